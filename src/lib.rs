@@ -1,3 +1,8 @@
 //! Converts PyTorch models to ONNX and runs them. `docs/architecture.md` is the map.
 
+pub mod api;
+pub mod buffer;
+pub mod error;
+pub mod host;
 pub mod kernels;
+pub mod tensor;

@@ -1,0 +1,58 @@
+//! Bytes that are aligned for any element type and for SIMD, and whose allocation can fail.
+
+use std::ops::{Deref, DerefMut};
+
+use bytemuck::Pod;
+
+use crate::error::{Result, error};
+
+#[derive(Default)]
+pub struct Buffer {
+    blocks: Vec<u128>,
+    len: usize,
+}
+
+impl Buffer {
+    pub fn zeroed(len: u64) -> Result<Self> {
+        let blocks = usize::try_from(len).ok().and_then(|len| bytemuck::try_zeroed_vec(len.div_ceil(16)).ok());
+        let too_large = || error!(Limit, "{} MB of memory are not available. Use a smaller model or input", len >> 20);
+        Ok(Buffer { blocks: blocks.ok_or_else(too_large)?, len: len as usize })
+    }
+
+    pub fn copy_of(bytes: &[u8]) -> Self {
+        let mut buffer = Buffer { blocks: vec![0; bytes.len().div_ceil(16)], len: bytes.len() };
+        buffer.copy_from_slice(bytes);
+        buffer
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.blocks.len() * 16
+    }
+
+    /// Changes the length within the capacity. The bytes keep whatever values they had.
+    pub fn set_len(&mut self, len: usize) {
+        self.len = len.min(self.capacity());
+    }
+
+    pub fn as_slice<T: Pod>(&self) -> &[T] {
+        &bytemuck::cast_slice(&self.blocks)[..self.len / size_of::<T>()]
+    }
+
+    pub fn as_mut_slice<T: Pod>(&mut self) -> &mut [T] {
+        &mut bytemuck::cast_slice_mut(&mut self.blocks)[..self.len / size_of::<T>()]
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        self.as_slice()
+    }
+}
+
+impl DerefMut for Buffer {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        self.as_mut_slice()
+    }
+}

@@ -1,0 +1,230 @@
+//! Long work as resumable jobs. The core does no I/O: it hands each read and write to whoever drives the job.
+
+use std::cell::{Cell, RefCell};
+use std::future::{Future, poll_fn};
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
+
+use serde::Serialize;
+
+use crate::buffer::Buffer;
+use crate::error::{Error, Result, bail, ensure};
+
+/// How long a job may keep the thread before it lets its driver see messages.
+const TIME_SLICE_MS: f64 = 25.0;
+
+/// One of the two files that make up a model, read or written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum File {
+    Model,
+    ExternalData,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Stage {
+    Reading,
+    Converting,
+    Writing,
+    Loading,
+}
+
+/// `done` of `total` units of one stage.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Progress {
+    pub stage: Stage,
+    pub done: u64,
+    pub total: u64,
+}
+
+/// What a job wants from its driver before the next step.
+pub enum Request {
+    /// Fill all of `buffer` from `offset` on, and give it back through [`Job::supply`].
+    Read {
+        file: File,
+        offset: u64,
+        buffer: Buffer,
+    },
+    /// Append `bytes` to an output file.
+    Write {
+        file: File,
+        bytes: Buffer,
+    },
+    Progress(Progress),
+    /// The time slice is over: let messages in.
+    Pause,
+}
+
+pub enum Step<T> {
+    Wants(Request),
+    Done(Result<T>),
+}
+
+/// What the driver tells a job when it starts.
+#[derive(Clone, Copy)]
+pub struct Environment {
+    pub model_size: u64,
+    pub external_data_size: Option<u64>,
+    /// Milliseconds since any fixed moment.
+    pub clock: fn() -> f64,
+}
+
+struct Mailbox {
+    environment: Environment,
+    request: RefCell<Option<Request>>,
+    answer: RefCell<Option<Buffer>>,
+    slice_start: Cell<f64>,
+    stage: Cell<Option<Stage>>,
+}
+
+/// A job's way to reach its driver.
+#[derive(Clone)]
+pub struct Host(Rc<Mailbox>);
+
+impl Host {
+    pub fn size(&self, file: File) -> Option<u64> {
+        match file {
+            File::Model => Some(self.0.environment.model_size),
+            File::ExternalData => self.0.environment.external_data_size,
+        }
+    }
+
+    pub fn now(&self) -> f64 {
+        (self.0.environment.clock)()
+    }
+
+    pub async fn read(&self, file: File, offset: u64, length: u64) -> Result<Buffer> {
+        let Some(size) = self.size(file) else {
+            bail!(InvalidInput, "the model keeps its weights in a second file. Pass that file as externalData");
+        };
+        let end = offset.saturating_add(length);
+        ensure!(end <= size, Damaged, "the file ends at byte {size}, but has data up to byte {end}");
+        let buffer = Buffer::zeroed(length)?;
+        if length == 0 {
+            return Ok(buffer);
+        }
+        self.ask(Request::Read { file, offset, buffer }).await;
+        match self.0.answer.take() {
+            Some(buffer) if buffer.len() as u64 == length => Ok(buffer),
+            _ => bail!(Internal, "a read of {length} bytes at {offset} was not answered"),
+        }
+    }
+
+    pub async fn write(&self, file: File, bytes: Buffer) {
+        self.ask(Request::Write { file, bytes }).await;
+    }
+
+    /// Returns to the driver if the time slice is over. Cheap enough to call between any two steps.
+    pub async fn pause(&self) {
+        if self.slice_is_over() {
+            self.ask(Request::Pause).await;
+            self.0.slice_start.set(self.now());
+        }
+    }
+
+    /// Like `pause`, but also reports progress: at a stage's start, at its end, and once per time slice.
+    pub async fn progress(&self, stage: Stage, done: u64, total: u64) {
+        let is_new_stage = self.0.stage.replace(Some(stage)) != Some(stage);
+        if is_new_stage || done == total || self.slice_is_over() {
+            self.ask(Request::Progress(Progress { stage, done, total })).await;
+            self.pause().await;
+        }
+    }
+
+    fn slice_is_over(&self) -> bool {
+        self.now() - self.0.slice_start.get() >= TIME_SLICE_MS
+    }
+
+    async fn ask(&self, request: Request) {
+        self.0.request.replace(Some(request));
+        let mut asked = false;
+        poll_fn(|_| if std::mem::replace(&mut asked, true) { Poll::Ready(()) } else { Poll::Pending }).await;
+    }
+}
+
+/// Work that advances one step at a time. Dropping it cancels the work.
+pub struct Job<T> {
+    host: Host,
+    work: Option<Pin<Box<dyn Future<Output = Result<T>>>>>,
+}
+
+impl<T> Job<T> {
+    pub fn new<F: Future<Output = Result<T>> + 'static>(
+        environment: Environment,
+        work: impl FnOnce(Host) -> F,
+    ) -> Self {
+        let host = Host(Rc::new(Mailbox {
+            environment,
+            request: RefCell::new(None),
+            answer: RefCell::new(None),
+            slice_start: Cell::new((environment.clock)()),
+            stage: Cell::new(None),
+        }));
+        Job { work: Some(Box::pin(work(host.clone()))), host }
+    }
+
+    pub fn step(&mut self) -> Step<T> {
+        let Some(work) = &mut self.work else {
+            return Step::Done(Err(crate::error::error!(Internal, "a finished job was resumed")));
+        };
+        match work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Pending => Step::Wants(self.host.0.request.take().unwrap_or(Request::Pause)),
+            Poll::Ready(result) => {
+                self.work = None;
+                Step::Done(result.map_err(Error::with_advice))
+            }
+        }
+    }
+
+    /// Answers a [`Request::Read`].
+    pub fn supply(&mut self, buffer: Buffer) {
+        self.host.0.answer.replace(Some(buffer));
+    }
+}
+
+/// A model's files held in memory, for driving jobs natively.
+#[derive(Clone, Default)]
+pub struct MemoryFiles {
+    pub model: Vec<u8>,
+    pub external_data: Option<Vec<u8>>,
+}
+
+impl MemoryFiles {
+    pub fn new(model: Vec<u8>) -> Self {
+        MemoryFiles { model, external_data: None }
+    }
+
+    /// The clock stands still, as there is nobody to pause for.
+    pub fn environment(&self) -> Environment {
+        Environment {
+            model_size: self.model.len() as u64,
+            external_data_size: self.external_data.as_ref().map(|data| data.len() as u64),
+            clock: || 0.0,
+        }
+    }
+
+    /// Runs a job on these files to its end, and gives its result and the files that it wrote.
+    pub fn finish<T>(&self, mut job: Job<T>) -> Result<(T, MemoryFiles)> {
+        let mut written = MemoryFiles::default();
+        loop {
+            match job.step() {
+                Step::Done(result) => return Ok((result?, written)),
+                Step::Wants(Request::Read { file, offset, mut buffer }) => {
+                    let source = match file {
+                        File::Model => &self.model,
+                        File::ExternalData => self.external_data.as_deref().unwrap_or_default(),
+                    };
+                    let length = buffer.len();
+                    buffer.copy_from_slice(&source[offset as usize..][..length]);
+                    job.supply(buffer);
+                }
+                Step::Wants(Request::Write { file: File::Model, bytes }) => written.model.extend_from_slice(&bytes),
+                Step::Wants(Request::Write { file: File::ExternalData, bytes }) => {
+                    written.external_data.get_or_insert_default().extend_from_slice(&bytes);
+                }
+                Step::Wants(Request::Progress(_) | Request::Pause) => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Dtypes, tensors, and weights that stay a byte range of the source until someone needs their values.
+
+mod cast;
+mod dtype;
+mod stored;
+mod strided;
+mod weight;
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
+
+use bytemuck::Pod;
+
+pub use self::dtype::DType;
+pub use self::stored::{Origin, Stored};
+pub use self::strided::{Walk, contiguous_strides};
+pub use self::weight::{Constant, Weight};
+use crate::buffer::Buffer;
+use crate::error::{Result, ensure, error};
+
+pub const MAX_RANK: usize = 64;
+
+/// A Rust type that stands for a dtype. Bools are stored as `u8`.
+pub trait Element: Pod {
+    const DTYPE: DType;
+}
+
+macro_rules! elements {
+    ($($type:ty => $dtype:ident),*) => { $(impl Element for $type { const DTYPE: DType = DType::$dtype; })* };
+}
+elements!(u8 => U8, i32 => I32, i64 => I64, f32 => F32, f64 => F64);
+
+/// A dense row-major tensor. Clones share their data.
+#[derive(Clone)]
+pub struct Tensor {
+    dtype: DType,
+    dims: Vec<usize>,
+    data: Rc<Buffer>,
+}
+
+/// The bytes that a tensor needs. Saturates, so that an absurd size fails to allocate and does not wrap around.
+pub fn byte_size(dtype: DType, dims: &[usize]) -> u64 {
+    dims.iter().fold(dtype.size() as u64, |bytes, &size| bytes.saturating_mul(size as u64))
+}
+
+impl Tensor {
+    pub fn new(dtype: DType, dims: Vec<usize>, data: Buffer) -> Result<Self> {
+        let (needed, given) = (byte_size(dtype, &dims), data.len());
+        ensure!(needed == given as u64, InvalidInput, "{dtype}{dims:?} needs {needed} bytes of data, but has {given}");
+        Ok(Tensor { dtype, dims, data: Rc::new(data) })
+    }
+
+    pub fn zeros(dtype: DType, dims: &[usize]) -> Result<Self> {
+        // Code that walks an empty tensor still multiplies its other sizes.
+        let extent = dims.iter().try_fold(1usize, |extent, &size| extent.checked_mul(size.max(1)));
+        extent.ok_or_else(|| error!(Limit, "a tensor of shape {dims:?} is too large. Use a smaller model or input"))?;
+        Tensor::new(dtype, dims.to_vec(), Buffer::zeroed(byte_size(dtype, dims))?)
+    }
+
+    pub fn vector<T: Element>(values: &[T]) -> Self {
+        let data = Rc::new(Buffer::copy_of(bytemuck::cast_slice(values)));
+        Tensor { dtype: T::DTYPE, dims: vec![values.len()], data }
+    }
+
+    pub fn scalar<T: Element>(value: T) -> Self {
+        Tensor { dims: Vec::new(), ..Tensor::vector(&[value]) }
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    pub fn dims(&self) -> &[usize] {
+        &self.dims
+    }
+
+    pub fn rank(&self) -> usize {
+        self.dims.len()
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.data.len() / self.dtype.size()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.data.is_empty()
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.data
+    }
+
+    /// The data as `T`, which is the tensor's element type or any type of that size.
+    pub fn as_slice<T: Pod>(&self) -> &[T] {
+        self.data.as_slice()
+    }
+
+    /// Copies the data first if a clone shares it.
+    pub fn as_mut_slice<T: Pod>(&mut self) -> &mut [T] {
+        if Rc::strong_count(&self.data) > 1 {
+            self.data = Rc::new(Buffer::copy_of(&self.data));
+        }
+        Rc::get_mut(&mut self.data).map_or(&mut [], Buffer::as_mut_slice)
+    }
+
+    /// The same data under another shape.
+    pub fn reshaped(&self, dims: &[usize]) -> Result<Self> {
+        self.reinterpreted(self.dtype, dims)
+    }
+
+    /// The same bytes under another dtype and shape.
+    pub fn reinterpreted(&self, dtype: DType, dims: &[usize]) -> Result<Self> {
+        let fits = byte_size(dtype, dims) == self.data.len() as u64;
+        ensure!(fits, InvalidInput, "{self:?} cannot be seen as {dtype}{dims:?}");
+        Ok(Tensor { dtype, dims: dims.to_vec(), data: self.data.clone() })
+    }
+
+    /// The memory, for reuse, unless a clone still holds it.
+    pub fn into_unshared_buffer(self) -> Option<Buffer> {
+        Rc::into_inner(self.data)
+    }
+
+    pub fn into_buffer(self) -> Buffer {
+        Rc::try_unwrap(self.data).unwrap_or_else(|shared| Buffer::copy_of(&shared))
+    }
+}
+
+/// Bit for bit, so that a NaN equals itself.
+impl PartialEq for Tensor {
+    fn eq(&self, other: &Self) -> bool {
+        self.dtype == other.dtype && self.dims == other.dims && self.bytes() == other.bytes()
+    }
+}
+
+impl Eq for Tensor {}
+
+impl Hash for Tensor {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.dtype, &self.dims, self.bytes()).hash(state);
+    }
+}
+
+impl fmt::Debug for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}{:?}", self.dtype, self.dims)
+    }
+}

@@ -1,0 +1,158 @@
+//! A run of bytes in the source file, read in pieces, inflated and checksummed on the way.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use miniz_oxide::inflate::stream::{InflateState, inflate};
+use miniz_oxide::{DataFormat, MZError, MZFlush};
+
+use crate::buffer::Buffer;
+use crate::error::{Result, bail, ensure};
+use crate::host::{File, Host};
+
+/// Large enough to hide the cost of a request, and small enough to stay in the cache between its uses.
+pub const PIECE_BYTES: u64 = 1 << 20;
+
+#[derive(Clone)]
+pub enum Origin {
+    File(File),
+    /// An archive inside an archive that had to be inflated first.
+    Memory(Rc<Buffer>),
+}
+
+impl Origin {
+    pub async fn read(&self, host: &Host, offset: u64, length: u64) -> Result<Buffer> {
+        match self {
+            Origin::File(file) => host.read(*file, offset, length).await,
+            Origin::Memory(bytes) => {
+                let fits = offset.saturating_add(length) <= bytes.len() as u64;
+                ensure!(fits, Damaged, "an entry reaches past the end of its archive");
+                Ok(Buffer::copy_of(&bytes[offset as usize..][..length as usize]))
+            }
+        }
+    }
+}
+
+pub struct Stored {
+    /// What messages call it.
+    pub label: String,
+    pub origin: Origin,
+    pub offset: u64,
+    /// After inflating.
+    pub len: u64,
+    /// The size in the file, if the bytes are deflated.
+    pub deflated_len: Option<u64>,
+    /// The CRC-32 that is still to be checked. Cleared once it has been, so that views of one storage check it once.
+    pub pending_checksum: Cell<Option<u32>>,
+}
+
+impl Stored {
+    pub fn plain(label: String, origin: Origin, offset: u64, len: u64) -> Self {
+        Stored { label, origin, offset, len, deflated_len: None, pending_checksum: Cell::new(None) }
+    }
+
+    pub async fn read_all(&self, host: &Host) -> Result<Buffer> {
+        self.read_range(host, 0, self.len).await
+    }
+
+    pub async fn read_range(&self, host: &Host, start: u64, length: u64) -> Result<Buffer> {
+        let mut reader = Reader::new(self);
+        reader.skip(host, start).await?;
+        let bytes = if length <= PIECE_BYTES {
+            reader.next(host, length).await?
+        } else {
+            let mut bytes = Buffer::zeroed(length)?;
+            for piece in bytes.chunks_mut(PIECE_BYTES as usize) {
+                piece.copy_from_slice(&reader.next(host, piece.len() as u64).await?);
+            }
+            bytes
+        };
+        reader.finish(host).await?;
+        Ok(bytes)
+    }
+}
+
+/// Reads a `Stored` from front to back.
+pub struct Reader<'a> {
+    stored: &'a Stored,
+    position: u64,
+    checksum: Option<crc32fast::Hasher>,
+    inflater: Option<Inflater>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(stored: &'a Stored) -> Self {
+        let inflater = stored.deflated_len.map(|len| Inflater {
+            state: InflateState::new_boxed(DataFormat::Raw),
+            input: Buffer::default(),
+            consumed: 0,
+            unread: stored.offset..stored.offset.saturating_add(len),
+        });
+        let checksum = stored.pending_checksum.get().map(|_| crc32fast::Hasher::new());
+        Reader { stored, position: 0, checksum, inflater }
+    }
+
+    pub async fn next(&mut self, host: &Host, length: u64) -> Result<Buffer> {
+        let Stored { label, origin, offset, len, .. } = self.stored;
+        ensure!(self.position.saturating_add(length) <= *len, Damaged, "{label} is too short");
+        host.pause().await;
+        let bytes = match &mut self.inflater {
+            Some(inflater) => inflater.next(host, self.stored, length).await?,
+            None => origin.read(host, offset.saturating_add(self.position), length).await?,
+        };
+        if let Some(checksum) = &mut self.checksum {
+            checksum.update(&bytes);
+        }
+        self.position += length;
+        Ok(bytes)
+    }
+
+    pub async fn skip(&mut self, host: &Host, length: u64) -> Result<()> {
+        let end = self.position.saturating_add(length);
+        while self.position < end && (self.checksum.is_some() || self.inflater.is_some()) {
+            self.next(host, PIECE_BYTES.min(end - self.position)).await?;
+        }
+        self.position = end;
+        Ok(())
+    }
+
+    /// Reads whatever the checksum still needs, and checks it.
+    pub async fn finish(mut self, host: &Host) -> Result<()> {
+        if let Some(expected) = self.stored.pending_checksum.get() {
+            self.skip(host, self.stored.len.saturating_sub(self.position)).await?;
+            let matches = self.checksum.is_some_and(|checksum| checksum.finalize() == expected);
+            ensure!(matches, Damaged, "the checksum of {} is wrong", self.stored.label);
+            self.stored.pending_checksum.set(None);
+        }
+        Ok(())
+    }
+}
+
+struct Inflater {
+    state: Box<InflateState>,
+    input: Buffer,
+    consumed: usize,
+    unread: std::ops::Range<u64>,
+}
+
+impl Inflater {
+    async fn next(&mut self, host: &Host, stored: &Stored, length: u64) -> Result<Buffer> {
+        let mut output = Buffer::zeroed(length)?;
+        let mut filled = 0;
+        while filled < output.len() {
+            if self.consumed == self.input.len() && !self.unread.is_empty() {
+                let length = PIECE_BYTES.min(self.unread.end - self.unread.start);
+                self.input = stored.origin.read(host, self.unread.start, length).await?;
+                self.unread.start += length;
+                self.consumed = 0;
+            }
+            let step = inflate(&mut self.state, &self.input[self.consumed..], &mut output[filled..], MZFlush::None);
+            if !matches!(step.status, Ok(_) | Err(MZError::Buf)) || step.bytes_consumed + step.bytes_written == 0 {
+                bail!(Damaged, "the compressed data of {} is corrupt", stored.label);
+            }
+            self.consumed += step.bytes_consumed;
+            filled += step.bytes_written;
+        }
+        Ok(output)
+    }
+}

@@ -1,0 +1,199 @@
+//! Constants whose values stay in the source file, with the changes to make to them when they are read.
+
+use std::rc::Rc;
+
+use super::stored::{PIECE_BYTES, Reader};
+use super::{DType, Stored, Tensor, byte_size};
+use crate::error::{Result, ensure, error};
+use crate::host::Host;
+
+/// A view of stored bytes.
+#[derive(Clone)]
+pub struct Weight {
+    stored: Rc<Stored>,
+    dtype: DType,
+    dims: Vec<usize>,
+    /// In elements, as is `offset`.
+    strides: Vec<u64>,
+    offset: u64,
+    /// One factor for each index of the first axis.
+    row_factors: Option<Rc<[f32]>>,
+}
+
+/// What tells whether two weights are one view of one storage, as tied weights are.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Identity(*const Stored, DType, Vec<usize>, Vec<u64>, u64, Option<*const f32>);
+
+impl Weight {
+    pub fn new(stored: Rc<Stored>, dtype: DType, dims: Vec<usize>, strides: Vec<u64>, offset: u64) -> Result<Self> {
+        let weight = Weight { stored, dtype, dims, strides, offset, row_factors: None };
+        let end = offset.saturating_add(weight.span()).saturating_mul(dtype.size() as u64);
+        let fits = weight.dims.len() == weight.strides.len() && (weight.span() == 0 || end <= weight.stored.len);
+        let (Stored { label, len, .. }, dims) = (&*weight.stored, &weight.dims);
+        ensure!(fits, Damaged, "{label} has {len} bytes, too few for a tensor of type {dtype}{dims:?}");
+        Ok(weight)
+    }
+
+    pub fn contiguous(stored: Rc<Stored>, dtype: DType, dims: Vec<usize>) -> Result<Self> {
+        let strides = dense_strides(&dims);
+        Weight::new(stored, dtype, dims, strides, 0)
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    pub fn dims(&self) -> &[usize] {
+        &self.dims
+    }
+
+    pub fn byte_size(&self) -> u64 {
+        byte_size(self.dtype, &self.dims)
+    }
+
+    pub fn identity(&self) -> Identity {
+        let factors = self.row_factors.as_ref().map(|factors| factors.as_ptr());
+        Identity(Rc::as_ptr(&self.stored), self.dtype, self.dims.clone(), self.strides.clone(), self.offset, factors)
+    }
+
+    /// How many elements lie between the first and the last, both included.
+    fn span(&self) -> u64 {
+        let reach = |(&size, &stride): (&usize, &u64)| (size as u64 - 1).saturating_mul(stride);
+        if self.dims.contains(&0) {
+            0
+        } else {
+            self.dims.iter().zip(&self.strides).map(reach).fold(1, u64::saturating_add)
+        }
+    }
+
+    fn is_contiguous(&self) -> bool {
+        let expected = dense_strides(&self.dims);
+        self.dims.iter().zip(&self.strides).zip(expected).all(|((&size, &stride), dense)| size == 1 || stride == dense)
+    }
+
+    /// Reads the values in row-major order and hands them to `take` as flat pieces.
+    async fn stream(&self, host: &Host, mut take: impl AsyncFnMut(Tensor)) -> Result<()> {
+        let size = self.dtype.size() as u64;
+        if self.span() == 0 {
+            return Ok(());
+        }
+        if !self.is_contiguous() {
+            let bytes = self.stored.read_range(host, self.offset * size, self.span() * size).await?;
+            let strides: Vec<isize> = self.strides.iter().map(|&stride| stride as isize).collect();
+            let storage = Tensor::new(self.dtype, vec![self.span() as usize], bytes)?;
+            take(self.scaled(storage.strided(&self.dims, &strides, 0)?, 0)?).await;
+            return Ok(());
+        }
+        let mut reader = Reader::new(&self.stored);
+        reader.skip(host, self.offset * size).await?;
+        let mut done = 0;
+        while done < self.span() {
+            let count = (PIECE_BYTES / size).min(self.span() - done);
+            let piece = Tensor::new(self.dtype, vec![count as usize], reader.next(host, count * size).await?)?;
+            take(self.scaled(piece, done)?).await;
+            done += count;
+        }
+        reader.finish(host).await
+    }
+
+    fn scaled(&self, piece: Tensor, first: u64) -> Result<Tensor> {
+        match &self.row_factors {
+            Some(factors) => scale_rows(piece, first, self.byte_size() / self.dtype.size() as u64, factors),
+            None => Ok(piece),
+        }
+    }
+}
+
+fn dense_strides(dims: &[usize]) -> Vec<u64> {
+    (1..=dims.len()).map(|inner| byte_size(DType::U8, &dims[inner..])).collect()
+}
+
+/// `piece` starts at element `first` of a tensor of `total` elements.
+fn scale_rows(piece: Tensor, first: u64, total: u64, factors: &[f32]) -> Result<Tensor> {
+    let dtype = piece.dtype();
+    let mut wide = if dtype == DType::F32 { piece } else { piece.cast(DType::F32)? };
+    let row_length = total / factors.len() as u64;
+    let (mut rest, mut position) = (wide.as_mut_slice::<f32>(), first);
+    while !rest.is_empty() {
+        let (row, others) = rest.split_at_mut((row_length - position % row_length).min(rest.len() as u64) as usize);
+        let factor = factors[(position / row_length) as usize];
+        row.iter_mut().for_each(|value| *value *= factor);
+        (rest, position) = (others, position + row.len() as u64);
+    }
+    wide.cast(dtype)
+}
+
+/// A value that is known before the model runs.
+#[derive(Clone)]
+pub enum Constant {
+    Loaded(Tensor),
+    Lazy(Rc<Weight>),
+}
+
+impl Constant {
+    pub fn dtype(&self) -> DType {
+        match self {
+            Constant::Loaded(tensor) => tensor.dtype(),
+            Constant::Lazy(weight) => weight.dtype,
+        }
+    }
+
+    pub fn dims(&self) -> &[usize] {
+        match self {
+            Constant::Loaded(tensor) => tensor.dims(),
+            Constant::Lazy(weight) => &weight.dims,
+        }
+    }
+
+    pub fn byte_size(&self) -> u64 {
+        byte_size(self.dtype(), self.dims())
+    }
+
+    pub fn loaded(&self) -> Option<&Tensor> {
+        match self {
+            Constant::Loaded(tensor) => Some(tensor),
+            Constant::Lazy(_) => None,
+        }
+    }
+
+    /// Multiplies each index of the first axis by its factor. `None` if that cannot be put off until reading.
+    pub fn with_scaled_rows(&self, factors: &[f32]) -> Option<Constant> {
+        if self.dims().first() != Some(&factors.len()) || self.byte_size() == 0 || self.dtype().widened() != DType::F32
+        {
+            return None;
+        }
+        match self {
+            Constant::Loaded(tensor) => {
+                scale_rows(tensor.clone(), 0, tensor.len() as u64, factors).ok().map(Constant::Loaded)
+            }
+            Constant::Lazy(weight) if weight.row_factors.is_none() => {
+                Some(Constant::Lazy(Rc::new(Weight { row_factors: Some(factors.into()), ..Weight::clone(weight) })))
+            }
+            Constant::Lazy(_) => None,
+        }
+    }
+
+    /// Hands the values to `take` in row-major order, in pieces of any shape.
+    pub async fn stream(&self, host: &Host, mut take: impl AsyncFnMut(Tensor)) -> Result<()> {
+        match self {
+            Constant::Loaded(tensor) => take(tensor.clone()).await,
+            Constant::Lazy(weight) => weight.stream(host, take).await?,
+        }
+        Ok(())
+    }
+
+    pub async fn load(&self, host: &Host) -> Result<Tensor> {
+        if let Constant::Loaded(tensor) = self {
+            return Ok(tensor.clone());
+        }
+        let mut whole = Tensor::zeros(self.dtype(), self.dims())?;
+        let mut filled = 0;
+        let bytes = whole.as_mut_slice::<u8>();
+        self.stream(host, async |piece| {
+            bytes[filled..][..piece.bytes().len()].copy_from_slice(piece.bytes());
+            filled += piece.bytes().len();
+        })
+        .await?;
+        (filled == bytes.len()).then_some(whole).ok_or_else(|| error!(Internal, "a weight was read in part"))
+    }
+}

@@ -1,0 +1,53 @@
+import { copyFileSync, cpSync, existsSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { readFileSync } from 'node:fs';
+import { type BuildOptions, buildSync } from 'esbuild';
+import { setUpRust } from '../setup/rust.ts';
+import { root, run, say, toStderr } from '../setup/shell.ts';
+import { buildWasm, generated, VARIANTS, type Variant } from './wasm.ts';
+
+export interface BuildMode {
+  /** Cargo's `quick` profile, and no wasm-opt. */
+  quick?: boolean;
+  /** Keeps the last build of the other variant, if there is one. */
+  only?: Variant;
+}
+
+const source = join(root, 'pkg/src');
+const dist = join(root, 'pkg/dist');
+
+function bundle(platform: 'browser' | 'node', entryPoints: Record<string, string>, options: BuildOptions = {}): void {
+  buildSync({
+    absWorkingDir: source,
+    entryPoints,
+    outdir: dist,
+    bundle: true,
+    format: 'esm',
+    target: 'es2022',
+    platform,
+    alias: { '#platform': `./${platform}/platform.ts` },
+    ...options,
+  });
+}
+
+/** Sets up the toolchain, and writes pkg/dist. */
+export function buildPackage({ quick = false, only }: BuildMode = {}): void {
+  setUpRust();
+  for (const variant of VARIANTS) {
+    if (!only || variant === only || !existsSync(join(generated, variant, 'stamp'))) buildWasm(variant, quick);
+  }
+  rmSync(dist, { recursive: true, force: true });
+  bundle('browser', { browser: './index.ts', worker: './browser/worker.ts' });
+  bundle('node', { node: './index.ts' });
+  // The argument parser is CommonJS, and asks for Node's modules by `require`.
+  const banner = "#!/usr/bin/env node\nimport { createRequire } from 'node:module';\nconst require = createRequire(import.meta.url);";
+  bundle('node', { cli: './cli/main.ts' }, { banner: { js: banner } });
+  run(process.execPath, [join(root, 'node_modules/typescript/bin/tsc'), '--project', 'pkg'], toStderr);
+  cpSync(join(generated, 'plain/core.d.ts'), join(dist, 'types/generated/plain/core.d.ts'));
+  for (const variant of VARIANTS) {
+    const wasm = join(dist, `${variant}.wasm`);
+    copyFileSync(join(generated, variant, 'core_bg.wasm'), wasm);
+    say(`pkg/dist/${variant}.wasm is ${Math.round(gzipSync(readFileSync(wasm)).length / 1000)} kB gzipped`);
+  }
+}

@@ -1,0 +1,56 @@
+import { createHash } from 'node:crypto';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { transformSync } from 'esbuild';
+import { WASM_TARGET } from '../setup/rust.ts';
+import { root, run, say } from '../setup/shell.ts';
+
+const TARGET_FEATURES = { plain: '+simd128', relaxed: '+simd128,+relaxed-simd' };
+
+export type Variant = keyof typeof TARGET_FEATURES;
+export const VARIANTS = Object.keys(TARGET_FEATURES) as Variant[];
+
+/** Where wasm-bindgen's output goes, for pkg/src to import. */
+export const generated = join(root, 'pkg/src/generated');
+
+/** Each variant has a target folder of its own, so that building one does not invalidate the other. */
+export function cargoEnvironment(variant: Variant): NodeJS.ProcessEnv {
+  const flags = [
+    `-Ctarget-feature=${TARGET_FEATURES[variant]}`,
+    // Panic messages name source files, and the package must not reveal who built it.
+    `--remap-path-prefix=${homedir()}=~`,
+  ];
+  return { ...process.env, CARGO_TARGET_DIR: join(root, 'target', variant), CARGO_ENCODED_RUSTFLAGS: flags.join('\x1f') };
+}
+
+/** wasm-bindgen's glue holds one instance for good. As a function, it can make a new one after a trap. */
+function asFactory(glue: string): string {
+  const { code } = transformSync(glue, { format: 'iife', globalName: 'bindings' });
+  return `export default function createBindings() {\n${code}return bindings;\n}\n`;
+}
+
+export function buildWasm(variant: Variant, quick: boolean): void {
+  const profile = quick ? 'quick' : 'release';
+  say(`building the ${variant} SIMD wasm (${profile})`);
+  const env = cargoEnvironment(variant);
+  run('cargo', ['build', '--lib', '--target', WASM_TARGET, '--profile', profile], { env });
+
+  const compiled = join(root, 'target', variant, WASM_TARGET, profile, 'lowtorch.wasm');
+  const folder = join(generated, variant);
+  const stamp = join(folder, 'stamp');
+  const recipe = readFileSync(new URL(import.meta.url));
+  const hash = createHash('sha256').update(readFileSync(compiled)).update(recipe).digest('hex');
+  if (existsSync(stamp) && readFileSync(stamp, 'utf8') === hash) return;
+
+  rmSync(folder, { recursive: true, force: true });
+  const naming = ['--out-dir', folder, '--out-name', 'core'];
+  run('wasm-bindgen', [compiled, '--target', 'web', '--omit-default-module-path', ...naming]);
+  writeFileSync(join(folder, 'factory.js'), asFactory(readFileSync(join(folder, 'core.js'), 'utf8')));
+  writeFileSync(join(folder, 'factory.d.ts'), "export default function createBindings(): typeof import('./core.js');\n");
+  if (!quick) {
+    const wasm = join(folder, 'core_bg.wasm');
+    run(process.execPath, [join(root, 'node_modules/binaryen/bin/wasm-opt'), '-O2', '--strip-producers', wasm, '-o', wasm]);
+  }
+  writeFileSync(stamp, hash);
+}

@@ -1,0 +1,69 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import which from 'which';
+import { attempt, cache, fail, output, putFirstOnPath, root, run, say, toStderr } from './shell.ts';
+
+export const WASM_TARGET = 'wasm32-unknown-unknown';
+const RUST_VERSION = '1.96';
+
+function fromManifest(pattern: RegExp): string {
+  const manifest = readFileSync(join(root, 'Cargo.toml'), 'utf8');
+  return manifest.match(pattern)?.[1] ?? fail(`Cargo.toml has no line that matches ${pattern}`);
+}
+
+function buildsOurWasm(rustc: string): boolean {
+  const version = output(rustc, ['--version'])?.split(' ')[1];
+  const libraries = output(rustc, ['--print', 'target-libdir', '--target', WASM_TARGET]);
+  if (!version || !libraries || !existsSync(libraries)) return false;
+  return version.localeCompare(fromManifest(/^rust-version = "(.+)"/m), 'en', { numeric: true }) >= 0;
+}
+
+function useRustup(): boolean {
+  if (!which.sync('rustup', { nothrow: true })) return false;
+  const listed = output('rustup', ['toolchain', 'list'])?.includes(`${RUST_VERSION}-`);
+  if (!listed || !output('rustup', ['target', 'list', '--installed', '--toolchain', RUST_VERSION])?.includes(WASM_TARGET)) {
+    say(`installing Rust ${RUST_VERSION} with the wasm target, by rustup`);
+    const parts = ['--profile', 'minimal', '--target', WASM_TARGET, '--component', 'clippy,rustfmt'];
+    if (!attempt('rustup', ['toolchain', 'install', RUST_VERSION, '--no-self-update', ...parts], toStderr)) return false;
+  }
+  process.env.RUSTUP_TOOLCHAIN = RUST_VERSION;
+  return true;
+}
+
+function setUpToolchain(): void {
+  if (buildsOurWasm('rustc')) return;
+  const folder = join(cache, `rust-${RUST_VERSION}`);
+  if (!buildsOurWasm(join(folder, 'bin', 'rustc'))) {
+    if (useRustup()) return;
+    if (!which.sync('micromamba', { nothrow: true })) {
+      fail(`no Rust with the ${WASM_TARGET} target. Install rustup (https://rustup.rs) or micromamba, and try again.`);
+    }
+    say(`installing Rust ${RUST_VERSION} with the wasm target from conda-forge, into ${folder}`);
+    const packages = ['rust', `rust-std-${WASM_TARGET}`].map((name) => `${name}=${RUST_VERSION}`);
+    run('micromamba', ['create', '-y', '-q', '-p', folder, '-c', 'conda-forge', ...packages], toStderr);
+  }
+  putFirstOnPath(join(folder, 'bin'));
+}
+
+function setUpBindgen(): void {
+  // The tool's version must equal the crate's.
+  const version = fromManifest(/^wasm-bindgen = "=(.+)"/m);
+  const folder = join(cache, `wasm-bindgen-${version}`);
+  const tools = ['wasm-bindgen', 'wasm-bindgen-test-runner'];
+  if (!tools.every((tool) => which.sync(tool, { path: join(folder, 'bin'), nothrow: true }))) {
+    say(`installing wasm-bindgen ${version} into ${folder} (a few minutes, once)`);
+    const only = tools.flatMap((tool) => ['--bin', tool]);
+    // A debug build compiles in a third of the time, and is quick enough.
+    run('cargo', ['install', 'wasm-bindgen-cli', '--version', version, '--debug', '--root', folder, ...only], {
+      ...toStderr,
+      env: { ...process.env, CARGO_PROFILE_DEV_DEBUG: 'false' },
+    });
+  }
+  putFirstOnPath(join(folder, 'bin'));
+}
+
+/** Makes `cargo` with the wasm target, and wasm-bindgen, available to child processes. */
+export function setUpRust(): void {
+  setUpToolchain();
+  setUpBindgen();
+}

@@ -1,0 +1,80 @@
+"""Exports the models of zoo.py, and skips what exists. Each gets a folder that holds:
+
+model.pt2        from torch.export.save
+cases/NAME.json  inputs, and the outputs of eager PyTorch
+peer.onnx        what torch.onnx.export makes of model.pt2
+peer.json        how long that took
+"""
+
+import argparse
+import json
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from zoo import MODELS, Inputs
+
+
+def describe(tensor: Tensor) -> dict[str, object]:
+    dtype = str(tensor.dtype).removeprefix("torch.")
+    return {"dtype": dtype, "shape": list(tensor.shape), "data": tensor.flatten().tolist()}
+
+
+def record_case(model: torch.nn.Module, inputs: Inputs) -> str:
+    with torch.no_grad():
+        result = model(**inputs)
+    named = list(result.items()) if isinstance(result, Mapping) else [(None, result)]
+    for _, output in named:
+        # Any answer would match outputs that are flat or as small as the tolerance.
+        assert output.std() > 0.01 and output.abs().median() > 0.01, "the outputs are degenerate"
+    case = {
+        "inputs": [{"name": name, **describe(tensor)} for name, tensor in inputs.items()],
+        "outputs": [({"name": name} if name else {}) | describe(tensor) for name, tensor in named],
+    }
+    return json.dumps(case, allow_nan=False)
+
+
+def export_program(name: str, folder: Path) -> None:
+    torch.manual_seed(0)
+    subject = MODELS[name]()
+    model = subject.model.eval()
+    (folder / "cases").mkdir(parents=True, exist_ok=True)
+    for case, inputs in subject.cases.items():
+        (folder / "cases" / f"{case}.json").write_text(record_case(model, inputs))
+    program = torch.export.export(model, (), subject.cases["example"], dynamic_shapes=subject.dynamic_shapes)
+    # Renamed last, so that an interrupted export is done again.
+    with (folder / "model.partial").open("wb") as file:
+        torch.export.save(program, file)
+    (folder / "model.partial").rename(folder / "model.pt2")
+
+
+def export_peer(folder: Path) -> None:
+    program = torch.export.load(folder / "model.pt2")
+    start = time.perf_counter()
+    torch.onnx.export(program, f=folder / "peer.onnx", external_data=False, verbose=False)
+    (folder / "peer.json").write_text(json.dumps({"seconds": time.perf_counter() - start}))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("filters", nargs="*", default=[""], help="keep models whose name contains one of these")
+    parser.add_argument("--peer", action="store_true", help="also write peer.onnx")
+    options = parser.parse_args()
+    names = [name for name in MODELS if any(part in name for part in options.filters)]
+    if not names:
+        parser.error(f"no model matches. The models are: {', '.join(MODELS)}")
+    for name in names:
+        if not (options.folder / name / "model.pt2").exists():
+            print(f"Exporting {name}", flush=True)
+            export_program(name, options.folder / name)
+    for name in names:
+        if options.peer and not (options.folder / name / "peer.json").exists():
+            print(f"Exporting {name} with torch.onnx.export", flush=True)
+            export_peer(options.folder / name)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,1 +1,72 @@
 //! Plain slices in, plain slices out.
+//!
+//! Every public function is safe: it panics if a slice is too short for the sizes it is given. Callers validate
+//! shapes first, so such a panic is a bug of ours and never a user's mistake.
+#![allow(unsafe_code)]
+
+mod activation;
+mod attention;
+mod conv;
+mod gemm;
+mod norm;
+mod pack;
+mod pool;
+mod simd;
+mod strided;
+#[cfg(test)]
+mod tests;
+mod tile;
+mod window;
+mod winograd;
+
+pub use activation::Activation;
+pub use attention::{Attention, Heads};
+pub use conv::{Filter, FilterShape};
+pub use gemm::{Epilogue, gemm};
+pub use norm::{layer_norm, softmax};
+pub use pack::{Matrix, Packed};
+pub use pool::{Pooling, global_average, pool};
+pub use strided::{Arithmetic, Strided, arithmetic, copy_strided};
+pub use window::{Axis, Window};
+
+/// Working memory that kernels reuse between calls. Each thread needs its own.
+#[derive(Default)]
+pub struct Scratch {
+    image: Vec<f32>,
+    products: Vec<f32>,
+    offsets: Vec<usize>,
+    packed: Packed,
+    second_packed: Packed,
+}
+
+/// `len` floats of `buffer` that start on a cache line, with whatever values they had.
+fn aligned(buffer: &mut Vec<f32>, len: usize) -> &mut [f32] {
+    let needed = len.saturating_add(LINE);
+    if buffer.len() < needed {
+        // Freed first, so that the allocator may reuse the space and copies nothing.
+        *buffer = Vec::new();
+        *buffer = vec![0.0; needed];
+    }
+    let start = line_start(buffer);
+    &mut buffer[start..start + len]
+}
+
+/// Floats in a cache line.
+const LINE: usize = 16;
+
+fn line_start(buffer: &[f32]) -> usize {
+    (buffer.as_ptr().addr() / size_of::<f32>()).wrapping_neg() % LINE
+}
+
+/// The length of the shortest slice that holds every index of these `(size, stride)` axes.
+fn extent(axes: impl IntoIterator<Item = (usize, usize)>) -> usize {
+    let last = axes.into_iter().try_fold(0usize, |last, (size, stride)| {
+        Some(last.saturating_add(size.checked_sub(1)?.saturating_mul(stride)))
+    });
+    last.map_or(0, |last| last.saturating_add(1))
+}
+
+/// A product that cannot wrap round to a length that a slice might have.
+fn volume<const N: usize>(sizes: [usize; N]) -> usize {
+    sizes.into_iter().fold(1, usize::saturating_mul)
+}

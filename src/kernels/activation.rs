@@ -1,0 +1,130 @@
+//! Element-wise functions. NaNs and infinities come out as their formulas give them, which is what PyTorch does.
+
+use super::simd::{F32x4, constant, update};
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Activation {
+    #[default]
+    Identity,
+    /// `min(max(x, low), high)`. A NaN bound is ignored.
+    Clip {
+        low: f32,
+        high: f32,
+    },
+    LeakyRelu {
+        slope: f32,
+    },
+    /// `clip(slope * x + offset, 0, 1)`.
+    HardSigmoid {
+        slope: f32,
+        offset: f32,
+    },
+    HardSwish,
+    Exp,
+    Erf,
+    Tanh,
+    Sigmoid,
+    Silu,
+    Gelu,
+    GeluTanh,
+}
+
+impl Activation {
+    pub const RELU: Self = Self::Clip { low: 0.0, high: f32::INFINITY };
+
+    pub fn apply(self, values: &mut [f32]) {
+        let splat = F32x4::splat;
+        let (zero, one, half) = (constant(&0.0), constant(&1.0), constant(&0.5));
+        let unit = |x: F32x4| x.at_least(zero).at_most(one);
+        match self {
+            Self::Identity => {}
+            Self::Clip { low, high } => update(values, |x| x.at_least(splat(low)).at_most(splat(high))),
+            Self::LeakyRelu { slope } => update(values, |x| x.if_less(zero, x * splat(slope), x)),
+            Self::HardSigmoid { slope, offset } => update(values, |x| unit(x.mul_add(splat(slope), splat(offset)))),
+            Self::HardSwish => {
+                let sixth = constant(&(1.0 / 6.0));
+                update(values, |x| x * unit(x.mul_add(sixth, half)));
+            }
+            Self::Exp => update(values, exp),
+            Self::Erf => update(values, erf),
+            Self::Tanh => update(values, tanh),
+            Self::Sigmoid => update(values, |x| one / (one + exp(zero - x))),
+            Self::Silu => update(values, |x| x / (one + exp(zero - x))),
+            Self::Gelu => update(values, |x| {
+                let tail = half * erfc_of_positive(x.abs() * constant(&FRAC_1_SQRT_2));
+                x * x.if_less(zero, tail, one - tail)
+            }),
+            // (1 + tanh(u)) / 2 is sigmoid(2u).
+            Self::GeluTanh => update(values, |x| {
+                const SCALE: f32 = -2.0 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
+                x / (one + exp(x * polynomial(x * x, &[SCALE * 0.044715, SCALE])))
+            }),
+        }
+    }
+}
+
+/// Horner's rule, highest power first.
+#[inline(always)]
+fn polynomial<const N: usize>(x: F32x4, coefficients: &[f32; N]) -> F32x4 {
+    coefficients[1..].iter().fold(constant(&coefficients[0]), |sum, next| sum.mul_add(x, constant(next)))
+}
+
+/// Adding this rounds to an integer, and leaves that integer's float exponent in the lowest bits.
+const ROUNDER: f32 = 12_582_912.0 + 127.0;
+
+/// `exp(x - n ln 2)`, for the `n` nearest to `x / ln 2`.
+#[inline(always)]
+fn exp_of_remainder(x: F32x4, n: F32x4) -> F32x4 {
+    // ln 2 in two parts, the first so short that its product with n is exact.
+    let remainder = n.mul_add(constant(&2.121_944_4e-4), n.mul_add(constant(&(-355.0 / 512.0)), x));
+    polynomial(remainder, &[1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0])
+}
+
+/// Relative error under 4e-7.
+#[inline(always)]
+pub(super) fn exp(x: F32x4) -> F32x4 {
+    let x = x.at_least(constant(&-110.0)).at_most(constant(&90.0));
+    let rounder = constant(&ROUNDER);
+    let n = x.mul_add(constant(&LOG2_E), rounder) - rounder;
+    // 2^n in two factors, so that overflow and gradual underflow come out right.
+    let first = n.mul_add(constant(&0.5), rounder);
+    let second = n - (first - rounder) + rounder;
+    exp_of_remainder(x, n) * first.exponent_from_low_bits() * second.exponent_from_low_bits()
+}
+
+/// A shorter `exp` for `x <= 0`, which gives zero under 1e-38.
+#[inline(always)]
+pub(super) fn exp_of_negative(x: F32x4) -> F32x4 {
+    let x = x.at_least(constant(&-88.0));
+    let rounder = constant(&ROUNDER);
+    let rounded = x.mul_add(constant(&LOG2_E), rounder);
+    exp_of_remainder(x, rounded - rounder) * rounded.exponent_from_low_bits()
+}
+
+/// Abramowitz and Stegun, formula 7.1.26: absolute error 1.5e-7 before rounding.
+#[inline(always)]
+fn erfc_of_positive(x: F32x4) -> F32x4 {
+    let t = constant(&1.0) / polynomial(x, &[0.327_591_1, 1.0]);
+    let series = polynomial(t, &[1.061_405_4, -1.453_152_1, 1.421_413_8, -0.284_496_72, 0.254_829_6]);
+    t * series * exp_of_negative(constant(&0.0) - x * x)
+}
+
+/// An odd function from its value at `|x|`. Near zero that value has lost its leading digits, so a series takes over.
+#[inline(always)]
+fn odd(x: F32x4, magnitude: F32x4, series: &[f32; 5]) -> F32x4 {
+    let zero = constant(&0.0);
+    x.abs().if_less(constant(&0.3), x * polynomial(x * x, series), x.if_less(zero, zero - magnitude, magnitude))
+}
+
+#[inline(always)]
+fn erf(x: F32x4) -> F32x4 {
+    const C: f32 = FRAC_2_SQRT_PI;
+    odd(x, constant(&1.0) - erfc_of_positive(x.abs()), &[C / 216.0, -C / 42.0, C / 10.0, -C / 3.0, C])
+}
+
+#[inline(always)]
+fn tanh(x: F32x4) -> F32x4 {
+    let (one, decay) = (constant(&1.0), exp_of_negative(x.abs() * constant(&-2.0)));
+    odd(x, (one - decay) / (one + decay), &[62.0 / 2835.0, -17.0 / 315.0, 2.0 / 15.0, -1.0 / 3.0, 1.0])
+}

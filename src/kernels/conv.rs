@@ -1,0 +1,113 @@
+//! Channels-last convolution, as a product whose left rows are patches read in place.
+
+use super::gemm::{Rows, Run, multiply};
+use super::simd::LANES;
+use super::winograd::{self, Winograd};
+use super::{Epilogue, Matrix, Packed, Scratch, Strided, Window, copy_strided, extent, volume};
+use std::sync::OnceLock;
+
+/// Floats of padded image that a depthwise convolution works on at once, to stay in the second-level cache.
+const DEPTHWISE_BAND: usize = 32 * 1024;
+
+#[derive(Clone, Copy, Debug)]
+pub struct FilterShape {
+    pub groups: usize,
+    /// Output channels of one group.
+    pub outputs: usize,
+    /// Input channels of one group.
+    pub inputs: usize,
+    pub height: usize,
+    pub width: usize,
+}
+
+impl FilterShape {
+    fn is_depthwise(&self) -> bool {
+        self.groups > 1 && self.inputs == 1 && self.outputs == 1
+    }
+}
+
+/// The packed weights of a convolution.
+pub struct Filter {
+    shape: FilterShape,
+    /// A matrix for each group, with rows in the order height, width, input. Depthwise groups share one.
+    matrices: Vec<Packed>,
+    /// Made for the first image that it suits, and `None` if the weights rule it out.
+    winograd: OnceLock<Option<Winograd>>,
+}
+
+impl Filter {
+    /// `weights` has the axes group, output, input, height, width.
+    pub fn new(weights: &[f32], shape: FilterShape) -> Self {
+        let FilterShape { groups, outputs, inputs, height, width } = shape;
+        assert_eq!(weights.len(), volume([groups, outputs, inputs, height, width]), "the weights do not fit the filter");
+        let (count, cols) = if shape.is_depthwise() { (1, groups) } else { (groups, outputs) };
+        let (taps, depth) = (height * width, height * width * inputs);
+        let mut reordered = Vec::new();
+        let pack = |group: usize| {
+            let mut data = &weights[group * cols * depth..][..cols * depth];
+            if taps > 1 && inputs > 1 {
+                reordered.resize(data.len(), 0.0);
+                copy_strided(Strided { data, strides: &[depth, 1, taps] }, &[cols, taps, inputs], &mut reordered);
+                data = &reordered;
+            }
+            Packed::new(Matrix::row_major(data, cols, depth).transposed())
+        };
+        Self { shape, matrices: (0..count).map(pack).collect(), winograd: OnceLock::new() }
+    }
+
+    pub fn shape(&self) -> FilterShape {
+        self.shape
+    }
+
+    /// Convolves one image.
+    pub fn convolve(&self, image: &[f32], window: Window, epilogue: Epilogue, out: &mut [f32], scratch: &mut Scratch) {
+        let FilterShape { groups, outputs, inputs, height, width } = self.shape;
+        let Window { y, x } = window;
+        assert_eq!((y.kernel, x.kernel), (height, width), "the window does not fit the filter");
+        assert_eq!(image.len(), volume([y.input, x.input, groups, inputs]), "the image does not fit the window");
+        assert_eq!(out.len(), volume([y.output, x.output, groups, outputs]), "the result does not fit the window");
+        if out.is_empty() {
+            return;
+        }
+        if winograd::pays(self.shape, window)
+            && winograd::is_safe(image)
+            && let Some(filter) = self.winograd.get_or_init(|| Winograd::new(&self.matrices[0]))
+        {
+            return filter.convolve(image, window, epilogue, out, scratch);
+        }
+
+        let (channels, out_channels, depthwise) = (groups * inputs, groups * outputs, self.shape.is_depthwise());
+        let copy = window.is_padded() || (depthwise && !channels.is_multiple_of(LANES));
+        let line = volume([if copy { x.span() } else { x.input }, channels]);
+        // Where the taps of one kernel row touch in memory, they make one run.
+        let joined = if groups == 1 && x.dilation == 1 { width.max(1) } else { 1 };
+        scratch.offsets.clear();
+        for row in 0..height {
+            let taps = (0..width).step_by(joined);
+            scratch.offsets.extend(taps.map(|tap| row * y.dilation * line + tap * x.dilation * channels));
+        }
+        let run = if depthwise { Run::PerColumn } else { Run::Shared(joined * inputs) };
+        let line_stride = line.saturating_mul(y.stride);
+        let band = if depthwise { (DEPTHWISE_BAND / line_stride.max(1)).max(4) } else { y.output };
+        for first in (0..y.output).step_by(band) {
+            let lines = band.min(y.output - first);
+            let data = if copy {
+                let rows = extent([(lines, y.stride), (height, y.dilation)]);
+                window.pad_rows(image, channels, first * y.stride, rows, &mut scratch.image)
+            } else {
+                &image[first * line_stride..]
+            };
+            for (group, matrix) in self.matrices.iter().enumerate() {
+                let patches = Rows {
+                    data: &data[group * inputs..],
+                    lines: (lines, line_stride),
+                    rows: (x.output, channels.saturating_mul(x.stride)),
+                    runs: &scratch.offsets,
+                    run,
+                };
+                let (col, at) = (group * outputs, first * x.output * out_channels + group * outputs);
+                multiply(&patches, matrix, epilogue.skip(at, col), &mut out[at..], out_channels);
+            }
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Matrix products: blocking, and the choice of tiles.
+//!
+//! The left operand is read where it lies. A block of the packed right operand stays in the second-level cache
+//! while all rows pass over it. Each block of the result is independent of the others.
+
+use super::simd::{LANES, update_with};
+use super::tile::{Job, strip};
+use super::{Activation, Matrix, Packed, extent};
+use std::ops::Range;
+
+/// Floats in a block of the right operand: a third of a small second-level cache.
+const BLOCK: usize = 40 * 1024;
+
+/// Without fused multiply-add each product needs a register too, which leaves room for eight accumulators only.
+const NINE_ACCUMULATORS: bool = cfg!(target_feature = "relaxed-simd");
+
+/// What follows a product: `activation(product + bias + residual)`.
+#[derive(Clone, Copy, Default)]
+pub struct Epilogue<'a> {
+    /// One value for each column.
+    pub bias: Option<&'a [f32]>,
+    /// Laid out as the result is.
+    pub residual: Option<&'a [f32]>,
+    pub activation: Activation,
+}
+
+impl Epilogue<'_> {
+    /// The epilogue of the part of the result that starts at element `at` and column `col`.
+    pub(super) fn skip(self, at: usize, col: usize) -> Self {
+        Self { bias: self.bias.map(|bias| &bias[col..]), residual: self.residual.map(|all| &all[at..]), ..self }
+    }
+
+    /// Applies the epilogue to a first row that is already in memory.
+    pub(super) fn apply(self, row: &mut [f32]) {
+        for addend in [self.bias, self.residual].into_iter().flatten() {
+            update_with(row, addend, |x, y| x + y);
+        }
+        self.activation.apply(row);
+    }
+}
+
+/// A left operand whose rows lie on a grid, each made of equal runs. That describes a matrix, and also the patches
+/// of an image without copying them.
+pub(super) struct Rows<'a> {
+    pub data: &'a [f32],
+    /// Count and stride of the grid's lines.
+    pub lines: (usize, usize),
+    /// Count and stride of the rows in a line.
+    pub rows: (usize, usize),
+    pub runs: &'a [usize],
+    pub run: Run,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Run {
+    /// This many values, which every column of the result uses.
+    Shared(usize),
+    /// One value for each column of the result, readable up to a whole vector.
+    PerColumn,
+}
+
+/// `out[i * out_stride + j] = epilogue((a b)[i, j])`.
+pub fn gemm(a: Matrix, b: &Packed, epilogue: Epilogue, out: &mut [f32], out_stride: usize) {
+    let spaced: Vec<usize>;
+    let (runs, len) = if a.col_stride == 1 {
+        (&[0][..], a.cols)
+    } else {
+        a.check();
+        spaced = (0..a.cols).map(|k| k.wrapping_mul(a.col_stride)).collect();
+        (&spaced[..], 1)
+    };
+    let left = Rows { data: a.data, lines: (1, 0), rows: (a.rows, a.row_stride), runs, run: Run::Shared(len) };
+    multiply(&left, b, epilogue, out, out_stride);
+}
+
+pub(super) fn multiply(left: &Rows, right: &Packed, epilogue: Epilogue, out: &mut [f32], out_stride: usize) {
+    let (rows, depth, cols) = (left.lines.0.saturating_mul(left.rows.0), right.rows(), right.cols());
+    let (run_len, run_extent) = match left.run {
+        Run::Shared(len) => (len, len),
+        Run::PerColumn => (1, cols.next_multiple_of(LANES)),
+    };
+    assert_eq!(left.runs.len().checked_mul(run_len), Some(depth), "the operands differ in depth");
+    if rows == 0 || cols == 0 {
+        return;
+    }
+    let out_len = extent([(rows, out_stride), (cols, 1)]);
+    assert!(cols <= out_stride && out_len <= out.len(), "the result is larger than its slice");
+    assert!(epilogue.bias.is_none_or(|bias| cols <= bias.len()), "the bias is too short");
+    assert!(epilogue.residual.is_none_or(|residual| out_len <= residual.len()), "the residual is too short");
+    if depth == 0 {
+        for at in (0..rows).map(|row| row * out_stride) {
+            out[at..at + cols].fill(0.0);
+            epilogue.skip(at, 0).apply(&mut out[at..at + cols]);
+        }
+        return;
+    }
+    let last_run = left.runs.iter().copied().max().unwrap_or(0);
+    let left_len = extent([left.lines, left.rows, (run_extent, 1)]).saturating_add(last_run);
+    assert!(left_len <= left.data.len(), "the left operand is larger than its slice");
+
+    let (clip, late) = match epilogue.activation {
+        Activation::Clip { low, high } => (Some((low, high)), Activation::Identity),
+        other => (None, other),
+    };
+    let job = Job {
+        runs: left.runs,
+        run_len,
+        panels: right.panels().as_ptr().cast(),
+        panel_len: depth * LANES,
+        cols,
+        bias: epilogue.bias,
+        residual: epilogue.residual.map(<[f32]>::as_ptr),
+        clip,
+        out: out.as_mut_ptr(),
+        out_stride,
+    };
+    let panels = cols.div_ceil(LANES);
+    // Six panels suit tiles that are two and three panels wide.
+    let block = (BLOCK / job.panel_len).max(6) / 6 * 6;
+    let mut start = 0;
+    while start < panels {
+        let end = if panels - start < block + 6 { panels } else { start + block };
+        // SAFETY: the assertions above cover every row, run and column.
+        unsafe { multiply_block(&job, left, start..end, late) };
+        start = end;
+    }
+}
+
+/// Computes all rows over `panels`, a band at a time, and applies `activation` while the band is in cache.
+///
+/// # Safety
+/// `job` and `left` must have passed the checks of `multiply`, and `panels` must be inside the right operand.
+unsafe fn multiply_block(job: &Job, left: &Rows, panels: Range<usize>, activation: Activation) {
+    /// Tiles of three and of four rows both divide it.
+    const BAND: usize = 12;
+    let depthwise = left.run == Run::PerColumn;
+    // As many panels as possible go to 3x3 tiles without leaving one panel alone.
+    let narrow = match panels.len() % 3 {
+        _ if depthwise || !NINE_ACCUMULATORS => panels.len(),
+        1 => panels.len().min(4),
+        rest => rest,
+    };
+    let (wide, narrow) = (panels.start..panels.end - narrow, panels.end - narrow..panels.end);
+    let rows = left.lines.0 * left.rows.0;
+    let (mut line, mut place) = (0, 0);
+    for first in (0..rows).step_by(BAND) {
+        let mut band = [left.data.as_ptr(); BAND];
+        let band = &mut band[..BAND.min(rows - first)];
+        for row in band.iter_mut() {
+            *row = row.wrapping_add(line * left.lines.1 + place * left.rows.1);
+            (line, place) = if place + 1 == left.rows.0 { (line + 1, 0) } else { (line, place + 1) };
+        }
+        // SAFETY: the caller's promise; the band's rows exist.
+        unsafe {
+            if depthwise {
+                cover::<true>(job, band, first, narrow.clone(), 4);
+            } else {
+                cover::<false>(job, band, first, wide.clone(), 3);
+                cover::<false>(job, band, first, narrow.clone(), 4);
+            }
+        }
+        if activation != Activation::Identity {
+            let (col, end) = (panels.start * LANES, job.cols.min(panels.end * LANES));
+            let (pieces, len) = if end - col == job.out_stride { (1, band.len() * end) } else { (band.len(), end - col) };
+            for row in first..first + pieces {
+                // SAFETY: this part of the result was just written, and nothing else refers to it.
+                activation.apply(unsafe { std::slice::from_raw_parts_mut(job.out.add(row * job.out_stride + col), len) });
+            }
+        }
+    }
+}
+
+/// Covers `band` by `panels` with tiles of `height` rows, and what remains with flatter or thinner ones.
+///
+/// # Safety
+/// As for `strip`. With a height of three, the number of panels is a multiple of three.
+#[inline(always)]
+unsafe fn cover<const DEPTHWISE: bool>(
+    job: &Job,
+    mut band: &[*const f32],
+    mut row: usize,
+    panels: Range<usize>,
+    height: usize,
+) {
+    type Strip = unsafe fn(&Job, &[*const f32], usize, Range<usize>);
+    while !band.is_empty() && !panels.is_empty() {
+        let (rows, width, main, thin): (_, _, Strip, Strip) = match height.min(band.len()) {
+            4 => (4, 2, strip::<4, 2, DEPTHWISE>, strip::<4, 1, DEPTHWISE>),
+            3 if height == 3 => (3, 3, strip::<3, 3, false>, strip::<3, 3, false>),
+            2 | 3 => (2, 4, strip::<2, 4, DEPTHWISE>, strip::<2, 1, DEPTHWISE>),
+            _ => (1, 4, strip::<1, 4, DEPTHWISE>, strip::<1, 1, DEPTHWISE>),
+        };
+        let split = panels.end - panels.len() % width;
+        // SAFETY: the caller's promise; `band` has `rows` rows, and each range is a multiple of its tile's width.
+        unsafe {
+            main(job, band, row, panels.start..split);
+            if split < panels.end {
+                thin(job, band, row, split..panels.end);
+            }
+        }
+        (band, row) = (&band[rows..], row + rows);
+    }
+}

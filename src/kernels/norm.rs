@@ -1,0 +1,40 @@
+//! Normalisation of one row.
+
+use super::activation::exp_of_negative;
+use super::simd::{F32x4, fold, update, update_with};
+
+/// The largest value that is not NaN.
+pub(super) fn largest(row: &[f32]) -> f32 {
+    let lanes = fold(row, f32::NEG_INFINITY, F32x4::splat(f32::NEG_INFINITY), F32x4::at_least);
+    lanes.to_array().into_iter().fold(f32::NEG_INFINITY, |a, b| if a < b { b } else { a })
+}
+
+/// The sum of `f` over `row`, in blocks so that long rows keep their precision. `f(fill)` must be zero.
+#[inline(always)]
+fn sum_of(row: &[f32], fill: f32, f: impl Fn(F32x4) -> F32x4) -> f64 {
+    row.chunks(256).map(|block| f64::from(fold(block, fill, F32x4::splat(0.0), |sum, x| sum + f(x)).sum())).sum()
+}
+
+pub fn softmax(row: &mut [f32]) {
+    softmax_below(row, largest(row));
+}
+
+/// Softmax of a row whose largest value is known.
+pub(super) fn softmax_below(row: &mut [f32], largest: f32) {
+    let largest = F32x4::splat(largest);
+    update(row, |x| exp_of_negative(x - largest));
+    let scale = F32x4::splat(1.0 / sum_of(row, 0.0, |x| x) as f32);
+    update(row, |x| x * scale);
+}
+
+pub fn layer_norm(row: &mut [f32], scale: &[f32], bias: Option<&[f32]>, epsilon: f32) {
+    let count = row.len() as f64;
+    let mean = (sum_of(row, 0.0, |x| x) / count) as f32;
+    let centre = F32x4::splat(mean);
+    let variance = (sum_of(row, mean, |x| (x - centre) * (x - centre)) / count) as f32;
+    let spread = F32x4::splat(1.0 / (variance + epsilon).sqrt());
+    update_with(row, scale, |x, scale| (x - centre) * spread * scale);
+    if let Some(bias) = bias {
+        update_with(row, bias, |x, bias| x + bias);
+    }
+}

@@ -1,0 +1,130 @@
+//! Copies and arithmetic over strided views, which covers transposing and broadcasting.
+
+use super::extent;
+use super::simd::{F32x4, LANES, update, update_with};
+
+#[derive(Clone, Copy)]
+pub struct Strided<'a> {
+    pub data: &'a [f32],
+    /// One for each axis. Zero broadcasts.
+    pub strides: &'a [usize],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Arithmetic {
+    Add,
+    Sub,
+    Mul,
+    Div,
+}
+
+/// An axis of a view that fills a contiguous result.
+#[derive(Clone, Copy)]
+struct Step {
+    size: usize,
+    from: usize,
+    to: usize,
+}
+
+/// Merged axes have at least two elements each, so a result that fits in memory has fewer than this.
+const MAX_AXES: usize = usize::BITS as usize;
+const SINGLE: Step = Step { size: 1, from: 1, to: 1 };
+
+/// The axes, innermost first, with neighbours merged where they can be. None if the result is empty.
+fn merge<'a>(view: Strided, dims: &[usize], len: usize, steps: &'a mut [Step; MAX_AXES]) -> &'a mut [Step] {
+    assert_eq!(dims.len(), view.strides.len(), "a view needs a stride for each axis");
+    assert_eq!(dims.iter().copied().fold(1, usize::saturating_mul), len, "the result does not fit its slice");
+    let axes = dims.iter().copied().zip(view.strides.iter().copied());
+    assert!(extent(axes.clone()) <= view.data.len(), "a view is larger than its slice");
+    if len == 0 {
+        return &mut [];
+    }
+    let (mut count, mut to) = (0, 1);
+    for (size, from) in axes.rev().filter(|&(size, _)| size > 1) {
+        match steps[..count].last_mut() {
+            Some(inner) if inner.from * inner.size == from => inner.size *= size,
+            _ => (steps[count], count) = (Step { size, from, to }, count + 1),
+        }
+        to *= size;
+    }
+    &mut steps[..count.max(1)]
+}
+
+/// Calls `visit` with the source and result offsets of each index of `steps`.
+fn walk(steps: &[Step], from: usize, to: usize, visit: &mut dyn FnMut(usize, usize)) {
+    match steps {
+        [] => visit(from, to),
+        [step] => (0..step.size).for_each(|i| visit(from + i * step.from, to + i * step.to)),
+        [inner @ .., step] => (0..step.size).for_each(|i| walk(inner, from + i * step.from, to + i * step.to, visit)),
+    }
+}
+
+/// Writes the view, whose sizes are `dims`, contiguously. Every bit pattern survives.
+pub fn copy_strided(view: Strided, dims: &[usize], out: &mut [f32]) {
+    let mut steps = [SINGLE; MAX_AXES];
+    let Some((&mut inner, outer)) = merge(view, dims, out.len(), &mut steps).split_first_mut() else { return };
+    let data = view.data;
+    if inner.from > 1
+        && let Some(contiguous) = outer.iter().position(|step| step.from == 1)
+    {
+        outer[..=contiguous].rotate_right(1);
+        return walk(&outer[1..], 0, 0, &mut |from, to| transpose(&data[from..], inner, outer[0], &mut out[to..]));
+    }
+    walk(outer, 0, 0, &mut |from, to| {
+        let row = &mut out[to..to + inner.size];
+        match inner.from {
+            0 => row.fill(data[from]),
+            1 => row.copy_from_slice(&data[from..from + inner.size]),
+            stride => row.iter_mut().enumerate().for_each(|(i, out)| *out = data[from + i * stride]),
+        }
+    });
+}
+
+/// `out[j * cols.to + i] = data[i * rows.from + j]`, in blocks that use whole cache lines on both sides.
+fn transpose(data: &[f32], rows: Step, cols: Step, out: &mut [f32]) {
+    const BLOCK: usize = 32;
+    let (whole_rows, whole_cols) = (rows.size / LANES * LANES, cols.size / LANES * LANES);
+    for block in (0..whole_rows).step_by(BLOCK) {
+        for j in (0..whole_cols).step_by(LANES) {
+            for i in (block..whole_rows.min(block + BLOCK)).step_by(LANES) {
+                let square = std::array::from_fn(|k| F32x4::load(&data[(i + k) * rows.from + j..][..LANES]));
+                for (k, vector) in F32x4::transpose(square).into_iter().enumerate() {
+                    vector.store(&mut out[(j + k) * cols.to + i..][..LANES]);
+                }
+            }
+        }
+    }
+    for i in 0..rows.size {
+        for j in if i < whole_rows { whole_cols } else { 0 }..cols.size {
+            out[j * cols.to + i] = data[i * rows.from + j];
+        }
+    }
+}
+
+/// `values = values op other`, where `values` is contiguous and both have the sizes `dims`.
+pub fn arithmetic(op: Arithmetic, values: &mut [f32], other: Strided, dims: &[usize]) {
+    #[inline(always)]
+    fn row(values: &mut [f32], other: &[f32], stride: usize, f: impl Fn(F32x4, F32x4) -> F32x4) {
+        let first = F32x4::splat(other[0]);
+        match stride {
+            0 => update(values, |x| f(x, first)),
+            1 => update_with(values, other, f),
+            _ => {
+                for (value, &other) in values.iter_mut().zip(other.iter().step_by(stride)) {
+                    *value = f(F32x4::splat(*value), F32x4::splat(other)).to_array()[0];
+                }
+            }
+        }
+    }
+    let mut steps = [SINGLE; MAX_AXES];
+    let Some((inner, outer)) = merge(other, dims, values.len(), &mut steps).split_first() else { return };
+    walk(outer, 0, 0, &mut |from, to| {
+        let (values, other) = (&mut values[to..to + inner.size], &other.data[from..]);
+        match op {
+            Arithmetic::Add => row(values, other, inner.from, |a, b| a + b),
+            Arithmetic::Sub => row(values, other, inner.from, |a, b| a - b),
+            Arithmetic::Mul => row(values, other, inner.from, |a, b| a * b),
+            Arithmetic::Div => row(values, other, inner.from, |a, b| a / b),
+        }
+    });
+}

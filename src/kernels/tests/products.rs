@@ -1,0 +1,196 @@
+use super::elementwise::{ACTIVATIONS, activate, naive_softmax};
+use super::{assert_close, check, noise};
+use crate::kernels::*;
+use proptest::prelude::*;
+#[cfg(target_family = "wasm")]
+use wasm_bindgen_test::wasm_bindgen_test as test;
+
+#[derive(Clone, Copy, Debug)]
+struct Ending {
+    bias: bool,
+    residual: bool,
+    activation: Activation,
+}
+
+/// Without `Exp`, which would magnify the rounding of the product.
+fn endings() -> impl Strategy<Value = Ending> {
+    (any::<bool>(), any::<bool>(), prop::sample::select(&ACTIVATIONS[..12]))
+        .prop_map(|(bias, residual, activation)| Ending { bias, residual, activation })
+}
+
+/// Checks `run` against `product(row, col)`. Columns between `cols` and `stride` must stay untouched.
+fn compare(
+    [rows, cols, stride]: [usize; 3],
+    ending: Ending,
+    product: impl Fn(usize, usize) -> f64,
+    run: impl FnOnce(Epilogue, &mut [f32]),
+) {
+    let (bias, residual) = (ending.bias.then(|| noise(cols, 3)), ending.residual.then(|| noise(rows * stride, 4)));
+    let addend = |values: &Option<Vec<f32>>, at: usize| values.as_ref().map_or(0.0, |values| values[at].into());
+    let element = |at: usize| match at % stride {
+        col if col < cols => {
+            activate(ending.activation, product(at / stride, col) + addend(&bias, col) + addend(&residual, at))
+        }
+        _ => 77.0,
+    };
+    let mut got = vec![77.0; rows * stride];
+    run(Epilogue { bias: bias.as_deref(), residual: residual.as_deref(), activation: ending.activation }, &mut got);
+    assert_close(&got, &(0..rows * stride).map(element).collect::<Vec<_>>(), 1e-5, 1e-4);
+}
+
+fn matrix(data: &[f32], rows: usize, cols: usize, layout: u8) -> Matrix<'_> {
+    let (row_stride, col_stride) = [(cols + 1, 1), (1, rows + 1), (2 * cols, 2)][usize::from(layout)];
+    Matrix { data, rows, cols, row_stride, col_stride }
+}
+
+fn at(matrix: Matrix, row: usize, col: usize) -> f64 {
+    matrix.data[row * matrix.row_stride + col * matrix.col_stride].into()
+}
+
+#[test]
+fn gemm_matches() {
+    let sizes = prop_oneof![20 => (0..30usize, 0..20usize, 0..60usize), 1 => (1..15usize, 900..1000usize, 40..110usize)];
+    check(400, (sizes, 0..3u8, 0..3u8, 0..3usize, endings()), |((m, k, n), a_layout, b_layout, gap, ending)| {
+        let (a, b) = (noise(2 * (m + 1) * (k + 1), 1), noise(2 * (k + 1) * (n + 1), 2));
+        let (a, b) = (matrix(&a, m, k, a_layout), matrix(&b, k, n, b_layout));
+        let product = |i, j| (0..k).map(|x| at(a, i, x) * at(b, x, j)).sum();
+        compare([m, n, n + gap], ending, product, |epilogue, out| gemm(a, &Packed::new(b), epilogue, out, n + gap));
+    });
+}
+
+#[test]
+#[should_panic(expected = "larger than its slice")]
+fn gemm_refuses_a_short_operand() {
+    let right = Packed::new(Matrix::row_major(&[0.0; 6], 3, 2));
+    gemm(Matrix::row_major(&[0.0; 5], 2, 3), &right, Epilogue::default(), &mut [0.0; 4], 2);
+}
+
+fn axes() -> impl Strategy<Value = Axis> {
+    (1..12usize, 1..5usize, 1..4usize, 1..3usize, 0..4usize, 0..4usize).prop_map(
+        |(input, kernel, stride, dilation, pad, after)| {
+            let output = (input + pad + after).saturating_sub((kernel - 1) * dilation + 1) / stride + 1;
+            Axis { input, output, kernel, stride, dilation, pad }
+        },
+    )
+}
+
+/// Pairs of kernel tap and input pixel under the window of an output pixel.
+fn taps(Window { y, x }: Window, pixel: usize) -> impl Iterator<Item = (usize, usize)> {
+    let source = |axis: Axis, at: usize, tap: usize| {
+        (at * axis.stride + tap * axis.dilation).checked_sub(axis.pad).filter(|&at| at < axis.input)
+    };
+    (0..y.kernel * x.kernel).filter_map(move |tap| {
+        let (row, col) = (source(y, pixel / x.output, tap / x.kernel)?, source(x, pixel % x.output, tap % x.kernel)?);
+        Some((tap, row * x.input + col))
+    })
+}
+
+fn compare_convolution(window: Window, (groups, inputs, outputs): (usize, usize, usize), first: f32, ending: Ending) {
+    let Window { y, x } = window;
+    let shape = FilterShape { groups, outputs, inputs, height: y.kernel, width: x.kernel };
+    let (area, cols) = (y.kernel * x.kernel, groups * outputs);
+    let (mut image, weights) = (noise(y.input * x.input * groups * inputs, 1), noise(cols * inputs * area, 2));
+    image[0] = first;
+    let product = |pixel, col: usize| {
+        let terms = taps(window, pixel).flat_map(|tap| (0..inputs).map(move |input| (tap, input)));
+        let term = |((tap, source), input): ((usize, usize), usize)| {
+            f64::from(image[(source * groups + col / outputs) * inputs + input])
+                * f64::from(weights[(col * inputs + input) * area + tap])
+        };
+        terms.map(term).sum()
+    };
+    compare([y.output * x.output, cols, cols], ending, product, |epilogue, out| {
+        Filter::new(&weights, shape).convolve(&image, window, epilogue, out, &mut Scratch::default());
+    });
+}
+
+#[test]
+fn convolution_matches() {
+    let channels = prop_oneof![
+        8 => (1..4usize, 1..6usize, 1..18usize),
+        8 => (2..40usize, Just(1), Just(1)),
+        1 => (1200..1204usize, Just(1), Just(1)),
+    ];
+    check(300, (axes(), axes(), channels, endings()), |(y, x, channels, ending)| {
+        compare_convolution(Window { y, x }, channels, 0.5, ending);
+    });
+}
+
+#[test]
+fn winograd_matches_and_keeps_nan_in_its_place() {
+    let axis = |inputs: std::ops::Range<usize>| {
+        (inputs, 0..3usize, 0..2usize).prop_map(|(input, pad, after)| {
+            let output = input + pad + after - 2;
+            Axis { input, output, kernel: 3, stride: 1, dilation: 1, pad }
+        })
+    };
+    let first = prop::sample::select(vec![0.5, 0.5, 0.5, f32::NAN]);
+    let size = prop_oneof![3 => (axis(16..20), axis(16..20)), 1 => (axis(78..82), axis(20..22))];
+    check(8, (size, first, endings()), |((y, x), first, ending)| {
+        let shape = FilterShape { groups: 1, outputs: 36, inputs: 40, height: 3, width: 3 };
+        assert!(winograd::pays(shape, Window { y, x }));
+        compare_convolution(Window { y, x }, (1, 40, 36), first, ending);
+    });
+}
+
+#[test]
+fn pooling_matches() {
+    let kinds = prop::sample::select(vec![Pooling::Max, Pooling::Average, Pooling::AverageWithPadding]);
+    check(300, (axes(), axes(), 1..11usize, kinds, any::<bool>()), |(y, x, channels, kind, nan)| {
+        let (window, mut image) = (Window { y, x }, noise(y.input * x.input * channels, 1));
+        if nan {
+            image[0] = f32::NAN;
+        }
+        let element = |at: usize| {
+            let under = taps(window, at / channels).map(|(_, pixel)| image[pixel * channels + at % channels].into());
+            let under: Vec<f64> = under.collect();
+            match kind {
+                Pooling::Max if under.iter().any(|x| x.is_nan()) => f64::NAN,
+                Pooling::Max => under.into_iter().fold(f64::NEG_INFINITY, f64::max),
+                Pooling::Average => under.iter().sum::<f64>() / under.len() as f64,
+                Pooling::AverageWithPadding => under.iter().sum::<f64>() / (y.kernel * x.kernel) as f64,
+            }
+        };
+        let mut got = vec![77.0; y.output * x.output * channels];
+        pool(kind, &image, channels, window, &mut got);
+        assert_close(&got, &(0..got.len()).map(element).collect::<Vec<_>>(), 1e-6, 1e-6);
+    });
+}
+
+#[test]
+fn attention_matches() {
+    let sizes = (1..60usize, 1..30usize, 1..10usize, 1..10usize);
+    check(100, (sizes, 0..3usize, any::<bool>()), |((queries, keys, depth, value_depth), masking, zero_masked_rows)| {
+        // The second of two heads that are interleaved in each row.
+        let (q, k, v) = (noise(queries * 2 * depth, 1), noise(keys * 2 * depth, 2), noise(keys * 2 * value_depth, 3));
+        let mut mask = noise(queries * keys, 4);
+        mask[..(keys + 1).min(queries * keys)].fill(f32::NEG_INFINITY);
+        let attention = Attention {
+            q: Heads { data: &q, strides: [0, depth, 2 * depth, 1] },
+            k: Heads { data: &k, strides: [0, depth, 1, 2 * depth] },
+            v: Heads { data: &v, strides: [0, value_depth, 2 * value_depth, 1] },
+            mask: (masking < 2).then_some(Heads { data: &mask, strides: [0, 0, keys, masking] }),
+            queries,
+            keys,
+            depth,
+            value_depth,
+            scale: 0.5,
+            zero_masked_rows,
+        };
+        let mut want = Vec::new();
+        for i in 0..queries {
+            let score = |j: usize| {
+                let dot: f32 = (0..depth).map(|d| q[(2 * i + 1) * depth + d] * k[(2 * j + 1) * depth + d]).sum();
+                f64::from(0.5 * dot + if masking < 2 { mask[i * keys + j * masking] } else { 0.0 })
+            };
+            let scores: Vec<_> = (0..keys).map(score).collect();
+            let zero = zero_masked_rows && scores.iter().all(|&score| score == f64::NEG_INFINITY);
+            let weights = if zero { vec![0.0; keys] } else { naive_softmax(&scores) };
+            let mix = |d| (0..keys).map(|j| weights[j] * f64::from(v[(2 * j + 1) * value_depth + d])).sum::<f64>();
+            want.extend((0..value_depth).map(mix));
+        }
+        let mut got = vec![77.0; want.len()];
+        attention.head(0, 1, &mut got, value_depth, &mut Scratch::default());
+        assert_close(&got, &want, 1e-5, 1e-5);
+    });
+}

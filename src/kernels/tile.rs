@@ -1,0 +1,149 @@
+//! The innermost loops: a few rows by a few vectors of a product, held in registers.
+//!
+//! V8 on x86 spills above nine accumulators, and fewer than eight cannot hide the latency of a multiply-add.
+
+use super::simd::{F32x4, LANES};
+use std::array::from_fn;
+use std::ops::Range;
+
+/// A product whose sizes `gemm::multiply` has checked against its slices.
+pub struct Job<'a> {
+    /// Where each run of a left row starts, from the start of the row.
+    pub runs: &'a [usize],
+    /// Not zero.
+    pub run_len: usize,
+    pub panels: *const f32,
+    pub panel_len: usize,
+    pub cols: usize,
+    pub bias: Option<&'a [f32]>,
+    pub residual: Option<*const f32>,
+    pub clip: Option<(f32, f32)>,
+    pub out: *mut f32,
+    pub out_stride: usize,
+}
+
+/// Computes `R` rows from `first_row` on, over `panels`, whose length is a multiple of `V`.
+///
+/// With `DEPTHWISE`, each run is one vector a column and not `run_len` scalars shared by all columns.
+///
+/// # Safety
+/// `left` must hold `R` rows with every run readable, and the rows and panels must be inside the job's operands.
+#[inline(never)]
+pub unsafe fn strip<const R: usize, const V: usize, const DEPTHWISE: bool>(
+    job: &Job,
+    left: &[*const f32],
+    first_row: usize,
+    panels: Range<usize>,
+) {
+    let left: [_; R] = from_fn(|r| left[r]);
+    let mut panel = panels.start;
+    while panel < panels.end {
+        let col = panel * LANES;
+        let whole = col + V * LANES <= job.cols;
+        // SAFETY: the caller's promise covers the operands. Only `whole` tiles touch full vectors of the result.
+        unsafe {
+            let mut right = job.panels.add(panel * job.panel_len);
+            let mut sums = [[F32x4::splat(0.0); V]; R];
+            for &run in job.runs {
+                if DEPTHWISE {
+                    for v in 0..V {
+                        let weight = F32x4::read(right.add(v * job.panel_len));
+                        for r in 0..R {
+                            sums[r][v] = F32x4::read(left[r].add(run + col + v * LANES)).mul_add(weight, sums[r][v]);
+                        }
+                    }
+                    right = right.add(LANES);
+                } else {
+                    accumulate(&mut sums, from_fn(|r| left[r].add(run)), right, job.panel_len, job.run_len);
+                    right = right.add(job.run_len * LANES);
+                }
+            }
+            if whole {
+                finish(job, sums, first_row * job.out_stride + col, col);
+            } else {
+                let spilled = sums;
+                finish_edge(job, spilled.as_flattened(), V, first_row, col);
+            }
+        }
+        panel += V;
+    }
+}
+
+/// # Safety
+/// `depth`, which is not zero, floats must be readable at each of `left`, and as many vectors in each of `V` panels.
+#[inline(always)]
+unsafe fn accumulate<const R: usize, const V: usize>(
+    sums: &mut [[F32x4; V]; R],
+    left: [*const f32; R],
+    right: *const f32,
+    panel_len: usize,
+    depth: usize,
+) {
+    // Not unrolled: LLVM would then put every load first, and V8 would spill the accumulators.
+    for k in 0..depth {
+        // SAFETY: the caller's promise.
+        let weights: [_; V] = from_fn(|v| unsafe { F32x4::read(right.add(v * panel_len + k * LANES)) });
+        for r in 0..R {
+            // SAFETY: the caller's promise.
+            let x = F32x4::splat(unsafe { *left[r].add(k) });
+            for v in 0..V {
+                sums[r][v] = x.mul_add(weights[v], sums[r][v]);
+            }
+        }
+    }
+}
+
+/// # Safety
+/// The whole tile, which starts at element `at` and column `col`, must be inside the result.
+#[inline(always)]
+unsafe fn finish<const R: usize, const V: usize>(job: &Job, mut sums: [[F32x4; V]; R], at: usize, col: usize) {
+    macro_rules! each {
+        (|$sum:ident, $row:pat_param, $lane:pat_param| $body:expr) => {
+            for (r, row) in sums.iter_mut().enumerate() {
+                for (v, $sum) in row.iter_mut().enumerate() {
+                    let ($row, $lane) = (at + r * job.out_stride, v * LANES);
+                    $body;
+                }
+            }
+        };
+    }
+    // SAFETY: the caller's promise. The residual has the layout of the result, and the bias has its width.
+    unsafe {
+        if let Some(bias) = job.bias {
+            each!(|sum, _, lane| *sum = *sum + F32x4::read(bias.as_ptr().add(col).add(lane)));
+        }
+        if let Some(residual) = job.residual {
+            each!(|sum, row, lane| *sum = *sum + F32x4::read(residual.add(row).add(lane)));
+        }
+        if let Some((low, high)) = job.clip {
+            each!(|sum, _, _| *sum = sum.at_least(F32x4::splat(low)).at_most(F32x4::splat(high)));
+        }
+        each!(|sum, row, lane| sum.write(job.out.add(row).add(lane)));
+    }
+}
+
+/// `finish` for a tile whose last vector hangs over the edge.
+///
+/// # Safety
+/// The tile's rows must be inside the result.
+#[inline(never)]
+unsafe fn finish_edge(job: &Job, sums: &[F32x4], vectors: usize, first_row: usize, first_col: usize) {
+    for (r, row) in sums.chunks_exact(vectors).enumerate() {
+        for (v, &(mut sum)) in row.iter().enumerate() {
+            let col = first_col + v * LANES;
+            let (at, len) = ((first_row + r) * job.out_stride + col, LANES.min(job.cols - col));
+            if let Some(bias) = job.bias {
+                sum = sum + F32x4::load(&bias[col..]);
+            }
+            if let Some(residual) = job.residual {
+                // SAFETY: these `len` columns are inside the row.
+                sum = sum + F32x4::load(unsafe { std::slice::from_raw_parts(residual.add(at), len) });
+            }
+            if let Some((low, high)) = job.clip {
+                sum = sum.at_least(F32x4::splat(low)).at_most(F32x4::splat(high));
+            }
+            // SAFETY: these `len` columns are inside the row.
+            sum.store(unsafe { std::slice::from_raw_parts_mut(job.out.add(at), len) });
+        }
+    }
+}

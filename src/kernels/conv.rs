@@ -39,7 +39,11 @@ impl Filter {
     /// `weights` has the axes group, output, input, height, width.
     pub fn new(weights: &[f32], shape: FilterShape) -> Self {
         let FilterShape { groups, outputs, inputs, height, width } = shape;
-        assert_eq!(weights.len(), volume([groups, outputs, inputs, height, width]), "the weights do not fit the filter");
+        assert_eq!(
+            weights.len(),
+            volume([groups, outputs, inputs, height, width]),
+            "the weights do not fit the filter"
+        );
         let (count, cols) = if shape.is_depthwise() { (1, groups) } else { (groups, outputs) };
         let (taps, depth) = (height * width, height * width * inputs);
         let mut reordered = Vec::new();

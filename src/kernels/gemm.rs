@@ -161,10 +161,12 @@ unsafe fn multiply_block(job: &Job, left: &Rows, panels: Range<usize>, activatio
         }
         if activation != Activation::Identity {
             let (col, end) = (panels.start * LANES, job.cols.min(panels.end * LANES));
-            let (pieces, len) = if end - col == job.out_stride { (1, band.len() * end) } else { (band.len(), end - col) };
+            let (pieces, len) =
+                if end - col == job.out_stride { (1, band.len() * end) } else { (band.len(), end - col) };
             for row in first..first + pieces {
                 // SAFETY: this part of the result was just written, and nothing else refers to it.
-                activation.apply(unsafe { std::slice::from_raw_parts_mut(job.out.add(row * job.out_stride + col), len) });
+                activation
+                    .apply(unsafe { std::slice::from_raw_parts_mut(job.out.add(row * job.out_stride + col), len) });
             }
         }
     }

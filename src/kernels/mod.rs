@@ -3,6 +3,7 @@
 //! Every public function is safe: it panics if a slice is too short for the sizes it is given. Callers validate
 //! shapes first, so such a panic is a bug of ours and never a user's mistake.
 #![allow(unsafe_code)]
+#![allow(clippy::needless_range_loop, reason = "a tile is indexed along both of its axes")]
 
 mod activation;
 mod attention;

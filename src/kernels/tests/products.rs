@@ -49,7 +49,8 @@ fn at(matrix: Matrix, row: usize, col: usize) -> f64 {
 
 #[test]
 fn gemm_matches() {
-    let sizes = prop_oneof![20 => (0..30usize, 0..20usize, 0..60usize), 1 => (1..15usize, 900..1000usize, 40..110usize)];
+    let sizes =
+        prop_oneof![20 => (0..30usize, 0..20usize, 0..60usize), 1 => (1..15usize, 900..1000usize, 40..110usize)];
     check(400, (sizes, 0..3u8, 0..3u8, 0..3usize, endings()), |((m, k, n), a_layout, b_layout, gap, ending)| {
         let (a, b) = (noise(2 * (m + 1) * (k + 1), 1), noise(2 * (k + 1) * (n + 1), 2));
         let (a, b) = (matrix(&a, m, k, a_layout), matrix(&b, k, n, b_layout));
@@ -160,37 +161,42 @@ fn pooling_matches() {
 #[test]
 fn attention_matches() {
     let sizes = (1..60usize, 1..30usize, 1..10usize, 1..10usize);
-    check(100, (sizes, 0..3usize, any::<bool>()), |((queries, keys, depth, value_depth), masking, zero_masked_rows)| {
-        // The second of two heads that are interleaved in each row.
-        let (q, k, v) = (noise(queries * 2 * depth, 1), noise(keys * 2 * depth, 2), noise(keys * 2 * value_depth, 3));
-        let mut mask = noise(queries * keys, 4);
-        mask[..(keys + 1).min(queries * keys)].fill(f32::NEG_INFINITY);
-        let attention = Attention {
-            q: Heads { data: &q, strides: [0, depth, 2 * depth, 1] },
-            k: Heads { data: &k, strides: [0, depth, 1, 2 * depth] },
-            v: Heads { data: &v, strides: [0, value_depth, 2 * value_depth, 1] },
-            mask: (masking < 2).then_some(Heads { data: &mask, strides: [0, 0, keys, masking] }),
-            queries,
-            keys,
-            depth,
-            value_depth,
-            scale: 0.5,
-            zero_masked_rows,
-        };
-        let mut want = Vec::new();
-        for i in 0..queries {
-            let score = |j: usize| {
-                let dot: f32 = (0..depth).map(|d| q[(2 * i + 1) * depth + d] * k[(2 * j + 1) * depth + d]).sum();
-                f64::from(0.5 * dot + if masking < 2 { mask[i * keys + j * masking] } else { 0.0 })
+    check(
+        100,
+        (sizes, 0..3usize, any::<bool>()),
+        |((queries, keys, depth, value_depth), masking, zero_masked_rows)| {
+            // The second of two heads that are interleaved in each row.
+            let (q, k, v) =
+                (noise(queries * 2 * depth, 1), noise(keys * 2 * depth, 2), noise(keys * 2 * value_depth, 3));
+            let mut mask = noise(queries * keys, 4);
+            mask[..(keys + 1).min(queries * keys)].fill(f32::NEG_INFINITY);
+            let attention = Attention {
+                q: Heads { data: &q, strides: [0, depth, 2 * depth, 1] },
+                k: Heads { data: &k, strides: [0, depth, 1, 2 * depth] },
+                v: Heads { data: &v, strides: [0, value_depth, 2 * value_depth, 1] },
+                mask: (masking < 2).then_some(Heads { data: &mask, strides: [0, 0, keys, masking] }),
+                queries,
+                keys,
+                depth,
+                value_depth,
+                scale: 0.5,
+                zero_masked_rows,
             };
-            let scores: Vec<_> = (0..keys).map(score).collect();
-            let zero = zero_masked_rows && scores.iter().all(|&score| score == f64::NEG_INFINITY);
-            let weights = if zero { vec![0.0; keys] } else { naive_softmax(&scores) };
-            let mix = |d| (0..keys).map(|j| weights[j] * f64::from(v[(2 * j + 1) * value_depth + d])).sum::<f64>();
-            want.extend((0..value_depth).map(mix));
-        }
-        let mut got = vec![77.0; want.len()];
-        attention.head(0, 1, &mut got, value_depth, &mut Scratch::default());
-        assert_close(&got, &want, 1e-5, 1e-5);
-    });
+            let mut want = Vec::new();
+            for i in 0..queries {
+                let score = |j: usize| {
+                    let dot: f32 = (0..depth).map(|d| q[(2 * i + 1) * depth + d] * k[(2 * j + 1) * depth + d]).sum();
+                    f64::from(0.5 * dot + if masking < 2 { mask[i * keys + j * masking] } else { 0.0 })
+                };
+                let scores: Vec<_> = (0..keys).map(score).collect();
+                let zero = zero_masked_rows && scores.iter().all(|&score| score == f64::NEG_INFINITY);
+                let weights = if zero { vec![0.0; keys] } else { naive_softmax(&scores) };
+                let mix = |d| (0..keys).map(|j| weights[j] * f64::from(v[(2 * j + 1) * value_depth + d])).sum::<f64>();
+                want.extend((0..value_depth).map(mix));
+            }
+            let mut got = vec![77.0; want.len()];
+            attention.head(0, 1, &mut got, value_depth, &mut Scratch::default());
+            assert_close(&got, &want, 1e-5, 1e-5);
+        },
+    );
 }

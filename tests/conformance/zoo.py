@@ -61,6 +61,8 @@ def fitted(model: nn.Module) -> nn.Module:
             module.momentum = None
             nn.init.uniform_(module.weight, 0.75, 1.25)
             nn.init.normal_(module.bias, std=0.1)
+        elif isinstance(module, nn.Linear):
+            nn.init.kaiming_normal_(module.weight)
     with torch.no_grad():
         model.train()(images(16))
     return model

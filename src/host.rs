@@ -15,13 +15,16 @@ use crate::error::{Error, Result, bail, ensure};
 const TIME_SLICE_MS: f64 = 25.0;
 
 /// One of the two files that make up a model, read or written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
 pub enum File {
     Model,
     ExternalData,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]
 pub enum Stage {
     Reading,
@@ -32,6 +35,7 @@ pub enum Stage {
 
 /// `done` of `total` units of one stage.
 #[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct Progress {
     pub stage: Stage,
     pub done: u64,

@@ -6,3 +6,5 @@ pub mod error;
 pub mod host;
 pub mod kernels;
 pub mod tensor;
+#[cfg(target_arch = "wasm32")]
+mod wasm;

@@ -1,7 +1,6 @@
-import { copyFileSync, cpSync, existsSync, rmSync } from 'node:fs';
+import { copyFileSync, cpSync, existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { readFileSync } from 'node:fs';
 import { type BuildOptions, buildSync } from 'esbuild';
 import { setUpRust } from '../setup/rust.ts';
 import { root, run, say, toStderr } from '../setup/shell.ts';
@@ -26,7 +25,8 @@ function bundle(platform: 'browser' | 'node', entryPoints: Record<string, string
     format: 'esm',
     target: 'es2022',
     platform,
-    alias: { '#platform': `./${platform}/platform.ts` },
+    // In place of tsconfig.json, whose `#platform` is always Node's.
+    tsconfigRaw: { compilerOptions: { paths: { '#platform': [`./${platform}/platform.ts`] } } },
     ...options,
   });
 }
@@ -40,11 +40,9 @@ export function buildPackage({ quick = false, only }: BuildMode = {}): void {
   rmSync(dist, { recursive: true, force: true });
   bundle('browser', { browser: './index.ts', worker: './browser/worker.ts' });
   bundle('node', { node: './index.ts' });
-  // The argument parser is CommonJS, and asks for Node's modules by `require`.
-  const banner = "#!/usr/bin/env node\nimport { createRequire } from 'node:module';\nconst require = createRequire(import.meta.url);";
-  bundle('node', { cli: './cli/main.ts' }, { banner: { js: banner } });
+  bundle('node', { cli: './cli/main.ts' }, { banner: { js: '#!/usr/bin/env node' } });
   run(process.execPath, [join(root, 'node_modules/typescript/bin/tsc'), '--project', 'pkg'], toStderr);
-  cpSync(join(generated, 'plain/core.d.ts'), join(dist, 'types/generated/plain/core.d.ts'));
+  cpSync(join(generated, 'types.d.ts'), join(dist, 'types/generated/types.d.ts'));
   for (const variant of VARIANTS) {
     const wasm = join(dist, `${variant}.wasm`);
     copyFileSync(join(generated, variant, 'core_bg.wasm'), wasm);

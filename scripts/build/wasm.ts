@@ -21,13 +21,25 @@ export function cargoEnvironment(variant: Variant): NodeJS.ProcessEnv {
     // Panic messages name source files, and the package must not reveal who built it.
     `--remap-path-prefix=${homedir()}=~`,
   ];
-  return { ...process.env, CARGO_TARGET_DIR: join(root, 'target', variant), CARGO_ENCODED_RUSTFLAGS: flags.join('\x1f') };
+  return {
+    ...process.env,
+    CARGO_TARGET_DIR: join(root, 'target', variant),
+    CARGO_ENCODED_RUSTFLAGS: flags.join('\x1f'),
+  };
 }
 
 /** wasm-bindgen's glue holds one instance for good. As a function, it can make a new one after a trap. */
 function asFactory(glue: string): string {
-  const { code } = transformSync(glue, { format: 'iife', globalName: 'bindings' });
+  // The engine frees its objects itself. A finalizer would enter an instance that has crashed.
+  const define = { FinalizationRegistry: 'undefined' };
+  const { code } = transformSync(glue, { format: 'iife', globalName: 'bindings', define });
   return `export default function createBindings() {\n${code}return bindings;\n}\n`;
+}
+
+/** The plain-data types alone. The glue's own would ask users for TypeScript libraries that they may lack. */
+function dataTypes(declarations: string): string {
+  const isData = (block: string) => /^export (interface|type) (?!Init|SyncInit)/m.test(block);
+  return `${declarations.split('\n\n').filter(isData).join('\n\n')}\n`;
 }
 
 export function buildWasm(variant: Variant, quick: boolean): void {
@@ -47,10 +59,21 @@ export function buildWasm(variant: Variant, quick: boolean): void {
   const naming = ['--out-dir', folder, '--out-name', 'core'];
   run('wasm-bindgen', [compiled, '--target', 'web', '--omit-default-module-path', ...naming]);
   writeFileSync(join(folder, 'factory.js'), asFactory(readFileSync(join(folder, 'core.js'), 'utf8')));
-  writeFileSync(join(folder, 'factory.d.ts'), "export default function createBindings(): typeof import('./core.js');\n");
+  writeFileSync(
+    join(folder, 'factory.d.ts'),
+    "export default function createBindings(): typeof import('./core.js');\n",
+  );
+  writeFileSync(join(generated, 'types.d.ts'), dataTypes(readFileSync(join(folder, 'core.d.ts'), 'utf8')));
   if (!quick) {
     const wasm = join(folder, 'core_bg.wasm');
-    run(process.execPath, [join(root, 'node_modules/binaryen/bin/wasm-opt'), '-O2', '--strip-producers', wasm, '-o', wasm]);
+    run(process.execPath, [
+      join(root, 'node_modules/binaryen/bin/wasm-opt'),
+      '-O2',
+      '--strip-producers',
+      wasm,
+      '-o',
+      wasm,
+    ]);
   }
   writeFileSync(stamp, hash);
 }

@@ -21,10 +21,14 @@ function buildsOurWasm(rustc: string): boolean {
 function useRustup(): boolean {
   if (!which.sync('rustup', { nothrow: true })) return false;
   const listed = output('rustup', ['toolchain', 'list'])?.includes(`${RUST_VERSION}-`);
-  if (!listed || !output('rustup', ['target', 'list', '--installed', '--toolchain', RUST_VERSION])?.includes(WASM_TARGET)) {
+  if (
+    !listed ||
+    !output('rustup', ['target', 'list', '--installed', '--toolchain', RUST_VERSION])?.includes(WASM_TARGET)
+  ) {
     say(`installing Rust ${RUST_VERSION} with the wasm target, by rustup`);
     const parts = ['--profile', 'minimal', '--target', WASM_TARGET, '--component', 'clippy,rustfmt'];
-    if (!attempt('rustup', ['toolchain', 'install', RUST_VERSION, '--no-self-update', ...parts], toStderr)) return false;
+    if (!attempt('rustup', ['toolchain', 'install', RUST_VERSION, '--no-self-update', ...parts], toStderr))
+      return false;
   }
   process.env.RUSTUP_TOOLCHAIN = RUST_VERSION;
   return true;

@@ -6,6 +6,7 @@ use crate::tensor::DType;
 
 /// A size: a number, or the name of a dynamic one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(untagged)]
 pub enum Size {
     Fixed(i64),
@@ -14,6 +15,7 @@ pub enum Size {
 
 /// The value of an argument that is not a tensor.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(untagged)]
 pub enum Literal {
     Bool(bool),
@@ -23,6 +25,7 @@ pub enum Literal {
 
 /// What the caller says about one argument of the model.
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct InputSpec {
     #[serde(rename = "type")]
     pub dtype: Option<DType>,
@@ -32,12 +35,14 @@ pub struct InputSpec {
 
 /// How to read a model. All entry points take these.
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct ReadOptions {
     pub inputs: Option<Vec<InputSpec>>,
     pub method: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]
 pub struct WriteOptions {
     pub opset: Option<i64>,
@@ -47,6 +52,7 @@ pub struct WriteOptions {
 
 /// An input, output or weight.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct ValueInfo {
     pub name: String,
     #[serde(rename = "type")]
@@ -55,6 +61,7 @@ pub struct ValueInfo {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct OperatorUse {
     /// `aten::conv2d` for PyTorch's operators, `Conv` for ONNX's.
     pub name: String,
@@ -64,6 +71,7 @@ pub struct OperatorUse {
 
 /// What a conversion wrote.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     pub opset: i64,
@@ -78,6 +86,7 @@ pub struct Report {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
     Pt2,
@@ -85,6 +94,7 @@ pub enum Format {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct NodeInfo {
     pub name: String,
     pub operator: String,
@@ -95,12 +105,14 @@ pub struct NodeInfo {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct GraphInfo {
     pub nodes: Vec<NodeInfo>,
 }
 
 /// What a file holds, in the terms of its own format.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct ModelInfo {
     pub format: Format,
     /// What wrote the file, such as `PyTorch 2.16.0`.

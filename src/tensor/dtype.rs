@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// The element types that graphs compute with. The names are those of onnxruntime-web.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub enum DType {
     #[serde(rename = "bool")]
     Bool,

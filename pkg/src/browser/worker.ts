@@ -1,0 +1,50 @@
+// The worker's entry: an engine behind messages.
+
+import { LocalEngine } from '../engine/engine.ts';
+import { compile } from '../engine/instance.ts';
+import type { Request } from '../engine/protocol.ts';
+import { LowtorchError, reasonOf } from '../error.ts';
+import type { RawTensor } from '../generated/types.js';
+import type { Call, Reply } from './messages.ts';
+
+async function download(url: URL): Promise<ArrayBuffer> {
+  const response = await fetch(url);
+  if (!response.ok) throw new Error(`the server answered ${response.status}`);
+  return response.arrayBuffer();
+}
+
+// A message comes back at once, where a timer would wait 4 ms.
+const { port1, port2 } = new MessageChannel();
+const paused: (() => void)[] = [];
+port1.onmessage = () => paused.shift()?.();
+
+function nextTask(): Promise<void> {
+  port2.postMessage(null);
+  return new Promise((resolve) => paused.push(resolve));
+}
+
+function buffersOf(request: Request): ArrayBuffer[] {
+  if (request.kind === 'write') return [request.bytes.buffer];
+  if (request.kind !== 'done' || !Array.isArray(request.value)) return [];
+  return request.value.flatMap((item: Partial<RawTensor>) => item.bytes?.buffer ?? []);
+}
+
+async function reply(id: number, work: Promise<Request>): Promise<void> {
+  try {
+    const request = await work;
+    postMessage({ id, request } satisfies Reply, { transfer: buffersOf(request) });
+  } catch (error) {
+    const { code, message } =
+      error instanceof LowtorchError ? error : { code: 'INTERNAL' as const, message: reasonOf(error) };
+    postMessage({ id, code, message } satisfies Reply);
+  }
+}
+
+let engine: LocalEngine;
+
+addEventListener('message', ({ data: call }: MessageEvent<Call>) => {
+  if (call.method === 'configure') engine = new LocalEngine(() => compile(call.variant, download), nextTask);
+  else if (call.method === 'start') reply(call.id, engine.start(call.id, call.task));
+  else if (call.method === 'resume') reply(call.id, engine.resume(call.id, call.answer));
+  else engine.drop(call.id);
+});

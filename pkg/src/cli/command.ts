@@ -1,0 +1,29 @@
+import type { ModelOptions } from '../index.ts';
+
+export interface Flag {
+  short?: string;
+  /** What the help calls the flag's value. A switch has none. */
+  value?: string;
+  about: string;
+}
+
+/** One result in both forms: for `--json`, and for people. */
+export interface Outcome {
+  data: unknown;
+  lines: string[];
+}
+
+export interface Command {
+  about: string;
+  takesModel: boolean;
+  flags: Record<string, Flag>;
+  execute(model: string, options: ModelOptions, flags: Record<string, string | undefined>): Promise<Outcome>;
+}
+
+export const MODEL_FLAGS: Record<string, Flag> = {
+  'external-data': { value: 'FILE', about: 'The second file of an ONNX model that keeps its weights apart' },
+};
+
+export class UsageError extends Error {
+  readonly code = 'USAGE';
+}

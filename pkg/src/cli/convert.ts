@@ -1,0 +1,71 @@
+import { existsSync, statSync } from 'node:fs';
+import { basename, dirname, resolve } from 'node:path';
+import { convertToStream } from '../index.ts';
+import { type Command, MODEL_FLAGS, UsageError } from './command.ts';
+import { OutputFile } from './output-file.ts';
+import { table, valueRow } from './terminal.ts';
+
+function checkOutput(output: string, model: string): void {
+  if (resolve(output) === resolve(model))
+    throw new UsageError(`the output would replace ${model}. Choose another name.`);
+  if (!existsSync(dirname(output)))
+    throw new UsageError(`the folder ${dirname(output)} does not exist. Create it first.`);
+  // Renaming over a device such as /dev/null would replace it.
+  if (existsSync(output) && !statSync(output).isFile()) {
+    throw new UsageError(`${output} is not a regular file. Give -o the name of a file.`);
+  }
+}
+
+/** Ctrl-C leaves no temporary file, and still ends the process by its signal. */
+function discardOnSignal(files: OutputFile[]): void {
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+    process.once(signal, () => {
+      for (const file of files) file.discard();
+      process.kill(process.pid, signal);
+    });
+  }
+}
+
+const megabytes = (bytes: number) => `${Number((bytes / 1e6).toPrecision(3))} MB`;
+
+export const convertCommand: Command = {
+  about: 'Convert a model to ONNX',
+  takesModel: true,
+  flags: {
+    output: { short: 'o', value: 'OUT.onnx', about: 'The file to write (required)' },
+    opset: { value: 'N', about: 'The ONNX opset (default: 18)' },
+    ...MODEL_FLAGS,
+  },
+  async execute(model, options, { output, opset }) {
+    if (!output) throw new UsageError('convert needs the name of the file to write: -o OUT.onnx');
+    if (opset !== undefined && !/^\d{1,9}$/.test(opset)) {
+      throw new UsageError(`--opset takes a whole number, such as 18, but got "${opset}".`);
+    }
+    checkOutput(output, model);
+    const weightsPath = `${output}.data`;
+    const [weights, onnx] = [new OutputFile(weightsPath), new OutputFile(output)];
+    discardOnSignal([weights, onnx]);
+    try {
+      const report = await convertToStream(
+        model,
+        { onnx: onnx.stream, externalData: weights.stream },
+        { ...options, opset: opset === undefined ? undefined : Number(opset), externalDataName: basename(weightsPath) },
+      );
+      weights.commit();
+      onnx.commit();
+      const lines = [
+        `Wrote ${output} (${megabytes(report.onnxBytes)}, opset ${report.opset})`,
+        ...(report.externalDataBytes > 0 ? [`Wrote ${weightsPath} (${megabytes(report.externalDataBytes)})`] : []),
+        'Inputs',
+        ...table(report.inputs.map(valueRow)),
+        'Outputs',
+        ...table(report.outputs.map(valueRow)),
+        ...report.warnings.map((warning) => `Warning: ${warning}`),
+      ];
+      return { data: report, lines };
+    } finally {
+      weights.discard();
+      onnx.discard();
+    }
+  },
+};

@@ -1,0 +1,25 @@
+import { inspect } from '../index.ts';
+import { type Command, MODEL_FLAGS } from './command.ts';
+import { table, valueRow } from './terminal.ts';
+
+export const inspectCommand: Command = {
+  about: "Describe a model's inputs, outputs, weights and operators",
+  takesModel: true,
+  flags: MODEL_FLAGS,
+  async execute(model, options) {
+    const info = await inspect(model, options);
+    const sizes = info.weights.map(({ dims }) => dims.reduce<number>((size, dim) => size * Number(dim), 1));
+    const values = sizes.reduce((sum, size) => sum + size, 0);
+    const lines = [
+      `Format: ${info.format}${info.producer && `, from ${info.producer}`}`,
+      `Weights: ${info.weights.length} tensors, ${values.toLocaleString('en')} values`,
+      'Inputs',
+      ...table(info.inputs.map(valueRow)),
+      'Outputs',
+      ...table(info.outputs.map(valueRow)),
+      'Operators',
+      ...table(info.operators.map(({ name, count, supported }) => [name, `${count}`, supported ? '' : 'unsupported'])),
+    ];
+    return { data: info, lines };
+  },
+};

@@ -1,0 +1,12 @@
+import { perform } from '../job.ts';
+import type { Command } from './command.ts';
+
+export const opsCommand: Command = {
+  about: 'List the PyTorch operators that convert',
+  takesModel: false,
+  flags: {},
+  async execute() {
+    const names = await perform({ kind: 'operators' });
+    return { data: names, lines: names };
+  },
+};

@@ -1,0 +1,80 @@
+import { describe, invalid, reasonOf } from './error.ts';
+import type { File, Report } from './generated/types.js';
+import { abortable, perform } from './job.ts';
+import { type ModelOptions, withModel } from './model.ts';
+import type { Source } from './source.ts';
+
+export interface ConvertOptions extends ModelOptions {
+  /** The file gets exactly this opset, or the call fails. The default is 18. */
+  opset?: number;
+  /** The name by which the ONNX file refers to its second file, if it needs one. */
+  externalDataName?: string;
+}
+
+export interface Conversion {
+  onnx: Blob;
+  /** The weights, if they are too large for one ONNX file. */
+  externalData: Blob | null;
+  report: Report;
+}
+
+export interface Destination {
+  onnx: WritableStream<Uint8Array<ArrayBuffer>>;
+  /** Needed only if the weights are too large for one ONNX file. */
+  externalData?: WritableStream<Uint8Array<ArrayBuffer>> | null;
+}
+
+function writerOf(stream: Destination['onnx'] | undefined, name: string): WritableStreamDefaultWriter {
+  if (typeof stream?.getWriter !== 'function') {
+    throw invalid(`the destination's ${name} must be a WritableStream, but is ${describe(stream)}.`);
+  }
+  if (stream.locked) throw invalid(`the destination's ${name} is locked. Release its writer, or pass another stream.`);
+  return stream.getWriter();
+}
+
+function failedWrite(cause: unknown): never {
+  throw invalid(`could not write the ONNX file: ${reasonOf(cause)}. Check the destination.`, { cause });
+}
+
+/** Converts a model into streams, in bounded memory. They are closed on success, and aborted on failure. */
+export async function convertToStream(
+  source: Source,
+  destination: Destination,
+  options: ConvertOptions = {},
+): Promise<Report> {
+  const writers = new Map<File, WritableStreamDefaultWriter>();
+  const write = async (file: File, bytes: Uint8Array) => {
+    const writer = writers.get(file);
+    if (!writer) throw invalid('the weights do not fit in one ONNX file. Give the destination an externalData stream.');
+    await writer.write(bytes).catch(failedWrite);
+  };
+  try {
+    writers.set('model', writerOf(destination?.onnx, 'onnx'));
+    if (destination.externalData) writers.set('externalData', writerOf(destination.externalData, 'externalData'));
+    const report = await withModel(source, options, (input, driver) => {
+      const { opset, externalDataName } = options;
+      return perform({ kind: 'convert', input, options: { opset, externalDataName } }, { ...driver, write });
+    });
+    for (const writer of writers.values()) await abortable(writer.close().catch(failedWrite), options.signal);
+    return report;
+  } catch (error) {
+    // Not awaited: an abort waits for the write in flight, which a stalled sink never ends.
+    for (const writer of writers.values()) writer.abort(error).catch(() => {});
+    throw error;
+  } finally {
+    for (const writer of writers.values()) writer.releaseLock();
+  }
+}
+
+/** Each chunk becomes a Blob at once, so that the browser may move it out of the page's memory. */
+function collector(parts: Blob[]): Destination['onnx'] {
+  return new WritableStream({ write: (chunk) => void parts.push(new Blob([chunk])) });
+}
+
+/** Converts a model to ONNX. */
+export async function convert(source: Source, options: ConvertOptions = {}): Promise<Conversion> {
+  const [onnx, weights]: [Blob[], Blob[]] = [[], []];
+  const report = await convertToStream(source, { onnx: collector(onnx), externalData: collector(weights) }, options);
+  const join = (parts: Blob[]) => new Blob(parts, { type: 'application/octet-stream' });
+  return { onnx: join(onnx), externalData: weights.length > 0 ? join(weights) : null, report };
+}

@@ -1,0 +1,44 @@
+// What passes between the driver and the engine. All of it can be posted to a worker.
+
+import type { Feeds, File, Input, ModelInfo, Progress, RawTensor, Report, WriteOptions } from '../generated/types.js';
+
+export type Task =
+  | { kind: 'convert'; input: Input; options: WriteOptions }
+  | { kind: 'inspect'; input: Input }
+  | { kind: 'operators' }
+  | { kind: 'load'; input: Input }
+  | { kind: 'example'; session: number }
+  | { kind: 'run'; session: number; feeds: Feeds };
+
+export interface SessionHandle {
+  /** A session keeps the id of the job that loaded it. */
+  id: number;
+  inputNames: string[];
+  outputNames: string[];
+}
+
+export interface Results {
+  convert: Report;
+  inspect: ModelInfo;
+  operators: string[];
+  load: SessionHandle;
+  example: RawTensor[];
+  run: RawTensor[];
+}
+
+export type Request =
+  | { kind: 'read'; file: File; offset: number; length: number }
+  | { kind: 'write'; file: File; bytes: Uint8Array<ArrayBuffer> }
+  | { kind: 'progress'; progress: Progress }
+  | { kind: 'done'; value: unknown };
+
+/** The bytes that a read asked for. */
+export type Answer = Uint8Array | Blob;
+
+/** `start` and `resume` work until the job needs its driver, or is done. */
+export interface Engine {
+  start(id: number, task: Task): Promise<Request>;
+  resume(id: number, answer: Answer | undefined): Promise<Request>;
+  /** Cancels a job or frees a session. An id that is gone already is fine. */
+  drop(id: number): void;
+}

@@ -1,0 +1,47 @@
+// Drives a job. Files, streams and callbacks stay on the caller's thread, wherever the engine runs.
+
+import { platform } from '#platform';
+import type { Answer, Results, Task } from './engine/protocol.ts';
+import type { File, Progress } from './generated/types.js';
+
+export interface Driver {
+  read?(file: File, offset: number, length: number): Answer | undefined;
+  write?(file: File, bytes: Uint8Array<ArrayBuffer>): Promise<void>;
+  onProgress?(progress: Progress): void;
+  signal?: AbortSignal;
+}
+
+let lastId = 0;
+
+/** Settles as `work` does, or rejects with the signal's reason if that comes first. */
+export function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  if (!signal) return work;
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort);
+    work.finally(() => signal.removeEventListener('abort', abort)).then(resolve, reject);
+  });
+}
+
+export async function perform<T extends Task>(task: T, driver: Driver = {}): Promise<Results[T['kind']]> {
+  const { engine } = platform;
+  const { signal } = driver;
+  signal?.throwIfAborted();
+  const id = ++lastId;
+  try {
+    let request = await abortable(engine.start(id, task), signal);
+    while (request.kind !== 'done') {
+      let answer: Answer | undefined;
+      if (request.kind === 'read') answer = driver.read?.(request.file, request.offset, request.length);
+      else if (request.kind === 'progress') driver.onProgress?.(request.progress);
+      else if (driver.write) await abortable(driver.write(request.file, request.bytes), signal);
+      signal?.throwIfAborted();
+      request = await abortable(engine.resume(id, answer), signal);
+    }
+    return request.value as Results[T['kind']];
+  } catch (error) {
+    engine.drop(id);
+    throw error;
+  }
+}

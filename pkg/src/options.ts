@@ -1,0 +1,29 @@
+import { describe, invalid } from './error.ts';
+
+type Rule = [expected: string, holds: (value: unknown) => boolean];
+
+const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
+const text: Rule = ['a string', (value) => typeof value === 'string'];
+
+const RULES: Record<string, Rule> = {
+  opset: ['a whole number, such as 18', Number.isSafeInteger],
+  threads: ['a whole number from 1 up', (value) => Number.isSafeInteger(value) && Number(value) >= 1],
+  inputs: ['an array of objects such as { type, dims }', (value) => Array.isArray(value) && value.every(isObject)],
+  method: text,
+  externalDataName: text,
+  onProgress: ['a function', (value) => typeof value === 'function'],
+  signal: ['an AbortSignal', (value) => isObject(value) && 'throwIfAborted' in value],
+};
+
+/** Checks the type of each option that is given. The core judges the values. */
+export function checkOptions(options: unknown): void {
+  if (!isObject(options) || Array.isArray(options)) {
+    throw invalid(`the options must be an object, but are ${describe(options)}.`);
+  }
+  for (const [name, [expected, holds]] of Object.entries(RULES)) {
+    const value: unknown = Reflect.get(options, name);
+    if (value !== undefined && !holds(value)) {
+      throw invalid(`the option ${name} must be ${expected}, but is ${describe(value)}.`);
+    }
+  }
+}

@@ -1,0 +1,8 @@
+import type { Engine } from './engine/protocol.ts';
+import type { Reader } from './source.ts';
+
+/** What differs between browsers and Node. The build points `#platform` at one of the two. */
+export interface Platform {
+  engine: Engine;
+  open(location: string | URL, signal: AbortSignal | undefined): Promise<Reader>;
+}

@@ -1,0 +1,101 @@
+import { platform } from '#platform';
+import type { SessionHandle } from './engine/protocol.ts';
+import { describe, invalid, reasonOf } from './error.ts';
+import type { RawTensor } from './generated/types.js';
+import { abortable, perform } from './job.ts';
+import { type ModelOptions, withModel } from './model.ts';
+import { checkOptions } from './options.ts';
+import type { Source } from './source.ts';
+import { fromRaw, Tensor, toRaw } from './tensor.ts';
+
+export interface SessionOptions extends ModelOptions {
+  /** The most threads to use. `session.threads` says how many are used. */
+  threads?: number;
+}
+
+export interface RunOptions {
+  /** An abort rejects the run with the signal's reason. */
+  signal?: AbortSignal;
+}
+
+/** Frees the sessions that their owners forgot to release. */
+const forgotten = new FinalizationRegistry((id: number) => platform.engine.drop(id));
+
+/** Anything with a tensor's fields will do, such as a tensor of onnxruntime-web. */
+function rawFeed([name, value]: [string, Tensor]): [string, RawTensor] {
+  if (value?.type === undefined)
+    throw invalid(`the input ${describe(name)} must be a Tensor, but is ${describe(value)}.`);
+  try {
+    return [name, toRaw(new Tensor(value.type, value.data, value.dims))];
+  } catch (cause) {
+    throw invalid(`the input ${describe(name)}: ${reasonOf(cause)}.`);
+  }
+}
+
+function byName(names: readonly string[], tensors: RawTensor[]): Record<string, Tensor> {
+  return Object.fromEntries(tensors.map((tensor, index) => [names[index], fromRaw(tensor)]));
+}
+
+/** A model that is loaded and ready to run, as in onnxruntime-web. */
+export class InferenceSession {
+  readonly inputNames: readonly string[];
+  readonly outputNames: readonly string[];
+  /** How many threads a run uses. */
+  readonly threads: number = 1;
+  readonly #id: number;
+  /** A session has one set of buffers, so its runs take turns. */
+  #queue: Promise<unknown> = Promise.resolve();
+  #released = false;
+
+  private constructor({ id, inputNames, outputNames }: SessionHandle) {
+    this.#id = id;
+    this.inputNames = Object.freeze(inputNames);
+    this.outputNames = Object.freeze(outputNames);
+    forgotten.register(this, id);
+  }
+
+  /** Loads a PyTorch file or an `.onnx` file. */
+  static create(source: Source, options: SessionOptions = {}): Promise<InferenceSession> {
+    return withModel(source, options, async (input, driver) => {
+      return new InferenceSession(await perform({ kind: 'load', input }, driver));
+    });
+  }
+
+  /** Runs the model on one tensor per input name. The feeds are copied before this returns. */
+  async run(feeds: Readonly<Record<string, Tensor>>, options: RunOptions = {}): Promise<Record<string, Tensor>> {
+    this.#checkAlive();
+    checkOptions(options);
+    if (typeof feeds !== 'object' || feeds === null || Symbol.iterator in feeds || feeds instanceof Tensor) {
+      const example = this.inputNames.map((name) => `${describe(name)}: tensor`).join(', ');
+      throw invalid(`run takes an object such as { ${example} }, but got ${describe(feeds)}.`);
+    }
+    const { signal } = options;
+    const task = { kind: 'run', session: this.#id, feeds: Object.entries(feeds).map(rawFeed) } as const;
+    const outputs = this.#enqueue(() => perform(task, { signal }));
+    return byName(this.outputNames, await abortable(outputs, signal));
+  }
+
+  /** Feeds for `run`: the inputs that a `.pt2` file was exported with, or else plain ones of the declared shapes. */
+  async exampleInputs(): Promise<Record<string, Tensor>> {
+    this.#checkAlive();
+    return byName(this.inputNames, await this.#enqueue(() => perform({ kind: 'example', session: this.#id })));
+  }
+
+  /** Frees the model, once the runs that were already started have ended. */
+  async release(): Promise<void> {
+    this.#released = true;
+    await this.#enqueue(async () => platform.engine.drop(this.#id));
+  }
+
+  #checkAlive(): void {
+    if (this.#released) throw invalid('this session was released. Create a new one.');
+  }
+
+  #enqueue<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.#queue.then(work);
+    // The queue must keep neither a failure nor the last outputs.
+    const forget = () => {};
+    this.#queue = result.then(forget, forget);
+    return result;
+  }
+}

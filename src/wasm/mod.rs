@@ -1,0 +1,105 @@
+//! The boundary to JavaScript. `pkg/src/engine` is the other side.
+
+mod job;
+mod tensor;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tsify::{Ts, Tsify};
+use wasm_bindgen::prelude::*;
+
+use self::job::Job;
+use self::tensor::{Feeds, tensors_to_js};
+use crate::api::{self, ReadOptions, WriteOptions};
+use crate::error::{Result, error};
+use crate::host::Environment;
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(js_namespace = performance)]
+    fn now() -> f64;
+}
+
+#[wasm_bindgen(start)]
+fn report_panics() {
+    std::panic::set_hook(Box::new(|panic| {
+        console_error_panic_hook::hook(panic);
+        // The trap that would follow carries no message.
+        wasm_bindgen::throw_str(&panic.to_string());
+    }));
+}
+
+/// The sizes of a model's files, and how to read them.
+#[derive(Deserialize, Tsify)]
+#[serde(rename_all = "camelCase")]
+pub struct Input {
+    model_size: u64,
+    external_data_size: Option<u64>,
+    options: ReadOptions,
+}
+
+impl Input {
+    fn environment(&self) -> Environment {
+        Environment { model_size: self.model_size, external_data_size: self.external_data_size, clock: now }
+    }
+}
+
+fn from_js<T: Tsify + DeserializeOwned>(value: Ts<T>, what: &str) -> Result<T> {
+    serde_wasm_bindgen::from_value(value.js_value()).map_err(|cause| {
+        let cause = cause.to_string();
+        error!(InvalidInput, "the {what} are not valid: {}", cause.trim_start_matches("Error: ")).with_advice()
+    })
+}
+
+fn to_js(value: &impl Serialize) -> Result<JsValue> {
+    serde_wasm_bindgen::to_value(value)
+        .map_err(|cause| error!(Limit, "a size does not fit a JavaScript number: {cause}").with_advice())
+}
+
+#[wasm_bindgen]
+pub fn convert(input: Ts<Input>, write: Ts<WriteOptions>) -> Job {
+    let start = |input: Input| Ok(api::convert(input.environment(), input.options, from_js(write, "options")?));
+    Job::new(from_js(input, "options").and_then(start), |report| to_js(&report))
+}
+
+#[wasm_bindgen]
+pub fn inspect(input: Ts<Input>) -> Job {
+    let start = |input: Input| api::inspect(input.environment(), input.options);
+    Job::new(from_js(input, "options").map(start), |model| to_js(&model))
+}
+
+#[wasm_bindgen]
+pub fn operators() -> Job {
+    Job::finished(to_js(&api::operators()))
+}
+
+#[wasm_bindgen]
+pub struct Session(api::Session);
+
+#[wasm_bindgen]
+impl Session {
+    pub fn create(input: Ts<Input>) -> Job {
+        let start = |input: Input| api::Session::create(input.environment(), input.options);
+        Job::new(from_js(input, "options").map(start), |session| Ok(Session(session).into()))
+    }
+
+    #[wasm_bindgen(js_name = inputNames)]
+    pub fn input_names(&self) -> Vec<String> {
+        self.0.inputs().iter().map(|input| input.name.clone()).collect()
+    }
+
+    #[wasm_bindgen(js_name = outputNames)]
+    pub fn output_names(&self) -> Vec<String> {
+        self.0.outputs().iter().map(|output| output.name.clone()).collect()
+    }
+
+    #[wasm_bindgen(js_name = exampleInputs)]
+    pub fn example_inputs(&self) -> Job {
+        Job::finished(self.0.example_inputs().and_then(tensors_to_js))
+    }
+
+    pub fn run(&self, feeds: Ts<Feeds>) -> Job {
+        let feeds = from_js(feeds, "inputs").and_then(Feeds::into_tensors);
+        Job::new(feeds.map(|feeds| self.0.run(feeds)), tensors_to_js)
+    }
+}

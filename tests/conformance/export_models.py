@@ -9,31 +9,21 @@ peer.json        how long that took
 import argparse
 import json
 import time
-from collections.abc import Mapping
 from pathlib import Path
 
 import torch
-from torch import Tensor
-from zoo import MODELS, Inputs
 
-
-def describe(tensor: Tensor) -> dict[str, object]:
-    dtype = str(tensor.dtype).removeprefix("torch.")
-    return {"dtype": dtype, "shape": list(tensor.shape), "data": tensor.flatten().tolist()}
+from conformance.zoo import MODELS, Inputs
+from record.cases import case_json, named_outputs
 
 
 def record_case(model: torch.nn.Module, inputs: Inputs) -> str:
     with torch.no_grad():
-        result = model(**inputs)
-    named = list(result.items()) if isinstance(result, Mapping) else [(None, result)]
-    for _, output in named:
-        # Any answer would match outputs that are flat or as small as the tolerance.
+        outputs = named_outputs(model(**inputs))
+    for _, output in outputs:
+        # Any answer would match outputs that are flat, or as small as the tolerance.
         assert output.std() > 0.01 and output.abs().median() > 0.01, "the outputs are degenerate"
-    case = {
-        "inputs": [{"name": name, **describe(tensor)} for name, tensor in inputs.items()],
-        "outputs": [({"name": name} if name else {}) | describe(tensor) for name, tensor in named],
-    }
-    return json.dumps(case, allow_nan=False)
+    return case_json(inputs, outputs)
 
 
 def export_program(name: str, folder: Path) -> None:

@@ -1,7 +1,7 @@
 import { InferenceSession, type Tensor } from '../index.ts';
-import { preview, valuesOf } from '../values.ts';
 import { type Command, MODEL_FLAGS } from './command.ts';
 import { table, valueRow } from './terminal.ts';
+import { preview, valuesOf } from './values.ts';
 
 function rows(tensors: Record<string, Tensor>): string[] {
   return table(Object.entries(tensors).map(([name, tensor]) => [...valueRow({ name, ...tensor }), preview(tensor)]));

@@ -1,6 +1,4 @@
-// Not part of the public API. The command line, the page and the tests all print or compare a tensor's values.
-
-import type { Tensor } from './tensor.ts';
+import type { Tensor } from '../index.ts';
 
 function fromHalf(bits: number, fractionBits: number): number {
   const maxExponent = 0x7fff >> fractionBits;

@@ -1,0 +1,70 @@
+"""Records tests/fixtures/api, for the tests of the npm package and the page. From tests/: python -m record.api_models"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from record.exported import FIXTURES, save, save_case
+
+MARKUP = "<img src=x onerror=alert(1)>\x1b[31m\u202e"
+
+
+def custom_operator(name: str) -> Callable[[Tensor], Tensor]:
+    @torch.library.custom_op(f"fixture::{name}", mutates_args=())
+    def operator(x: Tensor) -> Tensor:
+        return x.clone()
+
+    operator.register_fake(torch.empty_like)
+    return operator
+
+
+class Calls(nn.Module):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.operator = custom_operator(name)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.operator(x)
+
+
+class Unsupported(nn.Module):
+    """Two operators that no converter knows, in two modules."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.encoder = nn.Sequential(nn.Linear(4, 4), Calls("warp"))
+        self.head = Calls("weft")
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.head(self.encoder(x))
+
+
+class Markup(nn.Module):
+    """An output whose name would do harm if a page or a terminal obeyed it."""
+
+    def forward(self, x: Tensor) -> dict[str, Tensor]:
+        return {MARKUP: x + 1}
+
+
+class Slow(nn.Module):
+    """A small file that runs for seconds on a large input."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        for _ in range(12):
+            x = torch.tanh(x @ x)
+        return x
+
+
+def main() -> None:
+    torch.manual_seed(0)
+    folder = FIXTURES / "api"
+    save(folder / "unsupported.pt2", Unsupported(), {"x": torch.randn(2, 4)})
+    save(folder / "markup.pt2", Markup(), {"x": torch.tensor([1.5, -4.0, 0.25])})
+    size, example = torch.export.Dim("size"), {"x": torch.randn(4, 4)}
+    save(folder / "slow.pt2", Slow(), example, {"x": {0: size, 1: size}})
+    save_case(folder / "slow.pt2.json", Slow(), example)
+
+
+if __name__ == "__main__":
+    main()

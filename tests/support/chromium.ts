@@ -1,0 +1,63 @@
+import assert from 'node:assert/strict';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { basename, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { buildSync } from 'esbuild';
+import { type Browser, chromium } from 'playwright-core';
+import type { Variant } from '../../scripts/build/wasm.ts';
+import { setUpBrowser } from '../../scripts/setup/browser.ts';
+import { root } from '../../scripts/setup/shell.ts';
+import { serve } from './server.ts';
+
+const IMPORTS = { lowtorch: '/browser.js', 'onnxruntime-web': '/ort.wasm.bundle.min.mjs' };
+
+export function launch(): Promise<Browser> {
+  return chromium.launch({ executablePath: setUpBrowser() });
+}
+
+/** A Chromium in which the exports of a module can be called. It sees pkg/dist, and the files of `folder`. */
+export async function openHarness<Module>(entry: URL, folder: string) {
+  const site = mkdtempSync(join(tmpdir(), 'lowtorch-'));
+  writeFileSync(join(site, 'index.html'), `<script type="importmap">${JSON.stringify({ imports: IMPORTS })}</script>`);
+  buildSync({
+    entryPoints: [fileURLToPath(entry)],
+    outfile: join(site, 'entry.js'),
+    bundle: true,
+    format: 'esm',
+    external: Object.keys(IMPORTS),
+  });
+  const server = await serve(site, join(root, 'pkg/dist'), join(root, 'node_modules/onnxruntime-web/dist'), folder);
+  const browser = await launch();
+
+  async function openPage(variant: Variant) {
+    const page = await browser.newPage();
+    const downloaded = new Set<string>();
+    page.context().on('request', (request) => {
+      if (/(plain|relaxed)\.wasm$/.test(request.url())) downloaded.add(basename(request.url()));
+    });
+    // As in a browser without relaxed SIMD.
+    if (variant === 'plain') await page.addInitScript('WebAssembly.validate = () => false');
+    await page.goto(server.url);
+    type Export<Name extends keyof Module> = Extract<Module[Name], (...args: never[]) => unknown>;
+    return {
+      call: <Name extends keyof Module & string>(name: Name, ...args: Parameters<Export<Name>>) =>
+        page.evaluate(`import('/entry.js').then((entry) => entry.${name}(...${JSON.stringify(args)}))`) as Promise<
+          Awaited<ReturnType<Export<Name>>>
+        >,
+      /** Also checks that the page used the variant that was asked for, and downloaded no other. */
+      async close() {
+        await page.close();
+        assert.deepEqual([...downloaded], [`${variant}.wasm`]);
+      },
+    };
+  }
+
+  async function close() {
+    await browser.close();
+    server.close();
+    rmSync(site, { recursive: true });
+  }
+
+  return { url: server.url, version: browser.version(), openPage, close };
+}

@@ -7,7 +7,7 @@ import { memoryReader, type Reader, type Source } from './source.ts';
 /** The options of every call that reads a model. */
 export interface ModelOptions {
   /** The model's arguments, in order. `dims` names or fixes dynamic sizes, and `value` fixes a non-tensor. */
-  inputs?: readonly (Omit<InputSpec, 'dims'> & { dims?: readonly (number | string)[] })[];
+  inputs?: readonly (Partial<Omit<InputSpec, 'dims'>> & { dims?: readonly (number | string)[] })[];
   /** The method to call. The default is `forward`. */
   method?: string;
   /** The second file of an ONNX model that keeps its weights apart. */

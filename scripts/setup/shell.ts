@@ -40,3 +40,13 @@ export function output(command: string, args: string[]): string | undefined {
 export function putFirstOnPath(folder: string): void {
   process.env.PATH = `${folder}${delimiter}${process.env.PATH}`;
 }
+
+/** Runs every check, even after one fails, and then fails if any did. */
+export function runAll(checks: Record<string, () => boolean>): void {
+  const failed = Object.entries(checks).filter(([name, check]) => {
+    say(`running ${name}`);
+    return !check();
+  });
+  if (failed.length > 0) fail(`failed: ${failed.map(([name]) => name).join(', ')}`);
+  say(`passed: ${Object.keys(checks).join(', ')}`);
+}

@@ -1,4 +1,4 @@
-"""Records tests/fixtures/api, for the tests of the npm package and the page. From tests/: python -m record.api_models"""
+"""Records tests/fixtures/api, for the tests of the package and the page. From tests/: python -m record.api_models"""
 
 from collections.abc import Callable
 

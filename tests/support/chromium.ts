@@ -1,6 +1,5 @@
 import assert from 'node:assert/strict';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
@@ -8,6 +7,7 @@ import { type Browser, chromium } from 'playwright-core';
 import type { Variant } from '../../scripts/build/wasm.ts';
 import { setUpBrowser } from '../../scripts/setup/browser.ts';
 import { root } from '../../scripts/setup/shell.ts';
+import { temporaryFolder } from './fixtures.ts';
 import { serve } from './server.ts';
 
 const IMPORTS = { lowtorch: '/browser.js', 'onnxruntime-web': '/ort.wasm.bundle.min.mjs' };
@@ -18,7 +18,7 @@ export function launch(): Promise<Browser> {
 
 /** A Chromium in which the exports of a module can be called. It sees pkg/dist, and the files of `folder`. */
 export async function openHarness<Module>(entry: URL, folder: string) {
-  const site = mkdtempSync(join(tmpdir(), 'lowtorch-'));
+  const site = temporaryFolder();
   writeFileSync(join(site, 'index.html'), `<script type="importmap">${JSON.stringify({ imports: IMPORTS })}</script>`);
   buildSync({
     entryPoints: [fileURLToPath(entry)],
@@ -56,7 +56,6 @@ export async function openHarness<Module>(entry: URL, folder: string) {
   async function close() {
     await browser.close();
     server.close();
-    rmSync(site, { recursive: true });
   }
 
   return { url: server.url, version: browser.version(), openPage, close };

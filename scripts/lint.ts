@@ -1,0 +1,24 @@
+import { buildingCommand } from './build/command.ts';
+import { buildPackage } from './build/package.ts';
+import { cargoEnvironment, VARIANTS } from './build/wasm.ts';
+import { setUpRuff } from './setup/python.ts';
+import { WASM_TARGET } from './setup/rust.ts';
+import { attempt, runAll } from './setup/shell.ts';
+
+// TypeScript needs the types that the build generates.
+buildPackage(buildingCommand('lint').description('Runs every formatter check and linter.').parse().opts());
+
+const [uv, ...ruff] = setUpRuff();
+const clippy = (args: string[], env = process.env) =>
+  attempt('cargo', ['clippy', ...args, '--', '-Dwarnings'], { env });
+
+runAll({
+  rustfmt: () => attempt('cargo', ['fmt', '--check']),
+  clippy: () => clippy(['--all-targets']),
+  // The boundary and the SIMD code compile only for wasm.
+  'clippy on wasm': () => VARIANTS.every((variant) => clippy(['--target', WASM_TARGET], cargoEnvironment(variant))),
+  Biome: () => attempt('biome', ['ci', '--error-on-warnings']),
+  tsc: () => attempt('tsc', ['--strict']),
+  'ruff check': () => attempt(uv, [...ruff, 'check']),
+  'ruff format': () => attempt(uv, [...ruff, 'format', '--check']),
+});

@@ -1,0 +1,49 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { Argument } from 'commander';
+import { buildingCommand } from './build/command.ts';
+import { type BuildMode, buildPackage } from './build/package.ts';
+import { buildPage } from './build/page.ts';
+import { cargoEnvironment, VARIANTS, type Variant } from './build/wasm.ts';
+import { setUpBrowser } from './setup/browser.ts';
+import { WASM_TARGET } from './setup/rust.ts';
+import { attempt, output, root, runAll } from './setup/shell.ts';
+
+function nodeTests(folder: string): boolean {
+  const files = readdirSync(join(root, folder)).filter((file) => file.endsWith('.test.ts'));
+  const paths = files.map((file) => join(folder, file));
+  return attempt(process.execPath, ['--import=tsx', '--test', '--test-reporter=spec', ...paths]);
+}
+
+function kernelTests(variant: Variant): boolean {
+  // Node 20 has relaxed SIMD behind this flag. Later versions have it on, and some reject the flag.
+  const flag = '--experimental-wasm-relaxed-simd';
+  const env = {
+    ...cargoEnvironment(variant),
+    CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUNNER: 'wasm-bindgen-test-runner',
+    NODE_ARGS: variant === 'relaxed' && output(process.execPath, [flag, '--eval', '0']) !== undefined ? flag : '',
+  };
+  return attempt('cargo', ['test', '--lib', '--target', WASM_TARGET, 'kernels'], { env });
+}
+
+const PARTS: Record<string, (mode: BuildMode) => boolean> = {
+  native: () => attempt('cargo', ['test']),
+  kernels: ({ only }) => (only ? [only] : VARIANTS).map(kernelTests).every(Boolean),
+  node: () => nodeTests('tests/node'),
+  browser: () => {
+    // Once here, and not by several test files at the same time.
+    setUpBrowser();
+    return nodeTests('tests/browser');
+  },
+};
+
+const command = buildingCommand('test')
+  .description('Sets up, builds, and runs the tests that need no PyTorch.')
+  .addArgument(new Argument('[parts...]', 'the default is all of them').choices(Object.keys(PARTS)))
+  .parse();
+const mode = command.opts<BuildMode>();
+
+buildPackage(mode);
+await buildPage();
+const chosen = Object.entries(PARTS).filter(([name]) => command.args.length === 0 || command.args.includes(name));
+runAll(Object.fromEntries(chosen.map(([name, part]) => [`${name} tests`, () => part(mode)])));

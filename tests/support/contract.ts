@@ -1,0 +1,230 @@
+// The tests of the public API. They run in Node and in Chromium, with tests/fixtures served at `base`.
+
+import { assert } from 'chai';
+import { convert, convertToStream, InferenceSession, inspect, LowtorchError, type Progress, Tensor } from 'lowtorch';
+import { assertMatches, bytesAt, caseAt, checkModel, checkSession, feedsOf, recordOf } from './cases.ts';
+import { loadPeer } from './peer.ts';
+
+const CONVNET = 'samples/torch-2.16/convnet.pt2';
+const ATTENTION = 'samples/torch-2.16/attention.pt2';
+
+async function rejection(work: Promise<unknown>): Promise<unknown> {
+  return work.then(
+    () => assert.fail('the call succeeded'),
+    (error) => error,
+  );
+}
+
+export async function refused(work: Promise<unknown>, code: string, ...mentions: string[]): Promise<void> {
+  const error = await rejection(work);
+  assert.instanceOf(error, LowtorchError);
+  assert.equal(error.code, code, error.message);
+  for (const mention of mentions) assert.include(error.message, mention);
+}
+
+const bytesOf = async (blob: Blob) => new Uint8Array(await blob.arrayBuffer());
+
+async function loaded(url: string) {
+  return { session: await InferenceSession.create(url), recorded: await caseAt(`${url}.json`) };
+}
+
+function sink(write: (chunk: Uint8Array<ArrayBuffer>) => unknown = () => {}) {
+  const events: string[] = [];
+  const stream = new WritableStream({
+    write: async (chunk) => void (await write(chunk)),
+    close: () => void events.push('closed'),
+    abort: () => void events.push('aborted'),
+  });
+  return { stream, events };
+}
+
+/** A recorded model gives PyTorch's outputs as it is, as our ONNX file, and as that file in onnxruntime-web. */
+export async function checkFixture(url: string): Promise<void> {
+  const recorded = await caseAt(`${url}.json`);
+  await checkModel(url, [recorded]);
+  const { onnx } = await convert(url);
+  await checkModel(onnx, [recorded]);
+  const peer = await loadPeer(await bytesOf(onnx), recorded);
+  assertMatches(await peer.outputs(), recorded.outputs);
+  await peer.release();
+}
+
+export const CONTRACT: Record<string, (base: string) => Promise<void>> = {
+  async 'every kind of source gives the same bytes, and is left as it was'(base) {
+    const bytes = await bytesAt(base + CONVNET);
+    const padded = new Uint8Array(bytes.length + 10);
+    padded.set(bytes, 3);
+    const [view, buffer] = [padded.subarray(3, -7), bytes.slice().buffer];
+    const want = await bytesOf((await convert(base + CONVNET)).onnx);
+    for (const source of [view, buffer, new Blob([bytes]), new URL(base + CONVNET)]) {
+      assert.deepEqual(await bytesOf((await convert(source)).onnx), want);
+    }
+    assert.deepEqual(view, bytes);
+    assert.deepEqual(new Uint8Array(buffer), bytes);
+  },
+
+  async 'convert reports what it wrote, and its progress'(base) {
+    const seen: Progress[] = [];
+    const { onnx, externalData, report } = await convert(base + ATTENTION, { onProgress: (step) => seen.push(step) });
+    assert.isNull(externalData);
+    assert.include(report, { opset: 18, irVersion: 8, onnxBytes: onnx.size, externalDataBytes: 0 });
+    assert.deepEqual(JSON.parse(JSON.stringify(report)), report);
+    assert.deepEqual(
+      [...report.inputs, ...report.outputs].map(({ name, type }) => `${name} ${type}`),
+      ['ids int64', 'mask bool', 'logits float32', 'hidden float32'],
+    );
+    assert.isString(report.inputs[0]?.dims[1]);
+    assert.isTrue(seen.every(({ done, total }) => done <= total));
+    assert.include(seen.at(-1), { stage: 'writing', done: seen.at(-1)?.total });
+  },
+
+  async 'inputs names or fixes a dynamic size, and cannot change a fixed one'(base) {
+    const as = (...dims: (number | string)[]) => convert(base + CONVNET, { inputs: [{ type: 'float32', dims }] });
+    assert.deepEqual((await as('n', 3, 8, 8)).report.outputs[0]?.dims, ['n', 5]);
+    assert.deepEqual((await as(4, 3, 8, 8)).report.outputs[0]?.dims, [4, 5]);
+    await refused(as(1, 3, 9, 8), 'INVALID_INPUT');
+  },
+
+  async 'convertToStream writes what convert gives, and closes its stream'(base) {
+    const chunks: Uint8Array<ArrayBuffer>[] = [];
+    const { stream, events } = sink((chunk) => chunks.push(chunk));
+    const report = await convertToStream(base + CONVNET, { onnx: stream });
+    const whole = await convert(base + CONVNET);
+    assert.deepEqual(report, whole.report);
+    assert.deepEqual(await bytesOf(new Blob(chunks)), await bytesOf(whole.onnx));
+    assert.deepEqual(events, ['closed']);
+  },
+
+  async 'convertToStream aborts its stream on failure, and reports a stream that fails'(base) {
+    const { stream, events } = sink();
+    await refused(convertToStream(new Uint8Array(64), { onnx: stream }), 'NOT_A_MODEL');
+    const full = sink(() => Promise.reject(new Error('disk full')));
+    await refused(convertToStream(base + CONVNET, { onnx: full.stream }), 'INVALID_INPUT', 'disk full');
+    assert.deepEqual(events, ['aborted']);
+  },
+
+  async 'inspect describes a PyTorch file and an ONNX file'(base) {
+    const model = await inspect(base + CONVNET);
+    assert.equal(model.format, 'pt2');
+    assert.deepInclude(model.weights, { name: 'head.weight', type: 'float32', dims: [5, 64] });
+    assert.deepInclude(model.operators, { name: 'aten::conv2d', count: 1, supported: true });
+    assert.equal(model.graph.nodes.find(({ operator }) => operator.includes('conv2d'))?.module, 'features.0');
+    const converted = await inspect((await convert(base + CONVNET)).onnx);
+    assert.equal(converted.format, 'onnx');
+    assert.deepEqual(converted.inputs, model.inputs);
+    assert.deepInclude(converted.operators, { name: 'Conv', count: 1, supported: true });
+  },
+
+  async 'one error lists every missing operator with its module'(base) {
+    const url = `${base}api/unsupported.pt2`;
+    const mentions = ['fixture::warp', 'encoder.1', 'fixture::weft', 'head'];
+    await refused(convert(url), 'UNSUPPORTED', ...mentions);
+    await refused(InferenceSession.create(url), 'UNSUPPORTED', ...mentions);
+    const missing = (await inspect(url)).operators.filter(({ supported }) => !supported).map(({ name }) => name);
+    assert.sameMembers(missing, ['fixture::warp', 'fixture::weft']);
+  },
+
+  async 'wrong files and arguments are refused, and the next call works'(base) {
+    const bytes = await bytesAt(base + CONVNET);
+    await refused(convert(new Uint8Array()), 'NOT_A_MODEL');
+    await refused(inspect(new Blob(['<!DOCTYPE html><h1>Not Found</h1>'])), 'NOT_A_MODEL');
+    await refused(convert(bytes.subarray(0, 9000)), 'DAMAGED');
+    await refused(convert(`${base}missing.pt2`), 'INVALID_INPUT', `${base}missing.pt2`, '404');
+    await refused(convert(42 as never), 'INVALID_INPUT', 'Uint8Array', '42');
+    await refused(convert(bytes, null as never), 'INVALID_INPUT', 'options');
+    await refused(convert(bytes, { opset: '18' as never }), 'INVALID_INPUT', 'opset');
+    await refused(convert(bytes, { inputs: [{ type: 'float' as never }] }), 'INVALID_INPUT', 'float32');
+    await refused(convertToStream(bytes, {} as never), 'INVALID_INPUT', 'WritableStream');
+    await refused(InferenceSession.create(bytes, { threads: 0 }), 'INVALID_INPUT', 'threads');
+    await checkModel(bytes, [await caseAt(`${base + CONVNET}.json`)]);
+  },
+
+  async 'a session has names, a thread count and example inputs'(base) {
+    const session = await InferenceSession.create(base + ATTENTION, { threads: 2 });
+    assert.deepEqual(
+      [session.inputNames, session.outputNames, session.threads],
+      [['ids', 'mask'], ['logits', 'hidden'], 1],
+    );
+    const example = await session.exampleInputs();
+    assert.deepEqual(Array.from(example.mask?.data as Uint8Array), [1, 1, 1, 1, 1, 1, 1, 1, 0, 0]);
+    const { logits } = await session.run(example);
+    assert.instanceOf(logits, Tensor);
+    assert.deepEqual(logits.dims, [2, 5, 11]);
+  },
+
+  async 'a wrong name, type or shape says what was expected, and the next run works'(base) {
+    const { session, recorded } = await loaded(base + CONVNET);
+    const x = new Tensor('float32', new Float32Array(192), [1, 3, 8, 8]);
+    const run = (feeds: unknown) => session.run(feeds as never);
+    await refused(run({ image: x }), 'INVALID_INPUT', 'image', 'x');
+    await refused(run({}), 'INVALID_INPUT', 'x');
+    await refused(run({ x: new Tensor('int32', new Int32Array(192), x.dims) }), 'INVALID_INPUT', 'float32', 'int32');
+    await refused(run({ x: new Tensor('float32', x.data, [1, 3, 4, 16]) }), 'INVALID_INPUT', '3, 8, 8');
+    await refused(run({ x: x.data }), 'INVALID_INPUT', 'Tensor');
+    await refused(run([x]), 'INVALID_INPUT', '"x": tensor');
+    await checkSession(session, recorded);
+  },
+
+  async 'overlapping runs each see the feeds that they were given'(base) {
+    const { session, recorded } = await loaded(base + CONVNET);
+    const feeds = feedsOf(recorded);
+    const data = feeds.x?.data as Float32Array;
+    const original = data.slice();
+    const first = session.run(feeds);
+    data.fill(0);
+    const second = session.run(feeds);
+    data.set(original);
+    const outputs = await Promise.all([first, second, session.run(feeds)]);
+    const [before, zeroed, after] = outputs.map((output) => recordOf(session.outputNames, output));
+    assertMatches(before ?? [], recorded.outputs);
+    assert.deepEqual(after, before);
+    assert.notDeepEqual(zeroed, before);
+    assert.deepEqual(data, original);
+  },
+
+  async 'release lets started runs end, and refuses later ones'(base) {
+    const { session, recorded } = await loaded(base + CONVNET);
+    await Promise.all([checkSession(session, recorded), session.release()]);
+    await refused(session.run(feedsOf(recorded)), 'INVALID_INPUT', 'released');
+    await session.release();
+  },
+
+  async "an abort rejects with the signal's reason"(base) {
+    const reason = new Error('enough');
+    for (const call of [convert, inspect, InferenceSession.create]) {
+      assert.strictEqual(await rejection(call(base + CONVNET, { signal: AbortSignal.abort(reason) })), reason);
+    }
+    for (const call of [convert, InferenceSession.create]) {
+      const controller = new AbortController();
+      const options = { signal: controller.signal, onProgress: () => controller.abort(reason) };
+      assert.strictEqual(await rejection(call(base + CONVNET, options)), reason);
+    }
+    const controller = new AbortController();
+    const stalled = sink(() => new Promise(() => controller.abort(reason)));
+    const writing = convertToStream(base + CONVNET, { onnx: stalled.stream }, { signal: controller.signal });
+    assert.strictEqual(await rejection(writing), reason);
+  },
+
+  async 'a run can be aborted midway, and the session goes on'(base) {
+    const { session, recorded } = await loaded(`${base}api/slow.pt2`);
+    const signal = AbortSignal.timeout(50);
+    const x = new Tensor('float32', new Float32Array(1024 ** 2).fill(0.001), [1024, 1024]);
+    assert.strictEqual(await rejection(session.run({ x }, { signal })), signal.reason);
+    await checkSession(session, recorded);
+  },
+
+  async 'Tensor checks its type, data and dims'() {
+    const make = async (...args: unknown[]) => Reflect.construct(Tensor, args);
+    await refused(make('float', new Float32Array(1), [1]), 'INVALID_INPUT', 'float32');
+    await refused(make('int64', new Int32Array(1), [1]), 'INVALID_INPUT', 'BigInt64Array', 'Int32Array');
+    await refused(make('float32', new Float32Array(5), [2, 3]), 'INVALID_INPUT', '6 values', 'has 5');
+    await refused(make('float32', new Float32Array(1), [-1, -1]), 'INVALID_INPUT', 'dims[0]');
+    assert.deepEqual(new Tensor('bool', new Uint8Array(3)).dims, [3]);
+    assert.equal(new Tensor('float32', new Float32Array(1), []).size, 1);
+    if ('Float16Array' in globalThis) {
+      assert.deepEqual(new Tensor('float16', new Float16Array([1, -2])).data, new Uint16Array([0x3c00, 0xc000]));
+    }
+  },
+};
+
+export const checkContract = (name: string, base: string) => CONTRACT[name]?.(base) ?? assert.fail(`no test ${name}`);

@@ -1,0 +1,24 @@
+import type { Tensor } from 'lowtorch';
+
+const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
+
+export const formatCount = (count: number) => compact.format(count);
+
+export function formatBytes(bytes: number): string {
+  const [unit, size] = bytes >= 1e9 ? ['GB', 1e9] : bytes >= 1e6 ? ['MB', 1e6] : ['kB', 1e3];
+  return `${Number((bytes / size).toPrecision(3))} ${unit}`;
+}
+
+export const formatShape = (dims: readonly (number | string)[]) => (dims.length > 0 ? dims.join(' × ') : 'scalar');
+
+function leadingValues({ type, data }: Tensor, count: number): Iterable<number | bigint> {
+  const head = data.slice(0, count);
+  if (type === 'float16') return new Float16Array(head.buffer);
+  if (type === 'bfloat16') return new Float32Array(Uint32Array.from(head as Uint16Array, (bits) => bits << 16).buffer);
+  return head;
+}
+
+export function formatValues(tensor: Tensor, count = 6): string {
+  const text = (value: number | bigint) => (tensor.type.includes('float') ? Number(value).toPrecision(4) : `${value}`);
+  return Array.from(leadingValues(tensor, count), text).join(', ') + (tensor.size > count ? ', …' : '');
+}

@@ -2,9 +2,13 @@
 
 pub mod api;
 pub mod buffer;
+pub mod build;
 pub mod error;
+pub mod exec;
+pub mod graph;
 pub mod host;
 pub mod kernels;
+pub mod ops;
 pub mod tensor;
 #[cfg(target_arch = "wasm32")]
 mod wasm;

@@ -1,0 +1,270 @@
+//! The state of a graph under construction.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::Val;
+use crate::error::{Code, Error, Result, ensure};
+use crate::graph::infer::{Query, infer};
+use crate::graph::{Attrs, Body, Dim, Fact, Graph, Input, Node, Op, Origin, Value, ValueId};
+use crate::ops::{Call, compute};
+use crate::tensor::{Constant, Tensor, byte_size};
+
+/// A folded result may be as large as its inputs together, or this large. More would only bloat the file.
+const FOLD_FREELY_BYTES: u64 = 4096;
+const MAX_SHARED_CONSTANT_BYTES: usize = 1 << 16;
+const MAX_VALUES: usize = 4_000_000;
+
+/// What makes two nodes equal.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Signature {
+    pub op: Op,
+    pub attrs: Attrs,
+    pub inputs: Vec<Option<ValueId>>,
+    output_count: usize,
+}
+
+/// Where a run finds the value of a symbol: in a size of `value`, or else in its only element.
+#[derive(Clone, Copy)]
+pub struct Source {
+    pub value: ValueId,
+    pub axis: Option<usize>,
+}
+
+/// A body that is still open.
+#[derive(Default)]
+struct Scope {
+    body: Body,
+    shared: FxHashMap<Rc<Signature>, Vec<ValueId>>,
+    sources: FxHashMap<String, Source>,
+    /// The node that gives each value of this body.
+    producers: FxHashMap<ValueId, Rc<Signature>>,
+}
+
+#[derive(Default)]
+pub struct Builder {
+    pub(super) graph: Graph,
+    current: Scope,
+    /// The bodies around the current one, outermost first.
+    outer: Vec<Scope>,
+    constants: FxHashMap<Tensor, ValueId>,
+    origin: Rc<Origin>,
+    error: Option<Error>,
+}
+
+thread_local! {
+    static CURRENT: RefCell<Builder> = RefCell::default();
+}
+
+pub(super) fn with_builder<T>(work: impl FnOnce(&mut Builder) -> T) -> T {
+    CURRENT.with_borrow_mut(work)
+}
+
+/// Keeps `error` unless there is one already, and gives the placeholder.
+pub fn fail(error: Error) -> Val {
+    with_builder(|builder| builder.error.get_or_insert(error).code());
+    Val::PLACEHOLDER
+}
+
+/// Tells the user where the graph is less exact than its source.
+pub fn warn(message: &str) {
+    with_builder(|builder| {
+        let warning = format!("{}: {message}", builder.origin);
+        if builder.graph.warnings.last() != Some(&warning) {
+            builder.graph.warnings.push(warning);
+        }
+    });
+}
+
+/// Sets the origin of the nodes that follow, and gives the one before.
+pub fn set_origin(origin: Rc<Origin>) -> Rc<Origin> {
+    with_builder(|builder| std::mem::replace(&mut builder.origin, origin))
+}
+
+impl Builder {
+    /// Makes this the builder that every `Val` refers to while `work` runs. Jobs take turns, so none may stay current.
+    pub fn enter<T>(&mut self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        with_builder(|current| std::mem::swap(current, self));
+        let result = work();
+        with_builder(|current| std::mem::swap(current, self));
+        // The kept error came first, and may be the cause of the one returned.
+        self.error.take().map_or(result, Err)
+    }
+
+    /// Takes the kept error. Call it inside `enter`, to learn which step failed.
+    pub fn check() -> Result<()> {
+        with_builder(|builder| builder.error.take()).map_or(Ok(()), Err)
+    }
+
+    pub fn finish(mut self, outputs: Vec<(String, Val)>) -> Graph {
+        (self.graph.output_names, self.current.body.outputs) =
+            outputs.into_iter().map(|(name, val)| (name, val.id())).unzip();
+        Graph { body: self.current.body, ..self.graph }
+    }
+
+    pub(super) fn over(graph: Graph) -> Self {
+        Builder { graph, ..Builder::default() }
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.error.is_some()
+    }
+
+    fn scopes(&self) -> impl Iterator<Item = &Scope> {
+        std::iter::once(&self.current).chain(self.outer.iter().rev())
+    }
+
+    pub(super) fn open_scope(&mut self) {
+        self.outer.push(std::mem::take(&mut self.current));
+    }
+
+    pub(super) fn close_scope(&mut self, outputs: Vec<ValueId>) -> Body {
+        let closed = std::mem::replace(&mut self.current, self.outer.pop().unwrap_or_default());
+        Body { outputs, ..closed.body }
+    }
+
+    pub(super) fn source(&self, symbol: &str) -> Option<Source> {
+        self.scopes().find_map(|scope| scope.sources.get(symbol).copied())
+    }
+
+    pub(super) fn producer(&self, value: ValueId) -> Option<Rc<Signature>> {
+        self.scopes().find_map(|scope| scope.producers.get(&value).cloned())
+    }
+
+    /// Whether a run can compute `dim` here.
+    pub(super) fn can_compute(&self, dim: Dim) -> bool {
+        dim.all_symbols(&|symbol| self.source(&symbol.name).is_some())
+    }
+
+    /// The fact of a value that a node of the current body gives. What holds in one branch need not hold outside it.
+    pub(super) fn own_fact(&mut self, value: ValueId) -> Option<&mut Fact> {
+        self.current.producers.contains_key(&value).then(|| &mut self.graph.values[value.index()].fact)
+    }
+
+    /// Makes `value` the source of the symbols in its fact that have none yet.
+    pub(super) fn note_sources(&mut self, value: ValueId) {
+        let fact = &self.graph[value];
+        let sizes = fact.shape.iter().enumerate().map(|(axis, &dim)| (dim, Some(axis)));
+        let element = fact.symbolic.iter().filter(|elements| elements.len() == 1).map(|elements| (elements[0], None));
+        for (dim, axis) in sizes.chain(element).collect::<Vec<_>>() {
+            self.name_source(dim, Source { value, axis });
+        }
+    }
+
+    pub(super) fn name_source(&mut self, dim: Dim, source: Source) {
+        if let Some(symbol) = dim.as_symbol().filter(|symbol| self.source(&symbol.name).is_none()) {
+            self.current.sources.insert(symbol.name.clone(), source);
+        }
+    }
+
+    pub(super) fn add_value(&mut self, fact: Fact, name: Option<Rc<str>>) -> ValueId {
+        self.graph.values.push(Value { fact, name });
+        ValueId(self.graph.values.len() as u32 - 1)
+    }
+
+    /// Adds a value that is computed. A size that no run could work out from other values gets a symbol of its own.
+    pub(super) fn add_result(&mut self, mut fact: Fact) -> ValueId {
+        for dim in &mut fact.shape {
+            let is_new_size = dim.as_symbol().is_some_and(|symbol| symbol.min == Some(0));
+            if !is_new_size && !self.can_compute(*dim) {
+                *dim = self.graph.symbols.size();
+            }
+        }
+        fact.symbolic.take_if(|elements| !elements.iter().all(|&dim| self.can_compute(dim)));
+        let value = self.add_value(fact, None);
+        self.note_sources(value);
+        value
+    }
+
+    pub(super) fn add_constant(&mut self, constant: Constant, name: Option<Rc<str>>) -> ValueId {
+        let key = constant.loaded().filter(|tensor| tensor.bytes().len() <= MAX_SHARED_CONSTANT_BYTES).cloned();
+        if let Some(&known) = key.as_ref().and_then(|key| self.constants.get(key)) {
+            return known;
+        }
+        let value = self.add_value(Fact::of_constant(constant), name);
+        self.constants.extend(key.map(|key| (key, value)));
+        value
+    }
+
+    pub(super) fn declare_input(&mut self, value: ValueId, input: Option<Input>) {
+        self.current.body.inputs.push(value);
+        self.graph.inputs.extend(input);
+        self.note_sources(value);
+    }
+
+    /// Adds a node whose outputs exist already.
+    pub(super) fn push(
+        &mut self,
+        op: Op,
+        attrs: Attrs,
+        inputs: Vec<Option<ValueId>>,
+        outputs: Vec<ValueId>,
+        bodies: Vec<Body>,
+    ) {
+        let signature =
+            Rc::new(Signature { op, attrs: attrs.clone(), inputs: inputs.clone(), output_count: outputs.len() });
+        self.current.producers.extend(outputs.iter().map(|&output| (output, signature.clone())));
+        if op.is_deterministic() {
+            self.current.shared.insert(signature, outputs.clone());
+        }
+        self.current.body.nodes.push(Node { op, attrs, inputs, outputs, bodies, origin: self.origin.clone() });
+    }
+
+    pub(super) fn add_node(
+        &mut self,
+        op: Op,
+        attrs: Attrs,
+        mut inputs: Vec<Option<ValueId>>,
+        output_count: usize,
+    ) -> Result<Vec<ValueId>> {
+        let count = self.graph.values.len().saturating_add(output_count);
+        ensure!(
+            count <= MAX_VALUES,
+            Limit,
+            "the graph has more than {MAX_VALUES} values. Export a smaller part of the model"
+        );
+        ensure!(
+            inputs.iter().flatten().all(|input| input.index() < self.graph.values.len()),
+            Internal,
+            "a value is unknown"
+        );
+        while inputs.last() == Some(&None) {
+            inputs.pop();
+        }
+        let signature = Signature { op, attrs: op.complete(attrs)?, inputs, output_count };
+        if let Some(outputs) = self.scopes().find_map(|scope| scope.shared.get(&signature)) {
+            return Ok(outputs.clone());
+        }
+        let Signature { attrs, inputs, .. } = signature;
+        let values = &self.graph.values;
+        let facts: Vec<Option<&Fact>> = inputs.iter().map(|input| input.map(|id| &values[id.index()].fact)).collect();
+        let query = Query { op, attrs: &attrs, inputs: &facts, output_count, symbols: &mut self.graph.symbols };
+        let results = infer(query).map_err(|error| match error.code() {
+            Code::Limit => error,
+            _ => error.at(format_args!("{op:?} of {:?}", facts.iter().flatten().collect::<Vec<_>>())),
+        })?;
+        if let Some(tensors) = fold(op, &attrs, &facts, &results) {
+            return Ok(tensors.into_iter().map(|tensor| self.add_constant(Constant::Loaded(tensor), None)).collect());
+        }
+        let outputs: Vec<ValueId> = results.into_iter().map(|fact| self.add_result(fact)).collect();
+        self.push(op, attrs, inputs, outputs.clone(), Vec::new());
+        Ok(outputs)
+    }
+}
+
+/// The results, if they are known now and small. A node that fails is left for the run: it may be in a branch not taken.
+fn fold(op: Op, attrs: &Attrs, inputs: &[Option<&Fact>], outputs: &[Fact]) -> Option<Vec<Tensor>> {
+    if let [Fact { symbolic: Some(elements), .. }] = outputs {
+        let elements: Vec<i64> = elements.iter().map(|dim| dim.fixed()).collect::<Option<_>>()?;
+        return Some(vec![Tensor::vector(&elements).reshaped(&outputs[0].dims()?).ok()?]);
+    }
+    let tensors = inputs.iter().map(|input| input.map_or(Some(None), |fact| fact.tensor().map(Some)));
+    let tensors: Vec<Option<&Tensor>> = tensors.collect::<Option<_>>()?;
+    let input_bytes: u64 = tensors.iter().flatten().map(|tensor| tensor.bytes().len() as u64).sum();
+    let output_bytes =
+        outputs.iter().filter_map(|fact| Some(byte_size(fact.dtype, &fact.dims()?))).fold(0, u64::saturating_add);
+    let is_worthwhile = op.is_deterministic() && output_bytes <= input_bytes.max(FOLD_FREELY_BYTES);
+    is_worthwhile.then(|| compute(&Call { op, attrs, inputs: &tensors, outputs }).ok())?
+}

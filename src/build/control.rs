@@ -1,0 +1,151 @@
+//! If and Loop. Their bodies are built by closures, and may use any value from outside.
+
+use super::builder::with_builder;
+use super::{Operand, Val, fail};
+use crate::error::{Result, ensure};
+use crate::graph::{Body, Dim, Fact, Op, attrs};
+use crate::tensor::DType;
+
+/// Builds a subgraph, and gives it with the facts of its outputs.
+fn body(inputs: Vec<Fact>, build: impl FnOnce(Vec<Val>) -> Vec<Val>) -> (Body, Vec<Fact>) {
+    let inputs = with_builder(|builder| {
+        builder.open_scope();
+        let declare = |fact| {
+            let value = builder.add_value(fact, None);
+            builder.declare_input(value, None);
+            Val::from(value)
+        };
+        inputs.into_iter().map(declare).collect()
+    });
+    let outputs = build(inputs);
+    let facts = outputs.iter().map(|output| output.with_fact(Fact::like)).collect();
+    (with_builder(|builder| builder.close_scope(outputs.into_iter().map(Val::id).collect())), facts)
+}
+
+fn finish(op: Op, inputs: Vec<Option<Val>>, bodies: Vec<Body>, count: usize, facts: Result<Vec<Fact>>) -> Vec<Val> {
+    let facts = facts.map_err(fail).unwrap_or_default();
+    with_builder(|builder| {
+        if builder.has_failed() {
+            return vec![Val::PLACEHOLDER; count];
+        }
+        let outputs: Vec<_> = facts.into_iter().map(|fact| builder.add_result(fact)).collect();
+        builder.push(op, attrs!(), inputs.iter().map(|input| input.map(Val::id)).collect(), outputs.clone(), bodies);
+        outputs.into_iter().map(Val::from).collect()
+    })
+}
+
+fn unknown_size() -> Dim {
+    with_builder(|builder| builder.graph.symbols.size())
+}
+
+fn require_same_kind(a: &Fact, b: &Fact, what: &str) -> Result<()> {
+    ensure!(
+        a.dtype == b.dtype && a.rank() == b.rank(),
+        Unsupported,
+        "{what} must agree in type and rank, not {a:?} and {b:?}"
+    );
+    Ok(())
+}
+
+/// The results of `yes` or of `no`. A constant condition builds only the one that it picks.
+pub fn branch(condition: Val, yes: impl FnOnce() -> Vec<Val>, no: impl FnOnce() -> Vec<Val>) -> Vec<Val> {
+    let condition = condition.cast(DType::Bool).reshape(&[]);
+    if let Some(known) = condition.uniform_value() {
+        return if known != 0.0 { yes() } else { no() };
+    }
+    let ((yes, yes_facts), (no, no_facts)) = (body(Vec::new(), |_| yes()), body(Vec::new(), |_| no()));
+    let merge = |(a, b): (&Fact, &Fact)| {
+        require_same_kind(a, b, "the results of two branches")?;
+        Ok(a.with_shape(a.shape.iter().zip(&b.shape).map(|(&a, &b)| if a == b { a } else { unknown_size() }).collect()))
+    };
+    let facts = (|| {
+        ensure!(yes_facts.len() == no_facts.len(), InvalidInput, "two branches must have equally many results");
+        yes_facts.iter().zip(&no_facts).map(merge).collect()
+    })();
+    finish(Op::If, vec![Some(condition)], vec![yes, no], yes_facts.len(), facts)
+}
+
+/// A loop that ends after `trips` rounds or when its condition turns false, whichever comes first.
+#[derive(Default)]
+pub struct Loop {
+    pub trips: Option<Val>,
+    pub condition: Option<Val>,
+    /// What each round hands to the next.
+    pub carried: Vec<Val>,
+    /// The sizes that may change from round to round, as a position in `carried` and an axis.
+    pub varying: Vec<(usize, usize)>,
+}
+
+/// What one round of a loop gives.
+#[derive(Default)]
+pub struct Iteration {
+    /// Whether to go on. `None` leaves it to the trip count.
+    pub condition: Option<Val>,
+    pub carried: Vec<Val>,
+    /// Values to collect from every round, along a new first axis.
+    pub scanned: Vec<Val>,
+}
+
+impl Loop {
+    /// `round` gets the round's number, the condition and the carried values. The result is the carried values, then the scanned ones.
+    pub fn build(self, round: impl FnOnce(Val, Val, Vec<Val>) -> Iteration) -> Vec<Val> {
+        let trips = self.trips.map(|trips| trips.cast(DType::I64).reshape(&[]));
+        let condition = self.condition.map(|condition| condition.cast(DType::Bool).reshape(&[]));
+        let mut inputs = vec![Fact::new(DType::I64, Vec::new()), Fact::new(DType::Bool, Vec::new())];
+        inputs.extend(self.carried_facts());
+        let mut counted = condition.is_none_or(|condition| condition.uniform_value() == Some(1.0));
+        let (body, results) = body(inputs.clone(), |mut values| {
+            let carried = values.split_off(2);
+            let Iteration { condition, carried, scanned } = round(values[0], values[1], carried);
+            counted &= condition.is_none_or(|condition| condition == values[1]);
+            [vec![condition.unwrap_or(values[1]).cast(DType::Bool).reshape(&[])], carried, scanned].concat()
+        });
+        let count = trips.filter(|_| counted).and_then(|trips| trips.with_fact(|fact| fact.elements()?.pop()));
+        let facts =
+            self.result_facts(&inputs[2..], &results[1..], count.map_or_else(unknown_size, |count| count.at_least(0)));
+        // onnxruntime needs both of these inputs to be there.
+        let limits = [
+            trips.unwrap_or_else(|| i64::MAX.to_val(DType::I64)),
+            condition.unwrap_or_else(|| true.to_val(DType::Bool)),
+        ];
+        let inputs = limits.into_iter().chain(self.carried.iter().copied()).map(Some).collect();
+        finish(Op::Loop, inputs, vec![body], (results.len() - 1).max(self.carried.len()), facts)
+    }
+
+    fn carried_facts(&self) -> Vec<Fact> {
+        let mut facts: Vec<Fact> = self.carried.iter().map(|value| value.with_fact(Fact::like)).collect();
+        for &(position, axis) in &self.varying {
+            facts
+                .get_mut(position)
+                .and_then(|fact| fact.shape.get_mut(axis))
+                .into_iter()
+                .for_each(|size| *size = unknown_size());
+        }
+        facts
+    }
+
+    fn result_facts(&self, before: &[Fact], after: &[Fact], rounds: Dim) -> Result<Vec<Fact>> {
+        ensure!(after.len() >= before.len(), InvalidInput, "a loop's body must give each carried value");
+        for (position, (a, b)) in before.iter().zip(after).enumerate() {
+            require_same_kind(a, b, "the values before and after a round of a loop")?;
+            let changes =
+                |axis| !self.varying.contains(&(position, axis)) && a.shape[axis].equals(b.shape[axis]) == Some(false);
+            ensure!(!(0..a.rank()).any(changes), Unsupported, "a loop changes the shape {a:?} to {b:?}");
+        }
+        let scanned = after[before.len()..].iter().map(|fact| fact.with_shape([&[rounds], &fact.shape[..]].concat()));
+        Ok(self.carried_facts().into_iter().chain(scanned).collect())
+    }
+}
+
+/// Applies `round` to values of unchanging shape `count` times, as a Loop. It gets the round's number.
+pub fn repeat<const N: usize>(count: Dim, start: [Val; N], round: impl FnOnce(Dim, [Val; N]) -> [Val; N]) -> [Val; N] {
+    if count == 0 {
+        return start;
+    }
+    let as_array = |values: Vec<Val>| values.try_into().unwrap_or([Val::PLACEHOLDER; N]);
+    let repeated = Loop { trips: Some(count.to_val(DType::I64)), carried: start.to_vec(), ..Loop::default() };
+    as_array(repeated.build(|number, _, carried| Iteration {
+        carried: round(number.item_as_size(), as_array(carried)).to_vec(),
+        ..Iteration::default()
+    }))
+}

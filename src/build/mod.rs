@@ -1,0 +1,23 @@
+//! The builder: infers, folds small constants and shares equal nodes as each node is added.
+//!
+//! Code that builds reads like the formula it stands for, for two reasons. A [`Val`] is a plain handle into the builder
+//! that [`Builder::enter`] has made current. And no method on it fails: the first error is kept, all later calls
+//! give a placeholder, and `enter` reports the error at the end.
+
+mod builder;
+mod control;
+mod index;
+mod layout;
+mod math;
+mod reduce;
+mod rewrite;
+mod sizes;
+mod val;
+
+pub use self::builder::{Builder, fail, set_origin, warn};
+pub use self::control::{Iteration, Loop, branch, repeat};
+pub use self::rewrite::rewrite;
+pub use self::val::{Operand, Val, emit, emit_many};
+
+#[cfg(test)]
+mod tests;

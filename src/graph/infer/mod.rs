@@ -1,0 +1,145 @@
+//! Type and shape inference. It is the only check of a node's inputs: with fixed sizes, whatever passes is safe to compute.
+
+mod binary;
+mod index;
+mod layout;
+mod normalize;
+mod product;
+mod reduce;
+mod unary;
+mod window;
+
+pub use self::layout::{SliceAxis, pad_widths, slice_axis, transpose_order};
+pub use self::reduce::reduced_axes;
+use super::{Attrs, Dim, Fact, Family, Op, Symbols, wrap_axis};
+use crate::error::{Result, bail, ensure, error};
+use crate::tensor::{DType, MAX_RANK};
+
+/// One node, as inference sees it.
+pub struct Query<'a> {
+    pub op: Op,
+    pub attrs: &'a Attrs,
+    pub inputs: &'a [Option<&'a Fact>],
+    pub output_count: usize,
+    pub symbols: &'a mut Symbols,
+}
+
+/// One fact per output.
+pub fn infer(mut query: Query) -> Result<Vec<Fact>> {
+    let query = &mut query;
+    let mut facts = match query.op.family() {
+        Family::Unary => vec![unary::infer(query)?],
+        Family::Binary => vec![binary::infer(query)?],
+        Family::Layout => layout::infer(query)?,
+        Family::Index => index::infer(query)?,
+        Family::Reduce => reduce::infer(query)?,
+        Family::Product => vec![product::infer(query)?],
+        Family::Window => window::infer(query)?,
+        Family::Normalize => normalize::infer(query)?,
+        Family::Control => bail!(Internal, "{:?} is inferred from its subgraphs", query.op),
+    };
+    ensure!(
+        (1..=facts.len()).contains(&query.output_count),
+        Unsupported,
+        "{} outputs are not supported",
+        query.output_count
+    );
+    facts.truncate(query.output_count);
+    for fact in &facts {
+        ensure!(fact.rank() <= MAX_RANK, Limit, "a tensor may have at most {MAX_RANK} axes");
+        let is_negative = |dim: &Dim| dim.fixed().is_some_and(|size| size < 0);
+        ensure!(!fact.shape.iter().any(is_negative), InvalidInput, "the result would have the shape {:?}", fact.shape);
+    }
+    Ok(facts)
+}
+
+impl<'a> Query<'a> {
+    fn optional(&self, position: usize) -> Option<&'a Fact> {
+        self.inputs.get(position).copied().flatten()
+    }
+
+    fn input(&self, position: usize) -> Result<&'a Fact> {
+        self.optional(position).ok_or_else(|| error!(InvalidInput, "input {position} is missing"))
+    }
+
+    fn input_of_rank(&self, position: usize, least: usize) -> Result<&'a Fact> {
+        let fact = self.input(position)?;
+        ensure!(fact.rank() >= least, InvalidInput, "input {position} needs at least {least} axes");
+        Ok(fact)
+    }
+
+    fn indices(&self, position: usize) -> Result<&'a Fact> {
+        let fact = self.input(position)?;
+        ensure!(matches!(fact.dtype, DType::I32 | DType::I64), InvalidInput, "input {position} must hold integers");
+        Ok(fact)
+    }
+
+    /// The `axis` attribute, as an axis of `fact`.
+    fn axis(&self, fact: &Fact) -> Result<usize> {
+        wrap_axis(self.attrs.int("axis"), fact.rank())
+    }
+
+    /// The contents of an integer input. Those that only a run can tell come as new symbols.
+    fn elements(&mut self, position: usize) -> Result<Vec<Dim>> {
+        let fact = self.indices(position)?;
+        match (fact.elements(), fact.len().fixed()) {
+            (Some(elements), _) => Ok(elements),
+            (None, Some(count)) if count <= 2 * MAX_RANK as i64 => {
+                Ok((0..count).map(|_| self.symbols.integer(None, None)).collect())
+            }
+            (None, Some(_)) => bail!(Limit, "a tensor may have at most {MAX_RANK} axes"),
+            (None, None) => bail!(Unsupported, "the length of input {position} must not depend on the data"),
+        }
+    }
+
+    /// The contents of an optional input that decides the rank or the axes of the result.
+    fn constant_ints(&self, position: usize) -> Result<Option<Vec<i64>>> {
+        if self.optional(position).is_none() {
+            return Ok(None);
+        }
+        let tensor = self.indices(position)?.tensor();
+        Ok(Some(tensor.ok_or_else(|| error!(Unsupported, "input {position} must be a constant"))?.to_i64s()))
+    }
+
+    /// The dtype that the inputs at these positions share. Those that are left out do not count.
+    fn common_dtype(&self, positions: impl IntoIterator<Item = usize>) -> Result<DType> {
+        let mut dtypes = positions.into_iter().filter_map(|position| Some(self.optional(position)?.dtype));
+        let first = dtypes.next().ok_or_else(|| error!(InvalidInput, "the inputs are missing"))?;
+        ensure!(dtypes.all(|dtype| dtype == first), InvalidInput, "the inputs must have one type");
+        Ok(first)
+    }
+
+    fn require_scalars(&self, positions: impl IntoIterator<Item = usize>) -> Result<()> {
+        for position in positions {
+            let is_scalar = self.optional(position).is_none_or(|fact| fact.len().equals(1) != Some(false));
+            ensure!(is_scalar, InvalidInput, "input {position} must have one element");
+        }
+        Ok(())
+    }
+}
+
+/// Two sizes that must be equal, as the one that says more.
+fn same_size(a: Dim, b: Dim) -> Result<Dim> {
+    match (a, b) {
+        (Dim::Fixed(_), Dim::Fixed(_)) if a != b => bail!(InvalidInput, "the sizes {a} and {b} must be equal"),
+        (_, Dim::Fixed(_)) => Ok(b),
+        _ => Ok(a),
+    }
+}
+
+fn same_shape(a: &[Dim], b: &[Dim]) -> Result<Vec<Dim>> {
+    ensure!(a.len() == b.len(), InvalidInput, "the shapes {a:?} and {b:?} must be equal");
+    a.iter().zip(b).map(|(&a, &b)| same_size(a, b)).collect()
+}
+
+/// Checks that `from` broadcasts to `to` and does not enlarge it.
+fn require_broadcast_to(from: &[Dim], to: &[Dim]) -> Result<()> {
+    let fits = |(&from, &to): (&Dim, &Dim)| from.equals(1) != Some(false) || from.equals(to) != Some(false);
+    let all_fit = from.len() <= to.len() && from.iter().rev().zip(to.iter().rev()).all(fits);
+    ensure!(all_fit, InvalidInput, "the shape {from:?} does not broadcast to {to:?}");
+    Ok(())
+}
+
+fn replaced(shape: &[Dim], axis: usize, sizes: &[Dim]) -> Vec<Dim> {
+    [&shape[..axis], sizes, &shape[axis + 1..]].concat()
+}

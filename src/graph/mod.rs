@@ -1,0 +1,184 @@
+//! The graph in today's ONNX semantics: operators, symbolic sizes, type and shape inference.
+
+mod attrs;
+mod dim;
+mod dim_algebra;
+mod fact;
+pub mod infer;
+mod op;
+mod window;
+
+use std::fmt;
+use std::ops::Index;
+use std::rc::Rc;
+
+pub(crate) use self::attrs::attrs;
+pub use self::attrs::{Attr, Attrs};
+pub use self::dim::{Dim, Factor, Function, Symbol};
+pub use self::fact::Fact;
+pub use self::op::{Family, Op};
+pub use self::window::{WindowAxis, window_axes};
+use crate::error::{Result, ensure};
+use crate::tensor::Constant;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ValueId(pub u32);
+
+impl ValueId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A constant, an input of a body, or an output of a node.
+#[derive(Clone)]
+pub struct Value {
+    pub fact: Fact,
+    /// The name that the source gave it, such as that of a parameter.
+    pub name: Option<Rc<str>>,
+}
+
+/// Where in the source model a node comes from.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Origin {
+    /// Such as `features.0`. Empty for the model itself.
+    pub module: String,
+    /// Such as `aten::conv2d`. Empty if the source does not say.
+    pub operator: String,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let module = if self.module.is_empty() { "the model's forward" } else { &self.module };
+        if self.operator.is_empty() { write!(f, "in {module}") } else { write!(f, "{} in {module}", self.operator) }
+    }
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub op: Op,
+    pub attrs: Attrs,
+    /// `None` stands for an optional input that is left out.
+    pub inputs: Vec<Option<ValueId>>,
+    pub outputs: Vec<ValueId>,
+    /// The subgraphs of If and Loop, in the order of `Op::body_names`. They may use any value of the bodies around them.
+    pub bodies: Vec<Body>,
+    pub origin: Rc<Origin>,
+}
+
+impl Node {
+    pub fn input(&self, position: usize) -> Option<ValueId> {
+        self.inputs.get(position).copied().flatten()
+    }
+
+    /// Visits each value that the node reads, in its subgraphs too, once per use.
+    pub fn for_each_use(&self, visit: &mut dyn FnMut(ValueId)) {
+        self.inputs.iter().flatten().for_each(|&input| visit(input));
+        self.bodies.iter().for_each(|body| body.for_each_use(visit));
+    }
+}
+
+/// Nodes in an order in which they can run.
+#[derive(Clone, Default)]
+pub struct Body {
+    pub inputs: Vec<ValueId>,
+    pub nodes: Vec<Node>,
+    pub outputs: Vec<ValueId>,
+}
+
+impl Body {
+    /// Being an output counts as a use.
+    pub fn for_each_use(&self, visit: &mut dyn FnMut(ValueId)) {
+        self.nodes.iter().for_each(|node| node.for_each_use(visit));
+        self.outputs.iter().for_each(|&output| visit(output));
+    }
+
+    pub fn for_each_node(&self, visit: &mut dyn FnMut(&Node)) {
+        for node in &self.nodes {
+            visit(node);
+            node.bodies.iter().for_each(|body| body.for_each_node(visit));
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Input {
+    pub name: String,
+    /// What it is when a run does not feed it.
+    pub default: Option<Constant>,
+}
+
+/// A whole model. Constants are values that no node produces, and any body may use them.
+#[derive(Clone, Default)]
+pub struct Graph {
+    pub values: Vec<Value>,
+    pub body: Body,
+    /// Parallel to `body.inputs`.
+    pub inputs: Vec<Input>,
+    /// Parallel to `body.outputs`.
+    pub output_names: Vec<String>,
+    pub symbols: Symbols,
+    /// Where the graph is less exact than its source.
+    pub warnings: Vec<String>,
+}
+
+impl Graph {
+    /// How many times each value is used, by `ValueId::index`.
+    pub fn use_counts(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.values.len()];
+        self.body.for_each_use(&mut |value| counts[value.index()] += 1);
+        counts
+    }
+}
+
+impl Index<ValueId> for Graph {
+    type Output = Fact;
+
+    fn index(&self, id: ValueId) -> &Fact {
+        &self.values[id.index()].fact
+    }
+}
+
+/// Hands out symbols for what only a run can tell.
+#[derive(Clone, Default)]
+pub struct Symbols {
+    count: u32,
+}
+
+impl Symbols {
+    pub fn size(&mut self) -> Dim {
+        self.integer(Some(0), None)
+    }
+
+    pub fn integer(&mut self, min: Option<i64>, max: Option<i64>) -> Dim {
+        self.count += 1;
+        Dim::symbol(Symbol { name: format!("unknown.{}", self.count), min, max, hint: None })
+    }
+}
+
+/// Turns an axis that may count from the end into a position.
+pub fn wrap_axis(axis: i64, rank: usize) -> Result<usize> {
+    let rank = rank as i64;
+    ensure!((-rank..rank).contains(&axis), InvalidInput, "there is no axis {axis} in a tensor of rank {rank}");
+    Ok(if axis < 0 { axis + rank } else { axis } as usize)
+}
+
+pub fn wrap_axes(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
+    let wrapped = axes.iter().map(|&axis| wrap_axis(axis, rank)).collect::<Result<Vec<_>>>()?;
+    let distinct = (0..wrapped.len()).all(|position| !wrapped[..position].contains(&wrapped[position]));
+    ensure!(distinct, InvalidInput, "the axes {axes:?} name one twice");
+    Ok(wrapped)
+}
+
+/// The shape that two broadcast to.
+pub fn broadcast_shapes(a: &[Dim], b: &[Dim]) -> Result<Vec<Dim>> {
+    let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
+    let mut shape = long.to_vec();
+    for (size, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
+        let Some(both) = size.broadcast(other) else {
+            crate::error::bail!(InvalidInput, "the shapes {a:?} and {b:?} do not broadcast");
+        };
+        *size = both;
+    }
+    Ok(shape)
+}

@@ -1,0 +1,61 @@
+//! The geometry of a sliding window, which convolution and pooling share.
+
+use super::{Attrs, Dim};
+use crate::error::{Result, ensure};
+
+/// Keeps every product of a window's numbers far inside an `i64`.
+const MAX_EXTENT: i64 = 1 << 24;
+
+#[derive(Clone, Copy, Debug)]
+pub struct WindowAxis {
+    pub kernel: Dim,
+    pub stride: i64,
+    pub dilation: i64,
+    pub pad_before: Dim,
+    pub pad_after: Dim,
+    /// How many places the window takes.
+    pub output: Dim,
+}
+
+/// Resolves `strides`, `dilations`, `pads`, `auto_pad` and `ceil_mode` for each spatial axis.
+pub fn window_axes(attrs: &Attrs, input: &[Dim], kernel: &[Dim]) -> Result<Vec<WindowAxis>> {
+    let rank = input.len();
+    ensure!(kernel.len() == rank, InvalidInput, "a window of {kernel:?} does not suit the spatial sizes {input:?}");
+    let list = |name: &str, count: usize, least: i64| -> Result<Vec<i64>> {
+        let values = attrs.ints(name);
+        let valid = values.len() == count && values.iter().all(|value| (least..=MAX_EXTENT).contains(value));
+        ensure!(valid || values.is_empty(), InvalidInput, "{name} of {values:?} do not suit {rank} spatial axes");
+        Ok(if valid { values.to_vec() } else { vec![least; count] })
+    };
+    let (strides, dilations, pads) =
+        (list("strides", rank, 1)?, list("dilations", rank, 1)?, list("pads", 2 * rank, 0)?);
+    let axis = |axis: usize| {
+        let (size, kernel, stride, dilation) = (input[axis], kernel[axis], strides[axis], dilations[axis]);
+        let usable = kernel.fixed().is_none_or(|kernel| (1..=MAX_EXTENT).contains(&kernel));
+        ensure!(usable, InvalidInput, "a window cannot have a size of {kernel}");
+        let span = (kernel - 1) * dilation + 1;
+        let (pad_before, pad_after, output) = match attrs.text("auto_pad") {
+            mode @ ("SAME_UPPER" | "SAME_LOWER") => {
+                let output = size.ceil_div(stride);
+                let total = ((output - 1) * stride + span - size).at_least(0);
+                let before = if mode == "SAME_UPPER" { total.floor_div(2) } else { total.ceil_div(2) };
+                (before, total - before, output)
+            }
+            mode => {
+                let (before, after) = if mode == "VALID" { (0, 0) } else { (pads[axis], pads[rank + axis]) };
+                let room = size + before + after - span;
+                let output = if attrs.flag("ceil_mode") {
+                    // A window that would start in the trailing padding is left out.
+                    (room.ceil_div(stride) + 1).at_most((size + before).ceil_div(stride))
+                } else {
+                    room.floor_div(stride) + 1
+                };
+                (before.into(), after.into(), output)
+            }
+        };
+        let fits = output.is_at_least(1) != Some(false);
+        ensure!(fits, InvalidInput, "a window that spans {span} does not fit a padded size of {size}");
+        Ok(WindowAxis { kernel, stride, dilation, pad_before, pad_after, output })
+    };
+    (0..rank).map(axis).collect()
+}

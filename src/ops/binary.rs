@@ -1,0 +1,113 @@
+use bytemuck::Pod;
+
+use super::Call;
+use super::number::{Number, in_number_type};
+use crate::error::{Result, ensure};
+use crate::graph::Op;
+use crate::tensor::{DType, Element, Tensor, Walk};
+
+pub fn compute(call: &Call) -> Result<Tensor> {
+    let (first, dims) = (call.input(0)?, &call.dims(0)?);
+    let dtype = first.dtype();
+    match call.op {
+        Op::Where => return select(call, dims),
+        Op::And | Op::Or | Op::Xor | Op::BitwiseAnd | Op::BitwiseOr | Op::BitwiseXor | Op::BitShift => {
+            return if dtype.is_float() { call.unknown() } else { of_bits(call, dims) };
+        }
+        Op::Add | Op::Sub | Op::Mul | Op::Equal => {}
+        _ => call.refuse_huge_unsigned()?,
+    }
+    if matches!(call.op, Op::Div | Op::Mod) && !dtype.is_float() {
+        ensure!(!call.input(1)?.to_i64s().contains(&0), InvalidInput, "an integer is divided by zero");
+    }
+    // Max and Min take any number of inputs, and Pow takes an exponent of any type.
+    (1..call.inputs.len()).try_fold(first.clone(), |left, position| {
+        let right = call.input(position)?;
+        let dtype = if right.dtype().is_float() && !dtype.is_float() { DType::F64 } else { dtype };
+        in_number_type!(dtype, of_numbers(call, &left, right, dims))
+    })
+}
+
+/// Applies `function` to each pair of elements. The common runs get loops of their own, which vectorise.
+fn zip<T: Element, R: Element>(a: &Tensor, b: &Tensor, dims: &[usize], function: impl Fn(T, T) -> R) -> Result<Tensor> {
+    let (a, b) = (a.cast(T::DTYPE)?, b.cast(T::DTYPE)?);
+    let mut result = Tensor::zeros(R::DTYPE, dims)?;
+    let walk = Walk::new(dims, [&a.broadcast_strides(dims.len()), &b.broadcast_strides(dims.len())]);
+    let steps = walk.run_strides;
+    for (run, [a_start, b_start]) in result.as_mut_slice::<R>().chunks_exact_mut(walk.run_length).zip(walk) {
+        let (a, b) = (&a.as_slice::<T>()[a_start as usize..], &b.as_slice::<T>()[b_start as usize..]);
+        match steps {
+            [0, 0] => run.fill(function(a[0], b[0])),
+            [0, _] => run.iter_mut().zip(b).for_each(|(slot, &b)| *slot = function(a[0], b)),
+            [_, 0] => run.iter_mut().zip(a).for_each(|(slot, &a)| *slot = function(a, b[0])),
+            _ => run.iter_mut().zip(a).zip(b).for_each(|((slot, &a), &b)| *slot = function(a, b)),
+        }
+    }
+    Ok(result)
+}
+
+fn of_numbers<T: Number>(call: &Call, a: &Tensor, b: &Tensor, dims: &[usize]) -> Result<Tensor> {
+    let compare = |a, b, function: fn(T, T) -> u8| zip(a, b, dims, function)?.reinterpreted(DType::Bool, dims);
+    // The rarer operators share one loop, to keep the wasm small.
+    let rare: fn(T, T) -> T = match call.op {
+        Op::Add => return zip(a, b, dims, T::plus),
+        Op::Sub => return zip(a, b, dims, T::minus),
+        Op::Mul => return zip(a, b, dims, T::times),
+        Op::Div => return zip(a, b, dims, T::over),
+        Op::Equal => return compare(a, b, |a, b| (a == b).into()),
+        Op::Less => return compare(a, b, |a, b| (a < b).into()),
+        Op::Greater => return compare(b, a, |a, b| (a < b).into()),
+        Op::LessOrEqual => return compare(a, b, |a, b| (a <= b).into()),
+        Op::GreaterOrEqual => return compare(b, a, |a, b| (a <= b).into()),
+        Op::Pow => T::power,
+        Op::Max => T::greater_of,
+        Op::Min => T::lesser_of,
+        Op::PRelu => |x, slope| if x < T::ZERO { x.times(slope) } else { x },
+        Op::Mod if call.attrs.flag("fmod") => T::remainder,
+        Op::Mod => |a, b| match a.remainder(b) {
+            rest if rest != T::ZERO && (rest < T::ZERO) != (b < T::ZERO) => rest.plus(b),
+            rest => rest,
+        },
+        _ => return call.unknown(),
+    };
+    zip(a, b, dims, rare)
+}
+
+fn of_bits(call: &Call, dims: &[usize]) -> Result<Tensor> {
+    let function: fn(i64, i64) -> i64 = match (call.op, call.attrs.text("direction")) {
+        (Op::And | Op::BitwiseAnd, _) => |a, b| a & b,
+        (Op::Or | Op::BitwiseOr, _) => |a, b| a | b,
+        (Op::Xor | Op::BitwiseXor, _) => |a, b| a ^ b,
+        (_, "LEFT") => |a, b| if (0..64).contains(&b) { a << b } else { 0 },
+        (_, "RIGHT") if call.input(0)?.dtype().is_unsigned() => {
+            |a, b| if (0..64).contains(&b) { (a as u64 >> b) as i64 } else { 0 }
+        }
+        (_, "RIGHT") => |a, b| a >> (b as u64).min(63),
+        _ => return call.unknown(),
+    };
+    zip(call.input(0)?, call.input(1)?, dims, function)
+}
+
+fn select(call: &Call, dims: &[usize]) -> Result<Tensor> {
+    fn fill<T: Pod>(result: &mut Tensor, [condition, yes, no]: [&Tensor; 3], walk: Walk<3>) {
+        let (condition, yes, no) = (condition.bytes(), yes.as_slice::<T>(), no.as_slice::<T>());
+        let steps = walk.run_strides;
+        for (run, starts) in result.as_mut_slice::<T>().chunks_exact_mut(walk.run_length).zip(walk) {
+            for (slot, index) in run.iter_mut().zip(0..) {
+                let at = |operand: usize| (starts[operand] + index * steps[operand]) as usize;
+                *slot = if condition[at(0)] != 0 { yes[at(1)] } else { no[at(2)] };
+            }
+        }
+    }
+    let operands = [call.input(0)?, call.input(1)?, call.input(2)?];
+    let strides = operands.map(|operand| operand.broadcast_strides(dims.len()));
+    let walk = Walk::new(dims, [&strides[0], &strides[1], &strides[2]]);
+    let mut result = call.zeros(0)?;
+    match result.dtype().size() {
+        1 => fill::<u8>(&mut result, operands, walk),
+        2 => fill::<u16>(&mut result, operands, walk),
+        4 => fill::<u32>(&mut result, operands, walk),
+        _ => fill::<u64>(&mut result, operands, walk),
+    }
+    Ok(result)
+}

@@ -1,0 +1,103 @@
+use super::number::{Number, in_number_type};
+use super::{Call, around};
+use crate::error::{Result, ensure};
+use crate::graph::Op;
+use crate::tensor::{DType, Tensor, Walk, contiguous_strides};
+
+/// Runs of `length` elements of the data, by where each starts.
+struct Runs {
+    starts: Vec<usize>,
+    length: usize,
+}
+
+pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
+    let x = call.input(0)?;
+    let runs = match call.op {
+        Op::NonZero => return Ok(vec![non_zero(x)?]),
+        Op::Gather => along_axis(x, call.input(1)?, call.axis()?)?,
+        Op::GatherElements | Op::ScatterElements => by_element(x, call.input(1)?, call.axis()?)?,
+        _ => by_tuple(x, call.input(1)?, call.attrs.int("batch_dims") as usize)?,
+    };
+    Ok(vec![match call.op {
+        Op::ScatterElements | Op::ScatterND => in_number_type!(x.dtype(), scatter(call, &runs))?,
+        _ => gather(x, &runs, call.zeros(0)?),
+    }])
+}
+
+fn position(index: i64, size: usize) -> Result<usize> {
+    let size = size as i64;
+    ensure!((-size..size).contains(&index), InvalidInput, "the index {index} is outside an axis of size {size}");
+    Ok(if index < 0 { index + size } else { index } as usize)
+}
+
+fn along_axis(x: &Tensor, indices: &Tensor, axis: usize) -> Result<Runs> {
+    let (outer, size, inner) = around(x.dims(), axis);
+    let picks = indices.to_i64s().into_iter().map(|index| position(index, size)).collect::<Result<Vec<_>>>()?;
+    let starts = (0..outer).flat_map(|row| picks.iter().map(move |pick| (row * size + pick) * inner));
+    Ok(Runs { starts: starts.collect(), length: inner })
+}
+
+fn by_element(x: &Tensor, indices: &Tensor, axis: usize) -> Result<Runs> {
+    let mut strides = contiguous_strides(x.dims());
+    let axis_stride = std::mem::take(&mut strides[axis]) as usize;
+    let walk = Walk::new(indices.dims(), [&strides]);
+    let (length, [step]) = (walk.run_length as isize, walk.run_strides);
+    let bases = walk.flat_map(|[start]| (0..length).map(move |index| (start + index * step) as usize));
+    let starts =
+        bases.zip(indices.to_i64s()).map(|(base, index)| Ok(base + position(index, x.dims()[axis])? * axis_stride));
+    Ok(Runs { starts: starts.collect::<Result<_>>()?, length: 1 })
+}
+
+fn by_tuple(x: &Tensor, indices: &Tensor, batch_axes: usize) -> Result<Runs> {
+    let (tuple_dims, depth) = (&indices.dims()[..indices.rank() - 1], indices.dims()[indices.rank() - 1]);
+    let (addressed, rest) = x.dims()[batch_axes..].split_at(depth);
+    let (length, per_batch): (usize, usize) = (rest.iter().product(), tuple_dims[batch_axes..].iter().product());
+    let values = indices.to_i64s();
+    let start = |tuple: usize| {
+        let mut coordinates = values[tuple * depth..].iter().zip(addressed);
+        let flat = coordinates
+            .try_fold(tuple / per_batch, |flat, (&index, &size)| position(index, size).map(|at| flat * size + at));
+        Ok(flat? * length)
+    };
+    Ok(Runs { starts: (0..tuple_dims.iter().product()).map(start).collect::<Result<_>>()?, length })
+}
+
+fn gather(x: &Tensor, runs: &Runs, mut result: Tensor) -> Tensor {
+    let size = x.dtype().size();
+    if (size, runs.length) == (4, 1) {
+        let source = x.as_slice::<u32>();
+        result.as_mut_slice::<u32>().iter_mut().zip(&runs.starts).for_each(|(slot, &start)| *slot = source[start]);
+    } else {
+        for (run, start) in result.as_mut_slice::<u8>().chunks_mut(runs.length * size).zip(&runs.starts) {
+            run.copy_from_slice(&x.bytes()[start * size..][..run.len()]);
+        }
+    }
+    result
+}
+
+fn scatter<T: Number>(call: &Call, runs: &Runs) -> Result<Tensor> {
+    let combine: fn(T, T) -> T = match call.attrs.text("reduction") {
+        "add" => T::plus,
+        "mul" => T::times,
+        "max" => call.refuse_huge_unsigned().map(|()| T::greater_of)?,
+        "min" => call.refuse_huge_unsigned().map(|()| T::lesser_of)?,
+        _ => |_, update| update,
+    };
+    let (mut result, updates) = (call.input(0)?.cast(T::DTYPE)?, call.input(2)?.cast(T::DTYPE)?);
+    let values = result.as_mut_slice::<T>();
+    for (run, &start) in updates.as_slice::<T>().chunks(runs.length).zip(&runs.starts) {
+        values[start..].iter_mut().zip(run).for_each(|(value, &update)| *value = combine(*value, update));
+    }
+    Ok(result)
+}
+
+fn non_zero(x: &Tensor) -> Result<Tensor> {
+    let flags = x.cast(DType::Bool)?;
+    let found: Vec<usize> = (0..x.len()).filter(|&index| flags.bytes()[index] != 0).collect();
+    let mut result = Tensor::zeros(DType::I64, &[x.rank(), found.len()])?;
+    let rows = result.as_mut_slice::<i64>().chunks_mut(found.len().max(1));
+    for ((row, stride), size) in rows.zip(contiguous_strides(x.dims())).zip(x.dims()) {
+        row.iter_mut().zip(&found).for_each(|(slot, index)| *slot = (index / stride as usize % size) as i64);
+    }
+    Ok(result)
+}

@@ -1,0 +1,144 @@
+use super::number::{Number, in_number_type};
+use super::{Call, around};
+use crate::error::{Result, ensure, error};
+use crate::graph::infer::{pad_widths, slice_axis, transpose_order};
+use crate::graph::{Dim, Op, wrap_axes};
+use crate::tensor::{Tensor, contiguous_strides};
+
+pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
+    let (x, dims) = (call.input(0)?, call.dims(0)?);
+    Ok(vec![match call.op {
+        Op::Shape => {
+            let sizes = call.outputs[0].elements().unwrap_or_default();
+            Tensor::vector(&sizes.into_iter().filter_map(Dim::fixed).collect::<Vec<_>>())
+        }
+        Op::Reshape | Op::Flatten | Op::Squeeze | Op::Unsqueeze => x.reshaped(&dims)?,
+        Op::Transpose => x.permuted(&transpose_order(call.attrs, x.rank())?)?,
+        Op::Expand => x.broadcast_to(&dims)?,
+        Op::ConstantOfShape => {
+            call.attrs.tensor("value").map_or_else(|| call.zeros(0), |value| filled(value, &dims))?
+        }
+        Op::Concat => concat(call, &dims)?,
+        Op::Split => return split(call, x),
+        Op::Slice => slice(call, x, &dims)?,
+        Op::Tile => {
+            let (mut pairs, mut strides) = (Vec::new(), Vec::new());
+            for ((&size, &tiled), stride) in x.dims().iter().zip(&dims).zip(contiguous_strides(x.dims())) {
+                pairs.extend([tiled / size, size]);
+                strides.extend([0, stride]);
+            }
+            x.strided(&pairs, &strides, 0)?.reshaped(&dims)?
+        }
+        Op::Pad => pad(call, x)?,
+        Op::Trilu => triangle(call, x),
+        Op::Range => in_number_type!(x.dtype(), range(call, &dims))?,
+        _ => return call.unknown(),
+    }])
+}
+
+fn filled(value: &Tensor, dims: &[usize]) -> Result<Tensor> {
+    value.reshaped(&[])?.broadcast_to(dims)
+}
+
+fn concat(call: &Call, dims: &[usize]) -> Result<Tensor> {
+    let mut result = call.zeros(0)?;
+    let rows = around(dims, call.axis()?).0;
+    let (row_bytes, mut filled) = (result.bytes().len() / rows, 0);
+    for part in call.inputs.iter().flatten().filter(|part| !part.is_empty()) {
+        let part_bytes = part.bytes().len() / rows;
+        for (row, piece) in result.as_mut_slice::<u8>().chunks_mut(row_bytes).zip(part.bytes().chunks(part_bytes)) {
+            row[filled..][..part_bytes].copy_from_slice(piece);
+        }
+        filled += part_bytes;
+    }
+    Ok(result)
+}
+
+fn split(call: &Call, x: &Tensor) -> Result<Vec<Tensor>> {
+    let (axis, strides) = (call.axis()?, contiguous_strides(x.dims()));
+    let mut taken = 0;
+    let part = |position| {
+        let dims = call.dims(position)?;
+        taken += dims[axis];
+        x.strided(&dims, &strides, (taken - dims[axis]) * strides[axis] as usize)
+    };
+    (0..call.outputs.len()).map(part).collect()
+}
+
+fn slice(call: &Call, x: &Tensor, dims: &[usize]) -> Result<Tensor> {
+    let (starts, ends) = (call.input(1)?.to_i64s(), call.input(2)?.to_i64s());
+    let axes = call.optional_ints(3).unwrap_or_else(|| (0..starts.len() as i64).collect());
+    let steps = call.optional_ints(4).unwrap_or_else(|| vec![1; axes.len()]);
+    let (mut strides, mut offset) = (contiguous_strides(x.dims()), 0);
+    for (index, axis) in wrap_axes(&axes, x.rank())?.into_iter().enumerate() {
+        let range = slice_axis((x.dims()[axis] as i64).into(), starts[index].into(), ends[index].into(), steps[index]);
+        let first = range.and_then(|range| range.first.fixed()).ok_or_else(|| error!(Internal, "a slice is open"))?;
+        offset += first as usize * strides[axis] as usize;
+        strides[axis] *= if dims[axis] > 1 { steps[index] as isize } else { 1 };
+    }
+    x.strided(dims, &strides, offset)
+}
+
+fn pad(call: &Call, x: &Tensor) -> Result<Tensor> {
+    let widths = pad_widths(&call.input(1)?.to_i64s(), call.optional_ints(3), x.rank(), 0)?;
+    let mode = call.attrs.text("mode");
+    let mut result = x.clone();
+    for (axis, (before, after)) in widths.into_iter().enumerate().filter(|(_, widths)| *widths != (0, 0)) {
+        let mut dims = result.dims().to_vec();
+        let (_, size, inner) = around(&dims, axis);
+        dims[axis] = call.dims(0)?[axis];
+        let mut padded =
+            call.optional(2).map_or_else(|| Tensor::zeros(x.dtype(), &dims), |value| filled(value, &dims))?;
+        // Negative pads crop first, and the other modes see only what is left.
+        let first = before.saturating_neg().max(0);
+        let kept = (size as i64).saturating_sub(first).saturating_add(after.min(0));
+        ensure!(kept > 0 || mode == "constant", InvalidInput, "an empty axis can only be padded with a constant");
+        let source_of = |position: usize| {
+            let index = position as i64 - before.max(0);
+            let period = (2 * kept.max(1) - 2).max(1);
+            match mode {
+                _ if (0..kept).contains(&index) => Some(index),
+                "edge" => Some(index.clamp(0, kept - 1)),
+                "wrap" => Some(index.rem_euclid(kept)),
+                "reflect" => Some(index.rem_euclid(period).min(period - index.rem_euclid(period))),
+                _ => None,
+            }
+        };
+        let sources: Vec<Option<usize>> = (0..dims[axis]).map(|at| Some((source_of(at)? + first) as usize)).collect();
+        let unit = inner * x.dtype().size();
+        if !result.is_empty() {
+            let rows =
+                padded.as_mut_slice::<u8>().chunks_mut(dims[axis] * unit).zip(result.bytes().chunks(size * unit));
+            for (padded, row) in rows {
+                for (slot, source) in padded.chunks_mut(unit).zip(&sources) {
+                    source.inspect(|source| slot.copy_from_slice(&row[source * unit..][..unit]));
+                }
+            }
+        }
+        result = padded;
+    }
+    Ok(result)
+}
+
+fn triangle(call: &Call, x: &Tensor) -> Tensor {
+    let diagonal = call.optional_ints(1).map_or(0, |diagonal| diagonal[0]);
+    let (rows, columns, size) = (x.dims()[x.rank() - 2], x.dims()[x.rank() - 1], x.dtype().size());
+    let upper = call.attrs.flag("upper");
+    let mut result = x.clone();
+    for (index, row) in result.as_mut_slice::<u8>().chunks_mut(columns * size).enumerate() {
+        let border = diagonal.saturating_add((index % rows) as i64 + i64::from(!upper)).clamp(0, columns as i64);
+        let (left, right) = row.split_at_mut(border as usize * size);
+        if upper { left } else { right }.fill(0);
+    }
+    result
+}
+
+fn range<T: Number>(call: &Call, dims: &[usize]) -> Result<Tensor> {
+    let operand = |position| -> Result<T> { Ok(call.input(position)?.cast(T::DTYPE)?.as_slice()[0]) };
+    let (start, step) = (operand(0)?, operand(2)?);
+    let mut result = Tensor::zeros(T::DTYPE, dims)?;
+    for (index, slot) in result.as_mut_slice::<T>().iter_mut().enumerate() {
+        *slot = start.plus(step.times(T::from_f64(index as f64)));
+    }
+    Ok(result)
+}

@@ -1,0 +1,64 @@
+use super::{Call, around};
+use crate::error::Result;
+use crate::graph::Op;
+use crate::tensor::{DType, Tensor};
+
+pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
+    let mut x = call.input(0)?.cast(DType::F64)?;
+    let statistics = match call.op {
+        Op::BatchNormalization => batch_norm(call, &mut x).map(|()| Vec::new()),
+        Op::LayerNormalization => layer_norm(call, &mut x),
+        _ => softmax(call, &mut x).map(|()| Vec::new()),
+    }?;
+    Ok([vec![x], statistics].concat())
+}
+
+fn softmax(call: &Call, x: &mut Tensor) -> Result<()> {
+    let (_, size, inner) = around(x.dims(), call.axis()?);
+    for block in x.as_mut_slice::<f64>().chunks_mut(size * inner) {
+        for lane in 0..inner {
+            let values = || block[lane..].iter().copied().step_by(inner);
+            let peak = values().fold(f64::NEG_INFINITY, f64::max);
+            let log_sum = libm::log(values().map(|value| libm::exp(value - peak)).sum());
+            for value in block[lane..].iter_mut().step_by(inner) {
+                let logarithm = *value - peak - log_sum;
+                *value = if call.op == Op::Softmax { libm::exp(logarithm) } else { logarithm };
+            }
+        }
+    }
+    Ok(())
+}
+
+fn batch_norm(call: &Call, x: &mut Tensor) -> Result<()> {
+    let (_, channels, inner) = around(x.dims(), 1);
+    let [scale, bias, mean, variance] = [1, 2, 3, 4].map(|position| call.input(position).map(Tensor::to_f64s));
+    let (scale, bias, mean, variance) = (scale?, bias?, mean?, variance?);
+    for (plane, channel) in x.as_mut_slice::<f64>().chunks_mut(inner).zip((0..channels).cycle()) {
+        let factor = scale[channel] / (variance[channel] + f64::from(call.attrs.float("epsilon"))).sqrt();
+        plane.iter_mut().for_each(|value| *value = (*value - mean[channel]) * factor + bias[channel]);
+    }
+    Ok(())
+}
+
+/// Gives the means and the inverse standard deviations.
+fn layer_norm(call: &Call, x: &mut Tensor) -> Result<Vec<Tensor>> {
+    let (axis, dims) = (call.axis()?, x.dims().to_vec());
+    let statistic_dims = [&dims[..axis], &vec![1; dims.len() - axis]].concat();
+    let (mut means, mut factors) = (vec![f64::NAN; dims[..axis].iter().product()], Vec::new());
+    let length: usize = dims[axis..].iter().product();
+    for (row, mean) in x.as_mut_slice::<f64>().chunks_mut(length.max(1)).zip(&mut means) {
+        *mean = row.iter().sum::<f64>() / length as f64;
+        let variance = row.iter().map(|value| (value - *mean).powi(2)).sum::<f64>() / length as f64;
+        let factor = (variance + f64::from(call.attrs.float("epsilon"))).sqrt().recip();
+        row.iter_mut().for_each(|value| *value = (*value - *mean) * factor);
+        factors.push(factor);
+    }
+    factors.resize(means.len(), f64::NAN);
+    let steps: [fn(&mut f64, f64); 2] = [|value, scale| *value *= scale, |value, bias| *value += bias];
+    for (parameter, step) in [call.optional(1), call.optional(2)].into_iter().zip(steps) {
+        let Some(parameter) = parameter else { continue };
+        let parameter = parameter.cast(DType::F64)?.broadcast_to(&dims)?;
+        x.as_mut_slice::<f64>().iter_mut().zip(parameter.as_slice()).for_each(|(value, &by)| step(value, by));
+    }
+    [means, factors].iter().map(|values| Tensor::vector(values).reshaped(&statistic_dims)).collect()
+}

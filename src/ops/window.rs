@@ -1,0 +1,125 @@
+//! Convolution and pooling over any number of spatial axes.
+
+use super::Call;
+use super::number::{Number, in_number_type};
+use crate::error::Result;
+use crate::graph::{Dim, Op, window_axes};
+use crate::tensor::{DType, Tensor};
+
+pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
+    let x = call.input(0)?;
+    match call.op {
+        Op::Conv => Ok(vec![in_number_type!(x.dtype(), convolve(call, x))?]),
+        _ => pool(call, &x.cast(DType::F64)?),
+    }
+}
+
+/// The elements that the window covers at one of its places.
+#[derive(Default)]
+struct Place {
+    /// Pairs of an index into the kernel and an index into the input's plane, in row-major order.
+    taps: Vec<(usize, usize)>,
+    /// How many taps lie in the input or its padding. `ceil_mode` can push some beyond both.
+    padded_count: usize,
+}
+
+/// Visits the window's places in row-major order.
+fn for_each_place(
+    call: &Call,
+    spatial: &[usize],
+    kernel: &[usize],
+    visit: &mut dyn FnMut(usize, &Place),
+) -> Result<()> {
+    let symbolic = |sizes: &[usize]| sizes.iter().map(|&size| Dim::Fixed(size as i64)).collect::<Vec<_>>();
+    let axes = window_axes(call.attrs, &symbolic(spatial), &symbolic(kernel))?;
+    let outputs = call.dims(0)?.split_off(2);
+    let (mut place, mut previous) = (Place::default(), Vec::new());
+    for index in 0..outputs.iter().product() {
+        place.taps.clear();
+        place.taps.push((0, 0));
+        place.padded_count = 1;
+        for (position, axis) in axes.iter().enumerate() {
+            let (size, taps) = (spatial[position], kernel[position]);
+            let coordinate = index / outputs[position + 1..].iter().product::<usize>() % outputs[position];
+            let first = coordinate as i64 * axis.stride - axis.pad_before.fixed().unwrap_or(0);
+            let reached = (0..taps).map(|tap| (tap, first + tap as i64 * axis.dilation));
+            let padded_end = size as i64 + axis.pad_after.fixed().unwrap_or(0);
+            place.padded_count =
+                place.padded_count.saturating_mul(reached.clone().filter(|tap| tap.1 < padded_end).count());
+            std::mem::swap(&mut place.taps, &mut previous);
+            place.taps.clear();
+            for &(outer_tap, outer_at) in &previous {
+                let inside = reached.clone().filter(|tap| (0..size as i64).contains(&tap.1));
+                place.taps.extend(
+                    inside.map(|(tap, at)| {
+                        (outer_tap.wrapping_mul(taps).wrapping_add(tap), outer_at * size + at as usize)
+                    }),
+                );
+            }
+        }
+        visit(index, &place);
+    }
+    Ok(())
+}
+
+fn convolve<T: Number>(call: &Call, x: &Tensor) -> Result<Tensor> {
+    let (x, weight) = (x.cast(T::DTYPE)?, call.input(1)?.cast(T::DTYPE)?);
+    let bias = call.optional(2).map(|bias| bias.cast(T::DTYPE)).transpose()?;
+    let dims = call.dims(0)?;
+    let area = |dims: &[usize]| dims[2..].iter().product::<usize>();
+    let (input_area, kernel_area, output_area) = (area(x.dims()), area(weight.dims()), area(&dims));
+    let (channels, filters, group_channels) = (x.dims()[1], dims[1], weight.dims()[1]);
+    let group_filters = filters / call.attrs.int("group") as usize;
+    let mut result = Tensor::zeros(T::DTYPE, &dims)?;
+    let (slots, source, weights) = (result.as_mut_slice::<T>(), x.as_slice::<T>(), weight.as_slice::<T>());
+    for_each_place(call, &x.dims()[2..], &weight.dims()[2..], &mut |index, place| {
+        for (plane, slot) in slots[index..].iter_mut().step_by(output_area).enumerate() {
+            let (item, filter) = (plane / filters, plane % filters);
+            *slot = bias.as_ref().map_or(T::ZERO, |bias| bias.as_slice()[filter]);
+            for channel in 0..group_channels {
+                let input =
+                    &source[(item * channels + filter / group_filters * group_channels + channel) * input_area..];
+                let kernel = &weights[(filter * group_channels + channel) * kernel_area..];
+                *slot = place.taps.iter().fold(*slot, |sum, &(tap, at)| sum.plus(kernel[tap].times(input[at])));
+            }
+        }
+    })?;
+    Ok(result)
+}
+
+fn pool(call: &Call, x: &Tensor) -> Result<Vec<Tensor>> {
+    let (spatial, dims) = (&x.dims()[2..], call.dims(0)?);
+    let kernel: Vec<usize> = match call.op {
+        Op::GlobalAveragePool => spatial.to_vec(),
+        _ => call.attrs.ints("kernel_shape").iter().map(|&size| size as usize).collect(),
+    };
+    let (input_area, output_area): (usize, usize) = (spatial.iter().product(), dims[2..].iter().product());
+    let (counts_padding, column_major) = (call.attrs.flag("count_include_pad"), call.attrs.flag("storage_order"));
+    let (mut values, mut indices) = (Tensor::zeros(DType::F64, &dims)?, Tensor::zeros(DType::I64, &dims)?);
+    let (value_slots, index_slots) = (values.as_mut_slice::<f64>(), indices.as_mut_slice::<i64>());
+    for_each_place(call, spatial, &kernel, &mut |index, place| {
+        for plane in 0..dims[0] * dims[1] {
+            let (input, slot) = (&x.as_slice::<f64>()[plane * input_area..], plane * output_area + index);
+            let covered = place.taps.iter().map(|&(_, at)| (input[at], at));
+            if call.op == Op::MaxPool {
+                let peak = covered.reduce(|best, next| if next.0 > best.0 || next.0.is_nan() { next } else { best });
+                let (value, at) = peak.unwrap_or((f64::NEG_INFINITY, 0));
+                let at = if column_major { transposed_index(at, spatial) } else { at };
+                (value_slots[slot], index_slots[slot]) = (value, (plane * input_area + at) as i64);
+            } else {
+                let count = if counts_padding { place.padded_count } else { place.taps.len() };
+                value_slots[slot] = covered.map(|tap| tap.0).sum::<f64>() / count as f64;
+            }
+        }
+    })?;
+    Ok(vec![values, indices])
+}
+
+/// A row-major index into `sizes`, as a column-major one.
+fn transposed_index(index: usize, sizes: &[usize]) -> usize {
+    sizes
+        .iter()
+        .rev()
+        .fold((0, index), |(result, rest), &size| (result * size + rest % size.max(1), rest / size.max(1)))
+        .0
+}

@@ -14,18 +14,9 @@ export const VARIANTS = Object.keys(TARGET_FEATURES) as Variant[];
 /** Where wasm-bindgen's output goes, for pkg/src to import. */
 export const generated = join(root, 'pkg/src/generated');
 
-/** Each variant has a target folder of its own, so that building one does not invalidate the other. */
-export function cargoEnvironment(variant: Variant): NodeJS.ProcessEnv {
-  const flags = [
-    `-Ctarget-feature=${TARGET_FEATURES[variant]}`,
-    // Panic messages name source files, and the package must not reveal who built it.
-    `--remap-path-prefix=${homedir()}=~`,
-  ];
-  return {
-    ...process.env,
-    CARGO_TARGET_DIR: join(root, 'target', variant),
-    CARGO_ENCODED_RUSTFLAGS: flags.join('\x1f'),
-  };
+export function cargoEnvironment(variant: Variant, ...moreFlags: string[]): NodeJS.ProcessEnv {
+  const flags = [`-Ctarget-feature=${TARGET_FEATURES[variant]}`, ...moreFlags];
+  return { ...process.env, CARGO_ENCODED_RUSTFLAGS: flags.join('\x1f') };
 }
 
 /** wasm-bindgen's glue holds one instance for good. As a function, it can make a new one after a trap. */
@@ -45,10 +36,15 @@ function dataTypes(declarations: string): string {
 export function buildWasm(variant: Variant, quick: boolean): void {
   const profile = quick ? 'quick' : 'release';
   say(`building the ${variant} SIMD wasm (${profile})`);
-  const env = cargoEnvironment(variant);
-  run('cargo', ['build', '--lib', '--target', WASM_TARGET, '--profile', profile], { env });
+  // Panic messages name source files, and the package must not reveal who built it.
+  const env = cargoEnvironment(variant, `--remap-path-prefix=${homedir()}=~`);
+  // Both variants write lowtorch.wasm, so in one folder each would make the other stale.
+  const targetFolder = join(root, 'target', variant);
+  run('cargo', ['build', '--lib', '--target', WASM_TARGET, '--profile', profile, '--target-dir', targetFolder], {
+    env,
+  });
 
-  const compiled = join(root, 'target', variant, WASM_TARGET, profile, 'lowtorch.wasm');
+  const compiled = join(targetFolder, WASM_TARGET, profile, 'lowtorch.wasm');
   const folder = join(generated, variant);
   const stamp = join(folder, 'stamp');
   const recipe = readFileSync(new URL(import.meta.url));

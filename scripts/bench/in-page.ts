@@ -25,7 +25,11 @@ export async function race(folder: string, runs: number) {
   for (let run = 0; run < runs; run++) pairs.push(await pair());
 
   await checkSession(session, recorded);
-  assertMatches(await peer.outputs(), recorded.outputs);
+  // torch.onnx.export names outputs after their nodes.
+  assertMatches(
+    await peer.outputs(),
+    recorded.outputs.map(({ name: _, ...output }) => output),
+  );
   await Promise.all([session.release(), peer.release()]);
   return {
     ours: median(pairs.map(({ ours }) => ours)),

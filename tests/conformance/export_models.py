@@ -1,4 +1,4 @@
-"""Exports the models of zoo.py, and skips what exists. Each gets a folder that holds:
+"""Exports models of models.json, and skips what exists. Each gets a folder that holds:
 
 model.pt2        from torch.export.save
 cases/NAME.json  inputs, and the outputs of eager PyTorch
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import torch
 
-from conformance.zoo import MODELS, Inputs
+from conformance.zoo import MODELS, Inputs, load
 from record.cases import case_json, named_outputs
 
 
@@ -27,8 +27,7 @@ def record_case(model: torch.nn.Module, inputs: Inputs) -> str:
 
 
 def export_program(name: str, folder: Path) -> None:
-    torch.manual_seed(0)
-    subject = MODELS[name]()
+    subject = load(name)
     model = subject.model.eval()
     (folder / "cases").mkdir(parents=True, exist_ok=True)
     for case, inputs in subject.cases.items():
@@ -50,17 +49,14 @@ def export_peer(folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("filters", nargs="*", default=[""], help="keep models whose name contains one of these")
+    parser.add_argument("names", nargs="+", choices=MODELS)
     parser.add_argument("--peer", action="store_true", help="also write peer.onnx")
     options = parser.parse_args()
-    names = [name for name in MODELS if any(part in name for part in options.filters)]
-    if not names:
-        parser.error(f"no model matches. The models are: {', '.join(MODELS)}")
-    for name in names:
+    for name in options.names:
         if not (options.folder / name / "model.pt2").exists():
             print(f"Exporting {name}", flush=True)
             export_program(name, options.folder / name)
-    for name in names:
+    for name in options.names:
         if options.peer and not (options.folder / name / "peer.json").exists():
             print(f"Exporting {name} with torch.onnx.export", flush=True)
             export_peer(options.folder / name)

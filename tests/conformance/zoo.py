@@ -1,13 +1,15 @@
-"""The table of real models that conformance and the benchmark use."""
+"""Loads the real models of models.json, which conformance and the benchmark use."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import timm
 import torch
 import torchvision
-import transformers
 from torch import Tensor, nn
+from transformers import AutoModel, AutoModelForCausalLM, AutoModelForImageClassification
 
 Inputs = dict[str, Tensor]
 
@@ -68,13 +70,17 @@ def fitted(model: nn.Module) -> nn.Module:
     return model
 
 
-MODELS: dict[str, Callable[[], Subject]] = {
-    "resnet18": lambda: vision(timm.create_model("resnet18.a1_in1k", pretrained=True)),
-    "minilm": lambda: text(transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")),
-    "mobilenet_v3_large": lambda: vision(fitted(torchvision.models.mobilenet_v3_large())),
-    "resnet50": lambda: vision(timm.create_model("resnet50.a1_in1k", pretrained=True)),
-    "distilgpt2": lambda: text(LastLogits(transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2"))),
-    "vit_base": lambda: vision(
-        transformers.AutoModelForImageClassification.from_pretrained("google/vit-base-patch16-224"), "pixel_values"
-    ),
+LOADERS: dict[str, Callable[[str], Subject]] = {
+    "timm": lambda name: vision(timm.create_model(name, pretrained=True)),
+    "torchvision": lambda name: vision(fitted(torchvision.models.get_model(name))),
+    "image-classifier": lambda name: vision(AutoModelForImageClassification.from_pretrained(name), "pixel_values"),
+    "text-encoder": lambda name: text(AutoModel.from_pretrained(name)),
+    "language-model": lambda name: text(LastLogits(AutoModelForCausalLM.from_pretrained(name))),
 }
+
+MODELS: dict[str, dict[str, str]] = json.loads(Path(__file__).with_name("models.json").read_text())
+
+
+def load(name: str) -> Subject:
+    torch.manual_seed(0)
+    return LOADERS[MODELS[name]["loader"]](MODELS[name]["id"])

@@ -1,14 +1,22 @@
-import { readdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setUpOracle } from '../../scripts/setup/python.ts';
-import { cache, root, run } from '../../scripts/setup/shell.ts';
+import { cache, fail, root, run } from '../../scripts/setup/shell.ts';
+import table from '../conformance/models.json' with { type: 'json' };
 
 /** A folder per model. tests/conformance/export_models.py says what each holds. */
 export const modelsFolder = join(cache, 'models');
 
 /** Exports the real models whose names contain one of the filters, unless that was done before. Gives their names. */
 export function exportModels(filters: string[], { peer }: { peer: boolean }): string[] {
-  const args = ['-m', 'conformance.export_models', modelsFolder, ...filters, ...(peer ? ['--peer'] : [])];
-  run(setUpOracle(), args, { cwd: join(root, 'tests') });
-  return readdirSync(modelsFolder).filter((name) => !filters.length || filters.some((part) => name.includes(part)));
+  const all = Object.keys(table);
+  const names = all.filter((name) => filters.length === 0 || filters.some((part) => name.includes(part)));
+  if (names.length === 0) fail(`no model matches. The models are ${all.join(', ')}.`);
+  // Starting PyTorch takes seconds, even with nothing to export.
+  const missing = names.filter((name) => !existsSync(join(modelsFolder, name, peer ? 'peer.json' : 'model.pt2')));
+  if (missing.length > 0) {
+    const args = ['-m', 'conformance.export_models', modelsFolder, ...missing, ...(peer ? ['--peer'] : [])];
+    run(setUpOracle(), args, { cwd: join(root, 'tests') });
+  }
+  return names;
 }

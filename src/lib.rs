@@ -8,7 +8,9 @@ pub mod exec;
 pub mod graph;
 pub mod host;
 pub mod kernels;
+pub mod lower;
 pub mod ops;
 pub mod tensor;
+pub mod torch;
 #[cfg(target_arch = "wasm32")]
 mod wasm;

@@ -36,6 +36,12 @@ impl Val {
         self.item_within(Some(0), None)
     }
 
+    /// Makes this int64 scalar the value of `symbol`, unless something else is already.
+    pub fn item_named(self, symbol: Dim) -> Dim {
+        with_builder(|builder| builder.name_source(symbol, Source { value: self.id(), axis: None }));
+        symbol
+    }
+
     pub fn item_within(self, min: Option<i64>, max: Option<i64>) -> Dim {
         let scalar = self.cast(DType::I64).reshape(&[]);
         let known = scalar.with_fact(|fact| fact.elements()?.pop());

@@ -12,6 +12,8 @@ use std::ops::{Add, Mul, Neg, Sub};
 
 use rustc_hash::FxHashSet;
 
+use crate::error::{Result, ensure};
+
 /// Expressions with more operations than this become [`Dim::is_opaque`], which bounds the time spent on each.
 const MAX_COMPLEXITY: usize = 400;
 
@@ -29,6 +31,17 @@ pub struct Symbol {
     pub max: Option<i64>,
     /// Its value when the model was exported.
     pub hint: Option<i64>,
+}
+
+impl Symbol {
+    /// Sizes of 0 and 1 always pass, since PyTorch leaves them out of ranges by default.
+    pub fn check(&self, size: i64) -> Result<()> {
+        let (min, max) = (self.min.unwrap_or(0), self.max.unwrap_or(i64::MAX));
+        let allowed = || if max == i64::MAX { format!("at least {min}") } else { format!("from {min} to {max}") };
+        let fits = (min..=max).contains(&size) || (0..=1).contains(&size);
+        ensure!(fits, InvalidInput, "the size is {size}, but was exported to be {}. Export again with a wider range", allowed());
+        Ok(())
+    }
 }
 
 /// The operations that a polynomial cannot absorb.

@@ -1,0 +1,54 @@
+"""Write src/lower/schemas.txt: the arguments and defaults of PyTorch's operators, one overload per line.
+
+A line is `name.overload`, then `|argument:type` for each argument. `*` marks one that goes by keyword only, `!` one that
+is written to, and `=` gives its default as JSON. Lines are sorted, so that they can be searched by bisection.
+"""
+
+import json
+import re
+from pathlib import Path
+
+import torch
+import torchvision  # noqa: F401  Importing it registers its operators.
+
+NAMESPACES = ("aten::", "prims::", "torchvision::")
+# Operators for other devices and layouts, for optimisers, and for named tensors. No model that we convert calls them.
+IRRELEVANT = re.compile(
+    r"_foreach|_fused_(adam|sgd|adagrad)|sparse(?!_grad)|mkldnn|miopen|_mps|mps_|nested|fbgemm|_test_|_amp_"
+    r"|cudnn_(?!batch_norm)|_cslt|_nnpack|jagged|forward_only"
+)
+
+
+def describe(argument: torch.Argument) -> str:
+    kind = str(argument.real_type).replace("Optional", "?").replace("List", "")
+    keyword = "*" if argument.kwarg_only else ""
+    written = "!" if argument.alias_info is not None and argument.alias_info.is_write else ""
+    default = argument.default_value
+    text = json.dumps(default, separators=(",", ":"), default=str).replace("|", "\\u007c")
+    return f"{keyword}{written}{argument.name}:{kind}" + (f"={text}" if argument.has_default_value() else "")
+
+
+def is_relevant(schema: torch.FunctionSchema) -> bool:
+    types = " ".join(str(argument.real_type) for argument in [*schema.arguments, *schema.returns])
+    named_tensors = any(argument.name in ("dim", "names") and "str" in str(argument.type) for argument in schema.arguments)
+    checks_scalars = schema.name.startswith(("aten::sym_", "aten::_assert", "aten::_print", "prims::"))
+    return (
+        schema.name.startswith(NAMESPACES)
+        and not IRRELEVANT.search(schema.name)
+        and not named_tensors
+        and ("Tensor" in types or checks_scalars)
+    )
+
+
+def main() -> None:
+    lines = {
+        "|".join([f"{schema.name}.{schema.overload_name}", *map(describe, schema.arguments)])
+        for schema in torch._C._jit_get_all_schemas()
+        if is_relevant(schema)
+    }
+    target = Path(__file__).resolve().parents[1] / "src" / "lower" / "schemas.txt"
+    target.write_text("".join(f"{line}\n" for line in sorted(lines)))
+
+
+if __name__ == "__main__":
+    main()

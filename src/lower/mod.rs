@@ -1,0 +1,16 @@
+//! From PyTorch's operators to a graph: the dispatcher, the rules by family, and the walker that feeds them.
+
+mod complex;
+mod dispatch;
+mod param;
+mod promote;
+pub mod pt2;
+mod registry;
+mod rule;
+mod rules;
+mod schema;
+mod tensor;
+mod value;
+mod view;
+
+pub use self::registry::{is_supported, operator_names};

@@ -1,0 +1,192 @@
+//! Lowers an exported program: its inputs and outputs here, its nodes in `walker`.
+
+mod inputs;
+mod sizes;
+mod walker;
+mod weights;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
+
+pub use self::inputs::{InputOverride, Literal, SizeOverride};
+use self::inputs::UserInput;
+use self::walker::{Shared, Walker};
+use self::weights::Weights;
+use super::param::parts_of;
+use super::tensor::Tensor;
+use super::value::{Scalar, Value};
+use crate::build::{Builder, Operand, Val};
+use crate::error::{Result, bail, ensure};
+use crate::graph::Graph;
+use crate::host::{Host, Stage};
+use crate::tensor::DType;
+use crate::torch::pt2::Program;
+use crate::torch::pt2::schema::{InputSpec, OutputSpec};
+
+/// How many modules an error names for each missing operator.
+const LISTED_MODULES: usize = 8;
+
+pub async fn lower(host: &Host, program: &Program, overrides: Option<&[InputOverride]>) -> Result<Graph> {
+    require_rules(program)?;
+    let weights = Weights::load(host, program).await?;
+    // Only lowering shows which saved tensors the model changes. Those must be inputs, so it is then done again.
+    let (graph, changed) = Lowering::run(host, program, &weights, overrides, &BTreeSet::new()).await?;
+    if changed.is_empty() { Ok(graph) } else { Ok(Lowering::run(host, program, &weights, overrides, &changed).await?.0) }
+}
+
+fn require_rules(program: &Program) -> Result<()> {
+    let mut modules: BTreeMap<&str, Option<BTreeSet<&str>>> = BTreeMap::new();
+    program.exported.graph_module.graph.for_each_node(&mut |node| {
+        let is_missing = || {
+            let (name, overload) = node.operator();
+            (!super::is_supported(&name, overload)).then(BTreeSet::new)
+        };
+        if let Some(paths) = modules.entry(&node.target).or_insert_with(is_missing) {
+            paths.insert(Some(node.module()).filter(|path| !path.is_empty()).unwrap_or("the model's forward"));
+        }
+    });
+    let mut list = String::new();
+    for (target, paths) in modules.into_iter().filter_map(|(target, paths)| Some((target, paths?))) {
+        let (name, overload) = crate::torch::pt2::operator_of(target);
+        let listed: Vec<&str> = paths.iter().copied().take(LISTED_MODULES).collect();
+        let more = if paths.len() > listed.len() { format!(" and {} more", paths.len() - listed.len()) } else { String::new() };
+        list += &format!("  {name}{}{overload} in {}{more}\n", if overload.is_empty() { "" } else { "." }, listed.join(", "));
+    }
+    ensure!(
+        list.is_empty(),
+        Unsupported,
+        "the model uses operators that lowtorch cannot convert:\n{list}Replace them in the model, or export it after \
+         program.run_decompositions(). `lowtorch ops` lists the operators that convert"
+    );
+    Ok(())
+}
+
+/// An input or saved tensor, which the model may change.
+struct State {
+    /// The name in the model's file, which output specs use.
+    key: String,
+    name: String,
+    tensor: Tensor,
+    is_saved: bool,
+}
+
+struct Lowering<'a> {
+    program: &'a Program,
+    walker: Walker,
+    states: Vec<State>,
+    names: FxHashSet<String>,
+}
+
+impl<'a> Lowering<'a> {
+    /// Gives the graph, and the saved tensors that it changes. Those in `stateful` become optional inputs.
+    async fn run(
+        host: &Host,
+        program: &'a Program,
+        weights: &Weights,
+        overrides: Option<&[InputOverride]>,
+        stateful: &BTreeSet<String>,
+    ) -> Result<(Graph, BTreeSet<String>)> {
+        let graph = &program.exported.graph_module.graph;
+        let walker = Walker::new(Rc::new(Shared::new(&program.exported.range_constraints)));
+        let mut lowering = Lowering { program, walker, states: Vec::new(), names: FxHashSet::default() };
+        let mut builder = Builder::default();
+        builder.enter(|| lowering.declare_inputs(weights, overrides, stateful))?;
+        for (done, node) in graph.nodes.iter().enumerate() {
+            builder.enter(|| lowering.walker.lower(graph, node))?;
+            host.progress(Stage::Converting, done as u64 + 1, graph.nodes.len() as u64).await;
+        }
+        let outputs = builder.enter(|| lowering.outputs())?;
+        let changed = lowering.states.into_iter().filter(|state| state.is_saved && state.tensor.was_written());
+        Ok((builder.finish(outputs), changed.map(|state| state.key).collect()))
+    }
+
+    /// Inputs and outputs share one namespace in ONNX.
+    fn unique_name(&mut self, wanted: &str) -> String {
+        let wanted = if wanted.is_empty() { "_" } else { wanted };
+        let mut candidates = std::iter::once(wanted.to_owned()).chain((1..).map(|number| format!("{wanted}_{number}")));
+        candidates.find(|name| self.names.insert(name.clone())).unwrap_or_default()
+    }
+
+    fn declare_inputs(&mut self, weights: &Weights, overrides: Option<&[InputOverride]>, stateful: &BTreeSet<String>) -> Result<()> {
+        let module = &self.program.exported.graph_module;
+        let specs = &module.signature.input_specs;
+        ensure!(specs.len() == module.graph.inputs.len(), Damaged, "the graph's inputs do not match its signature");
+        let user_inputs = inputs::user_inputs(self.program, overrides)?;
+        self.walker.sizes().declare(&user_inputs)?;
+        for input in &user_inputs {
+            self.declare_user_input(input)?;
+        }
+        let mut known = BTreeMap::new();
+        for (spec, argument) in specs.iter().zip(&module.graph.inputs) {
+            let value = match spec {
+                InputSpec::Saved { name } => {
+                    let key = weights.first_name(name)?;
+                    if !known.contains_key(key) {
+                        let input_name = stateful.contains(key).then(|| self.unique_name(key));
+                        let tensor = weights.tensor(self.program, key, input_name.clone())?;
+                        known.insert(key, tensor.clone());
+                        self.states.push(State { key: key.to_owned(), name: input_name.unwrap_or_default(), tensor, is_saved: true });
+                    }
+                    let tensor = known[key].clone();
+                    if key != name {
+                        self.states.push(State { key: name.clone(), name: String::new(), tensor: tensor.clone(), is_saved: false });
+                    }
+                    Value::Tensor(tensor)
+                }
+                InputSpec::CustomObj { custom_obj_name } => {
+                    bail!(Unsupported, "{custom_obj_name} is a custom object. Replace it by tensors and export again")
+                }
+                InputSpec::Token(_) => Value::None,
+                InputSpec::UserInput(_) | InputSpec::ConstantInput { .. } => continue,
+            };
+            self.walker.define(argument, &value);
+        }
+        Ok(())
+    }
+
+    fn declare_user_input(&mut self, input: &UserInput) -> Result<()> {
+        let name = self.unique_name(&input.name);
+        let value = input.declare(name.clone(), &mut self.walker.sizes())?;
+        if let (Value::Tensor(tensor), Some(key)) = (&value, input.argument.names().pop().flatten()) {
+            // The alias keeps its shape if the model changes that of the input in place.
+            self.states.push(State { key: key.to_owned(), name, tensor: tensor.alias(), is_saved: false });
+        }
+        self.walker.define(input.argument, &value);
+        Ok(())
+    }
+
+    fn outputs(&mut self) -> Result<Vec<(String, Val)>> {
+        let module = &self.program.exported.graph_module;
+        let specs = &module.signature.output_specs;
+        ensure!(specs.len() == module.graph.outputs.len(), Damaged, "the graph's outputs do not match its signature");
+        let (mut names, mut outputs, mut writes) = (self.program.output_names().into_iter(), Vec::new(), Vec::new());
+        for (spec, argument) in specs.iter().zip(&module.graph.outputs) {
+            let value = self.walker.value(argument)?;
+            let name = match spec {
+                OutputSpec::UserOutput(_) => names.next().unwrap_or_else(|| format!("output_{}", outputs.len())),
+                OutputSpec::Gradient { name } => format!("{name}.grad"),
+                OutputSpec::SavedMutation { name } | OutputSpec::UserInputMutation { user_input_name: name } => {
+                    writes.push((name, parts_of(&value)?));
+                    continue;
+                }
+                OutputSpec::Token(_) => continue,
+            };
+            match value {
+                Value::None | Value::Text(_) => {}
+                Value::Scalar(number @ Scalar::Float(_)) => outputs.push((self.unique_name(&name), number.to_val(DType::F32))),
+                _ => outputs.push((self.unique_name(&name), parts_of(&value)?.interleaved())),
+            }
+        }
+        for (key, new) in writes {
+            let Some(state) = self.states.iter().find(|state| state.key == *key) else { bail!(Damaged, "the model has no tensor {key}") };
+            state.tensor.write(new)?;
+        }
+        let changed = self.states.iter().filter(|state| !state.name.is_empty() && state.tensor.was_written());
+        let changed: Vec<_> = changed.map(|state| (format!("{}.next", state.name), state.tensor.parts().interleaved())).collect();
+        outputs.extend(changed.into_iter().map(|(name, value)| (self.unique_name(&name), value)));
+        ensure!(!outputs.is_empty() || self.states.iter().any(|state| state.tensor.was_written()), Unsupported, "the model returns no tensor. Export one that does");
+        Ok(outputs)
+    }
+}

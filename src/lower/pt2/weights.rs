@@ -1,0 +1,70 @@
+//! The saved tensors of a program. Small ones are read, so that they can fold. The others stay in the file.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use crate::build::Val;
+use crate::error::{Result, error};
+use crate::graph::{Dim, Fact, Input};
+use crate::host::{Host, Stage};
+use crate::lower::complex::Parts;
+use crate::lower::tensor::Tensor;
+use crate::lower::view::Layout;
+use crate::tensor::Constant;
+use crate::torch::pt2::Program;
+use crate::torch::pt2::schema::InputSpec;
+
+/// Enough for the statistics of any batch norm.
+const SMALL_BYTES: u64 = 1 << 16;
+const ALL_SMALL_BYTES: u64 = 1 << 26;
+
+pub struct Weights {
+    /// Tied tensors have several names. This gives the first for each.
+    first_names: BTreeMap<String, String>,
+    constants: BTreeMap<String, Constant>,
+}
+
+impl Weights {
+    pub async fn load(host: &Host, program: &Program) -> Result<Weights> {
+        let mut weights = Weights { first_names: BTreeMap::new(), constants: BTreeMap::new() };
+        let (mut seen, mut budget) = (FxHashMap::default(), ALL_SMALL_BYTES);
+        let specs = &program.exported.graph_module.signature.input_specs;
+        for (done, spec) in specs.iter().enumerate() {
+            host.progress(Stage::Reading, done as u64 + 1, specs.len() as u64).await;
+            let InputSpec::Saved { name } = spec else { continue };
+            let weight = program.tensors.get(name).ok_or_else(|| error!(Damaged, "the file lacks the tensor {name}"))?.weight();
+            let weight = weight.map_err(|error| error.at(name))?;
+            let first = *seen.entry(weight.identity()).or_insert(name);
+            weights.first_names.insert(name.clone(), first.clone());
+            if first == name {
+                let mut constant = Constant::Lazy(Rc::new(weight));
+                if constant.byte_size() <= SMALL_BYTES.min(budget) {
+                    budget -= constant.byte_size();
+                    constant = Constant::Loaded(constant.load(host).await?);
+                }
+                weights.constants.insert(name.clone(), constant);
+            }
+        }
+        Ok(weights)
+    }
+
+    pub fn first_name(&self, name: &str) -> Result<&str> {
+        self.first_names.get(name).map(String::as_str).ok_or_else(|| error!(Internal, "{name} was not loaded"))
+    }
+
+    /// A constant, or else an input named `input_name` whose default it is.
+    pub fn tensor(&self, program: &Program, name: &str, input_name: Option<String>) -> Result<Tensor> {
+        let (constant, saved) = self.constants.get(name).zip(program.tensors.get(name)).ok_or_else(|| error!(Internal, "{name} was not loaded"))?;
+        let value = match input_name {
+            Some(name) => {
+                let Fact { dtype, shape, .. } = Fact::fixed(constant.dtype(), constant.dims());
+                Val::input(Input { name, default: Some(constant.clone()) }, dtype, shape)
+            }
+            None => Val::named_constant(constant.clone(), Some(name.into())),
+        };
+        let layout = Layout { strides: saved.strides.iter().copied().map(Dim::Fixed).collect(), offset: saved.offset.into() };
+        Ok(Tensor::new(Parts::from_interleaved(value, saved.scalar_type.complex)).with_layout(layout))
+    }
+}

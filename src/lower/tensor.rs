@@ -1,0 +1,171 @@
+//! A tensor as PyTorch has it: a view of a storage that other tensors may share and write to.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use super::complex::Parts;
+use super::view::{Layout, Step, write_back};
+use crate::build::Val;
+use crate::error::{Result, ensure};
+use crate::graph::Dim;
+use crate::torch::ScalarType;
+
+struct Storage {
+    /// The tensor that the storage was made for, with every write so far.
+    base: Cell<Parts>,
+    layout: RefCell<Layout>,
+    writes: Cell<u32>,
+}
+
+/// The steps from a storage's base to a view, last first. Views of one view share its chain.
+struct Chain {
+    step: Step,
+    before: Option<Rc<Chain>>,
+}
+
+/// Unlinks in a loop, since a chain may be longer than the stack is deep.
+impl Drop for Chain {
+    fn drop(&mut self) {
+        let mut next = self.before.take();
+        while let Some(mut link) = next.and_then(Rc::into_inner) {
+            next = link.before.take();
+        }
+    }
+}
+
+#[derive(Clone)]
+struct View {
+    storage: Rc<Storage>,
+    chain: Option<Rc<Chain>>,
+    layout: Layout,
+    /// The contents after `writes` writes to the storage.
+    parts: Parts,
+    writes: u32,
+}
+
+impl View {
+    fn steps(&self) -> Vec<&Step> {
+        let links = std::iter::successors(self.chain.as_deref(), |link| link.before.as_deref());
+        links.map(|link| &link.step).collect::<Vec<_>>().into_iter().rev().collect()
+    }
+}
+
+/// Clones are one Python object: an in-place change of shape shows in all of them.
+#[derive(Clone)]
+pub struct Tensor(Rc<RefCell<View>>);
+
+impl Tensor {
+    /// A contiguous tensor with a storage of its own.
+    pub fn new(parts: impl Into<Parts>) -> Tensor {
+        let parts = parts.into();
+        let layout = Layout::contiguous(&parts.re.shape());
+        let storage = Rc::new(Storage { base: Cell::new(parts), layout: RefCell::new(layout.clone()), writes: Cell::new(0) });
+        Tensor::of(View { storage, chain: None, layout, parts, writes: 0 })
+    }
+
+    fn of(view: View) -> Tensor {
+        Tensor(Rc::new(RefCell::new(view)))
+    }
+
+    /// The contents now.
+    pub fn parts(&self) -> Parts {
+        let view = self.0.borrow();
+        if view.writes == view.storage.writes.get() {
+            return view.parts;
+        }
+        let replayed = view.steps().into_iter().fold(view.storage.base.get(), |parts, step| step.apply(parts));
+        replayed.map(|part| part.assume_shape(&view.parts.re.shape()))
+    }
+
+    /// A value of this tensor's shape, to ask for sizes and axes. Its contents may be out of date.
+    pub fn form(&self) -> Val {
+        self.0.borrow().parts.re
+    }
+
+    pub fn shape(&self) -> Vec<Dim> {
+        self.form().shape()
+    }
+
+    pub fn scalar_type(&self) -> ScalarType {
+        self.0.borrow().parts.scalar_type()
+    }
+
+    pub fn layout(&self) -> Layout {
+        self.0.borrow().layout.clone()
+    }
+
+    /// Takes a layout that is known from elsewhere. One of another rank is ignored.
+    pub fn with_layout(self, layout: Layout) -> Tensor {
+        if layout.strides.len() == self.shape().len() {
+            let mut view = self.0.borrow_mut();
+            if view.chain.is_none() {
+                view.storage.layout.replace(layout.clone());
+            }
+            view.layout = layout;
+        }
+        self
+    }
+
+    pub fn assume_shape(&self, shape: &[Dim]) {
+        self.0.borrow().parts.map(|part| part.assume_shape(shape));
+    }
+
+    pub fn shares_storage(&self, other: &Tensor) -> bool {
+        Rc::ptr_eq(&self.0.borrow().storage, &other.0.borrow().storage)
+    }
+
+    /// Whether anything has been written to its storage.
+    pub fn was_written(&self) -> bool {
+        self.0.borrow().storage.writes.get() > 0
+    }
+
+    pub fn is_conjugated(&self) -> bool {
+        self.0.borrow().steps().iter().filter(|step| matches!(step, Step::Conj)).count() % 2 == 1
+    }
+
+    /// Another tensor for the same elements.
+    pub fn alias(&self) -> Tensor {
+        Tensor::of(self.0.borrow().clone())
+    }
+
+    /// The tensor that the storage was made for.
+    pub fn base(&self) -> Tensor {
+        let storage = self.0.borrow().storage.clone();
+        let layout = storage.layout.borrow().clone();
+        Tensor::of(View { chain: None, layout, parts: storage.base.get(), writes: storage.writes.get(), storage })
+    }
+
+    pub fn view(&self, step: Step, layout: Layout) -> Tensor {
+        let parts = step.apply(self.parts());
+        self.view_holding(step, layout, parts)
+    }
+
+    /// A view whose contents the caller has found in a better way than `step` would.
+    pub fn view_holding(&self, step: Step, layout: Layout, parts: Parts) -> Tensor {
+        let View { storage, chain, .. } = self.0.borrow().clone();
+        let chain = Some(Rc::new(Chain { step, before: chain }));
+        // A failed step gives a placeholder, whose rank the strides must have too.
+        let layout = Some(layout).filter(|layout| layout.strides.len() as i64 == parts.re.rank());
+        let layout = layout.unwrap_or_else(|| Layout::contiguous(&parts.re.shape()));
+        Tensor::of(View { chain, layout, parts, writes: storage.writes.get(), storage })
+    }
+
+    /// Makes this object stand for another tensor, as `squeeze_` does.
+    pub fn rebind(&self, other: &Tensor) {
+        let view = other.0.borrow().clone();
+        self.0.replace(view);
+    }
+
+    /// Replaces the contents, cast and broadcast to fit. Every view of the storage sees it.
+    pub fn write(&self, new: impl Into<Parts>) -> Result<()> {
+        let (shape, new) = (self.shape(), new.into().cast(self.scalar_type()));
+        let new = new.map(|part| part.expand(&shape));
+        let fits = new.re.rank() == shape.len() as i64 && new.re.shape().iter().zip(&shape).all(|(a, &b)| a.equals(b) != Some(false));
+        ensure!(fits, InvalidInput, "a result of shape {:?} cannot be written to a tensor of shape {shape:?}", new.re.shape());
+        let mut view = self.0.borrow_mut();
+        view.storage.base.set(write_back(view.storage.base.get(), &view.steps(), new)?);
+        view.storage.writes.set(view.storage.writes.get() + 1);
+        (view.parts, view.writes) = (new, view.storage.writes.get());
+        Ok(())
+    }
+}

@@ -1,0 +1,172 @@
+//! The steps that lead from a storage to a view of it, and how a write through the view gets back.
+
+use super::complex::Parts;
+use crate::build::Val;
+use crate::error::{Result, bail};
+use crate::graph::Dim;
+
+pub enum Step {
+    Reshape(Vec<Dim>),
+    Permute(Vec<i64>),
+    /// `start` and `end` lie within the axis.
+    Slice { axis: i64, start: Dim, end: Dim, step: i64 },
+    Select { axis: i64, index: Dim },
+    Expand(Vec<Dim>),
+    Gather { axis: i64, indices: Val },
+    Real,
+    Imag,
+    Conj,
+    AsReal,
+    AsComplex,
+}
+
+impl Step {
+    pub fn apply(&self, x: Parts) -> Parts {
+        match self {
+            Step::Reshape(shape) => x.map(|x| reshape(x, shape)),
+            Step::Permute(order) => x.map(|x| x.permute(order)),
+            Step::Slice { axis, start, end, step: 1 } => x.map(|x| x.narrow(*axis, *start, *end - *start)),
+            Step::Slice { axis, start, end, step } => x.map(|x| x.slice(*axis, *start, *end, *step)),
+            Step::Select { axis, index } => x.map(|x| x.select(*axis, *index)),
+            Step::Expand(shape) => x.map(|x| x.expand(shape)),
+            Step::Gather { axis, indices } => x.map(|x| x.gather(*axis, *indices)),
+            Step::Real => x.re.into(),
+            Step::Imag => x.im.unwrap_or_else(|| x.re.full_like(0.0)).into(),
+            Step::Conj => x.conj(),
+            Step::AsReal => x.interleaved().into(),
+            Step::AsComplex => Parts::from_interleaved(x.re, true),
+        }
+    }
+
+    /// Whether one element may show up twice in the view.
+    fn may_repeat(&self) -> bool {
+        matches!(self, Step::Expand(_) | Step::Gather { .. })
+    }
+
+    /// What `parent` becomes when its view becomes `new`.
+    fn write_back(&self, parent: Parts, new: Parts) -> Parts {
+        match self {
+            Step::Permute(order) => {
+                let inverse = (0..order.len() as i64).filter_map(|axis| order.iter().position(|&own| own == axis));
+                let inverse: Vec<i64> = inverse.map(|axis| axis as i64).collect();
+                new.map(|new| new.permute(&inverse))
+            }
+            Step::Slice { axis, start, step, .. } => parent.zip(new, |parent, new| parent.with_slice(*axis, *start, *step, new)),
+            Step::Select { axis, index } => parent.zip(new, |parent, new| parent.with_slice(*axis, *index, 1, new.unsqueeze(*axis))),
+            Step::Real => Parts { re: new.re, im: parent.im },
+            Step::Imag => Parts { re: parent.re, im: Some(new.re) },
+            Step::Conj => new.conj(),
+            Step::AsReal => Step::AsComplex.apply(new),
+            Step::AsComplex => Step::AsReal.apply(new),
+            Step::Reshape(_) | Step::Expand(_) | Step::Gather { .. } => new.map(|new| reshape(new, &parent.re.shape())),
+        }
+    }
+}
+
+/// Uses Squeeze or Unsqueeze where they do the job, since they need no run-time sizes.
+fn reshape(x: Val, shape: &[Dim]) -> Val {
+    let inserted = |short: &[Dim], long: &[Dim]| {
+        let mut rest = short.iter().peekable();
+        let extra: Vec<i64> = (0..long.len()).filter(|&axis| rest.next_if_eq(&&long[axis]).is_none()).map(|axis| axis as i64).collect();
+        (rest.peek().is_none() && extra.iter().all(|&axis| long[axis as usize] == 1)).then_some(extra)
+    };
+    let own = x.shape();
+    match (inserted(&own, shape), inserted(shape, &own)) {
+        _ if shape.iter().filter(|size| size.fixed().is_none()).count() < 2 => x.reshape(shape),
+        (Some(axes), _) => x.unsqueeze_axes(&axes),
+        (_, Some(axes)) => x.squeeze_axes(&axes),
+        _ => x.reshape(shape),
+    }
+}
+
+/// What `base` becomes when the view that `steps` lead to becomes `new`.
+pub fn write_back(base: Parts, steps: &[&Step], mut new: Parts) -> Result<Parts> {
+    let (direct, repeating) = steps.split_at(steps.iter().position(|step| step.may_repeat()).unwrap_or(steps.len()));
+    let mut parents = vec![base];
+    for step in direct {
+        parents.push(step.apply(parents[parents.len() - 1]));
+    }
+    if let (Some(last), false) = (parents.pop(), repeating.is_empty()) {
+        new = scatter_back(last, repeating, new)?;
+    }
+    Ok(direct.iter().zip(parents).rev().fold(new, |new, (step, parent)| step.write_back(parent, new)))
+}
+
+/// Takes the same view of the elements' numbers, to learn where each element of the view lives.
+fn scatter_back(parent: Parts, steps: &[&Step], new: Parts) -> Result<Parts> {
+    if steps.iter().any(|step| matches!(step, Step::Real | Step::Imag | Step::Conj | Step::AsReal | Step::AsComplex)) {
+        bail!(Unsupported, "writing to a part of a complex view that repeats elements is not supported");
+    }
+    let numbers = Val::iota(parent.re.numel()).reshape(&parent.re.shape());
+    let places = steps.iter().fold(Parts::from(numbers), |view, step| step.apply(view)).re.ravel();
+    Ok(parent.zip(new, |parent, new| parent.ravel().scatter_elements(0, places, new.ravel(), "none").reshape(&parent.shape())))
+}
+
+/// Where a tensor's elements lie in its storage, counted in elements.
+#[derive(Clone)]
+pub struct Layout {
+    pub strides: Vec<Dim>,
+    pub offset: Dim,
+}
+
+/// Strides are compared at the exported sizes, since the export is only valid where that gives the same answers.
+pub fn same_stride(a: Dim, b: Dim) -> bool {
+    a == b || a.hint().is_some_and(|hint| Some(hint) == b.hint())
+}
+
+impl Layout {
+    pub fn contiguous(shape: &[Dim]) -> Layout {
+        Layout::dense(shape, &(0..shape.len()).collect::<Vec<_>>())
+    }
+
+    /// `order` lists the axes from the outermost in memory to the innermost.
+    pub fn dense(shape: &[Dim], order: &[usize]) -> Layout {
+        let (mut strides, mut stride) = (vec![Dim::Fixed(1); shape.len()], Dim::Fixed(1));
+        for &axis in order.iter().rev() {
+            strides[axis] = stride;
+            stride = if shape[axis] == 0 { stride } else { stride * shape[axis] };
+        }
+        Layout { strides, offset: 0.into() }
+    }
+
+    /// Whether the elements lie as `Layout::dense` would put them.
+    pub fn is_dense_in(&self, shape: &[Dim], order: &[usize]) -> bool {
+        let expected = Layout::dense(shape, order).strides;
+        let agrees = |axis: usize| same_stride(shape[axis], 1.into()) || same_stride(self.strides[axis], expected[axis]);
+        shape.contains(&Dim::Fixed(0)) || (0..shape.len()).all(agrees)
+    }
+
+    /// The order of the axes in memory, if the elements leave no gaps and do not overlap.
+    pub fn memory_order(&self, shape: &[Dim]) -> Option<Vec<usize>> {
+        let mut order: Vec<usize> = (0..shape.len()).collect();
+        if !self.is_dense_in(shape, &order) {
+            order.sort_by_key(|&axis| std::cmp::Reverse(self.strides[axis].hint().unwrap_or(i64::MAX)));
+        }
+        self.is_dense_in(shape, &order).then_some(order)
+    }
+
+    /// The layout under a new shape, unless the elements would have to move.
+    pub fn reshaped(&self, from: &[Dim], to: &[Dim]) -> Option<Layout> {
+        let mut strides = Layout::contiguous(to).strides;
+        if self.is_dense_in(from, &(0..from.len()).collect::<Vec<_>>()) {
+            return Some(Layout { strides, offset: self.offset });
+        }
+        // Runs of axes that step evenly through memory may be cut up freely, but not joined to one another.
+        let mut runs: Vec<(Dim, Dim)> = Vec::new();
+        for (&size, &stride) in from.iter().zip(&self.strides).rev().filter(|(size, _)| !same_stride(**size, 1.into())) {
+            match runs.last_mut() {
+                Some((count, step)) if same_stride(stride, *count * *step) => *count = *count * size,
+                _ => runs.push((size, stride)),
+            }
+        }
+        let mut axes = (0..to.len()).rev();
+        for (count, step) in runs {
+            let mut covered = Dim::Fixed(1);
+            while !same_stride(covered, count) {
+                let axis = axes.next()?;
+                (strides[axis], covered) = (step * covered, covered * to[axis]);
+            }
+        }
+        Some(Layout { strides, offset: self.offset })
+    }
+}

@@ -1,0 +1,159 @@
+//! The zip archives that PyTorch writes, read by byte range.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::io;
+use std::rc::Rc;
+
+use rawzip::{CompressionMethod, ReaderAt, ZipArchive, ZipArchiveEntryWayfinder, ZipLocator};
+
+use crate::buffer::Buffer;
+use crate::error::{Result, bail, ensure, error};
+use crate::host::Host;
+use crate::tensor::{Origin, Stored};
+
+/// Entries that are parsed, unlike weights, are held whole.
+const MAX_PARSED_BYTES: u64 = 1 << 30;
+const LOCAL_HEADER_BYTES: u64 = 64;
+
+/// The parts of the file that have been fetched. rawzip reads synchronously, so a read outside them fails and is
+/// noted, and the caller fetches that part and tries again.
+#[derive(Default)]
+struct Fetched {
+    parts: RefCell<BTreeMap<u64, Buffer>>,
+    wanted: Cell<Option<u64>>,
+    len: u64,
+}
+
+impl ReaderAt for Fetched {
+    fn read_at(&self, into: &mut [u8], offset: u64) -> io::Result<usize> {
+        if offset >= self.len {
+            return Ok(0);
+        }
+        let parts = self.parts.borrow();
+        let part = parts.range(..=offset).next_back().filter(|(start, part)| offset - *start < part.len() as u64);
+        let Some((start, part)) = part else {
+            self.wanted.set(Some(offset));
+            return Err(io::ErrorKind::WouldBlock.into());
+        };
+        io::Read::read(&mut &part[(offset - start) as usize..], into)
+    }
+}
+
+struct Entry {
+    wayfinder: ZipArchiveEntryWayfinder,
+    method: CompressionMethod,
+    is_encrypted: bool,
+    checksum: u32,
+    /// Kept, so that all views of one storage share it.
+    stored: RefCell<Option<Rc<Stored>>>,
+}
+
+/// Where an archive's bytes are.
+struct Region {
+    origin: Origin,
+    start: u64,
+    fetched: Rc<Fetched>,
+}
+
+impl Region {
+    /// Repeats `attempt` until it needs nothing more, fetching `length` bytes from wherever it stopped.
+    async fn retry<T>(&self, host: &Host, mut length: u64, mut attempt: impl FnMut() -> Result<T, rawzip::Error>) -> Result<T> {
+        loop {
+            match (attempt(), self.fetched.wanted.take()) {
+                (Ok(result), None) => return Ok(result),
+                (Err(cause), None) => bail!(Damaged, "the zip archive is cut off or corrupt ({cause})"),
+                (_, Some(offset)) => {
+                    let part = self.origin.read(host, self.start + offset, length.min(self.fetched.len - offset)).await?;
+                    self.fetched.parts.borrow_mut().insert(offset, part);
+                    // Doubling keeps the repeated work linear in the size of a large directory.
+                    length = length.saturating_mul(2);
+                }
+            }
+        }
+    }
+}
+
+pub struct Archive {
+    region: Region,
+    zip: ZipArchive<Rc<Fetched>>,
+    entries: BTreeMap<String, Entry>,
+}
+
+impl Archive {
+    pub async fn open(host: &Host, file: &Stored) -> Result<Archive> {
+        let (origin, start) = match file.deflated_len {
+            Some(_) => (Origin::Memory(Rc::new(file.read_all(host).await?)), 0),
+            None => (file.origin.clone(), file.offset),
+        };
+        let region = Region { origin, start, fetched: Rc::new(Fetched { len: file.len, ..Fetched::default() }) };
+        let mut scratch = vec![0; rawzip::MAX_CENTRAL_DIRECTORY_RECORD_SIZE];
+        let locate = || ZipLocator::new().locate_in_reader(region.fetched.clone(), &mut scratch[..1 << 16], file.len);
+        let mut locate = locate;
+        let zip = region.retry(host, 1 << 16, || locate().map_err(|(_, cause)| cause)).await?;
+        let list = || {
+            let (mut records, mut entries) = (zip.entries(&mut scratch), BTreeMap::new());
+            while let Some(record) = records.next_entry()? {
+                let entry = Entry {
+                    wayfinder: record.wayfinder(),
+                    method: record.compression_method(),
+                    is_encrypted: record.flags().is_encrypted(),
+                    checksum: record.crc32(),
+                    stored: RefCell::default(),
+                };
+                entries.insert(String::from_utf8_lossy(record.file_path().as_ref()).replace('\\', "/"), entry);
+            }
+            Ok(entries)
+        };
+        let entries = without_root_folders(region.retry(host, 1 << 16, list).await?);
+        Ok(Archive { region, zip, entries })
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.entries.keys().map(String::as_str)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.entries.contains_key(name)
+    }
+
+    /// Finds an entry's bytes without reading them.
+    pub async fn locate(&self, host: &Host, name: &str) -> Result<Rc<Stored>> {
+        let entry = self.entries.get(name).ok_or_else(|| error!(Damaged, "the archive lacks the entry {name}"))?;
+        if let Some(stored) = entry.stored.borrow().clone() {
+            return Ok(stored);
+        }
+        let is_deflated = entry.method == CompressionMethod::DEFLATE;
+        let is_readable = !entry.is_encrypted && (is_deflated || entry.method == CompressionMethod::STORE);
+        ensure!(is_readable, Unsupported, "{name} is encrypted or compressed in an unusual way. Use the file as PyTorch saved it");
+        let find = || Ok(self.zip.get_entry(entry.wayfinder)?.compressed_data_range());
+        let (start, end) = self.region.retry(host, LOCAL_HEADER_BYTES, find).await?;
+        ensure!(start <= end && end <= self.region.fetched.len, Damaged, "the entry {name} reaches past the end of the archive");
+        let stored = Rc::new(Stored {
+            label: format!("the entry {name}"),
+            origin: self.region.origin.clone(),
+            offset: self.region.start + start,
+            len: if is_deflated { entry.wayfinder.uncompressed_size_hint() } else { end - start },
+            deflated_len: is_deflated.then_some(end - start),
+            // PyTorch writes 0 when it is told to save without checksums.
+            pending_checksum: Cell::new(Some(entry.checksum).filter(|&checksum| checksum != 0)),
+        });
+        entry.stored.replace(Some(stored.clone()));
+        Ok(stored)
+    }
+
+    pub async fn read(&self, host: &Host, name: &str) -> Result<Buffer> {
+        let stored = self.locate(host, name).await?;
+        ensure!(stored.len <= MAX_PARSED_BYTES, Limit, "{name} is larger than 1 GB. Export a smaller part of the model");
+        stored.read_all(host).await
+    }
+}
+
+/// PyTorch puts everything in a folder named after the file, and zipping it again may add more folders and clutter.
+fn without_root_folders(mut entries: BTreeMap<String, Entry>) -> BTreeMap<String, Entry> {
+    entries.retain(|name, _| !name.ends_with('/') && !name.ends_with(".DS_Store") && !name.starts_with("__MACOSX/"));
+    let (Some(first), Some(last)) = (entries.keys().next(), entries.keys().next_back()) else { return entries };
+    let shared = first.bytes().zip(last.bytes()).take_while(|(a, b)| a == b).count();
+    let root = first.as_bytes()[..shared].iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1);
+    entries.into_iter().map(|(name, entry)| (name[root..].to_owned(), entry)).collect()
+}

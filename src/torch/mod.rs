@@ -1,0 +1,12 @@
+//! Parses PyTorch's files, and no more.
+
+mod archive;
+mod identify;
+mod pickle;
+pub mod pt2;
+mod saved;
+mod scalar_type;
+
+pub use self::identify::{Identified, identify};
+pub use self::saved::SavedTensor;
+pub use self::scalar_type::ScalarType;

@@ -39,7 +39,12 @@ impl Symbol {
         let (min, max) = (self.min.unwrap_or(0), self.max.unwrap_or(i64::MAX));
         let allowed = || if max == i64::MAX { format!("at least {min}") } else { format!("from {min} to {max}") };
         let fits = (min..=max).contains(&size) || (0..=1).contains(&size);
-        ensure!(fits, InvalidInput, "the size is {size}, but was exported to be {}. Export again with a wider range", allowed());
+        ensure!(
+            fits,
+            InvalidInput,
+            "the size is {size}, but was exported to be {}. Export again with a wider range",
+            allowed()
+        );
         Ok(())
     }
 }

@@ -15,8 +15,18 @@ use crate::torch::ScalarType;
 
 /// Arguments that never change the values that an operator gives.
 const IMMATERIAL: &[&str] = &[
-    "device", "pin_memory", "memory_format", "non_blocking", "generator", "requires_grad", "implicit", "cudnn_enable",
-    "cudnn_enabled", "sparse_grad", "scale_grad_by_freq", "sparse",
+    "device",
+    "pin_memory",
+    "memory_format",
+    "non_blocking",
+    "generator",
+    "requires_grad",
+    "implicit",
+    "cudnn_enable",
+    "cudnn_enabled",
+    "sparse_grad",
+    "scale_grad_by_freq",
+    "sparse",
 ];
 
 impl Rule {
@@ -50,7 +60,8 @@ impl Operator {
     /// Each argument has its name in the schema, or an empty one to go by position.
     pub fn call(&self, arguments: Vec<(&str, Value)>) -> Result<Value> {
         let has_complex = arguments.iter().any(|(name, value)| {
-            value.leaves().into_iter().any(is_complex) || (*name == "dtype" && scalar_type_of(value).is_some_and(|dtype| dtype.complex))
+            value.leaves().into_iter().any(is_complex)
+                || (*name == "dtype" && scalar_type_of(value).is_some_and(|dtype| dtype.complex))
         });
         let preferred = self.rules.iter().find(|rule| rule.is_for_complex() == has_complex).or(self.rules.first());
         let rule = *preferred.ok_or_else(|| error!(Internal, "{} has no rule", self.name))?;
@@ -78,10 +89,13 @@ impl Operator {
 
     /// An argument that the rule does not take must have its default, or the rule would silently ignore it.
     fn bind(&self, rule: &'static Rule, schema: &Schema, values: &[Value]) -> Result<Call> {
-        let named = |name: &str| schema.arguments.iter().position(|argument| argument.name == name && !argument.is_out());
-        let by_name: Vec<Option<usize>> = rule.params.iter().map(|param| named(param.0.trim_start_matches('_'))).collect();
+        let named =
+            |name: &str| schema.arguments.iter().position(|argument| argument.name == name && !argument.is_out());
+        let by_name: Vec<Option<usize>> =
+            rule.params.iter().map(|param| named(param.0.trim_start_matches('_'))).collect();
         let source = |position: usize| {
-            let is_free = schema.arguments.get(position).is_some_and(|argument| !argument.is_keyword_only) && !by_name.contains(&Some(position));
+            let is_free = schema.arguments.get(position).is_some_and(|argument| !argument.is_keyword_only)
+                && !by_name.contains(&Some(position));
             by_name[position].or((is_free && !rule.params[position].1.is_optional).then_some(position))
         };
         let sources: Vec<Option<usize>> = (0..rule.params.len()).map(source).collect();
@@ -90,9 +104,13 @@ impl Operator {
             let is_default = argument.default.as_ref().is_some_and(|default| default.means(value));
             match argument.name {
                 _ if sources.contains(&Some(position)) || argument.is_out() => {}
-                "dtype" if rule.promotion().is_some() && scalar_type_of(value).is_some() => dtype = scalar_type_of(value),
+                "dtype" if rule.promotion().is_some() && scalar_type_of(value).is_some() => {
+                    dtype = scalar_type_of(value)
+                }
                 "layout" if value.means(&Value::int(0)) => {}
-                name if is_default || IMMATERIAL.contains(&name) || (argument.default.is_none() && matches!(value, Value::None)) => {}
+                name if is_default
+                    || IMMATERIAL.contains(&name)
+                    || (argument.default.is_none() && matches!(value, Value::None)) => {}
                 name => bail!(Unsupported, "the argument {name}={value:?} is not supported"),
             }
         }
@@ -127,19 +145,32 @@ fn scalar_type_of(value: &Value) -> Option<ScalarType> {
 fn in_schema_order(schema: &Schema, arguments: Vec<(&str, Value)>) -> Result<Vec<Value>> {
     let mut values: Vec<Option<Value>> = schema.arguments.iter().map(|argument| argument.default.clone()).collect();
     for (position, (name, value)) in arguments.into_iter().enumerate() {
-        let position = if name.is_empty() { Some(position) } else { schema.arguments.iter().position(|argument| argument.name == name) };
+        let position = if name.is_empty() {
+            Some(position)
+        } else {
+            schema.arguments.iter().position(|argument| argument.name == name)
+        };
         let Some(slot) = position.and_then(|position| values.get_mut(position)) else {
             bail!(Unsupported, "the argument {name} is not known. It may be newer than this version of lowtorch");
         };
         *slot = Some(value);
     }
     let missing = |name| error!(Damaged, "the argument {name} is missing");
-    values.into_iter().zip(&schema.arguments).map(|(value, argument)| value.ok_or_else(|| missing(argument.name))).collect()
+    values
+        .into_iter()
+        .zip(&schema.arguments)
+        .map(|(value, argument)| value.ok_or_else(|| missing(argument.name)))
+        .collect()
 }
 
 impl Call {
     fn leaves(&self, takes: impl Fn(Kind) -> bool) -> impl Iterator<Item = &Value> {
-        self.rule.params.iter().zip(&self.values).filter(move |(param, _)| takes(param.1.kind)).flat_map(|(_, value)| value.leaves())
+        self.rule
+            .params
+            .iter()
+            .zip(&self.values)
+            .filter(move |(param, _)| takes(param.1.kind))
+            .flat_map(|(_, value)| value.leaves())
     }
 
     /// The values, with `change` applied to the contents of those that `takes` picks.
@@ -149,14 +180,17 @@ impl Call {
             _ => change(parts_of(leaf)?).into_value(),
         };
         let pairs = self.rule.params.iter().zip(&self.values);
-        pairs.map(|(param, value)| if takes(param.1.kind) { value.map_leaves(&mut change) } else { Ok(value.clone()) }).collect()
+        pairs
+            .map(|(param, value)| if takes(param.1.kind) { value.map_leaves(&mut change) } else { Ok(value.clone()) })
+            .collect()
     }
 
     /// The type of the results, and the type that they are computed in.
     fn promoted_types(&self) -> Option<(ScalarType, ScalarType)> {
         let promotion = self.rule.promotion()?;
         let first_tensor = || self.leaves(is_promoted).find_map(Value::as_tensor).map(Tensor::scalar_type);
-        let natural = if promotion == With::First { first_tensor() } else { None }.or_else(|| result_type(self.leaves(is_promoted)))?;
+        let natural = if promotion == With::First { first_tensor() } else { None }
+            .or_else(|| result_type(self.leaves(is_promoted)))?;
         let result = self.dtype.unwrap_or(match promotion {
             With::Float if !natural.dtype.is_float() => ScalarType::real(DType::F32),
             With::Sum if !natural.dtype.is_float() => ScalarType::real(DType::I64),
@@ -170,7 +204,8 @@ impl Call {
         let types = self.promoted_types();
         if let Some((result, computed)) = types {
             let rounds_first = self.dtype.is_some();
-            self.values = self.changed(is_promoted, &|parts| if rounds_first { parts.cast(result) } else { parts }.cast(computed))?;
+            self.values = self
+                .changed(is_promoted, &|parts| if rounds_first { parts.cast(result) } else { parts }.cast(computed))?;
         }
         let is_tensor = |kind| is_promoted(kind) || kind == Kind::Exact;
         let rank = self.leaves(is_tensor).find_map(Value::as_tensor).map_or(0, |tensor| tensor.shape().len());
@@ -194,7 +229,12 @@ impl Call {
 
     fn run_per_part(&self, rank: usize) -> Result<Value> {
         let run = |values: Vec<Value>| {
-            let mut arguments = Arguments { values: values.into_iter(), params: self.rule.params.iter(), rank, operator: self.operator };
+            let mut arguments = Arguments {
+                values: values.into_iter(),
+                params: self.rule.params.iter(),
+                rank,
+                operator: self.operator,
+            };
             let result = (self.rule.run)(&mut arguments);
             Builder::check().and(result)
         };
@@ -202,10 +242,13 @@ impl Call {
             return run(self.values.clone());
         }
         let real = run(self.changed(is_promoted, &|parts| parts.re.into())?)?;
-        let imaginary = run(self.changed(is_promoted, &|parts| parts.im.unwrap_or_else(|| parts.re.full_like(0.0)).into())?)?;
+        let imaginary =
+            run(self.changed(is_promoted, &|parts| parts.im.unwrap_or_else(|| parts.re.full_like(0.0)).into())?)?;
         let mut imaginary = imaginary.leaves().into_iter();
         real.map_leaves(&mut |leaf| match (leaf, imaginary.next()) {
-            (Value::Tensor(re), Some(Value::Tensor(im))) => Parts { re: re.parts().re, im: Some(im.parts().re) }.into_value(),
+            (Value::Tensor(re), Some(Value::Tensor(im))) => {
+                Parts { re: re.parts().re, im: Some(im.parts().re) }.into_value()
+            }
             _ => Ok(leaf.clone()),
         })
     }

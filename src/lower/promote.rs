@@ -29,7 +29,9 @@ pub fn result_type<'a>(values: impl IntoIterator<Item = &'a Value>) -> Option<Sc
     for value in values {
         let (tier, own) = match value {
             Value::Tensor(tensor) => (usize::from(tensor.form().rank() == 0), tensor.scalar_type()),
-            Value::Scalar(scalar) => (2, ScalarType::real(if scalar.dtype().is_float() { F32 } else { scalar.dtype() })),
+            Value::Scalar(scalar) => {
+                (2, ScalarType::real(if scalar.dtype().is_float() { F32 } else { scalar.dtype() }))
+            }
             Value::Complex(..) => (2, ScalarType { dtype: F32, complex: true }),
             _ => continue,
         };
@@ -38,7 +40,9 @@ pub fn result_type<'a>(values: impl IntoIterator<Item = &'a Value>) -> Option<Sc
     tiers.into_iter().flatten().rev().reduce(|weaker, stronger| match category(weaker) > category(stronger) {
         false => stronger,
         // There is no complex bfloat16.
-        true if stronger.dtype.is_float() => ScalarType { dtype: if stronger.dtype == BF16 { F32 } else { stronger.dtype }, complex: true },
+        true if stronger.dtype.is_float() => {
+            ScalarType { dtype: if stronger.dtype == BF16 { F32 } else { stronger.dtype }, complex: true }
+        }
         true => promote_types(stronger, weaker),
     })
 }

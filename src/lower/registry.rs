@@ -58,7 +58,8 @@ pub fn resolve(name: &str, overload: &str) -> Option<Operator> {
     let (key, rules, form) = forms(name).into_iter().find_map(|(base, form)| {
         // The overloads of `add`, `add_` and their `out=` forms have different names, so they are matched by their arguments.
         let is_plain = |other: &Schema| !other.arguments.iter().any(schema::Argument::is_out);
-        let twins = schema::overloads(&base).filter(|other| is_plain(other) && schema.as_ref().is_some_and(|own| own.takes_the_same_as(other)));
+        let twins = schema::overloads(&base)
+            .filter(|other| is_plain(other) && schema.as_ref().is_some_and(|own| own.takes_the_same_as(other)));
         let own = (form == Form::Plain && schema.as_ref().is_some_and(is_plain)).then_some(overload);
         let twin = own.or(twins.map(|twin| twin.overload).next());
         let exact = twin.map(|overload| format!("{base}.{}", if overload.is_empty() { "default" } else { overload }));
@@ -79,7 +80,9 @@ pub fn operator_names() -> Vec<String> {
     let mut names: Vec<&str> = declared.chain(schema::operators()).collect();
     names.sort_unstable();
     names.dedup();
-    let has_rule = |name: &&str| RULES.contains_key(name) || schema::overloads(name).any(|schema| is_supported(name, schema.overload));
+    let has_rule = |name: &&str| {
+        RULES.contains_key(name) || schema::overloads(name).any(|schema| is_supported(name, schema.overload))
+    };
     names.into_iter().filter(has_rule).map(str::to_owned).collect()
 }
 
@@ -89,9 +92,12 @@ mod tests {
 
     #[test]
     fn every_rule_names_operators_that_exist() {
-        for key in RULES.keys().filter(|key| ["aten::", "prims::", "torchvision::"].iter().any(|space| key.starts_with(space))) {
+        for key in
+            RULES.keys().filter(|key| ["aten::", "prims::", "torchvision::"].iter().any(|space| key.starts_with(space)))
+        {
             let (name, overload) = key.split_once('.').map_or((*key, None), |(name, overload)| (name, Some(overload)));
-            let is_it = |schema: Schema| overload.is_none_or(|overload| schema.overload == overload.replace("default", ""));
+            let is_it =
+                |schema: Schema| overload.is_none_or(|overload| schema.overload == overload.replace("default", ""));
             assert!(schema::overloads(name).any(is_it), "{key} is not in schemas.txt");
         }
     }

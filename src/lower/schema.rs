@@ -44,7 +44,9 @@ impl Argument {
 fn literal(json: Json) -> Value {
     match json {
         Json::Bool(flag) => Value::Scalar(Scalar::Bool(flag)),
-        Json::Number(number) => number.as_i64().map_or(Value::Scalar(Scalar::Float(number.as_f64().unwrap_or(0.0))), Value::int),
+        Json::Number(number) => {
+            number.as_i64().map_or(Value::Scalar(Scalar::Float(number.as_f64().unwrap_or(0.0))), Value::int)
+        }
         Json::String(text) => Value::Text(text.into()),
         Json::Array(items) => Value::List(items.into_iter().map(literal).collect()),
         Json::Null | Json::Object(_) => Value::None,
@@ -71,7 +73,8 @@ impl Schema {
     pub fn takes_the_same_as(&self, other: &Schema) -> bool {
         let is_factory_option = |name| matches!(name, "dtype" | "layout" | "device" | "pin_memory");
         let inputs = |schema: &Schema| -> Vec<(&str, &str)> {
-            let inputs = schema.arguments.iter().filter(|argument| !argument.is_out() && !is_factory_option(argument.name));
+            let inputs =
+                schema.arguments.iter().filter(|argument| !argument.is_out() && !is_factory_option(argument.name));
             inputs.map(|argument| (argument.name, argument.kind)).collect()
         };
         inputs(self) == inputs(other)

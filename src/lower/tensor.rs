@@ -59,7 +59,8 @@ impl Tensor {
     pub fn new(parts: impl Into<Parts>) -> Tensor {
         let parts = parts.into();
         let layout = Layout::contiguous(&parts.re.shape());
-        let storage = Rc::new(Storage { base: Cell::new(parts), layout: RefCell::new(layout.clone()), writes: Cell::new(0) });
+        let storage =
+            Rc::new(Storage { base: Cell::new(parts), layout: RefCell::new(layout.clone()), writes: Cell::new(0) });
         Tensor::of(View { storage, chain: None, layout, parts, writes: 0 })
     }
 
@@ -160,8 +161,14 @@ impl Tensor {
     pub fn write(&self, new: impl Into<Parts>) -> Result<()> {
         let (shape, new) = (self.shape(), new.into().cast(self.scalar_type()));
         let new = new.map(|part| part.expand(&shape));
-        let fits = new.re.rank() == shape.len() as i64 && new.re.shape().iter().zip(&shape).all(|(a, &b)| a.equals(b) != Some(false));
-        ensure!(fits, InvalidInput, "a result of shape {:?} cannot be written to a tensor of shape {shape:?}", new.re.shape());
+        let fits = new.re.rank() == shape.len() as i64
+            && new.re.shape().iter().zip(&shape).all(|(a, &b)| a.equals(b) != Some(false));
+        ensure!(
+            fits,
+            InvalidInput,
+            "a result of shape {:?} cannot be written to a tensor of shape {shape:?}",
+            new.re.shape()
+        );
         let mut view = self.0.borrow_mut();
         view.storage.base.set(write_back(view.storage.base.get(), &view.steps(), new)?);
         view.storage.writes.set(view.storage.writes.get() + 1);

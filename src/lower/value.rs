@@ -99,7 +99,9 @@ impl Value {
 
     pub fn map_leaves(&self, change: &mut dyn FnMut(&Value) -> Result<Value>) -> Result<Value> {
         match self {
-            Value::List(items) => items.iter().map(|item| item.map_leaves(change)).collect::<Result<_>>().map(Value::List),
+            Value::List(items) => {
+                items.iter().map(|item| item.map_leaves(change)).collect::<Result<_>>().map(Value::List)
+            }
             leaf => change(leaf),
         }
     }
@@ -114,7 +116,9 @@ impl Value {
             (Value::None, Value::None) => true,
             (Value::Scalar(a), Value::Scalar(b)) => a.known().is_some() && a.known() == b.known(),
             (Value::Text(a), Value::Text(b)) => a == b,
-            (Value::List(a), Value::List(b)) => a.is_empty() == b.is_empty() && a.iter().all(|a| b.iter().all(|b| a.means(b))),
+            (Value::List(a), Value::List(b)) => {
+                a.is_empty() == b.is_empty() && a.iter().all(|a| b.iter().all(|b| a.means(b)))
+            }
             _ => false,
         }
     }

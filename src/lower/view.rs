@@ -9,10 +9,21 @@ pub enum Step {
     Reshape(Vec<Dim>),
     Permute(Vec<i64>),
     /// `start` and `end` lie within the axis.
-    Slice { axis: i64, start: Dim, end: Dim, step: i64 },
-    Select { axis: i64, index: Dim },
+    Slice {
+        axis: i64,
+        start: Dim,
+        end: Dim,
+        step: i64,
+    },
+    Select {
+        axis: i64,
+        index: Dim,
+    },
     Expand(Vec<Dim>),
-    Gather { axis: i64, indices: Val },
+    Gather {
+        axis: i64,
+        indices: Val,
+    },
     Real,
     Imag,
     Conj,
@@ -51,8 +62,12 @@ impl Step {
                 let inverse: Vec<i64> = inverse.map(|axis| axis as i64).collect();
                 new.map(|new| new.permute(&inverse))
             }
-            Step::Slice { axis, start, step, .. } => parent.zip(new, |parent, new| parent.with_slice(*axis, *start, *step, new)),
-            Step::Select { axis, index } => parent.zip(new, |parent, new| parent.with_slice(*axis, *index, 1, new.unsqueeze(*axis))),
+            Step::Slice { axis, start, step, .. } => {
+                parent.zip(new, |parent, new| parent.with_slice(*axis, *start, *step, new))
+            }
+            Step::Select { axis, index } => {
+                parent.zip(new, |parent, new| parent.with_slice(*axis, *index, 1, new.unsqueeze(*axis)))
+            }
             Step::Real => Parts { re: new.re, im: parent.im },
             Step::Imag => Parts { re: parent.re, im: Some(new.re) },
             Step::Conj => new.conj(),
@@ -67,7 +82,8 @@ impl Step {
 fn reshape(x: Val, shape: &[Dim]) -> Val {
     let inserted = |short: &[Dim], long: &[Dim]| {
         let mut rest = short.iter().peekable();
-        let extra: Vec<i64> = (0..long.len()).filter(|&axis| rest.next_if_eq(&&long[axis]).is_none()).map(|axis| axis as i64).collect();
+        let extra: Vec<i64> =
+            (0..long.len()).filter(|&axis| rest.next_if_eq(&&long[axis]).is_none()).map(|axis| axis as i64).collect();
         (rest.peek().is_none() && extra.iter().all(|&axis| long[axis as usize] == 1)).then_some(extra)
     };
     let own = x.shape();
@@ -99,7 +115,9 @@ fn scatter_back(parent: Parts, steps: &[&Step], new: Parts) -> Result<Parts> {
     }
     let numbers = Val::iota(parent.re.numel()).reshape(&parent.re.shape());
     let places = steps.iter().fold(Parts::from(numbers), |view, step| step.apply(view)).re.ravel();
-    Ok(parent.zip(new, |parent, new| parent.ravel().scatter_elements(0, places, new.ravel(), "none").reshape(&parent.shape())))
+    Ok(parent.zip(new, |parent, new| {
+        parent.ravel().scatter_elements(0, places, new.ravel(), "none").reshape(&parent.shape())
+    }))
 }
 
 /// Where a tensor's elements lie in its storage, counted in elements.
@@ -132,7 +150,8 @@ impl Layout {
     /// Whether the elements lie as `Layout::dense` would put them.
     pub fn is_dense_in(&self, shape: &[Dim], order: &[usize]) -> bool {
         let expected = Layout::dense(shape, order).strides;
-        let agrees = |axis: usize| same_stride(shape[axis], 1.into()) || same_stride(self.strides[axis], expected[axis]);
+        let agrees =
+            |axis: usize| same_stride(shape[axis], 1.into()) || same_stride(self.strides[axis], expected[axis]);
         shape.contains(&Dim::Fixed(0)) || (0..shape.len()).all(agrees)
     }
 
@@ -153,7 +172,8 @@ impl Layout {
         }
         // Runs of axes that step evenly through memory may be cut up freely, but not joined to one another.
         let mut runs: Vec<(Dim, Dim)> = Vec::new();
-        for (&size, &stride) in from.iter().zip(&self.strides).rev().filter(|(size, _)| !same_stride(**size, 1.into())) {
+        for (&size, &stride) in from.iter().zip(&self.strides).rev().filter(|(size, _)| !same_stride(**size, 1.into()))
+        {
             match runs.last_mut() {
                 Some((count, step)) if same_stride(stride, *count * *step) => *count = *count * size,
                 _ => runs.push((size, stride)),

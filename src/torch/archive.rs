@@ -58,13 +58,19 @@ struct Region {
 
 impl Region {
     /// Repeats `attempt` until it needs nothing more, fetching `length` bytes from wherever it stopped.
-    async fn retry<T>(&self, host: &Host, mut length: u64, mut attempt: impl FnMut() -> Result<T, rawzip::Error>) -> Result<T> {
+    async fn retry<T>(
+        &self,
+        host: &Host,
+        mut length: u64,
+        mut attempt: impl FnMut() -> Result<T, rawzip::Error>,
+    ) -> Result<T> {
         loop {
             match (attempt(), self.fetched.wanted.take()) {
                 (Ok(result), None) => return Ok(result),
                 (Err(cause), None) => bail!(Damaged, "the zip archive is cut off or corrupt ({cause})"),
                 (_, Some(offset)) => {
-                    let part = self.origin.read(host, self.start + offset, length.min(self.fetched.len - offset)).await?;
+                    let part =
+                        self.origin.read(host, self.start + offset, length.min(self.fetched.len - offset)).await?;
                     self.fetched.parts.borrow_mut().insert(offset, part);
                     // Doubling keeps the repeated work linear in the size of a large directory.
                     length = length.saturating_mul(2);
@@ -125,10 +131,18 @@ impl Archive {
         }
         let is_deflated = entry.method == CompressionMethod::DEFLATE;
         let is_readable = !entry.is_encrypted && (is_deflated || entry.method == CompressionMethod::STORE);
-        ensure!(is_readable, Unsupported, "{name} is encrypted or compressed in an unusual way. Use the file as PyTorch saved it");
+        ensure!(
+            is_readable,
+            Unsupported,
+            "{name} is encrypted or compressed in an unusual way. Use the file as PyTorch saved it"
+        );
         let find = || Ok(self.zip.get_entry(entry.wayfinder)?.compressed_data_range());
         let (start, end) = self.region.retry(host, LOCAL_HEADER_BYTES, find).await?;
-        ensure!(start <= end && end <= self.region.fetched.len, Damaged, "the entry {name} reaches past the end of the archive");
+        ensure!(
+            start <= end && end <= self.region.fetched.len,
+            Damaged,
+            "the entry {name} reaches past the end of the archive"
+        );
         let stored = Rc::new(Stored {
             label: format!("the entry {name}"),
             origin: self.region.origin.clone(),
@@ -144,7 +158,11 @@ impl Archive {
 
     pub async fn read(&self, host: &Host, name: &str) -> Result<Buffer> {
         let stored = self.locate(host, name).await?;
-        ensure!(stored.len <= MAX_PARSED_BYTES, Limit, "{name} is larger than 1 GB. Export a smaller part of the model");
+        ensure!(
+            stored.len <= MAX_PARSED_BYTES,
+            Limit,
+            "{name} is larger than 1 GB. Export a smaller part of the model"
+        );
         stored.read_all(host).await
     }
 }

@@ -21,7 +21,8 @@ pub enum Identified {
 pub async fn identify(host: &Host) -> Result<Identified> {
     let size = host.size(File::Model).unwrap_or(0);
     let head = host.read(File::Model, 0, size.min(64)).await?;
-    let text = String::from_utf8_lossy(&head).trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']).to_ascii_lowercase();
+    let text =
+        String::from_utf8_lossy(&head).trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']).to_ascii_lowercase();
     match &head[..] {
         [] => bail!(NotAModel, "the file is empty. Download or export the model again"),
         [b'P', b'K', ..] => {
@@ -60,6 +61,9 @@ async fn identify_archive(host: &Host, archive: Archive) -> Result<Identified> {
     } else if archive.has("data.pkl") {
         bail!(NoGraph, "the file comes from torch.save, which stores weights but no graph. {HOW_TO_EXPORT}")
     } else {
-        bail!(NotAModel, "the file is a zip archive, but not one that PyTorch wrote. If it contains a model, unpack it first")
+        bail!(
+            NotAModel,
+            "the file is a zip archive, but not one that PyTorch wrote. If it contains a model, unpack it first"
+        )
     }
 }

@@ -14,14 +14,21 @@ pub enum Object {
     Int(i64),
     Float(f64),
     Text(String),
-    Global { module: String, name: String },
+    Global {
+        module: String,
+        name: String,
+    },
     /// A tuple or a list.
     Sequence(Vec<Id>),
     /// Keys and values in turn.
     Dict(Vec<Id>),
     Persistent(Id),
     /// What calling `callee` would give, with the state and the items that were then put into it.
-    Call { callee: Id, arguments: Id, contents: Vec<Id> },
+    Call {
+        callee: Id,
+        arguments: Id,
+        contents: Vec<Id>,
+    },
 }
 
 pub struct Pickle {
@@ -111,7 +118,9 @@ impl<'a> Machine<'a> {
             b't' => Object::Sequence(self.pop_to_mark()?),
             0x85..=0x87 => Object::Sequence(self.pop(usize::from(opcode - 0x84))?),
             b'Q' => Object::Persistent(self.stack.pop()?),
-            b'R' | 0x81 => Object::Call { arguments: self.stack.pop()?, callee: self.stack.pop()?, contents: Vec::new() },
+            b'R' | 0x81 => {
+                Object::Call { arguments: self.stack.pop()?, callee: self.stack.pop()?, contents: Vec::new() }
+            }
             _ => return self.change(opcode),
         };
         self.stack.push(self.objects.len());
@@ -133,9 +142,15 @@ impl<'a> Machine<'a> {
                 self.stack.push(*self.memo.get(&key)?);
             }
             b'a' | b'b' | b's' | b'e' | b'u' => {
-                let added = if matches!(opcode, b'e' | b'u') { self.pop_to_mark() } else { self.pop(1 + usize::from(opcode == b's')) }?;
+                let added = if matches!(opcode, b'e' | b'u') {
+                    self.pop_to_mark()
+                } else {
+                    self.pop(1 + usize::from(opcode == b's'))
+                }?;
                 match &mut self.objects[*self.stack.last()?] {
-                    Object::Sequence(items) | Object::Dict(items) | Object::Call { contents: items, .. } => items.extend(added),
+                    Object::Sequence(items) | Object::Dict(items) | Object::Call { contents: items, .. } => {
+                        items.extend(added)
+                    }
                     _ => return None,
                 }
             }

@@ -46,9 +46,16 @@ pub async fn tensors_in(host: &Host, file: &Stored) -> Result<Vec<SavedTensor>> 
         match &pickle.objects[id] {
             Object::Call { callee, arguments, .. } if is_tensor_builder(&pickle.objects[*callee]) => {
                 let unreadable = || error!(Damaged, "a pickled tensor in {} is malformed", file.label);
-                let (class, key, offset, sizes, strides) = tensor_arguments(&pickle, *arguments).ok_or_else(unreadable)?;
+                let (class, key, offset, sizes, strides) =
+                    tensor_arguments(&pickle, *arguments).ok_or_else(unreadable)?;
                 let storage = archive.locate(host, &format!("data/{key}")).await?;
-                tensors.push(SavedTensor { scalar_type: ScalarType::from_storage_class(class)?, sizes, strides, offset, storage });
+                tensors.push(SavedTensor {
+                    scalar_type: ScalarType::from_storage_class(class)?,
+                    sizes,
+                    strides,
+                    offset,
+                    storage,
+                });
             }
             _ if std::mem::replace(&mut entered[id], true) => {}
             Object::Call { arguments, contents, .. } => pending.extend(contents.iter().rev().chain([arguments])),
@@ -70,7 +77,9 @@ fn tensor_arguments(pickle: &Pickle, arguments: Id) -> Option<TensorArguments<'_
     let &[storage, offset, sizes, strides, ..] = pickle.sequence(arguments)? else { return None };
     let Object::Persistent(storage) = pickle.objects[storage] else { return None };
     let &[_, class, key, ..] = pickle.sequence(storage)? else { return None };
-    let (Object::Global { name: class, .. }, Object::Text(key)) = (&pickle.objects[class], &pickle.objects[key]) else { return None };
+    let (Object::Global { name: class, .. }, Object::Text(key)) = (&pickle.objects[class], &pickle.objects[key]) else {
+        return None;
+    };
     let ints = |id| pickle.sequence(id)?.iter().map(|&item| pickle.int(item)).collect::<Option<Vec<_>>>();
     Some((class, key, pickle.int(offset)?, ints(sizes)?, ints(strides)?))
 }

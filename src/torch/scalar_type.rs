@@ -37,7 +37,8 @@ impl ScalarType {
 
     fn find(is_it: impl Fn(i64, i64, &str) -> bool, what: &dyn fmt::Display) -> Result<Self> {
         let row = TABLE.iter().find(|row| is_it(row.2, row.3, row.4));
-        let unknown = || error!(Unsupported, "PyTorch's dtype {what} is not supported. Cast to float32 or an integer type");
+        let unknown =
+            || error!(Unsupported, "PyTorch's dtype {what} is not supported. Cast to float32 or an integer type");
         row.map(|row| ScalarType { dtype: row.0, complex: row.1 }).ok_or_else(unknown)
     }
 

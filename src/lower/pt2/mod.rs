@@ -10,8 +10,8 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
-pub use self::inputs::{InputOverride, Literal, SizeOverride};
 use self::inputs::UserInput;
+pub use self::inputs::{InputOverride, Literal, SizeOverride};
 use self::walker::{Shared, Walker};
 use self::weights::Weights;
 use super::param::parts_of;
@@ -33,7 +33,11 @@ pub async fn lower(host: &Host, program: &Program, overrides: Option<&[InputOver
     let weights = Weights::load(host, program).await?;
     // Only lowering shows which saved tensors the model changes. Those must be inputs, so it is then done again.
     let (graph, changed) = Lowering::run(host, program, &weights, overrides, &BTreeSet::new()).await?;
-    if changed.is_empty() { Ok(graph) } else { Ok(Lowering::run(host, program, &weights, overrides, &changed).await?.0) }
+    if changed.is_empty() {
+        Ok(graph)
+    } else {
+        Ok(Lowering::run(host, program, &weights, overrides, &changed).await?.0)
+    }
 }
 
 fn require_rules(program: &Program) -> Result<()> {
@@ -51,8 +55,16 @@ fn require_rules(program: &Program) -> Result<()> {
     for (target, paths) in modules.into_iter().filter_map(|(target, paths)| Some((target, paths?))) {
         let (name, overload) = crate::torch::pt2::operator_of(target);
         let listed: Vec<&str> = paths.iter().copied().take(LISTED_MODULES).collect();
-        let more = if paths.len() > listed.len() { format!(" and {} more", paths.len() - listed.len()) } else { String::new() };
-        list += &format!("  {name}{}{overload} in {}{more}\n", if overload.is_empty() { "" } else { "." }, listed.join(", "));
+        let more = if paths.len() > listed.len() {
+            format!(" and {} more", paths.len() - listed.len())
+        } else {
+            String::new()
+        };
+        list += &format!(
+            "  {name}{}{overload} in {}{more}\n",
+            if overload.is_empty() { "" } else { "." },
+            listed.join(", ")
+        );
     }
     ensure!(
         list.is_empty(),
@@ -109,7 +121,12 @@ impl<'a> Lowering<'a> {
         candidates.find(|name| self.names.insert(name.clone())).unwrap_or_default()
     }
 
-    fn declare_inputs(&mut self, weights: &Weights, overrides: Option<&[InputOverride]>, stateful: &BTreeSet<String>) -> Result<()> {
+    fn declare_inputs(
+        &mut self,
+        weights: &Weights,
+        overrides: Option<&[InputOverride]>,
+        stateful: &BTreeSet<String>,
+    ) -> Result<()> {
         let module = &self.program.exported.graph_module;
         let specs = &module.signature.input_specs;
         ensure!(specs.len() == module.graph.inputs.len(), Damaged, "the graph's inputs do not match its signature");
@@ -127,11 +144,21 @@ impl<'a> Lowering<'a> {
                         let input_name = stateful.contains(key).then(|| self.unique_name(key));
                         let tensor = weights.tensor(self.program, key, input_name.clone())?;
                         known.insert(key, tensor.clone());
-                        self.states.push(State { key: key.to_owned(), name: input_name.unwrap_or_default(), tensor, is_saved: true });
+                        self.states.push(State {
+                            key: key.to_owned(),
+                            name: input_name.unwrap_or_default(),
+                            tensor,
+                            is_saved: true,
+                        });
                     }
                     let tensor = known[key].clone();
                     if key != name {
-                        self.states.push(State { key: name.clone(), name: String::new(), tensor: tensor.clone(), is_saved: false });
+                        self.states.push(State {
+                            key: name.clone(),
+                            name: String::new(),
+                            tensor: tensor.clone(),
+                            is_saved: false,
+                        });
                     }
                     Value::Tensor(tensor)
                 }
@@ -175,18 +202,27 @@ impl<'a> Lowering<'a> {
             };
             match value {
                 Value::None | Value::Text(_) => {}
-                Value::Scalar(number @ Scalar::Float(_)) => outputs.push((self.unique_name(&name), number.to_val(DType::F32))),
+                Value::Scalar(number @ Scalar::Float(_)) => {
+                    outputs.push((self.unique_name(&name), number.to_val(DType::F32)))
+                }
                 _ => outputs.push((self.unique_name(&name), parts_of(&value)?.interleaved())),
             }
         }
         for (key, new) in writes {
-            let Some(state) = self.states.iter().find(|state| state.key == *key) else { bail!(Damaged, "the model has no tensor {key}") };
+            let Some(state) = self.states.iter().find(|state| state.key == *key) else {
+                bail!(Damaged, "the model has no tensor {key}")
+            };
             state.tensor.write(new)?;
         }
         let changed = self.states.iter().filter(|state| !state.name.is_empty() && state.tensor.was_written());
-        let changed: Vec<_> = changed.map(|state| (format!("{}.next", state.name), state.tensor.parts().interleaved())).collect();
+        let changed: Vec<_> =
+            changed.map(|state| (format!("{}.next", state.name), state.tensor.parts().interleaved())).collect();
         outputs.extend(changed.into_iter().map(|(name, value)| (self.unique_name(&name), value)));
-        ensure!(!outputs.is_empty() || self.states.iter().any(|state| state.tensor.was_written()), Unsupported, "the model returns no tensor. Export one that does");
+        ensure!(
+            !outputs.is_empty() || self.states.iter().any(|state| state.tensor.was_written()),
+            Unsupported,
+            "the model returns no tensor. Export one that does"
+        );
         Ok(outputs)
     }
 }

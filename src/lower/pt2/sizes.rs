@@ -33,7 +33,13 @@ fn formula(size: &SymInt) -> Option<Formula<'_>> {
 
 impl Sizes {
     pub fn new(ranges: &HashMap<String, Range>) -> Self {
-        Sizes { ranges: ranges.clone(), values: FxHashMap::default(), resolved: FxHashMap::default(), exact: FxHashMap::default(), has_fixed_sizes: false }
+        Sizes {
+            ranges: ranges.clone(),
+            values: FxHashMap::default(),
+            resolved: FxHashMap::default(),
+            exact: FxHashMap::default(),
+            has_fixed_sizes: false,
+        }
     }
 
     pub fn resolve(&mut self, size: &SymInt) -> Option<Dim> {
@@ -50,13 +56,21 @@ impl Sizes {
 
     /// Gives a value to each symbol in the inputs' sizes.
     pub fn declare(&mut self, inputs: &[UserInput]) -> Result<()> {
-        let mut sizes: Vec<_> = inputs.iter().flat_map(|input| input.sizes().into_iter().enumerate().map(move |(axis, size)| (input, axis, size))).collect();
+        let mut sizes: Vec<_> = inputs
+            .iter()
+            .flat_map(|input| input.sizes().into_iter().enumerate().map(move |(axis, size)| (input, axis, size)))
+            .collect();
         // What the caller says comes first, and a plain symbol before a formula in it.
         sizes.sort_by_key(|(_, _, (size, wanted))| {
-            (!matches!(wanted, Some(SizeOverride::Fixed(_))), !matches!(formula(size), Some(Formula::Symbol(_))), wanted.is_none())
+            (
+                !matches!(wanted, Some(SizeOverride::Fixed(_))),
+                !matches!(formula(size), Some(Formula::Symbol(_))),
+                wanted.is_none(),
+            )
         });
         for (input, axis, (size, wanted)) in sizes {
-            self.declare_size(size, wanted).map_err(|error| error.at(format_args!("axis {axis} of input {}", input.name)))?;
+            self.declare_size(size, wanted)
+                .map_err(|error| error.at(format_args!("axis {axis} of input {}", input.name)))?;
         }
         Ok(())
     }
@@ -67,13 +81,24 @@ impl Sizes {
         }
         match (self.resolve(size), wanted) {
             (Some(own), Some(SizeOverride::Fixed(wanted))) if own != wanted => {
-                bail!(InvalidInput, "the export makes this size {own}, so it cannot be {wanted}. Export again with that size, or with a dynamic one")
+                bail!(
+                    InvalidInput,
+                    "the export makes this size {own}, so it cannot be {wanted}. Export again with that size, or with a dynamic one"
+                )
             }
             (Some(Dim::Fixed(own)), Some(SizeOverride::Named(name))) => {
-                bail!(InvalidInput, "this size is fixed to {own}, so it cannot be the dynamic size {name}. Export again with dynamic_shapes")
+                bail!(
+                    InvalidInput,
+                    "this size is fixed to {own}, so it cannot be the dynamic size {name}. Export again with dynamic_shapes"
+                )
             }
-            (Some(own), Some(SizeOverride::Named(name))) if own.as_symbol().is_some_and(|symbol| symbol.name != name) => {
-                bail!(InvalidInput, "the export ties this size to {own}, so it cannot be named {name}. Give both one name")
+            (Some(own), Some(SizeOverride::Named(name)))
+                if own.as_symbol().is_some_and(|symbol| symbol.name != name) =>
+            {
+                bail!(
+                    InvalidInput,
+                    "the export ties this size to {own}, so it cannot be named {name}. Give both one name"
+                )
             }
             _ => Ok(()),
         }
@@ -103,8 +128,13 @@ impl Sizes {
             Some(SizeOverride::Named(name)) => {
                 let is_taken = self.values.values().any(|dim| !dim.all_symbols(&|symbol| symbol.name != *name));
                 // Two sizes under one name are one size.
-                let earlier = self.values.values().find(|dim| dim.as_symbol().is_some_and(|symbol| symbol.name == *name));
-                ensure!(!name.is_empty() && (!is_taken || earlier.is_some()), InvalidInput, "the name {name:?} cannot be used. Choose another");
+                let earlier =
+                    self.values.values().find(|dim| dim.as_symbol().is_some_and(|symbol| symbol.name == *name));
+                ensure!(
+                    !name.is_empty() && (!is_taken || earlier.is_some()),
+                    InvalidInput,
+                    "the name {name:?} cannot be used. Choose another"
+                );
                 self.has_fixed_sizes |= is_taken;
                 earlier.copied().unwrap_or_else(|| Dim::symbol(Symbol { name: name.clone(), min, max, hint }))
             }
@@ -126,11 +156,13 @@ impl Sizes {
             if let Some(Formula::Symbol(name)) = formula(recorded) {
                 let range = self.ranges.get(name).copied().unwrap_or_default();
                 let says_more = range.min_val.is_some_and(|min| min >= 0) && own.is_at_least(0).is_none();
-                let own = if says_more { own.to_val(DType::I64).item_within(range.min_val, range.max_val) } else { own };
+                let own =
+                    if says_more { own.to_val(DType::I64).item_within(range.min_val, range.max_val) } else { own };
                 self.values.insert(name.to_owned(), own);
                 return Some(own);
             }
-            let agrees = self.has_fixed_sizes || own.hint().zip(recorded.hint()).is_none_or(|(own, recorded)| own == recorded);
+            let agrees =
+                self.has_fixed_sizes || own.hint().zip(recorded.hint()).is_none_or(|(own, recorded)| own == recorded);
             return agrees.then_some(own);
         };
         let agrees = own.hint().zip(stated.hint()).is_none_or(|(own, stated)| own == stated);
@@ -140,13 +172,21 @@ impl Sizes {
     /// A faulty rule must be an error, and never a wrong model.
     pub fn check(&mut self, tensor: &Tensor, recorded: &TensorMeta) -> Result<()> {
         let (own, scalar_type) = (tensor.shape(), ScalarType::from_pt2(recorded.dtype)?);
-        let shape: Option<Vec<Dim>> = own.iter().zip(&recorded.sizes).map(|(&own, size)| self.reconcile(own, size)).collect();
+        let shape: Option<Vec<Dim>> =
+            own.iter().zip(&recorded.sizes).map(|(&own, size)| self.reconcile(own, size)).collect();
         match shape.filter(|_| own.len() == recorded.sizes.len() && scalar_type == tensor.scalar_type()) {
             Some(shape) => tensor.assume_shape(&shape),
             None => {
-                let sizes: Vec<String> = recorded.sizes.iter().map(|size| self.resolve(size).map_or("?".into(), |dim| dim.to_string())).collect();
+                let sizes: Vec<String> = recorded
+                    .sizes
+                    .iter()
+                    .map(|size| self.resolve(size).map_or("?".into(), |dim| dim.to_string()))
+                    .collect();
                 let (ours, theirs) = (tensor.scalar_type(), sizes.join(", "));
-                bail!(Unsupported, "this use of it is not supported: it would give {ours}{own:?}, where PyTorch gives {scalar_type}[{theirs}]");
+                bail!(
+                    Unsupported,
+                    "this use of it is not supported: it would give {ours}{own:?}, where PyTorch gives {scalar_type}[{theirs}]"
+                );
             }
         }
         self.with_recorded_layout(tensor.clone(), recorded);

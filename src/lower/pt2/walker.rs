@@ -55,7 +55,9 @@ impl Walker {
         let result = self.call(graph, node);
         set_origin(outer);
         // PyTorch ran this node, so arguments that do not fit are a case that the rule lacks.
-        Builder::check().and(result).map_err(|error: Error| error.recode(Code::InvalidInput, Code::Unsupported).at(origin))
+        Builder::check()
+            .and(result)
+            .map_err(|error: Error| error.recode(Code::InvalidInput, Code::Unsupported).at(origin))
     }
 
     fn operator(&self, node: &Node) -> Result<Rc<Operator>> {
@@ -72,8 +74,15 @@ impl Walker {
         let result = self.operator(node)?.call(arguments.collect::<Result<_>>()?)?;
         Builder::check()?;
         let (names, results) = (node.outputs.iter().flat_map(Argument::names).collect::<Vec<_>>(), result.leaves());
-        let is_complete = names.iter().skip(results.len()).all(Option::is_none) && (names.len() >= results.len() || names.is_empty());
-        ensure!(is_complete, Unsupported, "it would give {} results, where PyTorch gives {}", results.len(), names.len());
+        let is_complete =
+            names.iter().skip(results.len()).all(Option::is_none) && (names.len() >= results.len() || names.is_empty());
+        ensure!(
+            is_complete,
+            Unsupported,
+            "it would give {} results, where PyTorch gives {}",
+            results.len(),
+            names.len()
+        );
         for (name, result) in names.into_iter().zip(results).filter_map(|(name, result)| Some((name?, result))) {
             let checked = self.checked(graph, name, result)?;
             self.values.insert(name.to_owned(), checked);
@@ -84,7 +93,9 @@ impl Walker {
     /// Compares a result with what the file records for it.
     fn checked(&self, graph: &Graph, name: &str, result: &Value) -> Result<Value> {
         match (result, graph.tensor_values.get(name), graph.sym_int_values.get(name)) {
-            (Value::Tensor(tensor), Some(recorded), _) if recorded.layout == STRIDED => self.sizes().check(tensor, recorded)?,
+            (Value::Tensor(tensor), Some(recorded), _) if recorded.layout == STRIDED => {
+                self.sizes().check(tensor, recorded)?
+            }
             (Value::Scalar(Scalar::Int(own)), None, Some(recorded)) => match self.sizes().reconcile(*own, recorded) {
                 // Our own formula also holds where a size is 0 or 1, so only a new bound replaces it.
                 Some(stated) if recorded.hint().is_none() => return Ok(Value::Scalar(Scalar::Int(stated))),
@@ -92,7 +103,10 @@ impl Walker {
                 None => bail!(Unsupported, "this use of it is not supported: {own} is not what PyTorch gives"),
             },
             (Value::None, ..) | (_, None, None) => {}
-            _ => bail!(Unsupported, "this use of it is not supported: PyTorch gives another kind of result than {result:?}"),
+            _ => bail!(
+                Unsupported,
+                "this use of it is not supported: PyTorch gives another kind of result than {result:?}"
+            ),
         }
         Ok(result.clone())
     }
@@ -138,7 +152,11 @@ impl Walker {
             Argument::AsOperands(operands) => list(operands, &|operand| self.operand(operand)),
             Argument::AsScalarType(code) => int(&ScalarType::from_pt2(*code)?.c10()),
             // The file numbers contiguous and preserve as 1 and 4, and c10 as 0 and 1.
-            Argument::AsMemoryFormat(code) => int(&match code { 1 => 0, 4 => 1, other => *other }),
+            Argument::AsMemoryFormat(code) => int(&match code {
+                1 => 0,
+                4 => 1,
+                other => *other,
+            }),
             Argument::AsLayout(code) => int(&i64::from(*code != STRIDED)),
             Argument::AsDevice(_) => Ok(Value::Text("cpu".into())),
             Argument::AsComplex { real, imag } => Ok(Value::Complex(real.0, imag.0)),

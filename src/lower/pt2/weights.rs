@@ -34,7 +34,8 @@ impl Weights {
         for (done, spec) in specs.iter().enumerate() {
             host.progress(Stage::Reading, done as u64 + 1, specs.len() as u64).await;
             let InputSpec::Saved { name } = spec else { continue };
-            let weight = program.tensors.get(name).ok_or_else(|| error!(Damaged, "the file lacks the tensor {name}"))?.weight();
+            let weight =
+                program.tensors.get(name).ok_or_else(|| error!(Damaged, "the file lacks the tensor {name}"))?.weight();
             let weight = weight.map_err(|error| error.at(name))?;
             let first = *seen.entry(weight.identity()).or_insert(name);
             weights.first_names.insert(name.clone(), first.clone());
@@ -56,7 +57,11 @@ impl Weights {
 
     /// A constant, or else an input named `input_name` whose default it is.
     pub fn tensor(&self, program: &Program, name: &str, input_name: Option<String>) -> Result<Tensor> {
-        let (constant, saved) = self.constants.get(name).zip(program.tensors.get(name)).ok_or_else(|| error!(Internal, "{name} was not loaded"))?;
+        let (constant, saved) = self
+            .constants
+            .get(name)
+            .zip(program.tensors.get(name))
+            .ok_or_else(|| error!(Internal, "{name} was not loaded"))?;
         let value = match input_name {
             Some(name) => {
                 let Fact { dtype, shape, .. } = Fact::fixed(constant.dtype(), constant.dims());
@@ -64,7 +69,8 @@ impl Weights {
             }
             None => Val::named_constant(constant.clone(), Some(name.into())),
         };
-        let layout = Layout { strides: saved.strides.iter().copied().map(Dim::Fixed).collect(), offset: saved.offset.into() };
+        let layout =
+            Layout { strides: saved.strides.iter().copied().map(Dim::Fixed).collect(), offset: saved.offset.into() };
         Ok(Tensor::new(Parts::from_interleaved(value, saved.scalar_type.complex)).with_layout(layout))
     }
 }

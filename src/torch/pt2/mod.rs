@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 
-use self::schema::{ExportedProgram, PayloadConfig, SchemaVersion, SymInt, Versions};
 pub use self::node::operator_of;
+use self::schema::{ExportedProgram, PayloadConfig, SchemaVersion, SymInt, Versions};
 pub use self::sympy::Formula;
 use super::archive::Archive;
 use super::saved::tensors_in;
@@ -33,13 +33,18 @@ fn parse<T: DeserializeOwned>(json: &[u8], entry: &str) -> Result<T> {
 }
 
 fn require_known_schema(SchemaVersion { major, minor }: &SchemaVersion) -> Result<()> {
-    ensure!(*major <= NEWEST_SCHEMA, Unsupported, "the file has schema version {major}.{minor}, newer than {NEWEST_SCHEMA}. Update lowtorch");
+    ensure!(
+        *major <= NEWEST_SCHEMA,
+        Unsupported,
+        "the file has schema version {major}.{minor}, newer than {NEWEST_SCHEMA}. Update lowtorch"
+    );
     Ok(())
 }
 
 impl Program {
     pub(super) async fn read(host: &Host, archive: Archive) -> Result<Program> {
-        let names: Vec<&str> = archive.names().filter_map(|name| name.strip_prefix("models/")?.strip_suffix(".json")).collect();
+        let names: Vec<&str> =
+            archive.names().filter_map(|name| name.strip_prefix("models/")?.strip_suffix(".json")).collect();
         let name = match names[..] {
             [only] => only.to_owned(),
             _ if names.contains(&"model") => "model".to_owned(),
@@ -47,13 +52,18 @@ impl Program {
         };
         if archive.has("byteorder") {
             let is_little = archive.read(host, "byteorder").await?.starts_with(b"little");
-            ensure!(is_little, Unsupported, "the file was saved on a big-endian machine. Save it again on a little-endian one");
+            ensure!(
+                is_little,
+                Unsupported,
+                "the file was saved on a big-endian machine. Save it again on a little-endian one"
+            );
         }
         let entry = format!("models/{name}.json");
         let json = archive.read(host, &entry).await?;
         let exported: ExportedProgram = parse(&json, &entry).or_else(|cause| {
             // A newer schema is the likelier cause, and the more useful one to name.
-            parse::<Versions>(&json, &entry).map_or(Ok(()), |versions| require_known_schema(&versions.schema_version))?;
+            parse::<Versions>(&json, &entry)
+                .map_or(Ok(()), |versions| require_known_schema(&versions.schema_version))?;
             Err(cause)
         })?;
         require_known_schema(&exported.schema_version)?;
@@ -68,7 +78,8 @@ impl Program {
         let entry = format!("data/{kind}/{}_{kind}_config.json", self.name);
         let PayloadConfig { config } = parse(&self.archive.read(host, &entry).await?, &entry)?;
         for (name, payload) in config {
-            let Some(meta) = payload.tensor_meta.filter(|meta| !payload.use_pickle && meta.layout == schema::STRIDED) else {
+            let Some(meta) = payload.tensor_meta.filter(|meta| !payload.use_pickle && meta.layout == schema::STRIDED)
+            else {
                 bail!(Unsupported, "{name} is not a plain, dense tensor. Replace it by one and export again");
             };
             let fixed = |size: &SymInt| size.hint().unwrap_or(-1);

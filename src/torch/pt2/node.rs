@@ -56,7 +56,9 @@ impl Argument {
         match self {
             Argument::AsTensor(tensor) => vec![Some(&tensor.name)],
             Argument::AsTensors(tensors) => tensors.iter().map(|tensor| Some(tensor.name.as_str())).collect(),
-            Argument::AsNestedTensors(lists) => lists.iter().flatten().map(|tensor| Some(tensor.name.as_str())).collect(),
+            Argument::AsNestedTensors(lists) => {
+                lists.iter().flatten().map(|tensor| Some(tensor.name.as_str())).collect()
+            }
             Argument::AsOperand(operand) => vec![operand.name()],
             Argument::AsOperands(operands) => operands.iter().map(Operand::name).collect(),
             _ => vec![None],

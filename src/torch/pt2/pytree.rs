@@ -73,7 +73,9 @@ impl Program {
         let tree = parse(&signature.in_spec)?;
         let arguments: Vec<&Tree> = tree.children_spec.iter().flat_map(|group| &group.children_spec).collect();
         let names = signature.forward_arg_names.as_ref().filter(|names| names.len() == arguments.len())?;
-        let leaves = |(argument, name): (&Tree, &String)| vec![argument.kind.is_none().then(|| name.clone()); argument.leaf_count()];
+        let leaves = |(argument, name): (&Tree, &String)| {
+            vec![argument.kind.is_none().then(|| name.clone()); argument.leaf_count()]
+        };
         Some(arguments.into_iter().zip(names).flat_map(leaves).collect())
     }
 }

@@ -132,8 +132,13 @@ pub enum Argument {
     AsMemoryFormat(i64),
     AsLayout(i64),
     AsDevice(IgnoredAny),
-    AsComplex { real: Float, imag: Float },
-    AsGraph { graph: Rc<Graph> },
+    AsComplex {
+        real: Float,
+        imag: Float,
+    },
+    AsGraph {
+        graph: Rc<Graph>,
+    },
     AsStringToArgument(BTreeMap<String, Argument>),
 }
 
@@ -189,13 +194,17 @@ pub struct Signature {
 #[serde(rename_all = "snake_case")]
 pub enum InputSpec {
     UserInput(IgnoredAny),
-    ConstantInput { name: String },
+    ConstantInput {
+        name: String,
+    },
     #[serde(rename = "parameter", alias = "buffer", alias = "tensor_constant")]
     Saved {
         #[serde(rename = "parameter_name", alias = "buffer_name", alias = "tensor_constant_name")]
         name: String,
     },
-    CustomObj { custom_obj_name: String },
+    CustomObj {
+        custom_obj_name: String,
+    },
     Token(IgnoredAny),
 }
 
@@ -210,7 +219,9 @@ pub enum OutputSpec {
         #[serde(rename = "buffer_name", alias = "parameter_name")]
         name: String,
     },
-    UserInputMutation { user_input_name: String },
+    UserInputMutation {
+        user_input_name: String,
+    },
     #[serde(rename = "gradient_to_parameter", alias = "gradient_to_user_input")]
     Gradient {
         #[serde(rename = "parameter_name", alias = "user_input_name")]

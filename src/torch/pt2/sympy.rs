@@ -20,7 +20,11 @@ impl<'a> Formula<'a> {
         if let "Integer" | "Symbol" = name {
             let inside;
             (inside, *text) = rest.split_once(')')?;
-            return if name == "Integer" { inside.parse().ok().map(Formula::Integer) } else { inside.split('\'').nth(1).map(Formula::Symbol) };
+            return if name == "Integer" {
+                inside.parse().ok().map(Formula::Integer)
+            } else {
+                inside.split('\'').nth(1).map(Formula::Symbol)
+            };
         }
         let mut arguments = vec![Formula::parse_prefix(&mut rest, depth + 1)?];
         while let Some(next) = rest.strip_prefix(", ") {
@@ -47,7 +51,9 @@ impl<'a> Formula<'a> {
             ("FloorDiv" | "CleanDiv", &[a, b]) => Some(a.floor_div(b)),
             ("CeilDiv", &[a, b]) => Some(a.ceil_div(b)),
             ("Mod" | "PythonMod", &[a, b]) => Some(a.modulo(b)),
-            ("Pow" | "PowByNatural", &[base, Dim::Fixed(exponent @ 0..=16)]) => Some(Dim::product(&vec![base; exponent as usize])),
+            ("Pow" | "PowByNatural", &[base, Dim::Fixed(exponent @ 0..=16)]) => {
+                Some(Dim::product(&vec![base; exponent as usize]))
+            }
             _ => None,
         }
     }

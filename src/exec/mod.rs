@@ -1,41 +1,129 @@
-//! Plans a graph once, then runs it.
+//! Plans a graph once, then runs it. `docs/executor.md` describes how.
 
-use crate::error::{Result, error};
+mod choose;
+mod constants;
+mod control;
+mod formula;
+mod fuse;
+mod kernel;
+mod layout;
+mod memory;
+mod plan;
+mod step;
+#[cfg(test)]
+mod tests;
+
+use self::control::Control;
+use self::memory::Workspace;
+use self::step::Step;
+use crate::error::{Result, ensure, error};
 use crate::graph::Graph;
 use crate::host::Host;
-use crate::ops;
 use crate::tensor::Tensor;
 
+/// Where a run keeps a tensor. Each value has the slot of its own index, and more if it is needed in other layouts.
+type Slot = usize;
+
+/// A body, ready to run. Its inputs and outputs are row-major.
+struct Routine {
+    inputs: Vec<Slot>,
+    tasks: Vec<Task>,
+    outputs: Vec<Slot>,
+    /// The slots of its own that outlive its tasks.
+    leftovers: Vec<Slot>,
+}
+
+struct Task {
+    work: Work,
+    /// `None` stands for an optional input that is left out.
+    operands: Vec<Option<Slot>>,
+    results: Vec<Slot>,
+    /// The slots that no later task reads.
+    last_uses: Vec<Slot>,
+}
+
+enum Work {
+    Step(Step),
+    Control(Control),
+}
+
+/// A planned graph with its weights.
 pub struct Plan {
-    graph: Graph,
+    routine: Routine,
+    /// By slot.
     constants: Vec<Option<Tensor>>,
+    /// Taken for the length of a run, so that one that fails or is dropped leaves nothing behind.
+    workspace: Workspace,
 }
 
 impl Plan {
     /// Reads every weight that the graph uses. The plan needs the source no longer.
     pub async fn new(host: &Host, graph: Graph) -> Result<Plan> {
-        let mut constants = Vec::new();
-        for (value, uses) in graph.values.iter().zip(graph.use_counts()) {
-            constants.push(match &value.fact.constant {
-                Some(constant) if uses > 0 => Some(constant.load(host).await?),
-                _ => None,
-            });
-        }
-        Ok(Plan { graph, constants })
+        let (routine, constants) = plan::plan(&graph, host).await?;
+        Ok(Plan { routine, constants, workspace: Workspace::default() })
     }
 
     /// Takes one tensor per input of the graph, of the declared dtype and shape, and gives one per output.
     /// The future may be dropped at any pause, and the plan stays usable.
     pub async fn run(&mut self, host: &Host, inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
-        let (body, mut values) = (&self.graph.body, self.constants.clone());
-        body.inputs.iter().zip(inputs).for_each(|(id, tensor)| values[id.index()] = Some(tensor));
-        for node in &body.nodes {
-            let inputs: Vec<_> = node.inputs.iter().map(|input| values[(*input)?.index()].as_ref()).collect();
-            let results = ops::evaluate(node.op, &node.attrs, &inputs, node.outputs.len());
-            let results = results.map_err(|error| error.at(&node.origin))?;
-            node.outputs.iter().zip(results).for_each(|(id, tensor)| values[id.index()] = Some(tensor));
-            host.pause().await;
+        let (slots, workspace) = (vec![None; self.constants.len()], std::mem::take(&mut self.workspace));
+        let mut run = Run { host, constants: &self.constants, slots, workspace };
+        let outputs = run.body(&self.routine, inputs).await?;
+        run.workspace.buffers.end_run();
+        self.workspace = run.workspace;
+        Ok(outputs)
+    }
+}
+
+struct Run<'a> {
+    host: &'a Host,
+    constants: &'a [Option<Tensor>],
+    slots: Vec<Option<Tensor>>,
+    workspace: Workspace,
+}
+
+impl Run<'_> {
+    async fn body(&mut self, routine: &Routine, inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
+        self.store(&routine.inputs, inputs)?;
+        let mut operands = Vec::new();
+        for task in &routine.tasks {
+            for (position, &slot) in task.operands.iter().enumerate() {
+                // An operand that is handed over, not shared, can be overwritten in place.
+                let is_last =
+                    |slot| task.last_uses.contains(&slot) && !task.operands[position + 1..].contains(&Some(slot));
+                operands.push(match (slot, &task.work) {
+                    (Some(slot), Work::Step(_)) if is_last(slot) => self.slots[slot].take(),
+                    (Some(slot), _) => Some(self.read(slot)?),
+                    (None, _) => None,
+                });
+            }
+            let results = match &task.work {
+                Work::Step(step) => step.run(&mut operands, &mut self.workspace)?,
+                Work::Control(control) => Box::pin(control.run(&operands, self)).await?,
+            };
+            operands.drain(..).flatten().for_each(|operand| self.workspace.buffers.recycle(operand));
+            self.store(&task.results, results)?;
+            self.release(&task.last_uses);
+            self.host.pause().await;
         }
-        body.outputs.iter().map(|id| values[id.index()].clone().ok_or_else(|| error!(Internal, "no output"))).collect()
+        let outputs = routine.outputs.iter().map(|&slot| self.read(slot)).collect();
+        self.release(&routine.leftovers);
+        outputs
+    }
+
+    fn read(&self, slot: Slot) -> Result<Tensor> {
+        let tensor = self.slots[slot].as_ref().or(self.constants[slot].as_ref());
+        tensor.cloned().ok_or_else(|| error!(Internal, "a value is read before it is computed"))
+    }
+
+    fn store(&mut self, slots: &[Slot], tensors: Vec<Tensor>) -> Result<()> {
+        ensure!(slots.len() <= tensors.len(), Internal, "{} of {} values are given", tensors.len(), slots.len());
+        slots.iter().zip(tensors).for_each(|(&slot, tensor)| self.slots[slot] = Some(tensor));
+        Ok(())
+    }
+
+    fn release(&mut self, slots: &[Slot]) {
+        let tensors = slots.iter().filter_map(|&slot| self.slots[slot].take());
+        tensors.for_each(|tensor| self.workspace.buffers.recycle(tensor));
     }
 }

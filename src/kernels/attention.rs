@@ -1,6 +1,6 @@
 //! `softmax(scale * q kᵀ + mask) v`, a band of queries at a time, so that the scores never exist in full.
 
-use super::norm::{largest, softmax_below};
+use super::norm::softmax;
 use super::simd::{F32x4, update, update_with};
 use super::{Epilogue, Matrix, Scratch, aligned, gemm};
 
@@ -22,6 +22,14 @@ impl<'a> Heads<'a> {
     }
 }
 
+/// What becomes of a query whose softmax is NaN, as it is when all its keys are masked.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Guard {
+    None,
+    /// Its weights are zero.
+    NanRows,
+}
+
 pub struct Attention<'a> {
     /// Queries by depth.
     pub q: Heads<'a>,
@@ -36,8 +44,7 @@ pub struct Attention<'a> {
     pub depth: usize,
     pub value_depth: usize,
     pub scale: f32,
-    /// Whether a query whose scores are all minus infinity gets weights of zero, and not NaN.
-    pub zero_masked_rows: bool,
+    pub guard: Guard,
 }
 
 impl Attention<'_> {
@@ -58,11 +65,9 @@ impl Attention<'_> {
                     Some(mask) => update(row, |x| x * scale + F32x4::splat(mask.data[0])),
                     None => update(row, |x| x * scale),
                 }
-                let top = largest(row);
-                if self.zero_masked_rows && row.iter().all(|&score| score == f32::NEG_INFINITY) {
+                softmax(row);
+                if self.guard == Guard::NanRows && row[0].is_nan() {
                     row.fill(0.0);
-                } else {
-                    softmax_below(row, top);
                 }
             }
             let weights = Matrix::row_major(scores, rows, self.keys);

@@ -3,7 +3,7 @@
 use super::gemm::{Rows, Run, multiply};
 use super::simd::LANES;
 use super::winograd::{self, Winograd};
-use super::{Epilogue, Matrix, Packed, Scratch, Strided, Window, copy_strided, extent, volume};
+use super::{Axis, Epilogue, Matrix, Packed, Scratch, Strided, Window, copy_strided, extent, volume};
 use std::sync::OnceLock;
 
 /// Floats of padded image that a depthwise convolution works on at once, to stay in the second-level cache.
@@ -63,16 +63,45 @@ impl Filter {
         self.shape
     }
 
-    /// Convolves one image.
-    pub fn convolve(&self, image: &[f32], window: Window, epilogue: Epilogue, out: &mut [f32], scratch: &mut Scratch) {
+    /// Convolves as many images as `out` has room for.
+    pub fn convolve(&self, images: &[f32], window: Window, epilogue: Epilogue, out: &mut [f32], scratch: &mut Scratch) {
         let FilterShape { groups, outputs, inputs, height, width } = self.shape;
         let Window { y, x } = window;
+        let (size, out_size) =
+            (volume([y.input, x.input, groups, inputs]), volume([y.output, x.output, groups, outputs]));
         assert_eq!((y.kernel, x.kernel), (height, width), "the window does not fit the filter");
-        assert_eq!(image.len(), volume([y.input, x.input, groups, inputs]), "the image does not fit the window");
-        assert_eq!(out.len(), volume([y.output, x.output, groups, outputs]), "the result does not fit the window");
+        assert!(out.len().is_multiple_of(out_size), "the result does not fit the window");
         if out.is_empty() {
             return;
         }
+        let batch = out.len() / out_size;
+        assert_eq!(images.len(), volume([batch, size]), "the images do not fit the window");
+        if (y.kernel, y.stride, y.pad, y.input) == (1, 1, 0, y.output) && !window.is_padded() {
+            // Rows do not mix, so the batch is one tall image.
+            let y = Axis { input: batch * y.input, output: batch * y.output, ..y };
+            return self.convolve_image(images, Window { y, x }, epilogue, out, scratch);
+        }
+        for (index, out) in out.chunks_exact_mut(out_size).enumerate() {
+            self.convolve_image(
+                &images[index * size..][..size],
+                window,
+                epilogue.skip(index * out_size, 0),
+                out,
+                scratch,
+            );
+        }
+    }
+
+    fn convolve_image(
+        &self,
+        image: &[f32],
+        window: Window,
+        epilogue: Epilogue,
+        out: &mut [f32],
+        scratch: &mut Scratch,
+    ) {
+        let FilterShape { groups, outputs, inputs, height, width } = self.shape;
+        let Window { y, x } = window;
         if winograd::pays(self.shape, window)
             && winograd::is_safe(image)
             && let Some(filter) = self.winograd.get_or_init(|| Winograd::new(&self.matrices[0]))

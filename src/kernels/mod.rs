@@ -15,13 +15,13 @@ mod pool;
 mod simd;
 mod strided;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod tile;
 mod window;
 mod winograd;
 
 pub use activation::Activation;
-pub use attention::{Attention, Heads};
+pub use attention::{Attention, Guard, Heads};
 pub use conv::{Filter, FilterShape};
 pub use gemm::{Epilogue, gemm};
 pub use norm::{layer_norm, softmax};
@@ -38,6 +38,14 @@ pub struct Scratch {
     offsets: Vec<usize>,
     packed: Packed,
     second_packed: Packed,
+}
+
+/// Whether so many floats can be allocated now. Kernels allocate without a way to fail, so callers ask first.
+pub fn has_room(floats: usize) -> bool {
+    let mut probe = Vec::<f32>::new();
+    let has_room = probe.try_reserve_exact(floats.saturating_add(2 * LINE)).is_ok();
+    std::hint::black_box(probe);
+    has_room
 }
 
 /// `len` floats of `buffer` that start on a cache line, with whatever values they had.

@@ -4,7 +4,7 @@ use super::activation::exp_of_negative;
 use super::simd::{F32x4, fold, update, update_with};
 
 /// The largest value that is not NaN.
-pub(super) fn largest(row: &[f32]) -> f32 {
+fn largest(row: &[f32]) -> f32 {
     let lanes = fold(row, f32::NEG_INFINITY, F32x4::splat(f32::NEG_INFINITY), F32x4::at_least);
     lanes.to_array().into_iter().fold(f32::NEG_INFINITY, |a, b| if a < b { b } else { a })
 }
@@ -16,12 +16,7 @@ fn sum_of(row: &[f32], fill: f32, f: impl Fn(F32x4) -> F32x4) -> f64 {
 }
 
 pub fn softmax(row: &mut [f32]) {
-    softmax_below(row, largest(row));
-}
-
-/// Softmax of a row whose largest value is known.
-pub(super) fn softmax_below(row: &mut [f32], largest: f32) {
-    let largest = F32x4::splat(largest);
+    let largest = F32x4::splat(largest(row));
     update(row, |x| exp_of_negative(x - largest));
     let scale = F32x4::splat(1.0 / sum_of(row, 0.0, |x| x) as f32);
     update(row, |x| x * scale);

@@ -53,13 +53,6 @@ impl Packed {
         self.cols
     }
 
-    /// Copies one column out.
-    pub fn column(&self, col: usize, out: &mut [f32]) {
-        assert!(col < self.cols && out.len() == self.rows, "no such column");
-        let panel = &self.panels()[col / LANES * self.rows..];
-        out.iter_mut().zip(panel).for_each(|(out, row)| *out = row[col % LANES]);
-    }
-
     pub(super) fn panels(&self) -> &[[f32; LANES]] {
         let data = self.buffer.get(line_start(&self.buffer)..).unwrap_or_default();
         &data.as_chunks().0[..self.rows * self.cols.div_ceil(LANES)]

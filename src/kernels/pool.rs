@@ -1,6 +1,6 @@
 //! Channels-last pooling.
 
-use super::simd::{F32x4, update, update_with};
+use super::simd::{F32x4, fold, update, update_with};
 use super::{Window, volume};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,7 +18,7 @@ pub fn pool(kind: Pooling, image: &[f32], channels: usize, window: Window, out: 
     assert_eq!(image.len(), volume([y.input, x.input, channels]), "the image does not fit the window");
     assert_eq!(out.len(), volume([y.output, x.output, channels]), "the result does not fit the window");
     // A maximum that passes NaN on is slow, and seldom needed.
-    let has_nan = kind == Pooling::Max && super::simd::fold(image, 0.0, F32x4::splat(0.0), |a, b| a + b).sum().is_nan();
+    let has_nan = kind == Pooling::Max && fold(image, 0.0, F32x4::splat(0.0), |a, b| a + b).sum().is_nan();
     for (index, pixel) in out.chunks_exact_mut(channels.max(1)).enumerate() {
         pixel.fill(if kind == Pooling::Max { f32::NEG_INFINITY } else { 0.0 });
         let mut count = 0;

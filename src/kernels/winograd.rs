@@ -4,7 +4,7 @@
 //! the usual ±1 and ±2.
 
 use super::simd::{F32x4, LANES, constant, fold};
-use super::{Activation, Axis, Epilogue, FilterShape, LINE, Matrix, Packed, Scratch, Window, aligned, gemm};
+use super::{Activation, Axis, Epilogue, FilterShape, LINE, Matrix, Packed, Scratch, Window, aligned, gemm, has_room};
 use std::array::from_fn;
 
 const A: f32 = 0.625;
@@ -42,7 +42,7 @@ impl Winograd {
     /// Transforms a filter that is packed for the direct way.
     pub fn new(direct: &Packed) -> Option<Self> {
         let (inputs, weights) = (direct.rows() / 9, direct.panels());
-        if !is_safe(weights.as_flattened()) {
+        if !is_safe(weights.as_flattened()) || !has_room(weights.len().saturating_mul(4 * LANES)) {
             return None;
         }
         let mut matrices: Vec<_> = (0..PLANES).map(|_| Packed::default()).collect();

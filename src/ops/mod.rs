@@ -3,6 +3,7 @@
 //! Every operator takes every dtype that makes sense for it. Inference has checked the shapes by the time a function
 //! here runs, so only what depends on values, such as an index, is checked again.
 
+pub mod accelerated;
 mod binary;
 mod index;
 mod layout;
@@ -42,6 +43,9 @@ pub fn evaluate(op: Op, attrs: &Attrs, inputs: &[Option<&Tensor>], output_count:
 pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
     if call.outputs.iter().all(|output| output.len() == 0) {
         return (0..call.outputs.len()).map(|position| call.zeros(position)).collect();
+    }
+    if let Some(result) = accelerated::compute(call)? {
+        return Ok(vec![result]);
     }
     let mut results = match call.op.family() {
         Family::Unary => vec![unary::compute(call)?],

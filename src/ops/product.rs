@@ -1,8 +1,10 @@
 use super::Call;
+use super::accelerated::pack;
 use super::number::{Number, in_number_type};
 use crate::error::Result;
 use crate::graph::Op;
-use crate::tensor::{Tensor, Walk};
+use crate::kernels::{self, Epilogue, Matrix, Packed};
+use crate::tensor::{DType, Tensor, Walk};
 
 pub fn compute(call: &Call) -> Result<Tensor> {
     match call.op {
@@ -34,6 +36,17 @@ fn matmul<T: Number>(a: &Tensor, b: &Tensor, dims: &[usize]) -> Result<Tensor> {
     let (length, steps) = (walk.run_length as isize, walk.run_strides);
     let starts = walk
         .flat_map(|starts| (0..length).map(move |at| [0, 1].map(|side| (starts[side] + at * steps[side]) as usize)));
+    if T::DTYPE == DType::F32 {
+        let (mut packed, mut packed_start) = (Packed::default(), None);
+        for (product, [a_start, b_start]) in result.as_mut_slice().chunks_mut(rows * columns).zip(starts) {
+            if packed_start.replace(b_start) != Some(b_start) {
+                pack(Matrix::row_major(&b.as_slice()[b_start..], depth, columns), &mut packed)?;
+            }
+            let left = Matrix::row_major(&a.as_slice()[a_start..], rows, depth);
+            kernels::gemm(left, &packed, Epilogue::default(), product, columns);
+        }
+        return Ok(result);
+    }
     for (product, [a_start, b_start]) in result.as_mut_slice::<T>().chunks_mut(rows * columns).zip(starts) {
         let (a, b) = (&a.as_slice()[a_start..][..rows * depth], &b.as_slice()[b_start..][..depth * columns]);
         multiply_into(a, b, product, depth, columns);

@@ -99,7 +99,7 @@ impl Tensor {
 
     /// Copies the data first if a clone shares it.
     pub fn as_mut_slice<T: Pod>(&mut self) -> &mut [T] {
-        if Rc::strong_count(&self.data) > 1 {
+        if self.is_shared() {
             self.data = Rc::new(Buffer::copy_of(&self.data));
         }
         Rc::get_mut(&mut self.data).map_or(&mut [], Buffer::as_mut_slice)
@@ -115,6 +115,11 @@ impl Tensor {
         let fits = byte_size(dtype, dims) == self.data.len() as u64;
         ensure!(fits, InvalidInput, "{self:?} cannot be seen as {dtype}{dims:?}");
         Ok(Tensor { dtype, dims: dims.to_vec(), data: self.data.clone() })
+    }
+
+    /// Whether a clone holds the same data, so that writing would copy it.
+    pub fn is_shared(&self) -> bool {
+        Rc::strong_count(&self.data) > 1
     }
 
     /// The memory, for reuse, unless a clone still holds it.

@@ -180,7 +180,7 @@ fn attention_matches() {
                 depth,
                 value_depth,
                 scale: 0.5,
-                zero_masked_rows,
+                guard: if zero_masked_rows { Guard::NanRows } else { Guard::None },
             };
             let mut want = Vec::new();
             for i in 0..queries {

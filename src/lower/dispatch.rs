@@ -65,6 +65,8 @@ impl Operator {
         });
         let preferred = self.rules.iter().find(|rule| rule.is_for_complex() == has_complex).or(self.rules.first());
         let rule = *preferred.ok_or_else(|| error!(Internal, "{} has no rule", self.name))?;
+        #[cfg(not(target_family = "wasm"))]
+        super::coverage::note(self.key, rule);
         let takes_rest = rule.params.iter().any(|param| param.1.kind == Kind::Rest);
         let Some(schema) = self.schema.as_ref().filter(|_| !takes_rest) else {
             let mut given = arguments.into_iter().map(|(_, value)| value);

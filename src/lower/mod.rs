@@ -1,6 +1,8 @@
 //! From PyTorch's operators to a graph: the dispatcher, the rules by family, and the walker that feeds them.
 
 mod complex;
+#[cfg(not(target_family = "wasm"))]
+pub mod coverage;
 mod dispatch;
 mod param;
 mod promote;

@@ -30,6 +30,9 @@ pub enum Form {
 pub struct Operator {
     /// The name in the rules' `lowers`, without namespace and overload.
     pub name: &'static str,
+    /// The whole entry of `lowers`.
+    #[cfg_attr(target_family = "wasm", allow(dead_code))]
+    pub key: &'static str,
     /// Python functions and higher-order operators have none, and take their arguments by position.
     pub schema: Option<Schema>,
     /// One for real tensors, and perhaps one for complex ones.
@@ -67,7 +70,7 @@ pub fn resolve(name: &str, overload: &str) -> Option<Operator> {
         Some((*key, rules, form))
     })?;
     let name = key.split('.').next()?.rsplit("::").next()?;
-    Some(Operator { name, schema, rules, form })
+    Some(Operator { name, key, schema, rules, form })
 }
 
 pub fn is_supported(name: &str, overload: &str) -> bool {

@@ -2,23 +2,27 @@ import { Argument } from 'commander';
 import { buildingCommand } from '../../scripts/build/command.ts';
 import { buildPackage } from '../../scripts/build/package.ts';
 import { fail, say } from '../../scripts/setup/shell.ts';
+import type { OperatorOptions } from './operators.ts';
 
 /** A suite gives its number of failures. Suites load late, since they import the package that is built here. */
-const SUITES: Record<string, () => Promise<{ run(filters: string[]): Promise<number> }>> = {
+const SUITES: Record<string, () => Promise<{ run(filters: string[], options: OperatorOptions): Promise<number> }>> = {
   models: () => import('./models.ts'),
+  operators: () => import('./operators.ts'),
 };
 
 const command = buildingCommand('conformance')
   .description('Installs PyTorch, and compares lowtorch with it.')
   .addArgument(new Argument('[suite]', 'the default is all of them').choices(Object.keys(SUITES)))
-  .argument('[filters...]', 'keep subjects whose name contains one of these')
+  .argument('[filters...]', 'keep the subjects that one of these names')
+  .option('--seed <number>', 'chooses the samples of the operators suite', '0')
+  .option('--opset <number>', 'the opset of the operators suite', '18')
   .parse();
 const [chosen, ...filters] = command.args;
 
 buildPackage(command.opts());
 let failures = 0;
 for (const [name, load] of Object.entries(SUITES)) {
-  if (chosen === undefined || chosen === name) failures += await (await load()).run(filters);
+  if (chosen === undefined || chosen === name) failures += await (await load()).run(filters, command.opts());
 }
 if (failures > 0) fail(`${failures} conformance checks failed`);
 say('all conformance checks passed');

@@ -1,0 +1,31 @@
+//! Tells the tests which rules exist, and which ones a conversion called.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use super::rule::Rule;
+use super::rules::FAMILIES;
+
+thread_local! {
+    static CALLED: RefCell<BTreeSet<(&'static str, bool)>> = const { RefCell::new(BTreeSet::new()) };
+}
+
+/// An entry of `lowers` can have one rule for real tensors, and one for complex ones.
+fn label((key, is_for_complex): (&str, bool)) -> String {
+    format!("{key}{}", if is_for_complex { " (complex)" } else { "" })
+}
+
+pub(super) fn note(key: &'static str, rule: &Rule) {
+    CALLED.with_borrow_mut(|called| called.insert((key, rule.is_for_complex())));
+}
+
+/// For each rule, the entries of its `lowers`.
+pub fn rules() -> Vec<Vec<String>> {
+    let labels = |rule: &Rule| rule.lowers.iter().map(|key| label((key, rule.is_for_complex()))).collect();
+    FAMILIES.iter().copied().flatten().map(labels).collect()
+}
+
+/// The entries through which this thread has called rules since it last asked.
+pub fn take_called() -> Vec<String> {
+    CALLED.take().into_iter().map(label).collect()
+}

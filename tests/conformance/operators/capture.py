@@ -1,0 +1,131 @@
+"""Runs a module eagerly, and exports it, into a `Sample`."""
+
+import copy
+import io
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from numpy import ndarray
+from torch import Tensor, fx, nn
+from torch.export import Dim, ExportedProgram
+from torch.utils import _pytree as pytree
+
+from conformance.operators.corpus import Run, Sample
+from conformance.operators.matching import spread_of
+
+DRAWS = 200
+SCALAR_TYPES = {bool: torch.bool, int: torch.int64, float: torch.float32, complex: torch.complex64}
+
+
+class Function(nn.Module):
+    def __init__(self, function: Callable) -> None:
+        super().__init__()
+        # In a tuple, so that a traced graph does not become a submodule.
+        self.function = (function,)
+
+    def __deepcopy__(self, memo: dict) -> "Function":
+        return self
+
+    def forward(self, *args: object) -> object:
+        return self.function[0](*args)
+
+
+def to_array(tensor: Tensor) -> ndarray:
+    tensor = tensor.detach().to_dense().resolve_conj().resolve_neg()
+    if tensor.is_complex():
+        tensor = torch.view_as_real(tensor)
+    if tensor.dtype == torch.bfloat16:
+        return tensor.float().numpy().astype("bfloat16", order="C")
+    return tensor.numpy().copy()
+
+
+def tensors_in(tree: object) -> list[Tensor]:
+    return [leaf for leaf in pytree.tree_leaves(tree) if isinstance(leaf, Tensor)]
+
+
+def outputs_in(result: object) -> list[Tensor]:
+    leaves = [leaf for leaf in pytree.tree_leaves(result) if leaf is not None]
+    flat = [part for leaf in leaves for part in (leaf if isinstance(leaf, torch.Size) else [leaf])]
+    return [leaf if isinstance(leaf, Tensor) else torch.tensor(leaf, dtype=SCALAR_TYPES[type(leaf)]) for leaf in flat]
+
+
+def copied(args: tuple) -> tuple:
+    """Keeps strides and offsets, which `clone` does not. No two copies share a storage."""
+    return pytree.tree_map_only(Tensor, lambda tensor: copy.deepcopy(tensor.detach()), args)
+
+
+def run_eagerly(module: nn.Module, args: tuple, is_defined: bool = True) -> Run:
+    own_module, own_args = copy.deepcopy(module), copied(args)
+    states = dict(enumerate(tensors_in(own_args))) | dict(own_module.named_buffers())
+    before = {key: to_array(tensor) for key, tensor in states.items()}
+    generator = torch.get_rng_state()
+    outputs = outputs_in(own_module(*own_args))
+    after = {key: to_array(tensor) for key, tensor in (states | dict(own_module.named_buffers())).items()}
+    run = Run(
+        inputs=[array for key, array in before.items() if isinstance(key, int)],
+        outputs=[to_array(tensor) for tensor in outputs],
+        is_complex=[tensor.is_complex() for tensor in outputs],
+        states={
+            key: (before[key], False) if array.tobytes() == before[key].tobytes() else (array, True)
+            for key, array in after.items()
+            if array.shape == before[key].shape
+        },
+    )
+    if is_defined and not torch.equal(generator, torch.get_rng_state()):
+        draws = [outputs_in(own_module(*pytree.tree_map_only(Tensor, torch.clone, args))) for _ in range(DRAWS)]
+        for index, column in enumerate(zip(*draws, strict=True)):
+            arrays = [to_array(tensor) for tensor in column]
+            if any(not np.array_equal(array, arrays[0], equal_nan=True) for array in arrays):
+                run.spreads[index] = spread_of(arrays)
+    return run
+
+
+def all_dynamic(args: tuple) -> tuple:
+    def sizes(leaf: object) -> dict | None:
+        return dict.fromkeys(range(leaf.dim()), Dim.AUTO) if isinstance(leaf, Tensor) else None
+
+    return pytree.tree_map(sizes, args)
+
+
+def describe(value: object) -> str:
+    if isinstance(value, fx.Node):
+        return describe(value.meta.get("val", value.name))
+    if isinstance(value, Tensor):
+        sizes = [f"~{size.node.hint}" if isinstance(size, torch.SymInt) else size for size in value.shape]
+        return f"{describe(value.dtype)}[{','.join(map(str, sizes))}]"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(describe, value))}]"
+    return str(value).removeprefix("torch.")
+
+
+def calls_in(program: ExportedProgram) -> list[str]:
+    def call(node: fx.Node) -> str:
+        is_aten = isinstance(node.target, torch._ops.OpOverload)
+        arguments = [*map(describe, node.args), *(f"{key}={describe(value)}" for key, value in node.kwargs.items())]
+        return f"{node.target.name() if is_aten else node.target.__name__}({', '.join(arguments)})"
+
+    graphs = [module.graph for module in program.graph_module.modules() if isinstance(module, fx.GraphModule)]
+    return [call(node) for graph in graphs for node in graph.nodes if node.op == "call_function"]
+
+
+def export_into(
+    sample: Sample,
+    module: nn.Module,
+    args: tuple,
+    dynamic_shapes: tuple | dict | None = None,
+    decompose: bool = False,
+) -> ExportedProgram:
+    if dynamic_shapes is not None and isinstance(module, Function):
+        dynamic_shapes = (tuple(dynamic_shapes),)
+    program = torch.export.export(module, copied(args), dynamic_shapes=dynamic_shapes)
+    if decompose:
+        program = program.run_decompositions()
+    file = io.BytesIO()
+    torch.export.save(program, file)
+    sample.model, sample.calls = file.getvalue(), calls_in(program)
+    return program
+
+
+def refusal_of(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:300]}"

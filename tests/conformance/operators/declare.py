@@ -1,0 +1,54 @@
+"""How the files in tests/conformance/cases declare their cases."""
+
+import runpy
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from conformance.operators import capture
+from conformance.operators.corpus import Sample
+
+_declared: list[Sample] = []
+
+
+def case(
+    name: str,
+    model: Callable,
+    args: Tensor | tuple,
+    dynamic_shapes: tuple | dict | str | None = None,
+    other_args: Tensor | tuple | None = None,
+    *,
+    opset: int | None = None,
+    decompose: bool = False,
+    train: bool = False,
+    compare: str = "values",
+) -> None:
+    """Exports a function or a module, and notes what it gives for `args` and for `other_args`.
+
+    `dynamic_shapes` is that of torch.export, or "auto" for every axis. `opset` overrides that of the run. `decompose`
+    calls run_decompositions(). `compare` may be "shape", or name a function of invariants.py.
+    """
+    sample = Sample("cases", name, 0, opset=opset, compare=compare)
+    module = model.train(train) if isinstance(model, nn.Module) else capture.Function(model)
+    all_args = [(given,) if isinstance(given, Tensor) else given for given in (args, other_args) if given is not None]
+    try:
+        sample.runs = [capture.run_eagerly(module, given, compare == "values") for given in all_args]
+        shapes = capture.all_dynamic(all_args[0]) if dynamic_shapes == "auto" else dynamic_shapes
+        capture.export_into(sample, module, all_args[0], shapes, decompose)
+    except Exception as error:
+        sample.refusal = capture.refusal_of(error)
+    sample.number = sum(other.entry == name for other in _declared)
+    _declared.append(sample)
+    # So that editing one case leaves the random inputs of the others as they are.
+    torch.manual_seed(0)
+
+
+def samples_in(source: Path) -> list[Sample]:
+    _declared.clear()
+    torch.manual_seed(0)
+    runpy.run_path(str(source))
+    for sample in _declared:
+        sample.entry = f"{source.stem}.{sample.entry}"
+    return list(_declared)

@@ -1,0 +1,61 @@
+"""onnx.checker and onnxruntime as a worker, since either can crash or hang on a faulty file."""
+
+import contextlib
+import ctypes
+import sys
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy import ndarray
+from onnxruntime import OrtValue
+
+from conformance.operators import frames
+
+
+def to_value(array: ndarray) -> OrtValue:
+    code = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+    return OrtValue.ortvalue_from_numpy_with_onnx_type(array, code)
+
+
+def to_array(value: OrtValue) -> ndarray:
+    # `value.numpy()` does not know bfloat16.
+    data = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
+    return np.frombuffer(data, onnx.helper.tensor_dtype_to_np_dtype(value.element_type())).reshape(value.shape())
+
+
+def answer(model: bytes, runs: list[list[ndarray]], opset: int) -> dict:
+    stage = "onnx.checker"
+    try:
+        onnx.checker.check_model(model, full_check=True)
+        imports = [(entry.domain, entry.version) for entry in onnx.load_from_string(model).opset_import]
+        if imports != [("", opset)]:
+            raise ValueError(f"the file imports {imports}, not opset {opset} alone")
+        stage = "load"
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level, options.enable_cpu_mem_arena = 1, 4, False
+        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
+        stage = "run"
+        inputs, outputs = ([item.name for item in items] for items in (session.get_inputs(), session.get_outputs()))
+        results = []
+        for arrays in runs:
+            feeds = dict(zip(inputs, map(to_value, arrays), strict=True))
+            results.append([to_array(value) for value in session.run_with_ort_values(outputs, feeds)])
+    except Exception as error:
+        return {"code": stage, "message": str(error)}
+    return {"inputs": inputs, "outputs": outputs, "runs": results}
+
+
+def main() -> None:
+    onnxruntime.set_default_logger_severity(4)
+    with contextlib.suppress(EOFError):
+        while True:
+            request = frames.decode(sys.stdin.buffer.read)
+            sys.stdout.buffer.write(
+                frames.encode(answer(request["model"].tobytes(), request["runs"], request["opset"]))
+            )
+            sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    main()

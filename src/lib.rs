@@ -9,7 +9,10 @@ pub mod graph;
 pub mod host;
 pub mod kernels;
 pub mod lower;
+pub mod onnx;
 pub mod ops;
+pub mod opset;
+pub mod optimize;
 pub mod tensor;
 pub mod torch;
 #[cfg(target_arch = "wasm32")]

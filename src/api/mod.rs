@@ -1,55 +1,47 @@
 //! The pipelines that users call.
 
+mod feeds;
+mod inspect;
+mod session;
+mod source;
 mod types;
 
+pub use self::inspect::inspect;
+pub use self::session::Session;
+use self::source::Source;
 pub use self::types::*;
-use crate::error::bail;
 use crate::host::{Environment, Job};
-use crate::tensor::Tensor;
+use crate::{onnx, opset};
+
+const DEFAULT_EXTERNAL_DATA_NAME: &str = "model.onnx.data";
 
 /// Writes the model as ONNX.
-pub fn convert(environment: Environment, _read: ReadOptions, _write: WriteOptions) -> Job<Report> {
-    Job::new(environment, async |_| bail!(Unsupported, "no format can be read"))
-}
-
-/// Describes the model without loading its large weights.
-pub fn inspect(environment: Environment, _read: ReadOptions) -> Job<ModelInfo> {
-    Job::new(environment, async |_| bail!(Unsupported, "no format can be read"))
+pub fn convert(environment: Environment, read: ReadOptions, write: WriteOptions) -> Job<Report> {
+    Job::new(environment, async move |host| {
+        let opset = write.opset.unwrap_or(opset::DEFAULT_OPSET);
+        opset::check_opset(opset)?;
+        let graph = Source::open(&host).await?.graph(&host, &read).await?;
+        let mut graph = opset::retarget(&host, graph, opset).await?;
+        let external_name = write.external_data_name.as_deref().unwrap_or(DEFAULT_EXTERNAL_DATA_NAME);
+        let written = onnx::write(&host, &graph, opset, external_name).await?;
+        let mut seen = std::collections::BTreeSet::new();
+        graph.warnings.retain(|warning| seen.insert(warning.clone()));
+        Ok(Report {
+            opset,
+            ir_version: written.ir_version,
+            inputs: ValueInfo::inputs_of(&graph),
+            outputs: ValueInfo::outputs_of(&graph),
+            operators: OperatorUse::ranked(
+                written.operator_counts.into_iter().map(|(name, count)| (name.to_owned(), count, true)),
+            ),
+            onnx_bytes: written.model_bytes,
+            external_data_bytes: written.external_data_bytes,
+            warnings: graph.warnings,
+        })
+    })
 }
 
 /// The PyTorch operators that convert, as `namespace::name`, sorted.
 pub fn operators() -> Vec<String> {
-    Vec::new()
-}
-
-/// A loaded model. It needs its files no longer. Runs must not overlap.
-pub struct Session {
-    inputs: Vec<ValueInfo>,
-    outputs: Vec<ValueInfo>,
-}
-
-impl Session {
-    pub fn create(environment: Environment, _read: ReadOptions) -> Job<Session> {
-        Job::new(environment, async |_| bail!(Unsupported, "no format can be read"))
-    }
-
-    /// The inputs that a run needs.
-    pub fn inputs(&self) -> &[ValueInfo] {
-        &self.inputs
-    }
-
-    pub fn outputs(&self) -> &[ValueInfo] {
-        &self.outputs
-    }
-
-    /// One tensor per input: those that the file was exported with, or else plain ones of the declared shapes.
-    pub fn example_inputs(&self) -> crate::error::Result<Vec<Tensor>> {
-        Ok(Vec::new())
-    }
-
-    /// Checks the feeds, and gives one tensor per output.
-    pub fn run(&self, _feeds: Vec<(String, Tensor)>) -> Job<Vec<Tensor>> {
-        let environment = Environment { model_size: 0, external_data_size: None, clock: || 0.0 };
-        Job::new(environment, async |_| bail!(Unsupported, "no format can be read"))
-    }
+    crate::lower::operator_names()
 }

@@ -1,37 +1,12 @@
 //! The options and results of the public API, as plain data.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
+use crate::graph::{Fact, Graph};
+pub use crate::graph::{InputSpec, Literal, Size};
 use crate::tensor::DType;
-
-/// A size: a number, or the name of a dynamic one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-#[serde(untagged)]
-pub enum Size {
-    Fixed(i64),
-    Named(String),
-}
-
-/// The value of an argument that is not a tensor.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-#[serde(untagged)]
-pub enum Literal {
-    Bool(bool),
-    Number(f64),
-    Text(String),
-}
-
-/// What the caller says about one argument of the model.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-pub struct InputSpec {
-    #[serde(rename = "type")]
-    pub dtype: Option<DType>,
-    pub dims: Option<Vec<Size>>,
-    pub value: Option<Literal>,
-}
 
 /// How to read a model. All entry points take these.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -60,6 +35,27 @@ pub struct ValueInfo {
     pub dims: Vec<Size>,
 }
 
+impl ValueInfo {
+    pub(super) fn new(name: &str, fact: &Fact) -> Self {
+        ValueInfo { name: name.to_owned(), dtype: fact.dtype, dims: fact.shape.iter().map(|&dim| dim.into()).collect() }
+    }
+
+    /// The inputs that a run needs.
+    pub(super) fn inputs_of(graph: &Graph) -> Vec<Self> {
+        let required = graph.inputs.iter().zip(&graph.body.inputs).filter(|(input, _)| input.default.is_none());
+        required.map(|(input, &value)| ValueInfo::new(&input.name, &graph[value])).collect()
+    }
+
+    pub(super) fn outputs_of(graph: &Graph) -> Vec<Self> {
+        graph
+            .output_names
+            .iter()
+            .zip(&graph.body.outputs)
+            .map(|(name, &value)| ValueInfo::new(name, &graph[value]))
+            .collect()
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct OperatorUse {
@@ -67,6 +63,21 @@ pub struct OperatorUse {
     pub name: String,
     pub count: u32,
     pub supported: bool,
+}
+
+impl OperatorUse {
+    /// Adds up names, counts and whether they are supported. The most used comes first.
+    pub(super) fn ranked(uses: impl IntoIterator<Item = (String, u32, bool)>) -> Vec<Self> {
+        let mut totals: BTreeMap<String, (u32, bool)> = BTreeMap::new();
+        for (name, count, supported) in uses {
+            let total = totals.entry(name).or_insert((0, true));
+            *total = (total.0 + count, total.1 && supported);
+        }
+        let mut ranked: Vec<Self> =
+            totals.into_iter().map(|(name, (count, supported))| OperatorUse { name, count, supported }).collect();
+        ranked.sort_by_key(|operator| std::cmp::Reverse(operator.count));
+        ranked
+    }
 }
 
 /// What a conversion wrote.

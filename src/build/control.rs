@@ -91,8 +91,7 @@ impl Loop {
     pub fn build(self, round: impl FnOnce(Val, Val, Vec<Val>) -> Iteration) -> Vec<Val> {
         let trips = self.trips.map(|trips| trips.cast(DType::I64).reshape(&[]));
         let condition = self.condition.map(|condition| condition.cast(DType::Bool).reshape(&[]));
-        let mut inputs = vec![Fact::new(DType::I64, Vec::new()), Fact::new(DType::Bool, Vec::new())];
-        inputs.extend(self.carried_facts());
+        let inputs = self.round_inputs();
         let mut counted = condition.is_none_or(|condition| condition.uniform_value() == Some(1.0));
         let (body, results) = body(inputs.clone(), |mut values| {
             let carried = values.split_off(2);
@@ -110,6 +109,28 @@ impl Loop {
         ];
         let inputs = limits.into_iter().chain(self.carried.iter().copied()).map(Some).collect();
         finish(Op::Loop, inputs, vec![body], (results.len() - 1).max(self.carried.len()), facts)
+    }
+
+    /// As `build`, for a body that may change any size. It is tried out, to learn which ones it does change.
+    pub fn build_with_any_sizes(mut self, round: &dyn Fn(Val, Val, Vec<Val>) -> Iteration) -> Vec<Val> {
+        loop {
+            let inputs = self.round_inputs();
+            let (_, after) = body(inputs.clone(), |values| round(values[0], values[1], values[2..].to_vec()).carried);
+            let known = self.varying.len();
+            for (position, (a, b)) in inputs[2..].iter().zip(&after).enumerate() {
+                let changed = (0..a.rank().min(b.rank())).filter(|&axis| a.shape[axis] != b.shape[axis]);
+                let new: Vec<_> =
+                    changed.map(|axis| (position, axis)).filter(|size| !self.varying.contains(size)).collect();
+                self.varying.extend(new);
+            }
+            if self.varying.len() == known || with_builder(|builder| builder.has_failed()) {
+                return self.build(round);
+            }
+        }
+    }
+
+    fn round_inputs(&self) -> Vec<Fact> {
+        [vec![Fact::new(DType::I64, Vec::new()), Fact::new(DType::Bool, Vec::new())], self.carried_facts()].concat()
     }
 
     fn carried_facts(&self) -> Vec<Fact> {

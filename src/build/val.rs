@@ -75,6 +75,11 @@ impl Val {
         })
     }
 
+    pub fn input_with_default(name: String, default: Constant) -> Val {
+        let Fact { dtype, shape, .. } = Fact::fixed(default.dtype(), default.dims());
+        Val::input(Input { name, default: Some(default) }, dtype, shape)
+    }
+
     pub fn named_constant(constant: Constant, name: Option<Rc<str>>) -> Val {
         Val(with_builder(|builder| builder.add_constant(constant, name)))
     }

@@ -162,6 +162,11 @@ impl Op {
         self.family() != Family::Control
     }
 
+    /// Whether a node may leave out its last outputs, and computes the others the same.
+    pub fn has_optional_outputs(self) -> bool {
+        matches!(self, Op::MaxPool | Op::LayerNormalization)
+    }
+
     /// The attributes under which ONNX stores `Node::bodies`.
     pub fn body_names(self) -> &'static [&'static str] {
         match self {

@@ -1,11 +1,9 @@
 //! The inputs that a caller feeds, and what the caller may say about them.
 
-use serde::Deserialize;
-
 use super::sizes::Sizes;
 use crate::build::Val;
 use crate::error::{Result, bail, ensure, error};
-use crate::graph::{Dim, Input};
+use crate::graph::{Dim, Input, InputSpec as InputOverride, Literal, Size};
 use crate::lower::complex::Parts;
 use crate::lower::tensor::Tensor;
 use crate::lower::value::{Scalar, Value};
@@ -13,29 +11,6 @@ use crate::tensor::DType;
 use crate::torch::ScalarType;
 use crate::torch::pt2::Program;
 use crate::torch::pt2::schema::{Argument, InputSpec, STRIDED, SymInt, TensorMeta};
-
-/// A number fixes a dynamic size, and a name names it.
-#[derive(Clone, Debug, PartialEq)]
-pub enum SizeOverride {
-    Fixed(i64),
-    Named(String),
-}
-
-/// The value of an argument that is not a tensor.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(untagged)]
-pub enum Literal {
-    Bool(bool),
-    Number(f64),
-    Text(String),
-}
-
-#[derive(Clone, Default)]
-pub struct InputOverride {
-    pub dtype: Option<DType>,
-    pub dims: Option<Vec<SizeOverride>>,
-    pub value: Option<Literal>,
-}
 
 pub enum Declared<'a> {
     Tensor(ScalarType, &'a TensorMeta),
@@ -83,12 +58,7 @@ pub fn user_inputs<'a>(program: &'a Program, overrides: Option<&[InputOverride]>
         let mut described: Vec<_> =
             inputs.iter_mut().filter(|input| has_literals || !matches!(input.declared, Declared::Literal)).collect();
         let names: Vec<&String> = described.iter().map(|input| &input.name).collect();
-        let count = overrides.len();
-        ensure!(
-            count == names.len(),
-            InvalidInput,
-            "inputs has {count} items, but the model takes {names:?}. Give one item for each, in order"
-        );
+        InputOverride::check_count(overrides.len(), &names)?;
         for (input, wanted) in described.iter_mut().zip(overrides) {
             input.wanted = wanted.clone();
             input.check().map_err(|error| error.at(format_args!("input {}", input.name)))?;
@@ -99,14 +69,14 @@ pub fn user_inputs<'a>(program: &'a Program, overrides: Option<&[InputOverride]>
 
 impl UserInput<'_> {
     /// The sizes that the export records, each with what the caller wants of it.
-    pub fn sizes(&self) -> Vec<(&SymInt, Option<SizeOverride>)> {
+    pub fn sizes(&self) -> Vec<(&SymInt, Option<Size>)> {
         match (&self.declared, &self.wanted.value) {
             (Declared::Tensor(_, meta), _) => {
                 let wanted = |axis: usize| self.wanted.dims.as_ref()?.get(axis).cloned();
                 meta.sizes.iter().enumerate().map(|(axis, size)| (size, wanted(axis))).collect()
             }
             (Declared::Integer(size), Some(Literal::Number(value))) => {
-                vec![(size, Some(SizeOverride::Fixed(*value as i64)))]
+                vec![(size, Some(Size::Fixed(*value as i64)))]
             }
             (Declared::Integer(size), _) => vec![(size, None)],
             (Declared::Literal, _) => Vec::new(),

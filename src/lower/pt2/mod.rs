@@ -8,10 +8,9 @@ mod weights;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::inputs::UserInput;
-pub use self::inputs::{InputOverride, Literal, SizeOverride};
 use self::walker::{Shared, Walker};
 use self::weights::Weights;
 use super::param::parts_of;
@@ -19,14 +18,11 @@ use super::tensor::Tensor;
 use super::value::{Scalar, Value};
 use crate::build::{Builder, Operand, Val};
 use crate::error::{Result, bail, ensure};
-use crate::graph::Graph;
+use crate::graph::{Graph, InputSpec as InputOverride, MissingOperators};
 use crate::host::{Host, Stage};
 use crate::tensor::DType;
 use crate::torch::pt2::Program;
 use crate::torch::pt2::schema::{InputSpec, OutputSpec};
-
-/// How many modules an error names for each missing operator.
-const LISTED_MODULES: usize = 8;
 
 pub async fn lower(host: &Host, program: &Program, overrides: Option<&[InputOverride]>) -> Result<Graph> {
     require_rules(program)?;
@@ -41,38 +37,17 @@ pub async fn lower(host: &Host, program: &Program, overrides: Option<&[InputOver
 }
 
 fn require_rules(program: &Program) -> Result<()> {
-    let mut modules: BTreeMap<&str, Option<BTreeSet<&str>>> = BTreeMap::new();
+    let (mut missing, mut supported) = (MissingOperators::default(), FxHashMap::default());
     program.exported.graph_module.graph.for_each_node(&mut |node| {
-        let is_missing = || {
-            let (name, overload) = node.operator();
-            (!super::is_supported(&name, overload)).then(BTreeSet::new)
-        };
-        if let Some(paths) = modules.entry(&node.target).or_insert_with(is_missing) {
-            paths.insert(Some(node.module()).filter(|path| !path.is_empty()).unwrap_or("the model's forward"));
+        let (name, overload) = node.operator();
+        if !*supported.entry(&node.target).or_insert_with(|| super::is_supported(&name, overload)) {
+            missing.add(format!("{name}.{overload}").trim_end_matches('.'), node.module());
         }
     });
-    let mut list = String::new();
-    for (target, paths) in modules.into_iter().filter_map(|(target, paths)| Some((target, paths?))) {
-        let (name, overload) = crate::torch::pt2::operator_of(target);
-        let listed: Vec<&str> = paths.iter().copied().take(LISTED_MODULES).collect();
-        let more = if paths.len() > listed.len() {
-            format!(" and {} more", paths.len() - listed.len())
-        } else {
-            String::new()
-        };
-        list += &format!(
-            "  {name}{}{overload} in {}{more}\n",
-            if overload.is_empty() { "" } else { "." },
-            listed.join(", ")
-        );
-    }
-    ensure!(
-        list.is_empty(),
-        Unsupported,
-        "the model uses operators that lowtorch cannot convert:\n{list}Replace them in the model, or export it after \
-         program.run_decompositions(). `lowtorch ops` lists the operators that convert"
-    );
-    Ok(())
+    missing.refuse(
+        "Replace them in the model, or export it after program.run_decompositions(). `lowtorch ops` lists the \
+         operators that convert",
+    )
 }
 
 /// An input or saved tensor, which the model may change.

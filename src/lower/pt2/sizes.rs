@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use rustc_hash::FxHashMap;
 
-use super::inputs::{SizeOverride, UserInput};
+use super::inputs::UserInput;
 use crate::build::Operand;
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Dim, Symbol};
+use crate::graph::{Dim, Size, Symbol};
 use crate::lower::tensor::Tensor;
 use crate::lower::view::Layout;
 use crate::tensor::DType;
@@ -63,7 +63,7 @@ impl Sizes {
         // What the caller says comes first, and a plain symbol before a formula in it.
         sizes.sort_by_key(|(_, _, (size, wanted))| {
             (
-                !matches!(wanted, Some(SizeOverride::Fixed(_))),
+                !matches!(wanted, Some(Size::Fixed(_))),
                 !matches!(formula(size), Some(Formula::Symbol(_))),
                 wanted.is_none(),
             )
@@ -75,26 +75,24 @@ impl Sizes {
         Ok(())
     }
 
-    fn declare_size(&mut self, size: &SymInt, wanted: Option<SizeOverride>) -> Result<()> {
+    fn declare_size(&mut self, size: &SymInt, wanted: Option<Size>) -> Result<()> {
         if let (None, Some(formula)) = (self.resolve(size), formula(size)) {
             self.solve(&formula, size.hint(), wanted.as_ref())?;
         }
         match (self.resolve(size), wanted) {
-            (Some(own), Some(SizeOverride::Fixed(wanted))) if own != wanted => {
+            (Some(own), Some(Size::Fixed(wanted))) if own != wanted => {
                 bail!(
                     InvalidInput,
                     "the export makes this size {own}, so it cannot be {wanted}. Export again with that size, or with a dynamic one"
                 )
             }
-            (Some(Dim::Fixed(own)), Some(SizeOverride::Named(name))) => {
+            (Some(Dim::Fixed(own)), Some(Size::Named(name))) => {
                 bail!(
                     InvalidInput,
                     "this size is fixed to {own}, so it cannot be the dynamic size {name}. Export again with dynamic_shapes"
                 )
             }
-            (Some(own), Some(SizeOverride::Named(name)))
-                if own.as_symbol().is_some_and(|symbol| symbol.name != name) =>
-            {
+            (Some(own), Some(Size::Named(name))) if own.as_symbol().is_some_and(|symbol| symbol.name != name) => {
                 bail!(
                     InvalidInput,
                     "the export ties this size to {own}, so it cannot be named {name}. Give both one name"
@@ -105,7 +103,7 @@ impl Sizes {
     }
 
     /// Binds the one open symbol in a size of the form `scale * symbol + shift`, which is all that an export allows.
-    fn solve(&mut self, formula: &Formula, hint: Option<i64>, wanted: Option<&SizeOverride>) -> Result<()> {
+    fn solve(&mut self, formula: &Formula, hint: Option<i64>, wanted: Option<&Size>) -> Result<()> {
         let mut open = String::new();
         let mut at = |value: i64| {
             let mut value_of = |name: &str| {
@@ -120,12 +118,12 @@ impl Sizes {
         let forward = |root: i64| root.saturating_mul(scale).saturating_add(shift);
         let (min, max) = (Some(range.min_val.map_or(0, forward).max(0)), range.max_val.map(forward));
         let size = match wanted {
-            Some(&SizeOverride::Fixed(size)) => {
+            Some(&Size::Fixed(size)) => {
                 Symbol { name: open.clone(), min, max, hint }.check(size)?;
                 self.has_fixed_sizes = true;
                 Dim::Fixed(size)
             }
-            Some(SizeOverride::Named(name)) => {
+            Some(Size::Named(name)) => {
                 let is_taken = self.values.values().any(|dim| !dim.all_symbols(&|symbol| symbol.name != *name));
                 // Two sizes under one name are one size.
                 let earlier =

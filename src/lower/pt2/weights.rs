@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::build::Val;
 use crate::error::{Result, error};
-use crate::graph::{Dim, Fact, Input};
+use crate::graph::Dim;
 use crate::host::{Host, Stage};
 use crate::lower::complex::Parts;
 use crate::lower::tensor::Tensor;
@@ -63,10 +63,7 @@ impl Weights {
             .zip(program.tensors.get(name))
             .ok_or_else(|| error!(Internal, "{name} was not loaded"))?;
         let value = match input_name {
-            Some(name) => {
-                let Fact { dtype, shape, .. } = Fact::fixed(constant.dtype(), constant.dims());
-                Val::input(Input { name, default: Some(constant.clone()) }, dtype, shape)
-            }
+            Some(name) => Val::input_with_default(name, constant.clone()),
             None => Val::named_constant(constant.clone(), Some(name.into())),
         };
         let layout =

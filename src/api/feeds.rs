@@ -1,0 +1,104 @@
+//! Checks what a run is given against what the model takes.
+
+use rustc_hash::FxHashMap;
+
+use crate::error::{Result, bail, ensure};
+use crate::graph::{Dim, Fact, Graph};
+use crate::host::Host;
+use crate::tensor::{DType, Tensor};
+
+struct Slot {
+    name: String,
+    fact: Fact,
+    default: Option<Tensor>,
+}
+
+/// The inputs of a graph.
+pub struct Inputs(Vec<Slot>);
+
+impl Inputs {
+    pub async fn of(host: &Host, graph: &Graph) -> Result<Inputs> {
+        let mut slots = Vec::new();
+        for (input, &value) in graph.inputs.iter().zip(&graph.body.inputs) {
+            let default = if let Some(default) = &input.default { Some(default.load(host).await?) } else { None };
+            slots.push(Slot { name: input.name.clone(), fact: graph[value].like(), default });
+        }
+        Ok(Inputs(slots))
+    }
+
+    fn required(&self) -> impl Iterator<Item = &Slot> {
+        self.0.iter().filter(|slot| slot.default.is_none())
+    }
+
+    /// One tensor per input of the graph.
+    pub fn arrange(&self, feeds: Vec<(String, Tensor)>) -> Result<Vec<Tensor>> {
+        let expected =
+            || self.required().map(|slot| format!("{}: {:?}", slot.name, slot.fact)).collect::<Vec<_>>().join(", ");
+        let mut tensors: Vec<Option<Tensor>> = self.0.iter().map(|slot| slot.default.clone()).collect();
+        for (name, tensor) in feeds {
+            let Some(position) = self.0.iter().position(|slot| slot.name == name) else {
+                bail!(InvalidInput, "the model has no input {name}. Give {}", expected());
+            };
+            tensors[position] = Some(tensor);
+        }
+        if let Some(position) = tensors.iter().position(Option::is_none) {
+            bail!(InvalidInput, "the input {} is missing. Give {}", self.0[position].name, expected());
+        }
+        let tensors: Vec<Tensor> = tensors.into_iter().flatten().collect();
+        self.check(&tensors)?;
+        Ok(tensors)
+    }
+
+    fn check(&self, tensors: &[Tensor]) -> Result<()> {
+        let mut sizes: FxHashMap<&str, i64> = FxHashMap::default();
+        for (Slot { name, fact, .. }, tensor) in self.0.iter().zip(tensors) {
+            let agrees = |(dim, &size): (&Dim, &usize)| dim.fixed().is_none_or(|fixed| fixed == size as i64);
+            let fits = tensor.dtype() == fact.dtype
+                && tensor.rank() == fact.rank()
+                && fact.shape.iter().zip(tensor.dims()).all(agrees);
+            ensure!(
+                fits,
+                InvalidInput,
+                "the input {name} is {tensor:?}, but the model takes {fact:?}. Give it that type and shape"
+            );
+            for (axis, (dim, &size)) in fact.shape.iter().zip(tensor.dims()).enumerate() {
+                if let Some(symbol) = dim.as_symbol() {
+                    symbol.check(size as i64).map_err(|error| error.at(format_args!("axis {axis} of input {name}")))?;
+                    sizes.entry(&symbol.name).or_insert(size as i64);
+                }
+            }
+        }
+        for (Slot { name, fact, .. }, tensor) in self.0.iter().zip(tensors) {
+            for (axis, (dim, &size)) in fact.shape.iter().zip(tensor.dims()).enumerate() {
+                let needed = dim.substitute(&|symbol| sizes.get(symbol.name.as_str()).copied().map(Dim::Fixed));
+                if let Some(needed) = needed.filter(|&needed| needed != size as i64) {
+                    bail!(
+                        InvalidInput,
+                        "axis {axis} of input {name} has the size {size}, but is {dim} in {fact:?}, which the other sizes make {needed}. Give sizes that agree"
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether these are valid values of the required inputs, in order.
+    pub fn accept(&self, tensors: &[Tensor]) -> bool {
+        let feeds = self.required().map(|slot| slot.name.clone()).zip(tensors.iter().cloned());
+        self.required().count() == tensors.len() && self.arrange(feeds.collect()).is_ok()
+    }
+
+    /// Ones for the required inputs. They are valid as masks and divisors, and as indices into all but the smallest tables.
+    pub fn plain_values(&self) -> Result<Vec<Tensor>> {
+        let size = |dim: &Dim| {
+            let usual = dim.substitute(&|symbol| Some(Dim::Fixed(symbol.hint.or(symbol.min).unwrap_or(1).max(1))));
+            usize::try_from(usual.and_then(Dim::fixed).unwrap_or(1)).unwrap_or(usize::MAX)
+        };
+        let ones = |slot: &Slot| {
+            let mut flags = Tensor::zeros(DType::Bool, &slot.fact.shape.iter().map(size).collect::<Vec<_>>())?;
+            flags.as_mut_slice::<u8>().fill(1);
+            flags.cast(slot.fact.dtype)
+        };
+        self.required().map(ones).collect()
+    }
+}

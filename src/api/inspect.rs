@@ -1,0 +1,118 @@
+//! Describes a model in the terms of its own format.
+
+use super::source::Source;
+use super::{Format, GraphInfo, ModelInfo, NodeInfo, OperatorUse, ReadOptions, ValueInfo};
+use crate::error::Code;
+use crate::graph::{Fact, Size};
+use crate::host::{Environment, Job};
+use crate::torch::ScalarType;
+use crate::torch::pt2::schema::{Argument, InputSpec, OutputSpec, SymInt};
+use crate::torch::pt2::{Formula, Program};
+use crate::{lower, onnx};
+
+/// Describes the model without loading its large weights.
+pub fn inspect(environment: Environment, read: ReadOptions) -> Job<ModelInfo> {
+    Job::new(environment, async move |host| {
+        let source = Source::open(&host).await?;
+        let mut info = match &source {
+            Source::Pt2(program) => describe_program(program),
+            Source::Onnx(model) => describe_onnx(model),
+        };
+        match source.graph(&host, &read).await {
+            Ok(graph) => (info.inputs, info.outputs) = (ValueInfo::inputs_of(&graph), ValueInfo::outputs_of(&graph)),
+            // What the file declares stands for a model that does not convert.
+            Err(error) if error.code() == Code::Unsupported => {}
+            Err(error) => return Err(error),
+        }
+        Ok(info)
+    })
+}
+
+fn describe_onnx(model: &onnx::Model) -> ModelInfo {
+    let info = |(name, dtype, dims): (&str, _, _)| ValueInfo { name: name.to_owned(), dtype, dims };
+    let [inputs, outputs] = model.declared().map(|values| values.into_iter().map(info).collect());
+    let views = model.nodes();
+    let operators = OperatorUse::ranked(views.iter().map(|node| (node.operator.clone(), 1, node.is_supported)));
+    let nodes = views.into_iter().map(|node| NodeInfo {
+        name: node.name.to_owned(),
+        operator: node.operator,
+        module: node.origin.module,
+        inputs: node.inputs.to_vec(),
+        outputs: node.outputs.to_vec(),
+    });
+    ModelInfo {
+        format: Format::Onnx,
+        producer: model.producer(),
+        inputs,
+        outputs,
+        weights: model
+            .weights()
+            .map(|(name, weight)| ValueInfo::new(name, &Fact::of_constant(weight.clone())))
+            .collect(),
+        operators,
+        graph: GraphInfo { nodes: nodes.collect() },
+    }
+}
+
+/// A complex tensor has a last axis of 2.
+fn tensor_info(name: &str, scalar_type: ScalarType, sizes: impl Iterator<Item = Size>) -> ValueInfo {
+    let dims = sizes.chain(scalar_type.complex.then_some(Size::Fixed(2))).collect();
+    ValueInfo { name: name.to_owned(), dtype: scalar_type.dtype, dims }
+}
+
+fn describe_program(program: &Program) -> ModelInfo {
+    let module = &program.exported.graph_module;
+    let recorded = |argument: &Argument, name: Option<&String>| {
+        let key = argument.names().pop()??;
+        let meta = module.graph.tensor_values.get(key)?;
+        let size = |size: &SymInt| match size {
+            SymInt::AsInt(size) => Size::Fixed(*size),
+            SymInt::AsExpr { expr_str, .. } => match Formula::parse(expr_str) {
+                Some(Formula::Symbol(name)) => Size::Named(name.to_owned()),
+                _ => Size::Named("?".to_owned()),
+            },
+        };
+        Some(tensor_info(
+            name.map_or(key, String::as_str),
+            ScalarType::from_pt2(meta.dtype).ok()?,
+            meta.sizes.iter().map(size),
+        ))
+    };
+    let inputs = module.signature.input_specs.iter().zip(&module.graph.inputs);
+    let outputs = module.signature.output_specs.iter().zip(&module.graph.outputs);
+    let outputs = outputs.filter(|(spec, _)| matches!(spec, OutputSpec::UserOutput(_))).map(|(_, output)| output);
+    let output_names = program.output_names();
+    let (mut nodes, mut uses) = (Vec::new(), Vec::new());
+    module.graph.for_each_node(&mut |node| {
+        let (operator, overload) = node.operator();
+        let names = |argument: &Argument| argument.names().into_iter().flatten().map(str::to_owned).collect::<Vec<_>>();
+        let outputs: Vec<String> = node.outputs.iter().flat_map(names).collect();
+        uses.push((operator.clone(), 1, lower::is_supported(&operator, overload)));
+        nodes.push(NodeInfo {
+            name: outputs.first().cloned().unwrap_or_else(|| format!("node_{}", nodes.len())),
+            operator,
+            module: node.module().to_owned(),
+            inputs: node.inputs.iter().flat_map(|input| names(&input.arg)).collect(),
+            outputs,
+        });
+    });
+    let weights = program
+        .tensors
+        .iter()
+        .map(|(name, saved)| tensor_info(name, saved.scalar_type, saved.sizes.iter().copied().map(Size::Fixed)));
+    ModelInfo {
+        format: Format::Pt2,
+        producer: program.producer(),
+        inputs: inputs
+            .filter(|(spec, _)| matches!(spec, InputSpec::UserInput(_)))
+            .filter_map(|(_, input)| recorded(input, None))
+            .collect(),
+        outputs: outputs
+            .enumerate()
+            .filter_map(|(position, output)| recorded(output, output_names.get(position)))
+            .collect(),
+        weights: weights.collect(),
+        operators: OperatorUse::ranked(uses),
+        graph: GraphInfo { nodes },
+    }
+}

@@ -1,0 +1,48 @@
+//! A model's file, in any format that we read.
+
+use super::ReadOptions;
+use crate::error::{Result, ensure};
+use crate::graph::Graph;
+use crate::host::Host;
+use crate::optimize::optimize;
+use crate::torch::pt2::Program;
+use crate::torch::{Identified, SavedTensor, identify};
+use crate::{lower, onnx};
+
+pub enum Source {
+    Pt2(Box<Program>),
+    Onnx(Box<onnx::Model>),
+}
+
+impl Source {
+    pub async fn open(host: &Host) -> Result<Source> {
+        Ok(match identify(host).await? {
+            Identified::Pt2(program) => Source::Pt2(program),
+            Identified::Other => Source::Onnx(Box::new(onnx::Model::read(host).await?)),
+        })
+    }
+
+    /// The model as an optimised graph.
+    pub async fn graph(&self, host: &Host, options: &ReadOptions) -> Result<Graph> {
+        let method = options.method.as_deref().unwrap_or("forward");
+        ensure!(
+            method == "forward",
+            InvalidInput,
+            "the file holds only the method forward, and not {method}. Leave the option method out"
+        );
+        let inputs = options.inputs.as_deref();
+        let graph = match self {
+            Source::Pt2(program) => lower::pt2::lower(host, program, inputs).await?,
+            Source::Onnx(model) => model.to_graph(host, inputs).await?,
+        };
+        optimize(host, graph).await
+    }
+
+    /// The tensors that the model was exported with, where the file has them.
+    pub async fn example_inputs(&self, host: &Host) -> Result<Vec<SavedTensor>> {
+        match self {
+            Source::Pt2(program) => program.example_inputs(host).await,
+            Source::Onnx(_) => Ok(Vec::new()),
+        }
+    }
+}

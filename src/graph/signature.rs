@@ -1,0 +1,64 @@
+//! What a caller may say about the inputs of a model, whatever its format.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Dim;
+use crate::error::{Result, ensure};
+use crate::tensor::DType;
+
+/// A size: a number, or the name of a dynamic one.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(untagged)]
+pub enum Size {
+    Fixed(i64),
+    Named(String),
+}
+
+impl From<Dim> for Size {
+    fn from(dim: Dim) -> Size {
+        dim.fixed().map_or_else(|| Size::Named(dim.to_string()), Size::Fixed)
+    }
+}
+
+impl fmt::Debug for Size {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Size::Fixed(size) => size.fmt(f),
+            Size::Named(name) => f.write_str(name),
+        }
+    }
+}
+
+/// The value of an argument that is not a tensor.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(untagged)]
+pub enum Literal {
+    Bool(bool),
+    Number(f64),
+    Text(String),
+}
+
+/// What the caller says about one argument of the model.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct InputSpec {
+    #[serde(rename = "type")]
+    pub dtype: Option<DType>,
+    pub dims: Option<Vec<Size>>,
+    pub value: Option<Literal>,
+}
+
+impl InputSpec {
+    pub fn check_count(count: usize, names: &[&String]) -> Result<()> {
+        ensure!(
+            count == names.len(),
+            InvalidInput,
+            "inputs has {count} items, but the model takes {names:?}. Give one item for each, in order"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,165 @@
+//! Writes a model front to back. The initializers come last, so that their data can stream from the source.
+
+use std::collections::BTreeMap;
+
+use prost::Message;
+use prost::encoding::{WireType, encode_key, encode_varint};
+
+use super::proto::{self, GRAPH_INITIALIZER, MODEL_GRAPH, TENSOR_RAW_DATA};
+use super::write::Encoder;
+use crate::buffer::Buffer;
+use crate::error::{Result, ensure};
+use crate::graph::{Fact, Graph};
+use crate::host::{File, Host, Stage};
+use crate::opset::ir_version;
+use crate::tensor::Constant;
+
+/// What protobuf's readers accept.
+const MAX_FILE_BYTES: u64 = i32::MAX as u64;
+/// Smaller tensors stay in the model, where shape inference can see them.
+const MIN_EXTERNAL_BYTES: u64 = 1 << 10;
+/// Lets a runtime map the data into memory on any system.
+const EXTERNAL_ALIGNMENT: u64 = 1 << 16;
+const MIN_ALIGNED_BYTES: u64 = 1 << 20;
+const MIN_WRITE_BYTES: usize = 1 << 18;
+
+pub struct Written {
+    pub ir_version: i64,
+    pub model_bytes: u64,
+    pub external_data_bytes: u64,
+    pub operator_counts: BTreeMap<&'static str, u32>,
+}
+
+/// Gathers small writes.
+struct Output<'a> {
+    host: &'a Host,
+    file: File,
+    pending: Vec<u8>,
+    len: u64,
+}
+
+impl Output<'_> {
+    async fn append(&mut self, bytes: Buffer) {
+        self.len += bytes.len() as u64;
+        if self.pending.len() + bytes.len() >= MIN_WRITE_BYTES {
+            self.flush().await;
+            self.host.write(self.file, bytes).await;
+        } else {
+            self.pending.extend_from_slice(&bytes);
+        }
+    }
+
+    async fn flush(&mut self) {
+        if !self.pending.is_empty() {
+            self.host.write(self.file, Buffer::copy_of(&std::mem::take(&mut self.pending))).await;
+        }
+    }
+}
+
+/// `content` as the start of a field whose last `streamed` bytes follow later.
+fn open_field(tag: u32, content: &[u8], streamed: u64) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    encode_key(tag, WireType::LengthDelimited, &mut bytes);
+    encode_varint(content.len() as u64 + streamed, &mut bytes);
+    bytes.extend_from_slice(content);
+    bytes
+}
+
+struct Initializer<'a> {
+    constant: &'a Constant,
+    /// What the model holds in front of the data.
+    header: Vec<u8>,
+    external_offset: Option<u64>,
+}
+
+impl Initializer<'_> {
+    fn bytes_in_model(&self) -> u64 {
+        self.header.len() as u64 + if self.external_offset.is_some() { 0 } else { self.constant.byte_size() }
+    }
+}
+
+fn lay_out<'a>(constants: &'a [(String, Constant)], external_name: Option<&str>) -> Vec<Initializer<'a>> {
+    let mut external_end: u64 = 0;
+    let place = |(name, constant): &'a (String, Constant)| {
+        let (mut tensor, size) = (proto::Tensor::header(name, constant.dtype(), constant.dims()), constant.byte_size());
+        let Some(location) = external_name.filter(|_| size >= MIN_EXTERNAL_BYTES) else {
+            let start = [tensor.encode_to_vec(), open_field(TENSOR_RAW_DATA, &[], size)].concat();
+            return Initializer {
+                constant,
+                header: open_field(GRAPH_INITIALIZER, &start, size),
+                external_offset: None,
+            };
+        };
+        let offset = external_end.next_multiple_of(if size >= MIN_ALIGNED_BYTES { EXTERNAL_ALIGNMENT } else { 64 });
+        external_end = offset + size;
+        let entries = [("location", location.to_owned()), ("offset", offset.to_string()), ("length", size.to_string())];
+        tensor.external_data = entries.map(|(key, value)| proto::Entry { key: key.to_owned(), value }).into();
+        tensor.data_location = proto::EXTERNAL;
+        Initializer {
+            constant,
+            header: open_field(GRAPH_INITIALIZER, &tensor.encode_to_vec(), 0),
+            external_offset: Some(offset),
+        }
+    };
+    constants.iter().map(place).collect()
+}
+
+/// `graph` must be retargeted to `opset`. Weights go into a second file named `external_name` if one file cannot hold them.
+pub async fn write(host: &Host, graph: &Graph, opset: i64, external_name: &str) -> Result<Written> {
+    let mut encoder = Encoder::new(graph, opset);
+    let mut main = encoder.main_graph()?;
+    // Before version 4, no input has a default, and every initializer is listed as an input.
+    let ir_version =
+        ir_version(opset).max(if graph.inputs.iter().any(|input| input.default.is_some()) { 4 } else { 3 });
+    if ir_version < 4 {
+        let as_input = |(name, constant): &(String, Constant)| {
+            proto::ValueInfo::of(name, &Fact::of_constant(constant.clone()), true)
+        };
+        main.input.extend(encoder.initializers.iter().map(as_input));
+    }
+    let model = proto::Model {
+        ir_version,
+        producer_name: env!("CARGO_PKG_NAME").to_owned(),
+        producer_version: env!("CARGO_PKG_VERSION").to_owned(),
+        opset_import: vec![proto::OperatorSet { domain: Some(String::new()), version: opset }],
+        ..proto::Model::default()
+    };
+    let (model, main) = (model.encode_to_vec(), main.encode_to_vec());
+    let plan = |external_name| {
+        let initializers = lay_out(&encoder.initializers, external_name);
+        let streamed =
+            initializers.iter().map(Initializer::bytes_in_model).fold(0, u64::saturating_add).min(MAX_FILE_BYTES);
+        let start = [model.as_slice(), &open_field(MODEL_GRAPH, &main, streamed)].concat();
+        (start.len() as u64 + streamed <= MAX_FILE_BYTES).then_some((start, initializers))
+    };
+    let planned = plan(None).or_else(|| plan(Some(external_name)));
+    ensure!(planned.is_some(), Limit, "the graph alone is larger than 2 GB. Export a smaller part of the model");
+    let (start, initializers) = planned.unwrap_or_default();
+    let [model_bytes, external_data_bytes] = stream(host, &start, &initializers).await?;
+    Ok(Written { ir_version, model_bytes, external_data_bytes, operator_counts: encoder.operator_counts })
+}
+
+async fn stream(host: &Host, start: &[u8], initializers: &[Initializer<'_>]) -> Result<[u64; 2]> {
+    let [mut model, mut external] =
+        [File::Model, File::ExternalData].map(|file| Output { host, file, pending: Vec::new(), len: 0 });
+    let total = initializers.iter().map(|initializer| initializer.constant.byte_size()).fold(1, u64::saturating_add);
+    let mut done = 0;
+    model.append(Buffer::copy_of(start)).await;
+    for Initializer { constant, header, external_offset } in initializers {
+        model.append(Buffer::copy_of(header)).await;
+        if let Some(offset) = external_offset {
+            external.append(Buffer::zeroed(offset - external.len)?).await;
+        }
+        let output = if external_offset.is_some() { &mut external } else { &mut model };
+        let take = async |piece: crate::tensor::Tensor| {
+            done += piece.bytes().len() as u64;
+            output.append(piece.into_buffer()).await;
+            host.progress(Stage::Writing, done, total).await;
+        };
+        constant.stream(host, take).await?;
+    }
+    model.flush().await;
+    external.flush().await;
+    host.progress(Stage::Writing, total, total).await;
+    Ok([model.len, external.len])
+}

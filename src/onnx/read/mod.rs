@@ -1,0 +1,203 @@
+//! An ONNX file, and the graph that it becomes.
+
+mod nodes;
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
+use self::nodes::{Scope, is_standard, origin_of};
+use super::skeleton::{self, SMALL_BYTES};
+use super::{proto, tensor::dtype_of};
+use crate::build::{Builder, Val};
+use crate::error::{Result, bail, ensure, error};
+use crate::graph::{Dim, Graph, Input, InputSpec, MissingOperators, Origin, Size, Symbol};
+use crate::host::{File, Host, Stage};
+use crate::tensor::{Constant, DType};
+
+pub struct Model {
+    proto: proto::Model,
+    graph: proto::Graph,
+    initializers: FxHashMap<String, Constant>,
+}
+
+/// A node as the file has it.
+pub struct NodeView<'a> {
+    pub name: &'a str,
+    /// With its domain, unless that is the standard one.
+    pub operator: String,
+    pub is_supported: bool,
+    pub origin: Origin,
+    pub inputs: &'a [String],
+    pub outputs: &'a [String],
+}
+
+/// A name, a dtype and a shape.
+pub type Declared<'a> = (&'a str, DType, Vec<Size>);
+
+impl Model {
+    pub async fn read(host: &Host) -> Result<Model> {
+        let mut proto = skeleton::read(host).await?;
+        let mut graph = proto.graph.take().unwrap_or_default();
+        let locations: BTreeSet<&str> =
+            graph.initializer.iter().filter_map(|tensor| tensor.external_entry("location")).collect();
+        let count = locations.len();
+        ensure!(
+            count <= 1,
+            Unsupported,
+            "the weights are in {count} files. Save the model with all_tensors_to_one_file=True"
+        );
+        let mut initializers = FxHashMap::default();
+        for tensor in &mut graph.initializer {
+            let mut constant = tensor.constant()?;
+            if constant.byte_size() <= SMALL_BYTES && host.size(File::ExternalData).is_some() {
+                constant = Constant::Loaded(constant.load(host).await?);
+            }
+            initializers.insert(tensor.name.clone(), constant);
+            *tensor = proto::Tensor { name: std::mem::take(&mut tensor.name), ..Default::default() };
+        }
+        Ok(Model { proto, graph, initializers })
+    }
+
+    pub fn producer(&self) -> String {
+        format!("{} {}", self.proto.producer_name, self.proto.producer_version).trim().to_owned()
+    }
+
+    pub fn weights(&self) -> impl Iterator<Item = (&str, &Constant)> {
+        self.graph
+            .initializer
+            .iter()
+            .filter_map(|tensor| Some((tensor.name.as_str(), self.initializers.get(&tensor.name)?)))
+    }
+
+    fn required_inputs(&self) -> impl Iterator<Item = &proto::ValueInfo> {
+        self.graph.input.iter().filter(|input| !self.initializers.contains_key(&input.name))
+    }
+
+    /// The inputs and the outputs that are tensors of a known type and rank.
+    pub fn declared(&self) -> [Vec<Declared<'_>>; 2] {
+        let known = |value| declared(value).ok();
+        [self.required_inputs().filter_map(known).collect(), self.graph.output.iter().filter_map(known).collect()]
+    }
+
+    /// The nodes of the graph, of its subgraphs and of the model's functions.
+    pub fn nodes(&self) -> Vec<NodeView<'_>> {
+        let lists = self.proto.functions.iter().map(|function| &function.node).chain([&self.graph.node]);
+        let (mut pending, mut views): (Vec<&proto::Node>, _) =
+            (lists.flat_map(|nodes| nodes.iter().rev()).collect(), Vec::new());
+        while let Some(node) = pending.pop() {
+            pending.extend(
+                node.attribute.iter().flat_map(|attribute| &attribute.graph).flat_map(|graph| graph.node.iter().rev()),
+            );
+            let is_standard = is_standard(&node.domain);
+            views.push(NodeView {
+                name: &node.name,
+                operator: if is_standard { node.op_type.clone() } else { format!("{}::{}", node.domain, node.op_type) },
+                is_supported: self.function(node).is_some() || (is_standard && nodes::is_supported(&node.op_type)),
+                origin: origin_of(node),
+                inputs: &node.input,
+                outputs: &node.output,
+            });
+        }
+        views
+    }
+
+    fn function(&self, call: &proto::Node) -> Option<&proto::Function> {
+        let is_called = |own: &&proto::Function| {
+            (&own.domain, &own.name, &own.overload) == (&call.domain, &call.op_type, &call.overload)
+        };
+        self.proto.functions.iter().find(is_called)
+    }
+
+    pub async fn to_graph(&self, host: &Host, specs: Option<&[InputSpec]>) -> Result<Graph> {
+        let mut missing = MissingOperators::default();
+        for node in self.nodes().iter().filter(|node| !node.is_supported) {
+            missing.add(&node.operator, &node.origin.module);
+        }
+        missing.refuse("Export the model with standard ONNX operators on tensors")?;
+        ensure!(
+            self.graph.sparse_initializer.is_empty(),
+            Unsupported,
+            "sparse weights are not supported. Export dense ones"
+        );
+        let mut builder = Builder::default();
+        let mut scope = Scope::new(self, &self.proto.opset_import)?;
+        builder.enter(|| self.declare_inputs(&mut scope, specs))?;
+        for (done, node) in self.graph.node.iter().enumerate() {
+            builder.enter(|| scope.add(node))?;
+            host.progress(Stage::Converting, done as u64 + 1, self.graph.node.len() as u64).await;
+        }
+        let outputs = self.graph.output.iter().map(|output| Ok((output.name.clone(), scope.tensor(&output.name)?)));
+        let outputs = builder.enter(|| outputs.collect())?;
+        Ok(builder.finish(outputs))
+    }
+
+    fn declare_inputs(&self, scope: &mut Scope, specs: Option<&[InputSpec]>) -> Result<()> {
+        let names: Vec<&String> = self.required_inputs().map(|input| &input.name).collect();
+        InputSpec::check_count(specs.map_or(names.len(), <[_]>::len), &names)?;
+        for (position, input) in self.required_inputs().enumerate() {
+            let spec = specs.map(|specs| specs[position].clone()).unwrap_or_default();
+            let (dtype, shape) =
+                input_type(input, spec).map_err(|error| error.at(format_args!("input {}", input.name)))?;
+            scope.define(&input.name, Val::input(Input { name: input.name.clone(), default: None }, dtype, shape));
+        }
+        // Many exporters list every weight as an input. Only what the model hands on as `NAME.next` is state.
+        let outputs: BTreeSet<&str> =
+            self.graph.output.iter().filter_map(|output| output.name.strip_suffix(".next")).collect();
+        for (name, constant) in self.weights() {
+            let value = if outputs.contains(name) && self.graph.input.iter().any(|input| input.name == name) {
+                Val::input_with_default(name.to_owned(), constant.clone())
+            } else {
+                Val::named_constant(constant.clone(), Some(name.into()))
+            };
+            scope.define(name, value);
+        }
+        Ok(())
+    }
+}
+
+fn declared(value: &proto::ValueInfo) -> Result<Declared<'_>> {
+    let kind = value
+        .tensor_type()
+        .ok_or_else(|| error!(Unsupported, "it is not a tensor. Export the model with tensors as inputs"))?;
+    let shape = kind
+        .shape
+        .as_ref()
+        .ok_or_else(|| error!(InvalidInput, "the file gives no shape. Give its dims in the option inputs"))?;
+    let size = |(axis, dim): (usize, &proto::Dimension)| match (dim.value, dim.name.as_deref()) {
+        (Some(size @ 0..), _) => Size::Fixed(size),
+        (_, None | Some("" | "?" | "None" | "-1")) => Size::Named(format!("{}.{axis}", value.name)),
+        (_, Some(name)) => Size::Named(name.to_owned()),
+    };
+    Ok((&value.name, dtype_of(kind.elem_type)?, shape.dim.iter().enumerate().map(size).collect()))
+}
+
+fn input_type(input: &proto::ValueInfo, spec: InputSpec) -> Result<(DType, Vec<Dim>)> {
+    ensure!(spec.value.is_none(), InvalidInput, "it is a tensor. Give type and dims, and no value");
+    let (dtype, sizes) = match (input.tensor_type().filter(|kind| kind.shape.is_none()), spec.dims) {
+        (Some(kind), Some(wanted)) => (dtype_of(kind.elem_type)?, wanted),
+        (_, wanted) => {
+            let (_, dtype, own) = declared(input)?;
+            let wanted = wanted.unwrap_or_else(|| own.clone());
+            let keeps_fixed =
+                own.iter().zip(&wanted).all(|(own, wanted)| matches!(own, Size::Named(_)) || own == wanted);
+            ensure!(
+                own.len() == wanted.len() && keeps_fixed,
+                InvalidInput,
+                "its shape is {own:?}. Name or fix only its dynamic sizes"
+            );
+            (dtype, wanted)
+        }
+    };
+    ensure!(
+        spec.dtype.is_none_or(|wanted| wanted == dtype),
+        InvalidInput,
+        "its type is {dtype}. Export again to change that"
+    );
+    let dim = |size| match size {
+        Size::Fixed(size @ 0..) => Ok(Dim::Fixed(size)),
+        Size::Fixed(size) => bail!(InvalidInput, "a size cannot be {size}. Give a name for a dynamic one"),
+        Size::Named(name) => Ok(Dim::symbol(Symbol { name, min: Some(0), max: None, hint: None })),
+    };
+    Ok((dtype, sizes.into_iter().map(dim).collect::<Result<_>>()?))
+}

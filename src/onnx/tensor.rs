@@ -1,0 +1,102 @@
+//! Tensors and types between their protobuf form and ours.
+
+use std::rc::Rc;
+
+use prost::bytes::Bytes;
+
+use super::proto;
+use crate::buffer::Buffer;
+use crate::error::{Code, Result, bail, ensure, error};
+use crate::graph::{Dim, Fact};
+use crate::host::File;
+use crate::tensor::{Constant, DType, MAX_RANK, Origin, Stored, Tensor, Weight, byte_size};
+
+pub fn dtype_of(code: i32) -> Result<DType> {
+    DType::from_onnx_code(code.into()).ok_or_else(|| match code {
+        8 => error!(Unsupported, "strings are not supported. Move their handling out of the model"),
+        _ => error!(
+            Unsupported,
+            "ONNX's element type {code} is not supported, only bool, 8 to 64-bit integers and 16 to 64-bit floats"
+        ),
+    })
+}
+
+impl proto::Tensor {
+    /// All but the data.
+    pub fn header(name: &str, dtype: DType, dims: &[usize]) -> Self {
+        let dims = dims.iter().map(|&size| size as i64).collect();
+        proto::Tensor { name: name.to_owned(), data_type: dtype.onnx_code() as i32, dims, ..Self::default() }
+    }
+
+    pub fn whole(tensor: &Tensor) -> Self {
+        proto::Tensor {
+            raw_data: Some(Bytes::copy_from_slice(tensor.bytes())),
+            ..Self::header("", tensor.dtype(), tensor.dims())
+        }
+    }
+
+    pub fn external_entry(&self, key: &str) -> Option<&str> {
+        let entry = self.external_data.iter().find(|entry| entry.key == key && self.data_location == proto::EXTERNAL);
+        entry.map(|entry| entry.value.as_str())
+    }
+
+    pub fn constant(&self) -> Result<Constant> {
+        self.decode().map_err(|error| {
+            error.recode(Code::InvalidInput, Code::Damaged).at(format_args!("the tensor {}", self.name))
+        })
+    }
+
+    fn decode(&self) -> Result<Constant> {
+        let dtype = dtype_of(self.data_type)?;
+        let dims: Option<Vec<usize>> = self.dims.iter().map(|&size| usize::try_from(size).ok()).collect();
+        let Some(dims) = dims.filter(|dims| dims.len() <= MAX_RANK) else { bail!(Damaged, "its shape is impossible") };
+        let needed = byte_size(dtype, &dims);
+        let (file, offset, length) = match self.left_in_file[..] {
+            [offset, length] => (File::Model, offset, length),
+            _ if self.data_location == proto::EXTERNAL => {
+                let number = |key, default| self.external_entry(key).map_or(Ok(default), str::parse);
+                let (Ok(offset), Ok(length)) = (number("offset", 0), number("length", needed)) else {
+                    bail!(Damaged, "the place of its data is not a number");
+                };
+                (File::ExternalData, offset, length)
+            }
+            _ => return Ok(Constant::Loaded(self.inline_values(dtype, &dims)?)),
+        };
+        ensure!(length == needed, Damaged, "it needs {needed} bytes, but has {length}");
+        let stored = Stored::plain(format!("the tensor {}", self.name), Origin::File(file), offset, length);
+        Ok(Constant::Lazy(Rc::new(Weight::contiguous(Rc::new(stored), dtype, dims)?)))
+    }
+
+    fn inline_values(&self, dtype: DType, dims: &[usize]) -> Result<Tensor> {
+        let flat = match (&self.raw_data, dtype) {
+            (Some(bytes), _) => return Tensor::new(dtype, dims.to_vec(), Buffer::copy_of(bytes)),
+            (None, DType::F32) => Tensor::vector(&self.float_data),
+            (None, DType::F64) => Tensor::vector(&self.double_data),
+            (None, DType::I64) => Tensor::vector(&self.int64_data),
+            (None, DType::U32 | DType::U64) => {
+                Tensor::vector::<i64>(bytemuck::cast_slice(&self.uint64_data)).cast(dtype)?
+            }
+            // These come as their bits.
+            (None, DType::F16 | DType::BF16) => Tensor::vector(&self.int32_data).cast(DType::U16)?,
+            (None, _) => Tensor::vector(&self.int32_data).cast(dtype)?,
+        };
+        flat.reinterpreted(dtype, dims)
+    }
+}
+
+impl proto::ValueInfo {
+    /// Runtimes take sizes of one name to be equal, which in a subgraph may hold for one round alone.
+    pub fn of(name: &str, fact: &Fact, names_sizes: bool) -> Self {
+        let dimension = |size: &Dim| proto::Dimension {
+            value: size.fixed(),
+            name: (names_sizes && size.fixed().is_none()).then(|| size.to_string()),
+        };
+        let shape = Some(proto::Shape { dim: fact.shape.iter().map(dimension).collect() });
+        let tensor = Some(proto::TensorType { elem_type: fact.dtype.onnx_code() as i32, shape });
+        proto::ValueInfo { name: name.to_owned(), kind: Some(proto::Type { tensor }) }
+    }
+
+    pub fn tensor_type(&self) -> Option<&proto::TensorType> {
+        self.kind.as_ref()?.tensor.as_ref()
+    }
+}

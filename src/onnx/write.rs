@@ -1,0 +1,135 @@
+//! A graph as protobuf messages, all but the data of its constants.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
+
+use super::proto::{self, kind};
+use crate::error::{Result, error};
+use crate::graph::{Attr, Body, Graph, Node, ValueId};
+use crate::opset::{Spelled, spell};
+use crate::tensor::Constant;
+
+pub struct Encoder<'a> {
+    graph: &'a Graph,
+    opset: i64,
+    /// By `ValueId::index`.
+    names: Vec<Option<String>>,
+    taken: FxHashSet<String>,
+    node_count: usize,
+    pub initializers: Vec<(String, Constant)>,
+    pub operator_counts: BTreeMap<&'static str, u32>,
+}
+
+impl<'a> Encoder<'a> {
+    pub fn new(graph: &'a Graph, opset: i64) -> Self {
+        let taken = graph.inputs.iter().map(|input| &input.name).chain(&graph.output_names).cloned().collect();
+        let mut names = vec![None; graph.values.len()];
+        let mut initializers = Vec::new();
+        for (input, value) in graph.inputs.iter().zip(&graph.body.inputs) {
+            names[value.index()] = Some(input.name.clone());
+            initializers.extend(input.default.clone().map(|default| (input.name.clone(), default)));
+        }
+        Encoder { graph, opset, names, taken, node_count: 0, initializers, operator_counts: BTreeMap::new() }
+    }
+
+    pub fn main_graph(&mut self) -> Result<proto::Graph> {
+        self.body(&self.graph.body, "main", Some(&self.graph.output_names))
+    }
+
+    fn unique(&mut self, wanted: String) -> String {
+        let mut name = wanted;
+        while !self.taken.insert(name.clone()) {
+            name = format!("{name}_{}", self.taken.len());
+        }
+        name
+    }
+
+    /// Names a value when it first appears, and makes a constant an initializer.
+    fn name(&mut self, value: ValueId, stem: &str) -> String {
+        if let Some(name) = &self.names[value.index()] {
+            return name.clone();
+        }
+        let own = &self.graph.values[value.index()];
+        let stem = if own.fact.constant.is_some() { "constant" } else { stem };
+        let given = own.name.as_deref().filter(|name| !name.is_empty());
+        let name =
+            self.unique(given.map_or_else(|| format!("{}_{}", stem.to_ascii_lowercase(), value.0), str::to_owned));
+        self.initializers.extend(own.fact.constant.clone().map(|constant| (name.clone(), constant)));
+        self.names[value.index()].insert(name).clone()
+    }
+
+    fn body(&mut self, body: &Body, title: &str, output_names: Option<&[String]>) -> Result<proto::Graph> {
+        let (graph, is_main) = (self.graph, output_names.is_some());
+        let input = body
+            .inputs
+            .iter()
+            .map(|&input| proto::ValueInfo::of(&self.name(input, "input"), &graph[input], is_main))
+            .collect();
+        let mut unclaimed: FxHashSet<ValueId> =
+            body.nodes.iter().flat_map(|node| node.outputs.iter().copied()).collect();
+        let (mut output, mut copies) = (Vec::new(), Vec::new());
+        for (position, &value) in body.outputs.iter().enumerate() {
+            let name = output_names
+                .map_or_else(|| self.unique(format!("result_{}", value.0)), |names| names[position].clone());
+            output.push(proto::ValueInfo::of(&name, &graph[value], is_main));
+            // A value has one name, and an output must come from a node of its own graph.
+            if unclaimed.remove(&value) {
+                self.names[value.index()] = Some(name);
+            } else if self.names[value.index()].as_ref() != Some(&name) {
+                copies.push((value, name));
+            }
+        }
+        let mut node = body.nodes.iter().map(|node| self.node(node)).collect::<Result<Vec<_>>>()?;
+        for (value, name) in copies {
+            node.push(proto::Node {
+                input: vec![self.name(value, "value")],
+                output: vec![name],
+                ..self.blank_node("Identity", "")
+            });
+        }
+        Ok(proto::Graph { node, name: title.to_owned(), input, output, ..proto::Graph::default() })
+    }
+
+    fn blank_node(&mut self, op_type: &'static str, module: &str) -> proto::Node {
+        *self.operator_counts.entry(op_type).or_default() += 1;
+        self.node_count += 1;
+        let name = format!("{module}{}{op_type}_{}", if module.is_empty() { "" } else { "/" }, self.node_count);
+        proto::Node { name, op_type: op_type.to_owned(), ..proto::Node::default() }
+    }
+
+    fn node(&mut self, node: &Node) -> Result<proto::Node> {
+        let spelled = spell(node, self.opset, &|value| self.graph[value].clone());
+        let Spelled { name, attrs, inputs, .. } =
+            spelled.map_err(|_| error!(Internal, "{:?} was not retargeted", node.op))?;
+        let mut attribute: Vec<_> = attrs.iter().map(|(name, value)| attribute(name, value)).collect();
+        for (&name, body) in node.op.body_names().iter().zip(&node.bodies) {
+            let graph = Some(self.body(body, name, None)?);
+            attribute.push(proto::Attribute { name: name.to_owned(), graph, kind: kind::GRAPH, ..Default::default() });
+        }
+        Ok(proto::Node {
+            input: inputs
+                .iter()
+                .map(|input| input.map(|input| self.name(input, "value")).unwrap_or_default())
+                .collect(),
+            output: node.outputs.iter().map(|&output| self.name(output, name)).collect(),
+            attribute,
+            doc_string: node.origin.operator.clone(),
+            ..self.blank_node(name, &node.origin.module)
+        })
+    }
+}
+
+fn attribute(name: &str, value: &Attr) -> proto::Attribute {
+    let mut own = proto::Attribute { name: name.to_owned(), ..Default::default() };
+    match value {
+        Attr::Int(value) => (own.kind, own.int) = (kind::INT, Some(*value)),
+        Attr::Float(value) => (own.kind, own.float) = (kind::FLOAT, Some(*value)),
+        Attr::Text(text) => (own.kind, own.string) = (kind::STRING, Some(text.to_string())),
+        Attr::Ints(values) => (own.kind, own.ints) = (kind::INTS, values.clone()),
+        Attr::Floats(values) => (own.kind, own.floats) = (kind::FLOATS, values.clone()),
+        Attr::Texts(texts) => (own.kind, own.strings) = (kind::STRINGS, texts.clone()),
+        Attr::Tensor(tensor) => (own.kind, own.tensor) = (kind::TENSOR, Some(proto::Tensor::whole(tensor))),
+    }
+    own
+}

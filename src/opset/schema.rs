@@ -1,0 +1,76 @@
+//! What each version of each ONNX operator takes. `scripts/write_onnx_schemas.py` writes the table and describes it.
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
+use crate::tensor::DType;
+
+#[derive(Clone, Copy, Default)]
+pub struct DTypes(u16);
+
+impl DTypes {
+    pub fn contains(self, dtype: DType) -> bool {
+        self.0 >> dtype as u16 & 1 == 1
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct TypeVariable {
+    /// By the standard.
+    pub allowed: DTypes,
+    /// By the standard, and with a kernel in onnxruntime.
+    pub runnable: DTypes,
+}
+
+/// The inputs or the outputs of an operator.
+pub struct Formals(Vec<&'static str>);
+
+impl Formals {
+    /// The index of the type variable at a position. `None` if the operator has no such position.
+    pub fn variable(&self, position: usize) -> Option<usize> {
+        let formal = self.0.get(position).or(self.0.last().filter(|last| last.ends_with('*')))?;
+        formal.trim_end_matches(['?', '*']).parse().ok()
+    }
+
+    pub fn required(&self) -> impl Iterator<Item = usize> {
+        (0..self.0.len()).filter(|&position| !self.0[position].ends_with(['?', '*']))
+    }
+}
+
+pub struct Schema {
+    pub attributes: Vec<&'static str>,
+    pub inputs: Formals,
+    pub outputs: Formals,
+    pub variables: Vec<TypeVariable>,
+}
+
+/// Each version, oldest first, with `None` for one that removes the operator.
+type History = Vec<(i64, Option<Schema>)>;
+
+static HISTORIES: LazyLock<FxHashMap<&str, History>> = LazyLock::new(|| {
+    let mut histories: FxHashMap<&str, History> = FxHashMap::default();
+    for line in include_str!("schemas.txt").lines() {
+        let fields: Vec<&str> = line.split(' ').collect();
+        histories.entry(fields[0]).or_default().push((fields[1].parse().unwrap_or_default(), parse(&fields[2..])));
+    }
+    histories
+});
+
+fn parse(fields: &[&'static str]) -> Option<Schema> {
+    let &[attributes, inputs, outputs, variables] = fields else { return None };
+    let list = |field: &'static str| field.split(',').filter(|item| *item != "-");
+    let mask = |digits| DTypes(u16::from_str_radix(digits, 16).unwrap_or_default());
+    let variable = |(allowed, runnable)| TypeVariable { allowed: mask(allowed), runnable: mask(runnable) };
+    Some(Schema {
+        attributes: list(attributes).collect(),
+        inputs: Formals(list(inputs).collect()),
+        outputs: Formals(list(outputs).collect()),
+        variables: list(variables).filter_map(|pair| pair.split_once('/')).map(variable).collect(),
+    })
+}
+
+/// The version of an operator that is in force at an opset.
+pub fn schema_at(name: &str, opset: i64) -> Option<&'static Schema> {
+    HISTORIES.get(name)?.iter().rfind(|version| version.0 <= opset)?.1.as_ref()
+}

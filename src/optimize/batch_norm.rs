@@ -1,0 +1,56 @@
+//! Folds a batch norm into the weights of the convolution or linear layer in front of it.
+
+use rustc_hash::FxHashMap;
+
+use crate::build::{Val, emit, rewrite, set_origin};
+use crate::error::Result;
+use crate::graph::{Graph, Node, Op, ValueId};
+use crate::host::Host;
+
+pub async fn fold(host: &Host, graph: Graph) -> Result<Graph> {
+    let mut has_any = false;
+    graph.body.for_each_node(&mut |node| has_any |= node.op == Op::BatchNormalization);
+    if !has_any {
+        return Ok(graph);
+    }
+    let uses = graph.use_counts();
+    let is_used_once = |value: ValueId| uses.get(value.index()) == Some(&1);
+    let mut layers: FxHashMap<ValueId, Node> = FxHashMap::default();
+    rewrite(host, graph, &mut |node| {
+        let is_linear = || node.attrs.flag("transB") && node.attrs.float("beta") == 1.0;
+        let has_rows = node.op == Op::Conv || (node.op == Op::Gemm && is_linear());
+        // A shared weight would have to be stored twice.
+        if has_rows && is_used_once(node.outputs[0]) && node.input(1).is_some_and(is_used_once) {
+            layers.insert(node.outputs[0], node.clone());
+        }
+        let layer = node.input(0).filter(|_| node.op == Op::BatchNormalization).and_then(|input| layers.get(&input));
+        Ok(layer.and_then(|layer| folded(layer, node)).map(|result| vec![result]))
+    })
+    .await
+}
+
+fn folded(layer: &Node, norm: &Node) -> Option<Val> {
+    let numbers = |value: ValueId| Some(Val::from(value).as_tensor()?.to_f64s());
+    let [scale, shift, mean, variance] = [1, 2, 3, 4].map(|position| numbers(norm.input(position)?));
+    let (scale, shift, mean, variance) = (scale?, shift?, mean?, variance?);
+    let old_bias = layer.input(2).map_or(Some(vec![0.0; scale.len()]), numbers)?;
+    let is_per_row = layer.input(2).is_none_or(|bias| Val::from(bias).rank() == 1) && old_bias.len() == scale.len();
+    let epsilon = f64::from(norm.attrs.float("epsilon"));
+    let factors: Vec<f64> =
+        scale.iter().zip(variance).map(|(scale, variance)| scale / (variance + epsilon).sqrt()).collect();
+    if !is_per_row || factors.iter().any(|&factor| !(factor as f32).is_finite()) {
+        return None;
+    }
+    let bias: Vec<f64> =
+        (0..factors.len()).map(|row| (old_bias[row] - mean[row]) * factors[row] + shift[row]).collect();
+    let weight = Val::from(layer.input(1)?);
+    let scaled =
+        weight.as_constant()?.with_scaled_rows(&factors.iter().map(|&factor| factor as f32).collect::<Vec<_>>())?;
+    let bias = Val::numbers(&bias, weight.dtype());
+    set_origin(layer.origin.clone());
+    Some(emit(
+        layer.op,
+        layer.attrs.clone(),
+        &[layer.input(0)?.into(), Val::named_constant(scaled, weight.name()), bias],
+    ))
+}

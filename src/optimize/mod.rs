@@ -1,0 +1,17 @@
+//! Rewrites that leave standard ONNX.
+
+mod batch_norm;
+mod dead;
+
+pub use self::dead::remove_dead_nodes;
+use crate::error::Result;
+use crate::graph::Graph;
+use crate::host::Host;
+
+pub async fn optimize(host: &Host, mut graph: Graph) -> Result<Graph> {
+    // Folding counts uses, which dead nodes would inflate.
+    remove_dead_nodes(&mut graph);
+    graph = batch_norm::fold(host, graph).await?;
+    remove_dead_nodes(&mut graph);
+    Ok(graph)
+}

@@ -34,7 +34,7 @@ export function setUpOracle(): string {
   const uv = setUpUv();
   say(`installing PyTorch, onnx and onnxruntime into ${folder}`);
   if (!existsSync(join(folder, 'pyvenv.cfg'))) run(uv, ['venv', '--python', '>=3.11', folder], toStderr);
-  run(uv, ['pip', 'install', '--python', folder, '--requirements', requirements], toStderr);
+  run(uv, ['pip', 'install', '--compile-bytecode', '--python', folder, '--requirements', requirements], toStderr);
   writeFileSync(stamp, wanted);
   return python;
 }

@@ -12,6 +12,7 @@ from torch.export import Dim, ExportedProgram
 from torch.utils import _pytree as pytree
 
 from conformance.operators.corpus import Run, Sample
+from conformance.operators.frames import dtype_named
 from conformance.operators.matching import spread_of
 
 DRAWS = 200
@@ -36,7 +37,7 @@ def to_array(tensor: Tensor) -> ndarray:
     if tensor.is_complex():
         tensor = torch.view_as_real(tensor)
     if tensor.dtype == torch.bfloat16:
-        return tensor.float().numpy().astype("bfloat16", order="C")
+        return tensor.float().numpy().astype(dtype_named("bfloat16"), order="C")
     return tensor.numpy().copy()
 
 

@@ -9,7 +9,6 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401  Teaches numpy the name bfloat16.
 from numpy import ndarray
 
 TESTS = Path(__file__).resolve().parents[2]

@@ -8,9 +8,17 @@ import json
 import struct
 from collections.abc import Callable
 
-import ml_dtypes  # noqa: F401  Teaches numpy the name bfloat16.
 import numpy as np
 from numpy import ndarray
+
+
+def dtype_named(name: str) -> np.dtype:
+    if name != "bfloat16":
+        return np.dtype(name)
+    # Only now, since importing it takes a second.
+    from ml_dtypes import bfloat16
+
+    return np.dtype(bfloat16)
 
 
 def encode(message: dict) -> bytes:
@@ -35,7 +43,7 @@ def decode(read: Callable[[int], bytes]) -> dict:
     def revive(fields: dict) -> dict | ndarray:
         if "blob" not in fields:
             return fields
-        return np.frombuffer(parts[fields["blob"]], fields["dtype"]).reshape(fields["shape"])
+        return np.frombuffer(parts[fields["blob"]], dtype_named(fields["dtype"])).reshape(fields["shape"])
 
     parts = [read(number()) for _ in range(number())]
     return json.loads(parts[-1], object_hook=revive)

@@ -6,7 +6,8 @@ from numpy import ndarray
 from conformance.operators.corpus import Run, Sample
 from conformance.operators.invariants import INVARIANTS
 
-STATISTICS = ["minimum", "maximum", "mean", "deviation"]
+# How far each may lie outside its span over PyTorch's draws, as a share of that span. Extremes have longer tails.
+STATISTICS = {"minimum": 1.0, "maximum": 1.0, "mean": 0.5, "deviation": 0.5}
 
 
 def signature(array: ndarray) -> str:
@@ -56,7 +57,7 @@ def spread_of(draws: list[ndarray]) -> ndarray:
 
 def spread_mismatch(got: ndarray, spread: ndarray) -> str | None:
     for name, value, (low, high) in zip(STATISTICS, statistics_of(got.ravel(), *spread[0]), spread[1:], strict=True):
-        margin = high - low + 1e-3
+        margin = STATISTICS[name] * (high - low) + 1e-3
         if not low - margin <= value <= high + margin:
             return f"has a scaled {name} of {value:.4g}, where PyTorch's draws have {low:.4g} to {high:.4g}"
     return None

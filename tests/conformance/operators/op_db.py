@@ -27,6 +27,7 @@ ENTRIES: dict[str, OpInfo] = {info.full_name: info for info in database.op_db}
 MAIN_COUNT = 10
 # How many samples PyTorch may refuse before an entry is given up.
 REFUSALS = 6
+LARGE = 50_000
 
 # fmt: off
 COMPLEX_ENTRIES = [
@@ -187,9 +188,12 @@ def fill(sample: Sample, info: OpInfo, given: SampleInput) -> None:
             break
 
 
+def tensors_of(given: SampleInput) -> list[Tensor]:
+    return capture.tensors_in((given.input, given.args, given.kwargs))
+
+
 def has_room(given: SampleInput) -> bool:
-    tensors = capture.tensors_in((given.input, given.args, given.kwargs))
-    return any(tensor.numel() > 0 and max(tensor.shape, default=0) > 2 for tensor in tensors)
+    return any(tensor.numel() > 0 and max(tensor.shape, default=0) > 2 for tensor in tensors_of(given))
 
 
 def samples_of(entry: str, group: str, seed: int, announce: Callable[[Sample], None]) -> list[Sample]:
@@ -212,6 +216,8 @@ def samples_of(entry: str, group: str, seed: int, announce: Callable[[Sample], N
         candidates = [candidate for candidate in candidates if has_room(candidate[1])]
     elif group == "backward":
         candidates.sort(key=lambda candidate: not has_room(candidate[1]))
+    # A few samples differ from others only in having millions of elements, and would take most of a run's time.
+    candidates.sort(key=lambda candidate: any(tensor.numel() > LARGE for tensor in tensors_of(candidate[1])))
     samples = []
     for number, given in candidates:
         sample = Sample(group, entry, number)

@@ -70,7 +70,7 @@ def print_totals(verdicts: list[Verdict], refused: list[Sample]) -> None:
 
 def dump(verdict: Verdict, folder: Path) -> None:
     """Writes the sample's files, and prints its graphs and values."""
-    # Here, since other runs are a third of a second quicker without it.
+    # Here, since other runs are a second quicker without it.
     import onnx
 
     print_verdict(verdict, None)

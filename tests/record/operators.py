@@ -46,7 +46,7 @@ def rank(sample: Sample) -> tuple:
     run = sample.runs[0]
     size = sum(array.nbytes for run in sample.runs for array in (*run.inputs, *run.outputs))
     is_indefinite = sample.compare == "shape" or bool(run.spreads)
-    variety = max(len(np.unique(array.ravel()[:100].astype(np.float64))) for array in run.outputs)
+    variety = max(len({value.tobytes() for value in array.flat[:100]}) for array in run.outputs)
     return is_indefinite, size > 20_000, -min(variety, 5), len(sample.calls), size
 
 

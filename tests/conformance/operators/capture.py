@@ -1,6 +1,7 @@
 """Runs a module eagerly, and exports it, into a `Sample`."""
 
 import copy
+import functools
 import io
 from collections.abc import Callable
 
@@ -8,12 +9,16 @@ import numpy as np
 import torch
 from numpy import ndarray
 from torch import Tensor, fx, nn
+from torch._export import utils as export_utils
 from torch.export import Dim, ExportedProgram
 from torch.utils import _pytree as pytree
 
 from conformance.operators.corpus import Run, Sample
 from conformance.operators.frames import dtype_named
 from conformance.operators.matching import spread_of
+
+# run_decompositions() lists every operator anew for each namespace, which is nearly half of its time.
+export_utils._materialize_cpp_cia_ops = functools.cache(export_utils._materialize_cpp_cia_ops)
 
 DRAWS = 200
 SCALAR_TYPES = {bool: torch.bool, int: torch.int64, float: torch.float32, complex: torch.complex64}

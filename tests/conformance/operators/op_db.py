@@ -1,6 +1,7 @@
 """Samples from PyTorch's operator database."""
 
 import contextlib
+import io
 import random
 import zlib
 from collections.abc import Callable, Iterator
@@ -223,7 +224,9 @@ def samples_of(entry: str, group: str, seed: int, announce: Callable[[Sample], N
         sample = Sample(group, entry, number)
         try:
             announce(sample)
-            fill(sample, info, given)
+            # A failed export prints its graph.
+            with contextlib.redirect_stderr(io.StringIO()):
+                fill(sample, info, given)
         except Exception as error:
             sample = Sample(group, entry, number, refusal=capture.refusal_of(error))
         samples.append(sample)

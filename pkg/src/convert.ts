@@ -1,6 +1,6 @@
 import { describe, invalid, reasonOf } from './error.ts';
 import type { File, Report } from './generated/types.js';
-import { abortable, perform } from './job.ts';
+import { abortable, type Driver, perform } from './job.ts';
 import { type ModelOptions, withModel } from './model.ts';
 import type { Source } from './source.ts';
 
@@ -36,6 +36,13 @@ function failedWrite(cause: unknown): never {
   throw invalid(`could not write the ONNX file: ${reasonOf(cause)}. Check the destination.`, { cause });
 }
 
+function convertInto(source: Source, write: Driver['write'], options: ConvertOptions): Promise<Report> {
+  return withModel(source, options, (input, driver) => {
+    const { opset, externalDataName } = options;
+    return perform({ kind: 'convert', input, options: { opset, externalDataName } }, { ...driver, write });
+  });
+}
+
 /** Converts a model into streams, in bounded memory. They are closed on success, and aborted on failure. */
 export async function convertToStream(
   source: Source,
@@ -46,15 +53,12 @@ export async function convertToStream(
   const write = async (file: File, bytes: Uint8Array) => {
     const writer = writers.get(file);
     if (!writer) throw invalid('the weights do not fit in one ONNX file. Give the destination an externalData stream.');
-    await writer.write(bytes).catch(failedWrite);
+    await writer.write(bytes.slice()).catch(failedWrite);
   };
   try {
     writers.set('model', writerOf(destination?.onnx, 'onnx'));
     if (destination.externalData) writers.set('externalData', writerOf(destination.externalData, 'externalData'));
-    const report = await withModel(source, options, (input, driver) => {
-      const { opset, externalDataName } = options;
-      return perform({ kind: 'convert', input, options: { opset, externalDataName } }, { ...driver, write });
-    });
+    const report = await convertInto(source, write, options);
     for (const writer of writers.values()) await abortable(writer.close().catch(failedWrite), options.signal);
     return report;
   } catch (error) {
@@ -66,15 +70,11 @@ export async function convertToStream(
   }
 }
 
-/** Each chunk becomes a Blob at once, so that the browser may move it out of the page's memory. */
-function collector(parts: Blob[]): Destination['onnx'] {
-  return new WritableStream({ write: (chunk) => void parts.push(new Blob([chunk])) });
-}
-
 /** Converts a model to ONNX. */
 export async function convert(source: Source, options: ConvertOptions = {}): Promise<Conversion> {
-  const [onnx, weights]: [Blob[], Blob[]] = [[], []];
-  const report = await convertToStream(source, { onnx: collector(onnx), externalData: collector(weights) }, options);
-  const join = (parts: Blob[]) => new Blob(parts, { type: 'application/octet-stream' });
-  return { onnx: join(onnx), externalData: weights.length > 0 ? join(weights) : null, report };
+  const parts: Record<File, Blob[]> = { model: [], externalData: [] };
+  // Each chunk becomes a Blob at once, so that the browser may move it out of the page's memory.
+  const report = await convertInto(source, async (file, bytes) => void parts[file].push(new Blob([bytes])), options);
+  const join = (file: File) => new Blob(parts[file], { type: 'application/octet-stream' });
+  return { onnx: join('model'), externalData: parts.externalData.length > 0 ? join('externalData') : null, report };
 }

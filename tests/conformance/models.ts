@@ -38,7 +38,7 @@ function checksOf(name: string, harness: Harness): Record<string, () => string |
   ]);
   return {
     'convert() under Node': () =>
-      `${Number(stdoutOf(process.execPath, '--import=tsx', 'conformance/time-conversion.ts', model)).toFixed(2)} s`,
+      `${Number(stdoutOf(process.execPath, 'conformance/time-conversion.mjs', model)).toFixed(2)} s`,
     'lowtorch convert, whole process': () => {
       const start = performance.now();
       stdoutOf(process.execPath, join(root, 'pkg/dist/cli.js'), 'convert', model, '-o', onnx);

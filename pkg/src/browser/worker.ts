@@ -31,7 +31,8 @@ function buffersOf(request: Request): ArrayBuffer[] {
 
 async function reply(id: number, work: Promise<Request>): Promise<void> {
   try {
-    const request = await work;
+    let request = await work;
+    if (request.kind === 'write') request = { ...request, bytes: request.bytes.slice() };
     postMessage({ id, request } satisfies Reply, { transfer: buffersOf(request) });
   } catch (error) {
     const { code, message } =

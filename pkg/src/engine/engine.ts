@@ -65,7 +65,14 @@ export class LocalEngine implements Engine {
           slot.reading = step;
           return step;
         case 'write':
-          return { kind: 'write', file: step.file, bytes: instance.view(step.address, step.length).slice() };
+          return {
+            kind: 'write',
+            file: step.file,
+            // Made when it is used, since another job may grow the memory before then.
+            get bytes() {
+              return instance.view(step.address, step.length);
+            },
+          };
         case 'done':
           this.drop(id);
           return { kind: 'done', value: this.#keepIfSession(id, instance, step.value) };

@@ -28,6 +28,7 @@ export interface Results {
 
 export type Request =
   | { kind: 'read'; file: File; offset: number; length: number }
+  /** The bytes may be a view of the wasm's memory, so copy them before any wait. */
   | { kind: 'write'; file: File; bytes: Uint8Array<ArrayBuffer> }
   | { kind: 'progress'; progress: Progress }
   | { kind: 'done'; value: unknown };

@@ -23,7 +23,7 @@ function kernelTests(variant: Variant): boolean {
     CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUNNER: 'wasm-bindgen-test-runner',
     NODE_ARGS: variant === 'relaxed' && output(process.execPath, [flag, '--eval', '0']) !== undefined ? flag : '',
   };
-  return attempt('cargo', ['test', '--lib', '--target', WASM_TARGET, 'kernels'], { env });
+  return attempt('cargo', ['test', '--package', 'lowtorch-kernels', '--target', WASM_TARGET], { env });
 }
 
 const PARTS: Record<string, (mode: BuildMode) => boolean> = {

@@ -7,7 +7,6 @@ pub mod error;
 pub mod exec;
 pub mod graph;
 pub mod host;
-pub mod kernels;
 pub mod lower;
 pub mod onnx;
 pub mod ops;
@@ -17,3 +16,5 @@ pub mod tensor;
 pub mod torch;
 #[cfg(target_arch = "wasm32")]
 mod wasm;
+
+pub use lowtorch_kernels as kernels;

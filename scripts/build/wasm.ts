@@ -40,7 +40,7 @@ export function buildWasm(variant: Variant, quick: boolean): void {
   const env = cargoEnvironment(variant, `--remap-path-prefix=${homedir()}=~`);
   // Both variants write lowtorch.wasm, so in one folder each would make the other stale.
   const targetFolder = join(root, 'target', variant);
-  run('cargo', ['build', '--lib', '--target', WASM_TARGET, '--profile', profile, '--target-dir', targetFolder], {
+  run('cargo', ['build', '--package', 'lowtorch', '--lib', '--target', WASM_TARGET, '--profile', profile, '--target-dir', targetFolder], {
     env,
   });
 

@@ -1,6 +1,8 @@
 //! Compares planned runs with node-by-node evaluation in float64, which uses no SIMD kernel.
 
 mod fusion;
+#[path = "../../kernels/properties/numbers.rs"]
+mod numbers;
 mod runs;
 
 use super::kernel::Kernel;
@@ -9,7 +11,7 @@ use crate::build::{Builder, Val};
 use crate::error::Result;
 use crate::graph::{Dim, Graph, Input, Symbol};
 use crate::host::{Job, MemoryFiles};
-use crate::kernels::tests::noise;
+use self::numbers::{assert_close, noise};
 use crate::ops;
 use crate::tensor::{DType, Tensor};
 
@@ -75,7 +77,7 @@ fn assert_close(got: &[Tensor], want: &[Tensor]) {
     assert_eq!(got.len(), want.len());
     for (got, want) in got.iter().zip(want) {
         assert_eq!(got.dims(), want.dims());
-        crate::kernels::tests::assert_close(got.cast(DType::F32).unwrap().as_slice(), &want.to_f64s(), 1e-4, 2e-5);
+        assert_close(got.cast(DType::F32).unwrap().as_slice(), &want.to_f64s(), 1e-4, 2e-5);
     }
 }
 

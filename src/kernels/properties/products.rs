@@ -1,6 +1,6 @@
 use super::elementwise::{ACTIVATIONS, activate, naive_softmax};
 use super::{assert_close, check, noise};
-use crate::kernels::*;
+use crate::*;
 use proptest::prelude::*;
 #[cfg(target_family = "wasm")]
 use wasm_bindgen_test::wasm_bindgen_test as test;

@@ -1,5 +1,5 @@
 use super::{assert_close, check, noise};
-use crate::kernels::*;
+use crate::*;
 use proptest::prelude::*;
 #[cfg(target_family = "wasm")]
 use wasm_bindgen_test::wasm_bindgen_test as test;

@@ -1,21 +1,4 @@
-//! Seeded comparisons with naive loops in double precision.
-
-mod elementwise;
-mod products;
-
-use proptest::prelude::*;
-use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
-
-/// Runs `test` on `cases` values of `strategy`, the same ones each time.
-fn check<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
-    let config = Config { cases, failure_persistence: None, ..Config::default() };
-    let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
-    let outcome = runner.run(&strategy, |value| {
-        test(value);
-        Ok(())
-    });
-    outcome.unwrap();
-}
+//! Test data and its comparison. The executor's tests use them too.
 
 /// Values between -1 and 1.
 pub fn noise(len: usize, seed: u64) -> Vec<f32> {

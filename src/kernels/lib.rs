@@ -2,7 +2,6 @@
 //!
 //! Every public function is safe: it panics if a slice is too short for the sizes it is given. Callers validate
 //! shapes first, so such a panic is a bug of ours and never a user's mistake.
-#![allow(unsafe_code)]
 #![allow(clippy::needless_range_loop, reason = "a tile is indexed along both of its axes")]
 
 mod activation;
@@ -12,10 +11,10 @@ mod gemm;
 mod norm;
 mod pack;
 mod pool;
+#[cfg(test)]
+mod properties;
 mod simd;
 mod strided;
-#[cfg(test)]
-pub(crate) mod tests;
 mod tile;
 mod window;
 mod winograd;

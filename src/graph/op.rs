@@ -11,6 +11,7 @@ enum Declared {
     /// The values that it may take. The first is the default.
     Choice(&'static [&'static str]),
     OptionalInt,
+    OptionalFloat,
     Ints,
     Tensor,
 }
@@ -30,7 +31,7 @@ impl Declared {
     fn allows(self, value: &Attr) -> bool {
         match (self, value) {
             (Choice(choices), Attr::Text(text)) => choices.contains(&text.as_ref()),
-            (Int(_) | OptionalInt, Attr::Int(_)) | (Float(_), Attr::Float(_)) => true,
+            (Int(_) | OptionalInt, Attr::Int(_)) | (Float(_) | OptionalFloat, Attr::Float(_)) => true,
             (Ints, Attr::Ints(_)) | (Tensor, Attr::Tensor(_)) => true,
             _ => false,
         }
@@ -48,6 +49,9 @@ pub enum Family {
     Product,
     Window,
     Normalize,
+    Fourier,
+    Random,
+    Unique,
     /// Has subgraphs, so the builder infers it and the executor runs it.
     Control,
 }
@@ -55,6 +59,7 @@ pub enum Family {
 macro_rules! operators {
     ($($family:ident: $($name:ident $({ $($attribute:ident: $declared:expr),* $(,)? })?),* $(,)?;)*) => {
         #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[allow(clippy::upper_case_acronyms, reason = "these are the names in ONNX")]
         pub enum Op { $($($name,)*)* }
 
         const TABLE: &[(Op, &str, Family, &[(&str, Declared)])] =
@@ -140,6 +145,16 @@ operators! {
         BatchNormalization { epsilon: Float(1e-5), momentum: Float(0.9), training_mode: Int(0) },
         LayerNormalization { axis: Int(-1), epsilon: Float(1e-5), stash_type: Int(1) };
 
+    Fourier:
+        DFT { inverse: Int(0), onesided: Int(0) };
+
+    Random:
+        RandomUniformLike { dtype: OptionalInt, high: Float(1.0), low: Float(0.0), seed: OptionalFloat },
+        RandomNormalLike { dtype: OptionalInt, mean: Float(0.0), scale: Float(1.0), seed: OptionalFloat };
+
+    Unique:
+        Unique { axis: OptionalInt, sorted: Int(1) };
+
     Control:
         If, Loop;
 }
@@ -159,12 +174,12 @@ impl Op {
 
     /// Whether equal inputs give equal outputs, so that a node may be folded, shared or cached.
     pub fn is_deterministic(self) -> bool {
-        self.family() != Family::Control
+        !matches!(self.family(), Family::Control | Family::Random)
     }
 
     /// Whether a node may leave out its last outputs, and computes the others the same.
     pub fn has_optional_outputs(self) -> bool {
-        matches!(self, Op::MaxPool | Op::LayerNormalization)
+        matches!(self, Op::MaxPool | Op::LayerNormalization | Op::Unique)
     }
 
     /// The attributes under which ONNX stores `Node::bodies`.

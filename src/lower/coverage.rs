@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use super::rule::Rule;
-use super::rules::FAMILIES;
 
 thread_local! {
     static CALLED: RefCell<BTreeSet<(&'static str, bool)>> = const { RefCell::new(BTreeSet::new()) };
@@ -22,7 +21,7 @@ pub(super) fn note(key: &'static str, rule: &Rule) {
 /// For each rule, the entries of its `lowers`.
 pub fn rules() -> Vec<Vec<String>> {
     let labels = |rule: &Rule| rule.lowers.iter().map(|key| label((key, rule.is_for_complex()))).collect();
-    FAMILIES.iter().copied().flatten().map(labels).collect()
+    super::rules::all().map(labels).collect()
 }
 
 /// The entries through which this thread has called rules since it last asked.

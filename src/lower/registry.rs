@@ -5,12 +5,11 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 use super::rule::Rule;
-use super::rules::FAMILIES;
 use super::schema::{self, Schema};
 
 static RULES: LazyLock<FxHashMap<&str, Vec<&Rule>>> = LazyLock::new(|| {
     let mut rules: FxHashMap<&str, Vec<&Rule>> = FxHashMap::default();
-    for rule in FAMILIES.iter().copied().flatten() {
+    for rule in super::rules::all() {
         rule.lowers.iter().for_each(|name| rules.entry(name).or_default().push(rule));
     }
     rules

@@ -5,15 +5,19 @@
 
 pub mod accelerated;
 mod binary;
+mod fourier;
 mod index;
 mod layout;
 mod normalize;
 mod number;
 mod product;
+mod random;
 mod reduce;
 mod unary;
+mod unique;
 mod window;
 
+pub use self::random::seed_random;
 use crate::error::{Result, bail, ensure, error};
 use crate::graph::infer::{Query, infer};
 use crate::graph::{Attrs, Fact, Family, Op, Symbols, wrap_axis};
@@ -56,6 +60,9 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
         Family::Product => vec![product::compute(call)?],
         Family::Window => window::compute(call)?,
         Family::Normalize => normalize::compute(call)?,
+        Family::Fourier => vec![fourier::compute(call)?],
+        Family::Random => vec![random::compute(call)?],
+        Family::Unique => unique::compute(call)?,
         Family::Control => bail!(Internal, "only the executor runs {:?}", call.op),
     };
     results.truncate(call.outputs.len());

@@ -21,7 +21,8 @@ extern "C" {
 }
 
 #[wasm_bindgen(start)]
-fn report_panics() {
+fn start() {
+    crate::ops::seed_random(js_sys::Math::random().to_bits());
     std::panic::set_hook(Box::new(|panic| {
         console_error_panic_hook::hook(panic);
         // The trap that would follow carries no message.

@@ -5,13 +5,13 @@ mod fusion;
 mod numbers;
 mod runs;
 
+use self::numbers::{assert_close, noise};
 use super::kernel::Kernel;
 use super::{Plan, Work};
 use crate::build::{Builder, Val};
 use crate::error::Result;
 use crate::graph::{Dim, Graph, Input, Symbol};
 use crate::host::{Job, MemoryFiles};
-use self::numbers::{assert_close, noise};
 use crate::ops;
 use crate::tensor::{DType, Tensor};
 

@@ -1,12 +1,15 @@
 //! Type and shape inference. It is the only check of a node's inputs: with fixed sizes, whatever passes is safe to compute.
 
 mod binary;
+mod fourier;
 mod index;
 mod layout;
 mod normalize;
 mod product;
+mod random;
 mod reduce;
 mod unary;
+mod unique;
 mod window;
 
 pub use self::layout::{SliceAxis, pad_widths, slice_axis, transpose_order};
@@ -36,6 +39,9 @@ pub fn infer(mut query: Query) -> Result<Vec<Fact>> {
         Family::Product => vec![product::infer(query)?],
         Family::Window => window::infer(query)?,
         Family::Normalize => normalize::infer(query)?,
+        Family::Fourier => vec![fourier::infer(query)?],
+        Family::Random => vec![random::infer(query)?],
+        Family::Unique => unique::infer(query)?,
         Family::Control => bail!(Internal, "{:?} is inferred from its subgraphs", query.op),
     };
     ensure!(

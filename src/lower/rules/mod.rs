@@ -1,4 +1,4 @@
-//! The rules, one file per family of operators.
+//! The rules, one file per family of operators, in folders of related families.
 
 use super::rule::Rule;
 
@@ -20,26 +20,28 @@ mod prelude {
 
 macro_rules! families {
     ($($family:ident,)*) => {
-        $(mod $family;)*
-        pub const FAMILIES: &[&[Rule]] = &[$($family::RULES),*];
+        $(pub mod $family;)*
+        pub const FAMILIES: &[&[crate::lower::rule::Rule]] = &[$($family::RULES),*];
     };
 }
 
-families! {
-    activation,
-    arithmetic,
-    attention,
-    comparison,
-    convolution,
-    copy,
-    creation,
-    index,
-    join,
-    norm,
-    pool,
-    product,
-    reduction,
-    scalar,
-    unary,
-    view,
+mod arrange;
+mod linalg;
+mod make;
+mod nn;
+mod pointwise;
+mod program;
+mod reduce;
+
+pub fn all() -> impl Iterator<Item = &'static Rule> {
+    let groups = [
+        arrange::FAMILIES,
+        linalg::FAMILIES,
+        make::FAMILIES,
+        nn::FAMILIES,
+        pointwise::FAMILIES,
+        program::FAMILIES,
+        reduce::FAMILIES,
+    ];
+    groups.into_iter().flatten().copied().flatten()
 }

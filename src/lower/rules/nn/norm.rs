@@ -1,6 +1,6 @@
 //! Normalisation layers.
 
-use super::prelude::*;
+use crate::lower::rules::prelude::*;
 
 rules!(
     #[lowers("aten::batch_norm")]

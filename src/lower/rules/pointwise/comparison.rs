@@ -1,6 +1,6 @@
 //! Comparisons, logic and selection.
 
-use super::prelude::*;
+use crate::lower::rules::prelude::*;
 
 rules!(
     #[lowers("aten::eq", "prims::eq")]

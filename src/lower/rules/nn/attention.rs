@@ -1,6 +1,6 @@
 //! Attention.
 
-use super::prelude::*;
+use crate::lower::rules::prelude::*;
 
 /// Repeats each key or value head for the run of adjacent query heads that it serves.
 fn repeat_heads(x: Val, heads: Dim) -> Val {

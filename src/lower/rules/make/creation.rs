@@ -1,6 +1,6 @@
 //! Operators that make tensors.
 
-use super::prelude::*;
+use crate::lower::rules::prelude::*;
 use crate::lower::param::parts_of;
 use crate::lower::promote::result_type;
 

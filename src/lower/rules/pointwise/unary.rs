@@ -1,6 +1,6 @@
 //! Elementary functions of one tensor.
 
-use super::prelude::*;
+use crate::lower::rules::prelude::*;
 
 rules!(
     #[lowers("aten::neg", "aten::negative", "prims::neg")]

@@ -1,7 +1,7 @@
 //! Pooling.
 
 use super::convolution::{batched, per_axis};
-use super::prelude::*;
+use crate::lower::rules::prelude::*;
 
 /// The number of spatial axes in a name such as `max_pool2d`.
 pub fn spatial_rank(name: &str) -> i64 {

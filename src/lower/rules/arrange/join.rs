@@ -1,6 +1,6 @@
 //! Operators that join tensors.
 
-use super::prelude::*;
+use crate::lower::rules::prelude::*;
 
 rules!(
     /// An empty vector joins tensors of any rank.

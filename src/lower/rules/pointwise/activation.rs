@@ -1,6 +1,6 @@
 //! Activation functions.
 
-use super::prelude::*;
+use crate::lower::rules::prelude::*;
 
 rules!(
     #[lowers("aten::relu")]

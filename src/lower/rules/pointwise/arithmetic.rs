@@ -1,6 +1,6 @@
 //! Element-wise arithmetic of two or more tensors.
 
-use super::prelude::*;
+use crate::lower::rules::prelude::*;
 
 rules!(
     #[lowers("aten::add", "prims::add")]

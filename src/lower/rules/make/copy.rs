@@ -1,6 +1,6 @@
 //! Copies and casts, and the operators that skip the copy when they can.
 
-use super::prelude::*;
+use crate::lower::rules::prelude::*;
 
 /// The axes from outermost to innermost, for one of c10's memory formats. `None` stands for "preserve".
 fn memory_order(format: Option<i64>, rank: usize) -> Option<Vec<usize>> {

@@ -1,6 +1,6 @@
 //! Matrix products.
 
-use super::prelude::*;
+use crate::lower::rules::prelude::*;
 
 rules!(
     #[lowers("aten::matmul", "aten::mm", "aten::bmm", "aten::mv", "aten::dot", "aten::linalg_matmul")]

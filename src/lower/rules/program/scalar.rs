@@ -1,6 +1,6 @@
 //! Sizes, Python's arithmetic on them, and assertions.
 
-use super::prelude::*;
+use crate::lower::rules::prelude::*;
 
 rules!(
     #[lowers("aten::sym_size.int", "aten::size.int")]

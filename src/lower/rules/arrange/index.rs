@@ -1,6 +1,6 @@
 //! Reading by index.
 
-use super::prelude::*;
+use crate::lower::rules::prelude::*;
 
 /// The index tensors of `x[...]`, with the axes that they index. A mask stands for the coordinates of its true elements.
 pub fn index_tensors(indices: &[Option<Val>]) -> Result<(Vec<i64>, Vec<Val>)> {

@@ -1,6 +1,6 @@
 //! Operators whose results share their input's storage.
 
-use super::prelude::*;
+use crate::lower::rules::prelude::*;
 use crate::graph::wrap_axis;
 use crate::lower::view::{Layout, Step};
 

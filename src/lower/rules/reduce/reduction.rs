@@ -1,6 +1,6 @@
 //! Reductions over axes.
 
-use super::prelude::*;
+use crate::lower::rules::prelude::*;
 
 rules!(
     #[lowers("aten::sum")]

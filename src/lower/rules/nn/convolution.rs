@@ -1,6 +1,6 @@
 //! Convolutions.
 
-use super::prelude::*;
+use crate::lower::rules::prelude::*;
 
 /// One value per spatial axis. PyTorch lets a single value stand for all.
 pub fn per_axis<T: Copy>(values: &[T], count: i64) -> Vec<T> {

@@ -1,0 +1,7 @@
+//! Operators that move elements: views, joins and indexing.
+
+families! {
+    index,
+    join,
+    view,
+}

@@ -1,0 +1,5 @@
+//! Products and factorisations of matrices.
+
+families! {
+    product,
+}

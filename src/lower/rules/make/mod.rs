@@ -1,0 +1,6 @@
+//! Operators that make new tensors, or copy them.
+
+families! {
+    copy,
+    creation,
+}

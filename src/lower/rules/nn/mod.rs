@@ -1,0 +1,8 @@
+//! The layers and losses of neural networks, and their gradients.
+
+families! {
+    attention,
+    convolution,
+    norm,
+    pool,
+}

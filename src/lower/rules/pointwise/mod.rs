@@ -1,0 +1,8 @@
+//! Operators that work on each element alone.
+
+families! {
+    activation,
+    arithmetic,
+    comparison,
+    unary,
+}

@@ -1,0 +1,5 @@
+//! What a program has besides tensor arithmetic: numbers, assertions and control flow.
+
+families! {
+    scalar,
+}

@@ -1,0 +1,5 @@
+//! Operators that combine or order the elements along axes.
+
+families! {
+    reduction,
+}

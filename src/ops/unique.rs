@@ -1,0 +1,42 @@
+use std::cmp::Ordering;
+
+use super::{Call, evaluate};
+use crate::error::Result;
+use crate::graph::{Op, attrs};
+use crate::tensor::Tensor;
+
+pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
+    call.refuse_huge_unsigned()?;
+    let x = call.input(0)?;
+    let (x, axis) = match call.attrs.optional_int("axis") {
+        Some(_) => (x.clone(), call.axis()?),
+        None => (x.reshaped(&[x.len()])?, 0),
+    };
+    let order: Vec<usize> = [axis].into_iter().chain((0..x.rank()).filter(|&other| other != axis)).collect();
+    let (rows, count) = (x.permuted(&order)?, x.dims()[axis]);
+    let width = x.len() / count.max(1);
+    let keys = if x.dtype().is_float() { rows.to_f64s().into_iter().map(sort_key).collect() } else { rows.to_i64s() };
+    let compare = |a: &usize, b: &usize| keys[a * width..][..width].cmp(&keys[b * width..][..width]);
+    let mut sorted: Vec<usize> = (0..count).collect();
+    sorted.sort_unstable_by(|a, b| compare(a, b).then(a.cmp(b)));
+    let mut groups: Vec<&[usize]> = sorted.chunk_by(|a, b| compare(a, b) == Ordering::Equal).collect();
+    if !call.attrs.flag("sorted") {
+        groups.sort_unstable();
+    }
+    let mut inverse = vec![0i64; count];
+    for (number, group) in groups.iter().enumerate() {
+        group.iter().for_each(|&row| inverse[row] = number as i64);
+    }
+    let (firsts, counts): (Vec<i64>, Vec<i64>) =
+        groups.iter().map(|group| (group[0] as i64, group.len() as i64)).unzip();
+    let firsts = Tensor::vector(&firsts);
+    let mut results = evaluate(Op::Gather, &attrs!(axis = axis as i64), &[Some(&x), Some(&firsts)], 1)?;
+    results.extend([firsts, Tensor::vector(&inverse), Tensor::vector(&counts)]);
+    Ok(results)
+}
+
+/// An integer that orders as the float does, with the two zeros equal and NaN last.
+fn sort_key(value: f64) -> i64 {
+    let magnitude = value.abs().to_bits() as i64;
+    if value < 0.0 { -magnitude } else { magnitude }
+}

@@ -4,6 +4,7 @@ mod complex;
 #[cfg(not(target_family = "wasm"))]
 pub mod coverage;
 mod dispatch;
+mod flat;
 mod param;
 mod promote;
 pub mod pt2;

@@ -12,6 +12,12 @@ import { serve } from './server.ts';
 
 const IMPORTS = { lowtorch: '/browser.js', 'onnxruntime-web': '/ort.wasm.bundle.min.mjs' };
 
+/** Refuses a module that ends in `f32x4.relaxed_madd`, as the package's probe does. */
+const WITHOUT_RELAXED_SIMD = `{
+  const validate = WebAssembly.validate;
+  WebAssembly.validate = (bytes) => !bytes.join().endsWith('253,133,2,11') && validate(bytes);
+}`;
+
 export function launch(): Promise<Browser> {
   return chromium.launch({ executablePath: setUpBrowser() });
 }
@@ -36,8 +42,7 @@ export async function openHarness<Module>(entry: URL, folder: string) {
     page.context().on('request', (request) => {
       if (/(plain|relaxed)\.wasm$/.test(request.url())) downloaded.add(basename(request.url()));
     });
-    // As in a browser without relaxed SIMD.
-    if (variant === 'plain') await page.addInitScript('WebAssembly.validate = () => false');
+    if (variant === 'plain') await page.addInitScript(WITHOUT_RELAXED_SIMD);
     await page.goto(server.url);
     type Export<Name extends keyof Module> = Extract<Module[Name], (...args: never[]) => unknown>;
     return {

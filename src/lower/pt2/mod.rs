@@ -1,5 +1,6 @@
 //! Lowers an exported program: its inputs and outputs here, its nodes in `walker`.
 
+mod functionalized;
 mod inputs;
 mod sizes;
 mod walker;
@@ -21,7 +22,7 @@ use crate::error::{Result, bail, ensure};
 use crate::graph::{Graph, InputSpec as InputOverride, MissingOperators};
 use crate::host::{Host, Stage};
 use crate::tensor::DType;
-use crate::torch::pt2::Program;
+use crate::torch::pt2::{Program, operator_of};
 use crate::torch::pt2::schema::{InputSpec, OutputSpec};
 
 pub async fn lower(host: &Host, program: &Program, overrides: Option<&[InputOverride]>) -> Result<Graph> {
@@ -39,8 +40,9 @@ pub async fn lower(host: &Host, program: &Program, overrides: Option<&[InputOver
 fn require_rules(program: &Program) -> Result<()> {
     let (mut missing, mut supported) = (MissingOperators::default(), FxHashMap::default());
     program.exported.graph_module.graph.for_each_node(&mut |node| {
-        let (name, overload) = node.operator();
-        if !*supported.entry(&node.target).or_insert_with(|| super::is_supported(&name, overload)) {
+        let target = node.functionalized_target().unwrap_or(&node.target);
+        let (name, overload) = operator_of(target);
+        if !*supported.entry(target).or_insert_with(|| super::is_supported(&name, overload)) {
             missing.add(format!("{name}.{overload}").trim_end_matches('.'), node.module());
         }
     });

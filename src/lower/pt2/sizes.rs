@@ -23,6 +23,8 @@ pub struct Sizes {
     resolved: FxHashMap<String, Dim>,
     /// An input's size such as `2*s0` is our symbol where `s0` is no input's size. This undoes the detour through `s0`.
     exact: FxHashMap<Dim, Dim>,
+    /// The symbols that depend on the data, in the order in which they got their values.
+    bound: Vec<String>,
     /// Whether the caller fixed a dynamic size, after which the exported sizes no longer apply.
     has_fixed_sizes: bool,
 }
@@ -38,6 +40,7 @@ impl Sizes {
             values: FxHashMap::default(),
             resolved: FxHashMap::default(),
             exact: FxHashMap::default(),
+            bound: Vec::new(),
             has_fixed_sizes: false,
         }
     }
@@ -52,6 +55,17 @@ impl Sizes {
             self.resolved.insert(text.clone(), self.exact.get(&dim).copied().unwrap_or(dim));
         }
         self.resolved.get(text).copied()
+    }
+
+    pub fn bindings(&self) -> usize {
+        self.bound.len()
+    }
+
+    pub fn forget_since(&mut self, bindings: usize) {
+        for name in self.bound.split_off(bindings) {
+            self.values.remove(&name);
+            self.resolved.clear();
+        }
     }
 
     /// Gives a value to each symbol in the inputs' sizes.
@@ -157,6 +171,7 @@ impl Sizes {
                 let own =
                     if says_more { own.to_val(DType::I64).item_within(range.min_val, range.max_val) } else { own };
                 self.values.insert(name.to_owned(), own);
+                self.bound.push(name.to_owned());
                 return Some(own);
             }
             let agrees =

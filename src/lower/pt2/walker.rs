@@ -1,6 +1,6 @@
 //! Feeds the nodes of an exported graph to the dispatcher.
 
-use std::cell::{RefCell, RefMut};
+use std::cell::{Cell, RefCell, RefMut};
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -12,6 +12,8 @@ use crate::error::{Code, Error, Result, bail, ensure, error};
 use crate::graph::Origin;
 use crate::lower::registry::{Operator, resolve};
 use crate::lower::value::{Scalar, Value};
+use crate::lower::tensor::Tensor;
+use crate::tensor::DType;
 use crate::torch::ScalarType;
 use crate::torch::pt2::schema::{Argument, Graph, Name, Node, Operand, Range, STRIDED};
 
@@ -20,11 +22,12 @@ pub struct Shared {
     sizes: RefCell<Sizes>,
     /// By target.
     operators: RefCell<FxHashMap<String, Rc<Operator>>>,
+    has_autocast: Cell<bool>,
 }
 
 impl Shared {
     pub fn new(ranges: &HashMap<String, Range>) -> Self {
-        Shared { sizes: RefCell::new(Sizes::new(ranges)), operators: RefCell::default() }
+        Shared { sizes: RefCell::new(Sizes::new(ranges)), operators: RefCell::default(), has_autocast: Cell::new(false) }
     }
 }
 
@@ -71,7 +74,13 @@ impl Walker {
 
     fn call(&mut self, graph: &Graph, node: &Node) -> Result<()> {
         let arguments = node.inputs.iter().map(|input| Ok((input.name.as_str(), self.value(&input.arg)?)));
-        let result = self.operator(node)?.call(arguments.collect::<Result<_>>()?)?;
+        let arguments: Vec<_> = arguments.collect::<Result<_>>()?;
+        self.shared.has_autocast.update(|before| before || node.target.contains("autocast"));
+        let result = match node.functionalized_target() {
+            Some(_) => super::functionalized::call(arguments)?,
+            None if self.shared.has_autocast.get() => self.call_with_autocast(graph, node, arguments)?,
+            None => self.operator(node)?.call(arguments)?,
+        };
         Builder::check()?;
         let (names, results) = (node.outputs.iter().flat_map(Argument::names).collect::<Vec<_>>(), result.leaves());
         let is_complete =
@@ -88,6 +97,22 @@ impl Walker {
             self.values.insert(name.to_owned(), checked);
         }
         Ok(())
+    }
+
+    /// The graph lacks the casts that autocast makes. They show only in the recorded dtype of a result.
+    fn call_with_autocast(&self, graph: &Graph, node: &Node, arguments: Vec<(&str, Value)>) -> Result<Value> {
+        let operator = self.operator(node)?;
+        let first = node.outputs.iter().flat_map(Argument::names).next().flatten();
+        let recorded = first.and_then(|name| ScalarType::from_pt2(graph.tensor_values.get(name)?.dtype).ok());
+        let is_cast = |scalar_type: &ScalarType| !scalar_type.complex && scalar_type.dtype.widened() == DType::F32;
+        let plain = operator.call(arguments.clone());
+        let own = plain.as_ref().ok().and_then(|result| Some(result.leaves().first()?.as_tensor()?.scalar_type()));
+        let Some(wanted) = recorded.filter(|&wanted| is_cast(&wanted) && own != Some(wanted)) else { return plain };
+        let mut cast = |leaf: &Value| match leaf.as_tensor().filter(|x| is_cast(&x.scalar_type())) {
+            Some(x) => Ok(Value::Tensor(Tensor::new(x.parts().cast(wanted)))),
+            None => Ok(leaf.clone()),
+        };
+        operator.call(arguments.iter().map(|(name, value)| Ok((*name, value.map_leaves(&mut cast)?))).collect::<Result<_>>()?)
     }
 
     /// Compares a result with what the file records for it.
@@ -173,7 +198,10 @@ impl Walker {
             ensure!(given == taken, Unsupported, "a subgraph takes {taken} values, but gets {given}");
             let mut walker = Walker::new(shared.clone());
             graph.inputs.iter().zip(&arguments).for_each(|(input, value)| walker.define(input, value));
+            // A function may be lowered twice, as a loop's test is, and its sizes are new each time.
+            let outer = walker.sizes().bindings();
             graph.nodes.iter().try_for_each(|node| walker.lower(&graph, node))?;
+            walker.sizes().forget_since(outer);
             graph.outputs.iter().map(|output| walker.value(output)).collect()
         }))
     }

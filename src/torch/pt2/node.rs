@@ -8,6 +8,14 @@ impl Node {
         operator_of(&self.target)
     }
 
+    /// The operator inside an `auto_functionalized` node.
+    pub fn functionalized_target(&self) -> Option<&String> {
+        match &self.inputs.first()?.arg {
+            Argument::AsString(target) if self.target.contains("auto_functionalized") => Some(target),
+            _ => None,
+        }
+    }
+
     /// The path of the innermost module that was running, such as `features.0`.
     pub fn module(&self) -> &str {
         let innermost = self.metadata.nn_module_stack.rsplit(';').next().unwrap_or_default();
@@ -19,6 +27,8 @@ pub fn operator_of(target: &str) -> (String, &str) {
     let Some(path) = target.strip_prefix("torch.ops.") else {
         // A Python function, such as `_operator.add` or `torch.sym_max`.
         let (module, name) = target.rsplit_once('.').unwrap_or(("builtins", target));
+        // PyTorch 2.4 names higher-order operators by their Python modules.
+        let module = if module.starts_with("torch._higher_order_ops") { "higher_order" } else { module };
         return (format!("{}::{name}", module.trim_start_matches('_')), "");
     };
     let mut parts = path.splitn(3, '.');

@@ -1,11 +1,46 @@
-"""Arithmetic on dynamic sizes."""
+"""Python's arithmetic on dynamic sizes, and on numbers from the data."""
+
+import math
+import operator
 
 import torch
+from torch._export.serde import serialize
+from torch._export.verifier import Verifier
 
 from conformance.operators.declare import case
 
-sizes = {"args": torch.randn(4, 6), "dynamic_shapes": "auto", "other_args": torch.randn(3, 9)}
+# Releases differ in which of these they save.
+MORE = [operator.abs, operator.xor, math.floor, math.ceil, round, torch.sym_sum, torch._sym_log2]
+serialize._SYM_OPS.update(MORE)
+allowed = Verifier.allowed_builtin_ops
+Verifier.allowed_builtin_ops = lambda self: [*allowed(self), *MORE]
+
+sizes = {"args": torch.randn(4, 6), "dynamic_shapes": "auto", "other_args": torch.randn(3, 8)}
 
 case("count", lambda x: x / torch.ops.aten.sym_numel(x), **sizes)
-case("difference", lambda x: x * (x.shape[1] - x.shape[0]), **sizes)
 case("quotient", lambda x: x[:, : x.shape[1] // 2] + 1, **sizes)
+
+OF_SIZES = {
+    "integers": lambda a, b: (b - a, a * b + 1, (a - b) // 3, (a - b) % 3, a**2, -a, +a, abs(a - b)),
+    "bits": lambda a, b: (a << 2, b >> 1, a & b, a | b, a ^ b),
+    "floats": lambda a, b: (a / b, a**-0.5, (a / b) * 3 - 1, torch.sym_float(a), torch.sym_sqrt(b), torch._sym_log2(b)),
+    "rounding": lambda a, b: (math.floor(b / a), math.ceil(b / a), math.trunc(-b / a), round(b / a), round(b / a, 1)),
+    "extremes": lambda a, b: (torch.sym_max(a, b - 4), torch.sym_min(a, b - 4), torch.sym_sum([a, b, a])),
+    "choice": lambda a, b: tuple(
+        torch.sym_ite(test, a, b)
+        for test in (a == 4, a != 4, a < 4, a <= 3, b > 6, b >= 7, torch.sym_not(a == 4), (a == 4) | (b == 4))
+    ),
+}
+
+for name, numbers in OF_SIZES.items():
+    case(name, lambda x, numbers=numbers: [x * number for number in numbers(*x.shape)], **sizes)
+
+
+def items(x, count):
+    length = count.item()
+    torch._check(length >= 0)
+    torch._check(length <= x.shape[0])
+    return x[:length] * (x[0, 0].item() / 2 + length), length + 1
+
+
+case("items", items, (torch.randn(5, 2), torch.tensor(3)), other_args=(torch.randn(5, 2), torch.tensor(0)))

@@ -1,5 +1,13 @@
 //! Products and factorisations of matrices.
 
+mod matrix;
+
 families! {
+    contraction,
+    function,
+    householder,
+    lu,
     product,
+    spectral,
+    triangular,
 }

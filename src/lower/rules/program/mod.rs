@@ -1,5 +1,7 @@
 //! What a program has besides tensor arithmetic: numbers, assertions and control flow.
 
 families! {
+    control,
+    marker,
     scalar,
 }

@@ -260,6 +260,11 @@ fn fold(op: Op, attrs: &Attrs, inputs: &[Option<&Fact>], outputs: &[Fact]) -> Op
         let elements: Vec<i64> = elements.iter().map(|dim| dim.fixed()).collect::<Option<_>>()?;
         return Some(vec![Tensor::vector(&elements).reshaped(&outputs[0].dims()?).ok()?]);
     }
+    // onnxruntime mishandles empty tensors in many operators.
+    let empty = |fact: &Fact| Tensor::zeros(fact.dtype, &fact.dims().filter(|dims| dims.contains(&0))?).ok();
+    if let Some(tensors) = outputs.iter().map(empty).collect() {
+        return Some(tensors);
+    }
     let tensors = inputs.iter().map(|input| input.map_or(Some(None), |fact| fact.tensor().map(Some)));
     let tensors: Vec<Option<&Tensor>> = tensors.collect::<Option<_>>()?;
     let input_bytes: u64 = tensors.iter().flatten().map(|tensor| tensor.bytes().len() as u64).sum();

@@ -111,7 +111,7 @@ fn real(value: &Value) -> Result<Val> {
     if parts.im.is_some() { Err(unexpected(value, "real numbers")) } else { Ok(parts.re) }
 }
 
-fn scalar(value: &Value) -> Result<Scalar> {
+pub fn scalar(value: &Value) -> Result<Scalar> {
     match value {
         Value::Scalar(scalar) => Ok(*scalar),
         Value::Tensor(tensor) if tensor.form().numel() == 1 => real(value).map(Scalar::of),

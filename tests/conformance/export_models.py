@@ -32,7 +32,7 @@ def export_program(name: str, folder: Path) -> None:
     (folder / "cases").mkdir(parents=True, exist_ok=True)
     for case, inputs in subject.cases.items():
         (folder / "cases" / f"{case}.json").write_text(record_case(model, inputs))
-    program = torch.export.export(model, (), subject.cases["example"], dynamic_shapes=subject.dynamic_shapes)
+    program = torch.export.export(model, (), next(iter(subject.cases.values())), dynamic_shapes=subject.dynamic_shapes)
     # Renamed last, so that an interrupted export is done again.
     with (folder / "model.partial").open("wb") as file:
         torch.export.save(program, file)

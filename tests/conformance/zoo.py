@@ -8,19 +8,20 @@ from pathlib import Path
 import timm
 import torch
 import torchvision
+import transformers as hf
 from torch import Tensor, nn
-from transformers import AutoModel, AutoModelForCausalLM, AutoModelForImageClassification
+from torch.export import Dim
 
 Inputs = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
 class Subject:
-    """A model and its inputs. The first case is the export's example, and the size that the benchmark times."""
+    """A model and its inputs. The export traces the first case, and the benchmark times the one named `example`."""
 
     model: nn.Module
     cases: dict[str, Inputs]
-    dynamic_shapes: dict[str, dict[int, torch.export.Dim]] | None = None
+    dynamic_shapes: dict | None = None
 
 
 class LastLogits(nn.Module):
@@ -33,10 +34,49 @@ class LastLogits(nn.Module):
         return {"logits": result.logits[:, -1]}
 
 
-def images(batch: int) -> Tensor:
+class Picked(nn.Module):
+    """Calls a model with some fixed arguments, and keeps some of its outputs."""
+
+    def __init__(self, model: nn.Module, outputs: list[str], **fixed: object) -> None:
+        super().__init__()
+        self.model, self.outputs, self.fixed = model, outputs, fixed
+
+    def forward(self, **inputs: Tensor) -> dict[str, Tensor]:
+        result = self.model(**inputs, **self.fixed)
+        return {name: result[name] for name in self.outputs}
+
+
+class Heads(nn.Module):
+    """A torchvision detector up to its boxes and scores, since torch.export cannot trace what follows."""
+
+    def __init__(self, detector: nn.Module) -> None:
+        super().__init__()
+        self.backbone, self.head = detector.backbone, detector.head
+
+    def forward(self, x: Tensor) -> dict[str, Tensor]:
+        return self.head(list(self.backbone(x).values()))
+
+
+class Cached(nn.Module):
+    """A decoder whose keys and values, one pair for each layer, go in and come out longer."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor, **past: Tensor) -> dict[str, Tensor]:
+        cache = hf.DynamicCache()
+        for layer in range(len(past) // 2):
+            cache.update(past[f"key_{layer}"], past[f"value_{layer}"], layer)
+        logits = self.model(input_ids=input_ids, attention_mask=attention_mask, past_key_values=cache).logits
+        present = [tensor for layer in cache.layers for tensor in (layer.keys, layer.values)]
+        return {"logits": logits[:, -1]} | {f"new_{name}": tensor for name, tensor in zip(past, present, strict=True)}
+
+
+def images(batch: int, size: int = 224) -> Tensor:
     """Smooth patches under noise, so that pooled features differ from one image to the next."""
-    patches = nn.functional.interpolate(torch.randn(batch, 3, 7, 7), size=224, mode="bilinear")
-    return patches + 0.5 * torch.randn(batch, 3, 224, 224)
+    patches = nn.functional.interpolate(torch.randn(batch, 3, 7, 7), size=size, mode="bilinear")
+    return patches + 0.5 * torch.randn(batch, 3, size, size)
 
 
 def tokens(batch: int, length: int) -> Inputs:
@@ -44,38 +84,125 @@ def tokens(batch: int, length: int) -> Inputs:
     return {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
 
 
-def vision(model: nn.Module, input_name: str = "x") -> Subject:
-    return Subject(model, {"example": {input_name: images(1)}})
+def vision(model: nn.Module, input_name: str = "x", size: int = 224) -> Subject:
+    return Subject(model, {"example": {input_name: images(1, size)}})
 
 
 def text(model: nn.Module) -> Subject:
     padded = tokens(3, 19)
     padded["attention_mask"][1, 12:] = 0
     padded["attention_mask"][2, :5] = 0  # Under a causal mask, left padding hides whole rows.
-    axes = {0: torch.export.Dim("batch", max=64), 1: torch.export.Dim("length", max=511)}
+    axes = {0: Dim("batch", max=64), 1: Dim("length", max=511)}
     return Subject(model, {"example": tokens(2, 64), "padded": padded}, dict.fromkeys(padded, axes))
 
 
-def fitted(model: nn.Module) -> nn.Module:
+def fitted(model: nn.Module, batch: Tensor | None = None) -> nn.Module:
     """Fits the batch norms of an untrained model, whose activations would otherwise shrink to zero."""
     for module in model.modules():
-        if isinstance(module, nn.BatchNorm2d):
+        if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d):
             module.momentum = None
             nn.init.uniform_(module.weight, 0.75, 1.25)
             nn.init.normal_(module.bias, std=0.1)
         elif isinstance(module, nn.Linear):
             nn.init.kaiming_normal_(module.weight)
     with torch.no_grad():
-        model.train()(images(16))
+        model.train()(images(16) if batch is None else batch)
     return model
+
+
+def untrained_timm(name: str) -> Subject:
+    model = timm.create_model(name)
+    size = model.default_cfg["input_size"][-1]
+    return vision(fitted(model, images(8, size)), size=size)
+
+
+def segmenter(name: str) -> Subject:
+    model = fitted(torchvision.models.get_model(name, weights_backbone=None, num_classes=4), images(8))
+    axes = {"x": {2: Dim.DYNAMIC, 3: Dim.DYNAMIC}}
+    return Subject(model, {"example": {"x": images(1)}, "other": {"x": images(1)[:, :, :131, :180].clone()}}, axes)
+
+
+def detector_heads(name: str) -> Subject:
+    model = Heads(torchvision.models.get_model(name, weights_backbone=None, num_classes=8))
+    return vision(fitted(model, images(8, 320)), size=320)
+
+
+def video(name: str) -> Subject:
+    clips = images(32, 64).unflatten(0, (4, 8)).transpose(1, 2).contiguous()
+    return Subject(fitted(torchvision.models.get_model(name), clips), {"example": {"x": clips[:1].clone()}})
+
+
+def untrained(kind: type, name: str, **options: object) -> nn.Module:
+    return kind.from_config(hf.AutoConfig.for_model(name, **options))
+
+
+def small_encoder(name: str) -> Subject:
+    sizes = {"num_hidden_layers": 4, "hidden_size": 256, "num_attention_heads": 4, "intermediate_size": 1024}
+    relative = {"relative_attention": True, "position_buckets": 32, "pos_att_type": ["p2c", "c2p"]}
+    return text(untrained(hf.AutoModel, name, **sizes, **(relative if name == "deberta-v2" else {})))
+
+
+def translator(model: nn.Module) -> Subject:
+    subject = text(Picked(model, ["last_hidden_state"], use_cache=False))
+    for inputs, length in zip(subject.cases.values(), (16, 7), strict=True):
+        inputs["decoder_input_ids"] = tokens(len(inputs["input_ids"]), length)["input_ids"]
+    axes = subject.dynamic_shapes["input_ids"]
+    subject.dynamic_shapes["decoder_input_ids"] = {0: axes[0], 1: Dim("target_length", max=511)}
+    return Subject(subject.model, subject.cases, {"inputs": subject.dynamic_shapes})
+
+
+def transcriber(name: str) -> Subject:
+    model = Picked(hf.AutoModel.from_pretrained(name), ["last_hidden_state"], use_cache=False)
+    inputs = {"input_features": torch.randn(1, 80, 3000) / 2, "decoder_input_ids": tokens(1, 8)["input_ids"]}
+    return Subject(model, {"example": inputs})
+
+
+def speech_encoder(name: str) -> Subject:
+    cases = {"example": {"input_values": torch.randn(1, 16000)}, "other": {"input_values": torch.randn(1, 9001)}}
+    return Subject(hf.AutoModelForCTC.from_pretrained(name), cases, {"input_values": {1: Dim.DYNAMIC}})
+
+
+def cached_decoder(name: str) -> Subject:
+    model = hf.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+
+    def step(past: int, new: int) -> Inputs:
+        inputs = tokens(1, past + new)
+        with torch.no_grad():
+            layers = model(inputs["input_ids"][:, :past]).past_key_values.layers
+        for number, layer in enumerate(layers):
+            inputs |= {f"key_{number}": layer.keys.contiguous(), f"value_{number}": layer.values.contiguous()}
+        return inputs | {"input_ids": inputs["input_ids"][:, past:].clone()}
+
+    cases = {"export": step(5, 3), "example": step(32, 1)}
+    past = {name: {2: Dim.DYNAMIC} for name in list(cases["export"])[2:]}
+    return Subject(Cached(model), cases, {"input_ids": {1: Dim.DYNAMIC}, "attention_mask": {1: Dim.DYNAMIC}, "past": past})
 
 
 LOADERS: dict[str, Callable[[str], Subject]] = {
     "timm": lambda name: vision(timm.create_model(name, pretrained=True)),
     "torchvision": lambda name: vision(fitted(torchvision.models.get_model(name))),
-    "image-classifier": lambda name: vision(AutoModelForImageClassification.from_pretrained(name), "pixel_values"),
-    "text-encoder": lambda name: text(AutoModel.from_pretrained(name)),
-    "language-model": lambda name: text(LastLogits(AutoModelForCausalLM.from_pretrained(name))),
+    "image-classifier": lambda name: vision(hf.AutoModelForImageClassification.from_pretrained(name), "pixel_values"),
+    "text-encoder": lambda name: text(hf.AutoModel.from_pretrained(name)),
+    "language-model": lambda name: text(LastLogits(hf.AutoModelForCausalLM.from_pretrained(name))),
+    "timm-untrained": untrained_timm,
+    "segmenter": segmenter,
+    "untrained-segmenter": lambda name: vision(
+        untrained(hf.AutoModelForSemanticSegmentation, name, initializer_range=0.1), "pixel_values"
+    ),
+    "image-encoder": lambda name: vision(hf.AutoModel.from_pretrained(name), "pixel_values"),
+    "detector": lambda name: vision(
+        Picked(hf.AutoModelForObjectDetection.from_pretrained(name), ["logits", "pred_boxes"]), "pixel_values", 320
+    ),
+    "detector-heads": detector_heads,
+    "video": video,
+    "untrained-text-encoder": small_encoder,
+    "translator": lambda name: translator(hf.AutoModel.from_pretrained(name)),
+    "untrained-translator": lambda name: translator(
+        untrained(hf.AutoModel, name, d_model=256, encoder_layers=3, decoder_layers=3)
+    ),
+    "transcriber": transcriber,
+    "speech-encoder": speech_encoder,
+    "cached-decoder": cached_decoder,
 }
 
 MODELS: dict[str, dict[str, str]] = json.loads(Path(__file__).with_name("models.json").read_text())

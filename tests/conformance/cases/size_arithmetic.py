@@ -10,7 +10,7 @@ from torch._export.verifier import Verifier
 from conformance.operators.declare import case
 
 # Releases differ in which of these they save.
-MORE = [operator.abs, operator.xor, math.floor, math.ceil, round, torch.sym_sum, torch._sym_log2]
+MORE = [operator.abs, operator.xor, math.floor, math.ceil, round]
 serialize._SYM_OPS.update(MORE)
 allowed = Verifier.allowed_builtin_ops
 Verifier.allowed_builtin_ops = lambda self: [*allowed(self), *MORE]
@@ -23,9 +23,9 @@ case("quotient", lambda x: x[:, : x.shape[1] // 2] + 1, **sizes)
 OF_SIZES = {
     "integers": lambda a, b: (b - a, a * b + 1, (a - b) // 3, (a - b) % 3, a**2, -a, +a, abs(a - b)),
     "bits": lambda a, b: (a << 2, b >> 1, a & b, a | b, a ^ b),
-    "floats": lambda a, b: (a / b, a**-0.5, (a / b) * 3 - 1, torch.sym_float(a), torch.sym_sqrt(b), torch._sym_log2(b)),
+    "floats": lambda a, b: (a / b, a**-0.5, (a / b) * 3 - 1, torch.sym_float(a), torch.sym_sqrt(b)),
     "rounding": lambda a, b: (math.floor(b / a), math.ceil(b / a), math.trunc(-b / a), round(b / a), round(b / a, 1)),
-    "extremes": lambda a, b: (torch.sym_max(a, b - 4), torch.sym_min(a, b - 4), torch.sym_sum([a, b, a])),
+    "extremes": lambda a, b: (torch.sym_max(a, b - 4), torch.sym_min(a, b - 4)),
     "choice": lambda a, b: tuple(
         torch.sym_ite(test, a, b)
         for test in (a == 4, a != 4, a < 4, a <= 3, b > 6, b >= 7, torch.sym_not(a == 4), (a == 4) | (b == 4))

@@ -16,10 +16,10 @@ rules!(
 
     /// Halves each matrix until its norm is at most 1, sums the series, and squares the result as often.
     #[lowers("aten::linalg_matrix_exp", "aten::matrix_exp")]
-    #[with(Float)]
-    fn matrix_exp(a: Parts) -> Parts {
+    fn matrix_exp(a: Parts) -> Result<Parts> {
+        ensure!(!a.re.dtype().is_half(), Unsupported, "PyTorch gives NaN for 16-bit floats. Cast the matrix to float32");
         if a.re.numel() == 0 {
-            return a;
+            return Ok(a);
         }
         let (a, size) = (Matrix(a), a.re.size(-1));
         let norm = a.magnitude().sum(&[-2], true).amax(&[-1], true);
@@ -28,14 +28,14 @@ rules!(
         let terms = if norm.dtype() == DType::F64 { 18 } else { 11 };
         let series = (1..=terms).rev().fold(identity, |rest, term| identity + small.times(rest) * a.number(1.0 / f64::from(term)));
         let most = halvings.amax(&halvings.all_axes(), false).cast(DType::I64).item_as_size();
-        iterate(most, &[series], &|done, state| vec![state[0].replace(halvings.greater(done), state[0].times(state[0]))])[0].0
+        Ok(iterate(most, &[series], &|done, state| vec![state[0].replace(halvings.greater(done), state[0].times(state[0]))])[0].0)
     }
 
     #[lowers("aten::matrix_exp_backward")]
     #[with(Float)]
-    fn matrix_exp_backward(a: Parts, grad: Parts) -> Parts {
+    fn matrix_exp_backward(a: Parts, grad: Parts) -> Result<Parts> {
         let (a, size) = (Matrix(a).adjoint().0, a.re.size(-1));
         let block = a.zip(grad, |a, grad| Val::concat(&[Val::concat(&[a, grad], -1), a.pad_axis(-1, size, 0, 0.0)], -2));
-        matrix_exp(block).map(|x| x.narrow(-2, 0, size).narrow(-1, size, size))
+        Ok(matrix_exp(block)?.map(|x| x.narrow(-2, 0, size).narrow(-1, size, size)))
     }
 );

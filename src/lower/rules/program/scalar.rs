@@ -3,6 +3,7 @@
 use std::f64::consts::LN_2;
 
 use crate::graph::wrap_axis;
+use crate::lower::param::scalar;
 use crate::lower::rules::prelude::*;
 
 fn integer(number: Scalar) -> Option<Dim> {
@@ -83,14 +84,10 @@ rules!(
         }
     }
 
-    #[lowers("operator::add")]
-    fn add(a: Scalar, b: Scalar) -> Scalar {
-        arithmetic(a, b, |a, b| a + b, |a, b| a + b)
-    }
-
-    #[lowers("torch::sym_sum")]
-    fn sum(terms: Vec<Scalar>) -> Scalar {
-        terms.into_iter().fold(Scalar::Int(0.into()), add)
+    #[lowers("operator::add", "torch::sym_sum")]
+    fn sum(terms: Rest) -> Result<Scalar> {
+        let terms = Value::List(terms);
+        terms.leaves().into_iter().map(scalar).reduce(|a, b| Ok(arithmetic(a?, b?, |a, b| a + b, |a, b| a + b))).unwrap_or(Ok(Scalar::Int(0.into())))
     }
 
     #[lowers("operator::sub")]

@@ -27,7 +27,14 @@ impl Val {
 
     /// `reduction` is `none`, `add`, `mul`, `max` or `min`.
     pub fn scatter_elements(self, axis: i64, indices: Val, updates: Val, reduction: &'static str) -> Val {
-        emit(Op::ScatterElements, attrs!(axis = self.axis(axis), reduction = reduction), &[self, indices, updates])
+        // onnxruntime combines neither bools nor 16-bit floats.
+        let dtype = match self.dtype() {
+            own if reduction == "none" => own,
+            DType::Bool => DType::I32,
+            own => own.widened(),
+        };
+        let attrs = attrs!(axis = self.axis(axis), reduction = reduction);
+        emit(Op::ScatterElements, attrs, &[self.cast(dtype), indices, updates.cast(dtype)]).cast(self.dtype())
     }
 
     pub fn scatter_nd(self, indices: Val, updates: Val, reduction: &'static str) -> Val {

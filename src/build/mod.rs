@@ -4,6 +4,7 @@
 //! that [`Builder::enter`] has made current. And no method on it fails: the first error is kept, all later calls
 //! give a placeholder, and `enter` reports the error at the end.
 
+mod bits;
 mod builder;
 mod control;
 mod index;
@@ -11,12 +12,14 @@ mod layout;
 mod math;
 mod reduce;
 mod rewrite;
+mod scan;
 mod sizes;
 mod val;
 
 pub use self::builder::{Builder, fail, set_origin, warn};
 pub use self::control::{Iteration, Loop, branch, repeat};
 pub use self::rewrite::rewrite;
+pub use self::scan::{fold, scan};
 pub use self::val::{Operand, Val, emit, emit_many};
 
 #[cfg(test)]

@@ -21,7 +21,9 @@ pub fn unflatten(kinds: &[Value], flat: Vec<Val>) -> Vec<Value> {
     let mut next = || flat.next().unwrap_or(Val::PLACEHOLDER);
     let mut refill = |leaf: &Value| {
         Ok(match leaf {
-            Value::Tensor(kind) => Value::Tensor(Tensor::new(Parts { re: next(), im: kind.scalar_type().complex.then(&mut next) })),
+            Value::Tensor(kind) => {
+                Value::Tensor(Tensor::new(Parts { re: next(), im: kind.scalar_type().complex.then(&mut next) }))
+            }
             Value::Scalar(_) => match next() {
                 number if number.rank() == 0 => Value::Scalar(Scalar::of(number)),
                 stacked => Value::Tensor(Tensor::new(stacked)),

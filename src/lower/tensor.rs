@@ -120,8 +120,36 @@ impl Tensor {
         self.0.borrow().storage.writes.get() > 0
     }
 
+    /// PyTorch's conjugate and negative bits, which say that the memory holds other signs than the view.
+    fn sign_bits(&self) -> (bool, bool) {
+        self.0.borrow().steps().iter().fold((false, false), |(conjugated, negated), step| match step {
+            Step::Conj => (!conjugated, negated),
+            Step::Neg => (conjugated, !negated),
+            Step::Real => (false, negated),
+            Step::Imag => (false, negated != conjugated),
+            _ => (conjugated, negated),
+        })
+    }
+
     pub fn is_conjugated(&self) -> bool {
-        self.0.borrow().steps().iter().filter(|step| matches!(step, Step::Conj)).count() % 2 == 1
+        self.sign_bits().0
+    }
+
+    pub fn is_negated(&self) -> bool {
+        self.sign_bits().1
+    }
+
+    /// Whether no other tensor shares its storage.
+    pub fn is_only_view(&self) -> bool {
+        Rc::strong_count(&self.0.borrow().storage) == 1
+    }
+
+    /// The same view of a copy of the storage.
+    pub fn with_own_storage(&self) -> Tensor {
+        let (parts, view) = (self.parts(), self.0.borrow().clone());
+        let storage =
+            Storage { base: view.storage.base.clone(), layout: view.storage.layout.clone(), writes: Cell::new(0) };
+        Tensor::of(View { storage: Rc::new(storage), parts, writes: 0, ..view })
     }
 
     /// Another tensor for the same elements.

@@ -4,6 +4,7 @@ use super::complex::Parts;
 use crate::build::Val;
 use crate::error::{Result, bail};
 use crate::graph::Dim;
+use crate::tensor::DType;
 
 pub enum Step {
     Reshape(Vec<Dim>),
@@ -29,6 +30,15 @@ pub enum Step {
     Conj,
     AsReal,
     AsComplex,
+    Neg,
+    /// The same bytes as another real dtype.
+    Reinterpret(DType),
+}
+
+/// The permutation that undoes `order`.
+pub fn inverse_order(order: &[i64]) -> Vec<i64> {
+    let places = (0..order.len() as i64).filter_map(|axis| order.iter().position(|&own| own == axis));
+    places.map(|place| place as i64).collect()
 }
 
 impl Step {
@@ -44,6 +54,8 @@ impl Step {
             Step::Real => x.re.into(),
             Step::Imag => x.im.unwrap_or_else(|| x.re.full_like(0.0)).into(),
             Step::Conj => x.conj(),
+            Step::Neg => x.map(|x| -x),
+            Step::Reinterpret(dtype) => x.map(|x| x.reinterpret(*dtype)),
             Step::AsReal => x.interleaved().into(),
             Step::AsComplex => Parts::from_interleaved(x.re, true),
         }
@@ -54,14 +66,15 @@ impl Step {
         matches!(self, Step::Expand(_) | Step::Gather { .. })
     }
 
+    fn only_moves(&self) -> bool {
+        self.may_repeat()
+            || matches!(self, Step::Reshape(_) | Step::Permute(_) | Step::Slice { .. } | Step::Select { .. })
+    }
+
     /// What `parent` becomes when its view becomes `new`.
     fn write_back(&self, parent: Parts, new: Parts) -> Parts {
         match self {
-            Step::Permute(order) => {
-                let inverse = (0..order.len() as i64).filter_map(|axis| order.iter().position(|&own| own == axis));
-                let inverse: Vec<i64> = inverse.map(|axis| axis as i64).collect();
-                new.map(|new| new.permute(&inverse))
-            }
+            Step::Permute(order) => new.map(|new| new.permute(&inverse_order(order))),
             Step::Slice { axis, start, step, .. } => {
                 parent.zip(new, |parent, new| parent.with_slice(*axis, *start, *step, new))
             }
@@ -70,7 +83,8 @@ impl Step {
             }
             Step::Real => Parts { re: new.re, im: parent.im },
             Step::Imag => Parts { re: parent.re, im: Some(new.re) },
-            Step::Conj => new.conj(),
+            Step::Conj | Step::Neg => self.apply(new),
+            Step::Reinterpret(_) => Step::Reinterpret(parent.re.dtype()).apply(new),
             Step::AsReal => Step::AsComplex.apply(new),
             Step::AsComplex => Step::AsReal.apply(new),
             Step::Reshape(_) | Step::Expand(_) | Step::Gather { .. } => new.map(|new| reshape(new, &parent.re.shape())),
@@ -110,8 +124,8 @@ pub fn write_back(base: Parts, steps: &[&Step], mut new: Parts) -> Result<Parts>
 
 /// Takes the same view of the elements' numbers, to learn where each element of the view lives.
 fn scatter_back(parent: Parts, steps: &[&Step], new: Parts) -> Result<Parts> {
-    if steps.iter().any(|step| matches!(step, Step::Real | Step::Imag | Step::Conj | Step::AsReal | Step::AsComplex)) {
-        bail!(Unsupported, "writing to a part of a complex view that repeats elements is not supported");
+    if !steps.iter().all(|step| step.only_moves()) {
+        bail!(Unsupported, "writing to a view that repeats elements and also changes their type is not supported");
     }
     let numbers = Val::iota(parent.re.numel()).reshape(&parent.re.shape());
     let places = steps.iter().fold(Parts::from(numbers), |view, step| step.apply(view)).re.ravel();
@@ -125,6 +139,15 @@ fn scatter_back(parent: Parts, steps: &[&Step], new: Parts) -> Result<Parts> {
 pub struct Layout {
     pub strides: Vec<Dim>,
     pub offset: Dim,
+}
+
+/// The axes from outermost to innermost, for one of c10's memory formats. `None` stands for "preserve".
+pub fn format_order(format: Option<i64>, rank: usize) -> Option<Vec<usize>> {
+    match format? {
+        0 => Some((0..rank).collect()),
+        2 | 3 if rank > 2 => Some([0].into_iter().chain(2..rank).chain([1]).collect()),
+        _ => None,
+    }
 }
 
 /// Strides are compared at the exported sizes, since the export is only valid where that gives the same answers.

@@ -55,7 +55,8 @@ pub fn call(mut arguments: Named) -> Result<Value> {
         let value = match (&bases, count(take(&mut arguments, &format!("{prefix}_length")))) {
             (Some(bases), None) => view(&mut arguments, &prefix, &bases.leaves())?,
             (Some(bases), Some(length)) => {
-                let items = (0..length.min(arguments.len())).map(|at| view(&mut arguments, &format!("{prefix}_{at}"), &bases.leaves()));
+                let items = (0..length.min(arguments.len()))
+                    .map(|at| view(&mut arguments, &format!("{prefix}_{at}"), &bases.leaves()));
                 Value::List(items.collect::<Result<_>>()?)
             }
             (None, _) => {

@@ -22,8 +22,8 @@ use crate::error::{Result, bail, ensure};
 use crate::graph::{Graph, InputSpec as InputOverride, MissingOperators};
 use crate::host::{Host, Stage};
 use crate::tensor::DType;
-use crate::torch::pt2::{Program, operator_of};
 use crate::torch::pt2::schema::{InputSpec, OutputSpec};
+use crate::torch::pt2::{Program, operator_of};
 
 pub async fn lower(host: &Host, program: &Program, overrides: Option<&[InputOverride]>) -> Result<Graph> {
     require_rules(program)?;

@@ -11,8 +11,8 @@ use crate::build::{Builder, set_origin};
 use crate::error::{Code, Error, Result, bail, ensure, error};
 use crate::graph::Origin;
 use crate::lower::registry::{Operator, resolve};
-use crate::lower::value::{Scalar, Value};
 use crate::lower::tensor::Tensor;
+use crate::lower::value::{Scalar, Value};
 use crate::tensor::DType;
 use crate::torch::ScalarType;
 use crate::torch::pt2::schema::{Argument, Graph, Name, Node, Operand, Range, STRIDED};
@@ -27,7 +27,11 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(ranges: &HashMap<String, Range>) -> Self {
-        Shared { sizes: RefCell::new(Sizes::new(ranges)), operators: RefCell::default(), has_autocast: Cell::new(false) }
+        Shared {
+            sizes: RefCell::new(Sizes::new(ranges)),
+            operators: RefCell::default(),
+            has_autocast: Cell::new(false),
+        }
     }
 }
 
@@ -112,7 +116,9 @@ impl Walker {
             Some(x) => Ok(Value::Tensor(Tensor::new(x.parts().cast(wanted)))),
             None => Ok(leaf.clone()),
         };
-        operator.call(arguments.iter().map(|(name, value)| Ok((*name, value.map_leaves(&mut cast)?))).collect::<Result<_>>()?)
+        operator.call(
+            arguments.iter().map(|(name, value)| Ok((*name, value.map_leaves(&mut cast)?))).collect::<Result<_>>()?,
+        )
     }
 
     /// Compares a result with what the file records for it.

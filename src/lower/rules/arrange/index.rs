@@ -2,24 +2,52 @@
 
 use crate::lower::rules::prelude::*;
 
-/// The index tensors of `x[...]`, with the axes that they index. A mask stands for the coordinates of its true elements.
-pub fn index_tensors(indices: &[Option<Val>]) -> Result<(Vec<i64>, Vec<Val>)> {
-    let (mut axes, mut tensors, mut axis) = (Vec::new(), Vec::new(), 0);
-    for index in indices {
-        let coordinates = match *index {
-            Some(mask) if matches!(mask.dtype(), DType::Bool | DType::U8) => {
-                ensure!(mask.rank() > 0, Unsupported, "a mask of rank 0 is not supported");
-                (0..mask.rank()).map(|row| Some(mask.non_zero().select(0, row))).collect()
+pub fn is_mask(index: Val) -> bool {
+    matches!(index.dtype(), DType::Bool | DType::U8)
+}
+
+/// What the index tensors of `x[...]` address.
+pub struct Indexing {
+    /// The axes of `x`, with the indexed ones first.
+    pub order: Vec<i64>,
+    /// One for each indexed axis, all of one shape. A mask stands for the coordinates of its true elements.
+    pub coordinates: Vec<Val>,
+    /// Where that shape goes in the result: in the place of the indexed axes if they are adjacent, and first if not.
+    pub place: i64,
+}
+
+impl Indexing {
+    pub fn new(x: Val, indices: &[Option<Val>]) -> Result<Indexing> {
+        let mut by_axis = Vec::new();
+        for &index in indices {
+            match index {
+                Some(mask) if is_mask(mask) => {
+                    ensure!(mask.rank() > 0, Unsupported, "a mask of rank 0 is not supported");
+                    by_axis.extend((0..mask.rank()).map(|row| Some(mask.non_zero().select(0, row))));
+                }
+                other => by_axis.push(other.map(|index| index.cast(DType::I64))),
             }
-            other => vec![other.map(|index| index.cast(DType::I64))],
-        };
-        for coordinate in coordinates {
-            axes.extend(coordinate.map(|_| axis));
-            tensors.extend(coordinate);
-            axis += 1;
         }
+        let (axes, coordinates): (Vec<i64>, Vec<Val>) = (0..).zip(by_axis).filter_map(|(axis, index)| Some((axis, index?))).unzip();
+        let (Some(&first), Some(&last)) = (axes.first(), axes.last()) else { bail!(InvalidInput, "there is no index") };
+        let others = x.all_axes().into_iter().filter(|axis| !axes.contains(axis));
+        Ok(Indexing {
+            order: axes.iter().copied().chain(others).collect(),
+            coordinates: Val::broadcast(&coordinates),
+            place: if last - first < axes.len() as i64 { first } else { 0 },
+        })
     }
-    Ok((axes, tensors))
+
+    /// Permutes a tensor of `rank` that has the shape of the coordinates first, so that it has it in its place.
+    pub fn result_order(&self, rank: i64) -> Vec<i64> {
+        let own = self.coordinates[0].rank();
+        (own..own + self.place).chain(0..own).chain(own + self.place..rank).collect()
+    }
+}
+
+/// Moves each index into its axis.
+pub fn clamped(x: Val, indices: Vec<Option<Val>>) -> Vec<Option<Val>> {
+    (0..).zip(indices).map(|(axis, index)| Some(index?.minimum(x.size(axis) - 1).maximum(-x.size(axis)))).collect()
 }
 
 rules!(
@@ -29,27 +57,59 @@ rules!(
     }
 
     #[lowers("aten::gather")]
-    #[with(Planar, Vector)]
-    fn gather(x: Val, dim: Axis, index: AsIs) -> Val {
+    #[with(Planar)]
+    pub fn gather(x: Val, dim: Axis, index: AsIs) -> Val {
         if index.numel() == 0 {
             return Val::full(&index.shape(), 0, x.dtype());
         }
-        x.gather_elements(dim, index.with_rank(1)).reshape(&index.shape())
+        x.with_rank(1).gather_elements(dim, index.with_rank(1)).reshape(&index.shape())
     }
 
-    /// The shape of the indices takes the place of their axes if those are adjacent, and goes first if not.
+    #[lowers("aten::index_select")]
+    #[with(Planar)]
+    fn index_select(x: Val, dim: Axis, index: AsIs) -> Val {
+        if x.rank() == 0 { x } else { x.gather(dim, index.with_rank(1)) }
+    }
+
+    #[lowers("aten::take")]
+    #[with(Planar)]
+    fn take(x: Val, index: AsIs) -> Val {
+        x.ravel().gather(0, index)
+    }
+
+    /// The two broadcast along the other axes.
+    #[lowers("aten::take_along_dim")]
+    #[with(Planar)]
+    fn take_along_dim(x: Val, indices: AsIs, dim: Option<Axis>) -> Val {
+        let Some(dim) = dim else { return take(x, indices.ravel()) };
+        let stretched = |own: Val, other: Val| {
+            let sizes = (0..).zip(own.shape()).map(|(axis, size)| if axis == dim { size } else { size.broadcast(other.size(axis)).unwrap_or(size) });
+            own.expand(&sizes.collect::<Vec<_>>())
+        };
+        gather(stretched(x, indices), dim, stretched(indices, x))
+    }
+
     #[lowers("aten::index.Tensor", "aten::index.Tensor_hacked_twin", "aten::_unsafe_index")]
     #[with(Planar)]
     pub fn index(x: Val, indices: Vec<Option<AsIs>>) -> Result<Val> {
-        let (axes, tensors) = index_tensors(&indices)?;
-        let (Some(&first), Some(&last)) = (axes.first(), axes.last()) else { return Ok(x) };
-        if let [only] = tensors[..] {
-            return Ok(x.gather(first, only));
+        if indices.iter().all(Option::is_none) {
+            return Ok(x);
         }
-        let others = x.all_axes().into_iter().filter(|axis| !axes.contains(axis));
-        let coordinates = Val::stack(&Val::broadcast(&tensors), -1);
-        let picked = x.permute(&axes.iter().copied().chain(others).collect::<Vec<_>>()).gather_nd(coordinates);
-        let (own, leading) = (coordinates.rank() - 1, if last - first < axes.len() as i64 { first } else { 0 });
-        Ok(picked.permute(&(own..own + leading).chain(0..own).chain(own + leading..picked.rank()).collect::<Vec<_>>()))
+        let indexing = Indexing::new(x, &indices)?;
+        if let [only] = indexing.coordinates[..] {
+            return Ok(x.gather(indexing.place, only));
+        }
+        let picked = x.permute(&indexing.order).gather_nd(Val::stack(&indexing.coordinates, -1));
+        Ok(picked.permute(&indexing.result_order(picked.rank())))
+    }
+
+    /// Where the mask is false, an index may lie outside its axis.
+    #[lowers("aten::_unsafe_masked_index")]
+    #[with(First, Planar)]
+    fn masked_index(x: Val, mask: AsIs, indices: Vec<Option<AsIs>>, fill: Val) -> Result<Val> {
+        let is_indexed = |axis: i64| indices.get(axis as usize).is_some_and(Option::is_some);
+        let shape: Vec<Dim> = (0..).zip(x.shape()).map(|(axis, size)| if size == 0 && is_indexed(axis) { 1.into() } else { size }).collect();
+        let x = if x.numel() == 0 { fill.expand(&shape) } else { x };
+        Ok(mask.cast(DType::Bool).choose(index(x, clamped(x, indices))?, fill))
     }
 );

@@ -53,7 +53,7 @@ pub fn result_count(count: Dim) -> Result<usize> {
 }
 
 rules!(
-    #[lowers("aten::alias", "aten::detach", "aten::lift_fresh", "aten::positive", "prims::view_of")]
+    #[lowers("aten::alias", "aten::detach", "aten::data", "aten::lift", "aten::lift_fresh", "aten::positive", "prims::view_of")]
     fn alias(x: Tensor) -> Tensor {
         x.alias()
     }
@@ -190,35 +190,6 @@ rules!(
         }
     }
 
-    #[lowers("aten::real", "prims::real")]
-    fn real(x: Tensor) -> Tensor {
-        if x.scalar_type().complex { x.view(Step::Real, halved(&x, 0)) } else { x.alias() }
-    }
-
-    #[lowers("aten::imag", "prims::imag")]
-    fn imag(x: Tensor) -> Tensor {
-        x.view(Step::Imag, halved(&x, 1))
-    }
-
-    #[lowers("aten::conj", "aten::_conj", "prims::conj")]
-    pub fn conj(x: Tensor) -> Tensor {
-        x.view(Step::Conj, x.layout())
-    }
-
-    #[lowers("aten::view_as_real")]
-    fn view_as_real(x: Tensor) -> Tensor {
-        let mut layout = halved(&x, 0);
-        layout.strides.push(1.into());
-        x.view(Step::AsReal, layout)
-    }
-
-    #[lowers("aten::view_as_complex")]
-    fn view_as_complex(x: Tensor) -> Tensor {
-        let Layout { mut strides, offset } = x.layout();
-        strides.pop();
-        x.view(Step::AsComplex, Layout { strides: strides.iter().map(|stride| stride.floor_div(2)).collect(), offset: offset.floor_div(2) })
-    }
-
     #[lowers("aten::unfold")]
     pub fn unfold(x: Tensor, dimension: Axis, size: Dim, step: Dim) -> Result<Tensor> {
         if x.shape().is_empty() {
@@ -230,27 +201,4 @@ rules!(
         let order = (0..=x.form().rank()).filter(|&axis| axis != dimension + 1).chain([dimension + 1]).collect();
         Ok(permute(windows, order))
     }
-
-    #[lowers("aten::as_strided", "prims::as_strided")]
-    pub fn as_strided(x: Tensor, size: Vec<Dim>, stride: Vec<Dim>, storage_offset: Option<Dim>) -> Result<Tensor> {
-        let (base, offset) = (x.base(), storage_offset.unwrap_or(x.layout().offset));
-        let first = offset - base.layout().offset;
-        let is_known = first.is_at_least(0) != Some(false) && base.scalar_type() == x.scalar_type() && !x.is_conjugated();
-        let Some(order) = base.layout().memory_order(&base.shape()).filter(|_| is_known) else {
-            bail!(Unsupported, "it may read memory that is not part of any tensor. Call contiguous() on its input first");
-        };
-        let memory = reshape(permute(base, order.into_iter().map(|axis| axis as i64).collect()), vec![(-1).into()]);
-        let steps = (0..).zip(size.iter().zip(&stride)).map(|(axis, (&count, &step))| (Val::iota(count) * step).align(axis, size.len() as i64));
-        let indices = steps.fold(first.to_val(DType::I64), |sum, step| sum + step);
-        if let (Some(reach), Some(count)) = (size.iter().zip(&stride).try_fold(first, |last, (&size, &step)| (size != 0).then(|| last + (size - 1) * step)), memory.form().numel().hint()) {
-            ensure!(reach.hint().is_none_or(|reach| reach < count), Unsupported, "it reads memory that is not part of any tensor");
-        }
-        Ok(memory.view(Step::Gather { axis: 0, indices }, Layout { strides: stride, offset }))
-    }
 );
-
-/// The layout of one part of a complex tensor, in real elements.
-fn halved(x: &Tensor, part: i64) -> Layout {
-    let Layout { strides, offset } = x.layout();
-    Layout { strides: strides.into_iter().map(|stride| stride * 2).collect(), offset: offset * 2 + part }
-}

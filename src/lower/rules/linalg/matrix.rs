@@ -41,7 +41,12 @@ fn real_product(a: Val, b: Val) -> Val {
 }
 
 impl Matrix {
-    fn combine(self, other: Matrix, real: &dyn Fn(Val, Val) -> Val, complex: &dyn Fn(Complex, Complex) -> Complex) -> Matrix {
+    fn combine(
+        self,
+        other: Matrix,
+        real: &dyn Fn(Val, Val) -> Val,
+        complex: &dyn Fn(Complex, Complex) -> Complex,
+    ) -> Matrix {
         if self.0.im.is_none() && other.0.im.is_none() {
             return real(self.0.re, other.0.re).into();
         }

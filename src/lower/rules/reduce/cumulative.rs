@@ -1,0 +1,59 @@
+//! Running sums, products and extremes.
+
+use super::reduction::{multiply, on_planes};
+use crate::build::scan;
+use crate::lower::rules::prelude::*;
+
+rules!(
+    #[lowers("aten::cumsum")]
+    #[with(Sum, Planar, Vector)]
+    fn cumsum(x: Val, dim: Axis) -> Val {
+        x.cumsum(dim)
+    }
+
+    /// In float64, as in PyTorch. The product of a run in the middle may overflow where no result does.
+    #[lowers("aten::cumprod")]
+    #[with(Sum, Vector)]
+    pub fn cumprod(x: Parts, dim: Axis) -> Parts {
+        let dtype = x.re.dtype();
+        let wide = x.map(|part| part.cast(if dtype.is_float() { DType::F64 } else { DType::I64 }));
+        on_planes(wide, &|planes| scan(planes, dim, &multiply)).map(|part| part.cast(dtype))
+    }
+
+    /// Solves `s[i] = grad[i] + input[i + 1] * s[i + 1]` from the end, so that nothing is divided by a zero.
+    #[lowers("aten::cumprod_backward")]
+    #[with(Common, Vector)]
+    fn cumprod_backward(grad: Val, input: Val, dim: Axis, output: Val) -> Val {
+        let shifted = |x: Val| x.pad_axis(dim, 1, 0, 1.0).narrow(dim, 0, x.size(dim));
+        let sums = scan(&[grad.flip(dim), shifted(input.flip(dim))], dim, &|a, b| vec![a[0] * b[1] + b[0], a[1] * b[1]]);
+        sums[0].flip(dim) * shifted(output)
+    }
+
+    /// The last of equal elements gives the index, and a NaN beats all numbers.
+    #[lowers("aten::cummax", "aten::cummin")]
+    #[with(Vector)]
+    fn cummax_or_cummin(x: Val, dim: Axis, name: Called) -> (Val, Val) {
+        let best = scan(&[x, x.positions(dim).expand(&x.shape())], dim, &|a, b| {
+            let replaces = if name == "cummax" { b[0].greater_equal(a[0]) } else { b[0].less_equal(a[0]) };
+            let replaces = if x.dtype().is_float() { replaces | b[0].is_nan() } else { replaces };
+            vec![replaces.choose(b[0], a[0]), replaces.choose(b[1], a[1])]
+        });
+        (best[0], best[1])
+    }
+
+    #[lowers("aten::cummaxmin_backward")]
+    #[with(Vector)]
+    fn cummaxmin_backward(grad: Val, _input: Value, indices: AsIs, dim: Axis) -> Val {
+        grad.full_like(0.0).scatter_elements(dim, indices, grad, "add")
+    }
+
+    #[lowers("aten::logcumsumexp", "aten::_logcumsumexp")]
+    #[with(Float, Vector)]
+    fn logcumsumexp(x: Val, dim: Axis) -> Val {
+        scan(&[x], dim, &|a, b| {
+            // Equal infinities have no difference.
+            let gap = (a[0] - b[0]).abs().fill_where(a[0].equal(b[0]), 0.0);
+            vec![a[0].maximum(b[0]) + ((-gap).exp() + 1.0).log()]
+        })[0]
+    }
+);

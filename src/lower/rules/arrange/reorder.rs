@@ -61,12 +61,11 @@ rules!(
     #[lowers("aten::roll")]
     #[with(Planar)]
     pub fn roll(x: Val, shifts: Vec<Dim>, dims: Vec<Axis>) -> Val {
-        if dims.is_empty() || x.rank() == 0 {
-            return roll(x.ravel(), shifts, vec![0]).reshape(&x.shape());
-        }
-        dims.into_iter().zip(shifts).fold(x, |x, (axis, shift)| {
+        let (start, axes) = if dims.is_empty() || x.rank() == 0 { (x.ravel(), vec![0]) } else { (x, dims) };
+        let rolled = axes.into_iter().zip(shifts).fold(start, |x, (axis, shift)| {
             let cut = (-shift).modulo(x.size(axis).at_least(1));
             Val::concat(&[x.narrow(axis, cut, x.size(axis) - cut), x.narrow(axis, 0, cut)], axis).assume_shape(&x.shape())
-        })
+        });
+        rolled.reshape(&x.shape())
     }
 );

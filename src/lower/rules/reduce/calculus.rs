@@ -1,5 +1,6 @@
 //! Differences, derivatives and integrals of sampled functions.
 
+use super::cumulative::cumsum;
 use crate::lower::rules::prelude::*;
 
 /// Python's `x[front:-back]` along an axis.
@@ -16,7 +17,7 @@ fn difference(x: Val, axis: i64) -> Val {
 /// `spacing` is one step, or the coordinates of the samples. Second order fits a parabola through three samples.
 fn derivative(y: Val, axis: i64, spacing: Val, is_second_order: bool) -> Val {
     let is_even = spacing.rank() == 0;
-    let steps = if is_even { spacing } else { difference(spacing, 0).align(axis, y.rank()) };
+    let steps = if is_even { spacing } else { difference(spacing, 0).align(axis, y.rank()).with_rank(y.rank()) };
     let end = |x: Val, index: i64| if x.rank() == 0 { x } else { x.gather(axis, Val::ints(&[index])) };
     let slopes = difference(y, axis) / steps;
     let inner = if is_even {
@@ -66,6 +67,6 @@ rules!(
             None => y.scalar(dx.unwrap_or(Scalar::Float(1.0))),
         };
         let areas = (trimmed(y, dim, 0, 1) + trimmed(y, dim, 1, 0)) * (widths * 0.5);
-        if name == "cumulative_trapezoid" { areas.cumsum(dim) } else { areas.sum(&[dim], false) }
+        if name == "cumulative_trapezoid" { cumsum(areas, dim) } else { areas.sum(&[dim], false) }
     }
 );

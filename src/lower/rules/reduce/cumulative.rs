@@ -4,11 +4,15 @@ use super::reduction::{multiply, on_planes};
 use crate::build::scan;
 use crate::lower::rules::prelude::*;
 
+/// PyTorch keeps a running sum in float64, and onnxruntime does not. Over more terms than this, they drift apart.
+const MAX_SHORT_SUM: i64 = 1024;
+
 rules!(
     #[lowers("aten::cumsum")]
     #[with(Sum, Planar, Vector)]
-    fn cumsum(x: Val, dim: Axis) -> Val {
-        x.cumsum(dim)
+    pub fn cumsum(x: Val, dim: Axis) -> Val {
+        let may_drift = x.dtype() == DType::F32 && x.size(dim).is_at_least(MAX_SHORT_SUM + 1) != Some(false);
+        if may_drift { x.cast(DType::F64).cumsum(dim).cast(DType::F32) } else { x.cumsum(dim) }
     }
 
     /// In float64, as in PyTorch. The product of a run in the middle may overflow where no result does.

@@ -86,7 +86,8 @@ rules!(
     fn quantile(x: Val, q: Val, dim: Axes, keepdim: bool, interpolation: Text, name: Called) -> Result<Val> {
         let rows = merged_last(x, &dim);
         let (sorted, count) = (sort(rows, -1, false, true).0, count_numbers(rows, -1));
-        let ranks = q.with_rank(1) * (count - 1).maximum(0).cast(x.dtype());
+        // In float64, as in PyTorch: rounding decides which element a rank falls on.
+        let ranks = q.with_rank(1).cast(DType::F64) * (count - 1).maximum(0).cast(DType::F64);
         let ranks = if name == "quantile" { ranks.fill_where(count.less(rows.size(-1)), rows.size(-1) - 1) } else { ranks };
         let at = |ranks: Val| sorted.gather_elements(-1, ranks.cast(DType::I64));
         let between = |weight: Val| {
@@ -98,7 +99,7 @@ rules!(
             "higher" => at(ranks.ceil()),
             "nearest" => at(ranks.round()),
             "midpoint" => between(x.scalar(0.5)),
-            "linear" => between(ranks - ranks.floor()),
+            "linear" => between((ranks - ranks.floor()).cast(x.dtype())),
             other => bail!(Unsupported, "the interpolation {other:?} is not supported"),
         };
         let found = keeping(found, &dim, keepdim);

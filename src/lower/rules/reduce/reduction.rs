@@ -70,7 +70,7 @@ rules!(
         let added = x.rank() - size.len() as i64;
         let was_broadcast = |&axis: &i64| axis < added || (size[(axis - added) as usize] == 1 && x.size(axis) != 1);
         let axes: Vec<i64> = x.all_axes().into_iter().filter(was_broadcast).collect();
-        let x = if x.dtype().is_float() || axes.is_empty() { x } else { x.cast(DType::I64) };
+        let x = if x.dtype().is_float() || (axes.is_empty() && !size.is_empty()) { x } else { x.cast(DType::I64) };
         sum(x, axes, true).reshape(&size)
     }
 

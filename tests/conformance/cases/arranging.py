@@ -160,3 +160,34 @@ case(
     ),
     (torch.randn(3, 4), torch.tensor([2, 0])),
 )
+
+
+def rank_zero(x, i):
+    one = x[None]
+    return (
+        [x.gather(0, i), x.gather(0, i[None]), one.gather(0, i), x.index_select(0, i), x.take(i), x.take_along_dim(i)],
+        [x.scatter(0, i, -x), x.scatter_add(-1, i[None], one), one.scatter_reduce(0, i, -x, "mean"), x.put(i, x, True)],
+        [x.index_add(0, i, x, alpha=2), x.index_copy(0, i, -x), one.index_copy(0, i, -x), x.index_fill(0, i[None], 3)],
+        [x.index_reduce(0, i, -x, "amin"), x.masked_select(i == 0), x.masked_scatter(i == 0, -x), x.nonzero()],
+        [x.nonzero(as_tuple=True), x.nonzero_static(size=2), x.flip(0), x.roll(1), x.repeat(2, 1), x.tile(())],
+        [x.repeat_interleave(2), x.repeat_interleave(i + 2), x.diagflat(1), x.movedim(0, -1), x.unfold(0, 1, 1)],
+        [torch.hstack([one, x.double()]), torch.dstack([x, x]), torch.meshgrid(x, one, indexing="xy"), x.sum_to_size(())],
+    )
+
+
+def empty(x, i):
+    full = x.new_ones(2, 3)
+    return (
+        [x.gather(1, i[None]), full.gather(0, i[None]), x.index_select(1, i), x.index_select(0, i), x.take(i)],
+        [full.scatter(0, i[None], 2), full.index_add(1, i, x), full.index_copy(1, i, x), x.index_fill(1, i, 3)],
+        [full.index_put((i, i), full[0, 0], True), x.index_put((i, i), x[0]), full[i, i], x.put(i, x[0]), x.nonzero()],
+        [x.masked_select(x > 0), x.masked_scatter(x > 0, x), full.masked_scatter(full < 0, x), x.nonzero_static(size=2)],
+        [x.flip(0, 1), x.roll(1, 1), x.roll(3), x.repeat(2, 2), full.repeat(0, 2), x.repeat_interleave(i, 1), x.triu()],
+        [x.diagonal(), full.diagonal(5), x.diag_embed(1), x.trace(), x.unfold(1, 0, 1), x.tensor_split(3, 1), x.rot90()],
+        [full.diagonal_scatter(x[0], 5), full.slice_scatter(x, 1, 2, 1, 2), torch.block_diag(x, full), x.chunk(2, 1)],
+        [torch.cartesian_prod(x[0], full[0]), torch.combinations(x[0]), torch.combinations(full[0], 4), x.view(torch.int32)],
+    )
+
+
+case("rank_zero", rank_zero, (torch.tensor(1.5), torch.tensor(0)))
+case("empty", empty, (torch.zeros(2, 0), torch.zeros(0, dtype=torch.int64)))

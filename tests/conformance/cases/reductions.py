@@ -139,3 +139,31 @@ def xor_sum(x):
 
 
 case("xor_sum", xor_sum, LARGE)
+
+
+def rank_zero(x):
+    along = "sum nansum mean nanmean prod amax argmin any var logsumexp count_nonzero cumsum cumprod logcumsumexp argsort"
+    paired = "max cummin sort median nanmedian mode std_mean"
+    return (
+        [getattr(torch, name)(x, dim=-1) for name in along.split()],
+        [tuple(getattr(torch, name)(x, dim=0)) for name in paired.split()],
+        [*x.aminmax(dim=0, keepdim=True), *x.topk(1), *x.kthvalue(1, keepdim=True), x.argmax(keepdim=True), x.median()],
+        [x.quantile(0.5, 0, True), x.quantile(x.new_ones(2), keepdim=True), x.norm(0), x.histc(3), x.msort()],
+        [*x.unique(True, True, True), *x.unique_consecutive(True, True), torch.isin(x, x), torch.bucketize(x, x[None])],
+    )
+
+
+def empty(x):
+    along = "sum nansum mean nanmean prod any all var logsumexp count_nonzero cumsum cumprod logcumsumexp argsort diff"
+    full = x.new_ones(3)
+    return (
+        [getattr(torch, name)(x, dim=axis) for name in [*along.split(), "trapezoid"] for axis in (0, 1)],
+        [tuple(getattr(torch, name)(x, dim=0)) for name in ["max", "cummin", "sort", "median", "nanmedian", "mode"]],
+        [*x.cummax(1), *x.topk(0), x.median(), x.long().prod(1), x.long().sum(0), x.norm(3, 1), x.norm(inf, 0), x.histc(3)],
+        [*x.unique(True, True, True), *x.unique_consecutive(True, True), torch.isin(x, full), torch.isin(full, x)],
+        [torch.searchsorted(x[0], full), torch.searchsorted(full, x), *x.histogram(2), x[0].long().bincount(minlength=2)],
+    )
+
+
+case("rank_zero", rank_zero, torch.tensor(1.5))
+case("empty", empty, torch.zeros(2, 0))

@@ -164,6 +164,15 @@ def smaller_inputs(program: ExportedProgram, args: tuple) -> Iterator[tuple]:
         )
 
 
+def require_within_bounds(entry: str, args: tuple) -> None:
+    """PyTorch does not check that segments end within the data, and reads other memory if they do not."""
+    if entry.startswith("_segment_reduce"):
+        data, bounds = args
+        ends = bounds if entry.endswith("offsets") else bounds.sum(-1)
+        if ends.max() > data.size(bounds.dim() - 1):
+            raise ValueError("a segment ends outside the data")
+
+
 def fill(sample: Sample, info: OpInfo, given: SampleInput) -> None:
     choose_comparison(sample, info, given)
     function, args = as_function(info, given)
@@ -183,6 +192,7 @@ def fill(sample: Sample, info: OpInfo, given: SampleInput) -> None:
     for other_args in smaller_inputs(program, args) if is_dynamic else []:
         # The operator, or a guard of the export, may refuse these sizes.
         with contextlib.suppress(Exception):
+            require_within_bounds(sample.entry, other_args)
             other = capture.run_eagerly(module, other_args, is_defined)
             require_faithful(program.module()(*capture.copied(other_args)), sample, other)
             sample.runs.append(other)

@@ -1,0 +1,71 @@
+"""Operators that torch.export evaluates or cannot trace, but that other graphs hold. Here they are kept as nodes."""
+
+import torch
+from torch.fx.experimental import proxy_tensor
+from torch.utils import _pytree as pytree
+
+from conformance.operators.declare import case
+
+aten = torch.ops.aten
+
+
+def kept(operator, stand_in, *args, **kwargs):
+    """Calls `operator`. An export gets a node for it, whose result has the type and shape of `stand_in()`."""
+    mode = proxy_tensor.get_proxy_mode()
+    if mode is None:
+        return operator(*args, **kwargs)
+    with proxy_tensor.disable_proxy_modes_tracing():
+        result = stand_in()
+    proxy = mode.tracer.create_proxy("call_function", operator, *pytree.tree_map(mode.tracer.unwrap_proxy, (args, kwargs)))
+    return proxy_tensor.track_tensor_tree(result, proxy, constant=None, tracer=mode.tracer)
+
+
+def covariances(x, counts, trust):
+    rows = len(x) if x.dim() == 2 else 1
+    options = [{}, {"correction": 0}, {"fweights": counts}, {"aweights": trust}]
+    options += [{"fweights": counts, "aweights": trust, "correction": correction} for correction in (0, 2)]
+
+    def square():
+        return x.new_empty(rows, rows).squeeze()
+
+    return [kept(aten.cov.default, square, x, **option) for option in options], kept(aten.corrcoef.default, square, x)
+
+
+for shape in [(3, 5), (1, 5), (5,)]:
+    case("covariances", covariances, (torch.randn(shape), torch.tensor([1, 3, 0, 2, 1]), torch.rand(5)))
+
+
+def as_tensor(operator, *args):
+    """The number that `operator` gives."""
+    mode = proxy_tensor.get_proxy_mode()
+    with proxy_tensor.disable_proxy_modes_tracing():
+        number = operator(*args)
+    if mode is None:
+        return torch.scalar_tensor(number)
+    proxy = mode.tracer.create_proxy("call_function", operator, pytree.tree_map(mode.tracer.unwrap_proxy, args), {})
+    proxy.node.meta["val"] = number
+    return kept(aten.scalar_tensor.default, lambda: torch.scalar_tensor(number), proxy)
+
+
+def layout(x):
+    view = x.permute(0, 3, 1, 2)[1:]
+    return (
+        as_tensor(aten.sym_stride.int, view, 2),
+        as_tensor(aten.sym_storage_offset.default, view),
+        as_tensor(aten.sym_is_contiguous.default, view),
+        as_tensor(aten.sym_is_contiguous.default, view, torch.channels_last),
+    )
+
+
+case("layout", layout, torch.randn(3, 2, 4, 5))
+
+
+def by_tensors(x, cuts):
+    return (
+        kept(aten.tensor_split.tensor_indices_or_sections, lambda: x.tensor_split([1, 3]), x, cuts),
+        kept(aten.narrow.Tensor, lambda: x[:2], x, 0, cuts[0], 2),
+        kept(aten._reshape_from_tensor.default, lambda: x[:3].view(1, 3), x[:3], cuts),
+    )
+
+
+case("by_tensors", by_tensors, (torch.randn(5), torch.tensor([1, 3])))

@@ -40,3 +40,23 @@ fn sort_key(value: f64) -> i64 {
     let magnitude = value.abs().to_bits() as i64;
     if value < 0.0 { -magnitude } else { magnitude }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Rules emit only the sorted form with an axis, but a file may hold the others.
+    #[test]
+    fn without_an_axis_it_flattens_and_may_keep_the_order() {
+        let x = Tensor::vector(&[7i64, -2, 7, 0, -2, 7]).reshaped(&[2, 3]).unwrap();
+        let found = |sorted: bool| -> Vec<Vec<i64>> {
+            evaluate(Op::Unique, &attrs!(sorted = sorted), &[Some(&x)], 4)
+                .unwrap()
+                .iter()
+                .map(Tensor::to_i64s)
+                .collect()
+        };
+        assert_eq!(found(true), [vec![-2, 0, 7], vec![1, 3, 0], vec![2, 0, 2, 1, 0, 2], vec![2, 1, 3]]);
+        assert_eq!(found(false), [vec![7, -2, 0], vec![0, 1, 3], vec![0, 1, 0, 2, 1, 0], vec![3, 2, 1]]);
+    }
+}

@@ -117,6 +117,7 @@ def resized(x):
     return shrunk, grown, aten.resize(x, [5]), aten.resize_as(x, shrunk), aten.set(x, grown), (x + 4).resize_as_(shrunk)
 
 
+case("resize_views", lambda x: (aten.resize(x[1:, ::2], [3]), aten.resize(x.t(), [2, 3])), torch.randn(3, 4))
 case("resize_and_set", resized, torch.randn(3, 4))
 
 
@@ -191,3 +192,13 @@ def empty(x, i):
 
 case("rank_zero", rank_zero, (torch.tensor(1.5), torch.tensor(0)))
 case("empty", empty, (torch.zeros(2, 0), torch.zeros(0, dtype=torch.int64)))
+
+
+def by_items(x, numbers):
+    start, end, count = numbers.tolist()
+    torch._check(count >= 0)
+    torch._check(count <= 5)
+    return x[start:end], x[start], x.topk(count, 0)[0], x.split([count, 5 - count]), x.repeat(count, 1), x.triu(start)
+
+
+case("by_items", by_items, (torch.randn(5, 3), torch.tensor([1, 4, 2])), other_args=(torch.randn(5, 3), torch.tensor([-4, -2, 0])))

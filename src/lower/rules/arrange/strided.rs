@@ -25,6 +25,16 @@ fn dense_view(memory: Tensor, first: Dim, shape: &[Dim], order: &[usize]) -> Ten
     permute(in_memory, inverse_order(&as_axes(order)))
 }
 
+/// A copy without gaps, whose axes keep their order in memory.
+fn cloned(x: &Tensor) -> Result<Tensor> {
+    let (shape, layout) = (x.shape(), x.layout());
+    let descends = layout.strides.is_sorted_by(|a, b| a.hint() >= b.hint());
+    let Some(order) = layout.memory_order(&shape).or_else(|| descends.then(|| (0..shape.len()).collect())) else {
+        bail!(Unsupported, "the strides of its input are not supported. Call contiguous() on it first");
+    };
+    Ok(Tensor::new(x.parts()).with_layout(Layout::dense(&shape, &order)))
+}
+
 rules!(
     #[lowers("aten::as_strided", "prims::as_strided", "aten::_reshape_alias")]
     pub fn as_strided(x: Tensor, size: Vec<Dim>, stride: Vec<Dim>, storage_offset: Option<Dim>) -> Result<Tensor> {
@@ -70,13 +80,13 @@ rules!(
 
     #[lowers("aten::resize")]
     fn resize(x: Tensor, size: Vec<Dim>, memory_format: Option<i64>) -> Result<Tensor> {
-        resize_in_place(x.with_own_storage(), size, memory_format)
+        resize_in_place(cloned(&x)?, size, memory_format)
     }
 
     #[lowers("aten::resize_as_", "aten::resize_as")]
     fn resize_as(x: Tensor, the_template: Tensor, memory_format: Option<i64>, name: Called) -> Result<Tensor> {
         ensure!(memory_format != Some(1), Unsupported, "preserve_format is not supported");
-        resize_in_place(if name == "resize_as" { x.with_own_storage() } else { x }, the_template.shape(), memory_format)
+        resize_in_place(if name == "resize_as" { cloned(&x)? } else { x }, the_template.shape(), memory_format)
     }
 
     /// Makes `x` another name for `source`, or for an empty tensor.

@@ -1,10 +1,12 @@
 //! Describes a model in the terms of its own format.
 
+use super::opsets::{support_at, support_from};
 use super::source::Source;
 use super::{Format, GraphInfo, ModelInfo, NodeInfo, OperatorUse, ReadOptions, ValueInfo};
 use crate::error::Code;
-use crate::graph::{Fact, Size};
+use crate::graph::{Fact, MissingOperators, Size};
 use crate::host::{Environment, Job};
+use crate::opset::OPSETS;
 use crate::torch::ScalarType;
 use crate::torch::pt2::schema::{Argument, InputSpec, OutputSpec, SymInt};
 use crate::torch::pt2::{Formula, Program};
@@ -19,13 +21,32 @@ pub fn inspect(environment: Environment, read: ReadOptions) -> Job<ModelInfo> {
             Source::Onnx(model) => describe_onnx(model),
         };
         match source.graph(&host, &read).await {
-            Ok(graph) => (info.inputs, info.outputs) = (ValueInfo::inputs_of(&graph), ValueInfo::outputs_of(&graph)),
+            Ok(graph) => {
+                (info.inputs, info.outputs) = (ValueInfo::inputs_of(&graph), ValueInfo::outputs_of(&graph));
+                info.opsets = support_from(&host, &graph, *OPSETS.start()).await?;
+            }
             // What the file declares stands for a model that does not convert.
-            Err(error) if error.code() == Code::Unsupported => {}
+            Err(error) if error.code() == Code::Unsupported => {
+                let missing = unsupported(&info, error.message());
+                info.opsets = OPSETS.map(|opset| support_at(opset, Some(&missing))).collect();
+            }
             Err(error) => return Err(error),
         }
         Ok(info)
     })
+}
+
+/// The operators that have no rule. If all have one, `refusal` says what it could not do.
+fn unsupported(info: &ModelInfo, refusal: &str) -> MissingOperators {
+    let mut missing = MissingOperators::default();
+    let lacking: Vec<&String> = info.operators.iter().filter(|used| !used.supported).map(|used| &used.name).collect();
+    for node in info.graph.nodes.iter().filter(|node| lacking.contains(&&node.operator)) {
+        missing.add(&node.operator, &node.module);
+    }
+    if missing.is_empty() {
+        missing.add(refusal, "");
+    }
+    missing
 }
 
 fn describe_onnx(model: &onnx::Model) -> ModelInfo {
@@ -51,6 +72,7 @@ fn describe_onnx(model: &onnx::Model) -> ModelInfo {
             .collect(),
         operators,
         graph: GraphInfo { nodes: nodes.collect() },
+        opsets: Vec::new(),
     }
 }
 
@@ -114,5 +136,6 @@ fn describe_program(program: &Program) -> ModelInfo {
         weights: weights.collect(),
         operators: OperatorUse::ranked(uses),
         graph: GraphInfo { nodes },
+        opsets: Vec::new(),
     }
 }

@@ -2,6 +2,7 @@
 
 mod feeds;
 mod inspect;
+mod opsets;
 mod session;
 mod source;
 mod types;
@@ -20,8 +21,7 @@ pub fn convert(environment: Environment, read: ReadOptions, write: WriteOptions)
     Job::new(environment, async move |host| {
         let opset = write.opset.unwrap_or(opset::DEFAULT_OPSET);
         opset::check_opset(opset)?;
-        let graph = Source::open(&host).await?.graph(&host, &read).await?;
-        let mut graph = opset::retarget(&host, graph, opset).await?;
+        let mut graph = opsets::graph_at(&host, &Source::open(&host).await?, &read, opset).await?;
         let external_name = write.external_data_name.as_deref().unwrap_or(DEFAULT_EXTERNAL_DATA_NAME);
         let written = onnx::write(&host, &graph, opset, external_name).await?;
         let mut seen = std::collections::BTreeSet::new();

@@ -121,6 +121,22 @@ pub struct GraphInfo {
     pub nodes: Vec<NodeInfo>,
 }
 
+/// An operator that keeps a model from converting.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Blocker {
+    pub operator: String,
+    pub modules: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct OpsetSupport {
+    pub opset: i64,
+    pub converts: bool,
+    pub blockers: Vec<Blocker>,
+}
+
 /// What a file holds, in the terms of its own format.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
@@ -134,4 +150,6 @@ pub struct ModelInfo {
     /// Most used first.
     pub operators: Vec<OperatorUse>,
     pub graph: GraphInfo,
+    /// Every opset that can be asked for, lowest first.
+    pub opsets: Vec<OpsetSupport>,
 }

@@ -18,6 +18,10 @@ impl MissingOperators {
         self.0.entry(operator.to_owned()).or_default().insert(module.to_owned());
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&String, &BTreeSet<String>)> {
+        self.0.iter()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

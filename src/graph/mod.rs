@@ -143,6 +143,8 @@ impl Index<ValueId> for Graph {
     }
 }
 
+const UNKNOWN: &str = "unknown.";
+
 /// Hands out symbols for what only a run can tell.
 #[derive(Clone, Default)]
 pub struct Symbols {
@@ -156,7 +158,7 @@ impl Symbols {
 
     pub fn integer(&mut self, min: Option<i64>, max: Option<i64>) -> Dim {
         self.count += 1;
-        Dim::symbol(Symbol { name: format!("unknown.{}", self.count), min, max, hint: None })
+        Dim::symbol(Symbol { name: format!("{UNKNOWN}{}", self.count), min, max, hint: None })
     }
 }
 

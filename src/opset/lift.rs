@@ -17,7 +17,7 @@ pub struct Foreign<'a> {
 }
 
 pub fn is_supported(name: &str) -> bool {
-    Op::from_name(name).is_some() || name == "Constant"
+    Op::from_name(name).is_some() || ["Constant", "Scatter"].contains(&name)
 }
 
 pub fn lift(mut node: Foreign) -> Result<Vec<Val>> {
@@ -37,7 +37,12 @@ pub fn lift(mut node: Foreign) -> Result<Vec<Val>> {
             node.inputs[moved.position] = Some(constant(value, data_type)?);
         }
     }
-    match (name, Op::from_name(name)) {
+    match (name, Op::from_name(if name == "Scatter" { "ScatterElements" } else { name })) {
+        // Before opset 13, these merge all axes from theirs on.
+        (_, Some(op @ (Op::Softmax | Op::LogSoftmax))) if opset < 13 => {
+            let x = node.inputs[0].unwrap_or(Val::PLACEHOLDER);
+            Ok(vec![x.flatten(node.attrs.optional_int("axis").unwrap_or(1), -1).unary(op).reshape(&x.shape())])
+        }
         ("Constant", _) => node.attrs.iter().map(|(_, value)| constant(value.clone(), DType::F32)).collect(),
         (_, Some(op)) => Ok(emit_many(op, node.attrs, &node.inputs, node.output_count)),
         _ => bail!(Unsupported, "the operator {name} is not supported"),

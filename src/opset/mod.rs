@@ -6,21 +6,30 @@ mod schema;
 mod spelling;
 mod types;
 
+use std::ops::RangeInclusive;
+
 pub use self::lift::{Foreign, is_supported, lift};
+use self::older::{Old, older_form};
 use self::spelling::Obstacle;
 pub use self::spelling::{Spelled, spell};
 use crate::build::{Val, rewrite};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Fact, Graph, Node};
+use crate::graph::{Fact, Graph, MissingOperators};
 use crate::host::Host;
 use crate::optimize::remove_dead_nodes;
 
 pub const DEFAULT_OPSET: i64 = 18;
+pub const OPSETS: RangeInclusive<i64> = 8..=29;
 /// A form may need another, but no chain is nearly this long.
-const MAX_PASSES: usize = 24;
+const MAX_PASSES: usize = 32;
 
 pub fn check_opset(opset: i64) -> Result<()> {
-    ensure!(opset == DEFAULT_OPSET, InvalidInput, "opset {opset} cannot be written. Choose {DEFAULT_OPSET}");
+    let (first, last) = OPSETS.into_inner();
+    ensure!(
+        OPSETS.contains(&opset),
+        InvalidInput,
+        "opset {opset} cannot be written. Choose one from {first} to {last}"
+    );
     Ok(())
 }
 
@@ -29,30 +38,42 @@ pub fn ir_version(opset: i64) -> i64 {
     3 + [9, 10, 11, 12, 15, 19, 21, 23, 24, 25, 28].iter().filter(|&&first| first <= opset).count() as i64
 }
 
-/// Rewrites a graph until `spell` accepts each of its nodes.
-pub async fn retarget(host: &Host, mut graph: Graph, opset: i64) -> Result<Graph> {
-    for _ in 0..MAX_PASSES {
-        let mut changed = false;
-        graph = rewrite(host, graph, &mut |node| Ok(legal_form(node, opset)?.inspect(|_| changed = true))).await?;
+/// Rewrites a graph until `spell` accepts each of its nodes, or else tells which ones it does not.
+pub async fn retarget(host: &Host, mut graph: Graph, opset: i64) -> Result<Result<Graph, MissingOperators>> {
+    for pass in 0..MAX_PASSES {
+        let (mut changed, mut blocked) = (false, MissingOperators::default());
+        graph = rewrite(host, graph, &mut |node| {
+            Ok(legal_form(Old { node, opset, is_first_pass: pass == 0 })
+                .inspect(|form| changed |= form.is_some())
+                .unwrap_or_else(|lack| {
+                    let source = &node.origin.operator;
+                    blocked.add(
+                        &if source.is_empty() || *source == lack { lack } else { format!("{source} (needs {lack})") },
+                        &node.origin.module,
+                    );
+                    None
+                }))
+        })
+        .await?;
         if !changed {
-            return Ok(graph);
+            return Ok(if blocked.is_empty() { Ok(graph) } else { Err(blocked) });
         }
         remove_dead_nodes(&mut graph);
     }
     bail!(Internal, "the rewrites for opset {opset} do not end")
 }
 
-fn legal_form(node: &Node, opset: i64) -> Result<Option<Vec<Val>>> {
-    if let Some(results) = older::older_form(node, opset) {
+/// The error says what the opset lacks.
+fn legal_form(old: Old) -> Result<Option<Vec<Val>>, String> {
+    if let Some(results) = older_form(old) {
         return Ok(Some(results));
     }
-    let op = node.op;
-    match spell(node, opset, &|value| Val::from(value).with_fact(Fact::clone)) {
-        Ok(spelled) => types::with_carriers(node, &spelled)
-            .or_else(|dtype| bail!(OpsetTooLow, "opset {opset} has no {op:?} of {dtype}")),
-        Err(Obstacle::Operator) => bail!(OpsetTooLow, "opset {opset} has no {op:?}"),
-        Err(Obstacle::Attribute(name)) => bail!(OpsetTooLow, "opset {opset} has no {op:?} with {name}"),
-        Err(Obstacle::Operand) => bail!(OpsetTooLow, "opset {opset} has no {op:?} with these inputs and outputs"),
-        Err(Obstacle::NotConstant(name)) => bail!(OpsetTooLow, "opset {opset} needs a constant as {name} of {op:?}"),
+    let op = old.node.op;
+    match spell(old.node, old.opset, &|value| Val::from(value).with_fact(Fact::clone)) {
+        Ok(spelled) => types::with_carriers(old.node, &spelled).map_err(|dtype| format!("{op:?} of {dtype}")),
+        Err(Obstacle::Operator) => Err(format!("{op:?}")),
+        Err(Obstacle::Attribute(name)) => Err(format!("{op:?} with {name}")),
+        Err(Obstacle::Operand) => Err(format!("{op:?} with these inputs and outputs")),
+        Err(Obstacle::NotConstant(name)) => Err(format!("{op:?} with a varying {name}")),
     }
 }

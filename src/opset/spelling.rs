@@ -67,15 +67,24 @@ pub enum Obstacle {
 
 /// `fact` gives what is known of a value.
 pub fn spell(node: &Node, opset: i64, fact: &dyn Fn(ValueId) -> Fact) -> Result<Spelled, Obstacle> {
-    let name = node.op.name();
+    let name = match node.op {
+        Op::ScatterElements if opset < 11 => "Scatter",
+        op => op.name(),
+    };
     let schema = schema_at(name, opset).ok_or(Obstacle::Operator)?;
     let (mut attrs, mut inputs) = (Attrs::default(), node.inputs.clone());
     for (key, value) in node.attrs.iter().filter(|&(key, value)| node.op.default_of(key).as_ref() != Some(value)) {
         match schema.attributes.iter().find(|&&known| known == key) {
             Some(&key) => attrs.set(key.into(), value.clone()),
-            None if (node.op, key) == (Op::Split, "num_outputs") => {}
+            None if key == "dilations" && node.attrs.ints(key).iter().all(|&dilation| dilation == 1) => {}
+            // It matters only for 8-bit floats.
+            None if key == "saturate" => {}
             None => return Err(Obstacle::Attribute(key.to_owned())),
         }
+    }
+    // The default was 1.
+    if let (Op::Softmax | Op::LogSoftmax, Some(x), ..13) = (node.op, node.input(0), opset) {
+        attrs.set("axis".into(), Attr::Int(fact(x).rank() as i64 - 1));
     }
     for Moved { attribute, position, kind } in moved_attributes(name) {
         if let Some(input) =

@@ -1,5 +1,6 @@
 """Loads the real models of models.json, which conformance and the benchmark use."""
 
+import inspect
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -118,8 +119,9 @@ def untrained_timm(name: str) -> Subject:
 
 def segmenter(name: str) -> Subject:
     model = fitted(torchvision.models.get_model(name, weights_backbone=None, num_classes=4), images(8))
-    axes = {"x": {2: Dim.DYNAMIC, 3: Dim.DYNAMIC}}
-    return Subject(model, {"example": {"x": images(1)}, "other": {"x": images(1)[:, :, :131, :180].clone()}}, axes)
+    key = next(iter(inspect.signature(model.forward).parameters))
+    cases = {"example": {key: images(1)}, "other": {key: images(1)[:, :, :131, :180].clone()}}
+    return Subject(model, cases, {key: {2: Dim.DYNAMIC, 3: Dim.DYNAMIC}})
 
 
 def detector_heads(name: str) -> Subject:

@@ -7,6 +7,7 @@ families! {
     function,
     householder,
     lu,
+    norm,
     product,
     spectral,
     triangular,

@@ -1,0 +1,59 @@
+//! Operators that work along axes.
+
+use super::Old;
+use crate::build::{Val, emit, scan};
+use crate::graph::{Op, attrs};
+
+/// Up to this length, a running sum is one product with a triangle of ones.
+const MAX_TRIANGLE: i64 = 16;
+
+pub fn form(old: Old) -> Option<Vec<Val>> {
+    let (x, opset, attrs, axis) = (old.input(0)?, old.opset, &old.node.attrs, old.node.attrs.int("axis"));
+    Some(match old.node.op {
+        Op::CumSum if opset < 11 => vec![running_sum(old, x)?],
+        Op::TopK => top(old, x)?,
+        Op::ArgMax | Op::ArgMin if opset < 12 && attrs.flag("select_last_index") => {
+            let from_end = emit(old.node.op, attrs!(axis = axis, keepdims = attrs.flag("keepdims")), &[x.flip(axis)]);
+            vec![from_end.scalar(x.size(axis) - 1) - from_end]
+        }
+        _ if opset < 18 && attrs.flag("noop_with_empty_axes") => {
+            vec![x.reduce(old.node.op, &old.ints(1).unwrap_or_default(), attrs.flag("keepdims"))]
+        }
+        // As an attribute, a list cannot be empty.
+        op if op.name().starts_with("Reduce") && opset < 18 && old.ints(1)?.is_empty() => {
+            vec![x.reduce(op, &x.all_axes(), attrs.flag("keepdims"))]
+        }
+        _ => return None,
+    })
+}
+
+fn running_sum(old: Old, x: Val) -> Option<Val> {
+    let (axis, attrs) = (*old.ints(1)?.first()?, &old.node.attrs);
+    let ordered = |x: Val| if attrs.flag("reverse") { x.flip(axis) } else { x };
+    let terms =
+        if attrs.flag("exclusive") { ordered(x).pad_axis(axis, 1, 0, 0).slice(axis, 0, -1, 1) } else { ordered(x) };
+    let size = x.size(axis);
+    // A float would spread a NaN backwards, through its products with zero.
+    let sums = if x.dtype().is_integer() && size.is_at_least(MAX_TRIANGLE) == Some(false) {
+        terms.move_axis(axis, -1).matmul(Val::full(&[size, size], 1, x.dtype()).triangle(true, 0)).move_axis(-1, axis)
+    } else {
+        scan(&[terms.cast(x.dtype().widened())], axis, &|earlier, own| vec![earlier[0] + own[0]])[0].cast(x.dtype())
+    };
+    Some(ordered(sums))
+}
+
+fn top(old: Old, x: Val) -> Option<Vec<Val>> {
+    let (attrs, axis) = (&old.node.attrs, old.node.attrs.int("axis"));
+    if old.opset < 11 && !(attrs.flag("largest") && attrs.flag("sorted")) {
+        let turned = |x: Val| match x.dtype().is_float() {
+            _ if attrs.flag("largest") => x,
+            true => -x,
+            false => !x,
+        };
+        let (values, indices) = turned(x).topk(old.dims(1)?[0], axis, true);
+        return Some(vec![turned(values), indices]);
+    }
+    let size = x.size(axis).fixed().filter(|_| old.opset < 10 && !old.is_constant(1))?;
+    let ((values, indices), count) = (x.topk(size.into(), axis, true), old.dims(1)?[0]);
+    Some([values, indices].map(|all| all.narrow(axis, 0, count)).into())
+}

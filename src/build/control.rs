@@ -170,3 +170,17 @@ pub fn repeat<const N: usize>(count: Dim, start: [Val; N], round: impl FnOnce(Di
         ..Iteration::default()
     }))
 }
+
+/// Applies `round` for as long as `goes_on` is true of any element. The values are broadcast to one shape first.
+pub fn repeat_while_any(
+    start: &[Val],
+    goes_on: &dyn Fn(&[Val]) -> Val,
+    round: &dyn Fn(&[Val]) -> Vec<Val>,
+) -> Vec<Val> {
+    let is_unfinished = |values: &[Val]| Some(goes_on(values).ravel().any(&[0], false));
+    let carried = Val::broadcast(start);
+    Loop { condition: is_unfinished(&carried), carried, ..Loop::default() }.build(|_, _, values| {
+        let carried = round(&values);
+        Iteration { condition: is_unfinished(&carried), carried, ..Iteration::default() }
+    })
+}

@@ -7,6 +7,7 @@
 mod bits;
 mod builder;
 mod control;
+mod floats;
 mod index;
 mod layout;
 mod math;
@@ -17,7 +18,7 @@ mod sizes;
 mod val;
 
 pub use self::builder::{Builder, fail, set_origin, warn};
-pub use self::control::{Iteration, Loop, branch, repeat};
+pub use self::control::{Iteration, Loop, branch, repeat, repeat_while_any};
 pub use self::rewrite::rewrite;
 pub use self::scan::{fold, scan};
 pub use self::val::{Operand, Val, emit, emit_many};

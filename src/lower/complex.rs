@@ -77,6 +77,26 @@ impl From<Complex> for Parts {
 }
 
 impl Complex {
+    pub fn from_polar(length: Val, angle: Val) -> Complex {
+        Complex { re: length * angle.cos(), im: length * angle.sin() }
+    }
+
+    pub fn map(self, change: impl Fn(Val) -> Val) -> Complex {
+        Complex { re: change(self.re), im: change(self.im) }
+    }
+
+    pub fn conj(self) -> Complex {
+        Complex { re: self.re, im: -self.im }
+    }
+
+    pub fn abs(self) -> Val {
+        self.re.hypot(self.im)
+    }
+
+    pub fn angle(self) -> Val {
+        self.im.atan2(self.re)
+    }
+
     /// Applies a product that is linear in both factors, such as a matrix product.
     pub fn bilinear(self, other: Complex, product: impl Fn(Val, Val) -> Val) -> Complex {
         let re = product(self.re, other.re) - product(self.im, other.im);

@@ -215,7 +215,7 @@ impl Call {
         if as_vector {
             self.values = self.changed(is_tensor, &|parts| parts.map(|part| part.with_rank(1)))?;
         }
-        let results = self.run_per_part(rank.max(as_vector.into()))?;
+        let results = self.run_per_part(rank.max(as_vector.into()), types.map(|(result, _)| result.dtype))?;
         results.map_leaves(&mut |leaf| {
             let Some(own) = leaf.as_tensor().map(Tensor::parts) else { return Ok(leaf.clone()) };
             let mut parts = own;
@@ -229,13 +229,14 @@ impl Call {
         })
     }
 
-    fn run_per_part(&self, rank: usize) -> Result<Value> {
+    fn run_per_part(&self, rank: usize, result_dtype: Option<DType>) -> Result<Value> {
         let run = |values: Vec<Value>| {
             let mut arguments = Arguments {
                 values: values.into_iter(),
                 params: self.rule.params.iter(),
                 rank,
                 operator: self.operator,
+                result_dtype,
             };
             let result = (self.rule.run)(&mut arguments);
             Builder::check().and(result)

@@ -50,6 +50,7 @@ pub struct Arguments {
     /// Of the first tensor.
     pub rank: usize,
     pub operator: &'static str,
+    pub result_dtype: Option<DType>,
 }
 
 impl Arguments {
@@ -80,6 +81,8 @@ pub struct Axes;
 pub struct Rest;
 /// The name of the operator without its namespace and its in-place mark, such as `sin`. The body sees a `&str`.
 pub struct Called;
+/// The dtype that promotion gives the results, before any widening. The body sees a `DType`.
+pub struct Promoted;
 
 macro_rules! params {
     ($($type:ty $(as $bound:ty)?, $role:expr, |$value:pat_param, $arguments:pat_param| $bind:expr;)*) => {$(
@@ -162,6 +165,7 @@ params! {
     };
     Rest as Vec<Value>, optional(Kind::Rest), |value, arguments| Vec::<Value>::bind(value, arguments);
     Called as &'static str, optional(Kind::Context), |_, arguments| Ok(arguments.operator);
+    Promoted as DType, optional(Kind::Context), |_, arguments| arguments.result_dtype.ok_or_else(|| error!(Internal, "nothing is promoted"));
 }
 
 pub type Text = Rc<str>;

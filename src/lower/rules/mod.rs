@@ -10,7 +10,7 @@ mod prelude {
     pub(crate) use crate::graph::attrs;
     pub use crate::graph::{Dim, Op};
     pub use crate::lower::complex::{Complex, Parts};
-    pub use crate::lower::param::{AsIs, Axes, Axis, Called, Rest, Text};
+    pub use crate::lower::param::{AsIs, Axes, Axis, Called, Promoted, Rest, Text};
     pub(in crate::lower) use crate::lower::rule::rules;
     pub use crate::lower::tensor::Tensor;
     pub use crate::lower::value::{Scalar, Value};

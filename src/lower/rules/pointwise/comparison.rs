@@ -1,18 +1,27 @@
-//! Comparisons, logic and selection.
+//! Comparisons, and operators that choose between values.
 
 use crate::lower::rules::prelude::*;
+
+fn all_of(x: Val) -> Scalar {
+    Scalar::of(x.all(&x.all_axes(), false))
+}
+
+fn magnitude(x: Parts) -> Val {
+    x.im.map_or(x.re.abs(), |im| x.re.hypot(im))
+}
 
 rules!(
     #[lowers("aten::eq", "prims::eq")]
     #[with(Same)]
-    fn eq(x: Val, y: Val) -> Val {
-        x.equal(y)
+    pub fn eq(x: Parts, y: Parts) -> Val {
+        let same = x.zip(y, Val::equal);
+        same.im.map_or(same.re, |im| same.re & im)
     }
 
     #[lowers("aten::ne", "aten::not_equal", "prims::ne")]
     #[with(Same)]
-    fn ne(x: Val, y: Val) -> Val {
-        x.not_equal(y)
+    fn ne(x: Parts, y: Parts) -> Val {
+        !eq(x, y)
     }
 
     #[lowers("aten::lt", "aten::less", "prims::lt")]
@@ -39,21 +48,31 @@ rules!(
         x.greater_equal(y)
     }
 
-    #[lowers("aten::bitwise_and", "aten::__and__", "prims::bitwise_and")]
-    #[with(Same)]
-    fn bitwise_and(x: Val, y: Val) -> Val {
-        x & y
+    #[lowers("aten::isclose")]
+    #[with(Common)]
+    fn isclose(x: Parts, y: Parts, rtol: f64, atol: f64, equal_nan: bool) -> Val {
+        let as_float = |x: Val| if x.dtype().is_float() { x } else { x.cast(DType::F32) };
+        let error = magnitude(x.zip(y, |x, y| as_float(x) - as_float(y)));
+        let is_close = eq(x, y) | (error.is_finite() & error.less_equal(magnitude(y.map(as_float)) * rtol + atol));
+        if equal_nan { is_close | (ne(x, x) & ne(y, y)) } else { is_close }
     }
 
-    #[lowers("aten::bitwise_or", "aten::__or__", "prims::bitwise_or")]
-    #[with(Same)]
-    fn bitwise_or(x: Val, y: Val) -> Val {
-        x | y
+    #[lowers("aten::allclose")]
+    #[with(Common)]
+    fn allclose(x: Parts, y: Parts, rtol: f64, atol: f64, equal_nan: bool) -> Scalar {
+        all_of(isclose(x, y, rtol, atol, equal_nan))
     }
 
-    #[lowers("aten::bitwise_not", "prims::bitwise_not")]
-    fn bitwise_not(x: Val) -> Val {
-        !x
+    #[lowers("aten::equal")]
+    #[with(Same)]
+    fn equal(x: Parts, y: Parts) -> Scalar {
+        if x.re.rank() != y.re.rank() {
+            return Scalar::Bool(false);
+        }
+        let same_shape = Val::sizes(&x.re.shape()).equal(Val::sizes(&y.re.shape())).all(&[0], false);
+        let shared = x.re.numel().at_most(y.re.numel());
+        let cut = |part: Val| part.ravel().narrow(0, 0, shared);
+        all_of(eq(x.map(cut), y.map(cut)).all(&[0], false) & if x.re.rank() == 0 { true.to_val(DType::Bool) } else { same_shape })
     }
 
     #[lowers("aten::where.self", "aten::where.ScalarSelf", "aten::where.ScalarOther", "aten::where.Scalar", "prims::where")]
@@ -66,5 +85,47 @@ rules!(
     #[with(First, Planar)]
     fn masked_fill(x: Val, mask: AsIs, value: Val) -> Val {
         x.fill_where(mask.cast(DType::Bool), value)
+    }
+
+    #[lowers("aten::maximum", "aten::max.other", "prims::maximum")]
+    #[with(Same)]
+    pub fn maximum(x: Val, y: Val) -> Val {
+        if x.dtype() == DType::Bool { x | y } else { x.maximum(y) }
+    }
+
+    #[lowers("aten::minimum", "aten::min.other", "prims::minimum")]
+    #[with(Same)]
+    pub fn minimum(x: Val, y: Val) -> Val {
+        if x.dtype() == DType::Bool { x & y } else { x.minimum(y) }
+    }
+
+    #[lowers("aten::fmax", "prims::fmax")]
+    #[with(Same)]
+    fn fmax(x: Val, y: Val) -> Val {
+        maximum(x.nan_to(y), y.nan_to(x))
+    }
+
+    #[lowers("aten::fmin", "prims::fmin")]
+    #[with(Same)]
+    fn fmin(x: Val, y: Val) -> Val {
+        minimum(x.nan_to(y), y.nan_to(x))
+    }
+
+    /// Clip ignores a bound that is NaN, and takes the largest finite number for one that is missing.
+    #[lowers("aten::clamp", "aten::clip", "aten::clamp_min", "aten::clamp_max")]
+    #[with(Same)]
+    pub fn clamp(x: Val, min: Option<Val>, max: Option<Val>) -> Val {
+        let is_number = |bound: &Val| bound.rank() == 0 && bound.uniform_value().is_some_and(|known| !known.is_nan());
+        if let (Some(min), Some(max)) = (min.filter(is_number), max.filter(is_number)) {
+            return x.clip(min, max);
+        }
+        let raised = min.map_or(x, |min| maximum(x, min));
+        max.map_or(raised, |max| minimum(raised, max))
+    }
+
+    #[lowers("aten::heaviside")]
+    #[with(Same)]
+    fn heaviside(x: Val, values: Val) -> Val {
+        x.equal(0).choose(values, x.greater(0).cast(x.dtype()))
     }
 );

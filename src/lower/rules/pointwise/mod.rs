@@ -4,5 +4,11 @@ families! {
     activation,
     arithmetic,
     comparison,
+    complex,
+    division,
+    floats,
+    gradient,
+    logic,
+    softmax,
     unary,
 }

@@ -13,6 +13,7 @@ mod layout;
 mod math;
 mod reduce;
 mod rewrite;
+mod sampling;
 mod scan;
 mod sizes;
 mod val;
@@ -20,6 +21,7 @@ mod val;
 pub use self::builder::{Builder, fail, set_origin, warn};
 pub use self::control::{Iteration, Loop, branch, repeat, repeat_while_any};
 pub use self::rewrite::rewrite;
+pub use self::sampling::{Sampler, cubic_weight};
 pub use self::scan::{fold, scan};
 pub use self::val::{Operand, Val, emit, emit_many};
 

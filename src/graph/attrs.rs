@@ -46,6 +46,7 @@ attr_from!(
     values: Vec<i64> => Attr::Ints(values),
     values: &[i64] => Attr::Ints(values.to_vec()),
     values: Vec<f32> => Attr::Floats(values),
+    texts: Vec<String> => Attr::Texts(texts),
     tensor: Tensor => Attr::Tensor(tensor),
 );
 
@@ -109,6 +110,14 @@ impl Attrs {
 
     pub fn ints(&self, name: &str) -> &[i64] {
         if let Some(Attr::Ints(values)) = self.get(name) { values } else { &[] }
+    }
+
+    pub fn floats(&self, name: &str) -> &[f32] {
+        if let Some(Attr::Floats(values)) = self.get(name) { values } else { &[] }
+    }
+
+    pub fn texts(&self, name: &str) -> &[String] {
+        if let Some(Attr::Texts(texts)) = self.get(name) { texts } else { &[] }
     }
 
     pub fn tensor(&self, name: &str) -> Option<&Tensor> {

@@ -21,7 +21,7 @@ pub use self::fact::Fact;
 pub use self::missing::MissingOperators;
 pub use self::op::{Family, Op};
 pub use self::signature::{InputSpec, Literal, Size};
-pub use self::window::{WindowAxis, window_axes};
+pub use self::window::{WindowAxis, transposed_window_axes, window_axes};
 use crate::error::{Result, ensure};
 use crate::tensor::Constant;
 

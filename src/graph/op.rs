@@ -13,6 +13,8 @@ enum Declared {
     OptionalInt,
     OptionalFloat,
     Ints,
+    Floats,
+    Texts,
     Tensor,
 }
 
@@ -32,7 +34,9 @@ impl Declared {
         match (self, value) {
             (Choice(choices), Attr::Text(text)) => choices.contains(&text.as_ref()),
             (Int(_) | OptionalInt, Attr::Int(_)) | (Float(_) | OptionalFloat, Attr::Float(_)) => true,
-            (Ints, Attr::Ints(_)) | (Tensor, Attr::Tensor(_)) => true,
+            (Ints, Attr::Ints(_)) | (Floats, Attr::Floats(_)) | (Texts, Attr::Texts(_)) | (Tensor, Attr::Tensor(_)) => {
+                true
+            }
             _ => false,
         }
     }
@@ -49,6 +53,9 @@ pub enum Family {
     Product,
     Window,
     Normalize,
+    Resample,
+    Recurrent,
+    Detect,
     Fourier,
     Random,
     Unique,
@@ -68,6 +75,7 @@ macro_rules! operators {
 }
 
 const AUTO_PAD: Declared = Choice(&["NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"]);
+const DIRECTION: Declared = Choice(&["forward", "reverse", "bidirectional"]);
 const SCATTER_REDUCTION: Declared = Choice(&["none", "add", "mul", "max", "min"]);
 
 operators! {
@@ -130,6 +138,10 @@ operators! {
     Window:
         GlobalAveragePool,
         Conv { auto_pad: AUTO_PAD, dilations: Ints, group: Int(1), kernel_shape: Ints, pads: Ints, strides: Ints },
+        ConvTranspose {
+            auto_pad: AUTO_PAD, dilations: Ints, group: Int(1), kernel_shape: Ints, output_padding: Ints,
+            output_shape: Ints, pads: Ints, strides: Ints,
+        },
         MaxPool {
             auto_pad: AUTO_PAD, ceil_mode: Int(0), dilations: Ints, kernel_shape: Ints, pads: Ints,
             storage_order: Int(0), strides: Ints,
@@ -143,7 +155,47 @@ operators! {
         Softmax { axis: Int(-1) },
         LogSoftmax { axis: Int(-1) },
         BatchNormalization { epsilon: Float(1e-5), momentum: Float(0.9), training_mode: Int(0) },
+        InstanceNormalization { epsilon: Float(1e-5) },
         LayerNormalization { axis: Int(-1), epsilon: Float(1e-5), stash_type: Int(1) };
+
+    Resample:
+        Resize {
+            antialias: Int(0), axes: Ints, cubic_coeff_a: Float(-0.75), exclude_outside: Int(0),
+            coordinate_transformation_mode: Choice(&[
+                "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
+                "tf_half_pixel_for_nn", "tf_crop_and_resize",
+            ]),
+            extrapolation_value: Float(0.0),
+            keep_aspect_ratio_policy: Choice(&["stretch", "not_larger", "not_smaller"]),
+            mode: Choice(&["nearest", "linear", "cubic"]),
+            nearest_mode: Choice(&["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]),
+        },
+        GridSample {
+            align_corners: Int(0), mode: Choice(&["linear", "nearest", "cubic"]),
+            padding_mode: Choice(&["zeros", "border", "reflection"]),
+        };
+
+    Recurrent:
+        RNN {
+            activation_alpha: Floats, activation_beta: Floats, activations: Texts, clip: OptionalFloat,
+            direction: DIRECTION, hidden_size: OptionalInt, layout: Int(0),
+        },
+        GRU {
+            activation_alpha: Floats, activation_beta: Floats, activations: Texts, clip: OptionalFloat,
+            direction: DIRECTION, hidden_size: OptionalInt, layout: Int(0), linear_before_reset: Int(0),
+        },
+        LSTM {
+            activation_alpha: Floats, activation_beta: Floats, activations: Texts, clip: OptionalFloat,
+            direction: DIRECTION, hidden_size: OptionalInt, layout: Int(0), input_forget: Int(0),
+        };
+
+    Detect:
+        NonMaxSuppression { center_point_box: Int(0) },
+        RoiAlign {
+            coordinate_transformation_mode: Choice(&["half_pixel", "output_half_pixel"]),
+            mode: Choice(&["avg", "max"]), output_height: Int(1), output_width: Int(1), sampling_ratio: Int(0),
+            spatial_scale: Float(1.0),
+        };
 
     Fourier:
         DFT { inverse: Int(0), onesided: Int(0) };
@@ -179,7 +231,7 @@ impl Op {
 
     /// Whether a node may leave out its last outputs, and computes the others the same.
     pub fn has_optional_outputs(self) -> bool {
-        matches!(self, Op::MaxPool | Op::LayerNormalization | Op::Unique)
+        matches!(self, Op::MaxPool | Op::LayerNormalization | Op::Unique) || self.family() == Family::Recurrent
     }
 
     /// The attributes under which ONNX stores `Node::bodies`.

@@ -17,16 +17,19 @@ pub struct WindowAxis {
     pub output: Dim,
 }
 
+/// An attribute of `count` numbers, each of which is `least` if it is left out.
+fn list(attrs: &Attrs, name: &str, count: usize, least: i64) -> Result<Vec<i64>> {
+    let values = attrs.ints(name);
+    let valid = values.len() == count && values.iter().all(|value| (least..=MAX_EXTENT).contains(value));
+    ensure!(valid || values.is_empty(), InvalidInput, "{name} must be {count} numbers from {least} on, not {values:?}");
+    Ok(if valid { values.to_vec() } else { vec![least; count] })
+}
+
 /// Resolves `strides`, `dilations`, `pads`, `auto_pad` and `ceil_mode` for each spatial axis.
 pub fn window_axes(attrs: &Attrs, input: &[Dim], kernel: &[Dim]) -> Result<Vec<WindowAxis>> {
     let rank = input.len();
     ensure!(kernel.len() == rank, InvalidInput, "a window of {kernel:?} does not suit the spatial sizes {input:?}");
-    let list = |name: &str, count: usize, least: i64| -> Result<Vec<i64>> {
-        let values = attrs.ints(name);
-        let valid = values.len() == count && values.iter().all(|value| (least..=MAX_EXTENT).contains(value));
-        ensure!(valid || values.is_empty(), InvalidInput, "{name} of {values:?} do not suit {rank} spatial axes");
-        Ok(if valid { values.to_vec() } else { vec![least; count] })
-    };
+    let list = |name, count, least| list(attrs, name, count, least);
     let (strides, dilations, pads) =
         (list("strides", rank, 1)?, list("dilations", rank, 1)?, list("pads", 2 * rank, 0)?);
     let axis = |axis: usize| {
@@ -58,4 +61,30 @@ pub fn window_axes(attrs: &Attrs, input: &[Dim], kernel: &[Dim]) -> Result<Vec<W
         Ok(WindowAxis { kernel, stride, dilation, pad_before, pad_after, output })
     };
     (0..rank).map(axis).collect()
+}
+
+/// As `window_axes`, for ConvTranspose. Its pads are cut off the output, and `output` is the size that remains.
+pub fn transposed_window_axes(attrs: &Attrs, input: &[Dim], kernel: &[Dim]) -> Result<Vec<WindowAxis>> {
+    let rank = input.len();
+    ensure!(kernel.len() == rank, InvalidInput, "a window of {kernel:?} does not suit the spatial sizes {input:?}");
+    let list = |name, count, least| list(attrs, name, count, least);
+    let (strides, dilations) = (list("strides", rank, 1)?, list("dilations", rank, 1)?);
+    let (pads, extra) = (list("pads", 2 * rank, 0)?, list("output_padding", rank, 0)?);
+    let (stated, mode) = (list("output_shape", rank, 0)?, attrs.text("auto_pad"));
+    let axis = |axis: usize| {
+        let (size, kernel, stride, dilation) = (input[axis], kernel[axis], strides[axis], dilations[axis]);
+        let full = (size - 1) * stride + (kernel - 1) * dilation + 1 + extra[axis];
+        let ending_at = |output: Dim| {
+            let total = (full - output).at_least(0);
+            (if mode == "SAME_UPPER" { total.floor_div(2) } else { total.ceil_div(2) }, output)
+        };
+        let (pad_before, output) = match mode {
+            _ if !attrs.ints("output_shape").is_empty() => ending_at(stated[axis].into()),
+            "SAME_UPPER" | "SAME_LOWER" => ending_at(size * stride),
+            "VALID" => (0.into(), full),
+            _ => (pads[axis].into(), full - pads[axis] - pads[rank + axis]),
+        };
+        WindowAxis { kernel, stride, dilation, pad_before, pad_after: full - pad_before - output, output }
+    };
+    Ok((0..rank).map(axis).collect())
 }

@@ -23,10 +23,10 @@ pub use activation::Activation;
 pub use attention::{Attention, Guard, Heads};
 pub use conv::{Filter, FilterShape};
 pub use gemm::{Epilogue, gemm};
-pub use norm::{layer_norm, softmax};
+pub use norm::{instance_norm, layer_norm, softmax};
 pub use pack::{Matrix, Packed};
 pub use pool::{Pooling, global_average, pool};
-pub use strided::{Arithmetic, Strided, arithmetic, copy_strided};
+pub use strided::{Arithmetic, Strided, add_scaled, arithmetic, copy_strided};
 pub use window::{Axis, Window};
 
 /// Working memory that kernels reuse between calls. Each thread needs its own.

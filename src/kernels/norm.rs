@@ -22,12 +22,23 @@ pub fn softmax(row: &mut [f32]) {
     update(row, |x| x * scale);
 }
 
-pub fn layer_norm(row: &mut [f32], scale: &[f32], bias: Option<&[f32]>, epsilon: f32) {
+/// The mean and the inverse standard deviation, in every lane.
+fn moments(row: &[f32], epsilon: f32) -> (F32x4, F32x4) {
     let count = row.len() as f64;
     let mean = (sum_of(row, 0.0, |x| x) / count) as f32;
     let centre = F32x4::splat(mean);
     let variance = (sum_of(row, mean, |x| (x - centre) * (x - centre)) / count) as f32;
-    let spread = F32x4::splat(1.0 / (variance + epsilon).sqrt());
+    (centre, F32x4::splat(1.0 / (variance + epsilon).sqrt()))
+}
+
+pub fn instance_norm(plane: &mut [f32], scale: f32, bias: f32, epsilon: f32) {
+    let (centre, spread) = moments(plane, epsilon);
+    let (factor, bias) = (spread * F32x4::splat(scale), F32x4::splat(bias));
+    update(plane, |x| (x - centre) * factor + bias);
+}
+
+pub fn layer_norm(row: &mut [f32], scale: &[f32], bias: Option<&[f32]>, epsilon: f32) {
+    let (centre, spread) = moments(row, epsilon);
     update_with(row, scale, |x, scale| (x - centre) * spread * scale);
     if let Some(bias) = bias {
         update_with(row, bias, |x, bias| x + bias);

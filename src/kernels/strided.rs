@@ -128,3 +128,9 @@ pub fn arithmetic(op: Arithmetic, values: &mut [f32], other: Strided, dims: &[us
         }
     });
 }
+
+/// Adds `factor` times the first of `values` to `sums`.
+pub fn add_scaled(sums: &mut [f32], values: &[f32], factor: f32) {
+    let factor = F32x4::splat(factor);
+    update_with(sums, values, |sum, value| sum + value * factor);
+}

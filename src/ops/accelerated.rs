@@ -24,6 +24,15 @@ pub(super) fn compute(call: &Call) -> Result<Option<Tensor>> {
         Op::Transpose => Some(permuted(x, &transpose_order(call.attrs, x.rank())?)?),
         Op::Conv if is_planar(x.rank()) => Some(convolve(call, x)?),
         Op::Softmax if call.axis()? == x.rank() - 1 => rows(x.dims()[x.rank() - 1], &kernels::softmax),
+        Op::InstanceNormalization => {
+            let (scales, biases) = (call.input(1)?.as_slice::<f32>(), call.input(2)?.as_slice::<f32>());
+            let mut result = x.clone();
+            let planes = result.as_mut_slice().chunks_exact_mut(x.dims()[2..].iter().product());
+            for (plane, (&scale, &bias)) in planes.zip(scales.iter().zip(biases).cycle()) {
+                kernels::instance_norm(plane, scale, bias, call.attrs.float("epsilon"));
+            }
+            Some(result)
+        }
         Op::LayerNormalization => {
             let (row, scale, bias) = (&x.dims()[call.axis()?..], call.input(1)?, call.optional(2));
             if scale.dims() != row || bias.is_some_and(|bias| bias.dims() != row) {

@@ -5,14 +5,19 @@
 
 pub mod accelerated;
 mod binary;
+mod detect;
 mod fourier;
+mod grid;
 mod index;
 mod layout;
 mod normalize;
 mod number;
 mod product;
 mod random;
+mod recurrent;
 mod reduce;
+mod resample;
+mod transposed;
 mod unary;
 mod unique;
 mod window;
@@ -58,8 +63,12 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
         Family::Index => index::compute(call)?,
         Family::Reduce => reduce::compute(call)?,
         Family::Product => vec![product::compute(call)?],
+        Family::Window if call.op == Op::ConvTranspose => vec![transposed::compute(call)?],
         Family::Window => window::compute(call)?,
         Family::Normalize => normalize::compute(call)?,
+        Family::Resample => vec![resample::compute(call)?],
+        Family::Recurrent => recurrent::compute(call)?,
+        Family::Detect => vec![detect::compute(call)?],
         Family::Fourier => vec![fourier::compute(call)?],
         Family::Random => vec![random::compute(call)?],
         Family::Unique => unique::compute(call)?,

@@ -7,6 +7,7 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
     let mut x = call.input(0)?.cast(DType::F64)?;
     let statistics = match call.op {
         Op::BatchNormalization => batch_norm(call, &mut x).map(|()| Vec::new()),
+        Op::InstanceNormalization => instance_norm(call, &mut x).map(|()| Vec::new()),
         Op::LayerNormalization => layer_norm(call, &mut x),
         _ => softmax(call, &mut x).map(|()| Vec::new()),
     }?;
@@ -40,6 +41,25 @@ fn batch_norm(call: &Call, x: &mut Tensor) -> Result<()> {
     Ok(())
 }
 
+/// Gives the mean and the inverse standard deviation.
+fn standardize(call: &Call, row: &mut [f64]) -> (f64, f64) {
+    let mean = row.iter().sum::<f64>() / row.len() as f64;
+    let variance = row.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / row.len() as f64;
+    let factor = (variance + f64::from(call.attrs.float("epsilon"))).sqrt().recip();
+    row.iter_mut().for_each(|value| *value = (*value - mean) * factor);
+    (mean, factor)
+}
+
+fn instance_norm(call: &Call, x: &mut Tensor) -> Result<()> {
+    let (_, channels, inner) = around(x.dims(), 1);
+    let (scale, bias) = (call.input(1)?.to_f64s(), call.input(2)?.to_f64s());
+    for (plane, channel) in x.as_mut_slice::<f64>().chunks_mut(inner).zip((0..channels).cycle()) {
+        standardize(call, plane);
+        plane.iter_mut().for_each(|value| *value = *value * scale[channel] + bias[channel]);
+    }
+    Ok(())
+}
+
 /// Gives the means and the inverse standard deviations.
 fn layer_norm(call: &Call, x: &mut Tensor) -> Result<Vec<Tensor>> {
     let (axis, dims) = (call.axis()?, x.dims().to_vec());
@@ -47,10 +67,8 @@ fn layer_norm(call: &Call, x: &mut Tensor) -> Result<Vec<Tensor>> {
     let (mut means, mut factors) = (vec![f64::NAN; dims[..axis].iter().product()], Vec::new());
     let length: usize = dims[axis..].iter().product();
     for (row, mean) in x.as_mut_slice::<f64>().chunks_mut(length.max(1)).zip(&mut means) {
-        *mean = row.iter().sum::<f64>() / length as f64;
-        let variance = row.iter().map(|value| (value - *mean).powi(2)).sum::<f64>() / length as f64;
-        let factor = (variance + f64::from(call.attrs.float("epsilon"))).sqrt().recip();
-        row.iter_mut().for_each(|value| *value = (*value - *mean) * factor);
+        let factor;
+        (*mean, factor) = standardize(call, row);
         factors.push(factor);
     }
     factors.resize(means.len(), f64::NAN);

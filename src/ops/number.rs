@@ -16,6 +16,11 @@ pub trait Number: Element + PartialOrd {
     fn remainder(self, other: Self) -> Self;
     fn power(self, exponent: Self) -> Self;
 
+    /// Adds `factor` times the first of `values` to `sums`.
+    fn add_scaled(sums: &mut [Self], values: &[Self], factor: Self) {
+        sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum = sum.plus(value.times(factor)));
+    }
+
     fn is_nan(self) -> bool {
         self.partial_cmp(&self).is_none()
     }
@@ -31,8 +36,11 @@ pub trait Number: Element + PartialOrd {
 }
 
 macro_rules! float_number {
-    ($type:ty, $pow:path, $fmod:path) => {
+    ($type:ty, $pow:path, $fmod:path $(, $add_scaled:path)?) => {
         impl Number for $type {
+            $(fn add_scaled(sums: &mut [Self], values: &[Self], factor: Self) {
+                $add_scaled(sums, values, factor)
+            })?
             const ZERO: Self = 0.0;
             const ONE: Self = 1.0;
             fn from_f64(value: f64) -> Self {
@@ -67,7 +75,7 @@ macro_rules! float_number {
     };
 }
 
-float_number!(f32, libm::powf, libm::fmodf);
+float_number!(f32, libm::powf, libm::fmodf, crate::kernels::add_scaled);
 float_number!(f64, libm::pow, libm::fmod);
 
 impl Number for i64 {

@@ -37,6 +37,9 @@ pub fn lift(mut node: Foreign) -> Result<Vec<Val>> {
             node.inputs[moved.position] = Some(constant(value, data_type)?);
         }
     }
+    if let ("GridSample", Some(mode)) = (name, node.attrs.text("mode").strip_prefix("bi")) {
+        node.attrs.set("mode".into(), Attr::Text(mode.to_owned().into()));
+    }
     match (name, Op::from_name(if name == "Scatter" { "ScatterElements" } else { name })) {
         // Before opset 13, these merge all axes from theirs on.
         (_, Some(op @ (Op::Softmax | Op::LogSoftmax))) if opset < 13 => {

@@ -1,19 +1,23 @@
 //! Type and shape inference. It is the only check of a node's inputs: with fixed sizes, whatever passes is safe to compute.
 
 mod binary;
+mod detect;
 mod fourier;
 mod index;
 mod layout;
 mod normalize;
 mod product;
 mod random;
+mod recurrent;
 mod reduce;
+mod resample;
 mod unary;
 mod unique;
 mod window;
 
 pub use self::layout::{SliceAxis, pad_widths, slice_axis, transpose_order};
 pub use self::reduce::reduced_axes;
+pub use self::resample::{ResizedAxis, resized_axes};
 use super::{Attrs, Dim, Fact, Family, Op, Symbols, wrap_axis};
 use crate::error::{Result, bail, ensure, error};
 use crate::tensor::{DType, MAX_RANK};
@@ -39,6 +43,9 @@ pub fn infer(mut query: Query) -> Result<Vec<Fact>> {
         Family::Product => vec![product::infer(query)?],
         Family::Window => window::infer(query)?,
         Family::Normalize => normalize::infer(query)?,
+        Family::Resample => vec![resample::infer(query)?],
+        Family::Recurrent => recurrent::infer(query)?,
+        Family::Detect => vec![detect::infer(query)?],
         Family::Fourier => vec![fourier::infer(query)?],
         Family::Random => vec![random::infer(query)?],
         Family::Unique => unique::infer(query)?,

@@ -7,10 +7,11 @@ pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
     let x = query.input_of_rank(0, 1)?;
     ensure!(x.dtype.is_float(), InvalidInput, "the input must hold floats");
     Ok(match query.op {
-        Op::BatchNormalization => {
+        Op::BatchNormalization | Op::InstanceNormalization => {
             ensure!(!query.attrs.flag("training_mode"), Unsupported, "training mode is not supported");
             let channels = query.input_of_rank(0, 2)?.shape[1];
-            (1..5).try_for_each(|position| same_shape(&query.input(position)?.shape, &[channels]).map(drop))?;
+            let count = if query.op == Op::BatchNormalization { 5 } else { 3 };
+            (1..count).try_for_each(|position| same_shape(&query.input(position)?.shape, &[channels]).map(drop))?;
             vec![x.like()]
         }
         Op::LayerNormalization => {

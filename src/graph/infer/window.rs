@@ -1,6 +1,6 @@
 use super::{Query, same_shape, same_size};
 use crate::error::{Result, ensure};
-use crate::graph::{Dim, Fact, Op, window_axes};
+use crate::graph::{Dim, Fact, Op, transposed_window_axes, window_axes};
 use crate::tensor::DType;
 
 pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
@@ -8,20 +8,23 @@ pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
     let (batch, channels, spatial) = (x.shape[0], x.shape[1], &x.shape[2..]);
     let declared_kernel: Vec<Dim> = query.attrs.ints("kernel_shape").iter().map(|&size| size.into()).collect();
     let result = |channels: Dim, kernel: &[Dim]| -> Result<Fact> {
-        let sizes = window_axes(query.attrs, spatial, kernel)?.into_iter().map(|axis| axis.output);
+        let axes = if query.op == Op::ConvTranspose { transposed_window_axes } else { window_axes };
+        let sizes = axes(query.attrs, spatial, kernel)?.into_iter().map(|axis| axis.output);
         Ok(x.with_shape([batch, channels].into_iter().chain(sizes).collect()))
     };
     Ok(match query.op {
         Op::GlobalAveragePool => vec![x.with_shape([vec![batch, channels], vec![1.into(); spatial.len()]].concat())],
-        Op::Conv => {
+        Op::Conv | Op::ConvTranspose => {
             query.common_dtype(0..3)?;
             let (weight, groups) = (&query.input_of_rank(1, 3)?.shape, query.attrs.int("group"));
             let splits_evenly = groups > 0 && weight[0].modulo(groups).equals(0) != Some(false);
             ensure!(splits_evenly, InvalidInput, "{} filters do not form {groups} groups", weight[0]);
-            same_size(channels, weight[1] * groups)?;
-            query.optional(2).map(|bias| same_shape(&bias.shape, &weight[..1])).transpose()?;
+            let (taken, given) =
+                if query.op == Op::Conv { (weight[1] * groups, weight[0]) } else { (weight[0], weight[1] * groups) };
+            same_size(channels, taken)?;
+            query.optional(2).map(|bias| same_shape(&bias.shape, &[given])).transpose()?;
             (!declared_kernel.is_empty()).then(|| same_shape(&declared_kernel, &weight[2..])).transpose()?;
-            vec![result(weight[0], &weight[2..])?]
+            vec![result(given, &weight[2..])?]
         }
         Op::MaxPool => {
             let values = result(channels, &declared_kernel)?;

@@ -12,32 +12,126 @@ pub fn batched(x: Val, spatial: i64, operator: impl FnOnce(Val) -> Val) -> Val {
     if x.rank() == spatial + 1 { operator(x.unsqueeze(0)).squeeze(0) } else { operator(x) }
 }
 
-/// `pads` are those before each axis, then those after.
-fn convolve(x: Val, weight: Val, bias: Option<Val>, stride: &[i64], pads: Vec<i64>, dilation: &[i64], groups: i64) -> Val {
-    let spatial = weight.rank() - 2;
-    let attrs = attrs!(strides = per_axis(stride, spatial), pads = pads, dilations = per_axis(dilation, spatial), group = groups);
-    batched(x, spatial, |x| emit_many(Op::Conv, attrs, &[Some(x), Some(weight), bias], 1)[0])
+/// The gradients that an `output_mask` asks for.
+pub fn wanted(gradients: &[Val], output_mask: &[bool]) -> Vec<Option<Val>> {
+    gradients.iter().zip(output_mask).map(|(&gradient, &is_wanted)| is_wanted.then_some(gradient)).collect()
+}
+
+/// Every axis but that of the channels.
+pub fn other_than_channels(x: Val) -> Vec<i64> {
+    (0..x.rank()).filter(|&axis| axis != 1).collect()
+}
+
+#[derive(Clone)]
+struct Convolution {
+    strides: Vec<i64>,
+    /// Those before each axis, then those after.
+    pads: Vec<i64>,
+    dilations: Vec<i64>,
+    groups: i64,
+    /// Only a transposed convolution has it.
+    output_padding: Option<Vec<i64>>,
+}
+
+impl Convolution {
+    fn new(weight: Val, stride: &[i64], padding: &[i64], dilation: &[i64], groups: i64, extra: Option<&[i64]>) -> Self {
+        let all = |values: &[i64]| per_axis(values, weight.rank() - 2);
+        let (pads, output_padding) = (all(padding).repeat(2), extra.map(all));
+        Convolution { strides: all(stride), pads, dilations: all(dilation), groups, output_padding }
+    }
+
+    fn apply(&self, x: Val, weight: Val, bias: Option<Val>) -> Val {
+        let Convolution { strides, pads, dilations, groups, output_padding } = self.clone();
+        let attrs = attrs!(strides = strides, pads = pads, dilations = dilations, group = groups);
+        let (op, attrs) = match output_padding {
+            Some(extra) => (Op::ConvTranspose, attrs.with("output_padding", extra.into())),
+            None => (Op::Conv, attrs),
+        };
+        batched(x, weight.rank() - 2, |x| emit_many(op, attrs, &[Some(x), Some(weight), bias], 1)[0])
+    }
+
+    fn apply_to_parts(&self, x: Parts, weight: Parts, bias: Option<Parts>) -> Parts {
+        if x.im.is_none() {
+            return self.apply(x.re, weight.re, bias.map(|bias| bias.re)).into();
+        }
+        let product = Complex::from(x).bilinear(weight.into(), |x, weight| self.apply(x, weight, None));
+        bias.map_or(product, |bias| product + bias.map(|part| part.align(1, weight.re.rank())).into()).into()
+    }
+
+    fn input_gradient(&self, grad: Val, weight: Val, sizes: &[Dim]) -> Val {
+        if self.output_padding.is_some() {
+            return cut_to(Convolution { output_padding: None, ..self.clone() }.apply(grad, weight, None), sizes);
+        }
+        // Nothing is cut off the end, and zeros follow for the elements that no window reached.
+        let mut transposed = Convolution { output_padding: Some(vec![0; sizes.len()]), ..self.clone() };
+        transposed.pads.fill(0);
+        let widths: Vec<(Dim, Dim)> = self.strides.iter().map(|&stride| (0.into(), Dim::Fixed(stride) - 1)).collect();
+        let full = transposed.apply(grad, weight, None).pad(&widths, "constant", None);
+        (2..).zip(sizes.iter().zip(&self.pads)).fold(full, |full, (axis, (&size, &pad))| full.narrow(axis, pad, size))
+    }
+
+    /// Slides the gradient over the input, with the batch in the role of the channels.
+    fn weight_gradient(&self, grad: Val, x: Val, kernel: &[Dim]) -> Val {
+        let (image, filter) = if self.output_padding.is_some() { (grad, x) } else { (x, grad) };
+        let grouped = image.unflatten(1, &[self.groups.into(), image.size(1).floor_div(self.groups)]);
+        let Convolution { strides: dilations, dilations: strides, pads, groups, .. } = self.clone();
+        let sliding = Convolution { strides, pads, dilations, groups, output_padding: None };
+        cut_to(sliding.apply(grouped.swap_axes(0, 2).flatten(1, 2), filter.swap_axes(0, 1), None), kernel).swap_axes(0, 1)
+    }
+}
+
+fn cut_to(x: Val, spatial: &[Dim]) -> Val {
+    (2..).zip(spatial).fold(x, |x, (axis, &size)| x.narrow(axis, 0, size))
 }
 
 rules!(
-    #[lowers("aten::conv1d.default", "aten::conv2d.default", "aten::conv3d.default")]
+    #[lowers("aten::conv1d.default", "aten::conv2d.default", "aten::conv3d.default", "aten::convolution", "aten::_convolution")]
     #[with(Same)]
-    fn conv(x: Val, weight: Val, bias: Option<Val>, stride: Vec<i64>, padding: Vec<i64>, dilation: Vec<i64>, groups: i64) -> Val {
-        convolve(x, weight, bias, &stride, per_axis(&padding, weight.rank() - 2).repeat(2), &dilation, groups)
+    fn conv(x: Parts, weight: Parts, bias: Option<Parts>, stride: Vec<i64>, padding: Vec<i64>, dilation: Vec<i64>, groups: i64,
+        transposed: bool, output_padding: Option<Vec<i64>>, _benchmark: Value, _deterministic: Value, _allow_tf32: Value) -> Parts {
+        let extra = output_padding.as_deref().filter(|_| transposed);
+        Convolution::new(weight.re, &stride, &padding, &dilation, groups, extra).apply_to_parts(x, weight, bias)
     }
 
-    #[lowers("aten::conv1d.padding", "aten::conv2d.padding", "aten::conv3d.padding")]
+    #[lowers("aten::conv_transpose1d", "aten::conv_transpose2d", "aten::conv_transpose3d")]
     #[with(Same)]
-    fn conv_padded(x: Val, weight: Val, bias: Option<Val>, stride: Vec<i64>, padding: Text, dilation: Vec<i64>, groups: i64) -> Result<Val> {
-        let mut totals = Vec::new();
-        for (size, dilation) in weight.sizes_from(2).into_iter().zip(per_axis(&dilation, weight.rank() - 2)) {
-            totals.push(match (&*padding, ((size - 1) * dilation).fixed()) {
-                ("valid", _) => 0,
-                ("same", Some(total)) => total,
-                _ => bail!(Unsupported, "the padding {padding:?} is not supported for a kernel of size {size}"),
-            });
+    fn conv_transpose(x: Parts, weight: Parts, bias: Option<Parts>, stride: Vec<i64>, padding: Vec<i64>, output_padding: Vec<i64>, groups: i64, dilation: Vec<i64>) -> Parts {
+        Convolution::new(weight.re, &stride, &padding, &dilation, groups, Some(&output_padding)).apply_to_parts(x, weight, bias)
+    }
+
+    #[lowers("aten::conv1d.padding", "aten::conv2d.padding", "aten::conv3d.padding", "aten::_convolution_mode")]
+    #[with(Same)]
+    fn conv_padded(x: Parts, weight: Parts, bias: Option<Parts>, stride: Vec<i64>, padding: Text, dilation: Vec<i64>, groups: i64) -> Result<Parts> {
+        let mut convolution = Convolution::new(weight.re, &stride, &[0], &dilation, groups, None);
+        if &*padding != "same" {
+            ensure!(&*padding == "valid", Unsupported, "the padding {padding:?} is not supported");
+            return Ok(convolution.apply_to_parts(x, weight, bias));
         }
-        let pads = totals.iter().map(|total| total / 2).chain(totals.iter().map(|total| total - total / 2)).collect();
-        Ok(convolve(x, weight, bias, &stride, pads, &dilation, groups))
+        let totals = weight.re.sizes_from(2).into_iter().zip(&convolution.dilations).map(|(size, &dilation)| (size - 1) * dilation);
+        let widths: Vec<(Dim, Dim)> = totals.map(|total| (total.floor_div(2), total - total.floor_div(2))).collect();
+        let pads = widths.iter().map(|width| width.0.fixed()).chain(widths.iter().map(|width| width.1.fixed()));
+        let Some(pads) = pads.collect() else {
+            return Ok(convolution.apply_to_parts(x.map(|part| part.pad(&widths, "constant", None)), weight, bias));
+        };
+        convolution.pads = pads;
+        Ok(convolution.apply_to_parts(x, weight, bias))
+    }
+
+    /// The axes are time, batch and channels.
+    #[lowers("aten::conv_tbc")]
+    #[with(Same)]
+    fn conv_tbc(x: Val, weight: Val, bias: Val, pad: i64) -> Val {
+        let convolution = Convolution::new(weight, &[1], &[pad], &[1], 1, None);
+        convolution.apply(x.permute(&[1, 2, 0]), weight.permute(&[2, 1, 0]), Some(bias)).permute(&[2, 0, 1])
+    }
+
+    #[lowers("aten::convolution_backward")]
+    #[with(Same)]
+    fn convolution_backward(grad: Val, x: Val, weight: Val, _bias_sizes: Value, stride: Vec<i64>, padding: Vec<i64>, dilation: Vec<i64>,
+        transposed: bool, output_padding: Vec<i64>, groups: i64, output_mask: Vec<bool>) -> Vec<Option<Val>> {
+        let convolution = Convolution::new(weight, &stride, &padding, &dilation, groups, transposed.then_some(&output_padding));
+        let of_input = convolution.input_gradient(grad, weight, &x.sizes_from(2));
+        let of_weight = convolution.weight_gradient(grad, x, &weight.sizes_from(2));
+        wanted(&[of_input, of_weight, grad.sum(&other_than_channels(grad), false)], &output_mask)
     }
 );

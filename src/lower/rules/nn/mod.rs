@@ -1,8 +1,23 @@
 //! The layers and losses of neural networks, and their gradients.
 
+mod taps;
+
 families! {
+    adaptive_pool,
     attention,
+    batch_norm,
+    class_loss,
     convolution,
+    ctc,
+    detection,
+    distance,
+    embedding,
+    grid,
+    loss,
     norm,
+    pad,
+    patches,
     pool,
+    recurrent,
+    upsample,
 }

@@ -1,0 +1,164 @@
+//! Resize, one axis at a time. A table tells which elements each new one is made of.
+
+use super::number::{Number, in_number_type};
+use super::{Call, around, grid};
+use crate::error::{Result, ensure};
+use crate::graph::infer::{ResizedAxis, resized_axes};
+use crate::graph::{Attrs, Dim, Fact, Op};
+use crate::tensor::{DType, Tensor};
+
+pub fn compute(call: &Call) -> Result<Tensor> {
+    let (x, attrs, dims) = (call.input(0)?, call.attrs, call.dims(0)?);
+    ensure!(!x.is_empty(), InvalidInput, "an empty tensor cannot be resampled to the shape {dims:?}");
+    if call.op == Op::GridSample {
+        return grid::sample(call);
+    }
+    let [region, scales] = [1, 2].map(|position| call.optional(position).map(Tensor::to_f64s).unwrap_or_default());
+    let sizes: Vec<Dim> = call.optional_ints(3).unwrap_or_default().into_iter().map(Dim::Fixed).collect();
+    let axes = resized_axes(attrs, &Fact::of_tensor(x).shape, &scales, &sizes)?;
+    let crops = attrs.text("coordinate_transformation_mode") == "tf_crop_and_resize";
+    let mut lines = Vec::new();
+    for (position, &ResizedAxis { axis, scale, .. }) in axes.iter().enumerate().rev() {
+        let (from, to) = (x.dims()[axis], dims[axis]);
+        let region = if crops { [region[position], region[axes.len() + position]] } else { [0.0, 1.0] };
+        let line = Line { axis, from, to, scale: scale.unwrap_or(to as f64 / from as f64), region };
+        lines.extend((from != to || line.scale != 1.0 || region != [0.0, 1.0]).then_some(line));
+    }
+    // The last axis is the slowest to resize, so it goes when the tensor is smallest.
+    let rounds = !x.dtype().is_float() && attrs.text("mode") != "nearest";
+    let mut x = if rounds { x.cast(DType::F64)? } else { x.clone() };
+    let (shrinking, growing) = (lines.iter().rev().filter(|l| l.to < l.from), lines.iter().filter(|l| l.to >= l.from));
+    for line in shrinking.chain(growing) {
+        x = in_number_type!(x.dtype(), resize(&x, line, attrs))?;
+    }
+    if rounds {
+        let (least, most) = call.outputs[0].dtype.integer_range();
+        let round = |value: &mut f64| *value = value.round_ties_even().clamp(least as f64, most as f64);
+        x.as_mut_slice().iter_mut().for_each(round);
+    }
+    Ok(x)
+}
+
+/// The weight of an element at a distance, in cubic convolution with the coefficient `a`.
+pub fn cubic(distance: f64, a: f64) -> f64 {
+    match distance.abs() {
+        x if x <= 1.0 => ((a + 2.0) * x - (a + 3.0)) * x * x + 1.0,
+        x if x < 2.0 => (((x - 5.0) * x + 8.0) * x - 4.0) * a,
+        _ => 0.0,
+    }
+}
+
+/// How one axis is resized.
+struct Line {
+    axis: usize,
+    from: usize,
+    to: usize,
+    scale: f64,
+    region: [f64; 2],
+}
+
+/// For each new element, `width` indices and weights.
+struct Table {
+    width: usize,
+    indices: Tensor,
+    weights: Tensor,
+    /// The new elements that lie outside the input.
+    outside: Vec<usize>,
+}
+
+impl Line {
+    /// Where a new element lies in the input.
+    fn source(&self, index: usize, transformation: &str) -> f64 {
+        let (index, from, to, [start, end]) = (index as f64, self.from as f64, self.to as f64, self.region);
+        let centre = (index + 0.5) / self.scale;
+        match transformation {
+            "align_corners" | "pytorch_half_pixel" if self.to == 1 => 0.0,
+            "tf_crop_and_resize" if self.to == 1 => (start + end) * (from - 1.0) / 2.0,
+            "align_corners" | "tf_crop_and_resize" => {
+                start * (from - 1.0) + index * (end - start) * (from - 1.0) / (to - 1.0)
+            }
+            "asymmetric" => index / self.scale,
+            "tf_half_pixel_for_nn" => centre,
+            "half_pixel_symmetric" => (from - to / self.scale) / 2.0 + centre - 0.5,
+            _ => centre - 0.5,
+        }
+    }
+
+    fn table(&self, attrs: &Attrs) -> Result<Table> {
+        let (mode, transformation) = (attrs.text("mode"), attrs.text("coordinate_transformation_mode"));
+        let (rounding, a) = (attrs.text("nearest_mode"), attrs.float("cubic_coeff_a").into());
+        let squeeze = if attrs.flag("antialias") { self.scale.min(1.0) } else { 1.0 };
+        let reach = (if mode == "cubic" { 2.0 } else { 1.0 } / squeeze).ceil();
+        let width = if mode == "nearest" { 1 } else { (2.0 * reach) as usize };
+        let (last, excludes) = (self.from as f64 - 1.0, attrs.flag("exclude_outside") && mode != "nearest");
+        let mut indices = Tensor::zeros(DType::U32, &[self.to, width])?;
+        let mut weights = Tensor::zeros(DType::F64, &[self.to, width])?;
+        let mut outside = Vec::new();
+        let rows = indices.as_mut_slice::<u32>().chunks_mut(width).zip(weights.as_mut_slice::<f64>().chunks_mut(width));
+        for (index, (indices, weights)) in rows.enumerate() {
+            let source = self.source(index, transformation);
+            outside
+                .extend((transformation == "tf_crop_and_resize" && !(0.0..=last).contains(&source)).then_some(index));
+            let first = match (mode, rounding) {
+                ("nearest", "floor") => source.floor(),
+                ("nearest", "ceil") => source.ceil(),
+                ("nearest", "round_prefer_ceil") => (source + 0.5).floor(),
+                ("nearest", _) => (source - 0.5).ceil(),
+                _ => source.floor() + 1.0 - reach,
+            };
+            for (tap, (index, weight)) in indices.iter_mut().zip(&mut *weights).enumerate() {
+                let at = first + tap as f64;
+                *index = at.clamp(0.0, last) as u32;
+                *weight = match mode {
+                    _ if excludes && !(0.0..=last).contains(&at) => 0.0,
+                    "nearest" => 1.0,
+                    "linear" => (1.0 - ((at - source) * squeeze).abs()).max(0.0),
+                    _ => cubic((at - source) * squeeze, a),
+                };
+            }
+            let total: f64 = weights.iter().sum();
+            weights.iter_mut().filter(|_| total != 0.0).for_each(|weight| *weight /= total);
+        }
+        Ok(Table { width, indices, weights, outside })
+    }
+}
+
+fn resize<T: Number>(x: &Tensor, line: &Line, attrs: &Attrs) -> Result<Tensor> {
+    let (x, (_, _, inner)) = (x.cast(T::DTYPE)?, around(x.dims(), line.axis));
+    let mut dims = x.dims().to_vec();
+    dims[line.axis] = line.to;
+    let mut result = Tensor::zeros(T::DTYPE, &dims)?;
+    let Table { width, indices, weights, outside } = line.table(attrs)?;
+    let (weights, filler) = (weights.cast(T::DTYPE)?, T::from_f64(attrs.float("extrapolation_value").into()));
+    let (indices, weights) = (indices.as_slice::<u32>(), weights.as_slice::<T>());
+    let blocks = result.as_mut_slice::<T>().chunks_mut(line.to * inner);
+    for (out, block) in blocks.zip(x.as_slice::<T>().chunks(line.from * inner)) {
+        let rows = indices.chunks_exact(width).zip(weights.chunks_exact(width));
+        let term = |index: u32, weight: T| block[index as usize].times(weight);
+        match (inner, width) {
+            (1, 1) => out.iter_mut().zip(indices).for_each(|(slot, &index)| *slot = block[index as usize]),
+            (1, 2) => {
+                for (slot, (at, by)) in
+                    out.iter_mut().zip(indices.as_chunks::<2>().0.iter().zip(weights.as_chunks::<2>().0))
+                {
+                    *slot = term(at[0], by[0]).plus(term(at[1], by[1]));
+                }
+            }
+            (1, _) => {
+                for (slot, (at, by)) in out.iter_mut().zip(rows) {
+                    *slot = at.iter().zip(by).fold(T::ZERO, |sum, (&index, &weight)| sum.plus(term(index, weight)));
+                }
+            }
+            _ => {
+                for (out, (at, by)) in out.chunks_mut(inner).zip(rows) {
+                    for (&index, &weight) in at.iter().zip(by) {
+                        let row = &block[index as usize * inner..][..inner];
+                        if width == 1 { out.copy_from_slice(row) } else { T::add_scaled(out, row, weight) }
+                    }
+                }
+            }
+        }
+        outside.iter().for_each(|&index| out[index * inner..][..inner].fill(filler));
+    }
+    Ok(result)
+}

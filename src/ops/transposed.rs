@@ -1,0 +1,67 @@
+//! ConvTranspose: a matrix product gives what each input element adds at each tap, and those planes are added up.
+
+use super::number::{Number, in_number_type};
+use super::{Call, evaluate};
+use crate::error::Result;
+use crate::graph::{Fact, Op, WindowAxis, attrs, transposed_window_axes};
+use crate::tensor::Tensor;
+
+/// How many products are held at once, unless one filter of each group needs more.
+const BLOCK: usize = 1 << 22;
+
+pub fn compute(call: &Call) -> Result<Tensor> {
+    in_number_type!(call.input(0)?.dtype(), convolve(call))
+}
+
+fn convolve<T: Number>(call: &Call) -> Result<Tensor> {
+    let (x, weight, dims) = (call.input(0)?.cast(T::DTYPE)?, call.input(1)?.cast(T::DTYPE)?, call.dims(0)?);
+    let (sizes, kernel) = (&x.dims()[2..], &weight.dims()[2..]);
+    let shape = |sizes| Fact::fixed(T::DTYPE, sizes).shape;
+    let axes = transposed_window_axes(call.attrs, &shape(sizes), &shape(kernel))?;
+    let [area, taps, output_area] = [sizes, kernel, &dims[2..]].map(|sizes| sizes.iter().product::<usize>());
+    let mut result = Tensor::zeros(T::DTYPE, &dims)?;
+    let slots = result.as_mut_slice::<T>();
+    if let Some(bias) = call.optional(2) {
+        let bias = bias.cast(T::DTYPE)?;
+        slots.chunks_mut(output_area).zip(bias.as_slice().iter().cycle()).for_each(|(plane, &bias)| plane.fill(bias));
+    }
+    if x.is_empty() || weight.is_empty() {
+        return Ok(result);
+    }
+    let (groups, filters) = (call.attrs.int("group") as usize, weight.dims()[1]);
+    let (channels, images) = (x.dims()[1] / groups, dims[0] * groups);
+    let inputs = x.reshaped(&[dims[0], groups, channels, area])?;
+    let block = (BLOCK / (images * area).saturating_mul(taps)).max(1);
+    for first in (0..filters).step_by(block) {
+        let count = block.min(filters - first);
+        let strides = [channels * filters * taps, 1, filters * taps].map(|stride| stride as isize);
+        let rows = weight.strided(&[groups, count * taps, channels], &strides, first * taps)?;
+        let products = evaluate(Op::MatMul, &attrs!(), &[Some(&rows), Some(&inputs)], 1)?.remove(0);
+        for (index, plane) in products.as_slice::<T>().chunks(area).enumerate() {
+            let filter = index / taps / count * filters + first + index / taps % count;
+            add_at_tap(&mut slots[filter * output_area..][..output_area], plane, &axes, sizes, index % taps, taps);
+        }
+    }
+    Ok(result)
+}
+
+/// `tap` counts through the `taps` of the kernel along `axes`, in row-major order.
+fn add_at_tap<T: Number>(out: &mut [T], plane: &[T], axes: &[WindowAxis], sizes: &[usize], tap: usize, taps: usize) {
+    let (axis, size) = (axes[0], sizes[0]);
+    let [kernel, output, pad] = [axis.kernel, axis.output, axis.pad_before].map(|dim| dim.fixed().unwrap_or(1));
+    let inner_taps = taps / kernel as usize;
+    let offset = (tap / inner_taps) as i64 * axis.dilation - pad;
+    let skipped = ((axis.stride - 1 - offset) / axis.stride).clamp(0, size as i64);
+    let start = (offset + skipped * axis.stride).clamp(0, output) as usize;
+    let (skipped, stride) = (skipped as usize, axis.stride as usize);
+    if axes.len() == 1 {
+        for (slots, &value) in out[start..].chunks_mut(stride).zip(&plane[skipped..]) {
+            slots[0] = slots[0].plus(value);
+        }
+        return;
+    }
+    let lines = out.chunks_mut(out.len() / output as usize).skip(start).step_by(stride);
+    for (out, line) in lines.zip(plane.chunks(plane.len() / size).skip(skipped)) {
+        add_at_tap(out, line, &axes[1..], &sizes[1..], tap % inner_taps, inner_taps);
+    }
+}

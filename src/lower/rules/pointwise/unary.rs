@@ -23,11 +23,6 @@ rules!(
         if x.dtype().is_unsigned() { x.scalar(0) - x } else { -x }
     }
 
-    #[lowers("aten::positive")]
-    fn positive(x: Tensor) -> Tensor {
-        x
-    }
-
     #[lowers("aten::abs", "aten::absolute", "prims::abs")]
     fn abs(x: Val) -> Val {
         if x.dtype().is_unsigned() { x } else { x.abs() }

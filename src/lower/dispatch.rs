@@ -5,7 +5,7 @@ use super::param::{Arguments, Kind, Outcome, parts_of};
 use super::promote::result_type;
 use super::registry::{Form, Operator};
 use super::rule::{Rule, With};
-use super::schema::Schema;
+use super::schema::{Argument, Schema};
 use super::tensor::Tensor;
 use super::value::{Scalar, Value};
 use crate::build::Builder;
@@ -59,6 +59,10 @@ struct Call {
 impl Operator {
     /// Each argument has its name in the schema, or an empty one to go by position.
     pub fn call(&self, arguments: Vec<(&str, Value)>) -> Result<Value> {
+        if self.is_for_each { self.call_for_each(&arguments) } else { self.call_once(arguments) }
+    }
+
+    pub(super) fn call_once(&self, arguments: Vec<(&str, Value)>) -> Result<Value> {
         let has_complex = arguments.iter().any(|(name, value)| {
             value.leaves().into_iter().any(is_complex)
                 || (*name == "dtype" && scalar_type_of(value).is_some_and(|dtype| dtype.complex))
@@ -116,7 +120,14 @@ impl Operator {
                 name => bail!(Unsupported, "the argument {name}={value:?} is not supported"),
             }
         }
-        let values = sources.into_iter().map(|source| source.map_or(Value::None, |position| values[position].clone()));
+        // The `out=` form of a factory has no dtype but that of its target.
+        let out = schema.arguments.iter().position(Argument::is_out).and_then(|position| values[position].as_tensor());
+        let absent =
+            |name| out.filter(|_| name == "dtype").map_or(Value::None, |out| Value::int(out.scalar_type().c10()));
+        let values = sources
+            .into_iter()
+            .zip(rule.params)
+            .map(|(source, param)| source.map_or_else(|| absent(param.0), |position| values[position].clone()));
         Ok(Call { rule, operator: self.name, values: values.collect(), dtype })
     }
 

@@ -5,6 +5,7 @@ mod complex;
 pub mod coverage;
 mod dispatch;
 mod flat;
+mod foreach;
 mod param;
 mod promote;
 pub mod pt2;

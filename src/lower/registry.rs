@@ -37,6 +37,8 @@ pub struct Operator {
     /// One for real tensors, and perhaps one for complex ones.
     pub rules: &'static [&'static Rule],
     pub form: Form,
+    /// It takes lists, and is applied to each of their tensors.
+    pub is_for_each: bool,
 }
 
 /// The operators whose rules may serve `name`, best first.
@@ -53,6 +55,9 @@ fn forms(name: &str) -> Vec<(String, Form)> {
 }
 
 pub fn resolve(name: &str, overload: &str) -> Option<Operator> {
+    if let Some(plain) = name.strip_prefix("aten::_foreach_").filter(|plain| !plain.starts_with('_')) {
+        return super::foreach::resolve_each(plain, overload);
+    }
     let schema = schema::overloads(name).find(|schema| schema.overload == overload);
     if schema.is_none() && (!overload.is_empty() || schema::overloads(name).next().is_some()) {
         return None;
@@ -69,7 +74,7 @@ pub fn resolve(name: &str, overload: &str) -> Option<Operator> {
         Some((*key, rules, form))
     })?;
     let name = key.split('.').next()?.rsplit("::").next()?;
-    Some(Operator { name, key, schema, rules, form })
+    Some(Operator { name, key, schema, rules, form, is_for_each: false })
 }
 
 pub fn is_supported(name: &str, overload: &str) -> bool {

@@ -1,31 +1,63 @@
 //! Copies and casts, and the operators that skip the copy when they can.
 
 use crate::lower::rules::prelude::*;
+use crate::lower::view::format_order;
 
-/// The axes from outermost to innermost, for one of c10's memory formats. `None` stands for "preserve".
-fn memory_order(format: Option<i64>, rank: usize) -> Option<Vec<usize>> {
-    match format? {
-        0 => Some((0..rank).collect()),
-        2 | 3 if rank > 2 => Some([0].into_iter().chain(2..rank).chain([1]).collect()),
-        _ => None,
-    }
+/// Whether the strides grow from the channels over the last axes to the batch, which is all that `to` asks of a format.
+fn resembles_channels_last(x: &Tensor) -> bool {
+    let (shape, strides) = (x.shape(), x.layout().strides);
+    let Some(order) = format_order(Some(2), shape.len()).filter(|order| matches!(order.len(), 4 | 5)) else { return false };
+    let grows = |least: i64, &axis: &usize| {
+        let (size, stride) = (shape[axis].hint()?, strides[axis].hint()?);
+        let is_ambiguous = axis == 0 && Some(least) == strides[1].hint();
+        (size > 0 && stride >= least && !is_ambiguous).then(|| stride.saturating_mul(size))
+    };
+    order.iter().rev().try_fold(1, grows).is_some()
 }
 
 rules!(
-    #[lowers("aten::clone", "aten::_to_copy", "aten::lift_fresh_copy", "prims::clone", "prims::convert_element_type")]
-    fn clone(x: Parts, dtype: Option<ScalarType>) -> Parts {
+    #[lowers(
+        "aten::clone", "aten::_lazy_clone", "aten::_to_copy", "aten::lift_fresh_copy",
+        "prims::clone", "prims::convert_element_type", "prims::copy_strided",
+    )]
+    fn clone(x: Parts, dtype: Option<ScalarType>, _stride: Value) -> Parts {
         dtype.map_or(x, |dtype| x.cast(dtype))
     }
 
     /// Gives the input itself where nothing changes, so that writes to the result reach it.
-    #[lowers("aten::to", "aten::contiguous", "aten::type_as")]
+    #[lowers("aten::to", "aten::type_as", "aten::cpu", "prims::device_put")]
     fn to(x: Tensor, dtype: Option<ScalarType>, other: Option<Tensor>, copy: bool, memory_format: Option<i64>) -> Tensor {
         let dtype = dtype.or(other.map(|other| other.scalar_type())).unwrap_or(x.scalar_type());
-        let stays = memory_order(memory_format, x.shape().len()).is_none_or(|order| x.layout().is_dense_in(&x.shape(), &order));
+        let stays = memory_format.is_none_or(|format| format == 1 || (format > 1) == resembles_channels_last(&x));
         if stays && !copy && dtype == x.scalar_type() { x } else { Tensor::new(x.parts().cast(dtype)) }
     }
 
-    #[lowers("aten::copy", "aten::fill")]
+    #[lowers("aten::chalf")]
+    fn chalf(x: Tensor, memory_format: Option<i64>) -> Tensor {
+        to(x, Some(ScalarType { dtype: DType::F16, complex: true }), None, false, memory_format)
+    }
+
+    #[lowers("aten::contiguous")]
+    fn contiguous(x: Tensor, memory_format: Option<i64>) -> Tensor {
+        let stays = format_order(memory_format, x.shape().len()).is_none_or(|order| x.layout().is_dense_in(&x.shape(), &order));
+        if stays { x } else { Tensor::new(x.parts()) }
+    }
+
+    #[lowers("prims::copy_to")]
+    fn copy_to(target: Tensor, source: Parts) -> Result<Tensor> {
+        target.write(source).map(|()| target)
+    }
+
+    #[lowers("aten::fill_diagonal_")]
+    fn fill_diagonal(x: Tensor, fill_value: Parts, wrap: bool) -> Result<Tensor> {
+        let form = x.form();
+        // A tall matrix starts again after a row that it leaves alone.
+        let row = if wrap && form.rank() == 2 { form.positions(0).modulo(form.size(1) + 1) } else { form.positions(0) };
+        let is_on = (1..form.rank()).fold(true.to_val(DType::Bool), |is_on, axis| is_on & row.equal(form.positions(axis)));
+        x.write(x.parts().zip(fill_value.cast(x.scalar_type()), |x, value| x.fill_where(is_on, value))).map(|()| x)
+    }
+
+    #[lowers("aten::copy", "aten::fill", "prims::fill")]
     #[with(First, Planar)]
     fn copy(x: Val, src: Val) -> Val {
         let excess: Vec<i64> = (0..src.rank() - x.rank()).collect();

@@ -3,4 +3,5 @@
 families! {
     copy,
     creation,
+    sequence,
 }

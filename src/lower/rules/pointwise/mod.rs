@@ -9,6 +9,7 @@ families! {
     floats,
     gradient,
     logic,
+    quantize,
     softmax,
     unary,
 }

@@ -1,0 +1,86 @@
+//! Operators that make evenly spaced numbers.
+
+use crate::lower::rules::pointwise::complex::pow;
+use crate::lower::rules::prelude::*;
+use crate::tensor::DType::{F32, F64, I64};
+
+/// How many steps lead from `start` to `end`, in float64.
+fn step_count(start: Scalar, end: Scalar, step: Scalar) -> Val {
+    (end.to_val(F64) - start) / step
+}
+
+/// PyTorch steps in the widest type of the result's kind.
+fn progression(count: Dim, start: Scalar, step: Scalar, dtype: DType) -> Val {
+    let is_whole = !dtype.is_float() || !(start.dtype().is_float() || step.dtype().is_float());
+    (Val::iota(count).cast(if is_whole { I64 } else { F64 }) * step + start).cast(dtype)
+}
+
+/// Walks inwards from both ends, so that both are exact. `offset` multiplies the step by a count.
+fn spaced(start: Val, end: Val, steps: Dim, offset: &dyn Fn(Val) -> Val) -> Val {
+    let index = Val::iota(steps);
+    let is_early = index.less(steps.floor_div(2).at_least(1));
+    is_early.choose(start, end) + offset(is_early.choose(index, index - (steps - 1)).cast(F64))
+}
+
+fn spaced_type(start: Parts, end: Parts, dtype: Option<ScalarType>) -> ScalarType {
+    dtype.unwrap_or(ScalarType { dtype: F32, complex: start.im.or(end.im).is_some() })
+}
+
+rules!(
+    #[lowers("aten::arange")]
+    fn arange(start: Option<Scalar>, end: Scalar, step: Option<Scalar>, dtype: Option<DType>) -> Val {
+        let (start, step) = (start.unwrap_or(Scalar::Int(0.into())), step.unwrap_or(Scalar::Int(1.into())));
+        let count = match (start, end, step) {
+            (Scalar::Int(start), Scalar::Int(end), Scalar::Int(step)) => (end - start).ceil_div(step).at_least(0),
+            _ => step_count(start, end, step).ceil().maximum(0.0).item_as_size(),
+        };
+        let has_float = [start, end, step].iter().any(|number| number.dtype().is_float());
+        progression(count, start, step, dtype.unwrap_or(if has_float { F32 } else { I64 }))
+    }
+
+    /// Includes the end.
+    #[lowers("aten::range")]
+    fn range(start: Scalar, end: Scalar, step: Option<Scalar>, dtype: Option<DType>) -> Val {
+        let (step, dtype) = (step.unwrap_or(Scalar::Int(1.into())), dtype.unwrap_or(F32));
+        let [start, end, step] = [start, end, step].map(|number| if dtype.is_float() { number } else { Scalar::of(number.to_val(I64)) });
+        progression((step_count(start, end, step) + 1.0).maximum(0.0).item_as_size(), start, step, dtype)
+    }
+
+    #[lowers("prims::iota")]
+    fn iota(length: Dim, start: Scalar, step: Scalar, dtype: DType) -> Val {
+        progression(length, start, step, dtype)
+    }
+
+    #[lowers("aten::_dim_arange")]
+    fn positions(like: Tensor, dim: Axis) -> Val {
+        Val::iota(like.form().size(dim))
+    }
+
+    /// Rounds where PyTorch does, since callers truncate the result to pick frames or bins.
+    #[lowers("aten::linspace")]
+    fn linspace(start: Parts, end: Parts, steps: Dim, dtype: Option<ScalarType>) -> Parts {
+        let result = spaced_type(start, end, dtype);
+        let rounded = |x: Val| if result.dtype.is_float() { x.cast(result.dtype).cast(F64) } else { x };
+        start.cast(result).zip(end.cast(result), |start, end| {
+            let (start, end) = (start.cast(F64), end.cast(F64));
+            let step = rounded(rounded(end - start) / rounded((steps - 1).at_least(1).to_val(F64)));
+            let offset = |count: Val| if result.dtype.is_half() { rounded(step * rounded(count)) } else { step * count };
+            spaced(start, end, steps, &offset).cast(result.dtype)
+        })
+    }
+
+    #[lowers("aten::logspace")]
+    fn logspace(start: Parts, end: Parts, steps: Dim, base: f64, dtype: Option<ScalarType>) -> Parts {
+        let result = spaced_type(start, end, dtype);
+        // PyTorch rounds the ends to the result's type, unless there is only one.
+        let ends = if steps == 1 { ScalarType { dtype: F64, ..result } } else { result };
+        let exponents = start.cast(ends).zip(end.cast(ends), |start, end| {
+            let span = if ends.dtype.is_float() { end - start } else { end.cast(I64) - start.cast(I64) };
+            let step = span.cast(F64) / (steps - 1).at_least(1);
+            spaced(start.cast(F64), end.cast(F64), steps, &|count| step * count)
+        });
+        let base = base.to_val(F64);
+        let powers: Parts = if result.complex { pow(Parts::from(base).into(), exponents.into()).into() } else { base.pow(exponents.re).into() };
+        powers.cast(result)
+    }
+);

@@ -28,22 +28,42 @@ pub fn unary(old: Old) -> Option<Val> {
             let side = |name, beyond: Val| beyond & attrs.flag(name);
             side("detect_positive", x.greater(dtype.max_value())) | side("detect_negative", x.less(-dtype.max_value()))
         }
+        // onnxruntime has these in float32 alone, which would cost float64 its range and precision.
+        Op::Tan if dtype == F64 => x.sin() / x.cos(),
+        Op::Atan if dtype == F64 => refined_atan(x),
+        Op::Asin if dtype == F64 => (x / ((1.0 - x) * (x + 1.0)).sqrt()).atan(),
+        Op::Acos if dtype == F64 => ((1.0 - x) / (x + 1.0)).sqrt().atan() * 2.0,
+        Op::Sinh | Op::Cosh | Op::Asinh | Op::Acosh | Op::Atanh if opset < 9 || dtype == F64 => {
+            hyperbolic(old.node.op, wide())
+        }
         _ if opset >= 9 => return None,
         Op::IsNaN => !(x.greater(0.0) | x.less(1.0)),
         Op::Sign => x.greater(0).cast(dtype) - x.less(0).cast(dtype),
         Op::Erf => erf(wide()),
-        Op::Cosh => (wide() - LN_2).exp() + (-wide() - LN_2).exp(),
-        Op::Sinh => wide().tanh() * wide().unary(Op::Cosh),
-        Op::Atanh => ((wide() + 1.0).log() - (1.0 - wide()).log()) * 0.5,
-        Op::Acosh => (((wide() + 1.0) * 0.5).sqrt() + ((wide() - 1.0) * 0.5).sqrt()).log() * 2.0,
-        Op::Asinh => {
-            let (size, large) = (wide().abs(), wide().abs().maximum(1.0));
-            let small = size.minimum(1.0);
-            (large.log() + (small + (small.square() + large.reciprocal().square()).sqrt()).log()) * wide().sign()
-        }
         _ => return None,
     };
     Some(result.cast(old.output().dtype()))
+}
+
+/// Adds the tangent of what float32's angle misses.
+fn refined_atan(x: Val) -> Val {
+    let (rough, slope) = (x.cast(DType::F32).atan().cast(F64), x.clip(-1e100, 1e100));
+    rough + (slope * rough.cos() - rough.sin()) / (rough.cos() + slope * rough.sin())
+}
+
+fn hyperbolic(op: Op, x: Val) -> Val {
+    match op {
+        Op::Cosh => (x - LN_2).exp() + (-x - LN_2).exp(),
+        Op::Sinh => x.tanh() * x.cosh(),
+        Op::Atanh => (x.log1p() - (-x).log1p()) * 0.5,
+        Op::Acosh => (((x + 1.0) * 0.5).sqrt() + ((x - 1.0) * 0.5).sqrt()).log() * 2.0,
+        _ => {
+            let (small, large) = (x.abs().minimum(1.0), x.abs().maximum(1.0));
+            let (inverse, root) = (large.reciprocal(), (small.square() + large.reciprocal().square()).sqrt());
+            // The root exceeds the inverse by this quotient, in which nothing cancels near 0.
+            (large.log() + (small + (inverse - 1.0) + small.square() / (root + inverse)).log1p()) * x.sign()
+        }
+    }
 }
 
 /// In the order of operations that onnxruntime fuses again.

@@ -69,3 +69,18 @@ def by_tensors(x, cuts):
 
 
 case("by_tensors", by_tensors, (torch.randn(5), torch.tensor([1, 3])))
+
+
+def from_numbers(x):
+    rows = [[1, 2], [3, 4]]
+    # Python cannot hand nested lists to the operator itself.
+    from_rows = aten.tensor.default if proxy_tensor.get_proxy_mode() else torch.tensor
+    return (
+        kept(from_rows, lambda: torch.zeros(2, 2, dtype=torch.int64), rows),
+        kept(aten.tensor.float, lambda: torch.zeros(()), 2.5),
+        kept(aten._shape_as_tensor.default, lambda: torch.zeros(2, dtype=torch.int64), x),
+        kept(aten.cpu.default, x.clone, x),
+    )
+
+
+case("from_numbers", from_numbers, torch.randn(2, 3))

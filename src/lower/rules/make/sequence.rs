@@ -15,11 +15,11 @@ fn progression(count: Dim, start: Scalar, step: Scalar, dtype: DType) -> Val {
     (Val::iota(count).cast(if is_whole { I64 } else { F64 }) * step + start).cast(dtype)
 }
 
-/// Walks inwards from both ends, so that both are exact. `offset` multiplies the step by a count.
-fn spaced(start: Val, end: Val, steps: Dim, offset: &dyn Fn(Val) -> Val) -> Val {
+/// Walks inwards from both ends, so that both are exact. In float64, which stands in for a fused multiply-add.
+fn spaced(start: Val, end: Val, step: Val, steps: Dim) -> Val {
     let index = Val::iota(steps);
     let is_early = index.less(steps.floor_div(2).at_least(1));
-    is_early.choose(start, end) + offset(is_early.choose(index, index - (steps - 1)).cast(F64))
+    is_early.choose(start, end).cast(F64) + is_early.choose(index, index - (steps - 1)).cast(F64) * step.cast(F64)
 }
 
 fn spaced_type(start: Parts, end: Parts, dtype: Option<ScalarType>) -> ScalarType {
@@ -60,12 +60,10 @@ rules!(
     #[lowers("aten::linspace")]
     fn linspace(start: Parts, end: Parts, steps: Dim, dtype: Option<ScalarType>) -> Parts {
         let result = spaced_type(start, end, dtype);
-        let rounded = |x: Val| if result.dtype.is_float() { x.cast(result.dtype).cast(F64) } else { x };
+        let stepped = if result.dtype.is_float() { result.dtype.widened() } else { F64 };
         start.cast(result).zip(end.cast(result), |start, end| {
-            let (start, end) = (start.cast(F64), end.cast(F64));
-            let step = rounded(rounded(end - start) / rounded((steps - 1).at_least(1).to_val(F64)));
-            let offset = |count: Val| if result.dtype.is_half() { rounded(step * rounded(count)) } else { step * count };
-            spaced(start, end, steps, &offset).cast(result.dtype)
+            let step = (end.cast(stepped) - start.cast(stepped)) / (steps - 1).at_least(1);
+            spaced(start, end, step, steps).cast(stepped).cast(result.dtype)
         })
     }
 
@@ -76,8 +74,7 @@ rules!(
         let ends = if steps == 1 { ScalarType { dtype: F64, ..result } } else { result };
         let exponents = start.cast(ends).zip(end.cast(ends), |start, end| {
             let span = if ends.dtype.is_float() { end - start } else { end.cast(I64) - start.cast(I64) };
-            let step = span.cast(F64) / (steps - 1).at_least(1);
-            spaced(start.cast(F64), end.cast(F64), steps, &|count| step * count)
+            spaced(start, end, span.cast(F64) / (steps - 1).at_least(1), steps)
         });
         let base = base.to_val(F64);
         let powers: Parts = if result.complex { pow(Parts::from(base).into(), exponents.into()).into() } else { base.pow(exponents.re).into() };

@@ -87,9 +87,9 @@ rules!(
         match exponent.uniform_value().filter(|_| exponent.rank() == 0) {
             _ if x.dtype() == DType::Bool => x | !exponent,
             _ if x.dtype().is_integer() => integer_power(x, exponent),
-            Some(2.0) => x.square(),
+            // A square stays a Pow, which is what onnxruntime looks for when it fuses norms.
             Some(0.5) => x.sqrt(),
-            Some(-0.5) => x.sqrt().reciprocal(),
+            Some(-0.5) => 1.0 / x.sqrt(),
             Some(-1.0) => x.reciprocal(),
             Some(-2.0) => x.square().reciprocal(),
             _ => x.pow(exponent),

@@ -1,6 +1,6 @@
 //! Arithmetic and elementary functions of complex tensors.
 
-use std::f64::consts::{LN_2, LOG2_E, LOG10_E};
+use std::f64::consts::{LN_2, LOG2_E, LOG10_E, PI};
 
 use super::unary::plain_name;
 use crate::lower::rules::prelude::*;
@@ -201,6 +201,39 @@ rules!(
                 choose(is_zero(exponent), real(z.re.scalar(1.0)), power)
             }
         }
+    }
+
+    #[lowers("aten::logaddexp")]
+    #[with(Common)]
+    pub fn logaddexp(x: Complex, y: Complex) -> Complex {
+        let is_less = x.re.less(y.re);
+        let (larger, smaller) = (choose(is_less, y, x), choose(is_less, x, y));
+        choose(smaller.re.equal(f64::NEG_INFINITY), larger, larger + log1p(exp(smaller - larger)))
+    }
+
+    #[lowers("aten::ldexp")]
+    #[with(Common)]
+    fn ldexp(z: Complex, exponent: Complex) -> Complex {
+        z * exp(exponent.map(|part| part * LN_2))
+    }
+
+    #[lowers("aten::sigmoid_backward")]
+    #[with(Common)]
+    fn sigmoid_backward(grad: Complex, output: Complex) -> Complex {
+        grad * (plus(negated(output), 1.0) * output).conj()
+    }
+
+    #[lowers("aten::tanh_backward")]
+    #[with(Common)]
+    fn tanh_backward(grad: Complex, output: Complex) -> Complex {
+        grad * plus(negated(output * output), 1.0).conj()
+    }
+
+    #[lowers("aten::sinc", "aten::special_sinc")]
+    #[with(Common)]
+    fn sinc(z: Complex) -> Complex {
+        let angle = z.map(|part| part * PI);
+        choose(is_zero(z), real(z.re.scalar(1.0)), swapped(sinh(swapped(angle))) / angle)
     }
 
     #[lowers("aten::float_power")]

@@ -61,10 +61,11 @@ rules!(
         Ok(x.unary(op))
     }
 
+    /// onnxruntime fuses a root-mean-square norm with Div, and not with Reciprocal.
     #[lowers("aten::rsqrt", "prims::rsqrt")]
     #[with(Float)]
     fn rsqrt(x: Val) -> Val {
-        x.sqrt().reciprocal()
+        1.0 / x.sqrt()
     }
 
     #[lowers("prims::cbrt")]
@@ -138,6 +139,6 @@ rules!(
     #[lowers("aten::angle")]
     #[with(Float)]
     fn angle(x: Val) -> Val {
-        x.is_nan().choose(x, x.less(0.0).choose(x.scalar(PI), 0.0))
+        x.is_nan().choose(x, x.sign_bit().choose(x.scalar(PI), 0.0))
     }
 );

@@ -8,6 +8,7 @@ mod bits;
 mod builder;
 mod control;
 mod floats;
+mod fourier;
 mod index;
 mod layout;
 mod math;

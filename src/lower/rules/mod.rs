@@ -26,22 +26,28 @@ macro_rules! families {
 }
 
 mod arrange;
+mod fourier;
 mod linalg;
 mod make;
 mod nn;
 mod pointwise;
 mod program;
+mod random;
 mod reduce;
+mod special;
 
 pub fn all() -> impl Iterator<Item = &'static Rule> {
     let groups = [
         arrange::FAMILIES,
+        fourier::FAMILIES,
         linalg::FAMILIES,
         make::FAMILIES,
         nn::FAMILIES,
         pointwise::FAMILIES,
         program::FAMILIES,
+        random::FAMILIES,
         reduce::FAMILIES,
+        special::FAMILIES,
     ];
     groups.into_iter().flatten().copied().flatten()
 }

@@ -63,10 +63,4 @@ rules!(
         let excess: Vec<i64> = (0..src.rank() - x.rank()).collect();
         src.squeeze_axes(&excess).expand(&x.shape())
     }
-
-    #[lowers("aten::dropout", "aten::feature_dropout", "aten::alpha_dropout", "aten::feature_alpha_dropout")]
-    fn dropout(x: Tensor, p: f64, train: bool) -> Result<Tensor> {
-        ensure!(!train || p == 0.0, Unsupported, "the model is in training mode. Call model.eval() and export again");
-        Ok(x)
-    }
 );

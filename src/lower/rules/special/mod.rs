@@ -1,0 +1,11 @@
+//! Special functions, composed from elementary ones.
+
+mod series;
+
+families! {
+    bessel,
+    error_function,
+    gamma,
+    incomplete_gamma,
+    polynomial,
+}

@@ -16,7 +16,7 @@ use self::walker::{Shared, Walker};
 use self::weights::Weights;
 use super::param::parts_of;
 use super::tensor::Tensor;
-use super::value::{Scalar, Value};
+use super::value::Value;
 use crate::build::{Builder, Operand, Val};
 use crate::error::{Result, bail, ensure};
 use crate::graph::{Graph, InputSpec as InputOverride, MissingOperators};
@@ -179,7 +179,7 @@ impl<'a> Lowering<'a> {
             };
             match value {
                 Value::None | Value::Text(_) => {}
-                Value::Scalar(number @ Scalar::Float(_)) => {
+                Value::Scalar(number) if number.dtype().is_float() => {
                     outputs.push((self.unique_name(&name), number.to_val(DType::F32)))
                 }
                 _ => outputs.push((self.unique_name(&name), parts_of(&value)?.interleaved())),

@@ -115,3 +115,4 @@ for shape in [(3, 4), (8, 3), (2, 2, 2)]:
     case("diagonals", lambda x: [x.clone().fill_diagonal_(5, wrap) for wrap in (False, True)], torch.randn(shape))
 case("zeros", lambda x: x + aten._efficientzerotensor([2]), torch.randn(2))
 case("positions", lambda x: aten._dim_arange(x, 1), torch.randn(2, 3))
+case("powers", lambda x: (torch.vander(x), torch.vander(x, 2, True), torch.vander(x.long())), torch.randn(4) * 3)

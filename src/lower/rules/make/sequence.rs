@@ -1,6 +1,9 @@
 //! Operators that make evenly spaced numbers.
 
-use crate::lower::rules::pointwise::complex::pow;
+// Optional parameters go by their names in the schema, and one of those is `N`.
+#![allow(non_snake_case)]
+
+use crate::lower::rules::pointwise::{arithmetic, complex};
 use crate::lower::rules::prelude::*;
 use crate::tensor::DType::{F32, F64, I64};
 
@@ -56,6 +59,14 @@ rules!(
         Val::iota(like.form().size(dim))
     }
 
+    /// The powers of each element, along a new last axis.
+    #[lowers("aten::vander", "aten::linalg_vander")]
+    #[with(Sum)]
+    fn vander(x: Val, N: Option<Dim>, increasing: Option<bool>) -> Val {
+        let exponents = Val::iota(N.unwrap_or(x.size(-1))).cast(x.dtype());
+        arithmetic::pow(x.unsqueeze(-1), if increasing == Some(false) { exponents.flip(0) } else { exponents })
+    }
+
     /// Rounds where PyTorch does, since callers truncate the result to pick frames or bins.
     #[lowers("aten::linspace")]
     fn linspace(start: Parts, end: Parts, steps: Dim, dtype: Option<ScalarType>) -> Parts {
@@ -77,7 +88,7 @@ rules!(
             spaced(start, end, span.cast(F64) / (steps - 1).at_least(1), steps)
         });
         let base = base.to_val(F64);
-        let powers: Parts = if result.complex { pow(Parts::from(base).into(), exponents.into()).into() } else { base.pow(exponents.re).into() };
+        let powers: Parts = if result.complex { complex::pow(Parts::from(base).into(), exponents.into()).into() } else { base.pow(exponents.re).into() };
         powers.cast(result)
     }
 );

@@ -82,6 +82,10 @@ fn tanh(z: Complex) -> Complex {
     Complex { re, im: z.im.sin() * damped }.map(|part| part / (re.square() + z.im.cos() * damped))
 }
 
+fn sigmoid(z: Complex) -> Complex {
+    plus(tanh(z.map(|part| part * 0.5)), 1.0).map(|part| part * 0.5)
+}
+
 /// The arcsine and the arccosine, by Kahan's formulas, which are right on both sides of the cuts.
 fn arcs(z: Complex) -> (Complex, Complex) {
     let (below, above) = (sqrt(plus(negated(z), 1.0)), sqrt(plus(z, 1.0)));
@@ -242,7 +246,7 @@ rules!(
     }
 
     #[lowers(
-        "aten::square", "aten::sqrt", "aten::rsqrt", "aten::reciprocal", "aten::sigmoid", "aten::special_expit",
+        "aten::square", "aten::sqrt", "aten::rsqrt", "aten::reciprocal", "aten::sigmoid", "aten::special_expit", "aten::silu",
         "aten::exp", "aten::exp2", "aten::expm1", "aten::log", "aten::log2", "aten::log10", "aten::log1p",
         "aten::special_exp2", "aten::special_expm1", "aten::special_log1p",
         "aten::sin", "aten::cos", "aten::tan", "aten::sinh", "aten::cosh", "aten::tanh",
@@ -260,7 +264,8 @@ rules!(
             "sqrt" => sqrt(z),
             "rsqrt" => reciprocal(sqrt(z)),
             "reciprocal" => reciprocal(z),
-            "sigmoid" | "expit" => plus(tanh(z.map(|part| part * 0.5)), 1.0).map(|part| part * 0.5),
+            "sigmoid" | "expit" => sigmoid(z),
+            "silu" => z * sigmoid(z),
             "exp" => exp(z),
             "exp2" => exp(z.map(|part| part * LN_2)),
             "expm1" => expm1(z),

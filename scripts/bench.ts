@@ -15,7 +15,7 @@ const options = command.opts<BuildMode & { runs: number }>();
 if (!Number.isInteger(options.runs) || options.runs < 1) fail('--runs takes a whole number from 1 up');
 
 buildPackage(options);
-const names = exportModels(command.args, { peer: true });
+const names = exportModels(command.args.length > 0 ? command.args : ['headline'], { peer: true });
 const variant = options.only ?? 'relaxed';
 const harness = await openHarness<typeof InPage>(new URL('bench/in-page.ts', import.meta.url), modelsFolder);
 const row = (name: string, ...cells: string[]) =>

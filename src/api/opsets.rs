@@ -6,6 +6,7 @@ use crate::error::{Error, Result, error};
 use crate::graph::{Dim, Graph, MissingOperators};
 use crate::host::Host;
 use crate::opset::{OPSETS, retarget};
+use crate::optimize::for_writing;
 
 /// Each opset from `first` on. No opset loses what an earlier one had, so the search ends at the first that works.
 pub async fn support_from(host: &Host, graph: &Graph, first: i64) -> Result<Vec<OpsetSupport>> {
@@ -27,7 +28,7 @@ pub fn support_at(opset: i64, missing: Option<&MissingOperators>) -> OpsetSuppor
 
 /// The graph at `opset`, or else an error that says what would work.
 pub async fn graph_at(host: &Host, source: &Source, read: &ReadOptions, opset: i64) -> Result<Graph> {
-    match retarget(host, source.graph(host, read).await?, opset).await? {
+    match retarget(host, for_writing(host, source.graph(host, read).await?).await?, opset).await? {
         Ok(graph) => Ok(graph),
         Err(missing) => Err(explain(host, source, read, opset, missing).await?),
     }

@@ -214,9 +214,9 @@ impl Val {
     }
 
     pub fn cast(self, dtype: DType) -> Val {
-        // Widening a 16-bit float loses nothing, so casting back undoes it.
-        let narrow =
-            self.input_of(Op::Cast).filter(|source| source.dtype() == dtype && dtype.widened() == self.dtype());
+        // Widening a float loses nothing, so casting back undoes it.
+        let is_wider = dtype.is_float() && self.dtype().is_float() && self.dtype().size() > dtype.size();
+        let narrow = self.input_of(Op::Cast).filter(|source| is_wider && source.dtype() == dtype);
         if dtype == self.dtype() { self } else { narrow.unwrap_or_else(|| emit(Op::Cast, attrs!(to = dtype), &[self])) }
     }
 }

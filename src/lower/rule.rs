@@ -30,6 +30,8 @@ pub struct Rule {
     pub with: &'static [With],
     pub params: &'static [(&'static str, Role)],
     pub run: fn(&mut Arguments) -> Result<Value>,
+    #[cfg(not(target_family = "wasm"))]
+    pub module: &'static str,
 }
 
 /// Declares functions, and a constant `RULES` that registers them.
@@ -48,6 +50,8 @@ macro_rules! rules {
 
         pub const RULES: &[$crate::lower::rule::Rule] = &[$($crate::lower::rule::Rule {
             lowers: &[$($operator),+],
+            #[cfg(not(target_family = "wasm"))]
+            module: module_path!(),
             with: &[$($($crate::lower::rule::With::$with),+)?],
             params: &[$((stringify!($param), <$type as $crate::lower::param::Param>::ROLE)),*],
             run: |_arguments| $crate::lower::param::Outcome::into_value($name($(_arguments.next::<$type>()?),*)),

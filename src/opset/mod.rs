@@ -17,6 +17,7 @@ use crate::error::{Result, bail, ensure};
 use crate::graph::{Fact, Graph, MissingOperators};
 use crate::host::Host;
 use crate::optimize::remove_dead_nodes;
+use crate::tensor::DType;
 
 pub const DEFAULT_OPSET: i64 = 18;
 pub const OPSETS: RangeInclusive<i64> = 8..=29;
@@ -56,6 +57,10 @@ pub async fn retarget(host: &Host, mut graph: Graph, opset: i64) -> Result<Resul
         })
         .await?;
         if !changed {
+            let ends = graph.body.inputs.iter().chain(&graph.body.outputs);
+            if opset < 13 && ends.into_iter().any(|&value| graph[value].dtype == DType::BF16) {
+                blocked.add("an input or output of bfloat16", "");
+            }
             return Ok(if blocked.is_empty() { Ok(graph) } else { Err(blocked) });
         }
         remove_dead_nodes(&mut graph);

@@ -39,7 +39,9 @@ fn carrier(op: Op, dtype: DType, variable: TypeVariable) -> Option<DType> {
 /// `Ok(None)` if the node's dtypes will do, and the offending dtype if none can stand in for it.
 pub fn with_carriers(node: &Node, spelled: &Spelled) -> Result<Option<Vec<Val>>, DType> {
     if node.op.family() == Family::Control || node.op == Op::Cast {
-        return Ok(None);
+        let dtypes = node.inputs.iter().flatten().chain(&node.outputs).map(|&value| Val::from(value).dtype());
+        let is_known = |dtype: &DType| spelled.schema.variables.iter().any(|variable| variable.allowed.contains(*dtype));
+        return dtypes.into_iter().find(|dtype| !is_known(dtype)).map_or(Ok(None), Err);
     }
     let mut inputs: Vec<Option<Val>> = node.inputs.iter().map(|input| input.map(Val::from)).collect();
     let (mut changed, mut first) = (false, None);

@@ -22,7 +22,7 @@ function stdoutOf(command: string, ...args: string[]): string {
 const matched = (share: number) => `matches, at ${(100 * share).toFixed(1)}% of the tolerance`;
 
 /** Each check gives a line for the report, or throws. */
-function checksOf(name: string, harness: Harness): Record<string, () => string | Promise<string>> {
+function checksOf(name: string, opset: string, harness: Harness): Record<string, () => string | Promise<string>> {
   const model = join(modelsFolder, name, 'model.pt2');
   const onnx = join(converted, `${name}.onnx`);
   const caseUrls = readdirSync(join(modelsFolder, name, 'cases')).map((file) => `${name}/cases/${file}`);
@@ -41,7 +41,7 @@ function checksOf(name: string, harness: Harness): Record<string, () => string |
       `${Number(stdoutOf(process.execPath, 'conformance/time-conversion.mjs', model)).toFixed(2)} s`,
     'lowtorch convert, whole process': () => {
       const start = performance.now();
-      stdoutOf(process.execPath, join(root, 'pkg/dist/cli.js'), 'convert', model, '-o', onnx);
+      stdoutOf(process.execPath, join(root, 'pkg/dist/cli.js'), 'convert', model, '-o', onnx, '--opset', opset);
       return `${((performance.now() - start) / 1000).toFixed(2)} s`;
     },
     'onnx.checker and onnxruntime': () => {
@@ -55,7 +55,7 @@ function checksOf(name: string, harness: Harness): Record<string, () => string |
   };
 }
 
-export async function run(filters: string[]): Promise<number> {
+export async function run(filters: string[], { opset }: { opset: string }): Promise<number> {
   const names = exportModels(filters, { peer: false });
   rmSync(converted, { recursive: true, force: true });
   mkdirSync(converted, { recursive: true });
@@ -64,7 +64,7 @@ export async function run(filters: string[]): Promise<number> {
   try {
     for (const name of names) {
       console.log(name);
-      for (const [title, check] of Object.entries(checksOf(name, harness))) {
+      for (const [title, check] of Object.entries(checksOf(name, opset, harness))) {
         try {
           console.log(`  ${title.padEnd(34)}${await check()}`);
         } catch (error) {

@@ -15,7 +15,7 @@ const command = buildingCommand('conformance')
   .addArgument(new Argument('[suite]', 'the default is all of them').choices(Object.keys(SUITES)))
   .argument('[filters...]', 'keep the subjects that one of these names')
   .option('--seed <number>', 'chooses the samples of the operators suite', '0')
-  .option('--opset <number>', 'the opset of the operators suite', '18')
+  .option('--opset <number>', 'the opset to write', '18')
   .parse();
 const [chosen, ...filters] = command.args;
 

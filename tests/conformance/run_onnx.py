@@ -11,10 +11,13 @@ import onnxruntime
 from record.cases import describe
 
 
+def feeds_of(case: Path) -> dict[str, np.ndarray]:
+    inputs = json.loads(case.read_text())["inputs"]
+    return {item["name"]: np.array(item["data"], item["dtype"]).reshape(item["shape"]) for item in inputs}
+
+
 def run_case(session: onnxruntime.InferenceSession, path: Path) -> list[dict[str, object]]:
-    inputs = json.loads(path.read_text())["inputs"]
-    feeds = {item["name"]: np.array(item["data"], item["dtype"]).reshape(item["shape"]) for item in inputs}
-    outputs = zip(session.get_outputs(), session.run(None, feeds), strict=True)
+    outputs = zip(session.get_outputs(), session.run(None, feeds_of(path)), strict=True)
     return [describe(array, output.name) for output, array in outputs]
 
 

@@ -7,10 +7,12 @@ import table from '../conformance/models.json' with { type: 'json' };
 /** A folder per model. tests/conformance/export_models.py says what each holds. */
 export const modelsFolder = join(cache, 'models');
 
-/** Exports the real models whose names contain one of the filters, unless that was done before. Gives their names. */
+/** A filter is a part of a name, `headline` for the six models of the README, or `others`. None keeps all. */
 export function exportModels(filters: string[], { peer }: { peer: boolean }): string[] {
   const all = Object.keys(table);
-  const names = all.filter((name) => filters.length === 0 || filters.some((part) => name.includes(part)));
+  const groupOf = (name: string) => ('headline' in table[name as keyof typeof table] ? 'headline' : 'others');
+  const isKept = (name: string) => filters.some((part) => name.includes(part) || part === groupOf(name));
+  const names = all.filter((name) => filters.length === 0 || isKept(name));
   if (names.length === 0) fail(`no model matches. The models are ${all.join(', ')}.`);
   // Starting PyTorch takes seconds, even with nothing to export.
   const missing = names.filter((name) => !existsSync(join(modelsFolder, name, peer ? 'peer.json' : 'model.pt2')));

@@ -11,6 +11,8 @@ pub enum Code {
     NoGraph,
     Damaged,
     Unsupported,
+    /// Unsupported only until the inputs are known, since they decide a rank or an axis. Users see no difference.
+    Undecided,
     OpsetTooLow,
     InvalidInput,
     Limit,
@@ -23,7 +25,7 @@ impl Code {
             Code::NotAModel => "NOT_A_MODEL",
             Code::NoGraph => "NO_GRAPH",
             Code::Damaged => "DAMAGED",
-            Code::Unsupported => "UNSUPPORTED",
+            Code::Unsupported | Code::Undecided => "UNSUPPORTED",
             Code::OpsetTooLow => "OPSET_TOO_LOW",
             Code::InvalidInput => "INVALID_INPUT",
             Code::Limit => "LIMIT",

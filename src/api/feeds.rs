@@ -2,18 +2,23 @@
 
 use rustc_hash::FxHashMap;
 
+use super::ValueInfo;
 use crate::error::{Result, bail, ensure};
 use crate::graph::{Dim, Fact, Graph};
 use crate::host::Host;
+use crate::onnx::Stated;
 use crate::tensor::{DType, Tensor};
 
+#[derive(Clone)]
 struct Slot {
     name: String,
     fact: Fact,
+    takes_any_rank: bool,
     default: Option<Tensor>,
 }
 
 /// The inputs of a graph.
+#[derive(Clone)]
 pub struct Inputs(Vec<Slot>);
 
 impl Inputs {
@@ -21,9 +26,28 @@ impl Inputs {
         let mut slots = Vec::new();
         for (input, &value) in graph.inputs.iter().zip(&graph.body.inputs) {
             let default = if let Some(default) = &input.default { Some(default.load(host).await?) } else { None };
-            slots.push(Slot { name: input.name.clone(), fact: graph[value].like(), default });
+            slots.push(Slot { name: input.name.clone(), fact: graph[value].like(), takes_any_rank: false, default });
         }
         Ok(Inputs(slots))
+    }
+
+    pub fn declared<'a>(inputs: impl Iterator<Item = (&'a str, Option<Stated>)>) -> Inputs {
+        let slot = |input: (&str, Option<Stated>)| {
+            let takes_any_rank = matches!(input.1, Some((_, None)));
+            let ValueInfo { name, dtype, dims } = ValueInfo::stated(input);
+            Slot {
+                name,
+                fact: Fact::new(dtype, dims.into_iter().map(Dim::from).collect()),
+                takes_any_rank,
+                default: None,
+            }
+        };
+        Inputs(inputs.map(slot).collect())
+    }
+
+    /// Those that a run needs.
+    pub fn describe(&self) -> Vec<ValueInfo> {
+        self.required().map(|slot| ValueInfo::new(&slot.name, &slot.fact)).collect()
     }
 
     fn required(&self) -> impl Iterator<Item = &Slot> {
@@ -51,10 +75,10 @@ impl Inputs {
 
     fn check(&self, tensors: &[Tensor]) -> Result<()> {
         let mut sizes: FxHashMap<&str, i64> = FxHashMap::default();
-        for (Slot { name, fact, .. }, tensor) in self.0.iter().zip(tensors) {
+        for (Slot { name, fact, takes_any_rank, .. }, tensor) in self.0.iter().zip(tensors) {
             let agrees = |(dim, &size): (&Dim, &usize)| dim.fixed().is_none_or(|fixed| fixed == size as i64);
             let fits = tensor.dtype() == fact.dtype
-                && tensor.rank() == fact.rank()
+                && (*takes_any_rank || tensor.rank() == fact.rank())
                 && fact.shape.iter().zip(tensor.dims()).all(agrees);
             ensure!(
                 fits,

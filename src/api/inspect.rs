@@ -20,13 +20,13 @@ pub fn inspect(environment: Environment, read: ReadOptions) -> Job<ModelInfo> {
             Source::Pt2(program) => describe_program(program),
             Source::Onnx(model) => describe_onnx(model),
         };
-        match source.graph(&host, &read).await {
+        match source.graph(&host, &read, None).await {
             Ok(graph) => {
                 (info.inputs, info.outputs) = (ValueInfo::inputs_of(&graph), ValueInfo::outputs_of(&graph));
                 info.opsets = support_from(&host, &graph, *OPSETS.start()).await?;
             }
             // What the file declares stands for a model that does not convert.
-            Err(error) if error.code() == Code::Unsupported => {
+            Err(error) if matches!(error.code(), Code::Unsupported | Code::Undecided) => {
                 let missing = unsupported(&info, error.message());
                 info.opsets = OPSETS.map(|opset| support_at(opset, Some(&missing))).collect();
             }
@@ -50,8 +50,8 @@ fn unsupported(info: &ModelInfo, refusal: &str) -> MissingOperators {
 }
 
 fn describe_onnx(model: &onnx::Model) -> ModelInfo {
-    let info = |(name, dtype, dims): (&str, _, _)| ValueInfo { name: name.to_owned(), dtype, dims };
-    let [inputs, outputs] = model.declared().map(|values| values.into_iter().map(info).collect());
+    let inputs = model.inputs().filter(|input| input.1.is_some()).map(ValueInfo::stated).collect();
+    let outputs = model.outputs().filter(|output| output.1.is_some()).map(ValueInfo::stated).collect();
     let views = model.nodes();
     let operators = OperatorUse::ranked(views.iter().map(|node| (node.operator.clone(), 1, node.is_supported)));
     let nodes = views.into_iter().map(|node| NodeInfo {

@@ -1,5 +1,6 @@
 //! The pipelines that users call.
 
+mod deferred;
 mod feeds;
 mod inspect;
 mod opsets;

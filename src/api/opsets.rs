@@ -6,7 +6,6 @@ use crate::error::{Error, Result, error};
 use crate::graph::{Dim, Graph, MissingOperators};
 use crate::host::Host;
 use crate::opset::{OPSETS, retarget};
-use crate::optimize::for_writing;
 
 /// Each opset from `first` on. No opset loses what an earlier one had, so the search ends at the first that works.
 pub async fn support_from(host: &Host, graph: &Graph, first: i64) -> Result<Vec<OpsetSupport>> {
@@ -28,7 +27,7 @@ pub fn support_at(opset: i64, missing: Option<&MissingOperators>) -> OpsetSuppor
 
 /// The graph at `opset`, or else an error that says what would work.
 pub async fn graph_at(host: &Host, source: &Source, read: &ReadOptions, opset: i64) -> Result<Graph> {
-    match retarget(host, for_writing(host, source.graph(host, read).await?).await?, opset).await? {
+    match retarget(host, source.graph(host, read, Some(opset)).await?, opset).await? {
         Ok(graph) => Ok(graph),
         Err(missing) => Err(explain(host, source, read, opset, missing).await?),
     }
@@ -41,13 +40,13 @@ async fn explain(
     opset: i64,
     missing: MissingOperators,
 ) -> Result<Error> {
-    let graph = source.graph(host, read).await?;
+    let graph = source.graph(host, read, None).await?;
     let Some(lowest) = support_from(host, &graph, opset + 1).await?.into_iter().find(|support| support.converts) else {
         return Ok(error!(Unsupported, "no opset has what the model needs:\n{missing}Replace these in the model"));
     };
     let fixing = match with_fixed_sizes(&graph, read) {
         None => "The input sizes are fixed already, so fixing them cannot help",
-        Some(fixed) => match source.graph(host, &fixed).await {
+        Some(fixed) => match source.graph(host, &fixed, None).await {
             Ok(graph) if retarget(host, graph.clone(), opset).await?.is_ok() => {
                 "Fixing the input sizes, with the option inputs, would also help"
             }

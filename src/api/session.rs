@@ -3,16 +3,34 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::deferred::Deferred;
 use super::feeds::Inputs;
 use super::source::Source;
 use super::{ReadOptions, ValueInfo};
-use crate::error::{Result, ensure, error};
+use crate::error::{Code, Result, ensure, error};
 use crate::exec::Plan;
+use crate::graph::Graph;
 use crate::host::{Environment, Host, Job};
 use crate::tensor::{Constant, Tensor};
 
 /// Larger examples are not worth holding for the life of a session.
 const MAX_EXAMPLE_BYTES: u64 = 1 << 26;
+
+pub(super) struct Planned {
+    inputs: Inputs,
+    plan: Plan,
+}
+
+impl Planned {
+    pub(super) async fn new(host: &Host, graph: Graph) -> Result<Planned> {
+        Ok(Planned { inputs: Inputs::of(host, &graph).await?, plan: Plan::new(host, graph).await? })
+    }
+}
+
+enum Engine {
+    Planned(Planned),
+    Deferred(Deferred),
+}
 
 /// A loaded model. It needs its files no longer. Runs must not overlap.
 pub struct Session {
@@ -20,7 +38,7 @@ pub struct Session {
     outputs: Vec<ValueInfo>,
     feeds: Inputs,
     examples: Option<Vec<Tensor>>,
-    plan: Rc<RefCell<Plan>>,
+    engine: Rc<RefCell<Engine>>,
     environment: Environment,
 }
 
@@ -28,14 +46,25 @@ impl Session {
     pub fn create(environment: Environment, read: ReadOptions) -> Job<Session> {
         Job::new(environment, async move |host| {
             let source = Source::open(&host).await?;
-            let graph = source.graph(&host, &read).await?;
-            let feeds = Inputs::of(&host, &graph).await?;
             // The model does not depend on its examples, so ones that cannot be read are no reason to refuse it.
-            let examples = load_examples(&host, &source).await.ok().filter(|examples| feeds.accept(examples));
-            drop(source);
-            let (inputs, outputs) = (ValueInfo::inputs_of(&graph), ValueInfo::outputs_of(&graph));
-            let plan = Rc::new(RefCell::new(Plan::new(&host, graph).await?));
-            Ok(Session { inputs, outputs, feeds, examples, plan, environment })
+            let examples = load_examples(&host, &source).await.ok();
+            let (outputs, engine) = match (source.graph(&host, &read, None).await, source) {
+                (Err(error), Source::Onnx(model)) if error.code() == Code::Undecided => (
+                    model.outputs().map(ValueInfo::stated).collect(),
+                    Engine::Deferred(Deferred::new(&host, model).await?),
+                ),
+                (graph, source) => {
+                    drop(source);
+                    let graph = graph?;
+                    (ValueInfo::outputs_of(&graph), Engine::Planned(Planned::new(&host, graph).await?))
+                }
+            };
+            let feeds = match &engine {
+                Engine::Planned(planned) => planned.inputs.clone(),
+                Engine::Deferred(deferred) => deferred.inputs().clone(),
+            };
+            let (inputs, examples) = (feeds.describe(), examples.filter(|examples| feeds.accept(examples)));
+            Ok(Session { inputs, outputs, feeds, examples, engine: Rc::new(RefCell::new(engine)), environment })
         })
     }
 
@@ -56,10 +85,15 @@ impl Session {
     /// Checks the feeds, and gives one tensor per output.
     #[expect(clippy::await_holding_refcell_ref, reason = "the borrow is what keeps two runs apart")]
     pub fn run(&self, feeds: Vec<(String, Tensor)>) -> Job<Vec<Tensor>> {
-        let (inputs, plan) = (self.feeds.arrange(feeds), self.plan.clone());
+        let engine = self.engine.clone();
         Job::new(self.environment, async move |host| {
-            let mut plan = plan.try_borrow_mut().map_err(|_| error!(Internal, "two runs of one session overlap"))?;
-            plan.run(&host, inputs?).await
+            let mut engine =
+                engine.try_borrow_mut().map_err(|_| error!(Internal, "two runs of one session overlap"))?;
+            let planned = match &mut *engine {
+                Engine::Planned(planned) => planned,
+                Engine::Deferred(deferred) => deferred.plan_for(&host, &feeds).await?,
+            };
+            planned.plan.run(&host, planned.inputs.arrange(feeds)?).await
         })
     }
 }

@@ -4,7 +4,8 @@ use super::ReadOptions;
 use crate::error::{Result, ensure};
 use crate::graph::Graph;
 use crate::host::Host;
-use crate::optimize::optimize;
+use crate::opset::use_native_operators;
+use crate::optimize::{for_writing, optimize};
 use crate::torch::pt2::Program;
 use crate::torch::{Identified, SavedTensor, identify};
 use crate::{lower, onnx};
@@ -22,8 +23,8 @@ impl Source {
         })
     }
 
-    /// The model as an optimised graph.
-    pub async fn graph(&self, host: &Host, options: &ReadOptions) -> Result<Graph> {
+    /// The model as an optimised graph: for the executor, or to be written at an opset.
+    pub async fn graph(&self, host: &Host, options: &ReadOptions, opset: Option<i64>) -> Result<Graph> {
         let method = options.method.as_deref().unwrap_or("forward");
         ensure!(
             method == "forward",
@@ -31,11 +32,13 @@ impl Source {
             "the file holds only the method forward, and not {method}. Leave the option method out"
         );
         let inputs = options.inputs.as_deref();
-        let graph = match self {
+        let mut graph = match self {
             Source::Pt2(program) => lower::pt2::lower(host, program, inputs).await?,
-            Source::Onnx(model) => model.to_graph(host, inputs).await?,
+            Source::Onnx(model) => model.to_graph(host, inputs, &[]).await?,
         };
-        optimize(host, graph).await
+        let Some(opset) = opset else { return optimize(host, graph).await };
+        use_native_operators(&mut graph, opset);
+        for_writing(host, optimize(host, graph).await?).await
     }
 
     /// The tensors that the model was exported with, where the file has them.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::graph::{Fact, Graph};
 pub use crate::graph::{InputSpec, Literal, Size};
+use crate::onnx::Stated;
 use crate::tensor::DType;
 
 /// How to read a model. All entry points take these.
@@ -38,6 +39,12 @@ pub struct ValueInfo {
 impl ValueInfo {
     pub(super) fn new(name: &str, fact: &Fact) -> Self {
         ValueInfo { name: name.to_owned(), dtype: fact.dtype, dims: fact.shape.iter().map(|&dim| dim.into()).collect() }
+    }
+
+    /// As far as an ONNX file tells.
+    pub(super) fn stated((name, stated): (&str, Option<Stated>)) -> Self {
+        let (dtype, dims) = stated.unwrap_or((DType::F32, None));
+        ValueInfo { name: name.to_owned(), dtype, dims: dims.unwrap_or_default() }
     }
 
     /// The inputs that a run needs.

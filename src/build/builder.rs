@@ -194,6 +194,18 @@ impl Builder {
         self.note_sources(value);
     }
 
+    /// Notes a composite, unless an output is older than `first_new` or does not have a node to itself.
+    pub(super) fn add_composite(&mut self, mut node: Node, first_new: usize) {
+        let is_own = |(position, output): (usize, &ValueId)| {
+            let has_node = self.current.producers.get(output).is_some_and(|producer| producer.output_count == 1);
+            has_node && output.index() >= first_new && !node.outputs[..position].contains(output)
+        };
+        if node.outputs.iter().enumerate().all(is_own) {
+            node.origin = self.origin.clone();
+            self.graph.composites.push(node);
+        }
+    }
+
     /// Adds a node whose outputs exist already.
     pub(super) fn push(
         &mut self,

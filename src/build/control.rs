@@ -41,7 +41,7 @@ fn unknown_size() -> Dim {
 fn require_same_kind(a: &Fact, b: &Fact, what: &str) -> Result<()> {
     ensure!(
         a.dtype == b.dtype && a.rank() == b.rank(),
-        Unsupported,
+        Undecided,
         "{what} must agree in type and rank, not {a:?} and {b:?}"
     );
     Ok(())

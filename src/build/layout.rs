@@ -151,6 +151,15 @@ impl Val {
         }
     }
 
+    /// Repeats each element along an axis equally often, so that it gets this size.
+    pub fn repeat_each(self, axis: i64, size: Dim) -> Val {
+        if self.size(axis) == size {
+            return self;
+        }
+        let split = self.shape_with(axis, &[self.size(axis), size.floor_div(self.size(axis))]);
+        self.unsqueeze(self.axis(axis) + 1).expand(&split).reshape(&self.shape_with(axis, &[size]))
+    }
+
     pub fn concat(parts: &[Val], axis: i64) -> Val {
         let Some(&first) = parts.first() else { return fail(error!(InvalidInput, "there is nothing to join")) };
         let filled: Vec<Val> = parts.iter().copied().filter(|part| part.size(axis) != 0).collect();

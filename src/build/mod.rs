@@ -10,21 +10,25 @@ mod control;
 mod floats;
 mod fourier;
 mod index;
+mod item;
 mod layout;
 mod math;
 mod reduce;
 mod rewrite;
 mod sampling;
 mod scan;
+mod sequence;
 mod sizes;
 mod val;
 
 pub use self::builder::{Builder, fail, set_origin, warn};
 pub use self::control::{Iteration, Loop, branch, repeat, repeat_while_any};
+pub use self::item::Item;
 pub use self::rewrite::rewrite;
 pub use self::sampling::{Sampler, cubic_weight};
 pub use self::scan::{fold, scan};
-pub use self::val::{Operand, Val, emit, emit_many};
+pub use self::sequence::{Ragged, Sequence};
+pub use self::val::{Operand, Val, composite, emit, emit_many};
 
 #[cfg(test)]
 mod tests;

@@ -122,6 +122,8 @@ pub struct Graph {
     /// Parallel to `body.outputs`.
     pub output_names: Vec<String>,
     pub symbols: Symbols,
+    /// Nodes outside any body, each of which gives the same values as some in one. They hold until the graph is rewritten.
+    pub composites: Vec<Node>,
     /// Where the graph is less exact than its source.
     pub warnings: Vec<String>,
 }

@@ -59,6 +59,8 @@ pub enum Family {
     Fourier,
     Random,
     Unique,
+    /// Only ever written. The graph holds its definition, as `Graph::composites` describes.
+    Composite,
     /// Has subgraphs, so the builder infers it and the executor runs it.
     Control,
 }
@@ -206,6 +208,10 @@ operators! {
 
     Unique:
         Unique { axis: OptionalInt, sorted: Int(1) };
+
+    Composite:
+        Attention, RMSNormalization, RotaryEmbedding, DepthToSpace, SpaceToDepth, LRN,
+        QuantizeLinear, DequantizeLinear, DynamicQuantizeLinear, MatMulInteger, ConvInteger, QLinearMatMul, QLinearConv;
 
     Control:
         If, Loop;

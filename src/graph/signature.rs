@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Dim;
+use super::{Dim, Symbol};
 use crate::error::{Result, ensure};
 use crate::tensor::DType;
 
@@ -20,6 +20,15 @@ pub enum Size {
 impl From<Dim> for Size {
     fn from(dim: Dim) -> Size {
         dim.fixed().map_or_else(|| Size::Named(dim.to_string()), Size::Fixed)
+    }
+}
+
+impl From<Size> for Dim {
+    fn from(size: Size) -> Dim {
+        match size {
+            Size::Fixed(size) => Dim::Fixed(size),
+            Size::Named(name) => Dim::symbol(Symbol { name, min: Some(0), max: None, hint: None }),
+        }
     }
 }
 

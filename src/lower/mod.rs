@@ -1,5 +1,6 @@
 //! From PyTorch's operators to a graph: the dispatcher, the rules by family, and the walker that feeds them.
 
+mod call;
 mod complex;
 #[cfg(not(target_family = "wasm"))]
 pub mod coverage;
@@ -17,4 +18,6 @@ mod tensor;
 mod value;
 mod view;
 
+pub use self::call::call;
+pub(crate) use self::call::torch;
 pub use self::registry::{is_supported, operator_names};

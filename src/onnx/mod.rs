@@ -8,4 +8,4 @@ mod tensor;
 mod write;
 
 pub use self::file::{Written, write};
-pub use self::read::Model;
+pub use self::read::{Model, Stated};

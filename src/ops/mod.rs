@@ -72,7 +72,7 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
         Family::Fourier => vec![fourier::compute(call)?],
         Family::Random => vec![random::compute(call)?],
         Family::Unique => unique::compute(call)?,
-        Family::Control => bail!(Internal, "only the executor runs {:?}", call.op),
+        Family::Control | Family::Composite => bail!(Internal, "only the executor runs {:?}", call.op),
     };
     results.truncate(call.outputs.len());
     // Functions may answer in the type that they computed in.

@@ -1,5 +1,7 @@
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::f64::consts::TAU;
+
+use rand_mt::Mt;
 
 use super::Call;
 use crate::error::Result;
@@ -7,37 +9,35 @@ use crate::graph::Op;
 use crate::tensor::{DType, Tensor};
 
 thread_local! {
-    static STATE: Cell<u64> = const { Cell::new(0) };
+    static SHARED: RefCell<Box<Mt>> = RefCell::default();
 }
 
 pub fn seed_random(seed: u64) {
-    STATE.set(seed);
-}
-
-/// SplitMix64.
-fn draw(state: &mut u64) -> u64 {
-    *state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let mixed = (*state ^ (*state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    mixed ^ (mixed >> 31)
+    SHARED.set(Box::new(Mt::new_with_key([seed as u32, (seed >> 32) as u32])));
 }
 
 pub fn compute(call: &Call) -> Result<Tensor> {
+    match call.attrs.get("seed") {
+        Some(_) => draw(call, &mut Mt::new(call.attrs.float("seed") as i64 as u32)),
+        None => SHARED.with_borrow_mut(|generator| draw(call, generator)),
+    }
+}
+
+/// The generator and its bits are those of NumPy's `RandomState`, so seeded uniform draws are those of ONNX's reference.
+fn draw(call: &Call, generator: &mut Mt) -> Result<Tensor> {
     let number = |name| f64::from(call.attrs.float(name));
-    let is_seeded = call.attrs.get("seed").is_some();
-    let mut state = if is_seeded { number("seed").to_bits() } else { STATE.get() };
     // With no more bits than the result holds, rounding never gives the upper bound.
     let exact = if call.op == Op::RandomUniformLike { call.outputs[0].dtype } else { DType::F64 };
     let bits = 1 - libm::ilogb(exact.epsilon());
-    let mut unit = || libm::ldexp((draw(&mut state) >> (64 - bits)) as f64, -bits);
+    let mut unit = || {
+        let all = u64::from(generator.next_u32() >> 5) << 26 | u64::from(generator.next_u32() >> 6);
+        libm::ldexp((all >> (53 - bits)) as f64, -bits)
+    };
     let ([low, high], [mean, scale]) = (["low", "high"].map(number), ["mean", "scale"].map(number));
     let mut result = Tensor::zeros(DType::F64, &call.dims(0)?)?;
     result.as_mut_slice::<f64>().fill_with(|| match call.op {
         Op::RandomUniformLike => low + (high - low) * unit(),
         _ => mean + scale * (-2.0 * libm::log(1.0 - unit())).sqrt() * libm::cos(TAU * unit()),
     });
-    if !is_seeded {
-        STATE.set(state);
-    }
     Ok(result)
 }

@@ -1,6 +1,7 @@
 //! Every difference between opsets. Rebuilds what the target lacks through the builder, and lifts old forms.
 
 mod lift;
+mod native;
 mod older;
 mod schema;
 mod spelling;
@@ -9,12 +10,13 @@ mod types;
 use std::ops::RangeInclusive;
 
 pub use self::lift::{Foreign, is_supported, lift};
+pub use self::native::use_native_operators;
 use self::older::{Old, older_form};
 use self::spelling::Obstacle;
 pub use self::spelling::{Spelled, spell};
 use crate::build::{Val, rewrite};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Fact, Graph, MissingOperators};
+use crate::graph::{Fact, Family, Graph, MissingOperators};
 use crate::host::Host;
 use crate::optimize::remove_dead_nodes;
 use crate::tensor::DType;
@@ -70,6 +72,9 @@ pub async fn retarget(host: &Host, mut graph: Graph, opset: i64) -> Result<Resul
 
 /// The error says what the opset lacks.
 fn legal_form(old: Old) -> Result<Option<Vec<Val>>, String> {
+    if old.node.op.family() == Family::Composite {
+        return Ok(None);
+    }
     if let Some(results) = older_form(old) {
         return Ok(Some(results));
     }

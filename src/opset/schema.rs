@@ -70,6 +70,12 @@ fn parse(fields: &[&'static str]) -> Option<Schema> {
     })
 }
 
+/// As `schema_at`, or else the nearest version, since files also hold operators from before or after their time.
+pub fn any_schema(name: &str, opset: i64) -> Option<&'static Schema> {
+    let mut versions = HISTORIES.get(name)?.iter().filter_map(|(since, schema)| Some((*since, schema.as_ref()?)));
+    versions.clone().rfind(|version| version.0 <= opset).or(versions.next()).map(|version| version.1)
+}
+
 /// The version of an operator that is in force at an opset.
 pub fn schema_at(name: &str, opset: i64) -> Option<&'static Schema> {
     HISTORIES.get(name)?.iter().rfind(|version| version.0 <= opset)?.1.as_ref()

@@ -1,5 +1,6 @@
 //! Differences between opsets that change how a node is written, and not what it computes.
 
+use super::older::is_upsample;
 use super::schema::{Schema, schema_at};
 use crate::graph::{Attr, Attrs, Fact, Node, Op, ValueId};
 use crate::tensor::Tensor;
@@ -69,16 +70,30 @@ pub enum Obstacle {
 pub fn spell(node: &Node, opset: i64, fact: &dyn Fn(ValueId) -> Fact) -> Result<Spelled, Obstacle> {
     let name = match node.op {
         Op::ScatterElements if opset < 11 => "Scatter",
+        Op::Resize if opset < 10 => "Upsample",
         op => op.name(),
     };
     let schema = schema_at(name, opset).ok_or(Obstacle::Operator)?;
     let (mut attrs, mut inputs) = (Attrs::default(), node.inputs.clone());
+    let mut implied: &[&str] = &[];
+    if node.op == Op::Resize && opset < 11 {
+        let scales = node.input(2).and_then(|scales| Some(fact(scales).tensor()?.to_f64s())).unwrap_or_default();
+        if !is_upsample(&node.attrs, &scales) {
+            return Err(Obstacle::Attribute("these options".into()));
+        }
+        (inputs, implied) =
+            (vec![node.input(0), node.input(2)], &["coordinate_transformation_mode", "nearest_mode", "cubic_coeff_a"]);
+    } else if node.op == Op::RoiAlign && opset < 16 {
+        if node.attrs.text("coordinate_transformation_mode") == "half_pixel" {
+            return Err(Obstacle::Attribute("half_pixel".into()));
+        }
+        implied = &["coordinate_transformation_mode"];
+    }
     for (key, value) in node.attrs.iter().filter(|&(key, value)| node.op.default_of(key).as_ref() != Some(value)) {
         match schema.attributes.iter().find(|&&known| known == key) {
             Some(&key) => attrs.set(key.into(), value.clone()),
             None if key == "dilations" && node.attrs.ints(key).iter().all(|&dilation| dilation == 1) => {}
-            // It matters only for 8-bit floats.
-            None if key == "saturate" => {}
+            None if implied.contains(&key) => {}
             None => return Err(Obstacle::Attribute(key.to_owned())),
         }
     }

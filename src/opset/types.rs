@@ -40,7 +40,8 @@ fn carrier(op: Op, dtype: DType, variable: TypeVariable) -> Option<DType> {
 pub fn with_carriers(node: &Node, spelled: &Spelled) -> Result<Option<Vec<Val>>, DType> {
     if node.op.family() == Family::Control || node.op == Op::Cast {
         let dtypes = node.inputs.iter().flatten().chain(&node.outputs).map(|&value| Val::from(value).dtype());
-        let is_known = |dtype: &DType| spelled.schema.variables.iter().any(|variable| variable.allowed.contains(*dtype));
+        let is_known =
+            |dtype: &DType| spelled.schema.variables.iter().any(|variable| variable.allowed.contains(*dtype));
         return dtypes.into_iter().find(|dtype| !is_known(dtype)).map_or(Ok(None), Err);
     }
     let mut inputs: Vec<Option<Val>> = node.inputs.iter().map(|input| input.map(Val::from)).collect();

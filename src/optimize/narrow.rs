@@ -28,7 +28,11 @@ pub async fn narrow_floats(host: &Host, graph: Graph) -> Result<Graph> {
 
 fn narrowed(node: &Node) -> Option<Vec<Val>> {
     let half = |x: Val| match x.as_tensor() {
-        Some(own) => own.cast(DType::F16).ok().filter(|half| half.cast(DType::F32).is_ok_and(|back| back == own)).map(Val::constant),
+        Some(own) => own
+            .cast(DType::F16)
+            .ok()
+            .filter(|half| half.cast(DType::F32).is_ok_and(|back| back == own))
+            .map(Val::constant),
         None => x.input_of(Op::Cast).filter(|source| source.dtype() == DType::F16),
     };
     let inputs = node.inputs.iter().map(|input| input.map_or(Some(None), |x| half(x.into()).map(Some)));

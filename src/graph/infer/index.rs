@@ -43,7 +43,7 @@ fn addressed_shape(query: &Query, x: &Fact, batch_axes: i64) -> Result<Vec<Dim>>
     let Some((depth, tuples)) = query.indices(1)?.shape.split_last() else {
         bail!(InvalidInput, "the indices need at least one axis");
     };
-    let Some(depth) = depth.fixed() else { bail!(Unsupported, "the length of an index tuple must be fixed") };
+    let Some(depth) = depth.fixed() else { bail!(Undecided, "the length of an index tuple must be fixed") };
     let fits = (0..=tuples.len() as i64).contains(&batch_axes) && depth <= x.rank() as i64 - batch_axes;
     ensure!(fits, InvalidInput, "the indices do not fit the data");
     let batch_axes = batch_axes as usize;

@@ -98,7 +98,7 @@ fn reshape(query: &mut Query, x: &Fact) -> Result<Vec<Dim>> {
 
 fn squeeze(query: &Query, x: &Fact) -> Result<Vec<Dim>> {
     let Some(axes) = query.constant_ints(1)? else {
-        ensure!(x.dims().is_some(), Unsupported, "the rank of the result depends on a dynamic size");
+        ensure!(x.dims().is_some(), Undecided, "the rank of the result depends on a dynamic size");
         return Ok(x.shape.iter().copied().filter(|&size| size != 1).collect());
     };
     let axes = wrap_axes(&axes, x.rank())?;

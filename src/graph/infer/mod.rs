@@ -49,7 +49,7 @@ pub fn infer(mut query: Query) -> Result<Vec<Fact>> {
         Family::Fourier => vec![fourier::infer(query)?],
         Family::Random => vec![random::infer(query)?],
         Family::Unique => unique::infer(query)?,
-        Family::Control => bail!(Internal, "{:?} is inferred from its subgraphs", query.op),
+        Family::Control | Family::Composite => bail!(Internal, "{:?} is inferred from its parts", query.op),
     };
     ensure!(
         (1..=facts.len()).contains(&query.output_count),
@@ -101,7 +101,7 @@ impl<'a> Query<'a> {
                 Ok((0..count).map(|_| self.symbols.integer(None, None)).collect())
             }
             (None, Some(_)) => bail!(Limit, "a tensor may have at most {MAX_RANK} axes"),
-            (None, None) => bail!(Unsupported, "the length of input {position} must not depend on the data"),
+            (None, None) => bail!(Undecided, "the length of input {position} must not depend on the data"),
         }
     }
 
@@ -111,7 +111,7 @@ impl<'a> Query<'a> {
             return Ok(None);
         }
         let tensor = self.indices(position)?.tensor();
-        Ok(Some(tensor.ok_or_else(|| error!(Unsupported, "input {position} must be a constant"))?.to_i64s()))
+        Ok(Some(tensor.ok_or_else(|| error!(Undecided, "input {position} must be a constant"))?.to_i64s()))
     }
 
     /// The dtype that the inputs at these positions share. Those that are left out do not count.

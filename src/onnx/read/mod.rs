@@ -1,5 +1,7 @@
 //! An ONNX file, and the graph that it becomes.
 
+mod containers;
+mod control;
 mod nodes;
 
 use std::collections::BTreeSet;
@@ -9,11 +11,11 @@ use rustc_hash::FxHashMap;
 use self::nodes::{Scope, is_standard, origin_of};
 use super::skeleton::{self, SMALL_BYTES};
 use super::{proto, tensor::dtype_of};
-use crate::build::{Builder, Val};
-use crate::error::{Result, bail, ensure, error};
-use crate::graph::{Dim, Graph, Input, InputSpec, MissingOperators, Origin, Size, Symbol};
+use crate::build::{Builder, Item, Val};
+use crate::error::{Result, bail, ensure};
+use crate::graph::{Dim, Graph, Input, InputSpec, MissingOperators, Origin, Size};
 use crate::host::{File, Host, Stage};
-use crate::tensor::{Constant, DType};
+use crate::tensor::{Constant, DType, Tensor};
 
 pub struct Model {
     proto: proto::Model,
@@ -32,8 +34,8 @@ pub struct NodeView<'a> {
     pub outputs: &'a [String],
 }
 
-/// A name, a dtype and a shape.
-pub type Declared<'a> = (&'a str, DType, Vec<Size>);
+/// A dtype, and a shape unless the file gives none.
+pub type Stated = (DType, Option<Vec<Size>>);
 
 impl Model {
     pub async fn read(host: &Host) -> Result<Model> {
@@ -74,12 +76,6 @@ impl Model {
         self.graph.input.iter().filter(|input| !self.initializers.contains_key(&input.name))
     }
 
-    /// The inputs and the outputs that are tensors of a known type and rank.
-    pub fn declared(&self) -> [Vec<Declared<'_>>; 2] {
-        let known = |value| declared(value).ok();
-        [self.required_inputs().filter_map(known).collect(), self.graph.output.iter().filter_map(known).collect()]
-    }
-
     /// The nodes of the graph, of its subgraphs and of the model's functions.
     pub fn nodes(&self) -> Vec<NodeView<'_>> {
         let lists = self.proto.functions.iter().map(|function| &function.node).chain([&self.graph.node]);
@@ -93,7 +89,8 @@ impl Model {
             views.push(NodeView {
                 name: &node.name,
                 operator: if is_standard { node.op_type.clone() } else { format!("{}::{}", node.domain, node.op_type) },
-                is_supported: self.function(node).is_some() || (is_standard && nodes::is_supported(&node.op_type)),
+                is_supported: self.function(node).is_some()
+                    || (is_standard && crate::opset::is_supported(&node.op_type)),
                 origin: origin_of(node),
                 inputs: &node.input,
                 outputs: &node.output,
@@ -109,7 +106,25 @@ impl Model {
         self.proto.functions.iter().find(is_called)
     }
 
-    pub async fn to_graph(&self, host: &Host, specs: Option<&[InputSpec]>) -> Result<Graph> {
+    /// Reads every weight, so that the model needs its files no longer.
+    pub async fn load_weights(&mut self, host: &Host) -> Result<()> {
+        for constant in self.initializers.values_mut() {
+            *constant = Constant::Loaded(constant.load(host).await?);
+        }
+        Ok(())
+    }
+
+    /// The required inputs.
+    pub fn inputs(&self) -> impl Iterator<Item = (&str, Option<Stated>)> {
+        self.required_inputs().map(|input| (input.name.as_str(), stated(input).ok()))
+    }
+
+    pub fn outputs(&self) -> impl Iterator<Item = (&str, Option<Stated>)> {
+        self.graph.output.iter().map(|output| (output.name.as_str(), stated(output).ok()))
+    }
+
+    /// An input that has a value in `known` stays an input, but the graph computes with that value.
+    pub async fn to_graph(&self, host: &Host, specs: Option<&[InputSpec]>, known: &[Option<Tensor>]) -> Result<Graph> {
         let mut missing = MissingOperators::default();
         for node in self.nodes().iter().filter(|node| !node.is_supported) {
             missing.add(&node.operator, &node.origin.module);
@@ -120,26 +135,32 @@ impl Model {
             Unsupported,
             "sparse weights are not supported. Export dense ones"
         );
+        for input in self.required_inputs() {
+            stated(input).map_err(|error| error.at(format_args!("input {}", input.name)))?;
+        }
         let mut builder = Builder::default();
         let mut scope = Scope::new(self, &self.proto.opset_import)?;
-        builder.enter(|| self.declare_inputs(&mut scope, specs))?;
+        builder.enter(|| self.declare_inputs(&mut scope, specs, known))?;
         for (done, node) in self.graph.node.iter().enumerate() {
             builder.enter(|| scope.add(node))?;
             host.progress(Stage::Converting, done as u64 + 1, self.graph.node.len() as u64).await;
         }
-        let outputs = self.graph.output.iter().map(|output| Ok((output.name.clone(), scope.tensor(&output.name)?)));
+        let tensor = |name| scope.item(name)?.tensor().map_err(|error| error.at(format_args!("output {name}")));
+        let outputs = self.outputs().map(|(name, _)| Ok((name.to_owned(), tensor(name)?)));
         let outputs = builder.enter(|| outputs.collect())?;
         Ok(builder.finish(outputs))
     }
 
-    fn declare_inputs(&self, scope: &mut Scope, specs: Option<&[InputSpec]>) -> Result<()> {
+    fn declare_inputs(&self, scope: &mut Scope, specs: Option<&[InputSpec]>, known: &[Option<Tensor>]) -> Result<()> {
         let names: Vec<&String> = self.required_inputs().map(|input| &input.name).collect();
         InputSpec::check_count(specs.map_or(names.len(), <[_]>::len), &names)?;
         for (position, input) in self.required_inputs().enumerate() {
             let spec = specs.map(|specs| specs[position].clone()).unwrap_or_default();
             let (dtype, shape) =
                 input_type(input, spec).map_err(|error| error.at(format_args!("input {}", input.name)))?;
-            scope.define(&input.name, Val::input(Input { name: input.name.clone(), default: None }, dtype, shape));
+            let value = Val::input(Input { name: input.name.clone(), default: None }, dtype, shape);
+            scope
+                .define(&input.name, Item::Tensor(known.get(position).cloned().flatten().map_or(value, Val::constant)));
         }
         // Many exporters list every weight as an input. Only what the model hands on as `NAME.next` is state.
         let outputs: BTreeSet<&str> =
@@ -150,54 +171,46 @@ impl Model {
             } else {
                 Val::named_constant(constant.clone(), Some(name.into()))
             };
-            scope.define(name, value);
+            scope.define(name, Item::Tensor(value));
         }
         Ok(())
     }
 }
 
-fn declared(value: &proto::ValueInfo) -> Result<Declared<'_>> {
-    let kind = value
-        .tensor_type()
-        .ok_or_else(|| error!(Unsupported, "it is not a tensor. Export the model with tensors as inputs"))?;
-    let shape = kind
-        .shape
-        .as_ref()
-        .ok_or_else(|| error!(InvalidInput, "the file gives no shape. Give its dims in the option inputs"))?;
+fn stated(value: &proto::ValueInfo) -> Result<Stated> {
+    let Some(kind) = value.tensor_type() else {
+        bail!(Unsupported, "it is not a tensor. Export the model with tensors as inputs")
+    };
     let size = |(axis, dim): (usize, &proto::Dimension)| match (dim.value, dim.name.as_deref()) {
         (Some(size @ 0..), _) => Size::Fixed(size),
         (_, None | Some("" | "?" | "None" | "-1")) => Size::Named(format!("{}.{axis}", value.name)),
         (_, Some(name)) => Size::Named(name.to_owned()),
     };
-    Ok((&value.name, dtype_of(kind.elem_type)?, shape.dim.iter().enumerate().map(size).collect()))
+    Ok((dtype_of(kind.elem_type)?, kind.shape.as_ref().map(|shape| shape.dim.iter().enumerate().map(size).collect())))
 }
 
 fn input_type(input: &proto::ValueInfo, spec: InputSpec) -> Result<(DType, Vec<Dim>)> {
     ensure!(spec.value.is_none(), InvalidInput, "it is a tensor. Give type and dims, and no value");
-    let (dtype, sizes) = match (input.tensor_type().filter(|kind| kind.shape.is_none()), spec.dims) {
-        (Some(kind), Some(wanted)) => (dtype_of(kind.elem_type)?, wanted),
-        (_, wanted) => {
-            let (_, dtype, own) = declared(input)?;
-            let wanted = wanted.unwrap_or_else(|| own.clone());
-            let keeps_fixed =
-                own.iter().zip(&wanted).all(|(own, wanted)| matches!(own, Size::Named(_)) || own == wanted);
-            ensure!(
-                own.len() == wanted.len() && keeps_fixed,
-                InvalidInput,
-                "its shape is {own:?}. Name or fix only its dynamic sizes"
-            );
-            (dtype, wanted)
-        }
+    let (dtype, own) = stated(input)?;
+    let Some(sizes) = spec.dims.or(own.clone()) else {
+        bail!(Undecided, "the file gives no shape. Give its dims in the option inputs")
     };
+    if let Some(own) = own {
+        let keeps_fixed = own.iter().zip(&sizes).all(|(own, wanted)| matches!(own, Size::Named(_)) || own == wanted);
+        ensure!(
+            own.len() == sizes.len() && keeps_fixed,
+            InvalidInput,
+            "its shape is {own:?}. Name or fix only its dynamic sizes"
+        );
+    }
     ensure!(
         spec.dtype.is_none_or(|wanted| wanted == dtype),
         InvalidInput,
         "its type is {dtype}. Export again to change that"
     );
     let dim = |size| match size {
-        Size::Fixed(size @ 0..) => Ok(Dim::Fixed(size)),
-        Size::Fixed(size) => bail!(InvalidInput, "a size cannot be {size}. Give a name for a dynamic one"),
-        Size::Named(name) => Ok(Dim::symbol(Symbol { name, min: Some(0), max: None, hint: None })),
+        Size::Fixed(size @ ..0) => bail!(InvalidInput, "a size cannot be {size}. Give a name for a dynamic one"),
+        size => Ok(Dim::from(size)),
     };
     Ok((dtype, sizes.into_iter().map(dim).collect::<Result<_>>()?))
 }

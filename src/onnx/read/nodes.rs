@@ -5,7 +5,9 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::Model;
-use crate::build::{Builder, Iteration, Loop, Val, branch, fail, set_origin};
+use super::containers::container;
+use super::control::control;
+use crate::build::{Builder, Item, Val, set_origin};
 use crate::error::{Code, Result, bail, ensure, error};
 use crate::graph::{Attr, Attrs, Origin};
 use crate::onnx::proto::{self, kind};
@@ -16,10 +18,6 @@ const MAX_NESTING: usize = 64;
 
 pub fn is_standard(domain: &str) -> bool {
     matches!(domain, "" | "ai.onnx")
-}
-
-pub fn is_supported(operator: &str) -> bool {
-    opset::is_supported(operator)
 }
 
 /// Our files name a node `module/Operator_N`, and PyTorch's older ones `/module/path/Operator`.
@@ -33,8 +31,8 @@ pub fn origin_of(node: &proto::Node) -> Origin {
 /// The values of one graph or function body.
 pub struct Scope<'a> {
     model: &'a Model,
-    opset: i64,
-    values: FxHashMap<String, Val>,
+    pub opset: i64,
+    values: FxHashMap<String, Item>,
     outer: Option<&'a Scope<'a>>,
     /// The attributes of the call, in a function.
     arguments: &'a [&'a proto::Attribute],
@@ -58,16 +56,16 @@ impl<'a> Scope<'a> {
         Ok(Scope { values: FxHashMap::default(), outer: Some(self), depth: self.depth + 1, ..*self })
     }
 
-    pub fn define(&mut self, name: &str, value: Val) {
+    pub fn define(&mut self, name: &str, value: Item) {
         self.values.insert(name.to_owned(), value);
     }
 
-    fn find(&self, name: &str) -> Option<Val> {
-        self.values.get(name).copied().or_else(|| self.outer?.find(name))
+    fn find(&self, name: &str) -> Option<&Item> {
+        self.values.get(name).or_else(|| self.outer?.find(name))
     }
 
-    pub fn tensor(&self, name: &str) -> Result<Val> {
-        self.find(name).ok_or_else(|| error!(Damaged, "the value {name} is used before it is defined"))
+    pub fn item(&self, name: &str) -> Result<Item> {
+        self.find(name).cloned().ok_or_else(|| error!(Damaged, "the value {name} is used before it is defined"))
     }
 
     pub fn add(&mut self, node: &proto::Node) -> Result<()> {
@@ -84,12 +82,11 @@ impl<'a> Scope<'a> {
         Ok(())
     }
 
-    fn results(&self, node: &proto::Node) -> Result<Vec<Val>> {
+    fn results(&self, node: &proto::Node) -> Result<Vec<Item>> {
         // A function's body may pass on an optional input that its call left out.
         let is_absent = |name: &String| name.is_empty() || (self.depth > 0 && self.find(name).is_none());
-        let inputs = node.input.iter().map(|name| (!is_absent(name)).then(|| self.tensor(name)).transpose());
-        let inputs: Vec<Option<Val>> = inputs.collect::<Result<_>>()?;
-        let attributes: Vec<proto::Attribute> = node
+        let inputs = node.input.iter().map(|name| (!is_absent(name)).then(|| self.item(name)).transpose());
+        let referred: Vec<proto::Attribute> = node
             .attribute
             .iter()
             .filter(|own| !own.reference.is_empty())
@@ -98,84 +95,81 @@ impl<'a> Scope<'a> {
                 Some(proto::Attribute { name: own.name.clone(), ..(*given).clone() })
             })
             .collect();
-        let attributes: Vec<&proto::Attribute> =
-            attributes.iter().chain(node.attribute.iter().filter(|own| own.reference.is_empty())).collect();
+        let attributes = referred.iter().chain(node.attribute.iter().filter(|own| own.reference.is_empty())).collect();
+        let call = Call { name: &node.op_type, inputs: inputs.collect::<Result<_>>()?, attributes };
         if let Some(function) = self.model.function(node) {
-            return self.call(function, inputs, attributes);
+            return self.inline(function, call);
         }
-        let graph = |name: &str| {
-            let found = attributes
-                .iter()
-                .find(|attribute| attribute.name == name)
-                .and_then(|attribute| attribute.graph.as_ref());
-            found.ok_or_else(|| error!(Damaged, "the subgraph {name} is missing"))
-        };
-        match (node.op_type.as_str(), &inputs[..]) {
-            ("If", &[Some(condition)]) => {
-                let (yes, no) = (graph("then_branch")?, graph("else_branch")?);
-                Ok(branch(condition, || self.subgraph(yes, Vec::new()), || self.subgraph(no, Vec::new())))
-            }
-            ("Loop", [trips, condition, carried @ ..]) => {
-                Ok(self.repeat(graph("body")?, *trips, *condition, carried.iter().flatten().copied().collect()))
-            }
-            (name, _) => {
-                let mut attrs = Attrs::default();
-                for attribute in attributes {
-                    attrs.set(attribute.name.clone().into(), value_of(attribute)?);
-                }
-                let output_count = node.output.iter().rposition(|name| !name.is_empty()).map_or(1, |last| last + 1);
-                opset::lift(Foreign { name, opset: self.opset, attrs, inputs, output_count })
-            }
+        if let Some(results) = control(self, &call)?.or(container(&call)?.map(|item| vec![item])) {
+            return Ok(results);
         }
+        let mut attrs = Attrs::default();
+        for attribute in &call.attributes {
+            attrs.set(attribute.name.clone().into(), value_of(attribute)?);
+        }
+        let inputs = (0..call.inputs.len()).map(|position| call.optional(position)).collect::<Result<_>>()?;
+        let output_count = node.output.iter().rposition(|name| !name.is_empty()).map_or(1, |last| last + 1);
+        let results = opset::lift(Foreign { name: call.name, opset: self.opset, attrs, inputs, output_count })?;
+        Ok(results.into_iter().map(Item::Tensor).collect())
     }
 
-    fn call(
-        &self,
-        function: &proto::Function,
-        inputs: Vec<Option<Val>>,
-        given: Vec<&proto::Attribute>,
-    ) -> Result<Vec<Val>> {
-        let arguments: Vec<&proto::Attribute> = given.into_iter().chain(&function.attribute_defaults).collect();
+    fn inline(&self, function: &proto::Function, call: Call) -> Result<Vec<Item>> {
+        let arguments: Vec<&proto::Attribute> =
+            call.attributes.into_iter().chain(&function.attribute_defaults).collect();
         let opset = function
             .opset_import
             .iter()
             .find(|import| is_standard(import.domain()))
             .map_or(self.opset, |import| import.version);
         let mut scope = Scope { opset, outer: None, arguments: &arguments, ..self.inner()? };
-        for (name, input) in function.input.iter().zip(inputs) {
+        for (name, input) in function.input.iter().zip(call.inputs) {
             input.into_iter().for_each(|input| scope.define(name, input));
         }
         function.node.iter().try_for_each(|node| scope.add(node))?;
-        function.output.iter().map(|name| scope.tensor(name)).collect()
+        function.output.iter().map(|name| scope.item(name)).collect()
     }
 
-    /// An error is kept in the builder.
-    fn subgraph(&self, graph: &proto::Graph, inputs: Vec<Val>) -> Vec<Val> {
-        let results = (|| {
-            let mut scope = self.inner()?;
-            ensure!(
-                inputs.len() == graph.input.len(),
-                Damaged,
-                "the subgraph {} takes other inputs than it gets",
-                graph.name
-            );
-            graph.input.iter().zip(inputs).for_each(|(input, value)| scope.define(&input.name, value));
-            for tensor in &graph.initializer {
-                scope.define(&tensor.name, Val::named_constant(tensor.constant()?, Some(tensor.name.as_str().into())));
-            }
-            graph.node.iter().try_for_each(|node| scope.add(node))?;
-            graph.output.iter().map(|output| scope.tensor(&output.name)).collect()
-        })();
-        results.unwrap_or_else(|error| vec![fail(error); graph.output.len()])
+    pub fn subgraph(&self, graph: &proto::Graph, inputs: Vec<Item>) -> Result<Vec<Item>> {
+        let mut scope = self.inner()?;
+        ensure!(
+            inputs.len() == graph.input.len(),
+            Damaged,
+            "the subgraph {} takes other inputs than it gets",
+            graph.name
+        );
+        graph.input.iter().zip(inputs).for_each(|(input, value)| scope.define(&input.name, value));
+        for tensor in &graph.initializer {
+            let value = Val::named_constant(tensor.constant()?, Some(tensor.name.as_str().into()));
+            scope.define(&tensor.name, Item::Tensor(value));
+        }
+        graph.node.iter().try_for_each(|node| scope.add(node))?;
+        graph.output.iter().map(|output| scope.item(&output.name)).collect()
+    }
+}
+
+/// A node, with its inputs looked up and its attributes filled in from the function's call.
+pub struct Call<'a> {
+    pub name: &'a str,
+    pub inputs: Vec<Option<Item>>,
+    attributes: Vec<&'a proto::Attribute>,
+}
+
+impl Call<'_> {
+    pub fn optional(&self, position: usize) -> Result<Option<Val>> {
+        self.inputs.get(position).and_then(Option::as_ref).map(Item::tensor).transpose()
     }
 
-    fn repeat(&self, body: &proto::Graph, trips: Option<Val>, condition: Option<Val>, carried: Vec<Val>) -> Vec<Val> {
-        let (count, has_condition) = (carried.len(), condition.is_some());
-        Loop { trips, condition, carried, varying: Vec::new() }.build_with_any_sizes(&|number, condition, carried| {
-            let mut results = self.subgraph(body, [vec![number, condition], carried].concat()).into_iter();
-            let condition = results.next().filter(|_| has_condition);
-            Iteration { condition, carried: results.by_ref().take(count).collect(), scanned: results.collect() }
-        })
+    pub fn tensor(&self, position: usize) -> Result<Val> {
+        self.optional(position)?.ok_or_else(|| error!(Damaged, "input {position} is missing"))
+    }
+
+    pub fn attribute(&self, name: &str) -> Option<&proto::Attribute> {
+        self.attributes.iter().copied().find(|attribute| attribute.name == name)
+    }
+
+    pub fn graph(&self, name: &str) -> Result<&proto::Graph> {
+        let found = self.attribute(name).and_then(|attribute| attribute.graph.as_ref());
+        found.ok_or_else(|| error!(Damaged, "the subgraph {name} is missing"))
     }
 }
 

@@ -6,8 +6,10 @@ mod layout;
 mod math;
 mod network;
 mod reduce;
+mod resample;
 mod scatter;
 
+pub use self::resample::is_upsample;
 use crate::build::{Val, emit_many};
 use crate::graph::{Attr, Attrs, Dim, Fact, Family, Node, Op};
 
@@ -30,6 +32,7 @@ pub fn older_form(old: Old) -> Option<Vec<Val>> {
         Family::Index => one(index::form(old)),
         Family::Reduce => reduce::form(old),
         Family::Fourier => one(fourier::form(old)),
+        Family::Resample | Family::Detect => one(resample::form(old)),
         _ => network::form(old),
     })
 }

@@ -1,4 +1,4 @@
-//! Products, pooling and normalisation.
+//! Products, pooling, normalisation and recurrent layers.
 
 use super::Old;
 use crate::build::{Val, emit};
@@ -23,6 +23,7 @@ pub fn form(old: Old) -> Option<Vec<Val>> {
         op @ (Op::Softmax | Op::LogSoftmax) if opset < 13 && x.axis(attrs.int("axis")) != x.rank() - 1 => {
             vec![emit(op, attrs!(), &[x.swap_axes(attrs.int("axis"), -1)]).swap_axes(attrs.int("axis"), -1)]
         }
+        Op::RNN | Op::GRU | Op::LSTM if opset < 14 && attrs.flag("layout") => recurrent(old),
         Op::LayerNormalization if opset < 17 => layer_norm(old, x)?,
         Op::BatchNormalization
             if opset < 15 && old.inputs().iter().flatten().any(|input| input.dtype() != x.dtype()) =>
@@ -122,4 +123,14 @@ fn average_pool(old: Old, x: Val) -> Option<Val> {
     }
     let sums = over_windows(vec![x, ones], &windows, &[0.0; 2], &|a, b| vec![a[0] + b[0], a[1] + b[1]])?;
     Some(sums[0] / sums[1])
+}
+
+/// Before opset 14, the recurrent operators take the steps first.
+fn recurrent(old: Old) -> Vec<Val> {
+    let turned = |(position, input): (usize, Option<Val>)| {
+        input.map(|x| if matches!(position, 0 | 5 | 6) { x.swap_axes(0, 1) } else { x })
+    };
+    let inputs: Vec<Option<Val>> = old.inputs().into_iter().enumerate().map(turned).collect();
+    let results = old.emit(old.node.attrs.clone().with("layout", false.into()), &inputs);
+    results.into_iter().map(|result| result.move_axis(-2, 0)).collect()
 }

@@ -1,0 +1,184 @@
+//! Reads a node of any opset into today's operators. Those that the graph lacks are defined by simpler ones.
+
+mod attention;
+mod elementwise;
+mod layout;
+mod legacy;
+mod network;
+mod ngrams;
+mod packed;
+mod quantized;
+mod reduce;
+mod signal;
+
+use super::schema::any_schema;
+use super::spelling::moved_attributes;
+use crate::build::{Operand, Val, composite, emit_many};
+use crate::error::{Result, bail, ensure, error};
+use crate::graph::{Attr, Attrs, Dim, Fact, Family, Op};
+use crate::tensor::{DType, MAX_RANK, Tensor};
+
+/// A node of a file, with its inputs already built. Its attributes lack their defaults.
+pub struct Foreign<'a> {
+    pub name: &'a str,
+    pub opset: i64,
+    pub attrs: Attrs,
+    pub inputs: Vec<Option<Val>>,
+    pub output_count: usize,
+}
+
+/// The outputs, or `None` for an operator of another file.
+type Defined = Result<Option<Vec<Val>>>;
+
+const DEFINITIONS: [fn(&Foreign) -> Defined; 10] = [
+    legacy::define,
+    elementwise::define,
+    layout::define,
+    reduce::define,
+    network::define,
+    attention::define,
+    quantized::define,
+    packed::define,
+    signal::define,
+    ngrams::define,
+];
+
+pub fn is_supported(name: &str) -> bool {
+    any_schema(name, 0).is_some() && !name.starts_with("String") && !["RegexFullMatch", "ImageDecoder"].contains(&name)
+}
+
+pub fn lift(mut node: Foreign) -> Result<Vec<Val>> {
+    legacy::drop_old_attributes(&mut node)?;
+    node.check()?;
+    let data_type = node.optional(0).map_or(DType::F32, Val::dtype);
+    for moved in moved_attributes(node.name) {
+        if let Some(value) = node.attrs.remove(moved.attribute) {
+            node.inputs.resize(node.inputs.len().max(moved.position + 1), None);
+            node.inputs[moved.position] = Some(constant(value, data_type)?);
+        }
+    }
+    let defined = || DEFINITIONS.iter().find_map(|define| define(&node).transpose()).transpose();
+    let missing = || error!(Unsupported, "the operator {} is not supported", node.name);
+    match Op::from_name(node.name) {
+        Some(op) if op.family() == Family::Composite => composite(op, node.attrs.clone(), &node.inputs, || {
+            Ok(defined()?.ok_or_else(missing)?.into_iter().take(node.output_count).collect())
+        }),
+        op => defined()?.or_else(|| Some(node.emit(op?, node.attrs.clone()))).ok_or_else(missing),
+    }
+}
+
+/// A single float gets `dtype`.
+fn constant(value: Attr, dtype: DType) -> Result<Val> {
+    Ok(match value {
+        Attr::Int(value) => value.to_val(DType::I64),
+        Attr::Ints(values) => Val::ints(&values),
+        Attr::Float(value) => f64::from(value).to_val(dtype),
+        Attr::Floats(values) => Val::constant(Tensor::vector(&values)),
+        Attr::Tensor(tensor) => Val::constant(tensor),
+        Attr::Text(_) | Attr::Texts(_) => bail!(Unsupported, "strings are not supported"),
+    })
+}
+
+/// The value in the type that arithmetic should use.
+fn wide(x: Val) -> Val {
+    x.cast(x.dtype().widened())
+}
+
+impl Foreign<'_> {
+    fn check(&self) -> Result<()> {
+        let name = self.name;
+        let Some(schema) = any_schema(name, self.opset) else {
+            bail!(Unsupported, "the operator {name} is not supported")
+        };
+        for (attribute, _) in self.attrs.iter() {
+            let is_known = schema.attributes.contains(&attribute);
+            ensure!(is_known, Unsupported, "{name} has no attribute {attribute} at opset {}", self.opset);
+        }
+        for position in schema.inputs.required() {
+            ensure!(self.optional(position).is_some(), Damaged, "input {position} of {name} is missing");
+        }
+        let last = self.inputs.iter().rposition(Option::is_some);
+        ensure!(last.is_none_or(|last| schema.inputs.variable(last).is_some()), Damaged, "{name} has too many inputs");
+        Ok(())
+    }
+
+    fn emit(&self, op: Op, attrs: Attrs) -> Vec<Val> {
+        emit_many(op, attrs, &self.inputs, self.output_count)
+    }
+
+    fn optional(&self, position: usize) -> Option<Val> {
+        self.inputs.get(position).copied().flatten()
+    }
+
+    /// An input that the schema requires.
+    fn input(&self, position: usize) -> Val {
+        self.optional(position).unwrap_or(Val::PLACEHOLDER)
+    }
+
+    /// An input that must have this many axes.
+    fn ranked(&self, position: usize, ranks: std::ops::RangeInclusive<i64>) -> Result<Val> {
+        let x = self.input(position);
+        ensure!(ranks.contains(&x.rank()), InvalidInput, "input {position} cannot have {} axes", x.rank());
+        Ok(x)
+    }
+
+    /// The contents of an input that decides a rank or an axis.
+    fn known(&self, position: usize) -> Result<Option<Tensor>> {
+        let known = |x: Val| x.as_tensor().ok_or_else(|| error!(Undecided, "input {position} must be a constant"));
+        self.optional(position).map(known).transpose()
+    }
+
+    fn known_number(&self, position: usize) -> Result<Option<f64>> {
+        Ok(self.known(position)?.and_then(|tensor| tensor.to_f64s().first().copied()))
+    }
+
+    /// The elements of a short vector of sizes.
+    fn sizes(&self, position: usize) -> Result<Vec<Dim>> {
+        let vector = self.input(position).ravel();
+        let Some(count) = vector.numel().fixed().filter(|&count| count <= MAX_RANK as i64) else {
+            bail!(Undecided, "input {position} must have a fixed length, of {MAX_RANK} or less");
+        };
+        let each = || (0..count).map(|index| vector.select(0, index).item_as_size()).collect();
+        Ok(vector.with_fact(Fact::elements).unwrap_or_else(each))
+    }
+
+    fn int(&self, name: &str, default: i64) -> i64 {
+        self.attrs.optional_int(name).unwrap_or(default)
+    }
+
+    fn required_int(&self, name: &str) -> Result<i64> {
+        self.attrs.optional_int(name).ok_or_else(|| error!(Damaged, "the attribute {name} is missing"))
+    }
+
+    /// A required count, small enough that products of a few do not overflow.
+    fn count(&self, name: &str) -> Result<i64> {
+        let count = self.required_int(name)?;
+        ensure!((1..1 << 20).contains(&count), Damaged, "the attribute {name} cannot be {count}");
+        Ok(count)
+    }
+
+    fn float(&self, name: &str, default: f64) -> f64 {
+        self.attrs.get(name).map_or(default, |_| self.attrs.float(name).into())
+    }
+
+    /// A text attribute, whose default is the first choice.
+    fn choice(&self, name: &str, choices: &[&'static str]) -> Result<&'static str> {
+        let given = self.attrs.get(name).map_or(choices[0], |_| self.attrs.text(name));
+        let found = choices.iter().find(|&&choice| choice == given).copied();
+        found.ok_or_else(|| error!(Unsupported, "the attribute {name} = {given:?} is not supported"))
+    }
+
+    fn dtype(&self, name: &str, default: DType) -> Result<DType> {
+        match self.int(name, 0) {
+            0 => Ok(default),
+            code => DType::from_onnx_code(code)
+                .ok_or_else(|| error!(Unsupported, "the element type {code} is not supported")),
+        }
+    }
+
+    /// The attributes of these names.
+    fn only(&self, names: &[&'static str]) -> Attrs {
+        let given = names.iter().filter_map(|&name| Some((name, self.attrs.get(name)?.clone())));
+        given.fold(Attrs::default(), |attrs, (name, value)| attrs.with(name, value))
+    }
+}

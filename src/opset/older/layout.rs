@@ -52,8 +52,9 @@ fn iota(count: Dim, opset: i64) -> Val {
             (starts.unsqueeze(1) + stored(MAX_STORED_RANGE)).ravel().narrow(0, 0, count)
         }
         None if opset >= 9 => Val::full(&[count], true, DType::Bool).non_zero().squeeze(0),
-        None => Loop { trips: Some(count.to_val(I64)), ..Loop::default() }
-            .build(|number, _, _| Iteration { scanned: vec![number], ..Iteration::default() })[0],
+        // The first Loop must carry a value.
+        None => Loop { trips: Some(count.to_val(I64)), carried: vec![0.to_val(I64)], ..Loop::default() }
+            .build(|_, _, next| Iteration { condition: None, carried: vec![next[0] + 1], scanned: next })[1],
     };
     numbers.assume_shape(&[count])
 }

@@ -14,7 +14,7 @@ pub fn unary(old: Old) -> Option<Val> {
     let result = match old.node.op {
         Op::Gelu if opset < 20 => gelu(x, attrs.text("approximate") == "tanh"),
         Op::Mish if opset < 18 => x * x.unary(Op::Softplus).tanh(),
-        Op::HardSwish if opset < 14 => x * emit(Op::HardSigmoid, attrs!(alpha = 1.0 / 6.0), &[x]),
+        Op::HardSwish if opset < 14 => wide() * emit(Op::HardSigmoid, attrs!(alpha = 1.0 / 6.0), &[wide()]),
         Op::Celu if opset < 12 => {
             let alpha = f64::from(attrs.float("alpha"));
             x.relu() + (x.minimum(0.0) / alpha).exp() * alpha - alpha
@@ -90,8 +90,11 @@ fn round(x: Val) -> Val {
 
 fn clip(old: Old, x: Val) -> Option<Val> {
     let bounds = [1, 2].map(|position| old.input(position));
-    let is_exact = x.dtype() != F64 && old.is_constant(1) && old.is_constant(2);
-    if old.opset < 12 && !x.dtype().is_float() || old.opset < 11 && !is_exact {
+    // onnxruntime refuses attributes that cross.
+    let [least, most] = bounds.map(|bound| bound?.uniform_value());
+    let fits_attributes =
+        old.is_constant(1) && old.is_constant(2) && least.zip(most).is_none_or(|(least, most)| least <= most);
+    if old.opset < 12 && x.dtype().widened() != DType::F32 || old.opset < 11 && !fits_attributes {
         let [least, most] = bounds.map(|bound| bound.map(|bound| bound.reshape(&[])));
         let raised = least.map_or(x, |least| x.maximum(least));
         return Some(most.map_or(raised, |most| raised.minimum(most)));

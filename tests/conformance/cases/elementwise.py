@@ -124,6 +124,11 @@ each(
     *pairs(torch.tensor([2**31 + 5, 2**32 + 1, 3, -(2**31) - 5, 2**53 + 1, 2**53, -(2**32)])),
 )
 each(
+    "large_integers",
+    [torch.maximum, torch.minimum, torch.fmod, lambda x, _: x.clamp(-5, 2**31), lambda x, _: (x.sign(), x.relu(), x.abs())],
+    *torch.tensor([2**31 + 5, 2**32, 3, -(2**31) - 5, 2**33 - 1, -1, -(2**32)])[torch.randint(7, (2, 40))].unbind(),
+)
+each(
     "bools",
     "add mul div maximum minimum lt le gt ge eq logical_xor bitwise_and fmax",
     *pairs(torch.tensor([True, False])),
@@ -212,6 +217,13 @@ each(
 )
 each("other_names", "__and__ __or__ __xor__ __lshift__ __rshift__", torch.tensor([5, -9]), torch.tensor([1, 3]))
 each("other_names", [prims.cbrt, lambda x: special.softmax(x, 0), lambda x: special.log_softmax(x, 0)], torch.randn(3))
+
+
+each(
+    "softmax",
+    [lambda x, f=f, axis=axis: f(x, axis) for f in (torch.softmax, torch.log_softmax) for axis in (0, 1)],
+    torch.tensor([[-inf, -inf, -inf], [1, -inf, 2], [1, inf, 2], [1, 2, nan], [-3e38, 0, -200]]),
+)
 
 
 def masked_softmax(x, by_position, by_key):

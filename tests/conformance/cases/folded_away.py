@@ -79,6 +79,7 @@ def from_numbers(x):
         kept(from_rows, lambda: torch.zeros(2, 2, dtype=torch.int64), rows),
         kept(aten.tensor.float, lambda: torch.zeros(()), 2.5),
         kept(aten._shape_as_tensor.default, lambda: torch.zeros(2, dtype=torch.int64), x),
+        as_tensor(aten.floordiv.int, -7, 2),
         kept(aten.cpu.default, x.clone, x),
     )
 

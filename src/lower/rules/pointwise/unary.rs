@@ -94,13 +94,13 @@ rules!(
 
     #[lowers("aten::log2", "prims::log2")]
     #[with(Float)]
-    fn log2(x: Val) -> Val {
+    pub fn log2(x: Val) -> Val {
         logarithm(x, 2.0, LOG2_E)
     }
 
     #[lowers("aten::log10", "prims::log10")]
     #[with(Float)]
-    fn log10(x: Val) -> Val {
+    pub fn log10(x: Val) -> Val {
         logarithm(x, 10.0, LOG10_E)
     }
 

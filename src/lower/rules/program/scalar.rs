@@ -1,9 +1,8 @@
 //! Sizes, and Python's arithmetic on numbers. Integers stay formulas of sizes wherever they can.
 
-use std::f64::consts::LN_2;
-
 use crate::graph::wrap_axis;
 use crate::lower::param::scalar;
+use crate::lower::rules::pointwise::{division, unary};
 use crate::lower::rules::prelude::*;
 
 fn integer(number: Scalar) -> Option<Dim> {
@@ -105,15 +104,10 @@ rules!(
         Scalar::of(float(a) / float(b))
     }
 
-    #[lowers("operator::floordiv")]
+    #[lowers("operator::floordiv", "aten::floordiv")]
     fn floor_divide(a: Scalar, b: Scalar) -> Result<Scalar> {
         ensure!(!b.is(0.0), InvalidInput, "a number is divided by zero");
-        // From the exact remainder, since 1 / 0.1 rounds up to 10 where Python gives 9.
-        let floats = |a: Val, b: Val| {
-            let rest = a.fmod(b);
-            ((a - rest) / b).round() - (rest * b).less(0.0).cast(DType::F64)
-        };
-        Ok(arithmetic(a, b, Dim::floor_div, floats))
+        Ok(arithmetic(a, b, Dim::floor_div, division::floor_divide))
     }
 
     #[lowers("operator::mod")]
@@ -254,14 +248,9 @@ rules!(
     )]
     fn function(a: Scalar, called: Called) -> Result<Scalar> {
         let (x, name) = (float(a), called.rsplit('_').next().unwrap_or_default());
-        // Exact at whole powers, where a size is likely to be rounded from the result.
-        let logarithm = |base: f64, scale: f64| {
-            let near = x.log() / scale;
-            near.fill_where(x.scalar(base).pow(near.round()).equal(x), near.round())
-        };
         Ok(Scalar::of(match (name, Op::from_name(&(name[..1].to_ascii_uppercase() + &name[1..]))) {
-            ("log2", _) => logarithm(2.0, LN_2),
-            ("log10", _) => logarithm(10.0, std::f64::consts::LN_10),
+            ("log2", _) => unary::log2(x),
+            ("log10", _) => unary::log10(x),
             (_, Some(op)) => x.unary(op),
             _ => bail!(Internal, "{called} has no operator"),
         }))

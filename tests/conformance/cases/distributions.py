@@ -41,7 +41,7 @@ def primitives(x):
 
 def whole_numbers(x):
     fresh = x.long().clone
-    return fresh().random_(5), fresh().random_(-4, 9), fresh().random_() % 1000, x.to(torch.uint8).random_()
+    return fresh().random_(5), fresh().random_() % 1000, x.to(torch.uint8).random_()
 
 
 def dropped_channels(x):

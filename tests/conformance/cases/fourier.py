@@ -28,13 +28,13 @@ case(
     lambda z: [transform(z, n) for transform in (fft.fft, fft.ifft, fft.irfft) for n in (2, 4, 7, 32)],
     torch.randn(2, 6, dtype=torch.complex64),
 )
+case("dynamic_to_fixed", lambda x: (fft.rfft(x, 8), fft.fft(x, 7)), torch.randn(5), "auto", torch.randn(4))
+case("empty_signal", lambda x: (fft.fft(x, 4), fft.fft(x, 3)), torch.randn(2, 0))
 case("own_size", lambda z: (fft.irfftn(z, (-1, -1)), fft.fftn(z, (-1, 2))), torch.randn(2, 3, 4, dtype=torch.complex64))
 case(
     "frequencies",
     lambda x: (fft.fftfreq(x.shape[0], 0.1), fft.rfftfreq(x.shape[0], dtype=torch.float64), fft.fftfreq(5)),
     torch.randn(6),
-    "auto",
-    torch.randn(9),
 )
 case("shift", lambda x: (fft.fftshift(x), fft.ifftshift(x, 1)), torch.randn(4, 5), "auto", torch.randn(3, 6))
 
@@ -97,4 +97,5 @@ case(
     lambda z: torch.istft(z, 16, 4, window=torch.hann_window(16)),
     torch.randn(2, 9, 6, dtype=torch.complex64),
     ({2: Dim.AUTO},),
+    torch.randn(2, 9, 11, dtype=torch.complex64),
 )

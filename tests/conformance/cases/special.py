@@ -52,7 +52,11 @@ def finer_than_float32(x):
     names = "erfc erfcx log_ndtr ndtri erfinv gammaln digamma i0e i1e modified_bessel_k0 modified_bessel_k1"
     results = [getattr(special, name)(x) for name in names.split()]
     results += [special.zeta(x + 1, x), special.gammainc(x * 9, 9 - x * 9)]
-    return [(result * 1e7).sin() for result in results]
+    waves = "bessel_j0 bessel_j1 bessel_y0 bessel_y1 i0e i1e scaled_modified_bessel_k0 scaled_modified_bessel_k1"
+    results += [getattr(special, name)(x * x * 40) for name in waves.split()]
+    results += [f(x * 24 - 12.1) for f in (special.airy_ai, special.gammaln, special.digamma, special.erfc)]
+    results += [special.ndtri(x**200), special.gammainc(x * 0 + 2e5, 2e5 + 900 * x) * 1e-4]
+    return [(result * 1e9).sin() for result in results]
 
 
 case("float64", finer_than_float32, torch.linspace(0.03, 0.97, 9, dtype=torch.float64))

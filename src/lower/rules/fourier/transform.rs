@@ -64,8 +64,11 @@ impl Transform {
         }
         // In float32, onnxruntime's chirp transform is off by 0.5% at 16,001 points.
         let dtype = if is_power_of_two { x.dtype() } else { DType::F64 };
-        let inputs = [x.cast(dtype), length.to_val(DType::I64), axis.to_val(DType::I64)];
-        emit(Op::DFT, attrs!(inverse = self.is_inverse(), onesided = is_half), &inputs).cast(x.dtype())
+        // DFT could cut and pad, but at opset 20 onnxruntime then mistakes the shape of its result.
+        let kept = x.size(axis).at_most(length);
+        let signal = x.narrow(axis, 0, kept).pad_axis(axis, 0, length - kept, 0.0).cast(dtype);
+        let inputs = [Some(signal), None, Some(axis.to_val(DType::I64))];
+        emit_many(Op::DFT, attrs!(inverse = self.is_inverse(), onesided = is_half), &inputs, 1)[0].cast(x.dtype())
     }
 
     /// Each axis comes with the length of the signal, to which it is cut or padded.

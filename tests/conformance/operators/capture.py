@@ -11,6 +11,7 @@ from numpy import ndarray
 from torch import Tensor, fx, nn
 from torch._export import utils as export_utils
 from torch.export import Dim, ExportedProgram
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
 from conformance.operators.corpus import Run, Sample
@@ -85,6 +86,22 @@ def run_eagerly(module: nn.Module, args: tuple, is_defined: bool = True) -> Run:
             if any(not np.array_equal(array, arrays[0], equal_nan=True) for array in arrays):
                 run.spreads[index] = spread_of(arrays)
     return run
+
+
+def traced_gradient(function: Callable, args: tuple, tracked_count: int | None = None) -> tuple[Callable, tuple]:
+    """The graph takes the arguments, then a gradient for each output. It gives the gradients of the first arguments."""
+
+    def forward(tensors: tuple) -> tuple[list[Tensor], list[Tensor]]:
+        detached = [tensor.detach() for tensor in tensors]
+        tracked = [tensor.requires_grad_() for tensor in detached[:tracked_count] if tensor.is_floating_point()]
+        return tracked, [output for output in tensors_in(function(*detached)) if output.requires_grad]
+
+    def gradient(*tensors: Tensor) -> list[Tensor]:
+        tracked, outputs = forward(tensors[: len(args)])
+        return tensors_in(torch.autograd.grad(outputs, tracked, tensors[len(args) :], allow_unused=True))
+
+    extended = (*args, *(torch.randn(output.shape, dtype=output.dtype) for output in forward(copied(args))[1]))
+    return make_fx(gradient)(*copied(extended)), extended
 
 
 def all_dynamic(args: tuple) -> tuple:

@@ -45,6 +45,17 @@ def case(
     torch.manual_seed(0)
 
 
+def gradient_case(name: str, function: Callable, args: Tensor | tuple, tracked_count: int | None = None) -> None:
+    """A case of the backward operators that give the gradients of the first arguments, by default all that are floats."""
+    args = (args,) if isinstance(args, Tensor) else args
+    case(f"{name}_gradient", *capture.traced_gradient(function, args, tracked_count))
+
+
+def on_gpu(exported: Callable, equivalent: Callable) -> Callable:
+    """Exports an operator that a CPU cannot run, and compares it with one that means the same."""
+    return lambda *args: (exported if torch.compiler.is_exporting() else equivalent)(*args)
+
+
 def samples_in(source: Path) -> list[Sample]:
     _declared.clear()
     torch.manual_seed(0)

@@ -115,28 +115,11 @@ def as_prims(function: Callable, args: tuple) -> tuple[Callable, tuple]:
 
 
 def as_gradient(function: Callable, args: tuple) -> tuple[Callable, tuple]:
-    """Takes the arguments, then a gradient for each output. Gives the gradients of the arguments."""
-
-    def forward(tensors: tuple) -> tuple[list[Tensor], list[Tensor]]:
-        tracked = [tensor.detach().requires_grad_(tensor.is_floating_point()) for tensor in tensors]
-        # Some arguments, such as running statistics and class weights, refuse to be tracked.
-        for tensor in tracked[tracked_count:]:
-            tensor.requires_grad_(False)
-        outputs = [output for output in capture.tensors_in(function(*tracked)) if output.requires_grad]
-        return [tensor for tensor in tracked if tensor.requires_grad], outputs
-
-    def gradient(*tensors: Tensor) -> list[Tensor]:
-        tracked, outputs = forward(tensors[: len(args)])
-        return capture.tensors_in(torch.autograd.grad(outputs, tracked, tensors[len(args) :], allow_unused=True))
-
-    tracked_count = len(args)
     try:
-        _, outputs = forward(capture.copied(args))
+        return capture.traced_gradient(function, args)
     except RuntimeError:
-        tracked_count = 1
-        _, outputs = forward(capture.copied(args))
-    extended = (*args, *(torch.randn(output.shape, dtype=output.dtype) for output in outputs))
-    return make_fx(gradient)(*capture.copied(extended)), extended
+        # Some arguments, such as running statistics and class weights, refuse to be tracked.
+        return capture.traced_gradient(function, args, 1)
 
 
 def require_faithful(result: object, sample: Sample, run: Run) -> None:

@@ -4,6 +4,7 @@ use super::norm::layer_norm;
 use crate::lower::rules::linalg::product::linear;
 use crate::lower::rules::pointwise::activation::gelu;
 use crate::lower::rules::prelude::*;
+use crate::lower::rules::reduce::reduction::logsumexp;
 
 /// Repeats each key or value head for the run of adjacent query heads that it serves.
 fn repeat_heads(x: Val, heads: Dim) -> Val {
@@ -15,7 +16,7 @@ fn repeat_heads(x: Val, heads: Dim) -> Val {
 }
 
 /// What to add to the scores: 0 where a bool mask is true, and minus infinity elsewhere.
-pub fn additive_mask(mask: Val, dtype: DType) -> Val {
+fn additive_mask(mask: Val, dtype: DType) -> Val {
     if mask.dtype() == DType::Bool { mask.choose(0.0.to_val(dtype), f64::NEG_INFINITY) } else { mask.cast(dtype) }
 }
 
@@ -35,84 +36,110 @@ struct Scores {
 }
 
 impl Scores {
-    fn new(query: Val, key: Val, mask: Option<Val>, dropout_p: f64, is_causal: bool, scale: Option<Scalar>) -> Result<Scores> {
-        ensure!(dropout_p == 0.0, Unsupported, "the model is in training mode. Call model.eval() and export again");
+    fn new(query: Val, key: Val, mask: Option<Val>, is_causal: bool, scale: Option<Scalar>) -> Scores {
         let values = query.matmul(key.transposed()) * scale_of(query, scale);
         let causal = is_causal.then(|| values.positions(-1).less_equal(values.positions(-2)));
         let bias = [mask, causal].into_iter().flatten().map(|mask| additive_mask(mask, query.dtype())).reduce(|a, b| a + b);
         let Some(bias) = bias.filter(|bias| bias.uniform_value() != Some(0.0)) else {
-            return Ok(Scores { values, is_blind: None });
+            return Scores { values, is_blind: None };
         };
         // A causal query always sees the first key.
         let is_blind = mask.map(|_| bias.with_rank(1).amax(&[-1], true).equal(f64::NEG_INFINITY));
-        Ok(Scores { values: values + bias, is_blind })
+        Scores { values: values + bias, is_blind }
     }
 
     fn unless_blind(&self, rows: Val) -> Val {
         self.is_blind.map_or(rows, |is_blind| rows.fill_where(is_blind, 0.0))
     }
 
-    fn weights(&self) -> Val {
-        self.unless_blind(self.values.softmax(-1))
-    }
-
-    fn attend(&self, value: Val) -> Val {
-        self.unless_blind(self.values.softmax(-1).matmul(value))
-    }
-
-    fn log_sum_exp(&self) -> Val {
-        let peak = self.values.amax(&[-1], true);
-        self.unless_blind((self.values - peak).exp().sum(&[-1], true).log() + peak).squeeze(-1)
+    /// The result, and the weights that gave it.
+    fn attend(&self, value: Val, dropout_p: f64) -> (Val, Val) {
+        let mut weights = self.values.softmax(-1);
+        if dropout_p > 0.0 {
+            let is_kept = weights.unary(Op::RandomUniformLike).greater_equal(dropout_p);
+            weights = is_kept.choose(weights / (1.0 - dropout_p), 0.0);
+        }
+        (self.unless_blind(weights.matmul(value)), self.unless_blind(weights))
     }
 }
 
 rules!(
     #[lowers("aten::scaled_dot_product_attention")]
     #[with(Common)]
-    pub fn attention(query: Val, key: Val, value: Val, attn_mask: Option<AsIs>, dropout_p: f64, is_causal: bool, scale: Option<Scalar>, enable_gqa: bool) -> Result<Val> {
-        Ok(attention_with_weights(query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)?.0)
+    pub fn attention(query: Val, key: Val, value: Val, attn_mask: Option<AsIs>, dropout_p: f64, is_causal: bool, scale: Option<Scalar>, enable_gqa: bool) -> Val {
+        attention_with_weights(query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa).0
     }
 
     #[lowers("aten::_scaled_dot_product_attention_math")]
     #[with(Common)]
-    fn attention_with_weights(query: Val, key: Val, value: Val, attn_mask: Option<AsIs>, dropout_p: f64, is_causal: bool, scale: Option<Scalar>, enable_gqa: bool) -> Result<(Val, Val)> {
+    fn attention_with_weights(query: Val, key: Val, value: Val, attn_mask: Option<AsIs>, dropout_p: f64, is_causal: bool, scale: Option<Scalar>, enable_gqa: bool) -> (Val, Val) {
         let [key, value] = [key, value].map(|x| if enable_gqa { repeat_heads(x, query.size(-3)) } else { x });
-        let scores = Scores::new(query, key, attn_mask, dropout_p, is_causal, scale)?;
-        Ok((scores.attend(value), scores.weights()))
+        Scores::new(query, key, attn_mask, is_causal, scale).attend(value, dropout_p)
     }
 
     #[lowers("aten::_scaled_dot_product_flash_attention_for_cpu")]
-    fn flash_attention(query: Val, key: Val, value: Val, dropout_p: f64, is_causal: bool, attn_mask: Option<AsIs>, scale: Option<Scalar>) -> Result<(Val, Val)> {
+    fn flash_attention(query: Val, key: Val, value: Val, dropout_p: f64, is_causal: bool, attn_mask: Option<AsIs>, scale: Option<Scalar>) -> (Val, Val) {
         let [wide, key, value] = [query, key, value].map(|x| repeat_heads(x.cast(x.dtype().widened()), query.size(-3)));
-        let scores = Scores::new(wide, key, attn_mask, dropout_p, is_causal, scale)?;
-        Ok((scores.attend(value).cast(query.dtype()), scores.log_sum_exp()))
+        let scores = Scores::new(wide, key, attn_mask, is_causal, scale);
+        let totals = scores.unless_blind(logsumexp(scores.values, vec![-1], true)).squeeze(-1);
+        (scores.attend(value, dropout_p).0.cast(query.dtype()), totals)
+    }
+
+    /// A model that was decomposed on a GPU has this or the next. Their last results only serve the gradient of dropout.
+    #[lowers("aten::_scaled_dot_product_efficient_attention")]
+    fn efficient_attention(query: Val, key: Val, value: Val, attn_bias: Option<AsIs>, compute_log_sumexp: bool, dropout_p: f64, is_causal: bool,
+        scale: Option<Scalar>) -> Vec<Val> {
+        let (result, totals) = flash_attention(query, key, value, dropout_p, is_causal, attn_bias, scale);
+        let length = if compute_log_sumexp { totals.size(-1).ceil_div(32) * 32 } else { 0.into() };
+        let totals = totals.pad_axis(-1, 0, 31, f64::INFINITY).narrow(-1, 0, length).cast(DType::F32);
+        vec![result, totals, 0.to_val(DType::I64), 0.to_val(DType::I64)]
+    }
+
+    #[lowers("aten::_scaled_dot_product_flash_attention.default")]
+    fn flash_attention_for_gpu(query: Val, key: Val, value: Val, dropout_p: f64, is_causal: bool, scale: Option<Scalar>) -> Result<Vec<Value>> {
+        let lengths = [query.size(-2), key.size(-2)];
+        ensure!(!is_causal || lengths[0] == lengths[1], Unsupported, "a causal mask needs as many keys as queries. Export the model on a CPU");
+        let (result, totals) = flash_attention(query, key, value, dropout_p, is_causal, None, scale);
+        let tensor = |x: Val| Value::Tensor(Tensor::new(x));
+        let unused = [Val::numbers(&[0.0; 2], DType::U64), 0.to_val(DType::U64), Val::numbers(&[], query.dtype())];
+        let first = [tensor(result), tensor(totals.cast(DType::F32)), Value::None, Value::None];
+        Ok(first.into_iter().chain(lengths.map(|length| Value::Scalar(Scalar::Int(length)))).chain(unused.map(tensor)).collect())
     }
 
     #[lowers("aten::_scaled_dot_product_flash_attention_for_cpu_backward")]
     #[with(Common)]
     fn flash_attention_backward(grad: Val, query: Val, key: Val, value: Val, out: Val, _logsumexp: Value, dropout_p: f64, is_causal: bool,
         attn_mask: Option<AsIs>, scale: Option<Scalar>) -> Result<Vec<Val>> {
+        ensure!(dropout_p == 0.0, Unsupported, "the gradient of dropout is not supported");
         let [keys, values] = [key, value].map(|x| repeat_heads(x, query.size(-3)));
-        let weights = Scores::new(query, keys, attn_mask, dropout_p, is_causal, scale)?.weights();
+        let weights = Scores::new(query, keys, attn_mask, is_causal, scale).attend(values, 0.0).1;
         let of_scores = weights * (grad.matmul(values.transposed()) - (grad * out).sum(&[-1], true)) * scale_of(query, scale);
         let of_key = merge_heads(of_scores.transposed().matmul(query), key.size(-3));
         Ok(vec![of_scores.matmul(keys), of_key, merge_heads(weights.transposed().matmul(grad), value.size(-3))])
     }
 
-    /// The mask is true where a key is hidden. Its type 1 has a row for each batch item.
+    /// The mask is true where an element is hidden. Its type 1 has a row for each batch item.
+    #[lowers("aten::_masked_softmax")]
+    #[with(Common)]
+    fn masked_softmax(x: Val, mask: AsIs, dim: Option<i64>, mask_type: Option<i64>) -> Val {
+        let is_per_item = mask.rank() == 2 && x.rank() == 4 && mask_type != Some(0);
+        let mask = if is_per_item { mask.unsqueeze_axes(&[1, 2]) } else { mask };
+        x.fill_where(mask.cast(DType::Bool), f64::NEG_INFINITY).with_rank(1).softmax(dim.unwrap_or(-1)).reshape(&x.shape())
+    }
+
     #[lowers("aten::_native_multi_head_attention")]
     #[with(Same)]
     fn multi_head_attention(query: Val, key: Val, value: Val, embed_dim: Dim, num_head: Dim, qkv_weight: Val, qkv_bias: Val, proj_weight: Val,
-        proj_bias: Val, mask: Option<AsIs>, need_weights: bool, average_attn_weights: bool, mask_type: Option<i64>) -> Result<(Val, Option<Val>)> {
+        proj_bias: Val, mask: Option<AsIs>, need_weights: bool, average_attn_weights: bool, mask_type: Option<i64>) -> (Val, Option<Val>) {
         let [queries, keys, values] = [(query, 0), (key, 1), (value, 2)].map(|(x, part)| {
             let [weight, bias] = [qkv_weight, qkv_bias].map(|all| all.narrow(0, embed_dim * part, embed_dim));
             linear(x, weight, Some(bias)).unflatten(2, &[num_head, embed_dim.floor_div(num_head)]).swap_axes(1, 2)
         });
-        let mask = mask.map(|mask| if mask.rank() == 2 && mask_type != Some(0) { mask.unsqueeze_axes(&[1, 2]) } else { mask });
-        let weights = Scores::new(queries, keys, mask.map(|mask| !mask.cast(DType::Bool)), 0.0, false, None)?.values.softmax(-1);
+        let scores = Scores::new(queries, keys, None, false, None).values;
+        let weights = mask.map_or_else(|| scores.softmax(-1), |mask| masked_softmax(scores, mask, None, mask_type));
         let attended = weights.matmul(values).swap_axes(1, 2).flatten(2, 3);
         let shown = need_weights.then(|| if average_attn_weights { weights.mean(&[1], false) } else { weights });
-        Ok((linear(attended, proj_weight, Some(proj_bias)), shown))
+        (linear(attended, proj_weight, Some(proj_bias)), shown)
     }
 
     #[lowers("aten::_transformer_encoder_layer_fwd")]
@@ -125,7 +152,7 @@ rules!(
             Ok(if norm_first { x + inner(norm(x))? } else { norm(x + inner(x)?) })
         };
         let attended = block(src, norm_weight_1, norm_bias_1, &|x| {
-            Ok(multi_head_attention(x, x, x, embed_dim, num_heads, qkv_weight, qkv_bias, proj_weight, proj_bias, mask, false, false, mask_type)?.0)
+            Ok(multi_head_attention(x, x, x, embed_dim, num_heads, qkv_weight, qkv_bias, proj_weight, proj_bias, mask, false, false, mask_type).0)
         })?;
         block(attended, norm_weight_2, norm_bias_2, &|x| {
             let hidden = linear(x, ffn_weight_1, Some(ffn_bias_1));

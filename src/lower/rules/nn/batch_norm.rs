@@ -70,6 +70,13 @@ rules!(
         Ok(results)
     }
 
+    /// The last result tells which library computed it, and 0 is PyTorch's own kernel.
+    #[lowers("aten::_batch_norm_impl_index")]
+    fn batch_norm_with_index(x: Val, weight: Option<Val>, bias: Option<Val>, running_mean: Option<Tensor>, running_var: Option<Tensor>, training: bool,
+        momentum: Scalar, eps: f64) -> Result<(Vec<Val>, Val, Dim)> {
+        Ok((forward(x, weight, bias, &[running_mean, running_var], training.then_some(momentum), eps)?, no_reserve(), 0.into()))
+    }
+
     #[lowers("aten::cudnn_batch_norm")]
     fn cudnn_batch_norm(x: Val, weight: Val, bias: Option<Val>, running_mean: Option<Tensor>, running_var: Option<Tensor>, training: bool, momentum: Scalar, epsilon: f64) -> Result<Vec<Val>> {
         let results = forward(x.cast(weight.dtype()), Some(weight), bias, &[running_mean, running_var], training.then_some(momentum), epsilon)?;

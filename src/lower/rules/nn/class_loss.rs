@@ -2,6 +2,7 @@
 
 use super::loss::{Reduction, times};
 use super::taps::add_elements;
+use crate::lower::rules::linalg::product::linear;
 use crate::lower::rules::prelude::*;
 
 fn class_axis(x: Val) -> i64 {
@@ -98,6 +99,32 @@ rules!(
         let targets = Targets::new(x, target, weight, ignore_index);
         let losses = targets.losses(log_chances) * (1.0 - label_smoothing);
         targets.reduced(if label_smoothing > 0.0 { losses + surprises.sum(&[axis], true) * even_share } else { losses }, reduction)
+    }
+
+    #[lowers("torch_nn::_linear_cross_entropy_batch_chunked_no_reduction")]
+    #[with(Common)]
+    fn linear_cross_entropies(x: Val, matrix: Val, target: AsIs, bias: Option<Val>, weight: Option<Val>, ignore_index: Dim, _chunking: Rest) -> Val {
+        cross_entropy(linear(x, matrix, bias), target, weight, Reduction::None, ignore_index, 0.0)
+    }
+
+    /// Also gives the gradients of the input, the matrix and the bias, which are empty unless they are asked for.
+    #[lowers("torch_nn::_linear_cross_entropy_batch_chunked")]
+    #[with(Common)]
+    fn linear_cross_entropy(x: Val, matrix: Val, target: AsIs, bias: Option<Val>, weight: Option<Val>, reduction: Reduction, ignore_index: Dim,
+        label_smoothing: f64, _chunk_size: Value, _policy: Value, _dtype: Value, _retains: Value, of_x: bool, of_matrix: bool, of_bias: bool) -> Result<Vec<Val>> {
+        ensure!(label_smoothing == 0.0, Unsupported, "label smoothing is not supported in chunks");
+        let scores = linear(x, matrix, bias);
+        let shares = if target.dtype().is_float() {
+            reduction.share(times(target.cast(x.dtype()), weight), x.size(0))
+        } else {
+            let total = Targets::new(scores, target, weight, ignore_index).total_weight();
+            let grad = reduction.share(x.scalar(-1), total);
+            nll_loss_backward(grad, scores, target, weight, Reduction::Sum, ignore_index, total)
+        };
+        let slopes = scores.softmax(1) * shares.sum(&[1], true) - shares;
+        let gradients = [(of_x, slopes.matmul(matrix)), (of_matrix, slopes.transposed().matmul(x)), (of_bias, slopes.sum(&[0], false))];
+        let shown = gradients.map(|(is_wanted, all)| if is_wanted { all } else { Val::full(&vec![0.into(); all.rank() as usize], 0, x.dtype()) });
+        Ok([&[cross_entropy(scores, target, weight, reduction, ignore_index, 0.0)], &shown[..]].concat())
     }
 
     #[lowers("aten::multi_margin_loss")]

@@ -5,6 +5,7 @@ use super::taps::{add_elements, column};
 use crate::build::{Iteration, Loop};
 use crate::lower::param::parts_of;
 use crate::lower::rules::prelude::*;
+use crate::lower::rules::reduce::reduction::logsumexp;
 
 const NEVER: f64 = f64::NEG_INFINITY;
 
@@ -12,12 +13,6 @@ const NEVER: f64 = f64::NEG_INFINITY;
 fn lengths_of(value: &Value) -> Result<Val> {
     let parts = value.leaves().into_iter().map(|leaf| Ok(parts_of(leaf)?.re.cast(DType::I64).ravel()));
     Ok(Val::concat(&parts.collect::<Result<Vec<_>>>()?, 0).unsqueeze(1))
-}
-
-fn log_sum_exp(x: Val, axis: i64) -> Val {
-    let peak = x.amax(&[axis], true);
-    let peak = peak.fill_where(peak.equal(NEVER), 0);
-    (x - peak).exp().sum(&[axis], false).log() + peak.squeeze(axis)
 }
 
 struct Lattice {
@@ -57,7 +52,7 @@ impl Lattice {
         let results = Loop { trips: Some(steps.to_val(DType::I64)), carried: vec![start], ..Loop::default() }.build(|round, _, carried| {
             let (time, old) = (if from_end { -round + (steps - 1) } else { round }, carried[0]);
             let sources = [old, shifted(old, 1, NEVER), may_skip.choose(shifted(old, 2, NEVER), NEVER)];
-            let new = log_sum_exp(Val::stack(&sources, 0), 0) + self.emissions.gather(0, time);
+            let new = logsumexp(Val::stack(&sources, 0), vec![0], false) + self.emissions.gather(0, time);
             let new = time.less(self.input_lengths).choose(new, old);
             Iteration { carried: vec![new], scanned: vec![new], condition: None }
         });
@@ -68,7 +63,7 @@ impl Lattice {
     /// The loss of each sample, and the paths from the start.
     fn forward(&self) -> (Val, Val) {
         let ((last, all), behind) = (self.paths(false), self.target_lengths * 2 - self.classes.positions(1));
-        (-log_sum_exp((behind.equal(0) | behind.equal(1)).choose(last, NEVER), 1), all.swap_axes(0, 1))
+        (-logsumexp((behind.equal(0) | behind.equal(1)).choose(last, NEVER), vec![1], false), all.swap_axes(0, 1))
     }
 }
 

@@ -30,6 +30,13 @@ fn has_unit_stride(tensor: &Tensor) -> bool {
 }
 
 rules!(
+    /// A count of -1 means as many classes as occur.
+    #[lowers("aten::one_hot")]
+    fn one_hot(x: Val, num_classes: Dim) -> Val {
+        let count = if num_classes == -1 { (x.amax(&x.all_axes(), false) + 1).item_as_size() } else { num_classes };
+        x.unsqueeze(-1).equal(Val::iota(count).cast(x.dtype())).cast(DType::I64)
+    }
+
     /// Also gives the bag of each index, the size of each bag and the rows of the maxima, where PyTorch's CPU kernel does.
     #[lowers("aten::embedding_bag", "aten::_embedding_bag", "aten::_embedding_bag_forward_only")]
     fn embedding_bag(weight: Tensor, indices: AsIs, offsets: AsIs, mode: i64, per_sample_weights: Option<Tensor>, include_last_offset: bool,

@@ -4,7 +4,9 @@ use std::f64::consts::TAU;
 
 use super::distance::pairwise_distance;
 use crate::lower::param::{Arguments, Param, Role};
+use crate::lower::rules::pointwise::{activation::plain_softplus, arithmetic::xlogy};
 use crate::lower::rules::prelude::*;
+use crate::lower::rules::reduce::norm::magnitude;
 
 /// What keeps PyTorch's cosine and binary cross-entropy gradient from dividing by zero.
 const TINY: f64 = 1e-12;
@@ -21,7 +23,8 @@ impl Param for Reduction {
     const ROLE: Role = i64::ROLE;
 
     fn bind(value: Value, arguments: &Arguments) -> Result<Reduction> {
-        Ok(match i64::bind(value, arguments)? {
+        let named = ["none", "mean", "sum"].iter().position(|name| matches!(&value, Value::Text(text) if &**text == *name));
+        Ok(match named.map_or_else(|| i64::bind(value, arguments), |code| Ok(code as i64))? {
             0 => Reduction::None,
             1 => Reduction::Mean,
             2 => Reduction::Sum,
@@ -54,11 +57,6 @@ pub fn times(x: Val, weight: Option<Val>) -> Val {
     weight.map_or(x, |weight| x * weight)
 }
 
-/// The logarithm of `1 + exp(x)`, without overflow.
-fn softplus(x: Val) -> Val {
-    x.relu() + (-x.abs()).unary(Op::Softplus)
-}
-
 /// Quadratic up to `delta`, and linear beyond.
 fn huber(differences: Val, delta: f64) -> Val {
     let size = differences.abs();
@@ -81,8 +79,7 @@ rules!(
     #[lowers("aten::l1_loss")]
     #[with(Common)]
     fn l1_loss(x: Parts, target: Parts, reduction: Reduction) -> Val {
-        let Parts { re, im } = x.zip(target, |a, b| a - b);
-        reduction.of(im.map_or_else(|| re.abs(), |im| (re.square() + im.square()).sqrt()))
+        reduction.of(magnitude(x.zip(target, |a, b| a - b)))
     }
 
     #[lowers("aten::smooth_l1_loss")]
@@ -112,7 +109,7 @@ rules!(
     #[lowers("aten::soft_margin_loss")]
     #[with(Float)]
     fn soft_margin_loss(x: Val, target: AsIs, reduction: Reduction) -> Val {
-        reduction.of(softplus(-x * target.cast(x.dtype())))
+        reduction.of(plain_softplus(-x * target.cast(x.dtype())))
     }
 
     #[lowers("aten::soft_margin_loss_backward")]
@@ -137,15 +134,14 @@ rules!(
     #[lowers("aten::binary_cross_entropy_with_logits")]
     #[with(Float)]
     fn binary_cross_entropy_with_logits(x: Val, target: Val, weight: Option<Val>, pos_weight: Option<Val>, reduction: Reduction) -> Val {
-        let surprise = times(softplus(-x), pos_weight.map(|weight| (weight - 1.0) * target + 1.0));
+        let surprise = times(plain_softplus(-x), pos_weight.map(|weight| (weight - 1.0) * target + 1.0));
         reduction.of(times((1.0 - target) * x + surprise, weight))
     }
 
     #[lowers("aten::kl_div")]
     #[with(Float)]
     fn kl_div(x: Val, target: Val, reduction: Reduction, log_target: bool) -> Val {
-        let own = (target * target.log()).fill_where(target.equal(0), 0);
-        reduction.of(if log_target { target.exp() * (target - x) } else { own - target * x })
+        reduction.of(if log_target { target.exp() * (target - x) } else { xlogy(target, target) - target * x })
     }
 
     #[lowers("aten::poisson_nll_loss")]

@@ -56,6 +56,13 @@ rules!(
         Ok(Parts { re: padded(x.re, value.map(|value| value.re))?, im })
     }
 
+    #[lowers("aten::_pad_enum")]
+    #[with(First)]
+    fn pad_by_code(x: Parts, widths: Vec<Dim>, mode: i64, value: Option<Parts>) -> Result<Parts> {
+        let name = ["reflect", "replicate", "circular", "constant"].get(mode as usize).unwrap_or(&"unknown");
+        pad(x, widths, Some((*name).into()), value)
+    }
+
     #[lowers("aten::reflection_pad1d", "aten::reflection_pad2d", "aten::reflection_pad3d", "aten::replication_pad1d",
         "aten::replication_pad2d", "aten::replication_pad3d", "aten::_pad_circular")]
     #[with(Planar)]

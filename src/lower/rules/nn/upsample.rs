@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use super::taps::{Taps, column, spread_all};
+use super::taps::{Taps, apply_all, column, spread_all};
 use crate::build::cubic_weight;
 use crate::lower::rules::prelude::*;
 
@@ -50,6 +50,23 @@ impl Line {
             _ => is_dyadic(scale) && !(1.0..2.0).contains(&scale),
         };
         gives_size.then_some(narrow)
+    }
+
+    fn growth(self) -> Val {
+        self.scale.map_or_else(|| self.to.to_val(DType::F64) / self.from, |scale| scale.to_val(DType::F64))
+    }
+
+    /// An element counts by how much of it a new one covers. Unless all axes shrink, only the first two count.
+    fn area_taps(self, is_shrinking: Val) -> Taps {
+        let (numbers, step) = (column(self.to).cast(DType::F64), 1.0 / self.growth());
+        let (starts, offsets) = (numbers * step, Val::iota(step.ceil().item_as_size() + 1));
+        let (positions, ends) = (starts.floor() + offsets.cast(DType::F64), (starts + step).minimum(self.from));
+        let covered = (positions + 1.0).minimum(ends) - positions.maximum(starts);
+        let by_area = covered.fill_where(covered.less_equal(1e-3), 0) / (ends - starts);
+        let beyond = (numbers + 1.0 - (starts.floor() + 1.0) * self.growth()).cast(DType::F32).relu();
+        let second = (beyond - beyond.floor()).cast(DType::F64);
+        let of_two = offsets.equal(0).choose(1.0 - second, offsets.equal(1).choose(second, 0));
+        Taps { indices: positions.cast(DType::I64).minimum(self.from - 1), weights: Some(is_shrinking.choose(by_area, of_two)) }
     }
 }
 
@@ -193,6 +210,26 @@ fn scaled(size: Dim, scale: f64) -> Dim {
     }
 }
 
+/// `stated` is empty where the scales give the sizes.
+fn new_sizes(from: &[Dim], stated: Vec<Dim>, scales: &[f64]) -> Result<Vec<Dim>> {
+    let to = if stated.is_empty() { from.iter().zip(scales).map(|(&size, &scale)| scaled(size, scale)).collect() } else { stated };
+    ensure!(to.len() == from.len(), InvalidInput, "the sizes {to:?} do not suit {from:?}");
+    Ok(to)
+}
+
+/// PyTorch resizes bytes with 16-bit weights that share one binary point, and rounds after each axis.
+fn apply_to_bytes(Taps { indices, weights }: Taps, x: Val, axis: i64) -> Val {
+    let Some(weights) = weights else { return x };
+    // Taps beyond a border read the same element, and are rounded as one.
+    let is_same = indices.unsqueeze(2).equal(indices.unsqueeze(1));
+    let is_first = is_same.cast(DType::I32).argmax(2, false).equal(indices.positions(1));
+    let weights = is_first.choose(is_same.choose(weights.unsqueeze(1), 0).sum(&[2], false), 0);
+    let units = Val::numbers(&(1..=22).map(|bits| f64::from(1 << bits)).collect::<Vec<_>>(), DType::F64);
+    let unit = (units * weights.amax(&[0, 1], false) + 0.5).less(1 << 15).choose(units, 1).amax(&[0], false);
+    let rounded = ((weights * unit).abs() + 0.5).floor() * weights.sign() / unit;
+    (Taps { indices, weights: Some(rounded) }.apply(x.cast(DType::F64), axis) + 0.5).floor().clip(0, 255).cast(DType::U8)
+}
+
 rules!(
     #[lowers("aten::upsample_nearest1d", "aten::upsample_nearest2d", "aten::upsample_nearest3d", "aten::_upsample_nearest_exact1d",
         "aten::_upsample_nearest_exact2d", "aten::_upsample_nearest_exact3d", "aten::upsample_linear1d", "aten::upsample_bilinear2d",
@@ -201,11 +238,15 @@ rules!(
     pub fn upsample(x: Val, output_size: Vec<Dim>, align_corners: bool, scale_factors: Option<Vec<f64>>, scales: Option<f64>,
         scales_d: Option<f64>, scales_h: Option<f64>, scales_w: Option<f64>, name: Called) -> Result<Val> {
         let (method, from) = (Method::new(name, align_corners), x.sizes_from(2));
-        ensure!(method.is_nearest() || x.dtype().is_float(), Unsupported, "interpolating {} is not supported. Convert it to float32 first", x.dtype());
+        let has_bytes = !method.is_nearest() && x.dtype() == DType::U8 && from.len() == 2;
+        ensure!(method.is_nearest() || has_bytes || x.dtype().is_float(), Unsupported, "interpolating {} is not supported. Convert it to float32 first", x.dtype());
         let scales = scale_factors.unwrap_or_else(|| listed(from.len(), [scales, scales_d, scales_h, scales_w]));
-        let to = if output_size.is_empty() { from.iter().zip(&scales).map(|(&size, &scale)| scaled(size, scale)).collect() } else { output_size };
-        ensure!(to.len() == from.len(), InvalidInput, "the sizes {to:?} do not suit {from:?}");
+        let to = new_sizes(&from, output_size, &scales)?;
         let lines = method.lines(&from, &to, &scales);
+        if has_bytes {
+            let changed = lines.into_iter().rev().zip(1..).filter(|(line, _)| line.from != line.to);
+            return Ok(changed.fold(x, |x, (line, back)| apply_to_bytes(method.taps(line, DType::F64, false.to_val(DType::Bool)), x, -back)));
+        }
         if let Some(resized) = method.resize(x, &lines) {
             return Ok(resized);
         }
@@ -213,6 +254,17 @@ rules!(
         let wide = if method.is_nearest() { x } else { x.cast(x.dtype().widened()) };
         let changed = lines.into_iter().rev().zip(1..).filter(|(line, _)| line.whole_factor() != Some(1));
         Ok(changed.fold(wide, |x, (line, back)| method.taps(line, x.dtype(), is_small).apply(x, -back)).cast(x.dtype()))
+    }
+
+    /// OpenCV's `INTER_AREA`.
+    #[lowers("aten::_upsample_inter_area2d")]
+    fn resize_by_area(x: Val, output_size: Vec<Dim>, scale_factors: Option<Vec<f64>>, scales_h: Option<f64>, scales_w: Option<f64>) -> Result<Val> {
+        ensure!(x.dtype().is_float(), Unsupported, "interpolating {} is not supported. Convert it to float32 first", x.dtype());
+        let (from, scales) = (x.sizes_from(2), scale_factors.unwrap_or_else(|| listed(2, [None, None, scales_h, scales_w])));
+        let lines = Method::new("area", false).lines(&from, &new_sizes(&from, output_size, &scales)?, &scales);
+        let is_shrinking = lines.iter().fold(true.to_val(DType::Bool), |all, line| all & line.growth().less_equal(1));
+        let taps: Vec<Taps> = lines.iter().map(|line| line.area_taps(is_shrinking)).collect();
+        Ok(apply_all(x.cast(x.dtype().widened()), &taps).cast(x.dtype()))
     }
 
     #[lowers("aten::upsample_nearest1d_backward", "aten::upsample_nearest2d_backward", "aten::upsample_nearest3d_backward",

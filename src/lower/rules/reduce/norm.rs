@@ -3,7 +3,7 @@
 use super::extreme::extreme;
 use crate::lower::rules::prelude::*;
 
-fn magnitude(x: Parts) -> Val {
+pub fn magnitude(x: Parts) -> Val {
     x.im.map_or_else(|| x.re.abs(), |im| (x.re.square() + im.square()).sqrt())
 }
 

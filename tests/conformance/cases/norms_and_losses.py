@@ -55,7 +55,13 @@ def entropies(x, target, weight):
     return [F.cross_entropy(x, target, weight, ignore_index=1, reduction=r, label_smoothing=0.2) for r in REDUCTIONS]
 
 
-case("cross_entropy_smoothed", entropies, (IMAGE, CLASSES, VARIANCE), "auto", (OTHER_IMAGE, torch.randint(4, (3, 6, 2)), VARIANCE))
+case(
+    "cross_entropy_smoothed",
+    entropies,
+    (IMAGE, CLASSES, VARIANCE),
+    "auto",
+    (OTHER_IMAGE, torch.randint(4, (3, 6, 2)), VARIANCE),
+)
 gradient_case("cross_entropy_smoothed", entropies, (IMAGE, CLASSES, VARIANCE), 1)
 case("cross_entropy_all_ignored", F.cross_entropy, (randn(2, 3), torch.tensor([-100, -100])))
 case("cross_entropy_masked_class", F.cross_entropy, (torch.tensor([[-torch.inf, 1, 2]] * 2), torch.tensor([1, -100])))
@@ -73,7 +79,9 @@ case(
     ],
     (IMAGE, CLASSES, VARIANCE),
 )
-case("binary_cross_entropy_certain", F.binary_cross_entropy, (torch.tensor([0.0, 1, 0, 1]), torch.tensor([0.0, 1, 1, 0])))
+case(
+    "binary_cross_entropy_certain", F.binary_cross_entropy, (torch.tensor([0.0, 1, 0, 1]), torch.tensor([0.0, 1, 1, 0]))
+)
 case(
     "binary_cross_entropy_large_logits",
     lambda x, target: F.binary_cross_entropy_with_logits(x, target, reduction="none"),
@@ -113,12 +121,21 @@ gradient_case(
     (TABLE, randn(7), INDICES, OFFSETS),
 )
 gradient_case("embedding", lambda table, at: F.embedding(at, table, 0, scale_grad_by_freq=True), (TABLE, INDICES))
-case("embedding_backward", lambda grad, at: aten.embedding_backward(grad, at, 6, 4, False, False), (randn(7, 3), INDICES))
+case(
+    "embedding_backward", lambda grad, at: aten.embedding_backward(grad, at, 6, 4, False, False), (randn(7, 3), INDICES)
+)
 case("embedding_max_norm", lambda table, at: F.embedding(at, table, max_norm=1.0), (TABLE, INDICES[:3]))
 case("one_hot", lambda x: (F.one_hot(x, 7), F.one_hot(x[0], 6)), INDICES, "auto", INDICES[:3])
 
 POWERS = (0.0, 0.5, 1.0, 2.0, 3.0, torch.inf)
 case("pdist_any_size", lambda x: [aten._pdist_forward(x, p) for p in POWERS], TABLE, "auto", randn(4, 5))
-case("cdist_any_size", lambda a, b: [aten._cdist_forward(a, b, p, None) for p in POWERS], (IMAGE[0], randn(4, 2, 5)), "auto")
+case(
+    "cdist_any_size",
+    lambda a, b: [aten._cdist_forward(a, b, p, None) for p in POWERS],
+    (IMAGE[0], randn(4, 2, 5)),
+    "auto",
+)
 case("cdist_many_rows", lambda a, b: (torch.cdist(a, b), aten._euclidean_dist(a, b)), (randn(30, 3), TABLE))
-gradient_case("distances", lambda a, b: [(torch.cdist(a, b, p), F.pdist(a, p)) for p in POWERS[1:]], (TABLE, randn(2, 3)))
+gradient_case(
+    "distances", lambda a, b: [(torch.cdist(a, b, p), F.pdist(a, p)) for p in POWERS[1:]], (TABLE, randn(2, 3))
+)

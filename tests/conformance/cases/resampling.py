@@ -36,6 +36,7 @@ for name, method in METHODS.items():
     case(f"{name}_any_size", resized, IMAGE, "auto", OTHER_IMAGE)
     gradient_case(name, resized, IMAGE)
 
+
 def by_area(x):
     return [F.interpolate(x, **target, mode="inter-area") for target in (*TARGETS, {"size": 3}, {"scale_factor": 0.45})]
 
@@ -85,11 +86,16 @@ case("grid_one_row", sampled, (randn(1, 2, 1, 5), GRID))
 case("grid_volume", sampled, (randn(1, 2, 3, 4, 5), rand(1, 2, 2, 3, 3) * 4 - 2))
 case(
     "grid_inner_forms",
-    lambda x, grid: (aten.grid_sampler_2d(x, grid, 0, 1, True), aten._grid_sampler_2d_cpu_fallback(x, grid, 0, 0, False)),
+    lambda x, grid: (
+        aten.grid_sampler_2d(x, grid, 0, 1, True),
+        aten._grid_sampler_2d_cpu_fallback(x, grid, 0, 0, False),
+    ),
     (IMAGE, GRID),
 )
 gradient_case("grid", lambda x, grid: sampled(x, grid)[1::4], (IMAGE, GRID * 0.6))
-gradient_case("grid_volume", lambda x, grid: sampled(x, grid)[::5], (randn(1, 2, 3, 4, 5), rand(1, 2, 2, 3, 3) * 3 - 1.5))
+gradient_case(
+    "grid_volume", lambda x, grid: sampled(x, grid)[::5], (randn(1, 2, 3, 4, 5), rand(1, 2, 2, 3, 3) * 3 - 1.5)
+)
 case(
     "affine_grid_any_size",
     lambda theta, x: [F.affine_grid(theta, x.shape, corners) for corners in (False, True)],

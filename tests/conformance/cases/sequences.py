@@ -66,7 +66,11 @@ BIAS = randn(3, 5).masked_fill(~SEEN, -torch.inf)
 
 
 def masked(q, k, v, seen, bias):
-    return attend(q, k, v, seen), attend(q, k, v, bias, scale=0.3), attend(q, k, v, bias.clamp(torch.finfo(q.dtype).min))
+    return (
+        attend(q, k, v, seen),
+        attend(q, k, v, bias, scale=0.3),
+        attend(q, k, v, bias.clamp(torch.finfo(q.dtype).min)),
+    )
 
 
 case("attention_any_size", lambda *qkv: (attend(*qkv), attend(*qkv, is_causal=True)), QKV, "auto", OTHER_QKV)

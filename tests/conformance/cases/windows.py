@@ -99,7 +99,9 @@ for rank, x in ((2, PLANE), (3, VOLUME)):
     pool = getattr(aten, f"fractional_max_pool{rank}d")
     args = (x, torch.rand(2, 2, rank))
     case(f"fractional_{rank}d", lambda x, at, pool=pool, n=rank: pool(x, [2] * n, [3, 2, 4][:n], at), args)
-    gradient_case(f"fractional_{rank}d", lambda x, at, pool=pool, n=rank: pool(x, [2] * n, [3, 2, 4][:n], at)[0], args, 1)
+    gradient_case(
+        f"fractional_{rank}d", lambda x, at, pool=pool, n=rank: pool(x, [2] * n, [3, 2, 4][:n], at)[0], args, 1
+    )
 
 
 def unpool_volume(x):
@@ -116,7 +118,11 @@ def paddings(x, widths):
 case("pad_any_size", lambda x: paddings(x, (2, -1, -2, 3)), PLANE, "auto", OTHER_PLANE)
 case("pad_to_multiple", lambda x: paddings(x, (0, -x.shape[3] % 4, 0, -x.shape[2] % 4))[:3], PLANE, "auto", OTHER_PLANE)
 case("pad_integers", lambda x: (paddings(x, (1, 2)), F.pad(x, (1, 0), value=-3)), (WAVE * 9).long())
-case("pad_inner_forms", lambda x: [aten._pad_circular(x, [1, 2]), *(aten._pad_enum(x, [2, 1], n) for n in range(4))], WAVE)
+case(
+    "pad_inner_forms",
+    lambda x: [aten._pad_circular(x, [1, 2]), *(aten._pad_enum(x, [2, 1], n) for n in range(4))],
+    WAVE,
+)
 for rank, x in ((1, WAVE), (2, PLANE), (3, VOLUME)):
     pads = [getattr(aten, f"{mode}_pad{rank}d") for mode in ("reflection", "replication")]
     widths = [2, 1, -1, 3, 0, 2][: 2 * rank]

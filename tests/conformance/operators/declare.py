@@ -46,7 +46,7 @@ def case(
 
 
 def gradient_case(name: str, function: Callable, args: Tensor | tuple, tracked_count: int | None = None) -> None:
-    """A case of the backward operators that give the gradients of the first arguments, by default all that are floats."""
+    """A case of the operators that give the gradients of the first arguments, by default of all floats."""
     args = (args,) if isinstance(args, Tensor) else args
     case(f"{name}_gradient", *capture.traced_gradient(function, args, tracked_count))
 

@@ -38,7 +38,8 @@ impl Shared {
 /// The values of one graph. A subgraph reuses outer names, so it gets a walker of its own.
 pub struct Walker {
     shared: Rc<Shared>,
-    values: FxHashMap<String, Value>,
+    /// A side result that differs from the file's record is an error only once it is used.
+    values: FxHashMap<String, Result<Value>>,
 }
 
 impl Walker {
@@ -52,7 +53,7 @@ impl Walker {
 
     pub fn define(&mut self, argument: &Argument, value: &Value) {
         for (name, leaf) in argument.names().into_iter().zip(value.leaves()) {
-            self.values.extend(name.map(|name| (name.to_owned(), leaf.clone())));
+            self.values.extend(name.map(|name| (name.to_owned(), Ok(leaf.clone()))));
         }
     }
 
@@ -96,8 +97,12 @@ impl Walker {
             results.len(),
             names.len()
         );
-        for (name, result) in names.into_iter().zip(results).filter_map(|(name, result)| Some((name?, result))) {
-            let checked = self.checked(graph, name, result)?;
+        for (position, (name, result)) in names.into_iter().zip(results).enumerate() {
+            let Some(name) = name else { continue };
+            let checked = match self.checked(graph, name, result) {
+                Err(error) if position == 0 => return Err(error),
+                checked => checked.map_err(|error| error.at(node.operator().0)),
+            };
             self.values.insert(name.to_owned(), checked);
         }
         Ok(())
@@ -143,7 +148,10 @@ impl Walker {
     }
 
     fn named(&self, name: &str) -> Result<Value> {
-        self.values.get(name).cloned().ok_or_else(|| error!(Damaged, "the value {name} is used before it is defined"))
+        self.values
+            .get(name)
+            .cloned()
+            .ok_or_else(|| error!(Damaged, "the value {name} is used before it is defined"))?
     }
 
     fn operand(&self, operand: &Operand) -> Result<Value> {

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn, rand, randn
 
-from conformance.operators.declare import case, gradient_case, on_gpu
+from conformance.operators.declare import case, gradient_case, on_gpu, untraceable_case
 
 aten = torch.ops.aten
 
@@ -90,14 +90,16 @@ case(
 LABELS = torch.tensor([[3, 0, -1, 1], [2, 2, 1, -1]])
 case("multilabel_margin", lambda x, labels: aten.multilabel_margin_loss_forward(x, labels, 1), (randn(2, 4), LABELS))
 
-
-def ctc(scores, targets):
-    return [F.ctc_loss(scores.log_softmax(2), targets, [6, 3], [3, 2], 0, r, True) for r in REDUCTIONS]
-
-
-for name, targets in (("padded", [[1, 1, 2], [3, 2, 0]]), ("joined", [1, 1, 2, 3, 2])):
-    case(f"ctc_{name}", ctc, (randn(6, 2, 4), torch.tensor(targets)))
-    gradient_case(f"ctc_{name}", lambda *args: ctc(*args)[1], (randn(6, 2, 4), torch.tensor(targets)))
+SCORES, LENGTHS = randn(6, 2, 4).log_softmax(2), ([6, 3], [3, 2])
+PADDED, JOINED = torch.tensor([[1, 1, 2], [3, 2, 0]]), torch.tensor([1, 1, 2, 3, 2])
+for reduction in range(3):
+    untraceable_case("ctc_joined", aten.ctc_loss.IntList, SCORES, JOINED, *LENGTHS, 0, reduction)
+untraceable_case(
+    "ctc_impossible", aten.ctc_loss.Tensor, SCORES, PADDED, *map(torch.tensor, ([3, 3], [3, 2])), 0, 0, True
+)
+untraceable_case("ctc_paths", aten._ctc_loss.default, SCORES, torch.tensor([[1, 1], [3, 2]]), [6, 6], [2, 2])
+paths = aten._ctc_loss(SCORES, PADDED, *LENGTHS)
+untraceable_case("ctc_backward", aten._ctc_loss_backward.default, randn(2), SCORES, PADDED, *LENGTHS, *paths, 0)
 
 TABLE, INDICES, OFFSETS = randn(6, 3), torch.tensor([1, 4, 4, 0, 2, 5, 1]), torch.tensor([0, 3, 3, 4])
 BAGS, OTHER_BAGS = (TABLE, INDICES, OFFSETS), (TABLE, INDICES[:5], torch.tensor([0, 2, 5]))

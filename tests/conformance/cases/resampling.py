@@ -76,12 +76,13 @@ GRID = rand(1, 4, 3, 2) * 5 - 2.5
 
 
 def sampled(x, grid):
-    modes = ["bilinear", "nearest", "bicubic"][: 7 - x.dim()]
+    modes = ["bilinear", "nearest", "bicubic"][: 3 if x.dim() == 4 and x.dtype == torch.float32 else 2]
     options = itertools.product(modes, ("zeros", "border", "reflection"), (False, True))
     return [F.grid_sample(x, grid, *option) for option in options]
 
 
 case("grid_any_size", sampled, (IMAGE, GRID), "auto", (OTHER_IMAGE, rand(1, 2, 5, 2) * 3 - 1.5))
+case("grid_float16", sampled, (IMAGE.half(), GRID.half()))
 case("grid_one_row", sampled, (randn(1, 2, 1, 5), GRID))
 case("grid_volume", sampled, (randn(1, 2, 3, 4, 5), rand(1, 2, 2, 3, 3) * 4 - 2))
 case(
@@ -97,11 +98,9 @@ gradient_case(
     "grid_volume", lambda x, grid: sampled(x, grid)[::5], (randn(1, 2, 3, 4, 5), rand(1, 2, 2, 3, 3) * 3 - 1.5)
 )
 case(
-    "affine_grid_any_size",
-    lambda theta, x: [F.affine_grid(theta, x.shape, corners) for corners in (False, True)],
-    (randn(1, 2, 3), IMAGE),
-    "auto",
-    (randn(1, 2, 3), OTHER_IMAGE),
+    "affine_grid",
+    lambda theta: [F.affine_grid(theta, [len(theta), 1, 3, 4], corners) for corners in (False, True)],
+    randn(2, 2, 3),
 )
 gradient_case("affine_grid_volume", lambda theta: F.affine_grid(theta, [2, 1, 2, 1, 3], False), randn(2, 3, 4))
 

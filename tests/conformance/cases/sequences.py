@@ -4,9 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import nn, randn
 from torch.export import Dim
-from torch.nn.utils import rnn
 
-from conformance.operators.declare import case, gradient_case, on_gpu
+from conformance.operators.declare import case, gradient_case, on_gpu, untraceable_case
 
 aten = torch.ops.aten
 
@@ -37,25 +36,16 @@ for name, cell in {
     state = (randn(2, 4), randn(2, 4)) if name == "lstm" else randn(2, 4)
     case(f"{name}_cell", cell, (STEPS[0], state))
 
-
-class Packed(nn.Module):
-    def __init__(self, layer):
-        super().__init__()
-        self.layer = layer
-
-    def forward(self, steps, lengths):
-        outputs, state = self.layer(rnn.pack_padded_sequence(steps, lengths, enforce_sorted=False))
-        return rnn.pad_packed_sequence(outputs, total_length=5), state
-
-
-args, other_args = [(randn(5, 3, 3), torch.tensor(lengths)) for lengths in ([2, 5, 3], [4, 1, 2])]
-case("packed_lstm", Packed(nn.LSTM(3, 4, 2, bidirectional=True)), args, other_args=other_args)
-case("pack", lambda x, lengths: aten._pack_padded_sequence(x, lengths, True), (STEPS, torch.tensor([2, 2, 2, 1, 1])))
-case(
-    "unpack",
-    lambda x, sizes: aten._pad_packed_sequence(x, sizes, True, -1.0, 4),
-    (randn(6, 2), torch.tensor([3, 2, 1])),
-)
+SIZES, ROWS = torch.tensor([3, 2, 2, 1]), randn(8, 3)
+for name, layer, state in (
+    ("lstm", nn.LSTM(3, 4, 2, bidirectional=True), [randn(4, 3, 4), randn(4, 3, 4)]),
+    ("lstm", nn.LSTM(3, 4, bidirectional=True, proj_size=2), [randn(2, 3, 2), randn(2, 3, 4)]),
+    ("gru", nn.GRU(3, 4, bidirectional=True), randn(2, 3, 4)),
+):
+    options = ([weight.detach() for weight in layer.parameters()], True, layer.num_layers, 0.0, False, True)
+    untraceable_case(f"packed_{name}", getattr(aten, name).data, ROWS, SIZES, state, *options)
+untraceable_case("pack", aten._pack_padded_sequence.default, STEPS, torch.tensor([2, 2, 2, 1, 1]), True)
+untraceable_case("unpack", aten._pad_packed_sequence.default, ROWS, SIZES, True, -1.0, 5)
 
 attend = F.scaled_dot_product_attention
 QKV = (randn(2, 4, 3, 8), randn(2, 4, 5, 8), randn(2, 4, 5, 8))

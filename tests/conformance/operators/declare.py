@@ -3,9 +3,11 @@
 import runpy
 from collections.abc import Callable
 from pathlib import Path
+from unittest import mock
 
 import torch
 from torch import Tensor, nn
+from torch.utils import _pytree as pytree
 
 from conformance.operators import capture
 from conformance.operators.corpus import Sample
@@ -49,6 +51,24 @@ def gradient_case(name: str, function: Callable, args: Tensor | tuple, tracked_c
     """A case of the operators that give the gradients of the first arguments, by default of all floats."""
     args = (args,) if isinstance(args, Tensor) else args
     case(f"{name}_gradient", *capture.traced_gradient(function, args, tracked_count))
+
+
+def untraceable_case(name: str, operator: torch._ops.OpOverload, *arguments: object) -> None:
+    """One call of an operator whose shapes torch.export cannot work out. It is told those of an eager run."""
+    leaves, spec = pytree.tree_flatten(arguments)
+    results = operator(*arguments)
+
+    def call(*tensors: Tensor) -> object:
+        rest = iter(tensors)
+        return operator(*spec.unflatten([next(rest) if isinstance(leaf, Tensor) else leaf for leaf in leaves]))
+
+    def shaped(*_: object) -> object:
+        return pytree.tree_map(lambda result: torch.empty(result.shape, dtype=result.dtype), results)
+
+    keys = (torch.DispatchKey.Autograd, torch.DispatchKey.CompositeImplicitAutograd)
+    with mock.patch.dict(operator.py_kernels, dict.fromkeys(keys, shaped)), mock.patch.dict(operator._dispatch_cache):
+        operator._dispatch_cache.clear()
+        case(name, call, tuple(capture.tensors_in(leaves)))
 
 
 def on_gpu(exported: Callable, equivalent: Callable) -> Callable:

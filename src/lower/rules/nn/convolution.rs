@@ -1,5 +1,6 @@
 //! Convolutions.
 
+use super::norm::scale_channels;
 use crate::lower::rules::prelude::*;
 
 /// One value per spatial axis. PyTorch lets a single value stand for all.
@@ -42,6 +43,15 @@ impl Convolution {
 
     fn apply(&self, x: Val, weight: Val, bias: Option<Val>) -> Val {
         let Convolution { strides, pads, dilations, groups, output_padding } = self.clone();
+        // onnxruntime refuses an output padding as wide as the stride, which a dilation makes possible.
+        if let Some(extra) = output_padding.as_ref().filter(|extra| extra.iter().zip(&strides).any(|(&a, &b)| a >= b.max(1))) {
+            return batched(x, weight.rank() - 2, |x| {
+                let full = self.uncut_transposed(x, weight);
+                let sizes = full.sizes_from(2).into_iter().zip(extra.iter().zip(&pads));
+                let sizes: Vec<Dim> = sizes.map(|(size, (&extra, &pad))| size + extra - pad - pad).collect();
+                scale_channels(self.cut(full, &sizes), None, bias)
+            });
+        }
         let attrs = attrs!(strides = strides, pads = pads, dilations = dilations, group = groups);
         let (op, attrs) = match output_padding {
             Some(extra) => (Op::ConvTranspose, attrs.with("output_padding", extra.into())),
@@ -62,12 +72,19 @@ impl Convolution {
         if self.output_padding.is_some() {
             return cut_to(Convolution { output_padding: None, ..self.clone() }.apply(grad, weight, None), sizes);
         }
-        // Nothing is cut off the end, and zeros follow for the elements that no window reached.
-        let mut transposed = Convolution { output_padding: Some(vec![0; sizes.len()]), ..self.clone() };
-        transposed.pads.fill(0);
-        let widths: Vec<(Dim, Dim)> = self.strides.iter().map(|&stride| (0.into(), Dim::Fixed(stride) - 1)).collect();
-        let full = transposed.apply(grad, weight, None).pad(&widths, "constant", None);
-        (2..).zip(sizes.iter().zip(&self.pads)).fold(full, |full, (axis, (&size, &pad))| full.narrow(axis, pad, size))
+        self.cut(self.uncut_transposed(grad, weight), sizes)
+    }
+
+    fn uncut_transposed(&self, x: Val, weight: Val) -> Val {
+        let (pads, output_padding) = (vec![0; self.pads.len()], Some(vec![0; self.strides.len()]));
+        Convolution { pads, output_padding, ..self.clone() }.apply(x, weight, None)
+    }
+
+    /// Takes `sizes` from behind the padding. Zeros stand for the elements that no window reached.
+    fn cut(&self, full: Val, sizes: &[Dim]) -> Val {
+        (2..).zip(sizes.iter().zip(&self.pads)).fold(full, |full, (axis, (&size, &pad))| {
+            full.pad_axis(axis, 0, (size + pad - full.size(axis)).at_least(0), 0).narrow(axis, pad, size)
+        })
     }
 
     /// Slides the gradient over the input, with the batch in the role of the channels.

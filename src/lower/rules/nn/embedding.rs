@@ -56,6 +56,7 @@ rules!(
         let wide = table.dtype().widened();
         let rows = times(table.gather(0, indices).cast(wide), per_sample_weights.map(|all| all.parts().re.cast(wide).ravel().unsqueeze(1)));
         let sizes = occurrences(bags, count + 1).narrow(0, 0, count);
+        let shown_sizes = if mode == 0 { sizes.full_like(0) } else { sizes };
         let (result, origins) = if mode == MAX {
             let (slots, shape) = (bags.unsqueeze(1).expand(&rows.shape()), [count + 1, table.size(1)]);
             let peaks = Val::full(&shape, f64::NEG_INFINITY, wide).scatter_elements(0, slots, rows, "max");
@@ -65,11 +66,11 @@ rules!(
             (peaks.narrow(0, 0, count).fill_where(sizes.equal(0).unsqueeze(1), 0), origins)
         } else {
             let sums = add_slices(rows, 0, bags, count + 1).narrow(0, 0, count);
-            (if mode == MEAN { sums / sizes.maximum(1).cast(wide).unsqueeze(1) } else { sums }, sizes)
+            (if mode == MEAN { sums / sizes.maximum(1).cast(wide).unsqueeze(1) } else { sums }, shown_sizes)
         };
-        let extras = [if is_plain_sum { Val::ints(&[]) } else { owners }, if mode == 0 { sizes.full_like(0) } else { sizes }, origins];
+        let extras = [if is_plain_sum { Val::ints(&[]) } else { owners }, shown_sizes, origins];
         let mut results = [vec![result.cast(table.dtype())], extras.map(|extra| extra.cast(index_type)).into()].concat();
-        if name.ends_with("forward_only") {
+        if name != "_embedding_bag" {
             results[2] = results[2].pad_axis(0, 0, i64::from(include_last_offset), 0);
         }
         Ok(results)

@@ -25,11 +25,13 @@ fn base_grid(size: &[Dim], aligns_corners: bool, dtype: DType) -> Val {
 
 rules!(
     #[lowers("aten::grid_sampler", "aten::grid_sampler_2d", "aten::grid_sampler_3d", "aten::_grid_sampler_2d_cpu_fallback")]
-    #[with(Common)]
+    #[with(Same)]
     pub fn grid_sample(x: Val, grid: Val, interpolation_mode: i64, padding_mode: i64, align_corners: bool) -> Result<Val> {
         let sampler = sampler(interpolation_mode, padding_mode, align_corners)?;
+        let is_narrow = x.dtype() != x.dtype().widened();
+        ensure!(!is_narrow || sampler.mode != "cubic", Unsupported, "bicubic sampling of {} is not supported. Convert it to float32 first", x.dtype());
         // Releases of onnxruntime differ in how they pad the cubic mode.
-        if sampler.mode == "cubic" || x.rank() != 4 {
+        if sampler.mode == "cubic" || x.rank() != 4 || is_narrow {
             return Ok(sampler.sample(x, grid));
         }
         Ok(emit(Op::GridSample, attrs!(mode = sampler.mode, padding_mode = sampler.padding, align_corners = align_corners), &[x, grid]))

@@ -107,9 +107,12 @@ rules!(
     }
 
     #[lowers("aten::soft_margin_loss")]
-    #[with(Float)]
-    fn soft_margin_loss(x: Val, target: AsIs, reduction: Reduction) -> Val {
-        reduction.of(plain_softplus(-x * target.cast(x.dtype())))
+    fn soft_margin_loss(x: Val, target: Val, reduction: Reduction) -> Val {
+        let wide = x.dtype().widened();
+        let errors = -x.cast(wide) * target.cast(wide);
+        // PyTorch stores the exponential in the input's dtype, where it may overflow.
+        let overflows = errors.exp().cast(x.dtype()).cast(wide).is_inf();
+        reduction.of(plain_softplus(errors).fill_where(overflows, f64::INFINITY)).cast(x.dtype())
     }
 
     #[lowers("aten::soft_margin_loss_backward")]

@@ -143,16 +143,13 @@ impl Method {
         }
     }
 
-    /// `has_shortcuts` is whether the nearest mode ignores the scale for a size that stays or doubles.
+    /// `has_shortcuts` is whether the scale is ignored for a size that stays, or in the nearest mode doubles.
     fn taps(self, line: Line, dtype: DType, has_shortcuts: Val) -> Taps {
         let dtype = if self.is_nearest() { DType::F32 } else { dtype };
         let (numbers, mut step, last) = (column(line.to).cast(dtype), self.step(line, dtype), line.from - 1);
         if line.scale.is_some() {
             let grows_by = |factor: i64| (line.to - line.from * factor).to_val(DType::I64).equal(0);
-            let is_ignored = match self.mode {
-                Mode::Nearest => has_shortcuts & (grows_by(1) | grows_by(2)),
-                _ => grows_by(1) & (self.mode == Mode::Linear || self.antialias),
-            };
+            let is_ignored = has_shortcuts & (grows_by(1) | (grows_by(2) & self.is_nearest()));
             step = is_ignored.choose(self.step(Line { scale: None, ..line }, dtype), step);
         }
         let centres = (numbers + 0.5) * step;
@@ -251,9 +248,10 @@ rules!(
             return Ok(resized);
         }
         let is_small = to.iter().fold(Dim::Fixed(0), |sum, &size| sum + size).to_val(DType::I64).less_equal(SMALL_IMAGE) & (to.len() == 2);
+        let has_shortcuts = if method.mode == Mode::Nearest { is_small } else { (method.mode == Mode::Linear || method.antialias).to_val(DType::Bool) };
         let wide = if method.is_nearest() { x } else { x.cast(x.dtype().widened()) };
         let changed = lines.into_iter().rev().zip(1..).filter(|(line, _)| line.whole_factor() != Some(1));
-        Ok(changed.fold(wide, |x, (line, back)| method.taps(line, x.dtype(), is_small).apply(x, -back)).cast(x.dtype()))
+        Ok(changed.fold(wide, |x, (line, back)| method.taps(line, x.dtype(), has_shortcuts).apply(x, -back)).cast(x.dtype()))
     }
 
     /// OpenCV's `INTER_AREA`.
@@ -280,7 +278,8 @@ rules!(
             return grad;
         }
         let lines = method.lines(from, &output_size, &listed(from.len(), [scales, scales_d, scales_h, scales_w]));
-        let taps: Vec<Taps> = lines.into_iter().map(|line| method.taps(line, grad.dtype(), true.to_val(DType::Bool))).collect();
+        let has_shortcuts = (matches!(method.mode, Mode::Nearest | Mode::Linear) && !method.antialias).to_val(DType::Bool);
+        let taps: Vec<Taps> = lines.into_iter().map(|line| method.taps(line, grad.dtype(), has_shortcuts)).collect();
         spread_all(grad, &taps, &input_size)
     }
 );

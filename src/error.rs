@@ -71,6 +71,7 @@ impl Error {
     pub fn with_advice(mut self) -> Self {
         let advice = match self.code() {
             Code::Damaged => " Download or export the model again.",
+            Code::Undecided => " Make that a constant in the model, or fix the sizes with the option inputs.",
             Code::Internal => " This is a bug in lowtorch: please report it, with the model if you can.",
             _ => "",
         };

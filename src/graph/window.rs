@@ -17,6 +17,13 @@ pub struct WindowAxis {
     pub output: Dim,
 }
 
+impl WindowAxis {
+    /// How far the last window reaches beyond an input of this size.
+    pub fn overhang(&self, size: Dim) -> Dim {
+        ((self.output - 1) * self.stride + (self.kernel - 1) * self.dilation + 1 - size - self.pad_before).at_least(0)
+    }
+}
+
 /// An attribute of `count` numbers, each of which is `least` if it is left out.
 fn list(attrs: &Attrs, name: &str, count: usize, least: i64) -> Result<Vec<i64>> {
     let values = attrs.ints(name);

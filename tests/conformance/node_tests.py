@@ -56,12 +56,22 @@ def collect() -> list[NodeTest]:
     return [NodeTest(*row) for row in pickle.loads(path.read_bytes())]
 
 
+def mismatch_of(got: ndarray, want: ndarray, test: NodeTest) -> str | None:
+    if test.is_random or type_mismatch(got, want):
+        return type_mismatch(got, want)
+    if want.dtype.name != "bfloat16":
+        return value_mismatch(got, want)
+    # Our own tolerance is finer than one step of this type, so ONNX's runner decides: two steps.
+    is_close = np.allclose(got.astype(np.float32), want.astype(np.float32), rtol=2**-6, atol=1e-7, equal_nan=True)
+    return None if is_close else value_mismatch(got, want)
+
+
 def verdict_of(answer: dict, test: NodeTest) -> tuple[str, str]:
     if "code" in answer:
         is_refusal = answer["code"] in ("UNSUPPORTED", "OPSET_TOO_LOW")
         return "refused" if is_refusal else "crash", f"{answer['code']}: {answer['message']}"
     for index, (got, want) in enumerate(zip(answer["runs"][0], test.outputs, strict=True)):
-        if mismatch := (type_mismatch if test.is_random else value_mismatch)(got, want):
+        if mismatch := mismatch_of(got, want, test):
             return "wrong", f"output {index} {mismatch}"
     return "right", ""
 

@@ -6,7 +6,7 @@ pub fn infer(query: &mut Query) -> Result<Fact> {
     let x = query.input_of_rank(0, 2)?;
     query.require_scalars(1..3)?;
     let last = x.rank() - 1;
-    let axis = wrap_axis(query.constant_ints(2)?.map_or(-2, |axis| axis[0]), x.rank())?;
+    let axis = wrap_axis(query.constant_ints(2)?.and_then(|axis| axis.first().copied()).unwrap_or(-2), x.rank())?;
     let has_parts = x.shape[last].fixed().is_none_or(|parts| parts == 1 || parts == 2);
     ensure!(axis < last && has_parts && x.dtype.is_float(), InvalidInput, "the last axis must hold 1 or 2 floats");
     let is_half = query.attrs.flag("onesided");

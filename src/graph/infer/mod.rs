@@ -110,6 +110,9 @@ impl<'a> Query<'a> {
         if self.optional(position).is_none() {
             return Ok(None);
         }
+        if self.indices(position)?.len() == 0 {
+            return Ok(Some(Vec::new()));
+        }
         let tensor = self.indices(position)?.tensor();
         Ok(Some(tensor.ok_or_else(|| error!(Undecided, "input {position} must be a constant"))?.to_i64s()))
     }

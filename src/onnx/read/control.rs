@@ -4,6 +4,7 @@ use super::nodes::{Call, Scope};
 use crate::build::{Item, Operand, Sequence, Val};
 use crate::error::{Result, bail, ensure};
 use crate::onnx::proto;
+use crate::onnx::tensor::dtype_of;
 use crate::tensor::DType;
 
 pub fn control(scope: &Scope, call: &Call) -> Result<Option<Vec<Item>>> {
@@ -31,6 +32,7 @@ pub fn control(scope: &Scope, call: &Call) -> Result<Option<Vec<Item>>> {
         "Scan" => {
             scan(scope, call, &tensors(&given(0))?, "scan_input_directions")?.into_iter().map(Item::Tensor).collect()
         }
+        "FlexAttention" => vec![Item::Tensor(flex_attention(scope, call)?)],
         "SequenceMap" => map(scope, call, &given(0))?.into_iter().map(Item::List).collect(),
         _ => return Ok(None),
     }))
@@ -71,6 +73,21 @@ fn scan(scope: &Scope, call: &Call, inputs: &[Val], directions: &str) -> Result<
         *x = turned(*x, "scan_output_directions", position).move_axis(0, setting("scan_output_axes", position));
     }
     Ok(results)
+}
+
+fn flex_attention(scope: &Scope, call: &Call) -> Result<Val> {
+    let own = call.tensor(0)?;
+    let dtype =
+        call.attribute("softmax_precision").map_or(Ok(own.dtype().widened()), |code| dtype_of(code.int() as i32))?;
+    let operand = |position| call.tensor(position).map(|x| x.cast(dtype).repeat_each(1, own.size(1)));
+    let modified = |name, x: Val| match call.graph(name) {
+        Ok(body) => run(scope, body, vec![Item::Tensor(x)], 1)?.0[0].tensor(),
+        Err(_) => Ok(x),
+    };
+    let usual = || own.size(-1).to_val(dtype).sqrt().reciprocal();
+    let scale = call.attribute("scale").map_or_else(usual, |scale| f64::from(scale.float()).to_val(dtype));
+    let scores = modified("score_mod", operand(0)?.matmul(operand(1)?.transposed()) * scale)?;
+    Ok(modified("prob_mod", scores.softmax(-1))?.matmul(operand(2)?).cast(own.dtype()))
 }
 
 fn map(scope: &Scope, call: &Call, inputs: &[Item]) -> Result<Vec<Sequence>> {

@@ -86,10 +86,12 @@ impl Model {
                 node.attribute.iter().flat_map(|attribute| &attribute.graph).flat_map(|graph| graph.node.iter().rev()),
             );
             let is_standard = is_standard(&node.domain);
+            let is_previewed = (node.domain.as_str(), node.op_type.as_str()) == ("ai.onnx.preview", "FlexAttention");
             views.push(NodeView {
                 name: &node.name,
                 operator: if is_standard { node.op_type.clone() } else { format!("{}::{}", node.domain, node.op_type) },
                 is_supported: self.function(node).is_some()
+                    || is_previewed
                     || (is_standard && crate::opset::is_supported(&node.op_type)),
                 origin: origin_of(node),
                 inputs: &node.input,
@@ -192,9 +194,7 @@ fn stated(value: &proto::ValueInfo) -> Result<Stated> {
 fn input_type(input: &proto::ValueInfo, spec: InputSpec) -> Result<(DType, Vec<Dim>)> {
     ensure!(spec.value.is_none(), InvalidInput, "it is a tensor. Give type and dims, and no value");
     let (dtype, own) = stated(input)?;
-    let Some(sizes) = spec.dims.or(own.clone()) else {
-        bail!(Undecided, "the file gives no shape. Give its dims in the option inputs")
-    };
+    let Some(sizes) = spec.dims.or(own.clone()) else { bail!(Undecided, "the file gives no shape") };
     if let Some(own) = own {
         let keeps_fixed = own.iter().zip(&sizes).all(|(own, wanted)| matches!(own, Size::Named(_)) || own == wanted);
         ensure!(

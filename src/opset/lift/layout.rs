@@ -2,7 +2,7 @@
 
 use super::{Defined, Foreign};
 use crate::build::{Operand, Val};
-use crate::error::{Result, bail, ensure};
+use crate::error::{Result, ensure};
 use crate::graph::{Dim, transposed_window_axes, window_axes};
 use crate::tensor::DType;
 
@@ -99,24 +99,11 @@ fn col2im(node: &Foreign) -> Result<Val> {
 fn unpool(node: &Foreign) -> Result<Val> {
     let x = node.ranked(0, 3..=i64::MAX)?;
     let kernel: Vec<Dim> = node.attrs.ints("kernel_shape").iter().map(|&size| size.into()).collect();
-    let mut attrs = node.attrs.clone();
-    attrs.remove("kernel_shape");
-    let windows = transposed_window_axes(&attrs, &x.sizes_from(2), &kernel)?;
-    let shape: Vec<Dim> = x.sizes_before(2).into_iter().chain(windows.iter().map(|window| window.output)).collect();
-    let placed = Val::full(&[Dim::product(&shape)], 0, x.dtype())
-        .scatter_elements(0, node.input(1).ravel(), x.ravel(), "none")
-        .reshape(&shape);
-    if node.optional(2).is_none() {
-        return Ok(placed);
-    }
-    // The indices count in the shape that the attributes give, as in ONNX's reference.
-    let stated = node.sizes(2)?;
-    if stated.len() != shape.len() {
-        bail!(InvalidInput, "the output shape needs {} sizes", shape.len());
-    }
-    Ok(placed.pad(
-        &stated.iter().zip(shape).map(|(&stated, own)| (0.into(), stated - own)).collect::<Vec<_>>(),
-        "constant",
-        None,
-    ))
+    let windows = transposed_window_axes(&node.attrs, &x.sizes_from(2), &kernel)?;
+    let shape = match node.optional(2) {
+        Some(_) => node.sizes(2)?,
+        None => x.sizes_before(2).into_iter().chain(windows.iter().map(|window| window.output)).collect(),
+    };
+    let blank = Val::full(&[Dim::product(&shape)], 0, x.dtype());
+    Ok(blank.scatter_elements(0, node.input(1).ravel(), x.ravel(), "none").reshape(&shape))
 }

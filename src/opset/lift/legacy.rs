@@ -1,9 +1,9 @@
-//! Versions of the graph's own operators that differ from today's.
+//! Versions and options of the graph's own operators that the graph lacks.
 
 use super::{Defined, Foreign, constant, wide};
 use crate::build::{Val, emit, emit_many};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Attr, Op, attrs};
+use crate::graph::{Attr, Dim, Op, attrs, window_axes};
 use crate::tensor::DType;
 
 /// Attributes from before opset 7, and those that only matter for types that we lack.
@@ -51,9 +51,42 @@ pub fn define(node: &Foreign) -> Defined {
             vec![emit(Op::Range, attrs!(), &[0, 1, 2].map(|position| wide(node.input(position)))).cast(x.dtype())]
         }
         ("Range", _) => node.emit(Op::Range, attrs!()),
+        ("Gemm", _) if x.rank() != 2 || (node.float("beta", 1.0) == 0.0 && node.optional(2).is_some()) => {
+            let turned = |x: Val, name| if node.attrs.flag(name) && x.rank() > 1 { x.transposed() } else { x };
+            let product = turned(x, "transA").matmul(turned(node.input(1), "transB")) * node.float("alpha", 1.0);
+            let beta = node.float("beta", 1.0);
+            vec![node.optional(2).filter(|_| beta != 0.0).map_or(product, |addend| product + addend * beta)]
+        }
+        (_, Some(op @ (Op::ScatterElements | Op::ScatterND))) if node.attrs.text("reduction") == "mean" => {
+            let exact = if x.dtype().is_float() { DType::F64 } else { DType::I64 };
+            let sums = |x: Val, updates: Val| {
+                emit(op, node.attrs.clone().with("reduction", "add".into()), &[x, node.input(1), updates])
+            };
+            let (own, updates) = (x.cast(exact), node.input(2).cast(exact));
+            let (totals, counts) = (sums(own, updates), sums(own.full_like(1), updates.full_like(1)));
+            vec![if exact == DType::F64 { totals / counts } else { totals.floor_div(counts) }.cast(x.dtype())]
+        }
+        ("AveragePool", _) if counts_overhang(node) => {
+            let kernel: Vec<Dim> = node.attrs.ints("kernel_shape").iter().map(|&size| size.into()).collect();
+            let windows = window_axes(&node.attrs, &x.sizes_from(2), &kernel)?;
+            let widths: Vec<_> =
+                windows.iter().zip(x.sizes_from(2)).map(|(window, size)| (0.into(), window.overhang(size))).collect();
+            vec![emit(
+                Op::AveragePool,
+                node.attrs.clone().with("ceil_mode", false.into()),
+                &[x.pad(&widths, "constant", None)],
+            )]
+        }
         ("BatchNormalization", _) => batch_norm(node)?,
         _ => return Ok(None),
     }))
+}
+
+/// Whether the part of a window beyond the input counts as padding. ONNX's tests say so for dilated windows without pads.
+fn counts_overhang(node: &Foreign) -> bool {
+    let has_no_pads = node.attrs.get("pads").is_none() && node.attrs.get("auto_pad").is_none();
+    let dilates = node.attrs.ints("dilations").iter().any(|&dilation| dilation > 1);
+    has_no_pads && dilates && node.attrs.flag("ceil_mode") && node.attrs.flag("count_include_pad")
 }
 
 fn upsample(node: &Foreign) -> Result<Val> {

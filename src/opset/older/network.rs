@@ -33,6 +33,8 @@ pub fn form(old: Old) -> Option<Vec<Val>> {
             vec![old.emit(attrs.clone(), &inputs)[0].cast(x.dtype())]
         }
         Op::MaxPool if opset < 10 && (dilates || attrs.flag("ceil_mode")) => max_pool(old, x, dilates)?,
+        Op::MaxPool if opset < 22 && drops_a_window(old, x) => max_pool(old, x, false)?,
+        Op::AveragePool if opset < 22 && drops_a_window(old, x) => vec![average_pool(old, x)?],
         Op::AveragePool if (opset < 19 && dilates) || (opset < 10 && attrs.flag("ceil_mode")) => {
             vec![average_pool(old, x)?]
         }
@@ -56,10 +58,13 @@ fn windows(old: Old, x: Val) -> Option<Vec<WindowAxis>> {
     window_axes(&old.node.attrs, &x.sizes_from(2), &kernel).ok()
 }
 
-/// How far the last window reaches beyond the input.
-fn overhang(window: &WindowAxis, size: Dim) -> Dim {
-    ((window.output - 1) * window.stride + (window.kernel - 1) * window.dilation + 1 - size - window.pad_before)
-        .at_least(0)
+/// Whether `ceil_mode` leaves out a last window that starts in the padding. Older shape inference counts it.
+fn drops_a_window(old: Old, x: Val) -> bool {
+    let drops = |(window, size): (WindowAxis, Dim)| {
+        let covered = (window.output - 1) * window.stride + (window.kernel - 1) * window.dilation + 1;
+        covered.is_at_least(window.pad_before + size + window.pad_after) == Some(false)
+    };
+    old.node.attrs.flag("ceil_mode") && windows(old, x).into_iter().flatten().zip(x.sizes_from(2)).any(drops)
 }
 
 /// Combines the windows of each axis in turn, as slices of the padded values.
@@ -73,7 +78,7 @@ fn over_windows(
     // The last axis goes first, so that of equal values the first in row-major order wins.
     for (index, window) in windows.iter().enumerate().rev() {
         let axis = index as i64 + 2;
-        let pad = |(x, &fill): (&Val, &f64)| x.pad_axis(axis, window.pad_before, overhang(window, x.size(axis)), fill);
+        let pad = |(x, &fill): (&Val, &f64)| x.pad_axis(axis, window.pad_before, window.overhang(x.size(axis)), fill);
         let padded: Vec<Val> = values.iter().zip(fill).map(pad).collect();
         let tap = |tap: i64| -> Vec<Val> {
             let (start, span) = (tap * window.dilation, (window.output - 1) * window.stride + 1);
@@ -92,7 +97,7 @@ fn over_windows(
 
 fn max_pool(old: Old, x: Val, dilates: bool) -> Option<Vec<Val>> {
     let (windows, attrs) = (windows(old, x)?, &old.node.attrs);
-    let after = windows.iter().zip(x.sizes_from(2)).map(|(window, size)| overhang(window, size));
+    let after = windows.iter().zip(x.sizes_from(2)).map(|(window, size)| window.overhang(size));
     let pads: Option<Vec<i64>> = windows.iter().map(|window| window.pad_before).chain(after).map(Dim::fixed).collect();
     if let Some(pads) = pads.filter(|_| !dilates) {
         return Some(old.emit(

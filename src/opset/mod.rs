@@ -14,7 +14,7 @@ pub use self::native::use_native_operators;
 use self::older::{Old, older_form};
 use self::spelling::Obstacle;
 pub use self::spelling::{Spelled, spell};
-use crate::build::{Val, rewrite};
+use crate::build::{Val, rewrite, warn};
 use crate::error::{Result, bail, ensure};
 use crate::graph::{Fact, Family, Graph, MissingOperators};
 use crate::host::Host;
@@ -79,6 +79,9 @@ fn legal_form(old: Old) -> Result<Option<Vec<Val>>, String> {
         return Ok(Some(results));
     }
     let op = old.node.op;
+    if op.family() == Family::Random && old.opset >= 22 && old.is_first_pass {
+        warn("onnxruntime 1.32 loads no random operator from opset 22 on. Choose opset 21 or lower to run it there");
+    }
     match spell(old.node, old.opset, &|value| Val::from(value).with_fact(Fact::clone)) {
         Ok(spelled) => types::with_carriers(old.node, &spelled).map_err(|dtype| format!("{op:?} of {dtype}")),
         Err(Obstacle::Operator) => Err(format!("{op:?}")),

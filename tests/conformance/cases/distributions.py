@@ -68,7 +68,7 @@ def distinct_picks(p):
 
 case("factories", factories, ones, "auto", torch.ones(70, 50))
 case("primitives", primitives, ones)
-case("half_stays_below_one", lambda x: torch.rand_like(x) < 1, torch.ones(200, 100, dtype=torch.bfloat16))
+case("half_stays_below_one", lambda x: torch.rand_like(x) < 1, torch.ones(200, 100).half())
 case("complex", lambda x: (torch.randn_like(x * 1j), torch.rand_like(x * 1j)), ones)
 case("normal_overloads", lambda x: (torch.normal(x, 2), torch.normal(4, x), x.clone().normal_(-1, 3)), ones)
 case("normal_functional", lambda x: aten.normal_functional(x, -1, 3), ones)

@@ -17,7 +17,7 @@ def round_trip(x):
 # A product with the basis, a power of two, and a chirp transform.
 for length in (1, 2, 30, 64, 1027):
     case(f"length_{length}", round_trip if length > 1 else fft.fft, torch.randn(2, length))
-case("long_signal_keeps_its_digits", lambda x: fft.irfft(fft.rfft(x), 16001)[::400] * 100, torch.randn(16001))
+case("long_signal_keeps_its_digits", lambda x: fft.irfft(fft.rfft(x), 16001)[::400] * 100, torch.randn(16001), opset=17)
 case("dynamic_length", round_trip, torch.randn(2, 12), "auto", torch.randn(3, 21))
 case("dynamic_vector", round_trip, torch.randn(16), "auto", torch.randn(7))
 case("float64", round_trip, torch.randn(2, 9, dtype=torch.float64))
@@ -81,7 +81,11 @@ time = ({1: Dim.DYNAMIC},)
 case("stft_centred", centred, (torch.randn(2, 31), torch.rand(7)))
 case("stft_aligned", aligned, (torch.randn(2, 31), torch.rand(7)))
 case("stft_complex_window", lambda x, w: torch.stft(x, 8, window=w), (torch.randn(20), torch.randn(8) * (1 + 2j)))
-case("stft_wide_window", lambda x, w: torch.stft(x, 8, window=w, return_complex=True), (torch.randn(20), torch.rand(8).double()))
+case(
+    "stft_wide_window",
+    lambda x, w: torch.stft(x, 8, window=w, return_complex=True),
+    (torch.randn(20), torch.rand(8).double()),
+)
 case("resynthesis", resynthesis, torch.randn(2, 60))
 case("resynthesis_decomposed", resynthesis, torch.randn(2, 60), decompose=True)
 case(

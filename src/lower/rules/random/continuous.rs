@@ -23,9 +23,12 @@ rules!(
         let (dtype, low, high) = (dtype.unwrap_or(FLOAT), low.unwrap_or(Scalar::Float(0.0)), high.unwrap_or(Scalar::Float(1.0)));
         per_part(dtype, &|| {
             let width = high.to_val(DType::F64) - low;
-            let x = stretched(unit(&size, dtype.dtype), Some(width), Some(low)).cast(dtype.dtype);
+            // No more bits than the dtype holds, so that a share does not round to 1.
+            let (share, steps) = (unit(&size, dtype.dtype), 2.0 / dtype.dtype.epsilon());
+            let share = if dtype.dtype.is_half() { (share * steps).floor() / steps } else { share };
+            let x = stretched(share, Some(width), Some(low)).cast(dtype.dtype);
             // Rounding may reach the upper bound, which is not part of the range.
-            if low.is(0.0) && high.is(1.0) && !dtype.dtype.is_half() { x } else { x.fill_where(x.equal(high), low) }
+            if low.is(0.0) && high.is(1.0) { x } else { x.fill_where(x.equal(high), low) }
         })
     }
 

@@ -43,7 +43,7 @@ fn randomly_leaky(x: Val, lower: f64, upper: f64, training: bool) -> (Val, Optio
 rules!(
     /// Gives the input itself where nothing is dropped, so that writes to the result reach it.
     #[lowers("aten::dropout", "aten::feature_dropout", "aten::alpha_dropout", "aten::feature_alpha_dropout")]
-    pub fn dropout(x: Tensor, p: f64, train: bool, name: Called) -> Result<Tensor> {
+    fn dropout(x: Tensor, p: f64, train: bool, name: Called) -> Result<Tensor> {
         if !train || p == 0.0 {
             return Ok(x);
         }

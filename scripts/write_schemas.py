@@ -30,8 +30,12 @@ def describe(argument: torch.Argument) -> str:
 
 def is_relevant(schema: torch.FunctionSchema) -> bool:
     types = " ".join(str(argument.real_type) for argument in [*schema.arguments, *schema.returns])
-    named_tensors = any(argument.name in ("dim", "names") and "str" in str(argument.type) for argument in schema.arguments)
-    checks_scalars = schema.name.startswith(("aten::sym_", "aten::_assert", "aten::_print", "aten::floordiv", "prims::"))
+    named_tensors = any(
+        argument.name in ("dim", "names") and "str" in str(argument.type) for argument in schema.arguments
+    )
+    checks_scalars = schema.name.startswith(
+        ("aten::sym_", "aten::_assert", "aten::_print", "aten::floordiv", "prims::")
+    )
     return (
         schema.name.startswith(NAMESPACES)
         and not IRRELEVANT.search(schema.name)

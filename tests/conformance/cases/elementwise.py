@@ -17,10 +17,10 @@ FLOATS = [torch.float32, torch.float64, torch.float16]
 INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
 
 
-def each(name, functions, *args):
-    """One case that applies all the functions, which may be given as names in `aten`."""
+def each(name, functions, *args, namespace=aten):
+    """One case that applies all the functions, which may be given as names in `namespace`."""
     if isinstance(functions, str):
-        functions = [getattr(aten, function) for function in functions.split()]
+        functions = [getattr(namespace, function) for function in functions.split()]
     case(name, lambda *tensors: [function(*tensors) for function in functions], args)
 
 
@@ -50,7 +50,11 @@ for dtype in FLOATS:
         edges,
     )
     each("gelu", [functional.gelu, lambda x: functional.gelu(x, approximate="tanh")], edges[:-3])
-    each("arithmetic", "div floor_divide fmod remainder pow atan2 hypot logaddexp logaddexp2 xlogy special_xlog1py", *pairs(few))
+    each(
+        "arithmetic",
+        "div floor_divide fmod remainder pow atan2 hypot logaddexp logaddexp2 xlogy special_xlog1py",
+        *pairs(few),
+    )
     each("choices", "le ge ne maximum minimum fmax fmin clamp_min clamp_max heaviside nextafter isclose", *pairs(few))
     each(
         "bounds",
@@ -125,7 +129,13 @@ each(
 )
 each(
     "large_integers",
-    [torch.maximum, torch.minimum, torch.fmod, lambda x, _: x.clamp(-5, 2**31), lambda x, _: (x.sign(), x.relu(), x.abs())],
+    [
+        torch.maximum,
+        torch.minimum,
+        torch.fmod,
+        lambda x, _: x.clamp(-5, 2**31),
+        lambda x, _: (x.sign(), x.relu(), x.abs()),
+    ],
     *torch.tensor([2**31 + 5, 2**32, 3, -(2**31) - 5, 2**33 - 1, -1, -(2**32)])[torch.randint(7, (2, 40))].unbind(),
 )
 each(
@@ -147,21 +157,40 @@ case(
 )
 each(
     "bfloat16",
-    [torch.exp, torch.abs, torch.floor, torch.isnan, functional.silu, functional.hardswish, functional.hardsigmoid]
-    + [functional.leaky_relu, functional.softshrink, lambda x: x * 0.1, lambda x: x % 0.75, lambda x: x.clamp(min=0.1)],
+    [
+        torch.exp,
+        torch.abs,
+        torch.floor,
+        torch.isnan,
+        functional.silu,
+        functional.hardswish,
+        functional.hardsigmoid,
+        functional.leaky_relu,
+        functional.softshrink,
+        lambda x: x * 0.1,
+        lambda x: x % 0.75,
+        lambda x: x.clamp(min=0.1),
+    ],
     torch.randn(16).bfloat16() * 2,
 )
 for shape in [(), (0,), (2, 0)]:
     each("no_axes_or_elements", "gcd pow floor_divide bitwise_left_shift", *torch.full((2, *shape), 6).unbind())
     each("no_axes_or_elements", "atan2 nextafter ldexp isclose", *torch.rand(2, *shape).unbind())
 
-PLANE = torch.complex(*torch.meshgrid(torch.tensor([-2, -0.5, 0, 0.25, 3]), torch.tensor([-1.5, -0.0, 0, 0.5]), indexing="ij"))
+PLANE = torch.complex(
+    *torch.meshgrid(torch.tensor([-2, -0.5, 0, 0.25, 3]), torch.tensor([-1.5, -0.0, 0, 0.5]), indexing="ij")
+)
 each("complex", ELEMENTARY + " abs angle sgn isreal isnan isinf logical_not conj_physical", PLANE[[0, 1, 3, 4]].clone())
 each("complex_zero", "sqrt exp abs sgn sin tanh asin", PLANE[2].clone())
 each(
     "complex_pairs",
-    [aten.pow, aten.float_power, aten.rsub, aten.isclose, aten.logaddexp, aten.logical_and]
-    + [
+    [
+        aten.pow,
+        aten.float_power,
+        aten.rsub,
+        aten.isclose,
+        aten.logaddexp,
+        aten.logical_and,
         lambda x, y: x.add(y, alpha=2j),
         lambda x, y: x.addcmul(x, y, value=1 - 1j),
         lambda x, y: x.addcdiv(x, y),
@@ -169,8 +198,8 @@ each(
         lambda x, y: x.real / y * 2,
         lambda x, y: x.ldexp(y.real),
         lambda x, y: x.sinc(),
-        lambda x, y: aten.tanh_backward(x, y),
-        lambda x, y: aten.sigmoid_backward(x, y),
+        aten.tanh_backward,
+        aten.sigmoid_backward,
     ],
     *torch.randn(2, 4, dtype=torch.complex64).unbind(),
 )
@@ -198,6 +227,9 @@ each(
         aten.hardswish_backward,
         aten.silu_backward,
         aten.mish_backward,
+        aten.sigmoid_backward,
+        aten.tanh_backward,
+        lambda g, x: aten.glu_backward(g[:6], x[:12], 0),
     ],
     torch.randn(13),
     EDGES[:13].clone(),
@@ -219,11 +251,37 @@ each("other_names", "__and__ __or__ __xor__ __lshift__ __rshift__", torch.tensor
 each("other_names", [prims.cbrt, lambda x: special.softmax(x, 0), lambda x: special.log_softmax(x, 0)], torch.randn(3))
 
 
+PRIMITIVE = ELEMENTARY.replace("square", "abs neg sign").replace("sigmoid", "isfinite")
+each("primitives", PRIMITIVE + " erf floor ceil trunc round signbit frexp", torch.randn(5), namespace=prims)
+each("primitives", PRIMITIVE + " conj_physical", torch.randn(3, dtype=torch.complex64), namespace=prims)
+each("primitives", "bitwise_not", torch.tensor([5, -9]), namespace=prims)
+SHARED = "add sub mul div fmod remainder pow eq ne lt le gt ge maximum minimum fmax fmin"
+each("primitives", SHARED + " atan2 hypot nextafter", *torch.randn(2, 5).unbind(), namespace=prims)
+each(
+    "primitives",
+    SHARED + " gcd bitwise_and bitwise_or bitwise_xor shift_left shift_right_arithmetic",
+    torch.tensor([5, -9, 6]),
+    torch.tensor([1, 2, 4]),
+    namespace=prims,
+)
+each("primitives", [lambda x, y: prims.where(prims.lt(x, y), x, y)], *torch.randn(2, 5).unbind())
+
 each(
     "softmax",
     [lambda x, f=f, axis=axis: f(x, axis) for f in (torch.softmax, torch.log_softmax) for axis in (0, 1)],
     torch.tensor([[-inf, -inf, -inf], [1, -inf, 2], [1, inf, 2], [1, 2, nan], [-3e38, 0, -200]]),
 )
+
+
+def softmax_gradients(g, x):
+    return (
+        aten._softmax_backward_data(g, aten._softmax(x, 0, False), 0, x.dtype),
+        aten._log_softmax_backward_data(g, aten._log_softmax(x, -1, False), -1, x.dtype),
+    )
+
+
+for shape in [(2, 3), ()]:
+    case("softmax_gradients", softmax_gradients, (torch.randn(shape), torch.randn(shape)))
 
 
 def masked_softmax(x, by_position, by_key):

@@ -16,7 +16,9 @@ def kept(operator, stand_in, *args, **kwargs):
         return operator(*args, **kwargs)
     with proxy_tensor.disable_proxy_modes_tracing():
         result = stand_in()
-    proxy = mode.tracer.create_proxy("call_function", operator, *pytree.tree_map(mode.tracer.unwrap_proxy, (args, kwargs)))
+    proxy = mode.tracer.create_proxy(
+        "call_function", operator, *pytree.tree_map(mode.tracer.unwrap_proxy, (args, kwargs))
+    )
     return proxy_tensor.track_tensor_tree(result, proxy, constant=None, tracer=mode.tracer)
 
 

@@ -25,7 +25,9 @@ fn from_nested_lists(data: &Value, dtype: ScalarType) -> Result<Parts> {
 
 // Strides are ignored throughout, since the walker takes each result's from the file.
 rules!(
-    #[lowers("aten::zeros", "aten::ones", "aten::empty", "aten::full", "aten::_efficientzerotensor", "prims::empty", "prims::full")]
+    #[lowers(
+        "aten::zeros", "aten::ones", "aten::empty", "aten::full", "aten::_efficientzerotensor", "prims::empty", "prims::full",
+    )]
     fn full(size: Vec<Dim>, fill_value: Value, dtype: Option<ScalarType>, name: Called) -> Result<Parts> {
         filled(name, &size, &fill_value, dtype.or(result_type([&fill_value])).unwrap_or(FLOAT32))
     }
@@ -39,7 +41,9 @@ rules!(
         "aten::zeros_like", "aten::ones_like", "aten::empty_like", "aten::full_like", "aten::zero", "prims::full_like",
         "aten::new_zeros", "aten::new_ones", "aten::new_empty", "aten::new_full", "aten::new_empty_strided",
     )]
-    fn full_like(x: Tensor, size: Option<Vec<Dim>>, _stride: Value, fill_value: Value, dtype: Option<ScalarType>, name: Called) -> Result<Parts> {
+    fn full_like(
+        x: Tensor, size: Option<Vec<Dim>>, _stride: Value, fill_value: Value, dtype: Option<ScalarType>, name: Called,
+    ) -> Result<Parts> {
         filled(name, &size.unwrap_or_else(|| x.shape()), &fill_value, dtype.unwrap_or(x.scalar_type()))
     }
 

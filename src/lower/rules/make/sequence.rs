@@ -45,7 +45,8 @@ rules!(
     #[lowers("aten::range")]
     fn range(start: Scalar, end: Scalar, step: Option<Scalar>, dtype: Option<DType>) -> Val {
         let (step, dtype) = (step.unwrap_or(Scalar::Int(1.into())), dtype.unwrap_or(F32));
-        let [start, end, step] = [start, end, step].map(|number| if dtype.is_float() { number } else { Scalar::of(number.to_val(I64)) });
+        let converted = |number: Scalar| if dtype.is_float() { number } else { Scalar::of(number.to_val(I64)) };
+        let [start, end, step] = [start, end, step].map(converted);
         progression((step_count(start, end, step) + 1.0).maximum(0.0).item_as_size(), start, step, dtype)
     }
 
@@ -88,7 +89,9 @@ rules!(
             spaced(start, end, span.cast(F64) / (steps - 1).at_least(1), steps)
         });
         let base = base.to_val(F64);
-        let powers: Parts = if result.complex { complex::pow(Parts::from(base).into(), exponents.into()).into() } else { base.pow(exponents.re).into() };
-        powers.cast(result)
+        if result.complex {
+            return Parts::from(complex::pow(Parts::from(base).into(), exponents.into())).cast(result);
+        }
+        base.pow(exponents.re).cast(result.dtype).into()
     }
 );

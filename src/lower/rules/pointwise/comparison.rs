@@ -116,7 +116,9 @@ rules!(
     #[with(Same)]
     pub fn clamp(x: Val, min: Option<Val>, max: Option<Val>) -> Val {
         let is_number = |bound: &Val| bound.rank() == 0 && bound.uniform_value().is_some_and(|known| !known.is_nan());
-        let or_infinite = |bound: Option<Val>, infinity: f64| bound.or_else(|| x.dtype().is_float().then(|| x.scalar(infinity))).filter(is_number);
+        let or_infinite = |bound: Option<Val>, infinity: f64| {
+            bound.or_else(|| x.dtype().is_float().then(|| x.scalar(infinity))).filter(is_number)
+        };
         if let (Some(min), Some(max)) = (or_infinite(min, f64::NEG_INFINITY), or_infinite(max, f64::INFINITY)) {
             return x.clip(min, max);
         }

@@ -100,6 +100,8 @@ impl Walker {
         for (position, (name, result)) in names.into_iter().zip(results).enumerate() {
             let Some(name) = name else { continue };
             let checked = match self.checked(graph, name, result) {
+                // PyTorch computes bools here, but records the type of the input.
+                Err(_) if node.operator().0 == "prims::signbit" => Ok(result.clone()),
                 Err(error) if position == 0 => return Err(error),
                 checked => checked.map_err(|error| error.at(node.operator().0)),
             };

@@ -33,8 +33,8 @@ def extremes(dtype):
     return torch.tensor([1, 2, 3, 7, -2, -7, limits.max, limits.min + 1]).to(dtype)
 
 
-ELEMENTARY = """sqrt rsqrt reciprocal square exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh asin acos atan
-    asinh acosh atanh sigmoid"""
+ELEMENTARY = """sqrt rsqrt reciprocal square exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh asin acos
+    atan asinh acosh atanh sigmoid"""
 for dtype in FLOATS:
     edges, few = EDGES.to(dtype), FEW_EDGES.to(dtype)
     each("elementary", ELEMENTARY + " erf logit special_entr deg2rad rad2deg angle", edges)
@@ -251,8 +251,8 @@ each("other_names", "__and__ __or__ __xor__ __lshift__ __rshift__", torch.tensor
 each("other_names", [prims.cbrt, lambda x: special.softmax(x, 0), lambda x: special.log_softmax(x, 0)], torch.randn(3))
 
 
-PRIMITIVE = ELEMENTARY.replace("square", "abs neg sign").replace("sigmoid", "isfinite")
-each("primitives", PRIMITIVE + " erf floor ceil trunc round signbit frexp", torch.randn(5), namespace=prims)
+PRIMITIVE = ELEMENTARY.replace("square", "abs neg").replace("sigmoid", "isfinite")
+each("primitives", PRIMITIVE + " sign erf floor ceil trunc round signbit frexp", torch.randn(5), namespace=prims)
 each("primitives", PRIMITIVE + " conj_physical", torch.randn(3, dtype=torch.complex64), namespace=prims)
 each("primitives", "bitwise_not", torch.tensor([5, -9]), namespace=prims)
 SHARED = "add sub mul div fmod remainder pow eq ne lt le gt ge maximum minimum fmax fmin"

@@ -137,7 +137,7 @@ rules!(
         z.angle()
     }
 
-    #[lowers("aten::sgn", "prims::sign")]
+    #[lowers("aten::sgn")]
     #[with(Common)]
     pub fn sgn(z: Complex) -> Complex {
         z.map(|part| (part / z.abs()).fill_where(is_zero(z), 0.0))

@@ -1,10 +1,13 @@
 //! Convolution and pooling over any number of spatial axes.
 
-use super::Call;
 use super::number::{Number, in_number_type};
+use super::{Call, evaluate};
 use crate::error::Result;
-use crate::graph::{Dim, Op, window_axes};
+use crate::graph::{Dim, Op, attrs, window_axes};
 use crate::tensor::{DType, Tensor};
+
+/// How many elements of patches a convolution holds at once, unless one place needs more.
+const BLOCK: usize = 1 << 20;
 
 pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
     let x = call.input(0)?;
@@ -28,7 +31,7 @@ fn for_each_place(
     call: &Call,
     spatial: &[usize],
     kernel: &[usize],
-    visit: &mut dyn FnMut(usize, &Place),
+    visit: &mut dyn FnMut(usize, &Place) -> Result<()>,
 ) -> Result<()> {
     let symbolic = |sizes: &[usize]| sizes.iter().map(|&size| Dim::Fixed(size as i64)).collect::<Vec<_>>();
     let axes = window_axes(call.attrs, &symbolic(spatial), &symbolic(kernel))?;
@@ -57,32 +60,42 @@ fn for_each_place(
                 );
             }
         }
-        visit(index, &place);
+        visit(index, &place)?;
     }
     Ok(())
 }
 
+/// Multiplies the patches under a block of places by the weights.
 fn convolve<T: Number>(call: &Call, x: &Tensor) -> Result<Tensor> {
-    let (x, weight) = (x.cast(T::DTYPE)?, call.input(1)?.cast(T::DTYPE)?);
-    let bias = call.optional(2).map(|bias| bias.cast(T::DTYPE)).transpose()?;
-    let dims = call.dims(0)?;
-    let area = |dims: &[usize]| dims[2..].iter().product::<usize>();
-    let (input_area, kernel_area, output_area) = (area(x.dims()), area(weight.dims()), area(&dims));
-    let (channels, filters, group_channels) = (x.dims()[1], dims[1], weight.dims()[1]);
-    let group_filters = filters / call.attrs.int("group") as usize;
+    let (x, weight, dims) = (x.cast(T::DTYPE)?, call.input(1)?.cast(T::DTYPE)?, call.dims(0)?);
+    let bias = call.optional(2).map_or_else(|| Tensor::zeros(T::DTYPE, &dims[1..2]), |bias| bias.cast(T::DTYPE))?;
+    let [area, kernel_area, places] = [x.dims(), weight.dims(), &dims].map(|dims| dims[2..].iter().product::<usize>());
+    let (groups, channels) = (call.attrs.int("group") as usize, weight.dims()[1]);
+    let (filters, depth) = (dims[1] / groups, channels * kernel_area);
+    let matrices = weight.clone().reshaped(&[groups, filters, depth])?.permuted(&[0, 2, 1])?;
+    let block = (BLOCK / (dims[0] * groups).saturating_mul(depth.max(filters))).clamp(1, places);
+    let mut patches = Tensor::zeros(T::DTYPE, &[dims[0], groups, block, depth])?;
     let mut result = Tensor::zeros(T::DTYPE, &dims)?;
-    let (slots, source, weights) = (result.as_mut_slice::<T>(), x.as_slice::<T>(), weight.as_slice::<T>());
     for_each_place(call, &x.dims()[2..], &weight.dims()[2..], &mut |index, place| {
-        for (plane, slot) in slots[index..].iter_mut().step_by(output_area).enumerate() {
-            let (item, filter) = (plane / filters, plane % filters);
-            *slot = bias.as_ref().map_or(T::ZERO, |bias| bias.as_slice()[filter]);
-            for channel in 0..group_channels {
-                let input =
-                    &source[(item * channels + filter / group_filters * group_channels + channel) * input_area..];
-                let kernel = &weights[(filter * group_channels + channel) * kernel_area..];
-                *slot = place.taps.iter().fold(*slot, |sum, &(tap, at)| sum.plus(kernel[tap].times(input[at])));
-            }
+        let (row, slots) = (index % block, patches.as_mut_slice::<T>());
+        for (plane, input) in x.as_slice::<T>().chunks(area.max(1)).enumerate() {
+            let patch = &mut slots[(plane / channels * block + row) * depth + plane % channels * kernel_area..];
+            patch[..kernel_area].fill(T::ZERO);
+            place.taps.iter().for_each(|&(tap, at)| patch[tap] = input[at]);
         }
+        if row + 1 < block && index + 1 < places {
+            return Ok(());
+        }
+        let products = evaluate(Op::MatMul, &attrs!(), &[Some(&patches), Some(&matrices)], 1)?.remove(0);
+        for (plane, out) in result.as_mut_slice::<T>().chunks_mut(places).enumerate() {
+            let sums = products.as_slice::<T>()[plane / filters * block * filters + plane % filters..].iter();
+            let bias = bias.as_slice::<T>()[plane % dims[1]];
+            out[index - row..=index]
+                .iter_mut()
+                .zip(sums.step_by(filters))
+                .for_each(|(slot, sum)| *slot = sum.plus(bias));
+        }
+        Ok(())
     })?;
     Ok(result)
 }
@@ -111,6 +124,7 @@ fn pool(call: &Call, x: &Tensor) -> Result<Vec<Tensor>> {
                 value_slots[slot] = covered.map(|tap| tap.0).sum::<f64>() / count as f64;
             }
         }
+        Ok(())
     })?;
     Ok(vec![values, indices])
 }

@@ -13,7 +13,11 @@ from conformance.operators.declare import case, gradient_case
 aten = torch.ops.aten
 
 IMAGE, OTHER_IMAGE = randn(1, 2, 7, 6), randn(1, 2, 10, 13)
-TARGETS = [{"size": (5, 9)}, {"size": (1, 6)}, *({"scale_factor": by} for by in (2, 0.5, 1.7, (1.1, 0.6), (2.05, 1.5)))]
+TARGETS = [
+    {"size": (5, 9)},
+    {"size": (1, 6)},
+    *({"scale_factor": by} for by in (2, 0.5, 1.01, 1.7, (1.1, 0.6), (2.05, 1.5))),
+]
 METHODS = {
     "nearest": {"mode": "nearest"},
     "nearest_exact": {"mode": "nearest-exact"},

@@ -4,6 +4,7 @@ use super::convolution::{batched, per_axis};
 use super::pool::{Slide, average_pool_of, max_over, max_pool_of, peaks, planes, spatial_rank};
 use super::taps::{Taps, apply_all, column, spread_all};
 use crate::lower::rules::prelude::*;
+use crate::lower::rules::reduce::extreme::extreme;
 
 /// The bins as an ordinary window, where they are evenly spaced and equally wide.
 fn even_slides(sizes: &[Dim], counts: &[Dim]) -> Option<Vec<Slide>> {
@@ -61,6 +62,11 @@ rules!(
         let counts = per_axis(&output_size, spatial_rank(name));
         match even_slides(&x.sizes_from(-spatial_rank(name)), &counts) {
             Some(slides) => max_pool_of(x, &slides, true),
+            None if counts.iter().all(|&count| count == 1) => {
+                let (all, shape) = (planes(x, spatial_rank(name)), [x.sizes_before(-spatial_rank(name)), counts].concat());
+                let last = all.rank() - 1;
+                [extreme(all, &[last], false, true), peaks(all, all.positions(last), last).1].map(|result| result.reshape(&shape)).into()
+            }
             None => <[Val; 2]>::from(max_over(x, &all_bins(x, &counts).iter().map(|bins| bins.indices).collect::<Vec<_>>())).into(),
         }
     }

@@ -53,6 +53,12 @@ impl Slide {
         (self.size + self.pad + self.after - self.span()).floor_div(self.stride) + 1
     }
 
+    /// Whether a window is known to step over the whole input.
+    fn misses_input(self) -> bool {
+        let (Some(size), Some(places)) = (self.size.fixed(), self.places().fixed()) else { return false };
+        size < self.dilation && (0..places).any(|place| (place * self.stride - self.pad).rem_euclid(self.dilation) >= size)
+    }
+
     /// A row of positions in the padded input for each place.
     pub fn padded_positions(self) -> Val {
         column(self.places()) * self.stride + Val::iota(self.kernel.into()) * self.dilation
@@ -155,6 +161,7 @@ rules!(
         "aten::max_pool1d_with_indices", "aten::max_pool2d_with_indices", "aten::max_pool3d_with_indices")]
     fn max_pool(x: Val, kernel_size: Vec<i64>, stride: Vec<i64>, padding: Vec<i64>, dilation: Vec<i64>, ceil_mode: bool, name: Called) -> Result<Value> {
         let slides = Slide::all(&x.sizes_from(-spatial_rank(name)), &kernel_size, &stride, &padding, &dilation, ceil_mode)?;
+        ensure!(!slides.iter().any(|slide| slide.misses_input()), Unsupported, "a window covers only padding. Use a smaller dilation or a larger input");
         match max_pool_of(x, &slides, name.ends_with("indices")) {
             results if results.len() == 1 => results[0].into_value(),
             results => results.into_value(),

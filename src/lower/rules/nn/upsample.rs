@@ -52,18 +52,22 @@ impl Line {
         gives_size.then_some(narrow)
     }
 
+    fn grows_by(self, factor: i64) -> Val {
+        (self.to - self.from * factor).to_val(DType::I64).equal(0)
+    }
+
     fn growth(self) -> Val {
         self.scale.map_or_else(|| self.to.to_val(DType::F64) / self.from, |scale| scale.to_val(DType::F64))
     }
 
     /// An element counts by how much of it a new one covers. Unless all axes shrink, only the first two count.
-    fn area_taps(self, is_shrinking: Val) -> Taps {
-        let (numbers, step) = (column(self.to).cast(DType::F64), 1.0 / self.growth());
+    fn area_taps(self, growth: Val, is_shrinking: Val) -> Taps {
+        let (numbers, step) = (column(self.to).cast(DType::F64), 1.0 / growth);
         let (starts, offsets) = (numbers * step, Val::iota(step.ceil().item_as_size() + 1));
         let (positions, ends) = (starts.floor() + offsets.cast(DType::F64), (starts + step).minimum(self.from));
         let covered = (positions + 1.0).minimum(ends) - positions.maximum(starts);
         let by_area = covered.fill_where(covered.less_equal(1e-3), 0) / (ends - starts);
-        let beyond = (numbers + 1.0 - (starts.floor() + 1.0) * self.growth()).cast(DType::F32).relu();
+        let beyond = (numbers + 1.0 - (starts.floor() + 1.0) * growth).cast(DType::F32).relu();
         let second = (beyond - beyond.floor()).cast(DType::F64);
         let of_two = offsets.equal(0).choose(1.0 - second, offsets.equal(1).choose(second, 0));
         Taps { indices: positions.cast(DType::I64).minimum(self.from - 1), weights: Some(is_shrinking.choose(by_area, of_two)) }
@@ -148,8 +152,7 @@ impl Method {
         let dtype = if self.is_nearest() { DType::F32 } else { dtype };
         let (numbers, mut step, last) = (column(line.to).cast(dtype), self.step(line, dtype), line.from - 1);
         if line.scale.is_some() {
-            let grows_by = |factor: i64| (line.to - line.from * factor).to_val(DType::I64).equal(0);
-            let is_ignored = has_shortcuts & (grows_by(1) | (grows_by(2) & self.is_nearest()));
+            let is_ignored = has_shortcuts & (line.grows_by(1) | (line.grows_by(2) & self.is_nearest()));
             step = is_ignored.choose(self.step(Line { scale: None, ..line }, dtype), step);
         }
         let centres = (numbers + 0.5) * step;
@@ -260,8 +263,11 @@ rules!(
         ensure!(x.dtype().is_float(), Unsupported, "interpolating {} is not supported. Convert it to float32 first", x.dtype());
         let (from, scales) = (x.sizes_from(2), scale_factors.unwrap_or_else(|| listed(2, [None, None, scales_h, scales_w])));
         let lines = Method::new("area", false).lines(&from, &new_sizes(&from, output_size, &scales)?, &scales);
-        let is_shrinking = lines.iter().fold(true.to_val(DType::Bool), |all, line| all & line.growth().less_equal(1));
-        let taps: Vec<Taps> = lines.iter().map(|line| line.area_taps(is_shrinking)).collect();
+        let for_all = |holds: &dyn Fn(Line) -> Val| lines.iter().fold(true.to_val(DType::Bool), |all, &line| all & holds(line));
+        let is_copy = for_all(&|line| line.grows_by(1));
+        let growth = |line: Line| line.growth().fill_where(is_copy, 1);
+        let is_shrinking = for_all(&|line| growth(line).less_equal(1));
+        let taps: Vec<Taps> = lines.iter().map(|&line| line.area_taps(growth(line), is_shrinking)).collect();
         Ok(apply_all(x.cast(x.dtype().widened()), &taps).cast(x.dtype()))
     }
 
@@ -274,7 +280,7 @@ rules!(
     fn upsample_backward(grad: Val, output_size: Vec<Dim>, input_size: Vec<Dim>, align_corners: bool, scales: Option<f64>,
         scales_d: Option<f64>, scales_h: Option<f64>, scales_w: Option<f64>, name: Called) -> Val {
         let (method, from) = (Method::new(name, align_corners), input_size.get(2..).unwrap_or_default());
-        if method.mode == Mode::Cubic && from == output_size {
+        if method.mode == Mode::Cubic && !method.antialias && from == output_size {
             return grad;
         }
         let lines = method.lines(from, &output_size, &listed(from.len(), [scales, scales_d, scales_h, scales_w]));

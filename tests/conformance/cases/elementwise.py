@@ -304,6 +304,8 @@ def fake_quantize(x, scales, zeros):
         torch.fake_quantize_per_channel_affine(x, scales, zeros + 0.3, 0, -8, 7),
         aten.fake_quantize_per_tensor_affine_cachemask(x, 0.1, 3, -8, 7),
         aten.fake_quantize_per_channel_affine_cachemask(x, scales, zeros, 0, -8, 7),
+        aten.fake_quantize_per_tensor_affine_cachemask_backward(x, x > 0),
+        aten.fake_quantize_per_channel_affine_cachemask_backward(x, x < 0),
     )
 
 

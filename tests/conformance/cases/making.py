@@ -97,6 +97,7 @@ def aliases(x):
         x.to(torch.float32, copy=True),
         x.to(x),
         x.type_as(x),
+        x.to_dense(),
         x.contiguous(),
         x.mT.contiguous(),
         x.mT.to(memory_format=torch.contiguous_format),

@@ -27,6 +27,13 @@ rules!(
         on_grid(x, scale.align(axis, x.rank()), zero_point.align(axis, x.rank()), quant_min, quant_max)
     }
 
+    #[lowers(
+        "aten::fake_quantize_per_tensor_affine_cachemask_backward", "aten::fake_quantize_per_channel_affine_cachemask_backward",
+    )]
+    fn backward(grad: Val, mask: Val) -> Val {
+        grad * mask.cast(grad.dtype())
+    }
+
     #[lowers("aten::fake_quantize_per_channel_affine")]
     fn per_channel(x: Val, scale: Val, zero_point: Val, axis: Axis, quant_min: f64, quant_max: f64) -> Val {
         per_channel_with_mask(x, scale, zero_point, axis, quant_min, quant_max).0

@@ -14,7 +14,7 @@ use crate::error::{Error, Result, bail, ensure};
 /// How long a job may keep the thread before it lets its driver see messages.
 const TIME_SLICE_MS: f64 = 25.0;
 
-/// One of the two files that make up a model, read or written.
+/// One of the two files that a conversion writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]
@@ -46,7 +46,8 @@ pub struct Progress {
 pub enum Request {
     /// Fill all of `buffer` from `offset` on, and give it back through [`Job::supply`].
     Read {
-        file: File,
+        /// The name by which the model refers to a file of weights. `None` is the model itself.
+        location: Option<Rc<str>>,
         offset: u64,
         buffer: Buffer,
     },
@@ -69,7 +70,8 @@ pub enum Step<T> {
 #[derive(Clone, Copy)]
 pub struct Environment {
     pub model_size: u64,
-    pub external_data_size: Option<u64>,
+    /// Whether the driver has any way to find a file of weights.
+    pub has_external_data: bool,
     /// Milliseconds since any fixed moment.
     pub clock: fn() -> f64,
 }
@@ -87,28 +89,41 @@ struct Mailbox {
 pub struct Host(Rc<Mailbox>);
 
 impl Host {
-    pub fn size(&self, file: File) -> Option<u64> {
-        match file {
-            File::Model => Some(self.0.environment.model_size),
-            File::ExternalData => self.0.environment.external_data_size,
-        }
+    pub fn model_size(&self) -> u64 {
+        self.0.environment.model_size
+    }
+
+    pub fn has_external_data(&self) -> bool {
+        self.0.environment.has_external_data
     }
 
     pub fn now(&self) -> f64 {
         (self.0.environment.clock)()
     }
 
-    pub async fn read(&self, file: File, offset: u64, length: u64) -> Result<Buffer> {
-        let Some(size) = self.size(file) else {
-            bail!(InvalidInput, "the model keeps its weights in a second file. Pass that file as externalData");
-        };
-        let end = offset.saturating_add(length);
+    pub async fn read(&self, offset: u64, length: u64) -> Result<Buffer> {
+        let (size, end) = (self.model_size(), offset.saturating_add(length));
         ensure!(end <= size, Damaged, "the file ends at byte {size}, but has data up to byte {end}");
+        self.read_from(None, offset, length).await
+    }
+
+    /// Only the driver knows the size of this file, so it checks the range.
+    pub async fn read_external(&self, location: &Rc<str>, offset: u64, length: u64) -> Result<Buffer> {
+        ensure!(
+            self.has_external_data(),
+            InvalidInput,
+            "the model keeps weights in the file {location}. Pass that as externalData"
+        );
+        ensure!(offset < 1 << 53, Damaged, "no file has a byte {offset}");
+        self.read_from(Some(location.clone()), offset, length).await
+    }
+
+    async fn read_from(&self, location: Option<Rc<str>>, offset: u64, length: u64) -> Result<Buffer> {
         let buffer = Buffer::zeroed(length)?;
         if length == 0 {
             return Ok(buffer);
         }
-        self.ask(Request::Read { file, offset, buffer }).await;
+        self.ask(Request::Read { location, offset, buffer }).await;
         match self.0.answer.take() {
             Some(buffer) if buffer.len() as u64 == length => Ok(buffer),
             _ => bail!(Internal, "a read of {length} bytes at {offset} was not answered"),
@@ -203,7 +218,7 @@ impl MemoryFiles {
     pub fn environment(&self) -> Environment {
         Environment {
             model_size: self.model.len() as u64,
-            external_data_size: self.external_data.as_ref().map(|data| data.len() as u64),
+            has_external_data: self.external_data.is_some(),
             clock: || 0.0,
         }
     }
@@ -214,13 +229,11 @@ impl MemoryFiles {
         loop {
             match job.step() {
                 Step::Done(result) => return Ok((result?, written)),
-                Step::Wants(Request::Read { file, offset, mut buffer }) => {
-                    let source = match file {
-                        File::Model => &self.model,
-                        File::ExternalData => self.external_data.as_deref().unwrap_or_default(),
-                    };
-                    let length = buffer.len();
-                    buffer.copy_from_slice(&source[offset as usize..][..length]);
+                Step::Wants(Request::Read { location, offset, mut buffer }) => {
+                    let source = location.and(self.external_data.as_ref()).unwrap_or(&self.model);
+                    let range = source.get(offset as usize..).and_then(|rest| rest.get(..buffer.len()));
+                    let Some(range) = range else { bail!(Damaged, "the file of weights is too short") };
+                    buffer.copy_from_slice(range);
                     job.supply(buffer);
                 }
                 Step::Wants(Request::Write { file: File::Model, bytes }) => written.model.extend_from_slice(&bytes),

@@ -1,4 +1,4 @@
-//! Replays what `record/operators.py` recorded from PyTorch.
+//! Replays what `record/operators.py` recorded from PyTorch, and `record/onnx_cases.py` from onnxruntime.
 #![cfg(not(target_family = "wasm"))]
 
 #[path = "support/frames.rs"]
@@ -7,6 +7,7 @@ mod frames;
 use std::collections::BTreeSet;
 
 use frames::{Array, Blobs};
+use lowtorch::error::Code;
 use lowtorch::lower::coverage;
 use lowtorch::tensor::{DType, Tensor};
 use serde::Deserialize;
@@ -27,8 +28,8 @@ struct Case {
     wanted: Vec<Vec<Wanted>>,
 }
 
-fn recorded() -> Vec<(Case, Blobs)> {
-    let packed = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/operators.zlib")).unwrap();
+fn recorded(name: &str) -> Vec<(Case, Blobs)> {
+    let packed = std::fs::read(format!("{}/tests/fixtures/{name}.zlib", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let bytes = miniz_oxide::inflate::decompress_to_vec_zlib(&packed).unwrap();
     let mut rest = &bytes[..];
     std::iter::from_fn(|| frames::read_frame(&mut rest)).collect()
@@ -60,40 +61,95 @@ fn compare(got: &Tensor, want: &Tensor, is_definite: bool) -> Result<(), String>
     }
 }
 
-fn replay(case: &Case, blobs: &Blobs) -> Result<(), String> {
-    let pt2 = &blobs[case.model.blob];
-    let onnx = frames::convert(pt2, case.opset).map_err(|error| format!("convert: {error}"))?;
-    for (format, model) in [(".pt2", pt2), (".onnx", &onnx)] {
-        let (_, runs) = frames::execute(model, &case.runs, blobs).map_err(|error| format!("{format}: {error}"))?;
-        for (outputs, wanted) in runs.iter().zip(&case.wanted) {
-            if outputs.len() != wanted.len() {
-                return Err(format!("{format}: {} outputs, not {}", outputs.len(), wanted.len()));
-            }
-            for (index, (got, want)) in outputs.iter().zip(wanted).enumerate() {
-                compare(got, &want.array.tensor(blobs), want.definite)
-                    .map_err(|mismatch| format!("{format}: output {index} {mismatch}"))?;
-            }
+fn replay(model: &[u8], case: &Case, blobs: &Blobs) -> Result<(), String> {
+    let (_, runs) = frames::execute(model, &case.runs, blobs).map_err(|error| error.to_string())?;
+    for (outputs, wanted) in runs.iter().zip(&case.wanted) {
+        if outputs.len() != wanted.len() {
+            return Err(format!("{} outputs, not {}", outputs.len(), wanted.len()));
+        }
+        for (index, (got, want)) in outputs.iter().zip(wanted).enumerate() {
+            compare(got, &want.array.tensor(blobs), want.definite)
+                .map_err(|mismatch| format!("output {index} {mismatch}"))?;
         }
     }
     Ok(())
 }
 
-#[test]
-fn recorded_cases_match_pytorch() {
-    let failure = |(case, blobs): &(Case, Blobs)| replay(case, blobs).err().map(|why| format!("{}: {why}", case.name));
-    let failures: Vec<String> = recorded().iter().filter_map(failure).collect();
+/// Every case must pass. Gives how many there are.
+fn check_all(fixture: &str, mut check: impl FnMut(&Case, &Blobs) -> Result<(), String>) -> usize {
+    let cases = recorded(fixture);
+    let failure = |(case, blobs): &(Case, Blobs)| check(case, blobs).err().map(|why| format!("{}: {why}", case.name));
+    let failures: Vec<String> = cases.iter().filter_map(failure).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+    cases.len()
+}
+
+/// The rules that the cases call which convert at `opset`, or else at their own. One may be refused, but not be wrong.
+fn convert_all(opset: Option<i64>) -> BTreeSet<String> {
+    let mut called = BTreeSet::new();
+    check_all("operators", |case, blobs| {
+        coverage::take_called();
+        match frames::convert(&blobs[case.model.blob], opset.unwrap_or(case.opset)) {
+            Err(error) if error.code() == Code::OpsetTooLow && opset.is_some_and(|opset| opset < case.opset) => Ok(()),
+            Err(error) => Err(error.to_string()),
+            Ok(onnx) => {
+                called.extend(coverage::take_called());
+                replay(&onnx, case, blobs)
+            }
+        }
+    });
+    called
+}
+
+fn assert_has_required(opset: i64, called: &BTreeSet<String>) {
+    let mut lists = include_str!("fixtures/required-operators.txt").split("\n\n");
+    let required = lists.find_map(|list| list.strip_prefix(&format!("{opset} "))).unwrap();
+    let names: BTreeSet<&str> = called.iter().filter_map(|label| label.split(['.', ' ']).next()).collect();
+    let is_tested = |name: &&str| names.contains(name) || names.contains(name.trim_end_matches('_'));
+    let untested: Vec<&str> = required.split_whitespace().filter(|name| !is_tested(name)).collect();
+    assert!(untested.is_empty(), "no recorded case converts {untested:?} at opset {opset}");
 }
 
 #[test]
-fn every_rule_has_a_recorded_case() {
-    for (case, blobs) in recorded() {
-        frames::convert(&blobs[case.model.blob], case.opset).expect(&case.name);
-    }
-    let called: BTreeSet<String> = coverage::take_called().into_iter().collect();
-    let mut bare = coverage::rules();
+fn recorded_cases_match_pytorch() {
+    assert!(check_all("operators", |case, blobs| replay(&blobs[case.model.blob], case, blobs)) > 0);
+}
+
+#[test]
+fn every_rule_has_a_recorded_case_that_matches_as_onnx() {
+    let (called, mut bare) = (convert_all(None), coverage::rules());
     bare.retain(|labels| !labels.iter().any(|label| called.contains(label)));
     assert!(bare.is_empty(), "no recorded case calls {bare:?}. docs/development.md says how to record them");
+    assert_has_required(18, &called);
+}
+
+#[test]
+fn old_opsets_match_and_have_their_required_operators() {
+    for opset in [8, 11, 12] {
+        assert_has_required(opset, &convert_all(Some(opset)));
+    }
+}
+
+#[test]
+fn new_opsets_match() {
+    assert!(!convert_all(Some(23)).is_empty() && !convert_all(Some(29)).is_empty());
+}
+
+#[test]
+fn onnx_models_match_as_they_are_and_at_other_opsets() {
+    let mut converted = 0;
+    let count = check_all("onnx", |case, blobs| {
+        replay(&blobs[case.model.blob], case, blobs)?;
+        [11, 18, 25].into_iter().try_for_each(|opset| match frames::convert(&blobs[case.model.blob], opset) {
+            Err(error) if matches!(error.code(), Code::OpsetTooLow | Code::Undecided) => Ok(()),
+            onnx => {
+                converted += 1;
+                replay(&onnx.map_err(|error| error.to_string())?, case, blobs)
+                    .map_err(|why| format!("at {opset}: {why}"))
+            }
+        })
+    });
+    assert!(converted > count * 5 / 2, "only {converted} conversions of {count} models");
 }
 
 #[test]

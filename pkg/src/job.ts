@@ -5,7 +5,7 @@ import type { Answer, Results, Task } from './engine/protocol.ts';
 import type { File, Progress } from './generated/types.js';
 
 export interface Driver {
-  read?(file: File, offset: number, length: number): Answer | undefined;
+  read?(location: string | undefined, offset: number, length: number): Answer | Promise<Answer>;
   write?(file: File, bytes: Uint8Array<ArrayBuffer>): Promise<void>;
   onProgress?(progress: Progress): void;
   signal?: AbortSignal;
@@ -33,7 +33,7 @@ export async function perform<T extends Task>(task: T, driver: Driver = {}): Pro
     let request = await abortable(engine.start(id, task), signal);
     while (request.kind !== 'done') {
       let answer: Answer | undefined;
-      if (request.kind === 'read') answer = driver.read?.(request.file, request.offset, request.length);
+      if (request.kind === 'read') answer = await driver.read?.(request.location, request.offset, request.length);
       else if (request.kind === 'progress') driver.onProgress?.(request.progress);
       else if (driver.write) await abortable(driver.write(request.file, request.bytes), signal);
       signal?.throwIfAborted();

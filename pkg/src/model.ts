@@ -1,8 +1,8 @@
-import { platform } from '#platform';
+import { type ExternalData, ExternalFiles, openSource } from './external-data.ts';
 import type { Input, InputSpec, Progress } from './generated/types.js';
 import type { Driver } from './job.ts';
 import { checkOptions } from './options.ts';
-import { memoryReader, type Reader, type Source } from './source.ts';
+import type { Source } from './source.ts';
 
 /** The options of every call that reads a model. */
 export interface ModelOptions {
@@ -10,16 +10,11 @@ export interface ModelOptions {
   inputs?: readonly (Partial<Omit<InputSpec, 'dims'>> & { dims?: readonly (number | string)[] })[];
   /** The method to call. The default is `forward`. */
   method?: string;
-  /** The second file of an ONNX model that keeps its weights apart. */
-  externalData?: Source | null;
+  /** The weights of an ONNX model that keeps them apart. For a path or a URL, they are found beside it. */
+  externalData?: ExternalData | null;
   onProgress?: (progress: Progress) => void;
   /** An abort rejects the call with the signal's reason. */
   signal?: AbortSignal;
-}
-
-async function open(source: Source, what: string, signal: AbortSignal | undefined): Promise<Reader> {
-  const isLocation = typeof source === 'string' || source instanceof URL;
-  return isLocation ? platform.open(source, signal) : memoryReader(source, what);
 }
 
 /** Keeps a model's files open while `use` runs a job on them. */
@@ -31,14 +26,14 @@ export async function withModel<T>(
   checkOptions(options);
   const { inputs, method, onProgress, signal } = options;
   signal?.throwIfAborted();
-  const model = await open(source, 'the model', signal);
-  let externalData: Reader | undefined;
+  const model = await openSource(source, 'the model', signal);
+  const external = new ExternalFiles(source, options.externalData, signal);
   try {
-    if (options.externalData) externalData = await open(options.externalData, 'externalData', signal);
-    const read: Driver['read'] = (file, offset, length) => ({ model, externalData })[file]?.read(offset, length);
-    const input = { modelSize: model.size, externalDataSize: externalData?.size, options: { inputs, method } };
+    const read: Driver['read'] = (location, offset, length) =>
+      location === undefined ? model.read(offset, length) : external.read(location, offset, length);
+    const input = { modelSize: model.size, hasExternalData: external.canBeFound, options: { inputs, method } };
     return await use(input as Input, { read, onProgress, signal });
   } finally {
-    await Promise.all([model.close?.(), externalData?.close?.()]);
+    await Promise.all([model.close?.(), external.close()]);
   }
 }

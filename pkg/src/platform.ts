@@ -5,4 +5,6 @@ import type { Reader } from './source.ts';
 export interface Platform {
   engine: Engine;
   open(location: string | URL, signal: AbortSignal | undefined): Promise<Reader>;
+  /** Opens a file in the folder of another, or below it. */
+  openBeside(model: string | URL, parts: string[], signal: AbortSignal | undefined): Promise<Reader>;
 }

@@ -33,6 +33,11 @@ export function memoryReader(source: unknown, what: string): Reader {
   return { size, read };
 }
 
+export function fetchBeside(model: string | URL, parts: string[], signal: AbortSignal | undefined): Promise<Reader> {
+  const path = `./${parts.map(encodeURIComponent).join('/')}`;
+  return fetchReader(new URL(path, new URL(model, globalThis.location?.href)), signal);
+}
+
 export async function fetchReader(url: string | URL, signal: AbortSignal | undefined): Promise<Reader> {
   try {
     const response = await fetch(url, { signal });

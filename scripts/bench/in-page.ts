@@ -1,5 +1,6 @@
 import { InferenceSession } from 'lowtorch';
-import { assertMatches, bytesAt, caseAt, checkSession, feedsOf, median } from '../../tests/support/cases.ts';
+import { assertMatches, bytesAt, caseAt, checkSession, feedsOf } from '../../tests/support/cases.ts';
+import { median } from '../../tests/support/median.ts';
 import { loadPeer } from '../../tests/support/peer.ts';
 
 /** V8 optimises wasm functions only once they are hot. */
@@ -12,10 +13,10 @@ async function time(work: () => Promise<unknown>): Promise<number> {
 }
 
 /** Medians, in milliseconds. The ratio is the median over pairs of neighbouring runs, which share the machine's noise. */
-export async function race(folder: string, runs: number) {
+export async function race(folder: string, source: string, runs: number) {
   const recorded = await caseAt(`${folder}/cases/example.json`);
   const feeds = feedsOf(recorded);
-  const session = await InferenceSession.create(`${folder}/model.pt2`, { threads: 1 });
+  const session = await InferenceSession.create(source, { threads: 1 });
   const peer = await loadPeer(await bytesAt(`${folder}/peer.onnx`), recorded);
   const pair = async () => ({ ours: await time(() => session.run(feeds)), peer: await time(peer.run) });
 

@@ -40,9 +40,24 @@ export function buildWasm(variant: Variant, quick: boolean): void {
   const env = cargoEnvironment(variant, `--remap-path-prefix=${homedir()}=~`);
   // Both variants write lowtorch.wasm, so in one folder each would make the other stale.
   const targetFolder = join(root, 'target', variant);
-  run('cargo', ['build', '--package', 'lowtorch', '--lib', '--target', WASM_TARGET, '--profile', profile, '--target-dir', targetFolder], {
-    env,
-  });
+  run(
+    'cargo',
+    [
+      'build',
+      '--package',
+      'lowtorch',
+      '--lib',
+      '--target',
+      WASM_TARGET,
+      '--profile',
+      profile,
+      '--target-dir',
+      targetFolder,
+    ],
+    {
+      env,
+    },
+  );
 
   const compiled = join(targetFolder, WASM_TARGET, profile, 'lowtorch.wasm');
   const folder = join(generated, variant);

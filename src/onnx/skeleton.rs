@@ -7,7 +7,7 @@ use prost::encoding::{WireType, decode_key, decode_varint};
 use super::proto::{self, GRAPH_INITIALIZER, MODEL_GRAPH, TENSOR_RAW_DATA};
 use crate::buffer::Buffer;
 use crate::error::{Error, Result, ensure, error};
-use crate::host::{File, Host, Stage};
+use crate::host::{Host, Stage};
 
 const WINDOW_BYTES: u64 = 1 << 14;
 /// Smaller tensors are read at once, so that they can fold.
@@ -38,7 +38,7 @@ impl Cursor<'_> {
     async fn bytes(&mut self, start: u64, end: u64) -> Result<&[u8]> {
         if start < self.window_start || end > self.window_start + self.window.len() as u64 {
             let length = (end - start).max(WINDOW_BYTES).min(self.size - start);
-            (self.window, self.window_start) = (self.host.read(File::Model, start, length).await?, start);
+            (self.window, self.window_start) = (self.host.read(start, length).await?, start);
             self.host.progress(Stage::Reading, start + length, self.size).await;
         }
         Ok(&self.window[(start - self.window_start) as usize..(end - self.window_start) as usize])
@@ -82,7 +82,7 @@ impl Cursor<'_> {
 }
 
 pub async fn read(host: &Host) -> Result<proto::Model> {
-    let size = host.size(File::Model).unwrap_or(0);
+    let size = host.model_size();
     let mut cursor = Cursor { host, size, window: Buffer::default(), window_start: 0 };
     // ONNX has no signature, but every writer starts with the IR version.
     let starts_well = matches!(cursor.bytes(0, size.min(3)).await?, [8, 1..=64, _]);

@@ -8,7 +8,6 @@ use super::proto;
 use crate::buffer::Buffer;
 use crate::error::{Code, Result, bail, ensure, error};
 use crate::graph::{Dim, Fact};
-use crate::host::File;
 use crate::tensor::{Constant, DType, MAX_RANK, Origin, Stored, Tensor, Weight, byte_size};
 
 pub fn dtype_of(code: i32) -> Result<DType> {
@@ -51,19 +50,19 @@ impl proto::Tensor {
         let dims: Option<Vec<usize>> = self.dims.iter().map(|&size| usize::try_from(size).ok()).collect();
         let Some(dims) = dims.filter(|dims| dims.len() <= MAX_RANK) else { bail!(Damaged, "its shape is impossible") };
         let needed = byte_size(dtype, &dims);
-        let (file, offset, length) = match self.left_in_file[..] {
-            [offset, length] => (File::Model, offset, length),
+        let (origin, offset, length) = match self.left_in_file[..] {
+            [offset, length] => (Origin::Model, offset, length),
             _ if self.data_location == proto::EXTERNAL => {
                 let number = |key, default| self.external_entry(key).map_or(Ok(default), str::parse);
                 let (Ok(offset), Ok(length)) = (number("offset", 0), number("length", needed)) else {
                     bail!(Damaged, "the place of its data is not a number");
                 };
-                (File::ExternalData, offset, length)
+                (Origin::External(self.external_entry("location").unwrap_or_default().into()), offset, length)
             }
             _ => return Ok(Constant::Loaded(self.inline_values(dtype, &dims)?)),
         };
         ensure!(length == needed, Damaged, "it needs {needed} bytes, but has {length}");
-        let stored = Stored::plain(format!("the tensor {}", self.name), Origin::File(file), offset, length);
+        let stored = Stored::plain(format!("the tensor {}", self.name), origin, offset, length);
         Ok(Constant::Lazy(Rc::new(Weight::contiguous(Rc::new(stored), dtype, dims)?)))
     }
 

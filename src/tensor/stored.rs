@@ -8,14 +8,16 @@ use miniz_oxide::{DataFormat, MZError, MZFlush};
 
 use crate::buffer::Buffer;
 use crate::error::{Result, bail, ensure};
-use crate::host::{File, Host};
+use crate::host::Host;
 
 /// Large enough to hide the cost of a request, and small enough to stay in the cache between its uses.
 pub const PIECE_BYTES: u64 = 1 << 20;
 
 #[derive(Clone)]
 pub enum Origin {
-    File(File),
+    Model,
+    /// A file of weights, by the name that the model gives it.
+    External(Rc<str>),
     /// An archive inside an archive that had to be inflated first.
     Memory(Rc<Buffer>),
 }
@@ -23,7 +25,8 @@ pub enum Origin {
 impl Origin {
     pub async fn read(&self, host: &Host, offset: u64, length: u64) -> Result<Buffer> {
         match self {
-            Origin::File(file) => host.read(*file, offset, length).await,
+            Origin::Model => host.read(offset, length).await,
+            Origin::External(location) => host.read_external(location, offset, length).await,
             Origin::Memory(bytes) => {
                 let fits = offset.saturating_add(length) <= bytes.len() as u64;
                 ensure!(fits, Damaged, "an entry reaches past the end of its archive");

@@ -3,7 +3,7 @@
 use super::archive::Archive;
 use super::pt2::Program;
 use crate::error::{Result, bail};
-use crate::host::{File, Host};
+use crate::host::Host;
 use crate::tensor::{Origin, Stored};
 
 const LEGACY_SAVE: &[u8] = b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
@@ -19,14 +19,14 @@ pub enum Identified {
 }
 
 pub async fn identify(host: &Host) -> Result<Identified> {
-    let size = host.size(File::Model).unwrap_or(0);
-    let head = host.read(File::Model, 0, size.min(64)).await?;
+    let size = host.model_size();
+    let head = host.read(0, size.min(64)).await?;
     let text =
         String::from_utf8_lossy(&head).trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']).to_ascii_lowercase();
     match &head[..] {
         [] => bail!(NotAModel, "the file is empty. Download or export the model again"),
         [b'P', b'K', ..] => {
-            let whole = Stored::plain("the file".into(), Origin::File(File::Model), 0, size);
+            let whole = Stored::plain("the file".into(), Origin::Model, 0, size);
             identify_archive(host, Archive::open(host, &whole).await?).await
         }
         _ if text.starts_with("version https://git-lfs") => {

@@ -13,7 +13,7 @@ use crate::host::{self, File, Progress, Request};
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Step {
     Read {
-        file: File,
+        location: Option<String>,
         offset: u64,
         address: usize,
         length: usize,
@@ -79,9 +79,14 @@ impl Job {
     pub fn step(&mut self) -> Result<Ts<Step>, JsError> {
         self.writing = None;
         let step = match (self.advance)(self.reading.take()) {
-            host::Step::Wants(Request::Read { file, offset, buffer }) => {
+            host::Step::Wants(Request::Read { location, offset, buffer }) => {
                 let buffer = self.reading.insert(buffer);
-                Step::Read { file, offset, address: buffer.as_mut_ptr() as usize, length: buffer.len() }
+                Step::Read {
+                    location: location.map(|name| name.to_string()),
+                    offset,
+                    address: buffer.as_mut_ptr() as usize,
+                    length: buffer.len(),
+                }
             }
             host::Step::Wants(Request::Write { file, bytes }) => {
                 let bytes = self.writing.insert(bytes);

@@ -30,18 +30,18 @@ fn start() {
     }));
 }
 
-/// The sizes of a model's files, and how to read them.
+/// A model's file, and how to read it.
 #[derive(Deserialize, Tsify)]
 #[serde(rename_all = "camelCase")]
 pub struct Input {
     model_size: u64,
-    external_data_size: Option<u64>,
+    has_external_data: bool,
     options: ReadOptions,
 }
 
 impl Input {
     fn environment(&self) -> Environment {
-        Environment { model_size: self.model_size, external_data_size: self.external_data_size, clock: now }
+        Environment { model_size: self.model_size, has_external_data: self.has_external_data, clock: now }
     }
 }
 

@@ -4,16 +4,21 @@ model.pt2        from torch.export.save
 cases/NAME.json  inputs, and the outputs of eager PyTorch
 peer.onnx        what torch.onnx.export makes of model.pt2
 peer.json        how long that took
+
+A model that is ONNX already has only peer.onnx, and cases with the outputs of onnxruntime.
 """
 
 import argparse
 import json
+import shutil
 import time
 from pathlib import Path
 
+import onnxruntime
 import torch
+from huggingface_hub import hf_hub_download
 
-from conformance.zoo import MODELS, Inputs, load
+from conformance.zoo import MODELS, Inputs, load, text
 from record.cases import case_json, named_outputs
 
 
@@ -39,6 +44,19 @@ def export_program(name: str, folder: Path) -> None:
     (folder / "model.partial").rename(folder / "model.pt2")
 
 
+def fetch_onnx(name: str, folder: Path) -> None:
+    (folder / "cases").mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(hf_hub_download(MODELS[name]["id"], MODELS[name]["file"]), folder / "peer.onnx")
+    session = onnxruntime.InferenceSession(folder / "peer.onnx")
+    torch.manual_seed(0)
+    for case, inputs in text(torch.nn.Identity()).cases.items():
+        inputs["token_type_ids"] = torch.zeros_like(inputs["input_ids"])
+        outputs = zip(session.get_outputs(), session.run(None, {key: x.numpy() for key, x in inputs.items()}), strict=True)
+        recorded = case_json(inputs, [(output.name, torch.from_numpy(array)) for output, array in outputs])
+        (folder / "cases" / f"{case}.json").write_text(recorded)
+    (folder / "peer.json").write_text("{}")
+
+
 def export_peer(folder: Path) -> None:
     program = torch.export.load(folder / "model.pt2")
     start = time.perf_counter()
@@ -53,7 +71,9 @@ def main() -> None:
     parser.add_argument("--peer", action="store_true", help="also write peer.onnx")
     options = parser.parse_args()
     for name in options.names:
-        if not (options.folder / name / "model.pt2").exists():
+        if MODELS[name]["loader"] == "hub-onnx":
+            fetch_onnx(name, options.folder / name)
+        elif not (options.folder / name / "model.pt2").exists():
             print(f"Exporting {name}", flush=True)
             export_program(name, options.folder / name)
     for name in options.names:

@@ -8,7 +8,7 @@ import { setUpOracle } from '../../scripts/setup/python.ts';
 import { root } from '../../scripts/setup/shell.ts';
 import { assertMatches, type Case, checkModel, type Recorded } from '../support/cases.ts';
 import { openHarness } from '../support/chromium.ts';
-import { exportModels, modelsFolder } from '../support/models.ts';
+import { exportModels, modelsFolder, sourceOf } from '../support/models.ts';
 import type * as InPage from './in-page.ts';
 
 type Harness = Awaited<ReturnType<typeof openHarness<typeof InPage>>>;
@@ -23,17 +23,17 @@ const matched = (share: number) => `matches, at ${(100 * share).toFixed(1)}% of 
 
 /** Each check gives a line for the report, or throws. */
 function checksOf(name: string, opset: string, harness: Harness): Record<string, () => string | Promise<string>> {
-  const model = join(modelsFolder, name, 'model.pt2');
+  const model = join(modelsFolder, sourceOf(name));
   const onnx = join(converted, `${name}.onnx`);
   const caseUrls = readdirSync(join(modelsFolder, name, 'cases')).map((file) => `${name}/cases/${file}`);
   const casePaths = caseUrls.map((url) => join(modelsFolder, url));
   const cases: Case[] = casePaths.map((path) => JSON.parse(readFileSync(path, 'utf8')));
 
   const inChromium = VARIANTS.map((variant) => [
-    `.pt2 in Chromium, ${variant} SIMD`,
+    `source in Chromium, ${variant} SIMD`,
     async () => {
       const page = await harness.openPage(variant);
-      return matched(await page.call('check', `${name}/model.pt2`, caseUrls).finally(page.close));
+      return matched(await page.call('check', sourceOf(name), caseUrls).finally(page.close));
     },
   ]);
   return {

@@ -1,4 +1,4 @@
-"""Runs ONNX's node tests in our executor: as they are, and after converting each to other opsets."""
+"""Runs ONNX's node tests, or our own ONNX cases, in our executor: as they are, and converted to other opsets."""
 
 import argparse
 import pickle
@@ -12,6 +12,7 @@ import onnx
 from numpy import ndarray
 from onnx.reference import ReferenceEvaluator
 
+from conformance.onnx_cases import built_cases
 from conformance.operators import report, workers
 from conformance.operators.corpus import CORPUS
 from conformance.operators.matching import type_mismatch, value_mismatch
@@ -29,7 +30,7 @@ class NodeTest:
     model: bytes
     inputs: list[ndarray]
     outputs: list[ndarray]
-    is_random: bool
+    is_random: bool = False
 
 
 def as_array(value: object) -> ndarray:
@@ -103,8 +104,10 @@ def main() -> None:
     parser.add_argument("filters", nargs="*", help="parts of a test's name")
     parser.add_argument("--native", action="store_true", help="use a native debug build, and not the built package")
     parser.add_argument("--opsets", type=lambda text: [int(part) for part in text.split(",") if part], default=[11, 18])
+    parser.add_argument("--own", action="store_true", help="run onnx_cases.py")
     options = parser.parse_args()
-    tests = [test for test in collect() if not options.filters or any(part in test.name for part in options.filters)]
+    tests = [NodeTest(*row) for row in built_cases()] if options.own else collect()
+    tests = [test for test in tests if not options.filters or any(part in test.name for part in options.filters)]
     peer = Worker(PEER)
     ours, failures = Worker(workers.build_native() if options.native else workers.PACKAGE), 0
     for opset in [None, *options.opsets]:
@@ -122,7 +125,7 @@ def main() -> None:
                 print(f"{outcome} {test.name}: {report.short(message, 300)}")
         report.print_ranked("Refused", reasons, 20)
         title = "As they are" if opset is None else f"At opset {opset}"
-        print(f"{title}: {dict(counts)}, {100 * counts['right'] / len(tests):.1f}% of {len(tests)} right\n")
+        print(f"{title}: {dict(counts)}, {100 * counts['right'] / max(len(tests), 1):.1f}% of {len(tests)} right\n")
     for worker in (ours, peer):
         worker.stop()
     sys.exit(1 if failures else 0)

@@ -8,6 +8,7 @@ import type { OperatorOptions } from './operators.ts';
 const SUITES: Record<string, () => Promise<{ run(filters: string[], options: OperatorOptions): Promise<number> }>> = {
   models: () => import('./models.ts'),
   operators: () => import('./operators.ts'),
+  onnx: () => import('./node-tests.ts'),
 };
 
 const command = buildingCommand('conformance')

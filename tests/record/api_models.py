@@ -1,7 +1,11 @@
 """Records tests/fixtures/api, for the tests of the package and the page. From tests/: python -m record.api_models"""
 
+import shutil
 from collections.abc import Callable
+from pathlib import Path
 
+import numpy as np
+import onnx
 import torch
 from torch import Tensor, nn
 
@@ -56,11 +60,43 @@ class Slow(nn.Module):
         return x
 
 
+class Finder(nn.Module):
+    """The size of its result depends on the data, which opset 8 cannot express."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.picker = Picker()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.picker(x)
+
+
+class Picker(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x[x > 0]
+
+
+def save_with_external_data(folder: Path) -> None:
+    """y = x * a + b, with a file for each weight."""
+    model = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["" : 18]> main (float[2] x) => (float[2] y) { p = Mul(x, a) y = Add(p, b) }'
+    )
+    for name, values in {"a": [2, 3], "b": [10, 20]}.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(values, np.float32), name))
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    onnx.save(model, folder / "model.onnx", save_as_external_data=True, all_tensors_to_one_file=False, size_threshold=0)
+    model.graph.initializer[0].external_data[0].value = "../markup.pt2"
+    (folder / "escaping.onnx").write_bytes(model.SerializeToString())
+
+
 def main() -> None:
     torch.manual_seed(0)
     folder = FIXTURES / "api"
     save(folder / "unsupported.pt2", Unsupported(), {"x": torch.randn(2, 4)})
     save(folder / "markup.pt2", Markup(), {"x": torch.tensor([1.5, -4.0, 0.25])})
+    save(folder / "finder.pt2", Finder(), {"x": torch.randn(5)})
+    save_with_external_data(folder / "external")
     size, example = torch.export.Dim("size"), {"x": torch.randn(4, 4)}
     save(folder / "slow.pt2", Slow(), example, {"x": {0: size, 1: size}})
     save_case(folder / "slow.pt2.json", Slow(), example)

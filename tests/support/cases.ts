@@ -2,6 +2,7 @@
 
 import { InferenceSession, type Source, Tensor, type TensorType } from 'lowtorch';
 import { valuesOf } from '../../pkg/src/cli/values.ts';
+import { median } from './median.ts';
 
 export interface Recorded {
   name?: string;
@@ -31,11 +32,6 @@ export function recordOf(names: readonly string[], outputs: Record<string, unkno
     const tensor = outputs[name] as Tensor;
     return { name, dtype: tensor.type, shape: tensor.dims, data: valuesOf(tensor) };
   });
-}
-
-export function median(values: number[]): number {
-  const sorted = Float64Array.from(values).sort();
-  return ((sorted[(sorted.length - 1) >> 1] ?? 0) + (sorted[sorted.length >> 1] ?? 0)) / 2;
 }
 
 /** For each element, its error as a share of what is allowed. */

@@ -78,6 +78,56 @@ export const CONTRACT: Record<string, (base: string) => Promise<void>> = {
     assert.include(seen.at(-1), { stage: 'writing', done: seen.at(-1)?.total });
   },
 
+  async 'a file gets exactly the opset that was asked for, and the lowest IR version'(base) {
+    const recorded = await caseAt(`${base + CONVNET}.json`);
+    for (const [opset, irVersion] of [
+      [8, 3],
+      [11, 6],
+      [12, 7],
+      [21, 10],
+    ] as const) {
+      const { onnx, report } = await convert(base + CONVNET, { opset });
+      assert.include(report, { opset, irVersion });
+      await checkModel((await convert(onnx, { opset: 29 - opset + 8 })).onnx, [recorded]);
+    }
+    await refused(convert(base + CONVNET, { opset: 7 }), 'INVALID_INPUT', '8 to 29');
+  },
+
+  async 'an opset that is too low says what blocks it, and what would work'(base) {
+    const url = `${base}api/finder.pt2`;
+    await refused(convert(url, { opset: 8 }), 'OPSET_TOO_LOW', 'aten::index', 'picker', 'that works is 9', 'fixed');
+    const { opsets } = await inspect(url);
+    assert.deepEqual(
+      opsets.filter(({ converts }) => !converts).map(({ opset }) => opset),
+      [8],
+    );
+    assert.deepEqual(opsets[0]?.blockers[0]?.modules, ['picker']);
+  },
+
+  async 'external data is found beside a model or given, and never outside its folder'(base) {
+    const folder = `${base}api/external/`;
+    const [model, a, b] = await Promise.all([
+      bytesAt(`${folder}model.onnx`),
+      bytesAt(`${folder}a`),
+      bytesAt(`${folder}b`),
+    ]);
+    const pair = (name: string, ...data: number[]) => [{ name, dtype: 'float32' as const, shape: [2], data }];
+    const recorded = { inputs: pair('x', 1, 2), outputs: pair('y', 12, 26) };
+    const given = (data: Uint8Array) => ({
+      externalData: [
+        { path: './a', data: a },
+        { path: 'b', data },
+      ],
+    });
+    await checkModel(`${folder}model.onnx`, [recorded]);
+    await checkModel((await convert(model, given(b))).onnx, [recorded]);
+    assert.lengthOf((await inspect(model)).weights, 2);
+    await refused(convert(model), 'INVALID_INPUT', 'externalData');
+    await refused(convert(model, { externalData: a }), 'INVALID_INPUT', '{ path, data }');
+    await refused(convert(model, given(b.subarray(1))), 'DAMAGED', 'ends at byte 7');
+    await refused(convert(`${folder}escaping.onnx`), 'INVALID_INPUT', 'outside');
+  },
+
   async 'inputs names or fixes a dynamic size, and cannot change a fixed one'(base) {
     const as = (...dims: (number | string)[]) => convert(base + CONVNET, { inputs: [{ type: 'float32', dims }] });
     assert.deepEqual((await as('n', 3, 8, 8)).report.outputs[0]?.dims, ['n', 5]);

@@ -7,6 +7,10 @@ import table from '../conformance/models.json' with { type: 'json' };
 /** A folder per model. tests/conformance/export_models.py says what each holds. */
 export const modelsFolder = join(cache, 'models');
 
+/** The file that lowtorch opens, from `modelsFolder`. */
+export const sourceOf = (name: string) =>
+  `${name}/${'file' in table[name as keyof typeof table] ? 'peer.onnx' : 'model.pt2'}`;
+
 /** A filter is a part of a name, `headline` for the six models of the README, or `others`. None keeps all. */
 export function exportModels(filters: string[], { peer }: { peer: boolean }): string[] {
   const all = Object.keys(table);
@@ -15,7 +19,7 @@ export function exportModels(filters: string[], { peer }: { peer: boolean }): st
   const names = all.filter((name) => filters.length === 0 || isKept(name));
   if (names.length === 0) fail(`no model matches. The models are ${all.join(', ')}.`);
   // Starting PyTorch takes seconds, even with nothing to export.
-  const missing = names.filter((name) => !existsSync(join(modelsFolder, name, peer ? 'peer.json' : 'model.pt2')));
+  const missing = names.filter((name) => !existsSync(join(modelsFolder, peer ? `${name}/peer.json` : sourceOf(name))));
   if (missing.length > 0) {
     const args = ['-m', 'conformance.export_models', modelsFolder, ...missing, ...(peer ? ['--peer'] : [])];
     run(setUpOracle(), args, { cwd: join(root, 'tests') });

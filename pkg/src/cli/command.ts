@@ -21,7 +21,7 @@ export interface Command {
 }
 
 export const MODEL_FLAGS: Record<string, Flag> = {
-  'external-data': { value: 'FILE', about: 'The second file of an ONNX model that keeps its weights apart' },
+  'external-data': { value: 'FILE', about: 'The weights of an ONNX model, if they are not beside it' },
 };
 
 export class UsageError extends Error {

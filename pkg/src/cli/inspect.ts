@@ -10,9 +10,11 @@ export const inspectCommand: Command = {
     const info = await inspect(model, options);
     const sizes = info.weights.map(({ dims }) => dims.reduce<number>((size, dim) => size * Number(dim), 1));
     const values = sizes.reduce((sum, size) => sum + size, 0);
+    const converting = info.opsets.filter(({ converts }) => converts);
     const lines = [
       `Format: ${info.format}${info.producer && `, from ${info.producer}`}`,
       `Weights: ${info.weights.length} tensors, ${values.toLocaleString('en')} values`,
+      `Opsets: ${converting.length > 0 ? `${converting[0]?.opset} to ${converting.at(-1)?.opset}` : 'none'}`,
       'Inputs',
       ...table(info.inputs.map(valueRow)),
       'Outputs',

@@ -27,7 +27,8 @@ export interface Results {
 }
 
 export type Request =
-  | { kind: 'read'; file: File; offset: number; length: number }
+  /** `location` names a file of weights. Without it, the model itself is read. */
+  | { kind: 'read'; location: string | undefined; offset: number; length: number }
   /** The bytes may be a view of the wasm's memory, so copy them before any wait. */
   | { kind: 'write'; file: File; bytes: Uint8Array<ArrayBuffer> }
   | { kind: 'progress'; progress: Progress }

@@ -1,5 +1,7 @@
 import { readSync } from 'node:fs';
-import { type FileHandle, open } from 'node:fs/promises';
+import { type FileHandle, open, realpath } from 'node:fs/promises';
+import { dirname, join, sep } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { invalid, reasonOf } from '../error.ts';
 import { memoryReader, type Reader } from '../source.ts';
 
@@ -40,4 +42,16 @@ export async function fileReader(path: string | URL): Promise<Reader> {
     await file?.close();
     throw unreadable(cause);
   }
+}
+
+/** A link may lead into the model's folder, or into that of the file which the model itself links to, as caches do. */
+export async function fileBeside(model: string | URL, parts: string[]): Promise<Reader> {
+  const folder = dirname(model instanceof URL ? fileURLToPath(model) : model);
+  const path = join(folder, ...parts);
+  const target = await realpath(path).catch(() => undefined);
+  const folders = [await realpath(folder), dirname(await realpath(model))];
+  if (target && !folders.some((own) => target.startsWith(join(own, sep)))) {
+    throw invalid(`${path} links to a file outside the model's folder. If you trust it, pass it as externalData.`);
+  }
+  return fileReader(target ?? path);
 }

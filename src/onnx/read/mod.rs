@@ -14,7 +14,7 @@ use super::{proto, tensor::dtype_of};
 use crate::build::{Builder, Item, Val};
 use crate::error::{Result, bail, ensure};
 use crate::graph::{Dim, Graph, Input, InputSpec, MissingOperators, Origin, Size};
-use crate::host::{File, Host, Stage};
+use crate::host::{Host, Stage};
 use crate::tensor::{Constant, DType, Tensor};
 
 pub struct Model {
@@ -41,18 +41,10 @@ impl Model {
     pub async fn read(host: &Host) -> Result<Model> {
         let mut proto = skeleton::read(host).await?;
         let mut graph = proto.graph.take().unwrap_or_default();
-        let locations: BTreeSet<&str> =
-            graph.initializer.iter().filter_map(|tensor| tensor.external_entry("location")).collect();
-        let count = locations.len();
-        ensure!(
-            count <= 1,
-            Unsupported,
-            "the weights are in {count} files. Save the model with all_tensors_to_one_file=True"
-        );
         let mut initializers = FxHashMap::default();
         for tensor in &mut graph.initializer {
             let mut constant = tensor.constant()?;
-            if constant.byte_size() <= SMALL_BYTES && host.size(File::ExternalData).is_some() {
+            if constant.byte_size() <= SMALL_BYTES && host.has_external_data() {
                 constant = Constant::Loaded(constant.load(host).await?);
             }
             initializers.insert(tensor.name.clone(), constant);

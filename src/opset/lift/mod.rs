@@ -54,7 +54,8 @@ pub fn lift(mut node: Foreign) -> Result<Vec<Val>> {
     for moved in moved_attributes(node.name) {
         if let Some(value) = node.attrs.remove(moved.attribute) {
             node.inputs.resize(node.inputs.len().max(moved.position + 1), None);
-            node.inputs[moved.position] = Some(constant(value, data_type)?);
+            let value = constant(value, data_type)?;
+            node.inputs[moved.position] = Some(if node.name == "TopK" { value.ravel() } else { value });
         }
     }
     let defined = || DEFINITIONS.iter().find_map(|define| define(&node).transpose()).transpose();

@@ -1,0 +1,72 @@
+// The files in which an ONNX model keeps its weights.
+
+import { platform } from '#platform';
+import type { Answer } from './engine/protocol.ts';
+import { invalid, LowtorchError } from './error.ts';
+import { memoryReader, type Reader, type Source } from './source.ts';
+
+/** The one file of a model's weights, or each of them with the path by which the model names it. */
+export type ExternalData = Source | readonly { path: string; data: Source }[];
+
+const isLocation = (source: unknown): source is string | URL => typeof source === 'string' || source instanceof URL;
+
+export async function openSource(source: Source, what: string, signal: AbortSignal | undefined): Promise<Reader> {
+  return isLocation(source) ? platform.open(source, signal) : memoryReader(source, what);
+}
+
+const partsOf = (path: string) => path.split(/[/\\]/).filter((part) => part !== '.');
+
+/** Opens each file when it is first read: the one that was given, or else the one beside the model. */
+export class ExternalFiles {
+  readonly #model: Source;
+  readonly #given: ExternalData | undefined;
+  readonly #signal: AbortSignal | undefined;
+  /** One at a time, since a model may have a file for each weight. */
+  #current?: { location: string; reader: Reader };
+
+  constructor(model: Source, given: ExternalData | null | undefined, signal: AbortSignal | undefined) {
+    this.#model = model;
+    this.#given = given ?? undefined;
+    this.#signal = signal;
+  }
+
+  get canBeFound(): boolean {
+    return this.#given !== undefined || (isLocation(this.#model) && !/^(data|blob):/i.test(String(this.#model)));
+  }
+
+  async read(location: string, offset: number, length: number): Promise<Answer> {
+    if (this.#current?.location !== location) {
+      const reader = await this.#open(location);
+      await this.close();
+      this.#current = { location, reader };
+    }
+    const { reader } = this.#current;
+    if (offset + length <= reader.size) return reader.read(offset, length);
+    const problem = `${location} ends at byte ${reader.size}, but the model has data up to byte ${offset + length}`;
+    throw new LowtorchError('DAMAGED', `${problem}. Check that it belongs to this model, or download it again.`);
+  }
+
+  async close(): Promise<void> {
+    await this.#current?.reader.close?.();
+    this.#current = undefined;
+  }
+
+  #open(location: string): Promise<Reader> {
+    const parts = partsOf(location);
+    if (Array.isArray(this.#given)) {
+      const file = this.#given.find((file) => partsOf(String(file?.path)).join('/') === parts.join('/'));
+      if (!file) throw invalid(`the model keeps weights in ${location}. Add { path, data } for it to externalData.`);
+      return openSource(file.data, 'the data in externalData', this.#signal);
+    }
+    if (this.#given !== undefined) {
+      if (!this.#current) return openSource(this.#given as Source, 'externalData', this.#signal);
+      throw invalid(`the model keeps weights in ${location} too. Pass externalData as a list of { path, data }.`);
+    }
+    if (parts.some((part) => ['', '..'].includes(part) || /^[a-z]:$/i.test(part))) {
+      throw invalid(
+        `the weights are in "${location}", outside the model's folder. If you trust it, pass it as externalData.`,
+      );
+    }
+    return platform.openBeside(this.#model as string | URL, parts, this.#signal);
+  }
+}

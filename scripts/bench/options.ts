@@ -1,0 +1,9 @@
+import type { BuildMode } from '../build/package.ts';
+
+export interface BenchOptions extends BuildMode {
+  runs: number;
+}
+
+export function row(name: string, ...cells: string[]): void {
+  console.log(name.padEnd(20), ...cells.map((cell) => cell.padStart(16)));
+}

@@ -55,8 +55,11 @@ fn suppress(call: &Call) -> Result<Tensor> {
     Tensor::vector(&selected).reshaped(&[selected.len() / 3, 3])
 }
 
-/// The two indices and weights of each sample along one side of a region, and how many samples each bin has.
-fn samples<T: Number>(call: &Call, ends: [T; 2], bins: usize, size: usize) -> Result<(Vec<[(usize, T); 2]>, usize)> {
+/// Two indices with their weights.
+type Sample<T> = [(usize, T); 2];
+
+/// The samples along one side of a region, and how many samples each bin has.
+fn samples<T: Number>(call: &Call, ends: [T; 2], bins: usize, size: usize) -> Result<(Vec<Sample<T>>, usize)> {
     let is_aligned = call.attrs.text("coordinate_transformation_mode") == "half_pixel";
     let (scale, shift) = (T::from_f64(call.attrs.float("spatial_scale").into()), if is_aligned { 0.5 } else { 0.0 });
     let [start, end] = ends.map(|end| end.times(scale).minus(T::from_f64(shift)));

@@ -106,7 +106,12 @@ case(
     lambda theta: [F.affine_grid(theta, [len(theta), 1, 3, 4], corners) for corners in (False, True)],
     randn(2, 2, 3),
 )
-gradient_case("affine_grid_volume", lambda theta: F.affine_grid(theta, [2, 1, 2, 1, 3], False), randn(2, 3, 4))
+case(
+    "affine_grid_backward",
+    lambda grad: aten.affine_grid_generator_backward(grad, [2, 1, 4, 3], True),
+    randn(2, 4, 3, 2),
+)
+gradient_case("affine_grid_volume", lambda theta: F.affine_grid(theta, [2, 1, 2, 4, 3], False), randn(2, 3, 4))
 
 
 def boxes(count, size=16):

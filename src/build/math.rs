@@ -166,6 +166,10 @@ impl Val {
     }
 
     pub fn matmul(self, other: Val) -> Val {
+        // onnxruntime gets a transposed matrix times a vector wrong.
+        if other.rank() == 1 && self.rank() > 1 {
+            return self.matmul(other.unsqueeze(1)).squeeze(-1);
+        }
         emit(Op::MatMul, attrs!(), &[self, other])
     }
 }

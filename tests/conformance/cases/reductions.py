@@ -45,7 +45,9 @@ case(
     lambda x, q: [x.quantile(q, interpolation=kind) for kind in ("lower", "higher", "nearest", "midpoint")],
     (torch.randn(11), torch.arange(21) / 20),
 )
-case("large_integers", lambda x: (x.sum(1), x.sum(), x.prod(1), x.cumprod(1), x.cumsum(1), x.amax(1), x.argmin(1)), LARGE)
+case(
+    "large_integers", lambda x: (x.sum(1), x.sum(), x.prod(1), x.cumprod(1), x.cumsum(1), x.amax(1), x.argmin(1)), LARGE
+)
 case("large_integers_sorted", lambda x: (x.sort()[0], x.median(), x.cummax(1)[0], torch.isin(x, x[0] - 1)), LARGE)
 case("narrow_sum_wraps", lambda x: x.sum(dtype=torch.int32), torch.full((3,), 2**30 + 1, dtype=torch.int32))
 case("cumprod_wide_middle", lambda x: x.cumprod(0), torch.tensor([1e-30, 1e30, 1e30, 0, 1e30, 1e30]))
@@ -122,13 +124,24 @@ case(
     ),
     torch.randn(3, 4),
 )
-case("hash_tensor", lambda x, n: (x.hash_tensor(1).view(torch.int64), n.hash_tensor().view(torch.int64)), (torch.randn(2, 5), LARGE))
+case(
+    "hash_tensor",
+    lambda x, n: (x.hash_tensor(1).view(torch.int64), n.hash_tensor().view(torch.int64)),
+    (torch.randn(2, 5), LARGE),
+)
 case(
     "scan_gradients",
-    lambda grad, x: (aten.cumprod_backward(grad, x, 1, x.cumprod(1)), aten.cummaxmin_backward(grad, x, x.cummax(1)[1], 1)),
+    lambda grad, x: (
+        aten.cumprod_backward(grad, x, 1, x.cumprod(1)),
+        aten.cummaxmin_backward(grad, x, x.cummax(1)[1], 1),
+    ),
     (torch.randn(2, 5), torch.tensor([[2, 0, 3, 0, 1], [1, -2, 3, 0.5, 4]])),
 )
-case("complex", lambda z: (z.prod(1), z.cumprod(0), z.var(1), z.norm(), z.count_nonzero()), torch.randn(3, 5, dtype=torch.cfloat))
+case(
+    "complex",
+    lambda z: (z.prod(1), z.cumprod(0), z.var(1), z.norm(), z.count_nonzero()),
+    torch.randn(3, 5, dtype=torch.cfloat),
+)
 case("long_running_sum", lambda x: x.expand(20_000).cumsum(0)[-9:].frac(), torch.tensor([0.1]))
 case("unique_rows_of_selected", lambda x: x[x[:, 0] > 0].unique(dim=0), REPEATS, other_args=-REPEATS)
 
@@ -142,7 +155,9 @@ case("xor_sum", xor_sum, LARGE)
 
 
 def rank_zero(x):
-    along = "sum nansum mean nanmean prod amax argmin any var logsumexp count_nonzero cumsum cumprod logcumsumexp argsort"
+    along = (
+        "sum nansum mean nanmean prod amax argmin any var logsumexp count_nonzero cumsum cumprod logcumsumexp argsort"
+    )
     paired = "max cummin sort median nanmedian mode std_mean"
     return (
         [getattr(torch, name)(x, dim=-1) for name in along.split()],
@@ -159,11 +174,30 @@ def empty(x):
     return (
         [getattr(torch, name)(x, dim=axis) for name in [*along.split(), "trapezoid"] for axis in (0, 1)],
         [tuple(getattr(torch, name)(x, dim=0)) for name in ["max", "cummin", "sort", "median", "nanmedian", "mode"]],
-        [*x.cummax(1), *x.topk(0), x.median(), x.long().prod(1), x.long().sum(0), x.norm(3, 1), x.norm(inf, 0), x.histc(3)],
+        [
+            *x.cummax(1),
+            *x.topk(0),
+            x.median(),
+            x.long().prod(1),
+            x.long().sum(0),
+            x.norm(3, 1),
+            x.norm(inf, 0),
+            x.histc(3),
+        ],
         [*x.unique(True, True, True), *x.unique_consecutive(True, True), torch.isin(x, full), torch.isin(full, x)],
-        [torch.searchsorted(x[0], full), torch.searchsorted(full, x), *x.histogram(2), x[0].long().bincount(minlength=2)],
+        [
+            torch.searchsorted(x[0], full),
+            torch.searchsorted(full, x),
+            *x.histogram(2),
+            x[0].long().bincount(minlength=2),
+        ],
     )
 
 
 case("rank_zero", rank_zero, torch.tensor(1.5))
 case("empty", empty, torch.zeros(2, 0))
+case(
+    "transposed_times_vector",
+    lambda a, v, w: (a[0].T @ v, a.mT @ v, w @ a[0].T, w @ a.mT, a[0].T.mv(v)),
+    (torch.randn(2, 3, 4), torch.randn(3), torch.randn(4)),
+)

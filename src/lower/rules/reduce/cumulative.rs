@@ -2,6 +2,7 @@
 
 use super::reduction::{multiply, on_planes};
 use crate::build::scan;
+use crate::lower::rules::pointwise::arithmetic::logaddexp;
 use crate::lower::rules::prelude::*;
 
 /// PyTorch keeps a running sum in float64, and onnxruntime does not. Over more terms than this, they drift apart.
@@ -54,10 +55,7 @@ rules!(
     #[lowers("aten::logcumsumexp", "aten::_logcumsumexp")]
     #[with(Float, Vector)]
     fn logcumsumexp(x: Val, dim: Axis) -> Val {
-        scan(&[x], dim, &|a, b| {
-            // Equal infinities have no difference.
-            let gap = (a[0] - b[0]).abs().fill_where(a[0].equal(b[0]), 0.0);
-            vec![a[0].maximum(b[0]) + ((-gap).exp() + 1.0).log()]
-        })[0]
+        // PyTorch too rounds only once, which its gradient relies on.
+        scan(&[x.cast(DType::F64)], dim, &|a, b| vec![logaddexp(a[0], b[0])])[0].cast(x.dtype())
     }
 );

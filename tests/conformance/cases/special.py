@@ -11,7 +11,7 @@ ordinary = torch.cat([torch.linspace(-12.05, 12, 41), torch.logspace(-4, 1.8, 12
 
 FAMILIES = {
     "error": "erfc erfcx erfinv ndtr log_ndtr ndtri",
-    "gamma": "gammaln digamma",
+    "gamma": "gammaln digamma psi",
     "bessel": "bessel_j0 bessel_j1 bessel_y0 bessel_y1 spherical_bessel_j0 airy_ai",
     "modified_i": "i0 i0e i1 i1e modified_bessel_i0 modified_bessel_i1",
     "modified_k": "modified_bessel_k0 modified_bessel_k1 scaled_modified_bessel_k0 scaled_modified_bessel_k1",
@@ -25,6 +25,7 @@ case("erfc_tail", lambda x: special.erfc(x).log(), torch.linspace(2, 9, 15))
 case("ndtri_tails", special.ndtri, torch.cat([torch.logspace(-36, -1, 15), 1 - torch.logspace(-7, -1, 7)]))
 case("polygamma", lambda x: [special.polygamma(n, x) for n in range(5)], edges, "auto", ordinary)
 case("polygamma_in_place", lambda x: x.clone().polygamma_(2), ordinary)
+case("multigammaln", lambda x: special.multigammaln(x.abs() + 1.1, 3), ordinary)
 
 corners = torch.tensor([-inf, -2, -1.5, 0, 0.5, 1, 2, 2.5, 3, inf, nan])
 case("zeta", special.zeta, (corners[:, None].clone(), corners))

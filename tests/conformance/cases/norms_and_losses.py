@@ -63,6 +63,16 @@ case(
     (OTHER_IMAGE, torch.randint(4, (3, 6, 2)), VARIANCE),
 )
 gradient_case("cross_entropy_smoothed", entropies, (IMAGE, CLASSES, VARIANCE), 1)
+gradient_case(
+    "elementwise_losses",
+    lambda x, target: [
+        loss(x, target, reduction=reduction)
+        for loss in (F.mse_loss, F.smooth_l1_loss, F.huber_loss, F.binary_cross_entropy, F.soft_margin_loss)
+        for reduction in REDUCTIONS
+    ],
+    (rand(2, 3), rand(2, 3)),
+    1,
+)
 case("cross_entropy_all_ignored", F.cross_entropy, (randn(2, 3), torch.tensor([-100, -100])))
 case("cross_entropy_masked_class", F.cross_entropy, (torch.tensor([[-torch.inf, 1, 2]] * 2), torch.tensor([1, -100])))
 case(
@@ -112,6 +122,7 @@ def bags(table, indices, offsets, **options):
 case("bags_any_size", bags, BAGS, "auto", OTHER_BAGS)
 case("bags_padded", lambda *args: bags(*args, padding_idx=0), BAGS)
 case("bags_last_offset", lambda *args: bags(*args, include_last_offset=True), OTHER_BAGS)
+case("bags_early_last_offset", lambda *args: bags(*args, include_last_offset=True), BAGS)
 case("bags_decomposed", lambda *args: bags(*args, include_last_offset=True), OTHER_BAGS, decompose=True)
 case("bags_of_rows", nn.EmbeddingBag(6, 3), INDICES[:6].view(2, 3).int(), "auto", INDICES[:6].view(3, 2).int())
 for name in ("_embedding_bag", "_embedding_bag_forward_only"):

@@ -108,12 +108,13 @@ rules!(
 
     #[lowers("aten::_scaled_dot_product_flash_attention_for_cpu_backward")]
     #[with(Common)]
-    fn flash_attention_backward(grad: Val, query: Val, key: Val, value: Val, out: Val, _logsumexp: Value, dropout_p: f64, is_causal: bool,
+    fn flash_attention_backward(grad: Val, query: Val, key: Val, value: Val, _out: Value, _logsumexp: Value, dropout_p: f64, is_causal: bool,
         attn_mask: Option<AsIs>, scale: Option<Scalar>) -> Result<Vec<Val>> {
         ensure!(dropout_p == 0.0, Unsupported, "the gradient of dropout is not supported");
         let [keys, values] = [key, value].map(|x| repeat_heads(x, query.size(-3)));
         let weights = Scores::new(query, keys, attn_mask, is_causal, scale).attend(values, 0.0).1;
-        let of_scores = weights * (grad.matmul(values.transposed()) - (grad * out).sum(&[-1], true)) * scale_of(query, scale);
+        let of_weights = grad.matmul(values.transposed());
+        let of_scores = weights * (of_weights - (of_weights * weights).sum(&[-1], true)) * scale_of(query, scale);
         let of_key = merge_heads(of_scores.transposed().matmul(query), key.size(-3));
         Ok(vec![of_scores.matmul(keys), of_key, merge_heads(weights.transposed().matmul(grad), value.size(-3))])
     }

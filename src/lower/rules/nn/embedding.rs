@@ -49,9 +49,9 @@ rules!(
             given => given.filter(|&index| index >= 0).map(Dim::Fixed),
         };
         let is_dense = has_unit_stride(&weight) && per_sample_weights.as_ref().is_none_or(has_unit_stride);
-        let is_plain_sum = mode == 0 && padding.is_none() && table.dtype() != DType::F64 && is_dense;
-        // Only the plain sum ends its last bag at the last offset. What belongs to no bag goes to a spare one.
-        let owners = bags_of(if is_plain_sum { offsets } else { offsets.narrow(0, 0, count) }, indices.size(0));
+        let is_plain = padding.is_none() && table.dtype() != DType::F64 && is_dense;
+        // What belongs to no bag goes to a spare one.
+        let owners = bags_of(offsets.narrow(0, 0, count), indices.size(0));
         let bags = padding.map_or(owners, |padding| owners.fill_where(indices.equal(padding), count));
         let wide = table.dtype().widened();
         let rows = times(table.gather(0, indices).cast(wide), per_sample_weights.map(|all| all.parts().re.cast(wide).ravel().unsqueeze(1)));
@@ -65,10 +65,11 @@ rules!(
             let origins = indices.pad_axis(0, 0, 1, 0).gather(0, firsts.narrow(0, 0, count));
             (peaks.narrow(0, 0, count).fill_where(sizes.equal(0).unsqueeze(1), 0), origins)
         } else {
-            let sums = add_slices(rows, 0, bags, count + 1).narrow(0, 0, count);
+            // Only the plain kernel ends its last sum at the last offset.
+            let sums = add_slices(rows, 0, if is_plain { bags_of(offsets, indices.size(0)) } else { bags }, count + 1).narrow(0, 0, count);
             (if mode == MEAN { sums / sizes.maximum(1).cast(wide).unsqueeze(1) } else { sums }, shown_sizes)
         };
-        let extras = [if is_plain_sum { Val::ints(&[]) } else { owners }, shown_sizes, origins];
+        let extras = [if is_plain && mode == 0 { Val::ints(&[]) } else { owners }, shown_sizes, origins];
         let mut results = [vec![result.cast(table.dtype())], extras.map(|extra| extra.cast(index_type)).into()].concat();
         if name != "_embedding_bag" {
             results[2] = results[2].pad_axis(0, 0, i64::from(include_last_offset), 0);

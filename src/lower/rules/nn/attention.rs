@@ -111,12 +111,15 @@ rules!(
     fn flash_attention_backward(grad: Val, query: Val, key: Val, value: Val, _out: Value, _logsumexp: Value, dropout_p: f64, is_causal: bool,
         attn_mask: Option<AsIs>, scale: Option<Scalar>) -> Result<Vec<Val>> {
         ensure!(dropout_p == 0.0, Unsupported, "the gradient of dropout is not supported");
+        // The terms nearly cancel where one key takes all the weight.
+        let (dtype, [grad, query, key, value]) = (grad.dtype(), [grad, query, key, value].map(|x| x.cast(DType::F64)));
         let [keys, values] = [key, value].map(|x| repeat_heads(x, query.size(-3)));
         let weights = Scores::new(query, keys, attn_mask, is_causal, scale).attend(values, 0.0).1;
         let of_weights = grad.matmul(values.transposed());
         let of_scores = weights * (of_weights - (of_weights * weights).sum(&[-1], true)) * scale_of(query, scale);
         let of_key = merge_heads(of_scores.transposed().matmul(query), key.size(-3));
-        Ok(vec![of_scores.matmul(keys), of_key, merge_heads(weights.transposed().matmul(grad), value.size(-3))])
+        let of_value = merge_heads(weights.transposed().matmul(grad), value.size(-3));
+        Ok([of_scores.matmul(keys), of_key, of_value].map(|gradient| gradient.cast(dtype)).into())
     }
 
     /// The mask is true where an element is hidden. Its type 1 has a row for each batch item.

@@ -250,6 +250,12 @@ each(
 each("other_names", "__and__ __or__ __xor__ __lshift__ __rshift__", torch.tensor([5, -9]), torch.tensor([1, 3]))
 each("other_names", [prims.cbrt, lambda x: special.softmax(x, 0), lambda x: special.log_softmax(x, 0)], torch.randn(3))
 
+each(
+    "other_names",
+    [lambda x: torch.where(x > 0, 1, x), lambda x: torch.where(x > 0, 1, 2.5), lambda x: x.clip(0, 1)],
+    torch.randn(5),
+)
+each("other_names", "real conj", torch.randn(2, dtype=torch.complex64), namespace=prims)
 
 PRIMITIVE = ELEMENTARY.replace("square", "abs neg").replace("sigmoid", "isfinite")
 each("primitives", PRIMITIVE + " sign erf floor ceil trunc round signbit frexp", torch.randn(5), namespace=prims)

@@ -37,11 +37,11 @@ for shape in [(3, 5), (1, 5), (5,)]:
     case("covariances", covariances, (torch.randn(shape), torch.tensor([1, 3, 0, 2, 1]), torch.rand(5)))
 
 
-def as_tensor(operator, *args):
-    """The number that `operator` gives."""
+def as_tensor(operator, *args, stand_in=None):
+    """The number that `operator` gives. An export sees `stand_in`, where it depends on the data."""
     mode = proxy_tensor.get_proxy_mode()
     with proxy_tensor.disable_proxy_modes_tracing():
-        number = operator(*args)
+        number = operator(*args) if mode is None or stand_in is None else stand_in
     if mode is None:
         return torch.scalar_tensor(number)
     proxy = mode.tracer.create_proxy("call_function", operator, pytree.tree_map(mode.tracer.unwrap_proxy, args), {})
@@ -87,3 +87,30 @@ def from_numbers(x):
 
 
 case("from_numbers", from_numbers, torch.randn(2, 3))
+
+
+def whole_comparisons(x, y):
+    pairs = [(x, x.clone()), (x, y), (x, x + 1e-7), (x[0], x[0].clone())]
+    other_shapes = [(x, x.mT), (x, x[0]), (x[:0], y[:0])]
+    return (
+        [as_tensor(aten.allclose.default, *pair, stand_in=False) for pair in pairs],
+        [as_tensor(aten.equal.default, *pair, stand_in=False) for pair in pairs + other_shapes],
+        as_tensor(aten.is_nonzero.default, x[0, 0], stand_in=False),
+        as_tensor(torch.ops.prims.item.default, x[0, 0], stand_in=0.0),
+    )
+
+
+case("whole_comparisons", whole_comparisons, (torch.full((2, 3), 0.5), torch.rand(2, 3)))
+
+
+def extreme_values(x):
+    greatest, least = torch.ops.prims.maximum_value.default, torch.ops.prims.minimum_value.default
+    return (
+        as_tensor(greatest, torch.bool, stand_in=True),
+        as_tensor(greatest, torch.int8, stand_in=127),
+        as_tensor(least, torch.int8, stand_in=-128),
+        as_tensor(least, torch.float16, stand_in=0.0),
+    )
+
+
+case("extreme_values", extreme_values, torch.randn(1))

@@ -25,6 +25,17 @@ case("conv_same_even_kernel", nn.Conv2d(4, 2, (2, 4), padding="same", dilation=(
 case("conv_circular", nn.Conv1d(4, 2, 3, padding=2, padding_mode="circular"), WAVE, "auto", OTHER_WAVE)
 case("conv_float64", nn.Conv2d(4, 2, 3).double(), IMAGE.double())
 case("conv_bfloat16", nn.Conv2d(4, 2, 1).bfloat16(), IMAGE.bfloat16())
+# These two are large enough for the executor to work in several blocks.
+case(
+    "conv_volume_in_blocks",
+    lambda plane, line, w: F.conv3d(plane * line, w.tile(4, 1, 1, 1), padding=(0, 1, 0))[..., ::3, ::4],
+    (randn(1, 1, 1, 15, 15), randn(1, 8, 15, 1, 1), randn(1, 2, 5, 5, 5)),
+)
+case(
+    "conv_transpose_in_blocks",
+    lambda row, column, w: F.conv_transpose2d(row * column, w)[..., ::50, ::50],
+    (randn(1, 1, 1, 128), randn(1, 1, 128, 1), randn(1, 17, 4, 4)),
+)
 case("conv_tbc", lambda x, w, b: torch.conv_tbc(x, w, b, 1), (randn(5, 2, 3), randn(2, 3, 4), randn(4)))
 
 

@@ -2,7 +2,7 @@
 
 use super::norm::layer_norm;
 use crate::lower::rules::linalg::product::linear;
-use crate::lower::rules::pointwise::activation::gelu;
+use crate::lower::rules::pointwise::{activation::gelu, softmax::masked_softmax};
 use crate::lower::rules::prelude::*;
 use crate::lower::rules::reduce::reduction::logsumexp;
 
@@ -122,15 +122,7 @@ rules!(
         Ok([of_scores.matmul(keys), of_key, of_value].map(|gradient| gradient.cast(dtype)).into())
     }
 
-    /// The mask is true where an element is hidden. Its type 1 has a row for each batch item.
-    #[lowers("aten::_masked_softmax")]
-    #[with(Common)]
-    fn masked_softmax(x: Val, mask: AsIs, dim: Option<i64>, mask_type: Option<i64>) -> Val {
-        let is_per_item = mask.rank() == 2 && x.rank() == 4 && mask_type != Some(0);
-        let mask = if is_per_item { mask.unsqueeze_axes(&[1, 2]) } else { mask };
-        x.fill_where(mask.cast(DType::Bool), f64::NEG_INFINITY).with_rank(1).softmax(dim.unwrap_or(-1)).reshape(&x.shape())
-    }
-
+    /// The mask is true where a key is hidden.
     #[lowers("aten::_native_multi_head_attention")]
     #[with(Same)]
     fn multi_head_attention(query: Val, key: Val, value: Val, embed_dim: Dim, num_head: Dim, qkv_weight: Val, qkv_bias: Val, proj_weight: Val,
@@ -140,7 +132,7 @@ rules!(
             linear(x, weight, Some(bias)).unflatten(2, &[num_head, embed_dim.floor_div(num_head)]).swap_axes(1, 2)
         });
         let scores = Scores::new(queries, keys, None, false, None).values;
-        let weights = mask.map_or_else(|| scores.softmax(-1), |mask| masked_softmax(scores, mask, None, mask_type));
+        let weights = mask.map_or_else(|| scores.softmax(-1), |mask| masked_softmax(scores, mask.cast(DType::Bool), None, mask_type));
         let attended = weights.matmul(values).swap_axes(1, 2).flatten(2, 3);
         let shown = need_weights.then(|| if average_attn_weights { weights.mean(&[1], false) } else { weights });
         (linear(attended, proj_weight, Some(proj_bias)), shown)

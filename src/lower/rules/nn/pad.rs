@@ -79,16 +79,4 @@ rules!(
         taps.reverse();
         Ok(spread_all(grad, &taps, &x.shape()))
     }
-
-    #[lowers("aten::pad_sequence")]
-    #[with(First)]
-    fn pad_sequence(sequences: Vec<Val>, batch_first: bool, padding_value: f64, padding_side: Text) -> Val {
-        let longest = sequences.iter().fold(Dim::Fixed(0), |longest, x| longest.at_least(x.size(0)));
-        let padded = sequences.iter().map(|x| {
-            let missing = longest - x.size(0);
-            let before = if &*padding_side == "left" { missing } else { 0.into() };
-            x.pad_axis(0, before, missing - before, padding_value)
-        });
-        Val::stack(&padded.collect::<Vec<_>>(), (!batch_first).into())
-    }
 );

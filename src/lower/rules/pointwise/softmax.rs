@@ -31,7 +31,7 @@ rules!(
     /// The mask is true where an element is left out. Types 0 and 1 are attention's, by position and by key.
     #[lowers("aten::_masked_softmax")]
     #[with(Float, Vector)]
-    fn masked_softmax(x: Val, mask: AsIs, dim: Option<Axis>, mask_type: Option<i64>) -> Val {
+    pub fn masked_softmax(x: Val, mask: AsIs, dim: Option<Axis>, mask_type: Option<i64>) -> Val {
         let mask = if mask_type == Some(1) && mask.rank() == 2 && x.rank() == 4 { mask.unsqueeze_axes(&[1, 2]) } else { mask };
         x.fill_where(mask, f64::NEG_INFINITY).softmax(dim.unwrap_or(-1))
     }

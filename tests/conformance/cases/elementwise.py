@@ -72,6 +72,7 @@ for dtype in FLOATS:
         edges,
     )
 
+each("rounded_quotient", [lambda x, y: x.div(y, rounding_mode="trunc")], *torch.tensor([[3, 7], [0.1, 0.7]]).half())
 each("powers", [lambda x, n=n: x**n for n in (0, 1, 2, 3, -1, -2, 0.5, -0.5, 1.5)] + [lambda x: 2**x], EDGES)
 each("signs", [torch.signbit, lambda x: x[2].copysign(x), lambda x: 1 / x.neg(), lambda x: 1 / x.trunc()], EDGES[:-1])
 each("whole_logarithms", [lambda x: x.log2().floor(), lambda x: x.log10().floor()], torch.tensor([8, 1e3, 2**13, 1e5]))

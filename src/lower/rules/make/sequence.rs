@@ -62,7 +62,7 @@ rules!(
 
     /// The powers of each element, along a new last axis.
     #[lowers("aten::vander", "aten::linalg_vander")]
-    #[with(Sum)]
+    #[with(Sum, Vector)]
     fn vander(x: Val, N: Option<Dim>, increasing: Option<bool>) -> Val {
         let exponents = Val::iota(N.unwrap_or(x.size(-1))).cast(x.dtype());
         arithmetic::pow(x.unsqueeze(-1), if increasing == Some(false) { exponents.flip(0) } else { exponents })

@@ -19,7 +19,10 @@ rules!(
             (None, false) => x.cast(DType::F32) / y.cast(DType::F32),
             (None, true) | (Some("trunc"), false) => x / y,
             // PyTorch rounds a quotient of 16-bit floats before it truncates, unless the divisor is one number.
-            (Some("trunc"), true) if y.numel() != 1 => (x / y).cast(promoted).cast(x.dtype()).trunc(),
+            // It is found in float64, since onnxruntime skips the rounding after a Div of float16.
+            (Some("trunc"), true) if promoted.is_half() && y.numel() != 1 => {
+                (x.cast(DType::F64) / y.cast(DType::F64)).cast(promoted).cast(x.dtype()).trunc()
+            }
             (Some("trunc"), true) => (x / y).trunc(),
             (Some("floor"), _) => floor_divide(x, y),
             (Some(other), _) => bail!(Unsupported, "the rounding mode {other:?} is not supported"),

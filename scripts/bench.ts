@@ -2,13 +2,17 @@ import { cpus } from 'node:os';
 import { Option } from 'commander';
 import { compareFiles, timeLongModels } from './bench/conversion.ts';
 import type { BenchOptions } from './bench/options.ts';
-import { race } from './bench/speed.ts';
+import { profile, race } from './bench/speed.ts';
+import { startUp, steadyMemory } from './bench/start-up.ts';
 import { buildingCommand } from './build/command.ts';
 import { buildPackage } from './build/package.ts';
 import { fail } from './setup/shell.ts';
 
 const SUITES: Record<string, (filters: string[], options: BenchOptions) => void | Promise<void>> = {
   speed: race,
+  profile,
+  'start-up': startUp,
+  memory: steadyMemory,
   files: compareFiles,
   scaling: timeLongModels,
 };
@@ -18,6 +22,7 @@ const command = buildingCommand('bench')
   .argument('[filters...]', 'parts of model names, "headline" (the default) or "others"')
   .addOption(new Option('--suite <name>', 'what to measure').choices(Object.keys(SUITES)).default('speed'))
   .option('--runs <count>', 'timed runs of each side, per model', Number, 15)
+  .option('--threads <count>', 'of each side', Number, 1)
   .parse();
 const options = command.opts<BenchOptions & { suite: string }>();
 if (!Number.isInteger(options.runs) || options.runs < 1) fail('--runs takes a whole number from 1 up');

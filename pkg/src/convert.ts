@@ -74,7 +74,8 @@ export async function convertToStream(
 export async function convert(source: Source, options: ConvertOptions = {}): Promise<Conversion> {
   const parts: Record<File, Blob[]> = { model: [], externalData: [] };
   // Each chunk becomes a Blob at once, so that the browser may move it out of the page's memory.
-  const report = await convertInto(source, async (file, bytes) => void parts[file].push(new Blob([bytes])), options);
+  const write = async (file: File, bytes: Uint8Array) => void parts[file].push(new Blob([bytes as BlobPart]));
+  const report = await convertInto(source, write, options);
   const join = (file: File) => new Blob(parts[file], { type: 'application/octet-stream' });
   return { onnx: join('model'), externalData: parts.externalData.length > 0 ? join('externalData') : null, report };
 }

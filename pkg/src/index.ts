@@ -4,6 +4,6 @@ export type { ExternalData } from './external-data.ts';
 export type { ModelInfo, Progress, Report, ValueInfo } from './generated/types.js';
 export { inspect } from './inspect.ts';
 export type { ModelOptions } from './model.ts';
-export { InferenceSession, type RunOptions, type SessionOptions } from './session.ts';
+export { InferenceSession, type Profile, type RunOptions, type SessionOptions } from './session.ts';
 export type { Source } from './source.ts';
 export { Tensor, type TensorType } from './tensor.ts';

@@ -6,7 +6,7 @@ import type { File, Progress } from './generated/types.js';
 
 export interface Driver {
   read?(location: string | undefined, offset: number, length: number): Answer | Promise<Answer>;
-  write?(file: File, bytes: Uint8Array<ArrayBuffer>): Promise<void>;
+  write?(file: File, bytes: Uint8Array): Promise<void>;
   onProgress?(progress: Progress): void;
   signal?: AbortSignal;
 }

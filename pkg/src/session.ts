@@ -1,7 +1,7 @@
 import { platform } from '#platform';
-import type { SessionHandle } from './engine/protocol.ts';
+import type { Results, SessionHandle, Task } from './engine/protocol.ts';
 import { describe, invalid, reasonOf } from './error.ts';
-import type { RawTensor } from './generated/types.js';
+import type { RawTensor, StepProfile } from './generated/types.js';
 import { abortable, perform } from './job.ts';
 import { type ModelOptions, withModel } from './model.ts';
 import { checkOptions } from './options.ts';
@@ -9,13 +9,29 @@ import type { Source } from './source.ts';
 import { fromRaw, Tensor, toRaw } from './tensor.ts';
 
 export interface SessionOptions extends ModelOptions {
-  /** The most threads to use. `session.threads` says how many are used. */
+  /** The default is one for each core, up to 8. `session.threads` says how many are used. */
   threads?: number;
 }
 
 export interface RunOptions {
   /** An abort rejects the run with the signal's reason. */
   signal?: AbortSignal;
+}
+
+interface Speed {
+  milliseconds: number;
+  flops: number;
+  /** Billions of them in a second. It is 0 for a time too short for the clock. */
+  gflops: number;
+}
+
+/** The totals, and each step in the order in which it ran. */
+export interface Profile extends Speed {
+  steps: (StepProfile & Speed)[];
+}
+
+function speedOf({ milliseconds, flops }: Omit<Speed, 'gflops'>): Speed {
+  return { milliseconds, flops, gflops: milliseconds > 0 ? flops / milliseconds / 1e6 : 0 };
 }
 
 /** Frees the sessions that their owners forgot to release. */
@@ -41,13 +57,14 @@ export class InferenceSession {
   readonly inputNames: readonly string[];
   readonly outputNames: readonly string[];
   /** How many threads a run uses. */
-  readonly threads: number = 1;
+  readonly threads: number;
   readonly #id: number;
   /** A session has one set of buffers, so its runs take turns. */
   #queue: Promise<unknown> = Promise.resolve();
   #released = false;
 
-  private constructor({ id, inputNames, outputNames }: SessionHandle) {
+  private constructor({ id, inputNames, outputNames, threads }: SessionHandle) {
+    this.threads = threads;
     this.#id = id;
     this.inputNames = Object.freeze(inputNames);
     this.outputNames = Object.freeze(outputNames);
@@ -57,22 +74,20 @@ export class InferenceSession {
   /** Loads a PyTorch file or an `.onnx` file. */
   static create(source: Source, options: SessionOptions = {}): Promise<InferenceSession> {
     return withModel(source, options, async (input, driver) => {
-      return new InferenceSession(await perform({ kind: 'load', input }, driver));
+      return new InferenceSession(await perform({ kind: 'load', input, threads: options.threads }, driver));
     });
   }
 
   /** Runs the model on one tensor per input name. The feeds are copied before this returns. */
   async run(feeds: Readonly<Record<string, Tensor>>, options: RunOptions = {}): Promise<Record<string, Tensor>> {
-    this.#checkAlive();
-    checkOptions(options);
-    if (typeof feeds !== 'object' || feeds === null || Symbol.iterator in feeds || feeds instanceof Tensor) {
-      const example = this.inputNames.map((name) => `${describe(name)}: tensor`).join(', ');
-      throw invalid(`run takes an object such as { ${example} }, but got ${describe(feeds)}.`);
-    }
-    const { signal } = options;
-    const task = { kind: 'run', session: this.#id, feeds: Object.entries(feeds).map(rawFeed) } as const;
-    const outputs = this.#enqueue(() => perform(task, { signal }));
-    return byName(this.outputNames, await abortable(outputs, signal));
+    return byName(this.outputNames, await this.#start('run', feeds, options));
+  }
+
+  /** Runs the model twice, and tells where the time of the second run went. */
+  async profile(feeds: Readonly<Record<string, Tensor>>, options: RunOptions = {}): Promise<Profile> {
+    const steps = (await this.#start('profile', feeds, options)).map((step) => ({ ...step, ...speedOf(step) }));
+    const total = (key: 'milliseconds' | 'flops') => steps.reduce((sum, step) => sum + step[key], 0);
+    return { ...speedOf({ milliseconds: total('milliseconds'), flops: total('flops') }), steps };
   }
 
   /** Feeds for `run`: the inputs that a `.pt2` file was exported with, or else plain ones of the declared shapes. */
@@ -85,6 +100,21 @@ export class InferenceSession {
   async release(): Promise<void> {
     this.#released = true;
     await this.#enqueue(async () => platform.engine.drop(this.#id));
+  }
+
+  #start<Kind extends 'run' | 'profile'>(kind: Kind, feeds: Readonly<Record<string, Tensor>>, options: RunOptions) {
+    this.#checkAlive();
+    checkOptions(options);
+    if (typeof feeds !== 'object' || feeds === null || Symbol.iterator in feeds || feeds instanceof Tensor) {
+      const example = this.inputNames.map((name) => `${describe(name)}: tensor`).join(', ');
+      throw invalid(`run takes an object such as { ${example} }, but got ${describe(feeds)}.`);
+    }
+    const { signal } = options;
+    const task = { kind, session: this.#id, feeds: Object.entries(feeds).map(rawFeed) } as Task & { kind: Kind };
+    return abortable(
+      this.#enqueue(() => perform(task, { signal })),
+      signal,
+    ) as Promise<Results[Kind]>;
   }
 
   #checkAlive(): void {

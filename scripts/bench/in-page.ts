@@ -1,10 +1,13 @@
-import { InferenceSession } from 'lowtorch';
+import { InferenceSession, type Profile } from 'lowtorch';
 import { assertMatches, bytesAt, caseAt, checkSession, feedsOf } from '../../tests/support/cases.ts';
 import { median } from '../../tests/support/median.ts';
 import { loadPeer } from '../../tests/support/peer.ts';
 
 /** V8 optimises wasm functions only once they are hot. */
 const WARM_UP = { runs: 3, milliseconds: 1500 };
+
+/** Idle threads spin for a while, which must not cost the other side a core. */
+const SETTLING_MILLISECONDS = 60;
 
 async function time(work: () => Promise<unknown>): Promise<number> {
   const start = performance.now();
@@ -13,12 +16,17 @@ async function time(work: () => Promise<unknown>): Promise<number> {
 }
 
 /** Medians, in milliseconds. The ratio is the median over pairs of neighbouring runs, which share the machine's noise. */
-export async function race(folder: string, source: string, runs: number) {
+export async function race(folder: string, source: string, runs: number, threads: number) {
   const recorded = await caseAt(`${folder}/cases/example.json`);
   const feeds = feedsOf(recorded);
-  const session = await InferenceSession.create(source, { threads: 1 });
-  const peer = await loadPeer(await bytesAt(`${folder}/peer.onnx`), recorded);
-  const pair = async () => ({ ours: await time(() => session.run(feeds)), peer: await time(peer.run) });
+  const session = await InferenceSession.create(source, { threads });
+  const peer = await loadPeer(await bytesAt(`${folder}/peer.onnx`), recorded, threads);
+  if (session.threads !== threads) throw new Error(`the session has ${session.threads} threads`);
+  const settled = async (work: () => Promise<unknown>) => {
+    if (threads > 1) await new Promise((resolve) => setTimeout(resolve, SETTLING_MILLISECONDS));
+    return time(work);
+  };
+  const pair = async () => ({ ours: await settled(() => session.run(feeds)), peer: await settled(peer.run) });
 
   const start = performance.now();
   for (let run = 0; run < WARM_UP.runs || performance.now() - start < WARM_UP.milliseconds; run++) await pair();
@@ -37,4 +45,16 @@ export async function race(folder: string, source: string, runs: number) {
     peer: median(pairs.map(({ peer }) => peer)),
     ratio: median(pairs.map(({ ours, peer }) => peer / ours)),
   };
+}
+
+/** Each step, with its median time. */
+export async function profile(folder: string, source: string, runs: number, threads: number) {
+  const feeds = feedsOf(await caseAt(`${folder}/cases/example.json`));
+  const session = await InferenceSession.create(source, { threads });
+  const start = performance.now();
+  while (performance.now() - start < WARM_UP.milliseconds / 2) await session.run(feeds);
+  const profiles: Profile['steps'][] = [];
+  for (let run = 0; run < runs; run++) profiles.push((await session.profile(feeds)).steps);
+  const medianOf = (index: number) => median(profiles.map((steps) => steps[index]?.milliseconds ?? 0));
+  return (profiles[0] ?? []).map((step, index) => ({ ...step, milliseconds: medianOf(index) }));
 }

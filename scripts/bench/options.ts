@@ -2,8 +2,9 @@ import type { BuildMode } from '../build/package.ts';
 
 export interface BenchOptions extends BuildMode {
   runs: number;
+  threads: number;
 }
 
 export function row(name: string, ...cells: string[]): void {
-  console.log(name.padEnd(20), ...cells.map((cell) => cell.padStart(16)));
+  console.log(name.padEnd(26), ...cells.map((cell) => cell.padStart(16)));
 }

@@ -38,8 +38,8 @@ export function buildPackage({ quick = false, only }: BuildMode = {}): void {
     if (!only || variant === only || !existsSync(join(generated, variant, 'stamp'))) buildWasm(variant, quick);
   }
   rmSync(dist, { recursive: true, force: true });
-  bundle('browser', { browser: './index.ts', worker: './browser/worker.ts' });
-  bundle('node', { node: './index.ts' });
+  bundle('browser', { browser: './index.ts', worker: './browser/worker.ts', thread: './browser/thread.ts' });
+  bundle('node', { node: './index.ts', 'node-thread': './node/thread.ts' });
   bundle('node', { cli: './cli/main.ts' }, { banner: { js: '#!/usr/bin/env node' } });
   run(process.execPath, [join(root, 'node_modules/typescript/bin/tsc'), '--project', 'pkg'], toStderr);
   cpSync(join(generated, 'types.d.ts'), join(dist, 'types/generated/types.d.ts'));

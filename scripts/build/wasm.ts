@@ -14,6 +14,14 @@ export const VARIANTS = Object.keys(TARGET_FEATURES) as Variant[];
 /** Where wasm-bindgen's output goes, for pkg/src to import. */
 export const generated = join(root, 'pkg/src/generated');
 
+const SHARED_MEMORY = [
+  '-Ctarget-feature=+atomics',
+  ...['--shared-memory', '--import-memory', `--max-memory=${2 ** 32}`].map((flag) => `-Clink-arg=${flag}`),
+  ...['__wasm_init_tls', '__tls_size', '__tls_align', '__tls_base', '__heap_base'].map(
+    (name) => `-Clink-arg=--export=${name}`,
+  ),
+];
+
 export function cargoEnvironment(variant: Variant, ...moreFlags: string[]): NodeJS.ProcessEnv {
   const flags = [`-Ctarget-feature=${TARGET_FEATURES[variant]}`, ...moreFlags];
   return { ...process.env, CARGO_ENCODED_RUSTFLAGS: flags.join('\x1f') };
@@ -37,27 +45,13 @@ export function buildWasm(variant: Variant, quick: boolean): void {
   const profile = quick ? 'quick' : 'release';
   say(`building the ${variant} SIMD wasm (${profile})`);
   // Panic messages name source files, and the package must not reveal who built it.
-  const env = cargoEnvironment(variant, `--remap-path-prefix=${homedir()}=~`);
+  const flags = cargoEnvironment(variant, ...SHARED_MEMORY, `--remap-path-prefix=${homedir()}=~`);
+  // Threads need a standard library with atomics, and only an unstable flag of cargo rebuilds that.
+  const env = { ...flags, RUSTC_BOOTSTRAP: '1' };
   // Both variants write lowtorch.wasm, so in one folder each would make the other stale.
   const targetFolder = join(root, 'target', variant);
-  run(
-    'cargo',
-    [
-      'build',
-      '--package',
-      'lowtorch',
-      '--lib',
-      '--target',
-      WASM_TARGET,
-      '--profile',
-      profile,
-      '--target-dir',
-      targetFolder,
-    ],
-    {
-      env,
-    },
-  );
+  const target = ['--target', WASM_TARGET, '--profile', profile, '--target-dir', targetFolder];
+  run('cargo', ['build', '--package', 'lowtorch', '--lib', '-Zbuild-std=std,panic_abort', ...target], { env });
 
   const compiled = join(targetFolder, WASM_TARGET, profile, 'lowtorch.wasm');
   const folder = join(generated, variant);

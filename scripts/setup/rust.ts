@@ -14,19 +14,19 @@ function fromManifest(pattern: RegExp): string {
 function buildsOurWasm(rustc: string): boolean {
   const version = output(rustc, ['--version'])?.split(' ')[1];
   const libraries = output(rustc, ['--print', 'target-libdir', '--target', WASM_TARGET]);
-  if (!version || !libraries || !existsSync(libraries)) return false;
+  const sources = join(output(rustc, ['--print', 'sysroot']) ?? '', 'lib/rustlib/src/rust/library');
+  if (!version || !libraries || !existsSync(libraries) || !existsSync(sources)) return false;
   return version.localeCompare(fromManifest(/^rust-version = "(.+)"/m), 'en', { numeric: true }) >= 0;
 }
 
 function useRustup(): boolean {
   if (!which.sync('rustup', { nothrow: true })) return false;
   const listed = output('rustup', ['toolchain', 'list'])?.includes(`${RUST_VERSION}-`);
-  if (
-    !listed ||
-    !output('rustup', ['target', 'list', '--installed', '--toolchain', RUST_VERSION])?.includes(WASM_TARGET)
-  ) {
+  const installed =
+    (listed && output('rustup', ['component', 'list', '--installed', '--toolchain', RUST_VERSION])) || '';
+  if (!installed.includes(WASM_TARGET) || !installed.includes('rust-src')) {
     say(`installing Rust ${RUST_VERSION} with the wasm target, by rustup`);
-    const parts = ['--profile', 'minimal', '--target', WASM_TARGET, '--component', 'clippy,rustfmt'];
+    const parts = ['--profile', 'minimal', '--target', WASM_TARGET, '--component', 'clippy,rustfmt,rust-src'];
     if (!attempt('rustup', ['toolchain', 'install', RUST_VERSION, '--no-self-update', ...parts], toStderr))
       return false;
   }
@@ -40,10 +40,12 @@ function setUpToolchain(): void {
   if (!buildsOurWasm(join(folder, 'bin', 'rustc'))) {
     if (useRustup()) return;
     if (!which.sync('micromamba', { nothrow: true })) {
-      fail(`no Rust with the ${WASM_TARGET} target. Install rustup (https://rustup.rs) or micromamba, and try again.`);
+      fail(
+        `no Rust with rust-src and the ${WASM_TARGET} target. Install rustup (https://rustup.rs) or micromamba, and try again.`,
+      );
     }
     say(`installing Rust ${RUST_VERSION} with the wasm target from conda-forge, into ${folder}`);
-    const packages = ['rust', `rust-std-${WASM_TARGET}`].map((name) => `${name}=${RUST_VERSION}`);
+    const packages = ['rust', 'rust-src', `rust-std-${WASM_TARGET}`].map((name) => `${name}=${RUST_VERSION}`);
     run('micromamba', ['create', '-y', '-q', '-p', folder, '-c', 'conda-forge', ...packages], toStderr);
   }
   putFirstOnPath(join(folder, 'bin'));

@@ -8,7 +8,7 @@ use super::feeds::Inputs;
 use super::source::Source;
 use super::{ReadOptions, ValueInfo};
 use crate::error::{Code, Result, ensure, error};
-use crate::exec::Plan;
+use crate::exec::{Plan, Profile, StepProfile};
 use crate::graph::Graph;
 use crate::host::{Environment, Host, Job};
 use crate::tensor::{Constant, Tensor};
@@ -83,8 +83,26 @@ impl Session {
     }
 
     /// Checks the feeds, and gives one tensor per output.
-    #[expect(clippy::await_holding_refcell_ref, reason = "the borrow is what keeps two runs apart")]
     pub fn run(&self, feeds: Vec<(String, Tensor)>) -> Job<Vec<Tensor>> {
+        self.with_plan(feeds, async |host, plan, inputs| plan.run(host, inputs).await)
+    }
+
+    /// Runs twice, and times the steps of the second run. The first one prepares them.
+    pub fn profile(&self, feeds: Vec<(String, Tensor)>) -> Job<Vec<StepProfile>> {
+        self.with_plan(feeds, async |host, plan, inputs| {
+            let mut profile = Profile::default();
+            plan.run(host, inputs.clone()).await?;
+            plan.run_with(host, inputs, Some(&mut profile)).await?;
+            Ok(profile.steps)
+        })
+    }
+
+    #[expect(clippy::await_holding_refcell_ref, reason = "the borrow is what keeps two runs apart")]
+    fn with_plan<T: 'static>(
+        &self,
+        feeds: Vec<(String, Tensor)>,
+        work: impl AsyncFnOnce(&Host, &mut Plan, Vec<Tensor>) -> Result<T> + 'static,
+    ) -> Job<T> {
         let engine = self.engine.clone();
         Job::new(self.environment, async move |host| {
             let mut engine =
@@ -93,7 +111,7 @@ impl Session {
                 Engine::Planned(planned) => planned,
                 Engine::Deferred(deferred) => deferred.plan_for(&host, &feeds).await?,
             };
-            planned.plan.run(&host, planned.inputs.arrange(feeds)?).await
+            work(&host, &mut planned.plan, planned.inputs.arrange(feeds)?).await
         })
     }
 }

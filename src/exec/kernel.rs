@@ -8,7 +8,8 @@ use super::step::required;
 use crate::error::{Result, ensure};
 use crate::graph::{Attr, Fact, Node, ValueId, wrap_axis};
 use crate::kernels::{
-    self, Activation, Arithmetic, Attention, Epilogue, Filter, Guard, Heads, Matrix, Packed, Pooling, Strided,
+    self, Activation, Arithmetic, Attention, Epilogue, Filter, FilterShape, Guard, Heads, Matrix, Packed, Pooling,
+    Strided,
 };
 use crate::ops::accelerated::{convolution_window, reordered, require_room, window};
 use crate::ops::{self, Call};
@@ -98,15 +99,17 @@ fn floats(operands: &Operands, position: usize) -> Option<&[f32]> {
     operands.get(position)?.as_ref().map(Tensor::as_slice)
 }
 
+/// Shares whole rows out to the threads, for work of a few passes.
+fn each_run(values: &mut [f32], row: usize, work: &(dyn Fn(&mut [f32]) + Sync)) {
+    kernels::parallel_rows(values, row, 16, &|_, run| work(run));
+}
+
 /// An action that fills a new tensor, unless that is empty.
-fn filling(
-    dims: Vec<usize>,
-    fill: impl Fn(&Operands, &mut [f32], &mut kernels::Scratch) -> Result<()> + 'static,
-) -> Result<Action> {
+fn filling(dims: Vec<usize>, fill: impl Fn(&Operands, &mut [f32]) -> Result<()> + 'static) -> Result<Action> {
     Ok(Box::new(move |operands, workspace| {
         let mut result = workspace.buffers.take(&dims)?;
         if !result.is_empty() {
-            fill(operands, result.as_mut_slice(), &mut workspace.scratch)?;
+            fill(operands, result.as_mut_slice())?;
         }
         Ok(vec![result])
     }))
@@ -127,6 +130,28 @@ fn in_place(shapes: &Shapes, change: impl Fn(&mut [f32], &Operands) -> Result<()
 }
 
 impl Kernel {
+    pub fn name(&self) -> Option<String> {
+        let name = match self {
+            Kernel::Conv { filter, .. } => {
+                let FilterShape { groups, inputs, height, width, .. } = filter.shape();
+                let kind = if groups == 1 {
+                    ""
+                } else if inputs == 1 {
+                    "depthwise "
+                } else {
+                    "grouped "
+                };
+                return Some(format!("{kind}convolution {height}x{width}"));
+            }
+            Kernel::Rearrange { .. } => "change of layout",
+            Kernel::Activation(_) => "activation",
+            Kernel::Linear { .. } => "linear",
+            Kernel::Attention { .. } => "attention",
+            _ => return None,
+        };
+        Some(name.to_owned())
+    }
+
     pub fn selects_with(&self, node: &Node) -> bool {
         matches!(self, Kernel::Linear { selection: Some(selection), .. } if selection.outputs == node.outputs)
     }
@@ -141,7 +166,7 @@ impl Kernel {
             }
             Kernel::Rearrange { from, to } => rearrange(required(shapes.operands[0].as_ref())?, from, to),
             &Kernel::Activation(activation) => in_place(shapes, move |values, _| {
-                activation.apply(values);
+                each_run(values, 64, &|run| activation.apply(run));
                 Ok(())
             }),
             &Kernel::Arithmetic { op, orders: [ref order, ref other_order] } => {
@@ -165,14 +190,14 @@ impl Kernel {
                         let data = required(floats(operands, position))?;
                         kernels::arithmetic(op, values, Strided { data, strides: &strides }, &dims);
                     }
-                    activation.apply(values);
+                    each_run(values, 64, &|run| activation.apply(run));
                     Ok(())
                 })
             }
             Kernel::Softmax => {
                 let length = *required(shapes.operand(0)?.last())?;
                 in_place(shapes, move |values, _| {
-                    values.chunks_exact_mut(length).for_each(kernels::softmax);
+                    each_run(values, length, &|run| run.chunks_exact_mut(length).for_each(kernels::softmax));
                     Ok(())
                 })
             }
@@ -233,7 +258,7 @@ fn rearrange(x: &Tensor, from: &[usize], to: &[usize]) -> Result<Action> {
         return Ok(Box::new(move |operands, _| Ok(vec![rearranged(required(operands[0].as_ref())?, &from, &to)?])));
     }
     let (dims, strides) = (reordered(x.dims(), to), strides_along(x.dims(), from, to));
-    filling(x.dims().to_vec(), move |operands, out, _| {
+    filling(x.dims().to_vec(), move |operands, out| {
         kernels::copy_strided(Strided { data: required(floats(operands, 0))?, strides: &strides }, &dims, out);
         Ok(())
     })
@@ -245,7 +270,9 @@ fn layer_norm(shapes: &Shapes) -> Result<Action> {
     shapes.operands[1..].iter().flatten().try_for_each(|parameter| require_equal(parameter.len(), length))?;
     in_place(shapes, move |values, operands| {
         let (scale, bias) = (required(floats(operands, 1))?, floats(operands, 2));
-        values.chunks_exact_mut(length).for_each(|row| kernels::layer_norm(row, scale, bias, epsilon));
+        each_run(values, length, &|run| {
+            run.chunks_exact_mut(length).for_each(|row| kernels::layer_norm(row, scale, bias, epsilon))
+        });
         Ok(())
     })
 }
@@ -277,7 +304,7 @@ fn linear(shapes: &Shapes, weights: Rc<Packed>, activation: Activation, selectio
         rows = count(&selected) / depth;
         select = Some((node.clone(), before_product(node.input(0))?, [Fact::fixed(DType::F32, &selected)]));
     }
-    filling(product_dims(shapes, rows.saturating_mul(cols))?, move |operands, out, _| {
+    filling(product_dims(shapes, rows.saturating_mul(cols))?, move |operands, out| {
         let mut x = required(operands[0].as_ref())?;
         let selected;
         if let Some((node, dims, outputs)) = &select {
@@ -301,15 +328,15 @@ fn convolution(shapes: &Shapes, filter: Rc<Filter>, activation: Activation) -> R
     let (node, dims) = (&shapes.nodes[0], shapes.operand(0)?);
     let window = convolution_window(&node.attrs, dims, filter.shape())?;
     let len = count(&required(shapes.fact(Some(node.outputs[0]))?.dims())?);
-    filling(product_dims(shapes, len)?, move |operands, out, scratch| {
-        filter.convolve(required(floats(operands, 0))?, window, epilogue(operands, activation), out, scratch);
+    filling(product_dims(shapes, len)?, move |operands, out| {
+        filter.convolve(required(floats(operands, 0))?, window, epilogue(operands, activation), out);
         Ok(())
     })
 }
 
 fn each_image(shapes: &Shapes, reduce: impl Fn(&[f32], &mut [f32]) + 'static) -> Result<Action> {
     let (batch, size) = (shapes.operand(0)?[0], count(&shapes.operand(0)?[1..]));
-    filling(shapes.result()?, move |operands, out, _| {
+    filling(shapes.result()?, move |operands, out| {
         let images = required(floats(operands, 0))?;
         for (index, out) in out.chunks_exact_mut(out.len() / batch).enumerate() {
             reduce(&images[index * size..][..size], out);
@@ -330,17 +357,12 @@ fn attention(shapes: &Shapes, orders: &[Order; 4], scale: f32, guard: Guard) -> 
     let (depth, keys) = (shapes.operand(0)?[rank - 1], shapes.operand(2)?[rank - 2]);
     let [batches, heads, queries, value_depth] = required(padded(&dims, 4, 1).first_chunk().copied())?;
     require_room(&[keys + 3, depth + value_depth + 32])?;
-    filling(dims, move |operands, out, scratch| {
+    filling(dims, move |operands, out| {
         let operand =
             |position: usize| floats(operands, position).map(|data| Heads { data, strides: strides[position] });
         let (q, k, v) = (required(operand(0))?, required(operand(1))?, required(operand(2))?);
         let attention = Attention { q, k, v, mask: operand(3), queries, keys, depth, value_depth, scale, guard };
-        for batch in 0..batches {
-            for head in 0..heads {
-                let start = (batch * queries * heads + head) * value_depth;
-                attention.head(batch, head, &mut out[start..], heads * value_depth, scratch);
-            }
-        }
+        attention.compute(batches, heads, out);
         Ok(())
     })
 }

@@ -4,13 +4,11 @@ use rustc_hash::FxHashSet;
 
 use crate::buffer::Buffer;
 use crate::error::Result;
-use crate::kernels::Scratch;
 use crate::tensor::{DType, Tensor, byte_size};
 
 #[derive(Default)]
 pub struct Workspace {
     pub buffers: Buffers,
-    pub scratch: Scratch,
 }
 
 /// Lends buffers for results. It keeps only those that the last run used, so changing shapes cannot make it grow.

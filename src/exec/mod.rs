@@ -9,12 +9,14 @@ mod kernel;
 mod layout;
 mod memory;
 mod plan;
+mod profile;
 mod step;
 #[cfg(test)]
 mod tests;
 
 use self::control::Control;
 use self::memory::Workspace;
+pub use self::profile::{Profile, StepProfile};
 use self::step::Step;
 use crate::error::{Result, ensure, error};
 use crate::graph::Graph;
@@ -66,12 +68,27 @@ impl Plan {
     /// Takes one tensor per input of the graph, of the declared dtype and shape, and gives one per output.
     /// The future may be dropped at any pause, and the plan stays usable.
     pub async fn run(&mut self, host: &Host, inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
+        self.run_with(host, inputs, None).await
+    }
+
+    pub async fn run_with(
+        &mut self,
+        host: &Host,
+        inputs: Vec<Tensor>,
+        profile: Option<&mut Profile>,
+    ) -> Result<Vec<Tensor>> {
         let (slots, workspace) = (vec![None; self.constants.len()], std::mem::take(&mut self.workspace));
-        let mut run = Run { host, constants: &self.constants, slots, workspace };
+        let mut run = Run { host, constants: &self.constants, slots, workspace, profile };
         let outputs = run.body(&self.routine, inputs).await?;
         run.workspace.buffers.end_run();
         self.workspace = run.workspace;
         Ok(outputs)
+    }
+}
+
+impl Drop for Plan {
+    fn drop(&mut self) {
+        crate::kernels::release_scratch();
     }
 }
 
@@ -80,6 +97,7 @@ struct Run<'a> {
     constants: &'a [Option<Tensor>],
     slots: Vec<Option<Tensor>>,
     workspace: Workspace,
+    profile: Option<&'a mut Profile>,
 }
 
 impl Run<'_> {
@@ -98,7 +116,14 @@ impl Run<'_> {
                 });
             }
             let results = match &task.work {
-                Work::Step(step) => step.run(&mut operands, &mut self.workspace)?,
+                Work::Step(step) => {
+                    let start = self.profile.is_some().then(|| self.host.now());
+                    let results = step.run(&mut operands, &mut self.workspace)?;
+                    if let Some((profile, start)) = self.profile.as_mut().zip(start) {
+                        profile.add(step, &results, self.host.now() - start);
+                    }
+                    results
+                }
                 Work::Control(control) => Box::pin(control.run(&operands, self)).await?,
             };
             operands.drain(..).flatten().for_each(|operand| self.workspace.buffers.recycle(operand));

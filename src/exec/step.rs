@@ -7,7 +7,7 @@ use super::kernel::{Action, Kernel, Shapes};
 use super::memory::Workspace;
 use crate::error::{Result, error};
 use crate::graph::infer::{Query, infer};
-use crate::graph::{Fact, Node, Symbols, ValueId};
+use crate::graph::{Dim, Fact, Node, Symbols, ValueId, multiply_adds};
 use crate::tensor::Tensor;
 
 /// How many sets of input shapes a step stays prepared for.
@@ -40,6 +40,7 @@ pub struct Memo {
     /// For each variable.
     seen: Vec<Seen>,
     answer: Answer,
+    flops: f64,
 }
 
 enum Seen {
@@ -83,6 +84,10 @@ impl Step {
         results
     }
 
+    pub fn latest_flops(&self) -> f64 {
+        self.memos.borrow().last().map_or(0.0, |memo| memo.flops)
+    }
+
     fn variables_in<'a>(&'a self, operands: &'a [Option<Tensor>]) -> impl Iterator<Item = (Variable, &'a Tensor)> {
         self.variables.iter().zip(operands).filter_map(|(variable, tensor)| variable.zip(tensor.as_ref()))
     }
@@ -100,12 +105,18 @@ impl Step {
             }
         }
         let (mut places, mut outputs, symbols) = (Vec::new(), Vec::new(), &mut Symbols::default());
+        let mut flops = 0.0;
         for node in &self.nodes {
             let find = |value: ValueId| facts.iter().find(|known| known.0 == value).map(|known| &known.1);
             let inputs: Vec<Option<&Fact>> = node.inputs.iter().map(|&input| find(input?)).collect();
             let query =
                 Query { op: node.op, attrs: &node.attrs, inputs: &inputs, output_count: node.outputs.len(), symbols };
             outputs = infer(query).map_err(|error| error.at(place(node, &inputs)))?;
+            let count = |size: Dim| size.fixed().unwrap_or(0) as f64;
+            flops += 2.0 * count(multiply_adds(node.op, &node.attrs, &inputs, &outputs[0]));
+            if let (true, Some(all)) = (self.kernel.selects_with(node), inputs[0]) {
+                flops *= count(outputs[0].len()) / count(all.len()).max(1.0);
+            }
             if places.is_empty() || self.kernel.selects_with(node) {
                 places = vec![place(node, &inputs)];
             }
@@ -118,7 +129,7 @@ impl Step {
             Box::new(move |operands, workspace| action(operands, workspace).map_err(|error| error.at(&place)));
         let answer =
             if self.is_shape_only { Answer::Results(action(operands, workspace)?) } else { Answer::Action(action) };
-        Ok(Memo { seen, answer })
+        Ok(Memo { seen, answer, flops })
     }
 }
 

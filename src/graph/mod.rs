@@ -1,6 +1,7 @@
 //! The graph in today's ONNX semantics: operators, symbolic sizes, type and shape inference.
 
 mod attrs;
+mod cost;
 mod dim;
 mod dim_algebra;
 mod fact;
@@ -16,6 +17,7 @@ use std::rc::Rc;
 
 pub(crate) use self::attrs::attrs;
 pub use self::attrs::{Attr, Attrs};
+pub use self::cost::multiply_adds;
 pub use self::dim::{Dim, Factor, Function, Symbol};
 pub use self::fact::Fact;
 pub use self::missing::MissingOperators;

@@ -2,7 +2,8 @@
 
 use super::norm::softmax;
 use super::simd::{F32x4, update, update_with};
-use super::{Epilogue, Matrix, Scratch, aligned, gemm};
+use super::threads::{Shared, parallel_ranges};
+use super::{Epilogue, Matrix, Scratch, aligned, gemm, volume, with_scratch};
 
 const BAND: usize = 24;
 
@@ -48,30 +49,50 @@ pub struct Attention<'a> {
 }
 
 impl Attention<'_> {
-    /// Computes one head, and writes the row of query `i` at `out[i * out_stride]`.
-    pub fn head(&self, batch: usize, head: usize, out: &mut [f32], out_stride: usize, scratch: &mut Scratch) {
+    /// `out` has the axes batch, query, head and depth.
+    pub fn compute(&self, batches: usize, heads: usize, out: &mut [f32]) {
         assert!(self.mask.is_none_or(|mask| mask.strides[3] <= 1), "the mask's rows are not contiguous");
-        let Scratch { packed: keys, second_packed: values, products, .. } = scratch;
-        keys.fill(self.k.matrix([batch, head, 0], self.depth, self.keys));
-        values.fill(self.v.matrix([batch, head, 0], self.keys, self.value_depth));
-        let scale = F32x4::splat(self.scale);
-        for first in (0..self.queries).step_by(BAND) {
-            let rows = BAND.min(self.queries - first);
-            let scores = aligned(products, rows * self.keys);
-            gemm(self.q.matrix([batch, head, first], rows, self.depth), keys, Epilogue::default(), scores, self.keys);
-            for (index, row) in scores.chunks_exact_mut(self.keys.max(1)).enumerate() {
-                match self.mask.map(|mask| mask.matrix([batch, head, first + index], 1, self.keys)) {
-                    Some(mask) if mask.col_stride == 1 => update_with(row, mask.data, |x, mask| x * scale + mask),
-                    Some(mask) => update(row, |x| x * scale + F32x4::splat(mask.data[0])),
-                    None => update(row, |x| x * scale),
+        assert_eq!(out.len(), volume([batches, self.queries, heads, self.value_depth]), "the result does not fit");
+        let (bands, out) = (self.queries.div_ceil(BAND), Shared(out.as_mut_ptr()));
+        let cost = volume([batches * heads, self.queries + 8, self.keys, self.depth + self.value_depth + 32]);
+        parallel_ranges(batches * heads * bands, cost, &|range| {
+            with_scratch(|scratch| {
+                for index in range.clone() {
+                    let (batch, head, first) = (index / bands / heads, index / bands % heads, index % bands * BAND);
+                    if first == 0 || index == range.start {
+                        scratch.packed.fill(self.k.matrix([batch, head, 0], self.depth, self.keys));
+                        scratch.second_packed.fill(self.v.matrix([batch, head, 0], self.keys, self.value_depth));
+                    }
+                    for (query, row) in
+                        (first..).zip(self.band([batch, head, first], scratch).chunks(self.value_depth.max(1)))
+                    {
+                        let at = ((batch * self.queries + query) * heads + head) * self.value_depth;
+                        // SAFETY: the second assertion, and only this band has this row of this head.
+                        unsafe { out.at(at).copy_from_nonoverlapping(row.as_ptr(), row.len()) };
+                    }
                 }
-                softmax(row);
-                if self.guard == Guard::NanRows && row[0].is_nan() {
-                    row.fill(0.0);
-                }
+            });
+        });
+    }
+
+    /// The results of a band of queries. The head's keys and values are packed in `scratch`.
+    fn band<'a>(&self, [batch, head, first]: [usize; 3], scratch: &'a mut Scratch) -> &'a [f32] {
+        let Scratch { packed: keys, second_packed: values, products, image } = scratch;
+        let (rows, scale) = (BAND.min(self.queries - first), F32x4::splat(self.scale));
+        let (scores, results) = (aligned(products, rows * self.keys), aligned(image, rows * self.value_depth));
+        gemm(self.q.matrix([batch, head, first], rows, self.depth), keys, Epilogue::default(), scores, self.keys);
+        for (index, row) in scores.chunks_exact_mut(self.keys.max(1)).enumerate() {
+            match self.mask.map(|mask| mask.matrix([batch, head, first + index], 1, self.keys)) {
+                Some(mask) if mask.col_stride == 1 => update_with(row, mask.data, |x, mask| x * scale + mask),
+                Some(mask) => update(row, |x| x * scale + F32x4::splat(mask.data[0])),
+                None => update(row, |x| x * scale),
             }
-            let weights = Matrix::row_major(scores, rows, self.keys);
-            gemm(weights, values, Epilogue::default(), &mut out[first * out_stride..], out_stride);
+            softmax(row);
+            if self.guard == Guard::NanRows && row[0].is_nan() {
+                row.fill(0.0);
+            }
         }
+        gemm(Matrix::row_major(scores, rows, self.keys), values, Epilogue::default(), results, self.value_depth);
+        results
     }
 }

@@ -3,11 +3,13 @@
 use super::gemm::{Rows, Run, multiply};
 use super::simd::LANES;
 use super::winograd::{self, Winograd};
-use super::{Axis, Epilogue, Matrix, Packed, Scratch, Strided, Window, copy_strided, extent, volume};
+use super::{
+    Axis, Epilogue, Matrix, Packed, Strided, Window, copy_strided, extent, parallel_rows, volume, with_scratch,
+};
 use std::sync::OnceLock;
 
-/// Floats of padded image that a depthwise convolution works on at once, to stay in the second-level cache.
-const DEPTHWISE_BAND: usize = 32 * 1024;
+/// Floats of padded image that a convolution with few weights works on at once, to stay in the second-level cache.
+const BAND: usize = 32 * 1024;
 
 #[derive(Clone, Copy, Debug)]
 pub struct FilterShape {
@@ -64,7 +66,7 @@ impl Filter {
     }
 
     /// Convolves as many images as `out` has room for.
-    pub fn convolve(&self, images: &[f32], window: Window, epilogue: Epilogue, out: &mut [f32], scratch: &mut Scratch) {
+    pub fn convolve(&self, images: &[f32], window: Window, epilogue: Epilogue, out: &mut [f32]) {
         let FilterShape { groups, outputs, inputs, height, width } = self.shape;
         let Window { y, x } = window;
         let (size, out_size) =
@@ -79,34 +81,21 @@ impl Filter {
         if (y.kernel, y.stride, y.pad, y.input) == (1, 1, 0, y.output) && !window.is_padded() {
             // Rows do not mix, so the batch is one tall image.
             let y = Axis { input: batch * y.input, output: batch * y.output, ..y };
-            return self.convolve_image(images, Window { y, x }, epilogue, out, scratch);
+            return self.convolve_image(images, Window { y, x }, epilogue, out);
         }
         for (index, out) in out.chunks_exact_mut(out_size).enumerate() {
-            self.convolve_image(
-                &images[index * size..][..size],
-                window,
-                epilogue.skip(index * out_size, 0),
-                out,
-                scratch,
-            );
+            self.convolve_image(&images[index * size..][..size], window, epilogue.skip(index * out_size, 0), out);
         }
     }
 
-    fn convolve_image(
-        &self,
-        image: &[f32],
-        window: Window,
-        epilogue: Epilogue,
-        out: &mut [f32],
-        scratch: &mut Scratch,
-    ) {
+    fn convolve_image(&self, image: &[f32], window: Window, epilogue: Epilogue, out: &mut [f32]) {
         let FilterShape { groups, outputs, inputs, height, width } = self.shape;
         let Window { y, x } = window;
         if winograd::pays(self.shape, window)
             && winograd::is_safe(image)
             && let Some(filter) = self.winograd.get_or_init(|| Winograd::new(&self.matrices[0]))
         {
-            return filter.convolve(image, window, epilogue, out, scratch);
+            return with_scratch(|scratch| filter.convolve(image, window, epilogue, out, scratch));
         }
 
         let (channels, out_channels, depthwise) = (groups * inputs, groups * outputs, self.shape.is_depthwise());
@@ -114,33 +103,40 @@ impl Filter {
         let line = volume([if copy { x.span() } else { x.input }, channels]);
         // Where the taps of one kernel row touch in memory, they make one run.
         let joined = if groups == 1 && x.dilation == 1 { width.max(1) } else { 1 };
-        scratch.offsets.clear();
-        for row in 0..height {
-            let taps = (0..width).step_by(joined);
-            scratch.offsets.extend(taps.map(|tap| row * y.dilation * line + tap * x.dilation * channels));
-        }
+        let taps =
+            |row| (0..width).step_by(joined).map(move |tap| row * y.dilation * line + tap * x.dilation * channels);
+        let runs: Vec<usize> = (0..height).flat_map(taps).collect();
         let run = if depthwise { Run::PerColumn } else { Run::Shared(joined * inputs) };
-        let line_stride = line.saturating_mul(y.stride);
-        let band = if depthwise { (DEPTHWISE_BAND / line_stride.max(1)).max(4) } else { y.output };
-        for first in (0..y.output).step_by(band) {
-            let lines = band.min(y.output - first);
-            let data = if copy {
-                let rows = extent([(lines, y.stride), (height, y.dilation)]);
-                window.pad_rows(image, channels, first * y.stride, rows, &mut scratch.image)
-            } else {
-                &image[first * line_stride..]
-            };
-            for (group, matrix) in self.matrices.iter().enumerate() {
-                let patches = Rows {
-                    data: &data[group * inputs..],
-                    lines: (lines, line_stride),
-                    rows: (x.output, channels.saturating_mul(x.stride)),
-                    runs: &scratch.offsets,
-                    run,
-                };
-                let (col, at) = (group * outputs, first * x.output * out_channels + group * outputs);
-                multiply(&patches, matrix, epilogue.skip(at, col), &mut out[at..], out_channels);
-            }
-        }
+        let (line_stride, out_line) = (line.saturating_mul(y.stride), x.output * out_channels);
+        // Threads take lines of their own where the weights are small. Else each product is shared out.
+        let by_lines = groups > 1 || (copy && outputs * 4 < y.output * x.output);
+        let band = if by_lines { (BAND / line_stride.max(1)).max(4 * y.dilation) } else { y.output };
+        let cost = if by_lines { volume([height, width, inputs]).saturating_add(8) } else { 0 };
+        parallel_rows(out, out_line, cost, &|start, out| {
+            with_scratch(|scratch| {
+                for (out, first) in out.chunks_mut(band.saturating_mul(out_line)).zip((start..).step_by(band)) {
+                    let lines = out.len() / out_line;
+                    let data = if copy {
+                        let rows = extent([(lines, y.stride), (height, y.dilation)]);
+                        window.pad_rows(image, channels, first * y.stride, rows, &mut scratch.image)
+                    } else {
+                        &image[first * line_stride..]
+                    };
+                    for (group, matrix) in self.matrices.iter().enumerate() {
+                        let rows = (x.output, channels.saturating_mul(x.stride));
+                        let patches =
+                            Rows { data: &data[group * inputs..], lines: (lines, line_stride), rows, runs: &runs, run };
+                        let col = group * outputs;
+                        multiply(
+                            &patches,
+                            matrix,
+                            epilogue.skip(first * out_line + col, col),
+                            &mut out[col..],
+                            out_channels,
+                        );
+                    }
+                }
+            });
+        });
     }
 }

@@ -4,8 +4,9 @@
 //! while all rows pass over it. Each block of the result is independent of the others.
 
 use super::simd::{LANES, update_with};
+use super::threads::{parallel_ranges, pieces_for};
 use super::tile::{Job, strip};
-use super::{Activation, Matrix, Packed, extent};
+use super::{Activation, Matrix, Packed, extent, volume};
 use std::ops::Range;
 
 /// Floats in a block of the right operand: a third of a small second-level cache.
@@ -13,6 +14,11 @@ const BLOCK: usize = 40 * 1024;
 
 /// Without fused multiply-add each product needs a register too, which leaves room for eight accumulators only.
 const NINE_ACCUMULATORS: bool = cfg!(target_feature = "relaxed-simd");
+
+/// Rows that are computed together. Tiles of three and of four rows both divide it.
+const BAND: usize = 12;
+/// Six panels suit tiles that are two and three panels wide.
+const GROUP: usize = 6;
 
 /// What follows a product: `activation(product + bias + residual)`.
 #[derive(Clone, Copy, Default)]
@@ -115,24 +121,34 @@ pub(super) fn multiply(left: &Rows, right: &Packed, epilogue: Epilogue, out: &mu
         out_stride,
     };
     let panels = cols.div_ceil(LANES);
-    // Six panels suit tiles that are two and three panels wide.
-    let block = (BLOCK / job.panel_len).max(6) / 6 * 6;
-    let mut start = 0;
-    while start < panels {
-        let end = if panels - start < block + 6 { panels } else { start + block };
-        // SAFETY: the assertions above cover every row, run and column.
-        unsafe { multiply_block(&job, left, start..end, late) };
-        start = end;
+    let block = (BLOCK / job.panel_len).max(GROUP) / GROUP * GROUP;
+    let part = |rows: Range<usize>, panels: Range<usize>| {
+        let mut start = panels.start;
+        while start < panels.end {
+            let end = if panels.end - start < block + GROUP { panels.end } else { start + block };
+            // SAFETY: the assertions above cover every row, run and column, and no two parts overlap.
+            unsafe { multiply_block(&job, left, rows.clone(), start..end, late) };
+            start = end;
+        }
+    };
+    // Fetching a weight costs as much as using it for several rows.
+    let cost = volume([rows + 4, depth + 8, cols]);
+    // Threads share out the larger operand, so that each reads only its own part of it.
+    if rows >= cols && rows / BAND >= pieces_for(cost) || panels < 2 * GROUP {
+        parallel_ranges(rows.div_ceil(BAND), cost, &|bands| {
+            part(bands.start * BAND..rows.min(bands.end * BAND), 0..panels)
+        });
+    } else {
+        let bound = |group: usize| if group == panels / GROUP { panels } else { group * GROUP };
+        parallel_ranges(panels / GROUP, cost, &|groups| part(0..rows, bound(groups.start)..bound(groups.end)));
     }
 }
 
-/// Computes all rows over `panels`, a band at a time, and applies `activation` while the band is in cache.
+/// Computes `rows` over `panels`, a band at a time, and applies `activation` while the band is in cache.
 ///
 /// # Safety
-/// `job` and `left` must have passed the checks of `multiply`, and `panels` must be inside the right operand.
-unsafe fn multiply_block(job: &Job, left: &Rows, panels: Range<usize>, activation: Activation) {
-    /// Tiles of three and of four rows both divide it.
-    const BAND: usize = 12;
+/// `job` and `left` must have passed the checks of `multiply`. The part must be inside the result, and this call's alone.
+unsafe fn multiply_block(job: &Job, left: &Rows, rows: Range<usize>, panels: Range<usize>, activation: Activation) {
     let depthwise = left.run == Run::PerColumn;
     // As many panels as possible go to 3x3 tiles without leaving one panel alone.
     let narrow = match panels.len() % 3 {
@@ -141,11 +157,10 @@ unsafe fn multiply_block(job: &Job, left: &Rows, panels: Range<usize>, activatio
         rest => rest,
     };
     let (wide, narrow) = (panels.start..panels.end - narrow, panels.end - narrow..panels.end);
-    let rows = left.lines.0 * left.rows.0;
-    let (mut line, mut place) = (0, 0);
-    for first in (0..rows).step_by(BAND) {
+    let (mut line, mut place) = (rows.start / left.rows.0, rows.start % left.rows.0);
+    for first in rows.clone().step_by(BAND) {
         let mut band = [left.data.as_ptr(); BAND];
-        let band = &mut band[..BAND.min(rows - first)];
+        let band = &mut band[..BAND.min(rows.end - first)];
         for row in band.iter_mut() {
             *row = row.wrapping_add(line * left.lines.1 + place * left.rows.1);
             (line, place) = if place + 1 == left.rows.0 { (line + 1, 0) } else { (line, place + 1) };

@@ -15,9 +15,12 @@ mod pool;
 mod properties;
 mod simd;
 mod strided;
+mod threads;
 mod tile;
 mod window;
 mod winograd;
+
+use std::cell::RefCell;
 
 pub use activation::Activation;
 pub use attention::{Attention, Guard, Heads};
@@ -27,16 +30,32 @@ pub use norm::{instance_norm, layer_norm, softmax};
 pub use pack::{Matrix, Packed};
 pub use pool::{Pooling, global_average, pool};
 pub use strided::{Arithmetic, Strided, add_scaled, arithmetic, copy_strided};
+pub use threads::{MAX_THREADS, abandon, parallel_rows, serve, with_threads};
 pub use window::{Axis, Window};
 
-/// Working memory that kernels reuse between calls. Each thread needs its own.
+/// Working memory that kernels reuse between calls.
 #[derive(Default)]
-pub struct Scratch {
+struct Scratch {
     image: Vec<f32>,
     products: Vec<f32>,
-    offsets: Vec<usize>,
     packed: Packed,
     second_packed: Packed,
+}
+
+thread_local! {
+    /// A kernel may call another, so there can be several.
+    static SPARE: RefCell<Vec<Scratch>> = const { RefCell::new(Vec::new()) };
+}
+
+fn with_scratch(work: impl FnOnce(&mut Scratch)) {
+    let mut scratch = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
+    work(&mut scratch);
+    SPARE.with_borrow_mut(|spare| spare.push(scratch));
+}
+
+/// Frees this thread's working memory.
+pub fn release_scratch() {
+    SPARE.take();
 }
 
 /// Whether so many floats can be allocated now. Kernels allocate without a way to fail, so callers ask first.

@@ -1,7 +1,7 @@
 //! Channels-last pooling.
 
 use super::simd::{F32x4, fold, update, update_with};
-use super::{Window, volume};
+use super::{Window, parallel_rows, volume};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Pooling {
@@ -19,7 +19,7 @@ pub fn pool(kind: Pooling, image: &[f32], channels: usize, window: Window, out: 
     assert_eq!(out.len(), volume([y.output, x.output, channels]), "the result does not fit the window");
     // A maximum that passes NaN on is slow, and seldom needed.
     let has_nan = kind == Pooling::Max && fold(image, 0.0, F32x4::splat(0.0), |a, b| a + b).sum().is_nan();
-    for (index, pixel) in out.chunks_exact_mut(channels.max(1)).enumerate() {
+    let pool_pixel = |(index, pixel): (usize, &mut [f32])| {
         pixel.fill(if kind == Pooling::Max { f32::NEG_INFINITY } else { 0.0 });
         let mut count = 0;
         for row in y.taps(index / x.output) {
@@ -38,7 +38,10 @@ pub fn pool(kind: Pooling, image: &[f32], channels: usize, window: Window, out: 
             Pooling::Average => divide(pixel, count),
             Pooling::AverageWithPadding => divide(pixel, y.kernel * x.kernel),
         }
-    }
+    };
+    parallel_rows(out, channels, volume([y.kernel, x.kernel, 4]), &|first, out| {
+        (first..).zip(out.chunks_exact_mut(channels.max(1))).for_each(pool_pixel);
+    });
 }
 
 /// The mean of each of the `out.len()` channels of one image.

@@ -2,6 +2,7 @@
 
 use super::extent;
 use super::simd::{F32x4, LANES, update, update_with};
+use super::threads::{PASS_COST, parallel_rows};
 
 #[derive(Clone, Copy)]
 pub struct Strided<'a> {
@@ -50,6 +51,18 @@ fn merge<'a>(view: Strided, dims: &[usize], len: usize, steps: &'a mut [Step; MA
     &mut steps[..count.max(1)]
 }
 
+/// Shares out the outermost axis. `work` gets the axes of a part, innermost first, with its source and its result.
+fn in_parts(view: Strided, dims: &[usize], out: &mut [f32], work: &(dyn Fn(&mut [Step], &[f32], &mut [f32]) + Sync)) {
+    let mut all = [SINGLE; MAX_AXES];
+    let count = merge(view, dims, out.len(), &mut all).len();
+    let Some(&outer) = all[..count].last() else { return };
+    parallel_rows(out, outer.to, PASS_COST, &|first, out| {
+        let mut steps = all;
+        steps[count - 1].size = out.len() / outer.to;
+        work(&mut steps[..count], &view.data[first * outer.from..], out);
+    });
+}
+
 /// Calls `visit` with the source and result offsets of each index of `steps`.
 fn walk(steps: &[Step], from: usize, to: usize, visit: &mut dyn FnMut(usize, usize)) {
     match steps {
@@ -61,9 +74,11 @@ fn walk(steps: &[Step], from: usize, to: usize, visit: &mut dyn FnMut(usize, usi
 
 /// Writes the view, whose sizes are `dims`, contiguously. Every bit pattern survives.
 pub fn copy_strided(view: Strided, dims: &[usize], out: &mut [f32]) {
-    let mut steps = [SINGLE; MAX_AXES];
-    let Some((&mut inner, outer)) = merge(view, dims, out.len(), &mut steps).split_first_mut() else { return };
-    let data = view.data;
+    in_parts(view, dims, out, &copy_part);
+}
+
+fn copy_part(steps: &mut [Step], data: &[f32], out: &mut [f32]) {
+    let Some((&mut inner, outer)) = steps.split_first_mut() else { return };
     if inner.from > 1
         && let Some(contiguous) = outer.iter().position(|step| step.from == 1)
     {
@@ -116,16 +131,17 @@ pub fn arithmetic(op: Arithmetic, values: &mut [f32], other: Strided, dims: &[us
             }
         }
     }
-    let mut steps = [SINGLE; MAX_AXES];
-    let Some((inner, outer)) = merge(other, dims, values.len(), &mut steps).split_first() else { return };
-    walk(outer, 0, 0, &mut |from, to| {
-        let (values, other) = (&mut values[to..to + inner.size], &other.data[from..]);
-        match op {
-            Arithmetic::Add => row(values, other, inner.from, |a, b| a + b),
-            Arithmetic::Sub => row(values, other, inner.from, |a, b| a - b),
-            Arithmetic::Mul => row(values, other, inner.from, |a, b| a * b),
-            Arithmetic::Div => row(values, other, inner.from, |a, b| a / b),
-        }
+    in_parts(other, dims, values, &|steps, other, values| {
+        walk(&steps[1..], 0, 0, &mut |from, to| {
+            let inner = steps[0];
+            let (values, other) = (&mut values[to..to + inner.size], &other[from..]);
+            match op {
+                Arithmetic::Add => row(values, other, inner.from, |a, b| a + b),
+                Arithmetic::Sub => row(values, other, inner.from, |a, b| a - b),
+                Arithmetic::Mul => row(values, other, inner.from, |a, b| a * b),
+                Arithmetic::Div => row(values, other, inner.from, |a, b| a / b),
+            }
+        })
     });
 }
 

@@ -22,6 +22,9 @@ pub struct Job<'a> {
     pub out_stride: usize,
 }
 
+// SAFETY: threads write separate parts of the result, and only read the rest.
+unsafe impl Sync for Job<'_> {}
+
 /// Computes `R` rows from `first_row` on, over `panels`, whose length is a multiple of `V`.
 ///
 /// With `DEPTHWISE`, each run is one vector a column and not `run_len` scalars shared by all columns.

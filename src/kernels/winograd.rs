@@ -4,6 +4,7 @@
 //! the usual ±1 and ±2.
 
 use super::simd::{F32x4, LANES, constant, fold};
+use super::threads::{Shared, parallel_ranges, parallel_rows};
 use super::{Activation, Axis, Epilogue, FilterShape, LINE, Matrix, Packed, Scratch, Window, aligned, gemm, has_room};
 use std::array::from_fn;
 
@@ -12,6 +13,10 @@ const B: f32 = 1.5;
 const TILE: usize = 4;
 const POINTS: usize = 6;
 const PLANES: usize = POINTS * POINTS;
+/// The planes of one row of points, after a spare one. Each product overwrites the plane before the one that it reads.
+const SHELF: usize = POINTS + 1;
+/// Of one channel of one tile, in multiply-adds.
+const TRANSFORM_COST: usize = 700;
 
 /// Whether this way is quicker than the direct one by enough to be worth filters four times as large.
 pub fn pays(shape: FilterShape, window: Window) -> bool {
@@ -26,7 +31,7 @@ pub fn pays(shape: FilterShape, window: Window) -> bool {
     let tiles = (y.output.div_ceil(TILE) * x.output.div_ceil(TILE)) as f64;
     let direct = 9.0 * inputs * outputs * ((y.output * x.output) as f64 + 8.0);
     let products = PLANES as f64 * inputs * outputs * (tiles + 8.0);
-    let transforms = 700.0 * tiles * (inputs + outputs);
+    let transforms = TRANSFORM_COST as f64 * tiles * (inputs + outputs);
     products + transforms < 0.75 * direct
 }
 
@@ -61,7 +66,14 @@ impl Winograd {
         Some(Self(matrices))
     }
 
-    pub fn convolve(&self, image: &[f32], window: Window, epilogue: Epilogue, out: &mut [f32], scratch: &mut Scratch) {
+    pub(super) fn convolve(
+        &self,
+        image: &[f32],
+        window: Window,
+        epilogue: Epilogue,
+        out: &mut [f32],
+        scratch: &mut Scratch,
+    ) {
         let (inputs, outputs) = (self.0[0].rows(), self.0[0].cols());
         let (height, width) = (window.y.output, window.x.output);
         let (down, across) = (height.div_ceil(TILE), width.div_ceil(TILE));
@@ -75,46 +87,62 @@ impl Winograd {
             let source = padded.pad_rows(image, inputs, first * TILE, lines * TILE + 2, &mut scratch.image);
             // An odd number of cache lines apart, the planes do not compete for the same sets of the cache.
             let plane = ((tiles * inputs.max(outputs)).div_ceil(LINE) | 1) * LINE;
-            // Each product overwrites the plane that the one before has finished reading.
-            let planes = aligned(&mut scratch.products, (PLANES + 1) * plane);
-            for tile in 0..tiles {
-                let corner = (tile / across * line + tile % across * inputs) * TILE;
-                spread(&source[corner..], line, inputs, &mut planes[plane + tile * inputs..], plane);
-            }
-            for (index, filter) in self.0.iter().enumerate() {
-                let (product, rest) = planes[index * plane..].split_at_mut(plane);
-                gemm(Matrix::row_major(rest, tiles, inputs), filter, Epilogue::default(), product, outputs);
-            }
-            for tile in 0..tiles {
-                let (y, x) = ((first + tile / across) * TILE, tile % across * TILE);
-                let (at, size) = ((y * width + x) * outputs, [TILE.min(height - y), TILE.min(width - x)]);
-                let target = Target { size, line: width * outputs, channels: outputs, epilogue: epilogue.skip(at, 0) };
-                gather(&planes[tile * outputs..], plane, &target, &mut out[at..]);
-            }
-            if !matches!(epilogue.activation, Activation::Clip { .. }) {
-                let [start, end] = [first, first + lines].map(|row| height.min(row * TILE) * width * outputs);
-                epilogue.activation.apply(&mut out[start..end]);
-            }
+            let planes = aligned(&mut scratch.products, POINTS * SHELF * plane);
+            let (len, shared) = (planes.len(), Shared(planes.as_mut_ptr()));
+            parallel_ranges(tiles, tiles * inputs * TRANSFORM_COST, &|tiles| {
+                for tile in tiles {
+                    let corner = (tile / across * line + tile % across * inputs) * TILE;
+                    assert!((POINTS * SHELF - 1) * plane + (tile + 1) * inputs <= len);
+                    // SAFETY: the assertion, and each tile has its own row of each plane.
+                    unsafe { spread(&source[corner..], line, inputs, shared.at(plane + tile * inputs), plane) };
+                }
+            });
+            parallel_rows(planes, SHELF * plane, inputs.min(outputs), &|first, shelves| {
+                for (shelf, filters) in shelves.chunks_mut(SHELF * plane).zip(self.0.chunks(POINTS).skip(first)) {
+                    for (index, filter) in filters.iter().enumerate() {
+                        let (product, rest) = shelf[index * plane..].split_at_mut(plane);
+                        gemm(Matrix::row_major(rest, tiles, inputs), filter, Epilogue::default(), product, outputs);
+                    }
+                }
+            });
+            let [start, end] = [first, first + lines].map(|row| height.min(row * TILE) * width * outputs);
+            let (planes, strip) = (&*planes, TILE * width * outputs);
+            parallel_rows(&mut out[start..end], strip, TRANSFORM_COST / (TILE * TILE), &|skipped, out| {
+                for (line, out) in (skipped..).zip(out.chunks_mut(strip)) {
+                    for column in 0..across {
+                        let (at, size) =
+                            (column * TILE * outputs, [out.len() / (width * outputs), TILE.min(width - column * TILE)]);
+                        let epilogue = epilogue.skip(start + line * strip + at, 0);
+                        let target = Target { size, line: width * outputs, channels: outputs, epilogue };
+                        gather(&planes[(line * across + column) * outputs..], plane, &target, &mut out[at..]);
+                    }
+                    if !matches!(epilogue.activation, Activation::Clip { .. }) {
+                        epilogue.activation.apply(out);
+                    }
+                }
+            });
         }
     }
 }
 
 /// Transforms the 6x6 pixels at the start of `source` into one row of each plane.
+///
+/// # Safety
+/// `channels` floats must be writable at `planes`, and at the same place in the other planes of all shelves.
 #[inline(never)]
-fn spread(source: &[f32], line: usize, channels: usize, planes: &mut [f32], plane: usize) {
+unsafe fn spread(source: &[f32], line: usize, channels: usize, planes: *mut f32, plane: usize) {
     assert!(channels.is_multiple_of(LANES) && (POINTS - 1) * line + POINTS * channels <= source.len());
-    assert!((PLANES - 1) * plane + channels <= planes.len());
     let mut columns = [[F32x4::splat(0.0); POINTS]; POINTS];
     for channel in (0..channels).step_by(LANES) {
         for (x, column) in columns.iter_mut().enumerate() {
-            // SAFETY: the first assertion.
+            // SAFETY: the assertion.
             let pixel = |y: usize| unsafe { F32x4::read(source.as_ptr().add(y * line + x * channels + channel)) };
             *column = transform_input(from_fn(pixel));
         }
         for y in 0..POINTS {
             for (x, value) in transform_input(from_fn(|x| columns[x][y])).into_iter().enumerate() {
-                // SAFETY: the second assertion.
-                unsafe { value.write(planes.as_mut_ptr().add((y * POINTS + x) * plane + channel)) };
+                // SAFETY: the caller's promise.
+                unsafe { value.write(planes.add((y * SHELF + x) * plane + channel)) };
             }
         }
     }
@@ -133,7 +161,7 @@ struct Target<'a> {
 fn gather(planes: &[f32], plane: usize, target: &Target, out: &mut [f32]) {
     let &Target { size: [height, width], line, channels, epilogue } = target;
     let len = (height - 1) * line + width * channels;
-    assert!(channels.is_multiple_of(LANES) && (PLANES - 1) * plane + channels <= planes.len());
+    assert!(channels.is_multiple_of(LANES) && (POINTS * SHELF - 2) * plane + channels <= planes.len());
     assert!(len <= out.len() && epilogue.residual.is_none_or(|residual| len <= residual.len()));
     let (low, high) = match epilogue.activation {
         Activation::Clip { low, high } => (F32x4::splat(low), F32x4::splat(high)),
@@ -143,7 +171,7 @@ fn gather(planes: &[f32], plane: usize, target: &Target, out: &mut [f32]) {
     for channel in (0..channels).step_by(LANES) {
         for (x, column) in columns.iter_mut().enumerate() {
             // SAFETY: the first assertion.
-            let product = |y: usize| unsafe { F32x4::read(planes.as_ptr().add((y * POINTS + x) * plane + channel)) };
+            let product = |y: usize| unsafe { F32x4::read(planes.as_ptr().add((y * SHELF + x) * plane + channel)) };
             *column = transform_output(from_fn(product));
         }
         let bias = epilogue.bias.map_or(F32x4::splat(0.0), |bias| F32x4::load(&bias[channel..channel + LANES]));

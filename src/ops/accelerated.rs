@@ -4,7 +4,7 @@ use super::Call;
 use crate::error::{Result, ensure};
 use crate::graph::infer::transpose_order;
 use crate::graph::{Attrs, Dim, Op, window_axes};
-use crate::kernels::{self, Activation, Axis, Epilogue, Filter, FilterShape, Matrix, Packed, Scratch, Strided, Window};
+use crate::kernels::{self, Activation, Axis, Epilogue, Filter, FilterShape, Matrix, Packed, Strided, Window};
 use crate::tensor::{DType, Tensor};
 
 /// `None` leaves the call to the general code.
@@ -138,7 +138,7 @@ fn convolve(call: &Call, x: &Tensor) -> Result<Tensor> {
     let mut product = call.zeros(0)?;
     let epilogue = Epilogue { bias: call.optional(2).map(Tensor::as_slice), ..Epilogue::default() };
     let images = permuted(x, &order)?;
-    filter.convolve(images.as_slice(), window, epilogue, product.as_mut_slice(), &mut Scratch::default());
+    filter.convolve(images.as_slice(), window, epilogue, product.as_mut_slice());
     let mut result = call.zeros(0)?;
     rearrange(product.as_slice(), &dims, &order, &(0..dims.len()).collect::<Vec<_>>(), result.as_mut_slice());
     Ok(result)

@@ -76,9 +76,9 @@ impl Job {
 
 #[wasm_bindgen]
 impl Job {
-    pub fn step(&mut self) -> Result<Ts<Step>, JsError> {
+    pub fn step(&mut self, threads: usize) -> Result<Ts<Step>, JsError> {
         self.writing = None;
-        let step = match (self.advance)(self.reading.take()) {
+        let step = match crate::kernels::with_threads(threads, || (self.advance)(self.reading.take())) {
             host::Step::Wants(Request::Read { location, offset, buffer }) => {
                 let buffer = self.reading.insert(buffer);
                 Step::Read {

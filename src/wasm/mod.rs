@@ -74,6 +74,17 @@ pub fn operators() -> Job {
     Job::finished(to_js(&api::operators()))
 }
 
+/// Makes the calling thread one of the pool, for good.
+#[wasm_bindgen]
+pub fn serve(number: usize) {
+    crate::kernels::serve(number)
+}
+
+#[wasm_bindgen]
+pub fn abandon() {
+    crate::kernels::abandon();
+}
+
 #[wasm_bindgen]
 pub struct Session(api::Session);
 
@@ -97,6 +108,11 @@ impl Session {
     #[wasm_bindgen(js_name = exampleInputs)]
     pub fn example_inputs(&self) -> Job {
         Job::finished(self.0.example_inputs().and_then(tensors_to_js))
+    }
+
+    pub fn profile(&self, feeds: Ts<Feeds>) -> Job {
+        let feeds = from_js(feeds, "inputs").and_then(Feeds::into_tensors);
+        Job::new(feeds.map(|feeds| self.0.profile(feeds)), |steps| to_js(&steps))
     }
 
     pub fn run(&self, feeds: Ts<Feeds>) -> Job {

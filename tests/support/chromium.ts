@@ -5,10 +5,11 @@ import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
 import { type Browser, chromium } from 'playwright-core';
 import type { Variant } from '../../scripts/build/wasm.ts';
+import { ISOLATION_HEADERS } from '../../scripts/isolation.ts';
 import { setUpBrowser } from '../../scripts/setup/browser.ts';
 import { root } from '../../scripts/setup/shell.ts';
 import { temporaryFolder } from './fixtures.ts';
-import { serve } from './server.ts';
+import { serveWith } from './server.ts';
 
 const IMPORTS = { lowtorch: '/browser.js', 'onnxruntime-web': '/ort.wasm.bundle.min.mjs' };
 
@@ -22,7 +23,7 @@ export function launch(): Promise<Browser> {
   return chromium.launch({ executablePath: setUpBrowser() });
 }
 
-/** A Chromium in which the exports of a module can be called. It sees pkg/dist, and the files of `folder`. */
+/** A cross-origin isolated Chromium in which the exports of a module can be called. It sees pkg/dist, and the files of `folder`. */
 export async function openHarness<Module>(entry: URL, folder: string) {
   const site = temporaryFolder();
   writeFileSync(join(site, 'index.html'), `<script type="importmap">${JSON.stringify({ imports: IMPORTS })}</script>`);
@@ -33,7 +34,12 @@ export async function openHarness<Module>(entry: URL, folder: string) {
     format: 'esm',
     external: Object.keys(IMPORTS),
   });
-  const server = await serve(site, join(root, 'pkg/dist'), join(root, 'node_modules/onnxruntime-web/dist'), folder);
+  const server = await serveWith(ISOLATION_HEADERS, [
+    site,
+    join(root, 'pkg/dist'),
+    join(root, 'node_modules/onnxruntime-web/dist'),
+    folder,
+  ]);
   const browser = await launch();
 
   async function openPage(variant: Variant) {
@@ -46,14 +52,15 @@ export async function openHarness<Module>(entry: URL, folder: string) {
     await page.goto(server.url);
     type Export<Name extends keyof Module> = Extract<Module[Name], (...args: never[]) => unknown>;
     return {
+      page,
       call: <Name extends keyof Module & string>(name: Name, ...args: Parameters<Export<Name>>) =>
         page.evaluate(`import('/entry.js').then((entry) => entry.${name}(...${JSON.stringify(args)}))`) as Promise<
           Awaited<ReturnType<Export<Name>>>
         >,
       /** Also checks that the page used the variant that was asked for, and downloaded no other. */
-      async close() {
+      async close({ usesLowtorch = true } = {}) {
         await page.close();
-        assert.deepEqual([...downloaded], [`${variant}.wasm`]);
+        assert.deepEqual([...downloaded], usesLowtorch ? [`${variant}.wasm`] : []);
       },
     };
   }

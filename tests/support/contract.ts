@@ -193,13 +193,39 @@ export const CONTRACT: Record<string, (base: string) => Promise<void>> = {
     const session = await InferenceSession.create(base + ATTENTION, { threads: 2 });
     assert.deepEqual(
       [session.inputNames, session.outputNames, session.threads],
-      [['ids', 'mask'], ['logits', 'hidden'], 1],
+      [['ids', 'mask'], ['logits', 'hidden'], 2],
     );
     const example = await session.exampleInputs();
     assert.deepEqual(Array.from(example.mask?.data as Uint8Array), [1, 1, 1, 1, 1, 1, 1, 1, 0, 0]);
     const { logits } = await session.run(example);
     assert.instanceOf(logits, Tensor);
     assert.deepEqual(logits.dims, [2, 5, 11]);
+  },
+
+  async 'threads give the same bits as one thread'(base) {
+    const x = new Tensor(
+      'float32',
+      Float32Array.from({ length: 200 * 200 }, (_, at) => Math.sin(at * at) / 9),
+      [200, 200],
+    );
+    const results = [];
+    for (const threads of [1, 3]) {
+      const session = await InferenceSession.create(`${base}api/slow.pt2`, { threads });
+      assert.equal(session.threads, threads);
+      results.push(Object.values(await session.run({ x })).map(({ data }) => [...data]));
+      await session.release();
+    }
+    assert.deepEqual(results[0], results[1]);
+  },
+
+  async 'a profile has the time and the arithmetic of each step'(base) {
+    const session = await InferenceSession.create(`${base}api/slow.pt2`);
+    const { steps, flops, milliseconds } = await session.profile({
+      x: new Tensor('float32', new Float32Array(4e4), [200, 200]),
+    });
+    assert.equal(flops, 12 * 2 * 200 ** 3);
+    assert.isAbove(milliseconds, 0);
+    assert.deepInclude(steps[0], { operators: ['MatMul'], dims: [200, 200], flops: 2 * 200 ** 3 });
   },
 
   async 'a wrong name, type or shape says what was expected, and the next run works'(base) {

@@ -1,11 +1,11 @@
-// onnxruntime-web on one thread: the second opinion, and the benchmark's peer.
+// onnxruntime-web: the second opinion, and the benchmark's peer.
 
 import * as ort from 'onnxruntime-web';
 import { type Case, feedsOf, recordOf } from './cases.ts';
 
-ort.env.wasm.numThreads = 1;
-
-export async function loadPeer(onnx: Uint8Array, recorded: Case) {
+/** The first call fixes the number of threads. */
+export async function loadPeer(onnx: Uint8Array, recorded: Case, threads = 1) {
+  ort.env.wasm.numThreads = threads;
   const session = await ort.InferenceSession.create(onnx, { executionProviders: ['wasm'] });
   const feeds = Object.fromEntries(
     Object.entries(feedsOf(recorded)).map(([name, { type, data, dims }]) => [

@@ -4,9 +4,15 @@ import type { AddressInfo } from 'node:net';
 import sirv from 'sirv';
 
 /** Serves the files of some folders, all at the root, on loopback. The first folder that has a file gives it. */
-export async function serve(...folders: string[]): Promise<{ url: string; close(): void }> {
+export const serve = (...folders: string[]) => serveWith({}, folders);
+
+export async function serveWith(
+  headers: Record<string, string>,
+  folders: string[],
+): Promise<{ url: string; close(): void }> {
   const handlers = folders.map((folder) => sirv(folder, { dev: true }));
   const server = createServer((request, response) => {
+    response.setHeaders(new Map(Object.entries(headers)));
     const attempt = (index: number) => {
       const handler = handlers[index];
       if (handler) handler(request, response, () => attempt(index + 1));

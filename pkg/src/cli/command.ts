@@ -27,3 +27,10 @@ export const MODEL_FLAGS: Record<string, Flag> = {
 export class UsageError extends Error {
   readonly code = 'USAGE';
 }
+
+export function wholeNumber(flag: string, text: string | undefined, example: number): number | undefined {
+  if (text === undefined) return undefined;
+  if (!/^\d{1,9}$/.test(text))
+    throw new UsageError(`--${flag} takes a whole number, such as ${example}, but got "${text}".`);
+  return Number(text);
+}

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { convertToStream } from '../index.ts';
-import { type Command, MODEL_FLAGS, UsageError } from './command.ts';
+import { type Command, MODEL_FLAGS, UsageError, wholeNumber } from './command.ts';
 import { OutputFile } from './output-file.ts';
 import { table, valueRow } from './terminal.ts';
 
@@ -36,11 +36,10 @@ export const convertCommand: Command = {
     opset: { value: 'N', about: 'The ONNX opset (default: 18)' },
     ...MODEL_FLAGS,
   },
-  async execute(model, options, { output, opset }) {
+  async execute(model, options, flags) {
+    const { output } = flags;
     if (!output) throw new UsageError('convert needs the name of the file to write: -o OUT.onnx');
-    if (opset !== undefined && !/^\d{1,9}$/.test(opset)) {
-      throw new UsageError(`--opset takes a whole number, such as 18, but got "${opset}".`);
-    }
+    const opset = wholeNumber('opset', flags.opset, 18);
     checkOutput(output, model);
     const weightsPath = `${output}.data`;
     const [weights, onnx] = [new OutputFile(weightsPath), new OutputFile(output)];
@@ -49,7 +48,7 @@ export const convertCommand: Command = {
       const report = await convertToStream(
         model,
         { onnx: onnx.stream, externalData: weights.stream },
-        { ...options, opset: opset === undefined ? undefined : Number(opset), externalDataName: basename(weightsPath) },
+        { ...options, opset, externalDataName: basename(weightsPath) },
       );
       weights.commit();
       onnx.commit();

@@ -2,12 +2,17 @@ import { type ErrorCode, invalid, LowtorchError, reasonOf } from '../error.ts';
 import type { Job, Session } from '../generated/plain/core.js';
 import { type Compiled, Instance, lost } from './instance.ts';
 import type { Answer, Engine, Request, SessionHandle, Task } from './protocol.ts';
+import { Pool, type Spawner } from './threads.ts';
 
 /** A job, or the session that it made. It is empty while the wasm loads. */
 interface Slot {
   instance?: Instance;
   job?: Job;
   session?: Session;
+  /** How many threads the job or the session may use. */
+  threads?: number;
+  /** Of a session that is loading. Threads start meanwhile. */
+  starting?: Promise<number>;
   /** Where the answer to the pending read goes. */
   reading?: { address: number; length: number };
 }
@@ -24,12 +29,15 @@ async function readBlob(blob: Blob): Promise<Uint8Array> {
 export class LocalEngine implements Engine {
   readonly #compile: () => Promise<Compiled>;
   readonly #nextTask: () => Promise<unknown>;
+  readonly #spawner: Spawner | undefined;
   readonly #slots = new Map<number, Slot>();
   #compiled?: Promise<Compiled>;
   #instance?: Instance;
+  #pool?: Pool;
 
   /** `nextTask` lets the event loop deliver timers and messages, which is how a cancellation gets in. */
-  constructor(compile: () => Promise<Compiled>, nextTask: () => Promise<unknown>) {
+  constructor(compile: () => Promise<Compiled>, nextTask: () => Promise<unknown>, spawner: Spawner | undefined) {
+    this.#spawner = spawner;
     this.#compile = compile;
     this.#nextTask = nextTask;
   }
@@ -39,6 +47,8 @@ export class LocalEngine implements Engine {
     const instance = await this.#healthyInstance();
     const slot = this.#slots.get(id);
     if (slot) Object.assign(slot, { instance, job: instance.enter(this.#starter(instance, task)) });
+    if (slot && task.kind === 'load') slot.starting = this.#pool?.grow(task.threads);
+    if (slot && 'session' in task) slot.threads = this.#slots.get(task.session)?.threads;
     return this.resume(id, undefined);
   }
 
@@ -54,7 +64,7 @@ export class LocalEngine implements Engine {
         instance.view(reading.address, reading.length).set(bytes);
         slot.reading = undefined;
       }
-      const step = instance.enter(() => job.step());
+      const step = instance.enter(() => job.step(slot.threads ?? 1));
       switch (step.kind) {
         case 'pause':
           await this.#nextTask();
@@ -75,7 +85,7 @@ export class LocalEngine implements Engine {
           };
         case 'done':
           this.drop(id);
-          return { kind: 'done', value: this.#keepIfSession(id, instance, step.value) };
+          return { kind: 'done', value: await this.#keepIfSession(id, slot, step.value) };
         case 'failed':
           throw new LowtorchError(step.code as ErrorCode, step.message);
       }
@@ -97,7 +107,9 @@ export class LocalEngine implements Engine {
     if (!this.#instance || this.#instance.crashed) {
       // Nothing may keep the memory of a crashed instance alive.
       for (const [id, slot] of this.#slots) if (slot.instance) this.#slots.delete(id);
+      this.#pool?.stop();
       this.#instance = new Instance(compiled);
+      this.#pool = new Pool(compiled, this.#instance.memory, this.#spawner);
     }
     return this.#instance;
   }
@@ -115,14 +127,15 @@ export class LocalEngine implements Engine {
     }
     const session = this.#slots.get(task.session)?.session;
     if (!session) throw lost();
-    return () => (task.kind === 'run' ? session.run(task.feeds) : session.exampleInputs());
+    return () => (task.kind === 'example' ? session.exampleInputs() : session[task.kind](task.feeds));
   }
 
-  #keepIfSession(id: number, instance: Instance, value: unknown): unknown {
-    if (!(value instanceof instance.bindings.Session)) return value;
-    this.#slots.set(id, { instance, session: value });
-    return instance.enter(
-      (): SessionHandle => ({ id, inputNames: value.inputNames(), outputNames: value.outputNames() }),
-    );
+  async #keepIfSession(id: number, { instance, starting }: Slot, value: unknown): Promise<unknown> {
+    if (!instance || !(value instanceof instance.bindings.Session)) return value;
+    const slot: Slot = { instance, session: value };
+    this.#slots.set(id, slot);
+    const names = instance.enter(() => ({ inputNames: value.inputNames(), outputNames: value.outputNames() }));
+    slot.threads = (await starting) ?? 1;
+    return { id, ...names, threads: slot.threads } satisfies SessionHandle;
   }
 }

@@ -10,9 +10,12 @@ export interface Compiled {
   module: WebAssembly.Module;
 }
 
-export async function compile({ name, url }: Variant, load: (url: URL) => Promise<BufferSource>): Promise<Compiled> {
+export async function compile(
+  { name, url }: Variant,
+  load: (url: URL) => Promise<WebAssembly.Module>,
+): Promise<Compiled> {
   try {
-    return { name, module: await WebAssembly.compile(await load(new URL(url))) };
+    return { name, module: await load(new URL(url)) };
   } catch (cause) {
     const advice = 'Check that the file is deployed, and that this runtime allows WebAssembly with SIMD.';
     throw new LowtorchError('INTERNAL', `could not load ${url}: ${reasonOf(cause)}. ${advice}`);
@@ -22,12 +25,13 @@ export async function compile({ name, url }: Variant, load: (url: URL) => Promis
 /** One instance of the wasm. A trap leaves its memory in an unknown state, so it is never entered again. */
 export class Instance {
   readonly bindings: Bindings;
-  readonly #memory: WebAssembly.Memory;
+  readonly memory: WebAssembly.Memory;
   #crashed = false;
 
-  constructor({ name, module }: Compiled) {
+  /** With the memory of another instance, this is one more thread of that. */
+  constructor({ name, module }: Compiled, shared?: WebAssembly.Memory) {
     this.bindings = { plain, relaxed }[name]();
-    this.#memory = this.enter(() => this.bindings.initSync({ module })).memory;
+    this.memory = this.enter(() => this.bindings.initSync({ module, memory: shared })).memory;
   }
 
   get crashed(): boolean {
@@ -47,8 +51,8 @@ export class Instance {
   }
 
   /** Good only until the next call, which may grow the memory. */
-  view(address: number, length: number): Uint8Array<ArrayBuffer> {
-    return new Uint8Array(this.#memory.buffer, address, length);
+  view(address: number, length: number): Uint8Array {
+    return new Uint8Array(this.memory.buffer, address, length);
   }
 }
 

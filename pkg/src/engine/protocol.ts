@@ -1,20 +1,32 @@
 // What passes between the driver and the engine. All of it can be posted to a worker.
 
-import type { Feeds, File, Input, ModelInfo, Progress, RawTensor, Report, WriteOptions } from '../generated/types.js';
+import type {
+  Feeds,
+  File,
+  Input,
+  ModelInfo,
+  Progress,
+  RawTensor,
+  Report,
+  StepProfile,
+  WriteOptions,
+} from '../generated/types.js';
 
 export type Task =
   | { kind: 'convert'; input: Input; options: WriteOptions }
   | { kind: 'inspect'; input: Input }
   | { kind: 'operators' }
-  | { kind: 'load'; input: Input }
+  | { kind: 'load'; input: Input; threads: number | undefined }
   | { kind: 'example'; session: number }
-  | { kind: 'run'; session: number; feeds: Feeds };
+  | { kind: 'run'; session: number; feeds: Feeds }
+  | { kind: 'profile'; session: number; feeds: Feeds };
 
 export interface SessionHandle {
   /** A session keeps the id of the job that loaded it. */
   id: number;
   inputNames: string[];
   outputNames: string[];
+  threads: number;
 }
 
 export interface Results {
@@ -24,13 +36,14 @@ export interface Results {
   load: SessionHandle;
   example: RawTensor[];
   run: RawTensor[];
+  profile: StepProfile[];
 }
 
 export type Request =
   /** `location` names a file of weights. Without it, the model itself is read. */
   | { kind: 'read'; location: string | undefined; offset: number; length: number }
   /** The bytes may be a view of the wasm's memory, so copy them before any wait. */
-  | { kind: 'write'; file: File; bytes: Uint8Array<ArrayBuffer> }
+  | { kind: 'write'; file: File; bytes: Uint8Array }
   | { kind: 'progress'; progress: Progress }
   | { kind: 'done'; value: unknown };
 

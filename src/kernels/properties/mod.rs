@@ -3,6 +3,8 @@
 mod elementwise;
 mod numbers;
 mod products;
+#[cfg(not(target_family = "wasm"))]
+mod threads;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};

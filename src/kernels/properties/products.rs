@@ -101,7 +101,7 @@ fn compare_convolution(window: Window, (groups, inputs, outputs): (usize, usize,
         terms.map(term).sum()
     };
     compare([y.output * x.output, cols, cols], ending, product, |epilogue, out| {
-        Filter::new(&weights, shape).convolve(&image, window, epilogue, out, &mut Scratch::default());
+        Filter::new(&weights, shape).convolve(&image, window, epilogue, out);
     });
 }
 
@@ -194,8 +194,9 @@ fn attention_matches() {
                 let mix = |d| (0..keys).map(|j| weights[j] * f64::from(v[(2 * j + 1) * value_depth + d])).sum::<f64>();
                 want.extend((0..value_depth).map(mix));
             }
-            let mut got = vec![77.0; want.len()];
-            attention.head(0, 1, &mut got, value_depth, &mut Scratch::default());
+            let mut both = vec![77.0; 2 * want.len()];
+            attention.compute(1, 2, &mut both);
+            let got: Vec<f32> = both.chunks(value_depth).skip(1).step_by(2).flatten().copied().collect();
             assert_close(&got, &want, 1e-5, 1e-5);
         },
     );

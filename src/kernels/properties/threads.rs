@@ -1,0 +1,66 @@
+use super::noise;
+use crate::*;
+
+/// Large enough to be cut into pieces. Each result is summed in one order, so threads must not change a bit.
+fn results() -> Vec<Vec<f32>> {
+    let (data, mut all) = (noise(200_000, 1), Vec::new());
+    let epilogue = Epilogue { bias: Some(&data), residual: Some(&data[7..]), activation: Activation::Silu };
+    let mut record = |len: usize, fill: &dyn Fn(&mut [f32])| {
+        let mut out = data[..len].to_vec();
+        fill(&mut out);
+        all.push(out);
+    };
+    for (rows, depth, cols) in [(301, 40, 50), (5, 300, 333), (1, 400, 499)] {
+        let right = Packed::new(Matrix::row_major(&data, depth, cols));
+        record(rows * cols, &|out| gemm(Matrix::row_major(&data, rows, depth), &right, epilogue, out, cols));
+    }
+    let axis = Axis { input: 26, output: 26, kernel: 3, stride: 1, dilation: 1, pad: 1 };
+    let window = Window { y: axis, x: axis };
+    for (groups, inputs, outputs) in [(1, 40, 36), (1, 3, 17), (2, 5, 9), (70, 1, 1)] {
+        let filter = Filter::new(
+            &data[..groups * inputs * outputs * 9],
+            FilterShape { groups, outputs, inputs, height: 3, width: 3 },
+        );
+        record(676 * groups * outputs, &|out| filter.convolve(&data[..676 * groups * inputs], window, epilogue, out));
+    }
+    record(676 * 20, &|out| pool(Pooling::Max, &data[..676 * 20], 20, window, out));
+    let turned = Strided { data: &data, strides: &[1, 301] };
+    record(301 * 200, &|out| copy_strided(turned, &[301, 200], out));
+    record(301 * 200, &|out| arithmetic(Arithmetic::Mul, out, turned, &[301, 200]));
+    let [q, k, v] =
+        [[900, 800, 16, 1], [900, 800, 1, 16], [900, 800, 16, 1]].map(|strides| Heads { data: &data, strides });
+    let attention = Attention {
+        q,
+        k,
+        v,
+        mask: None,
+        queries: 50,
+        keys: 40,
+        depth: 16,
+        value_depth: 16,
+        scale: 0.3,
+        guard: Guard::None,
+    };
+    record(2 * 3 * 50 * 16, &|out| attention.compute(2, 3, out));
+    all
+}
+
+#[test]
+fn threads_give_the_same_bits() {
+    let alone = results();
+    for number in 1..3 {
+        std::thread::spawn(move || serve(number));
+    }
+    for count in [2, 3, 5] {
+        assert!(with_threads(count, results) == alone, "{count} threads differ");
+    }
+    let (helpers, mut rows) = (std::sync::Mutex::new(std::collections::HashSet::new()), [0u8; 8]);
+    with_threads(3, || {
+        while helpers.lock().unwrap().len() < 2 {
+            parallel_rows(&mut rows, 1, 1 << 20, &|_, _| {
+                helpers.lock().unwrap().insert(std::thread::current().id());
+                std::thread::yield_now();
+            });
+        }
+    });
+}

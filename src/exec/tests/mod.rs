@@ -5,7 +5,7 @@ mod fusion;
 mod numbers;
 mod runs;
 
-use self::numbers::{assert_close, noise};
+use self::numbers::noise;
 use super::kernel::Kernel;
 use super::{Plan, Work};
 use crate::build::{Builder, Val};
@@ -77,7 +77,7 @@ fn assert_close(got: &[Tensor], want: &[Tensor]) {
     assert_eq!(got.len(), want.len());
     for (got, want) in got.iter().zip(want) {
         assert_eq!(got.dims(), want.dims());
-        assert_close(got.cast(DType::F32).unwrap().as_slice(), &want.to_f64s(), 1e-4, 2e-5);
+        numbers::assert_close(got.cast(DType::F32).unwrap().as_slice(), &want.to_f64s(), 1e-4, 2e-5);
     }
 }
 

@@ -59,7 +59,7 @@ rules!(
     #[lowers("aten::median.default", "aten::nanmedian.default")]
     fn median_of_all(x: Val, name: Called) -> Val {
         let nothing = match x.dtype() {
-            DType::I32 | DType::I64 => x.scalar(x.dtype().integer_range().0 as i64),
+            DType::I32 | DType::I64 => x.scalar(x.dtype().integer_range().0),
             dtype => x.scalar(if dtype.is_float() { f64::NAN } else { 0.0 }),
         };
         msort(x.ravel()).pad_axis(0, 0, 1, nothing).gather(0, median_place(x.ravel(), 0, name == "nanmedian").squeeze(0))

@@ -55,7 +55,8 @@ rules!(
     fn corrcoef(x: Val) -> Result<Val> {
         let matrix = cov(x, 1.into(), None, None);
         if matrix.rank() == 0 {
-            return Ok(matrix / matrix);
+            // It is 1, or NaN for a variance of zero.
+            return Ok(matrix.binary(Op::Div, matrix));
         }
         let deviations = diagonal(Tensor::new(matrix), 0.into(), 0, 1)?.parts().re.sqrt();
         Ok((matrix / deviations.unsqueeze(1) / deviations).maximum(-1.0).minimum(1.0))

@@ -28,7 +28,7 @@ pub use self::rewrite::rewrite;
 pub use self::sampling::{Sampler, cubic_weight};
 pub use self::scan::{fold, scan};
 pub use self::sequence::{Ragged, Sequence};
-pub use self::val::{Operand, Val, composite, emit, emit_many};
+pub use self::val::{Operand, Val, composite, emit, emit_many, single_node};
 
 #[cfg(test)]
 mod tests;

@@ -43,6 +43,11 @@ pub fn composite(
     Ok(results)
 }
 
+/// A `composite` with one output.
+pub fn single_node(op: Op, attrs: Attrs, inputs: &[Option<Val>], definition: impl FnOnce() -> Val) -> Val {
+    composite(op, attrs, inputs, || Ok(vec![definition()])).map_or_else(fail, |results| results[0])
+}
+
 /// A value, or a number that takes the dtype of the value it is used with.
 pub trait Operand {
     fn to_val(self, dtype: DType) -> Val;

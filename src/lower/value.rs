@@ -89,6 +89,15 @@ impl Value {
         Value::Scalar(Scalar::Int(value.into()))
     }
 
+    /// The size at a position, or else a list of all.
+    pub fn one_or_all(sizes: &[Dim], position: Option<i64>) -> Value {
+        let mut all = sizes.iter().map(|&size| Value::Scalar(Scalar::Int(size)));
+        match position {
+            Some(position) => all.nth(position as usize).unwrap_or_default(),
+            None => Value::List(all.collect()),
+        }
+    }
+
     /// The values in nested lists, in order.
     pub fn leaves(&self) -> Vec<&Value> {
         match self {

@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+from onnx.reference import ReferenceEvaluator
 
+from conformance.operators.peer import is_beyond_onnxruntime
 from record.cases import describe
 
 
@@ -16,9 +18,9 @@ def feeds_of(case: Path) -> dict[str, np.ndarray]:
     return {item["name"]: np.array(item["data"], item["dtype"]).reshape(item["shape"]) for item in inputs}
 
 
-def run_case(session: onnxruntime.InferenceSession, path: Path) -> list[dict[str, object]]:
-    outputs = zip(session.get_outputs(), session.run(None, feeds_of(path)), strict=True)
-    return [describe(array, output.name) for output, array in outputs]
+def run_case(session: onnxruntime.InferenceSession | ReferenceEvaluator, path: Path) -> list[dict[str, object]]:
+    names = getattr(session, "output_names", None) or [output.name for output in session.get_outputs()]
+    return [describe(array, name) for name, array in zip(names, session.run(None, feeds_of(path)), strict=True)]
 
 
 def main() -> None:
@@ -27,7 +29,9 @@ def main() -> None:
     parser.add_argument("cases", nargs="+", type=Path)
     options = parser.parse_args()
     onnx.checker.check_model(options.model, full_check=True)
-    session = onnxruntime.InferenceSession(options.model, providers=["CPUExecutionProvider"])
+    model = Path(options.model).read_bytes()
+    opset = onnx.load_from_string(model).opset_import[0].version
+    session = (ReferenceEvaluator if is_beyond_onnxruntime(model, opset) else onnxruntime.InferenceSession)(model)
     print(json.dumps([run_case(session, path) for path in options.cases]))
 
 

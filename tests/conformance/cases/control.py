@@ -98,3 +98,16 @@ class Modes(nn.Module):
 
 case("autocast", Modes(torch.float16), **rows)
 case("autocast_decomposed", Modes(torch.float16), positive, decompose=True)
+
+
+def twice(x):
+    def region(y):
+        return (y.sin() * 2,)
+
+    if not torch.compiler.is_exporting():
+        return region(region(x)[0] + 1)
+    invoke = torch.ops.higher_order.invoke_subgraph
+    return invoke(region, "region", invoke(region, "region", x)[0] + 1)
+
+
+case("invoked_subgraph", twice, torch.randn(3))

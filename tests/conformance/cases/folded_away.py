@@ -2,24 +2,11 @@
 
 import torch
 from torch.fx.experimental import proxy_tensor
-from torch.utils import _pytree as pytree
 
 from conformance.operators.declare import case
+from conformance.operators.nodes import as_tensor, kept
 
 aten = torch.ops.aten
-
-
-def kept(operator, stand_in, *args, **kwargs):
-    """Calls `operator`. An export gets a node for it, whose result has the type and shape of `stand_in()`."""
-    mode = proxy_tensor.get_proxy_mode()
-    if mode is None:
-        return operator(*args, **kwargs)
-    with proxy_tensor.disable_proxy_modes_tracing():
-        result = stand_in()
-    proxy = mode.tracer.create_proxy(
-        "call_function", operator, *pytree.tree_map(mode.tracer.unwrap_proxy, (args, kwargs))
-    )
-    return proxy_tensor.track_tensor_tree(result, proxy, constant=None, tracer=mode.tracer)
 
 
 def covariances(x, counts, trust):
@@ -35,18 +22,6 @@ def covariances(x, counts, trust):
 
 for shape in [(3, 5), (1, 5), (5,)]:
     case("covariances", covariances, (torch.randn(shape), torch.tensor([1, 3, 0, 2, 1]), torch.rand(5)))
-
-
-def as_tensor(operator, *args, stand_in=None):
-    """The number that `operator` gives. An export sees `stand_in`, where it depends on the data."""
-    mode = proxy_tensor.get_proxy_mode()
-    with proxy_tensor.disable_proxy_modes_tracing():
-        number = operator(*args) if mode is None or stand_in is None else stand_in
-    if mode is None:
-        return torch.scalar_tensor(number)
-    proxy = mode.tracer.create_proxy("call_function", operator, pytree.tree_map(mode.tracer.unwrap_proxy, args), {})
-    proxy.node.meta["val"] = number
-    return kept(aten.scalar_tensor.default, lambda: torch.scalar_tensor(number), proxy)
 
 
 def layout(x):
@@ -114,3 +89,38 @@ def extreme_values(x):
 
 
 case("extreme_values", extreme_values, torch.randn(1))
+
+
+def products(x, small):
+    whole, scales = small.repeat(8, 2)[:17, :8], x[0, :3].abs()
+    return (
+        aten._int_mm(whole, small.repeat(3, 2)[:8, :8]),
+        aten._weight_int8pack_mm(x, small, scales),
+        [aten._addmm_activation(x[0], x, x, beta=2, alpha=0.5, use_gelu=flag) for flag in (False, True)],
+        kept(aten.nuclear_norm.default, lambda: x.new_empty(()), x),
+        kept(aten.matrix_exp_backward.default, x.clone, x / 4, x.mT),
+        torch.nn.functional.linear(torch.complex(x, x.mT), torch.complex(x.mT, x), torch.complex(x[0], x[1])),
+    )
+
+
+case("products", products, (torch.randn(4, 4), torch.randint(-9, 9, (3, 4), dtype=torch.int8)))
+
+
+def least_squares(a, b):
+    def results():
+        return b.new_empty(3, 2), b.new_empty(2), a.new_empty(0, dtype=torch.int64), a.new_empty(0)
+
+    return kept(aten.linalg_lstsq.default, results, a, b, driver="gels")[0]
+
+
+case("least_squares", least_squares, (torch.randn(5, 3), torch.randn(5, 2)))
+
+
+def without_effect(x):
+    if proxy_tensor.get_proxy_mode():
+        kept(aten.sym_constrain_range_for_size.default, lambda: None, 3)
+        kept(torch.ops.prims._sink_tokens.default, lambda: None, [kept(torch.ops.prims._make_token.default, lambda: x[:0].clone())])
+    return kept(torch.ops.prims.resize.default, lambda: x.new_empty(2, 3), x.new_empty(0), [2, 3]).copy_(x)
+
+
+case("without_effect", without_effect, torch.randn(2, 3))

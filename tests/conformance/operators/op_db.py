@@ -148,12 +148,22 @@ def smaller_inputs(program: ExportedProgram, args: tuple) -> Iterator[tuple]:
 
 
 def require_within_bounds(entry: str, args: tuple) -> None:
-    """PyTorch does not check that segments end within the data, and reads other memory if they do not."""
+    """PyTorch does not check that segments end within the data, nor that pivots do if there is nothing to solve."""
+    if entry.endswith("lu_solve") and any(x.numel() and x.max() > x.size(-1) for x in args if x.dtype == torch.int32):
+        raise ValueError("a pivot lies outside the matrix")
     if entry.startswith("_segment_reduce"):
         data, bounds = args
         ends = bounds if entry.endswith("offsets") else bounds.sum(-1)
         if ends.max() > data.size(bounds.dim() - 1):
             raise ValueError("a segment ends outside the data")
+
+
+def is_approximate(sample: Sample, module: torch.nn.Module, args: tuple) -> bool:
+    """Whether PyTorch's own draws of a randomised factorisation give different products. It then counts as random."""
+    if not sample.entry.endswith("lowrank") or sample.compare == "values":
+        return False
+    first, *others = (capture.run_eagerly(module, args, False) for _ in range(50))
+    return any(outputs_mismatch(other.outputs, sample, first) for other in others)
 
 
 def fill(sample: Sample, info: OpInfo, given: SampleInput) -> None:
@@ -168,6 +178,10 @@ def fill(sample: Sample, info: OpInfo, given: SampleInput) -> None:
     run = capture.run_eagerly(module, args, is_defined)
     if not run.outputs:
         raise ValueError("there is no output")
+    if is_approximate(sample, module, args):
+        # The vectors have no definite signs, so only the singular values have moments to compare.
+        sample.compare, module = "values", capture.Function(lambda *tensors: function(*tensors)[1])
+        run = capture.run_eagerly(module, args)
     shapes = capture.all_dynamic(args) if is_dynamic else None
     program = capture.export_into(sample, module, args, shapes, decompose=sample.group == "decomposed")
     require_faithful(run_graph(program, args), sample, run)
@@ -176,6 +190,8 @@ def fill(sample: Sample, info: OpInfo, given: SampleInput) -> None:
         # The operator, or a guard of the export, may refuse these sizes.
         with contextlib.suppress(Exception):
             require_within_bounds(sample.entry, other_args)
+            if is_approximate(sample, module, other_args):
+                continue
             other = capture.run_eagerly(module, other_args, is_defined)
             require_faithful(program.module()(*capture.copied(other_args)), sample, other)
             sample.runs.append(other)

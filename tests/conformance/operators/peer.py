@@ -2,12 +2,14 @@
 
 import contextlib
 import ctypes
+import re
 import sys
 
 import numpy as np
 import onnx
 import onnxruntime
 from numpy import ndarray
+from onnx.reference import ReferenceEvaluator
 from onnxruntime import OrtValue
 
 from conformance.operators import frames
@@ -24,6 +26,20 @@ def to_array(value: OrtValue) -> ndarray:
     return np.frombuffer(data, onnx.helper.tensor_dtype_to_np_dtype(value.element_type())).reshape(value.shape())
 
 
+def is_beyond_onnxruntime(model: bytes, opset: int) -> bool:
+    """It loads no opset after 27, and no random operator after 21."""
+    return opset > 27 or (opset > 21 and re.search(rb"Random(Uniform|Normal)Like", model) is not None)
+
+
+def by_reference(model: bytes, runs: list[list[ndarray]]) -> dict:
+    evaluator = ReferenceEvaluator(model)
+    defaults = {weight.name for weight in evaluator.proto_.graph.initializer}
+    inputs = [name for name in evaluator.input_names if name not in defaults]
+    with np.errstate(all="ignore"):
+        results = [list(map(np.asarray, evaluator.run(None, dict(zip(inputs, run, strict=True))))) for run in runs]
+    return {"inputs": inputs, "outputs": evaluator.output_names, "runs": results}
+
+
 def answer(model: bytes, runs: list[list[ndarray]], opset: int) -> dict:
     stage = "onnx.checker"
     try:
@@ -34,6 +50,8 @@ def answer(model: bytes, runs: list[list[ndarray]], opset: int) -> dict:
         stage = "load"
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level, options.enable_cpu_mem_arena = 1, 4, False
+        if is_beyond_onnxruntime(model, opset):
+            return by_reference(model, runs)
         session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
         stage = "run"
         inputs, outputs = ([item.name for item in items] for items in (session.get_inputs(), session.get_outputs()))

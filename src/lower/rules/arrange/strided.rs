@@ -101,14 +101,9 @@ rules!(
         set_in_place(x.alias(), source, None)
     }
 
-    #[lowers("aten::sym_stride.int", "aten::stride.int")]
-    fn stride(x: Tensor, dim: Axis) -> Option<Dim> {
-        x.layout().strides.get(dim as usize).copied()
-    }
-
-    #[lowers("aten::sym_stride.default", "aten::stride.default")]
-    fn strides(x: Tensor) -> Vec<Dim> {
-        x.layout().strides
+    #[lowers("aten::sym_stride", "aten::stride")]
+    fn stride(x: Tensor, dim: Option<Axis>) -> Value {
+        Value::one_or_all(&x.layout().strides, dim)
     }
 
     #[lowers("aten::sym_storage_offset", "aten::storage_offset")]
@@ -117,7 +112,7 @@ rules!(
     }
 
     #[lowers("aten::sym_is_contiguous", "aten::is_contiguous")]
-    fn is_contiguous(x: Tensor, memory_format: Option<i64>) -> bool {
+    pub fn is_contiguous(x: Tensor, memory_format: Option<i64>) -> bool {
         let (format, rank) = (memory_format.filter(|&format| format > 1).unwrap_or(0), x.shape().len());
         let suits_rank = format == 0 || rank as i64 - 2 == format;
         suits_rank && format_order(Some(format), rank).is_some_and(|order| x.layout().is_dense_in(&x.shape(), &order))

@@ -2,6 +2,7 @@
 
 use super::matrix::{Matrix, first_failure, iterate};
 use super::triangular::substitute;
+use crate::lower::rules::arrange::strided::is_contiguous;
 use crate::lower::rules::prelude::*;
 
 #[derive(Clone, Copy)]
@@ -23,6 +24,12 @@ fn row_numbers(batch: Vec<Dim>, count: Dim) -> Val {
 }
 
 impl Factors {
+    /// PyTorch factors the transpose of a contiguous real matrix, and its gradients rely on that.
+    fn for_determinant(a: Tensor) -> Factors {
+        let is_turned = !a.scalar_type().complex && is_contiguous(a.clone(), None);
+        Factors::of(Matrix(a.parts()).adjoint_if(is_turned))
+    }
+
     fn of(a: Matrix) -> Factors {
         let start = [a, row_numbers(a.batch(), a.order()).into(), row_numbers(a.batch(), a.size(-2)).into()];
         let state = iterate(a.order(), &start, &|at, state| {
@@ -181,22 +188,21 @@ rules!(
     }
 
     #[lowers("aten::_linalg_det")]
-    #[with(Float)]
-    fn det_with_factors(a: Parts) -> (Parts, Parts, Val) {
-        let factors = Factors::of(Matrix(a));
+    fn det_with_factors(a: Tensor) -> (Parts, Parts, Val) {
+        let factors = Factors::for_determinant(a);
         (factors.signed_product(factors.packed.diagonal()).0, factors.packed.0, factors.pivots())
     }
 
     #[lowers("aten::linalg_det", "aten::det")]
     #[with(Float)]
     fn det(a: Parts) -> Parts {
-        det_with_factors(a).0
+        let factors = Factors::of(Matrix(a));
+        factors.signed_product(factors.packed.diagonal()).0
     }
 
     #[lowers("aten::_linalg_slogdet")]
-    #[with(Float)]
-    fn slogdet_with_factors(a: Parts) -> (Parts, Val, Parts, Val) {
-        let factors = Factors::of(Matrix(a));
+    fn slogdet_with_factors(a: Tensor) -> (Parts, Val, Parts, Val) {
+        let factors = Factors::for_determinant(a);
         let (diagonal, sizes) = (factors.packed.diagonal(), factors.packed.diagonal().magnitude());
         let sign = factors.signed_product(diagonal / sizes.fill_where(sizes.equal(0.0), 1.0).into());
         (sign.0, sizes.log().sum(&[-1], false), factors.packed.0, factors.pivots())
@@ -205,7 +211,7 @@ rules!(
     #[lowers("aten::linalg_slogdet", "aten::slogdet")]
     #[with(Float)]
     fn slogdet(a: Parts) -> (Parts, Val) {
-        let (sign, logarithm, ..) = slogdet_with_factors(a);
+        let (sign, logarithm, ..) = slogdet_with_factors(Tensor::new(a));
         (sign, logarithm)
     }
 

@@ -6,21 +6,12 @@ use crate::lower::rules::pointwise::{activation::gelu, softmax::masked_softmax};
 use crate::lower::rules::prelude::*;
 use crate::lower::rules::reduce::reduction::logsumexp;
 
-/// Repeats each key or value head for the run of adjacent query heads that it serves.
-fn repeat_heads(x: Val, heads: Dim) -> Val {
-    if x.size(-3) == heads {
-        return x;
-    }
-    let split = x.shape_with(-3, &[x.size(-3), heads.floor_div(x.size(-3))]);
-    x.unsqueeze(-3).expand(&split).reshape(&x.shape_with(-3, &[heads]))
-}
-
 /// What to add to the scores: 0 where a bool mask is true, and minus infinity elsewhere.
 fn additive_mask(mask: Val, dtype: DType) -> Val {
     if mask.dtype() == DType::Bool { mask.choose(0.0.to_val(dtype), f64::NEG_INFINITY) } else { mask.cast(dtype) }
 }
 
-/// Sums over each run of query heads that `repeat_heads` made.
+/// Sums over each run of query heads that `repeat_each` made.
 fn merge_heads(grad: Val, heads: Dim) -> Val {
     if grad.size(-3) == heads { grad } else { grad.unflatten(-3, &[heads, grad.size(-3).floor_div(heads)]).sum(&[-3], false) }
 }
@@ -67,19 +58,32 @@ rules!(
     #[lowers("aten::scaled_dot_product_attention")]
     #[with(Common)]
     pub fn attention(query: Val, key: Val, value: Val, attn_mask: Option<AsIs>, dropout_p: f64, is_causal: bool, scale: Option<Scalar>, enable_gqa: bool) -> Val {
-        attention_with_weights(query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa).0
+        let definition = || attention_with_weights(query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa).0;
+        // ONNX's operator broadcasts neither the batch nor the ends of the mask, and takes the root of the scale.
+        let are_alike = [query, key, value].iter().all(|x| x.rank() == 4 && x.size(0) == query.size(0))
+            && key.size(1) == value.size(1)
+            && (enable_gqa || key.size(1) == query.size(1));
+        let attrs = match scale.map(Scalar::known) {
+            _ if !are_alike || dropout_p != 0.0 => return definition(),
+            None => attrs!(is_causal = is_causal),
+            Some(Some(scale)) if scale > 0.0 => attrs!(is_causal = is_causal, scale = scale),
+            Some(_) => return definition(),
+        };
+        let whole = |mask: Val| mask.expand(&[mask.sizes_before(-2), vec![query.size(2), key.size(2)]].concat());
+        let mask = attn_mask.map(|mask| whole(additive_mask(mask, query.dtype()).with_rank(2)));
+        single_node(Op::Attention, attrs, &[Some(query), Some(key), Some(value), mask], definition)
     }
 
     #[lowers("aten::_scaled_dot_product_attention_math")]
     #[with(Common)]
     fn attention_with_weights(query: Val, key: Val, value: Val, attn_mask: Option<AsIs>, dropout_p: f64, is_causal: bool, scale: Option<Scalar>, enable_gqa: bool) -> (Val, Val) {
-        let [key, value] = [key, value].map(|x| if enable_gqa { repeat_heads(x, query.size(-3)) } else { x });
+        let [key, value] = [key, value].map(|x| if enable_gqa { x.repeat_each(-3, query.size(-3)) } else { x });
         Scores::new(query, key, attn_mask, is_causal, scale).attend(value, dropout_p)
     }
 
     #[lowers("aten::_scaled_dot_product_flash_attention_for_cpu")]
     fn flash_attention(query: Val, key: Val, value: Val, dropout_p: f64, is_causal: bool, attn_mask: Option<AsIs>, scale: Option<Scalar>) -> (Val, Val) {
-        let [wide, key, value] = [query, key, value].map(|x| repeat_heads(x.cast(x.dtype().widened()), query.size(-3)));
+        let [wide, key, value] = [query, key, value].map(|x| x.cast(x.dtype().widened()).repeat_each(-3, query.size(-3)));
         let scores = Scores::new(wide, key, attn_mask, is_causal, scale);
         let totals = scores.unless_blind(logsumexp(scores.values, vec![-1], true)).squeeze(-1);
         (scores.attend(value, dropout_p).0.cast(query.dtype()), totals)
@@ -113,7 +117,7 @@ rules!(
         ensure!(dropout_p == 0.0, Unsupported, "the gradient of dropout is not supported");
         // The terms nearly cancel where one key takes all the weight.
         let (dtype, [grad, query, key, value]) = (grad.dtype(), [grad, query, key, value].map(|x| x.cast(DType::F64)));
-        let [keys, values] = [key, value].map(|x| repeat_heads(x, query.size(-3)));
+        let [keys, values] = [key, value].map(|x| x.repeat_each(-3, query.size(-3)));
         let weights = Scores::new(query, keys, attn_mask, is_causal, scale).attend(values, 0.0).1;
         let of_weights = grad.matmul(values.transposed());
         let of_scores = weights * (of_weights - (of_weights * weights).sum(&[-1], true)) * scale_of(query, scale);

@@ -88,7 +88,14 @@ rules!(
 
     #[lowers("aten::rms_norm")]
     fn rms_norm(x: Val, normalized_shape: Vec<Dim>, weight: Option<Val>, eps: Option<f64>) -> Val {
-        fused_rms_norm(x, normalized_shape, weight, eps).0
+        let attrs = attrs!(axis = -(normalized_shape.len() as i64), epsilon = eps.unwrap_or(x.dtype().widened().epsilon()));
+        let scale = weight.unwrap_or_else(|| Val::full(&normalized_shape, 1, x.dtype()));
+        let definition = || fused_rms_norm(x, normalized_shape, weight, eps).0;
+        // ONNX's operator rounds a 16-bit result before it scales it, and reduces float64 in float32.
+        if x.dtype() != DType::F32 || scale.dtype() != DType::F32 {
+            return definition();
+        }
+        single_node(Op::RMSNormalization, attrs, &[Some(x), Some(scale)], definition)
     }
 
     #[lowers("aten::native_group_norm")]

@@ -48,14 +48,9 @@ fn power_of_two(exponent: Dim) -> Dim {
 }
 
 rules!(
-    #[lowers("aten::sym_size.int", "aten::size.int")]
-    fn size(x: Tensor, dim: Axis) -> Dim {
-        x.form().size(dim)
-    }
-
-    #[lowers("aten::sym_size.default", "aten::size.default")]
-    fn sizes(x: Tensor) -> Vec<Dim> {
-        x.shape()
+    #[lowers("aten::sym_size", "aten::size")]
+    fn size(x: Tensor, dim: Option<Axis>) -> Value {
+        Value::one_or_all(&x.shape(), dim)
     }
 
     #[lowers("aten::sym_numel", "aten::numel")]

@@ -23,6 +23,8 @@ struct Wanted {
 struct Case {
     name: String,
     opset: i64,
+    #[serde(default)]
+    least_opset: i64,
     model: Array,
     runs: Vec<Vec<Array>>,
     wanted: Vec<Vec<Wanted>>,
@@ -89,8 +91,8 @@ fn convert_all(opset: Option<i64>) -> BTreeSet<String> {
     let mut called = BTreeSet::new();
     check_all("operators", |case, blobs| {
         coverage::take_called();
-        match frames::convert(&blobs[case.model.blob], opset.unwrap_or(case.opset)) {
-            Err(error) if error.code() == Code::OpsetTooLow && opset.is_some_and(|opset| opset < case.opset) => Ok(()),
+        match frames::convert(&blobs[case.model.blob], opset.unwrap_or(case.opset).max(case.least_opset)) {
+            Err(error) if error.code() == Code::OpsetTooLow && opset.is_some_and(|opset| opset < 18) => Ok(()),
             Err(error) => Err(error.to_string()),
             Ok(onnx) => {
                 called.extend(coverage::take_called());

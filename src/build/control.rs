@@ -89,6 +89,15 @@ pub struct Iteration {
 impl Loop {
     /// `round` gets the round's number, the condition and the carried values. The result is the carried values, then the scanned ones.
     pub fn build(self, round: impl FnOnce(Val, Val, Vec<Val>) -> Iteration) -> Vec<Val> {
+        if !self.carried.is_empty() {
+            return self.emit(round);
+        }
+        // Before opset 11, a loop must carry something.
+        let idle = Loop { carried: vec![0.to_val(DType::I64)], ..self };
+        idle.emit(|number, condition, carried| Iteration { carried, ..round(number, condition, Vec::new()) }).split_off(1)
+    }
+
+    fn emit(self, round: impl FnOnce(Val, Val, Vec<Val>) -> Iteration) -> Vec<Val> {
         let trips = self.trips.map(|trips| trips.cast(DType::I64).reshape(&[]));
         let condition = self.condition.map(|condition| condition.cast(DType::Bool).reshape(&[]));
         let inputs = self.round_inputs();

@@ -16,7 +16,7 @@ use self::spelling::Obstacle;
 pub use self::spelling::{Spelled, spell};
 use crate::build::{Val, rewrite, warn};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Fact, Family, Graph, MissingOperators};
+use crate::graph::{Body, Fact, Family, Graph, MissingOperators, Op};
 use crate::host::Host;
 use crate::optimize::remove_dead_nodes;
 use crate::tensor::DType;
@@ -79,6 +79,12 @@ fn legal_form(old: Old) -> Result<Option<Vec<Val>>, String> {
         return Ok(Some(results));
     }
     let op = old.node.op;
+    if let (Op::If, [yes, no], ..11) = (op, &old.node.bodies[..], old.opset) {
+        let shapes = |body: &Body| body.outputs.iter().map(|&output| Val::from(output).shape()).collect::<Vec<_>>();
+        if shapes(yes) != shapes(no) {
+            return Err("If with results of two shapes".into());
+        }
+    }
     if op.family() == Family::Random && old.opset >= 22 && old.is_first_pass {
         warn("onnxruntime 1.32 loads no random operator from opset 22 on. Choose opset 21 or lower to run it there");
     }

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import onnxruntime
 import torch
+import transformers.modeling_outputs  # noqa: F401  Loading a program needs the classes of its outputs.
 from huggingface_hub import hf_hub_download
 
 from conformance.zoo import MODELS, Inputs, load, text

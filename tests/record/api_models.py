@@ -61,7 +61,7 @@ class Slow(nn.Module):
 
 
 class Finder(nn.Module):
-    """The size of its result depends on the data, which opset 8 cannot express."""
+    """Opset 8 can pick elements by their values only from a fixed number of them."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -95,7 +95,7 @@ def main() -> None:
     folder = FIXTURES / "api"
     save(folder / "unsupported.pt2", Unsupported(), {"x": torch.randn(2, 4)})
     save(folder / "markup.pt2", Markup(), {"x": torch.tensor([1.5, -4.0, 0.25])})
-    save(folder / "finder.pt2", Finder(), {"x": torch.randn(5)})
+    save(folder / "finder.pt2", Finder(), {"x": torch.randn(5)}, {"x": {0: torch.export.Dim("count")}})
     save_with_external_data(folder / "external")
     size, example = torch.export.Dim("size"), {"x": torch.randn(4, 4)}
     save(folder / "slow.pt2", Slow(), example, {"x": {0: size, 1: size}})

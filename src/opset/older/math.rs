@@ -1,6 +1,6 @@
 //! Element-wise operators.
 
-use std::f64::consts::{FRAC_2_PI, LN_2, SQRT_2};
+use std::f64::consts::{FRAC_2_PI, FRAC_2_SQRT_PI, LN_2, SQRT_2};
 
 use super::Old;
 use super::index::element_numbers;
@@ -79,7 +79,9 @@ fn erf(x: Val) -> Val {
     let series = [-1.453_152_027, 1.421_413_741, -0.284_496_736, 0.254_829_592]
         .iter()
         .fold(t * 1.061_405_429, |sum, &term| (sum + term) * t);
-    (1.0 - series * (-x.square()).exp()) * x.sign()
+    // Near 0 that loses its leading digits.
+    let near = x * FRAC_2_SQRT_PI * (1.0 - x.square() * (1.0 / 3.0 - x.square() * 0.1));
+    x.abs().less(0.125).choose(near, (1.0 - series * (-x.square()).exp()) * x.sign())
 }
 
 fn round(x: Val) -> Val {

@@ -3,6 +3,7 @@
 use super::Old;
 use crate::build::{Val, emit, scan};
 use crate::graph::{Op, attrs};
+use crate::tensor::DType;
 
 /// Up to this length, a running sum is one product with a triangle of ones.
 const MAX_TRIANGLE: i64 = 16;
@@ -45,13 +46,14 @@ fn running_sum(old: Old, x: Val) -> Option<Val> {
 fn top(old: Old, x: Val) -> Option<Vec<Val>> {
     let (attrs, axis) = (&old.node.attrs, old.node.attrs.int("axis"));
     if old.opset < 11 && !(attrs.flag("largest") && attrs.flag("sorted")) {
-        let turned = |x: Val| match x.dtype().is_float() {
+        let keys = match x.dtype().is_float() {
             _ if attrs.flag("largest") => x,
-            true => -x,
+            // NaN must still rank above infinity.
+            true => (-x.cast(DType::F64)).fill_where(x.equal(f64::INFINITY), f64::MIN).nan_to(f64::NEG_INFINITY),
             false => !x,
         };
-        let (values, indices) = turned(x).topk(old.dims(1)?[0], axis, true);
-        return Some(vec![turned(values), indices]);
+        let indices = keys.topk(old.dims(1)?[0], axis, true).1;
+        return Some(vec![x.gather_elements(axis, indices), indices]);
     }
     let size = x.size(axis).fixed().filter(|_| old.opset < 10 && !old.is_constant(1))?;
     let ((values, indices), count) = (x.topk(size.into(), axis, true), old.dims(1)?[0]);

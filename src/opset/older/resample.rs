@@ -1,7 +1,7 @@
 //! Resize, GridSample and RoiAlign.
 
 use super::Old;
-use crate::build::{Iteration, Loop, Operand, Sampler, Val, cubic_weight, emit};
+use crate::build::{Iteration, Loop, Operand, Sampler, Val, cubic_weight, emit, warn};
 use crate::graph::{Attrs, Dim, Op};
 use crate::tensor::DType::{F32, F64, I64};
 
@@ -18,7 +18,7 @@ pub fn form(old: Old) -> Option<Val> {
             let grid = old.input(1)?;
             Some(sampler.sample(x.cast(grid.dtype().widened()), grid.cast(grid.dtype().widened())).cast(x.dtype()))
         }
-        Op::RoiAlign if old.opset < 16 && attrs.text("mode") == "avg" => roi_align(old, x),
+        Op::RoiAlign if !(16..22).contains(&old.opset) && attrs.text("mode") == "avg" => roi_align(old, x),
         _ => None,
     }
 }
@@ -119,13 +119,16 @@ fn resize_axis(old: Old, x: Val, axis: i64, to: Dim, scale: Val) -> Option<Val> 
 fn roi_align(old: Old, x: Val) -> Option<Val> {
     let (attrs, regions, images) = (&old.node.attrs, old.input(1)?, old.input(2)?);
     let is_aligned = attrs.text("coordinate_transformation_mode") == "half_pixel";
-    if old.opset >= 10 && !is_aligned {
+    let has_operator = (10..22).contains(&old.opset);
+    if has_operator && !is_aligned {
         return None;
+    } else if old.opset >= 22 {
+        warn("RoiAlign is a slow loop, since onnxruntime 1.32 lacks it from opset 22 on. Opsets 16 to 21 are faster");
     }
     let corners = regions * f64::from(attrs.float("spatial_scale")) - if is_aligned { 0.5 } else { 0.0 };
     let (starts, lengths) = (corners.narrow(1, 0, 2), corners.narrow(1, 2, 2) - corners.narrow(1, 0, 2));
     let lengths = if is_aligned { lengths } else { lengths.maximum(1) };
-    let (start, pending) = if old.opset >= 10 {
+    let (start, pending) = if has_operator {
         let attrs = attrs
             .clone()
             .with("coordinate_transformation_mode", "output_half_pixel".into())

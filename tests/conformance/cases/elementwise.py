@@ -17,11 +17,11 @@ FLOATS = [torch.float32, torch.float64, torch.float16]
 INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
 
 
-def each(name, functions, *args, namespace=aten):
+def each(name, functions, *args, namespace=aten, **options):
     """One case that applies all the functions, which may be given as names in `namespace`."""
     if isinstance(functions, str):
         functions = [getattr(namespace, function) for function in functions.split()]
-    case(name, lambda *tensors: [function(*tensors) for function in functions], args)
+    case(name, lambda *tensors: [function(*tensors) for function in functions], args, **options)
 
 
 def pairs(values):
@@ -127,6 +127,7 @@ each(
     "large_integers",
     "maximum minimum clamp_min clamp_max lt eq remainder floor_divide",
     *pairs(torch.tensor([2**31 + 5, 2**32 + 1, 3, -(2**31) - 5, 2**53 + 1, 2**53, -(2**32)])),
+    least_opset=9,
 )
 each(
     "large_integers",

@@ -46,9 +46,9 @@ case(
     (torch.randn(11), torch.arange(21) / 20),
 )
 case(
-    "large_integers", lambda x: (x.sum(1), x.sum(), x.prod(1), x.cumprod(1), x.cumsum(1), x.amax(1), x.argmin(1)), LARGE
+    "large_integers", lambda x: (x.sum(1), x.sum(), x.prod(1), x.cumprod(1), x.cumsum(1), x.amax(1), x.argmin(1)), LARGE, least_opset=9
 )
-case("large_integers_sorted", lambda x: (x.sort()[0], x.median(), x.cummax(1)[0], torch.isin(x, x[0] - 1)), LARGE)
+case("large_integers_sorted", lambda x: (x.sort()[0], x.median(), x.cummax(1)[0], torch.isin(x, x[0] - 1)), LARGE, least_opset=11)
 case("narrow_sum_wraps", lambda x: x.sum(dtype=torch.int32), torch.full((3,), 2**30 + 1, dtype=torch.int32))
 case("cumprod_wide_middle", lambda x: x.cumprod(0), torch.tensor([1e-30, 1e30, 1e30, 0, 1e30, 1e30]))
 

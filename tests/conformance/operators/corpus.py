@@ -45,6 +45,7 @@ class Sample:
     compare: str = "values"
     options: dict[str, Any] = field(default_factory=dict)
     opset: int | None = None
+    least_opset: int = 8
     # Why PyTorch gave no model, if it did not.
     refusal: str | None = None
 

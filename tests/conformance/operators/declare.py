@@ -23,6 +23,7 @@ def case(
     other_args: Tensor | tuple | None = None,
     *,
     opset: int | None = None,
+    least_opset: int = 8,
     decompose: bool = False,
     train: bool = False,
     compare: str = "values",
@@ -30,9 +31,10 @@ def case(
     """Exports a function or a module, and notes what it gives for `args` and for `other_args`.
 
     `dynamic_shapes` is that of torch.export, or "auto" for every axis. `opset` overrides that of the run. `decompose`
-    calls run_decompositions(). `compare` may be "shape", or name a function of invariants.py.
+    calls run_decompositions(). `compare` may be "shape", or name a function of invariants.py. `least_opset` is
+    for integers beyond 2^53, which the oldest opsets can only warn of.
     """
-    sample = Sample("cases", name, 0, opset=opset, compare=compare)
+    sample = Sample("cases", name, 0, opset=opset, least_opset=least_opset, compare=compare)
     module = model.train(train) if isinstance(model, nn.Module) else capture.Function(model)
     all_args = [(given,) if isinstance(given, Tensor) else given for given in (args, other_args) if given is not None]
     try:

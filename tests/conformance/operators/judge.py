@@ -46,7 +46,7 @@ def answer_mismatch(answer: dict, sample: Sample) -> str | None:
 
 
 def judge(sample: Sample, opset: int, ours: Worker, peer: Worker) -> Verdict:
-    verdict, opset = Verdict(sample), sample.opset or opset
+    verdict, opset = Verdict(sample), sample.opset or max(opset, sample.least_opset)
     converted = ours.ask(do="convert", model=sample.model, opset=opset)
     if "code" in converted:
         verdict.add_error("convert", converted)

@@ -64,13 +64,16 @@ rules!(
             && key.size(1) == value.size(1)
             && (enable_gqa || key.size(1) == query.size(1));
         let attrs = match scale.map(Scalar::known) {
-            _ if !are_alike || dropout_p != 0.0 => return definition(),
+            _ if !are_alike || key.size(2) == 0 || dropout_p != 0.0 => return definition(),
             None => attrs!(is_causal = is_causal),
             Some(Some(scale)) if scale > 0.0 => attrs!(is_causal = is_causal, scale = scale),
             Some(_) => return definition(),
         };
         let whole = |mask: Val| mask.expand(&[mask.sizes_before(-2), vec![query.size(2), key.size(2)]].concat());
-        let mask = attn_mask.map(|mask| whole(additive_mask(mask, query.dtype()).with_rank(2)));
+        // onnxruntime takes the least float for minus infinity, and PyTorch does not.
+        let (least, dtype) = (-query.dtype().max_value(), query.dtype());
+        let raised = |mask: Val| mask.fill_where(mask.equal(least), least * (1.0 - dtype.epsilon()));
+        let mask = attn_mask.map(|mask| whole(if mask.dtype() == DType::Bool { mask } else { raised(mask.cast(dtype)) }.with_rank(2)));
         single_node(Op::Attention, attrs, &[Some(query), Some(key), Some(value), mask], definition)
     }
 

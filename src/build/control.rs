@@ -94,7 +94,8 @@ impl Loop {
         }
         // Before opset 11, a loop must carry something.
         let idle = Loop { carried: vec![0.to_val(DType::I64)], ..self };
-        idle.emit(|number, condition, carried| Iteration { carried, ..round(number, condition, Vec::new()) }).split_off(1)
+        idle.emit(|number, condition, carried| Iteration { carried, ..round(number, condition, Vec::new()) })
+            .split_off(1)
     }
 
     fn emit(self, round: impl FnOnce(Val, Val, Vec<Val>) -> Iteration) -> Vec<Val> {

@@ -5,6 +5,7 @@
 use std::f64::consts::PI;
 
 use super::{Operand, Val};
+use crate::tensor::DType;
 
 impl Val {
     pub fn is_finite(self) -> Val {
@@ -67,5 +68,11 @@ impl Val {
     pub fn polynomial(self, coefficients: &[f64]) -> Val {
         let terms = coefficients.iter().rev().map(|&coefficient| self.scalar(coefficient));
         terms.reduce(|sum, coefficient| sum * self + coefficient).unwrap_or_else(|| self.scalar(0.0))
+    }
+
+    /// Keeps only the precision of `dtype`, for where PyTorch computes in 16 bits and that shows.
+    pub fn rounded_to(self, dtype: DType) -> Val {
+        // onnxruntime drops two casts that follow each other.
+        if dtype == self.dtype() { self } else { self.cast(dtype).unsqueeze(0).cast(self.dtype()).squeeze(0) }
     }
 }

@@ -18,12 +18,6 @@ fn cubic_slope(distance: Val, a: f64) -> Val {
     distance.less_equal(1).choose(near, ((distance * 3.0 - 10.0) * distance + 8.0) * a)
 }
 
-/// Keeps only the precision of `dtype`. PyTorch samples 16-bit floats with their own arithmetic, which moves the points.
-fn rounded(x: Val, dtype: DType) -> Val {
-    // onnxruntime drops two casts that follow each other.
-    if dtype == x.dtype() { x } else { x.cast(dtype).unsqueeze(0).cast(x.dtype()).squeeze(0) }
-}
-
 /// The attributes of GridSample.
 #[derive(Clone, Copy)]
 pub struct Sampler<'a> {
@@ -51,10 +45,10 @@ impl Sampler<'_> {
         }
         if self.padding == "reflection" {
             let (low, span) = if self.aligns_corners { (0.0, (size - 1).at_least(1)) } else { (-0.5, size) };
-            let (shifted, span) = (rounded(at - low, dtype), at.scalar(span));
+            let (shifted, span) = (Val::rounded_to(at - low, dtype), at.scalar(span));
             let folded = shifted.abs().fmod(span * 2.0);
             slope = (shifted.less(0) ^ folded.greater_equal(span)).choose(-slope, 1);
-            at = rounded(folded.minimum(span * 2.0 - folded) + low, dtype);
+            at = Val::rounded_to(folded.minimum(span * 2.0 - folded) + low, dtype);
         }
         (at.clip(0, size - 1), slope * (at.greater(0) & at.less(size - 1)).cast(at.dtype()))
     }
@@ -62,8 +56,8 @@ impl Sampler<'_> {
     fn reads_along(self, coordinates: Val, size: Dim) -> Reads {
         let (dtype, coordinates) = (coordinates.dtype(), coordinates.cast(coordinates.dtype().widened()));
         let half_span = coordinates.scalar(size - i64::from(self.aligns_corners)) / 2.0;
-        let at = rounded(rounded(coordinates + 1.0, dtype) * half_span, dtype);
-        let at = if self.aligns_corners { at } else { rounded(at - 0.5, dtype) };
+        let at = Val::rounded_to(Val::rounded_to(coordinates + 1.0, dtype) * half_span, dtype);
+        let at = if self.aligns_corners { at } else { Val::rounded_to(at - 0.5, dtype) };
         let (at, slope) = if self.mode == "cubic" { (at, at.scalar(1)) } else { self.padded(at, size, dtype) };
         let numbers = |values: &[f64]| Val::numbers(values, at.dtype());
         let (positions, weights, slopes) = match self.mode {
@@ -81,7 +75,12 @@ impl Sampler<'_> {
         };
         let is_inside = positions.greater_equal(0) & positions.less(size);
         let indices = is_inside.choose(positions, 0).cast(DType::I64);
-        Reads { indices, is_inside, weights: rounded(weights, dtype), slopes: vec![slopes * (slope * half_span)] }
+        Reads {
+            indices,
+            is_inside,
+            weights: Val::rounded_to(weights, dtype),
+            slopes: vec![slopes * (slope * half_span)],
+        }
     }
 
     pub fn reads(self, x: Val, grid: Val) -> Reads {
@@ -95,7 +94,7 @@ impl Sampler<'_> {
             Reads {
                 indices: pairs(outer.indices * stride, inner.indices, |a, b| a + b),
                 is_inside: pairs(outer.is_inside, inner.is_inside, |a, b| a & b),
-                weights: rounded(products(outer.weights, inner.weights), grid.dtype()),
+                weights: Val::rounded_to(products(outer.weights, inner.weights), grid.dtype()),
                 slopes: earlier.chain([products(outer.slopes[0], inner.weights)]).collect(),
             }
         })
@@ -105,8 +104,8 @@ impl Sampler<'_> {
         let reads = self.reads(x, grid);
         let terms = reads.values(x.cast(reads.weights.dtype())) * reads.weights.unsqueeze(1);
         let taps = terms.size(3).fixed().filter(|_| terms.dtype() != grid.dtype()).unwrap_or(0);
-        let term = |tap| rounded(terms.select(3, tap), grid.dtype());
-        let in_turn = (0..taps).map(term).reduce(|sum, term| rounded(sum + term, grid.dtype()));
+        let term = |tap| Val::rounded_to(terms.select(3, tap), grid.dtype());
+        let in_turn = (0..taps).map(term).reduce(|sum, term| Val::rounded_to(sum + term, grid.dtype()));
         in_turn
             .unwrap_or_else(|| terms.sum(&[3], false))
             .cast(x.dtype())

@@ -58,6 +58,8 @@ pub async fn retarget(host: &Host, mut graph: Graph, opset: i64) -> Result<Resul
                 }))
         })
         .await?;
+        // Also after the last pass, since a form may add nodes and then find that it is not needed.
+        remove_dead_nodes(&mut graph);
         if !changed {
             let ends = graph.body.inputs.iter().chain(&graph.body.outputs);
             if opset < 13 && ends.into_iter().any(|&value| graph[value].dtype == DType::BF16) {
@@ -65,7 +67,6 @@ pub async fn retarget(host: &Host, mut graph: Graph, opset: i64) -> Result<Resul
             }
             return Ok(if blocked.is_empty() { Ok(graph) } else { Err(blocked) });
         }
-        remove_dead_nodes(&mut graph);
     }
     bail!(Internal, "the rewrites for opset {opset} do not end")
 }

@@ -3,7 +3,7 @@
 model.pt2        from torch.export.save
 cases/NAME.json  inputs, and the outputs of eager PyTorch
 peer.onnx        what torch.onnx.export makes of model.pt2
-peer.json        how long that took
+peer.json        how long that took, or why it failed
 
 A model that is ONNX already has only peer.onnx, and cases with the outputs of onnxruntime.
 """
@@ -61,8 +61,12 @@ def fetch_onnx(name: str, folder: Path) -> None:
 def export_peer(folder: Path) -> None:
     program = torch.export.load(folder / "model.pt2")
     start = time.perf_counter()
-    torch.onnx.export(program, f=folder / "peer.onnx", external_data=False, verbose=False)
-    (folder / "peer.json").write_text(json.dumps({"seconds": time.perf_counter() - start}))
+    try:
+        torch.onnx.export(program, f=folder / "peer.onnx", external_data=False, verbose=False)
+        outcome = {"seconds": time.perf_counter() - start}
+    except torch.onnx.OnnxExporterError as error:
+        outcome = {"error": str(error)}
+    (folder / "peer.json").write_text(json.dumps(outcome))
 
 
 def main() -> None:

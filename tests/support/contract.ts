@@ -95,7 +95,14 @@ export const CONTRACT: Record<string, (base: string) => Promise<void>> = {
 
   async 'an opset that is too low says what blocks it, and what would work'(base) {
     const url = `${base}api/finder.pt2`;
-    await refused(convert(url, { opset: 8 }), 'OPSET_TOO_LOW', 'aten::index', 'picker', 'that works is 9', 'would also help');
+    await refused(
+      convert(url, { opset: 8 }),
+      'OPSET_TOO_LOW',
+      'aten::index',
+      'picker',
+      'that works is 9',
+      'would also help',
+    );
     await convert(url, { opset: 8, inputs: [{ dims: [7] }] });
     const { opsets } = await inspect(url);
     assert.deepEqual(

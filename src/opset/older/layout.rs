@@ -24,6 +24,12 @@ pub fn form(old: Old) -> Option<Vec<Val>> {
             emit(Op::Expand, attrs!(), &[value.reshape(&[]), x])
         }
         Op::Slice if opset < 10 => slice(old, x)?,
+        // This version's shape inference keeps a dynamic size as it is, unless it cannot read the bounds.
+        Op::Slice if opset == 10 && old.is_constant(1) && old.is_constant(2) => {
+            let axes = old.ints(3).unwrap_or_else(|| x.all_axes());
+            let size = axes.into_iter().map(|axis| x.size(axis)).find(|size| size.fixed().is_none())?;
+            return Some(old.with_input(1, old.input(1)? + size.to_val(I64).less(0).cast(old.input(1)?.dtype())));
+        }
         Op::Pad => pad(old, x)?,
         Op::Range if opset < 11 => {
             let [start, limit, step] = [x, old.input(1)?, old.input(2)?].map(|operand| operand.reshape(&[]));

@@ -202,3 +202,4 @@ def by_items(x, numbers):
 
 
 case("by_items", by_items, (torch.randn(5, 3), torch.tensor([1, 4, 2])), other_args=(torch.randn(5, 3), torch.tensor([-4, -2, 0])))
+case("slice_of_any_size_at_10", lambda x: ((x[:, 1:] - x[:, :-1]).sum(), (x * 3).sum()), torch.randn(2, 5), "auto", opset=10)

@@ -201,3 +201,4 @@ case(
     lambda a, v, w: (a[0].T @ v, a.mT @ v, w @ a[0].T, w @ a.mT, a[0].T.mv(v)),
     (torch.randn(2, 3, 4), torch.randn(3), torch.randn(4)),
 )
+case("histc_float16", lambda x: (x.histc(100, -3, 7), x.histc(7), x.histc(3000, -9, 9)), (torch.rand(300) * 18 - 9).half())

@@ -20,11 +20,21 @@ def setitem(a, b, c):
     return 0
 
 
+def size(self, dim):
+    return self.size(dim)
+
+
+def constrain(size):
+    return size
+
+
+size.__module__, size.__name__ = "torch.ops.aten.size", "int"
+constrain.__module__, constrain.__name__ = "torch.ops.aten.sym_constrain_range_for_size", "default"
 # An export leaves out the real getitem, and traces through the real setitem.
 getitem.__module__ = setitem.__module__ = "_operator"
 # Releases differ in which of these they save.
 MORE = [operator.abs, operator.xor, operator.pos, operator.invert, operator.not_, math.floor, math.ceil, math.pow, round]
-MORE += [getitem, setitem]
+MORE += [getitem, setitem, size, constrain]
 serialize._SYM_OPS.update(MORE)
 Verifier.check = lambda self, program: None
 
@@ -70,3 +80,4 @@ def set_row(x):
 
 
 case("set_row", set_row, torch.randn(3, 2))
+case("size_by_name", lambda x: (kept(constrain, lambda: 3, 3), as_tensor(size, x, -1))[1], torch.randn(2, 3))

@@ -158,17 +158,13 @@ def require_within_bounds(entry: str, args: tuple) -> None:
             raise ValueError("a segment ends outside the data")
 
 
-def is_approximate(sample: Sample, module: torch.nn.Module, args: tuple) -> bool:
-    """Whether PyTorch's own draws of a randomised factorisation give different products. It then counts as random."""
-    if not sample.entry.endswith("lowrank") or sample.compare == "values":
-        return False
-    first, *others = (capture.run_eagerly(module, args, False) for _ in range(50))
-    return any(outputs_mismatch(other.outputs, sample, first) for other in others)
-
-
 def fill(sample: Sample, info: OpInfo, given: SampleInput) -> None:
     choose_comparison(sample, info, given)
     function, args = as_function(info, given)
+    if sample.entry == "svd_lowrank" and given.kwargs.get("M") is not None:
+        # The rank is then too high, and the result a random approximation. Its vectors have no definite signs.
+        sample.compare, whole = "values", function
+        function = lambda *tensors: whole(*tensors)[1]  # noqa: E731
     if trace := {"prims": as_prims, "backward": as_gradient}.get(sample.group):
         function, args = trace(function, args)
     is_dynamic = sample.group == "dynamic"
@@ -178,10 +174,6 @@ def fill(sample: Sample, info: OpInfo, given: SampleInput) -> None:
     run = capture.run_eagerly(module, args, is_defined)
     if not run.outputs:
         raise ValueError("there is no output")
-    if is_approximate(sample, module, args):
-        # The vectors have no definite signs, so only the singular values have moments to compare.
-        sample.compare, module = "values", capture.Function(lambda *tensors: function(*tensors)[1])
-        run = capture.run_eagerly(module, args)
     shapes = capture.all_dynamic(args) if is_dynamic else None
     program = capture.export_into(sample, module, args, shapes, decompose=sample.group == "decomposed")
     require_faithful(run_graph(program, args), sample, run)
@@ -190,8 +182,6 @@ def fill(sample: Sample, info: OpInfo, given: SampleInput) -> None:
         # The operator, or a guard of the export, may refuse these sizes.
         with contextlib.suppress(Exception):
             require_within_bounds(sample.entry, other_args)
-            if is_approximate(sample, module, other_args):
-                continue
             other = capture.run_eagerly(module, other_args, is_defined)
             require_faithful(program.module()(*capture.copied(other_args)), sample, other)
             sample.runs.append(other)

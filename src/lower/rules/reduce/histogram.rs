@@ -56,10 +56,13 @@ rules!(
 
     #[lowers("aten::histc")]
     #[with(Common)]
-    fn histc(x: Val, bins: Dim, min: f64, max: f64) -> Val {
+    fn histc(x: Val, bins: Dim, min: f64, max: f64, dtype: Promoted) -> Val {
+        // PyTorch rounds each step of a 16-bit float, which moves values to other bins.
+        let rounded = |x: Val| if dtype.is_half() { x.rounded_to(dtype) } else { x };
         let values = x.ravel().cast(if x.dtype().is_float() { x.dtype() } else { DType::F64 });
         let (least, most) = outer_edges(values, (min != max).then(|| (values.scalar(min), values.scalar(max))), 1.0);
-        let places = ((values - least) * bins / (most - least)).minimum(bins - 1);
+        let (least, most) = (rounded(least), rounded(most));
+        let places = rounded(rounded(rounded(values - least) * rounded(values.scalar(bins))) / rounded(most - least)).minimum(bins - 1);
         let is_inside = values.greater_equal(least) & values.less_equal(most);
         tally(is_inside.choose(places, bins).cast(DType::I64), x.scalar(1), bins)
     }

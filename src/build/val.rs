@@ -215,6 +215,12 @@ impl Val {
         self.producer().filter(|node| node.op == op)?.inputs.first()?.map(Val)
     }
 
+    /// As `input_of`, for a node that has exactly two inputs.
+    pub fn inputs_of(self, op: Op) -> Option<[Val; 2]> {
+        let node = self.producer().filter(|node| node.op == op)?;
+        if let [Some(a), Some(b)] = node.inputs[..] { Some([Val(a), Val(b)]) } else { None }
+    }
+
     /// States a shape that inference could not find. It is ignored where the value comes from outside the current body.
     pub fn assume_shape(self, shape: &[Dim]) -> Val {
         with_builder(|builder| {

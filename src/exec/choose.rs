@@ -9,7 +9,7 @@ use super::plan::Operand::{self, Absent, AsItIs, InOrder, Made};
 use super::plan::{Choice, Planner};
 use super::step::required;
 use crate::error::Result;
-use crate::graph::infer::{reduced_axes, transpose_order};
+use crate::graph::infer::transpose_order;
 use crate::graph::{Family, Node, Op, ValueId, wrap_axis};
 use crate::kernels::{Activation, Arithmetic, Matrix, Packed, Pooling};
 use crate::ops::accelerated::{channels_last, filter, is_planar, pack};
@@ -18,8 +18,8 @@ use crate::tensor::{DType, Tensor};
 impl Planner<'_> {
     pub fn choose(&self, node: &Node) -> Choice {
         let is_float = |value: &ValueId| self.graph[*value].dtype == DType::F32;
-        let has_kernel =
-            matches!(node.outputs[..], [output] if is_float(&output)) && node.input(0).iter().all(is_float);
+        let has_kernel = (node.outputs.len() == 1 || node.op == Op::Split)
+            && node.outputs.iter().chain(&node.input(0)).all(is_float);
         let choice = has_kernel.then(|| self.float_kernel(node)).flatten().or_else(|| self.keeping_layout(node));
         choice.unwrap_or_else(|| self.on_row_major(Kernel::General(None), node))
     }
@@ -81,18 +81,20 @@ impl Planner<'_> {
             {
                 Some(self.on_row_major(Kernel::LayerNorm, node))
             }
+            Op::Resize if rank > 2 && self.lies_in(x, &channels_last(rank)) && attrs.get("axes").is_none() => {
+                let operands = node.inputs.iter().map(|input| input.map_or(Absent, AsItIs)).collect();
+                Some(Choice {
+                    kernel: Kernel::General(Some(channels_last(rank))),
+                    operands,
+                    order: Some(channels_last(rank)),
+                })
+            }
             Op::MaxPool if is_planar(rank) => over_images(Kernel::Pool(Pooling::Max)),
             // In `ceil_mode` a window can reach beyond the padding, and that part does not count.
             Op::AveragePool if is_planar(rank) && !(counts_padding && attrs.flag("ceil_mode")) => {
                 over_images(Kernel::Pool(if counts_padding { Pooling::AverageWithPadding } else { Pooling::Average }))
             }
-            Op::GlobalAveragePool => over_images(Kernel::GlobalAverage),
-            Op::ReduceMean if rank > 2 && self.lies_in(x, &channels_last(rank)) => {
-                let mut axes = reduced_axes(attrs, Some(self.graph[node.input(1)?].tensor()?.to_i64s()), rank).ok()?;
-                axes.sort_unstable();
-                over_images(Kernel::GlobalAverage).filter(|_| axes.into_iter().eq(2..rank))
-            }
-            _ => None,
+            _ => self.moving_kernel(node),
         }
     }
 

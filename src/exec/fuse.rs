@@ -119,6 +119,10 @@ impl<'a> Matcher<'a> {
     /// The activation that one node is.
     pub fn unary(&self, node: &Node) -> Option<Activation> {
         let bound = |position| node.input(position).map_or(Some(None), |x| Some(Some(self.graph[x].number()? as f32)));
+        if node.op == Op::Pow {
+            let keeps_rank = self.graph[node.input(1)?].rank() <= self.graph[node.input(0)?].rank();
+            return (keeps_rank && bound(1)? == Some(2.0)).then_some(Activation::Square);
+        }
         activation(node.op, &node.attrs, [bound(1)?, bound(2)?])
     }
 

@@ -4,9 +4,10 @@ use std::rc::Rc;
 
 use super::layout::{Order, padded, rearranged, row_major, strides_along};
 use super::memory::Workspace;
+use super::moves;
 use super::step::required;
 use crate::error::{Result, ensure};
-use crate::graph::{Attr, Fact, Node, ValueId, wrap_axis};
+use crate::graph::{Attr, Fact, Node, Op, ValueId, wrap_axis};
 use crate::kernels::{
     self, Activation, Arithmetic, Attention, Epilogue, Filter, FilterShape, Guard, Heads, Matrix, Packed, Pooling,
     Strided,
@@ -53,7 +54,16 @@ pub enum Kernel {
         activation: Activation,
     },
     Pool(Pooling),
-    GlobalAverage,
+    /// A part of the first operand.
+    Pick {
+        from: Order,
+        to: Order,
+    },
+    Join(Order),
+    Sum {
+        order: Order,
+        axes: Vec<usize>,
+    },
     /// Takes queries, keys, values and mask, and has the order of each. The result has its heads inside its rows.
     Attention {
         orders: [Order; 4],
@@ -72,11 +82,11 @@ pub struct Shapes<'a> {
 }
 
 impl Shapes<'_> {
-    fn operand(&self, position: usize) -> Result<&[usize]> {
+    pub fn operand(&self, position: usize) -> Result<&[usize]> {
         Ok(required(self.operands[position].as_ref())?.dims())
     }
 
-    fn result(&self) -> Result<Vec<usize>> {
+    pub fn result(&self) -> Result<Vec<usize>> {
         required(self.outputs.first().and_then(Fact::dims))
     }
 
@@ -91,11 +101,11 @@ fn require_equal(a: usize, b: usize) -> Result<()> {
     Ok(())
 }
 
-fn count(dims: &[usize]) -> usize {
+pub fn count(dims: &[usize]) -> usize {
     dims.iter().copied().fold(1, usize::saturating_mul)
 }
 
-fn floats(operands: &Operands, position: usize) -> Option<&[f32]> {
+pub fn floats(operands: &Operands, position: usize) -> Option<&[f32]> {
     operands.get(position)?.as_ref().map(Tensor::as_slice)
 }
 
@@ -105,7 +115,7 @@ fn each_run(values: &mut [f32], row: usize, work: &(dyn Fn(&mut [f32]) + Sync)) 
 }
 
 /// An action that fills a new tensor, unless that is empty.
-fn filling(dims: Vec<usize>, fill: impl Fn(&Operands, &mut [f32]) -> Result<()> + 'static) -> Result<Action> {
+pub fn filling(dims: Vec<usize>, fill: impl Fn(&Operands, &mut [f32]) -> Result<()> + 'static) -> Result<Action> {
     Ok(Box::new(move |operands, workspace| {
         let mut result = workspace.buffers.take(&dims)?;
         if !result.is_empty() {
@@ -212,7 +222,9 @@ impl Kernel {
                 let (window, channels) = (window(attrs, dims, &kernel)?, dims[1]);
                 each_image(shapes, move |image, out| kernels::pool(kind, image, channels, window, out))
             }
-            Kernel::GlobalAverage => each_image(shapes, kernels::global_average),
+            Kernel::Pick { from, to } => moves::pick(shapes, from, to),
+            Kernel::Join(order) => moves::join(shapes, order),
+            Kernel::Sum { order, axes } => moves::sum(shapes, order, axes),
             Kernel::Attention { orders, scale, guard } => attention(shapes, orders, *scale, *guard),
         }
     }
@@ -235,10 +247,19 @@ fn general(shapes: &Shapes, order: Option<&[usize]>) -> Result<Action> {
         let axis = wrap_axis(axis, order.len())?;
         attrs.set("axis".into(), Attr::Int(required(order.iter().position(|&own| own == axis))? as i64));
     }
+    let is_resize = op == Op::Resize;
+    if is_resize {
+        let places = (0..order.len()).filter_map(|axis| order.iter().position(|&own| own == axis));
+        attrs.set("axes".into(), Attr::Ints(places.map(|place| place as i64).collect()));
+    }
     outputs.iter_mut().for_each(|output| output.shape = reordered(&output.shape, order));
     let stored = |operand: &Tensor| reordered(&padded(operand.dims(), order.len(), 1), order);
-    let operand_dims: Vec<Vec<usize>> =
-        shapes.operands.iter().map(|x| x.as_ref().map(stored).unwrap_or_default()).collect();
+    let operand_dims: Vec<Vec<usize>> = shapes
+        .operands
+        .iter()
+        .take(if is_resize { 1 } else { usize::MAX })
+        .map(|x| x.as_ref().map(stored).unwrap_or_default())
+        .collect();
     Ok(Box::new(move |operands, _| {
         for (operand, dims) in operands.iter_mut().zip(&operand_dims) {
             *operand = operand.as_ref().map(|operand| operand.reshaped(dims)).transpose()?;
@@ -248,7 +269,7 @@ fn general(shapes: &Shapes, order: Option<&[usize]>) -> Result<Action> {
     }))
 }
 
-fn borrowed(operands: &Operands) -> Vec<Option<&Tensor>> {
+pub fn borrowed(operands: &Operands) -> Vec<Option<&Tensor>> {
     operands.iter().map(Option::as_ref).collect()
 }
 

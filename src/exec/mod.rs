@@ -8,7 +8,9 @@ mod fuse;
 mod kernel;
 mod layout;
 mod memory;
+mod moves;
 mod plan;
+mod planar;
 mod profile;
 mod step;
 #[cfg(test)]
@@ -61,6 +63,7 @@ pub struct Plan {
 impl Plan {
     /// Reads every weight that the graph uses. The plan needs the source no longer.
     pub async fn new(host: &Host, graph: Graph) -> Result<Plan> {
+        let graph = planar::with_planar_convolutions(host, graph).await?;
         let (routine, constants) = plan::plan(&graph, host).await?;
         Ok(Plan { routine, constants, workspace: Workspace::default() })
     }

@@ -21,6 +21,11 @@ pub enum Activation {
         offset: f32,
     },
     HardSwish,
+    Negate,
+    Abs,
+    Square,
+    Sqrt,
+    Reciprocal,
     Exp,
     Erf,
     Tanh,
@@ -46,19 +51,24 @@ impl Activation {
                 let sixth = constant(&(1.0 / 6.0));
                 update(values, |x| x * unit(x.mul_add(sixth, half)));
             }
+            Self::Negate => update(values, |x| x * splat(-1.0)),
+            Self::Abs => update(values, F32x4::abs),
+            Self::Square => update(values, |x| x * x),
+            Self::Sqrt => update(values, F32x4::sqrt),
+            Self::Reciprocal => update(values, |x| one / x),
             Self::Exp => update(values, exp),
             Self::Erf => update(values, erf),
             Self::Tanh => update(values, tanh),
-            Self::Sigmoid => update(values, |x| one / (one + exp(zero - x))),
-            Self::Silu => update(values, |x| x / (one + exp(zero - x))),
+            Self::Sigmoid => update(values, |x| one / one_plus_exp2(x * constant(&-LOG2_E))),
+            Self::Silu => update(values, |x| x / one_plus_exp2(x * constant(&-LOG2_E))),
             Self::Gelu => update(values, |x| {
                 let tail = half * erfc_of_positive(x.abs() * constant(&FRAC_1_SQRT_2));
                 x * x.if_less(zero, tail, one - tail)
             }),
             // (1 + tanh(u)) / 2 is sigmoid(2u).
             Self::GeluTanh => update(values, |x| {
-                const SCALE: f32 = -2.0 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
-                x / (one + exp(x * polynomial(x * x, &[SCALE * 0.044715, SCALE])))
+                const SCALE: f32 = -2.0 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * LOG2_E;
+                x / one_plus_exp2(x * polynomial(x * x, &[SCALE * 0.044715, SCALE]))
             }),
         }
     }
@@ -93,13 +103,28 @@ pub(super) fn exp(x: F32x4) -> F32x4 {
     exp_of_remainder(x, n) * first.exponent_from_low_bits() * second.exponent_from_low_bits()
 }
 
-/// A shorter `exp` for `x <= 0`, which gives zero under 1e-38.
+/// Two factors of `2^x`, for `x` from -127 to 128. At those ends the second is zero and infinity.
+#[inline(always)]
+fn exp2_factors(x: F32x4) -> (F32x4, F32x4) {
+    // The least relative error between -0.5 and 0.5, which is 1e-7.
+    #[expect(clippy::approx_constant, reason = "the fit moves it away from ln 2")]
+    const SERIES: [f32; 6] = [1.326_472_5e-3, 9.671_514e-3, 5.550_733_6e-2, 0.240_222_42, 0.693_147, 1.0];
+    let rounder = constant(&ROUNDER);
+    let rounded = x + rounder;
+    (polynomial(x - (rounded - rounder), &SERIES), rounded.exponent_from_low_bits())
+}
+
+#[inline(always)]
+fn one_plus_exp2(x: F32x4) -> F32x4 {
+    let (fraction, power) = exp2_factors(x.at_least(constant(&-127.0)).at_most(constant(&128.0)));
+    fraction.mul_add(power, constant(&1.0))
+}
+
+/// A shorter `exp` for `x <= 0`, which gives zero under 1e-38. Its relative error grows to 5e-6 there.
 #[inline(always)]
 pub(super) fn exp_of_negative(x: F32x4) -> F32x4 {
-    let x = x.at_least(constant(&-88.0));
-    let rounder = constant(&ROUNDER);
-    let rounded = x.mul_add(constant(&LOG2_E), rounder);
-    exp_of_remainder(x, rounded - rounder) * rounded.exponent_from_low_bits()
+    let (fraction, power) = exp2_factors((x * constant(&LOG2_E)).at_least(constant(&-127.0)));
+    fraction * power
 }
 
 /// Abramowitz and Stegun, formula 7.1.26: absolute error 1.5e-7 before rounding.

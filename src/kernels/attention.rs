@@ -1,6 +1,6 @@
 //! `softmax(scale * q kᵀ + mask) v`, a band of queries at a time, so that the scores never exist in full.
 
-use super::norm::softmax;
+use super::norm::exponentiate;
 use super::simd::{F32x4, update, update_with};
 use super::threads::{Shared, parallel_ranges};
 use super::{Epilogue, Matrix, Scratch, aligned, gemm, volume, with_scratch};
@@ -81,18 +81,25 @@ impl Attention<'_> {
         let (rows, scale) = (BAND.min(self.queries - first), F32x4::splat(self.scale));
         let (scores, results) = (aligned(products, rows * self.keys), aligned(image, rows * self.value_depth));
         gemm(self.q.matrix([batch, head, first], rows, self.depth), keys, Epilogue::default(), scores, self.keys);
+        let mut divisors = [1.0; BAND];
         for (index, row) in scores.chunks_exact_mut(self.keys.max(1)).enumerate() {
             match self.mask.map(|mask| mask.matrix([batch, head, first + index], 1, self.keys)) {
                 Some(mask) if mask.col_stride == 1 => update_with(row, mask.data, |x, mask| x * scale + mask),
                 Some(mask) => update(row, |x| x * scale + F32x4::splat(mask.data[0])),
                 None => update(row, |x| x * scale),
             }
-            softmax(row);
-            if self.guard == Guard::NanRows && row[0].is_nan() {
+            divisors[index] = exponentiate(row);
+            if self.guard == Guard::NanRows && divisors[index].is_nan() {
                 row.fill(0.0);
+                divisors[index] = 1.0;
             }
         }
         gemm(Matrix::row_major(scores, rows, self.keys), values, Epilogue::default(), results, self.value_depth);
+        // There are usually fewer results than weights to divide.
+        for (row, divisor) in results.chunks_mut(self.value_depth.max(1)).zip(divisors) {
+            let factor = F32x4::splat(1.0 / divisor);
+            update(row, |x| x * factor);
+        }
         results
     }
 }

@@ -2,6 +2,7 @@
 
 use super::gemm::{Rows, Run, multiply};
 use super::simd::LANES;
+use super::tile::SKIPPED;
 use super::winograd::{self, Winograd};
 use super::{
     Axis, Epilogue, Matrix, Packed, Strided, Window, copy_strided, extent, parallel_rows, volume, with_scratch,
@@ -33,6 +34,7 @@ pub struct Filter {
     shape: FilterShape,
     /// A matrix for each group, with rows in the order height, width, input. Depthwise groups share one.
     matrices: Vec<Packed>,
+    is_finite: bool,
     /// Made for the first image that it suits, and `None` if the weights rule it out.
     winograd: OnceLock<Option<Winograd>>,
 }
@@ -58,7 +60,12 @@ impl Filter {
             }
             Packed::new(Matrix::row_major(data, cols, depth).transposed())
         };
-        Self { shape, matrices: (0..count).map(pack).collect(), winograd: OnceLock::new() }
+        Self {
+            shape,
+            matrices: (0..count).map(pack).collect(),
+            is_finite: taps > 1 && winograd::is_safe(weights),
+            winograd: OnceLock::new(),
+        }
     }
 
     pub fn shape(&self) -> FilterShape {
@@ -90,7 +97,6 @@ impl Filter {
 
     fn convolve_image(&self, image: &[f32], window: Window, epilogue: Epilogue, out: &mut [f32]) {
         let FilterShape { groups, outputs, inputs, height, width } = self.shape;
-        let Window { y, x } = window;
         if winograd::pays(self.shape, window)
             && winograd::is_safe(image)
             && let Some(filter) = self.winograd.get_or_init(|| Winograd::new(&self.matrices[0]))
@@ -99,12 +105,19 @@ impl Filter {
         }
 
         let (channels, out_channels, depthwise) = (groups * inputs, groups * outputs, self.shape.is_depthwise());
+        // A wide dilation puts many taps in the padding. Zero times their weights is zero, unless those are not finite.
+        let trimmed = |axis: Axis| if axis.dilation > 1 && self.is_finite { axis.trimmed() } else { (axis, 0) };
+        let ((y, top), (x, left)) = (trimmed(window.y), trimmed(window.x));
+        let window = Window { y, x };
         let copy = window.is_padded() || (depthwise && !channels.is_multiple_of(LANES));
         let line = volume([if copy { x.span() } else { x.input }, channels]);
         // Where the taps of one kernel row touch in memory, they make one run.
         let joined = if groups == 1 && x.dilation == 1 { width.max(1) } else { 1 };
-        let taps =
-            |row| (0..width).step_by(joined).map(move |tap| row * y.dilation * line + tap * x.dilation * channels);
+        let run_at = |row: usize, tap: usize| match (row.wrapping_sub(top), tap.wrapping_sub(left)) {
+            (row, tap) if row < y.kernel && tap < x.kernel => row * y.dilation * line + tap * x.dilation * channels,
+            _ => SKIPPED,
+        };
+        let taps = |row| (0..width).step_by(joined).map(move |tap| run_at(row, tap));
         let runs: Vec<usize> = (0..height).flat_map(taps).collect();
         let run = if depthwise { Run::PerColumn } else { Run::Shared(joined * inputs) };
         let (line_stride, out_line) = (line.saturating_mul(y.stride), x.output * out_channels);
@@ -117,7 +130,7 @@ impl Filter {
                 for (out, first) in out.chunks_mut(band.saturating_mul(out_line)).zip((start..).step_by(band)) {
                     let lines = out.len() / out_line;
                     let data = if copy {
-                        let rows = extent([(lines, y.stride), (height, y.dilation)]);
+                        let rows = extent([(lines, y.stride), (y.kernel, y.dilation)]);
                         window.pad_rows(image, channels, first * y.stride, rows, &mut scratch.image)
                     } else {
                         &image[first * line_stride..]

@@ -5,7 +5,7 @@
 
 use super::simd::{LANES, update_with};
 use super::threads::{parallel_ranges, pieces_for};
-use super::tile::{Job, strip};
+use super::tile::{Job, SKIPPED, strip};
 use super::{Activation, Matrix, Packed, extent, volume};
 use std::ops::Range;
 
@@ -100,7 +100,7 @@ pub(super) fn multiply(left: &Rows, right: &Packed, epilogue: Epilogue, out: &mu
         }
         return;
     }
-    let last_run = left.runs.iter().copied().max().unwrap_or(0);
+    let last_run = left.runs.iter().copied().filter(|&run| run != SKIPPED).max().unwrap_or(0);
     let left_len = extent([left.lines, left.rows, (run_extent, 1)]).saturating_add(last_run);
     assert!(left_len <= left.data.len(), "the left operand is larger than its slice");
 

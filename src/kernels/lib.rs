@@ -28,8 +28,8 @@ pub use conv::{Filter, FilterShape};
 pub use gemm::{Epilogue, gemm};
 pub use norm::{instance_norm, layer_norm, softmax};
 pub use pack::{Matrix, Packed};
-pub use pool::{Pooling, global_average, pool};
-pub use strided::{Arithmetic, Strided, add_scaled, arithmetic, copy_strided};
+pub use pool::{Pooling, pool, sum_rows};
+pub use strided::{Arithmetic, Strided, add_scaled, arithmetic, copy_strided, join};
 pub use threads::{MAX_THREADS, abandon, parallel_rows, serve, with_threads};
 pub use window::{Axis, Window};
 

@@ -1,24 +1,29 @@
 //! Normalisation of one row.
 
 use super::activation::exp_of_negative;
-use super::simd::{F32x4, fold, update, update_with};
+use super::simd::{F32x4, fold, total, update, update_with};
 
 /// The largest value that is not NaN.
 fn largest(row: &[f32]) -> f32 {
-    let lanes = fold(row, f32::NEG_INFINITY, F32x4::splat(f32::NEG_INFINITY), F32x4::at_least);
+    let lanes = fold(row, f32::NEG_INFINITY, F32x4::splat(f32::NEG_INFINITY), F32x4::at_least, F32x4::at_least);
     lanes.to_array().into_iter().fold(f32::NEG_INFINITY, |a, b| if a < b { b } else { a })
 }
 
 /// The sum of `f` over `row`, in blocks so that long rows keep their precision. `f(fill)` must be zero.
 #[inline(always)]
-fn sum_of(row: &[f32], fill: f32, f: impl Fn(F32x4) -> F32x4) -> f64 {
-    row.chunks(256).map(|block| f64::from(fold(block, fill, F32x4::splat(0.0), |sum, x| sum + f(x)).sum())).sum()
+pub(super) fn sum_of(row: &[f32], fill: f32, f: impl Fn(F32x4) -> F32x4) -> f64 {
+    row.chunks(256).map(|block| f64::from(total(block, fill, &f))).sum()
+}
+
+/// A softmax but for its division. Gives the divisor.
+pub(super) fn exponentiate(row: &mut [f32]) -> f32 {
+    let largest = F32x4::splat(largest(row));
+    update(row, |x| exp_of_negative(x - largest));
+    sum_of(row, 0.0, |x| x) as f32
 }
 
 pub fn softmax(row: &mut [f32]) {
-    let largest = F32x4::splat(largest(row));
-    update(row, |x| exp_of_negative(x - largest));
-    let scale = F32x4::splat(1.0 / sum_of(row, 0.0, |x| x) as f32);
+    let scale = F32x4::splat(1.0 / exponentiate(row));
     update(row, |x| x * scale);
 }
 

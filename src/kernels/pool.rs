@@ -1,6 +1,8 @@
-//! Channels-last pooling.
+//! Channels-last pooling, and sums along an axis.
 
-use super::simd::{F32x4, fold, update, update_with};
+use super::norm::sum_of;
+use super::simd::{F32x4, total, update, update_with};
+use super::threads::PASS_COST;
 use super::{Window, parallel_rows, volume};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,7 +20,7 @@ pub fn pool(kind: Pooling, image: &[f32], channels: usize, window: Window, out: 
     assert_eq!(image.len(), volume([y.input, x.input, channels]), "the image does not fit the window");
     assert_eq!(out.len(), volume([y.output, x.output, channels]), "the result does not fit the window");
     // A maximum that passes NaN on is slow, and seldom needed.
-    let has_nan = kind == Pooling::Max && fold(image, 0.0, F32x4::splat(0.0), |a, b| a + b).sum().is_nan();
+    let has_nan = kind == Pooling::Max && total(image, 0.0, |x| x).is_nan();
     let pool_pixel = |(index, pixel): (usize, &mut [f32])| {
         pixel.fill(if kind == Pooling::Max { f32::NEG_INFINITY } else { 0.0 });
         let mut count = 0;
@@ -44,24 +46,32 @@ pub fn pool(kind: Pooling, image: &[f32], channels: usize, window: Window, out: 
     });
 }
 
-/// The mean of each of the `out.len()` channels of one image.
-pub fn global_average(image: &[f32], out: &mut [f32]) {
-    /// Pixels are summed in blocks, so that large images keep their precision.
-    const PIXELS: usize = 256;
-    const CHANNELS: usize = 256;
-    let channels = out.len();
-    assert!(image.len().is_multiple_of(channels), "the image does not have whole pixels");
-    out.fill(0.0);
-    for block in image.chunks(channels.saturating_mul(PIXELS).max(1)) {
-        for (part, out) in out.chunks_mut(CHANNELS).enumerate() {
-            let sums = &mut [0.0; CHANNELS][..out.len()];
-            for pixel in block.chunks_exact(channels) {
-                update_with(sums, &pixel[part * CHANNELS..], |sum, value| sum + value);
+/// For each block of `rows` rows of `width` values, `factor` times the sum of the rows.
+pub fn sum_rows(blocks: &[f32], rows: usize, width: usize, factor: f32, out: &mut [f32]) {
+    /// Rows are summed in batches, so that long sums keep their precision.
+    const BATCH: usize = 256;
+    const COLUMNS: usize = 256;
+    assert!(out.len().is_multiple_of(width) && blocks.len() == volume([out.len(), rows]), "the sums do not fit");
+    parallel_rows(out, width, rows.saturating_mul(PASS_COST), &|first, out| {
+        for (index, out) in (first..).zip(out.chunks_exact_mut(width)) {
+            let block = &blocks[index * rows * width..][..rows * width];
+            if width == 1 {
+                out[0] = sum_of(block, 0.0, |x| x) as f32 * factor;
+                continue;
             }
-            update_with(out, sums, |total, sum| total + sum);
+            out.fill(0.0);
+            for batch in block.chunks(width.saturating_mul(BATCH)) {
+                for (part, out) in out.chunks_mut(COLUMNS).enumerate() {
+                    let sums = &mut [0.0; COLUMNS][..out.len()];
+                    for row in batch.chunks_exact(width) {
+                        update_with(sums, &row[part * COLUMNS..], |sum, value| sum + value);
+                    }
+                    update_with(out, sums, |total, sum| total + sum);
+                }
+            }
+            update(out, |sum| sum * F32x4::splat(factor));
         }
-    }
-    divide(out, image.len() / channels.max(1));
+    });
 }
 
 fn divide(sums: &mut [f32], count: usize) {

@@ -9,8 +9,8 @@ mod lanes {
     use core::arch::wasm32::*;
     pub use core::arch::wasm32::{
         f32x4_abs as abs, f32x4_add as add, f32x4_div as div, f32x4_lt as less, f32x4_max as max, f32x4_mul as mul,
-        f32x4_pmax as at_least, f32x4_pmin as at_most, f32x4_splat as splat, f32x4_sub as sub, v128 as Lanes,
-        v128_bitselect as select,
+        f32x4_pmax as at_least, f32x4_pmin as at_most, f32x4_splat as splat, f32x4_sqrt as sqrt, f32x4_sub as sub,
+        v128 as Lanes, v128_bitselect as select,
     };
 
     #[inline(always)]
@@ -44,6 +44,7 @@ mod lanes {
 
     lanewise! {
         abs(a) a.abs();
+        sqrt(a) a.sqrt();
         add(a, b) a + b;
         sub(a, b) a - b;
         mul(a, b) a * b;
@@ -171,6 +172,11 @@ impl F32x4 {
         Self(lanes::abs(self.0))
     }
 
+    #[inline(always)]
+    pub fn sqrt(self) -> Self {
+        Self(lanes::sqrt(self.0))
+    }
+
     /// NaN if either is NaN. Several instructions on x86, where `at_least` is one.
     #[inline(always)]
     pub fn max(self, other: Self) -> Self {
@@ -239,10 +245,38 @@ pub fn update_with(values: &mut [f32], other: &[f32], f: impl Fn(F32x4, F32x4) -
     }
 }
 
-/// Folds the vectors of `values`. Lanes past the end hold `fill`.
+/// Copies the first of `from`, bit for bit. A short `memory.copy` costs more than its bytes, since it leaves the wasm.
 #[inline(always)]
-pub fn fold(values: &[f32], fill: f32, start: F32x4, f: impl Fn(F32x4, F32x4) -> F32x4) -> F32x4 {
+pub fn copy(to: &mut [f32], from: &[f32]) {
+    if to.len() > 128 {
+        return to.copy_from_slice(&from[..to.len()]);
+    }
+    // The bound changes nothing, but keeps the compiler from making this loop a `memory.copy`.
+    let no_bound = constant(&f32::NEG_INFINITY);
+    update_with(to, from, |_, value| value.at_least(no_bound));
+}
+
+/// Folds the vectors of `values` in four chains, which hides the latency of `f`. Lanes past the end hold `fill`.
+#[inline(always)]
+pub fn fold(
+    values: &[f32],
+    fill: f32,
+    start: F32x4,
+    f: impl Fn(F32x4, F32x4) -> F32x4,
+    join: impl Fn(F32x4, F32x4) -> F32x4,
+) -> F32x4 {
     let (whole, rest) = values.as_chunks();
-    let total = whole.iter().fold(start, |total, chunk| f(total, F32x4::from_array(chunk)));
+    let (fours, others) = whole.as_chunks::<4>();
+    let step = |totals: [F32x4; 4], four: &[[f32; LANES]; 4]| {
+        std::array::from_fn(|i| f(totals[i], F32x4::from_array(&four[i])))
+    };
+    let [a, b, c, d] = fours.iter().fold([start; 4], step);
+    let total = others.iter().fold(join(join(a, b), join(c, d)), |total, chunk| f(total, F32x4::from_array(chunk)));
     if rest.is_empty() { total } else { f(total, F32x4::load_or(rest, fill)) }
+}
+
+/// The sum of `f` over `values`. `f(fill)` must be zero.
+#[inline(always)]
+pub fn total(values: &[f32], fill: f32, f: impl Fn(F32x4) -> F32x4) -> f32 {
+    fold(values, fill, F32x4::splat(0.0), |sum, x| sum + f(x), |a, b| a + b).sum()
 }

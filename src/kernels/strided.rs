@@ -1,7 +1,7 @@
 //! Copies and arithmetic over strided views, which covers transposing and broadcasting.
 
 use super::extent;
-use super::simd::{F32x4, LANES, update, update_with};
+use super::simd::{F32x4, LANES, copy, update, update_with};
 use super::threads::{PASS_COST, parallel_rows};
 
 #[derive(Clone, Copy)]
@@ -89,8 +89,23 @@ fn copy_part(steps: &mut [Step], data: &[f32], out: &mut [f32]) {
         let row = &mut out[to..to + inner.size];
         match inner.from {
             0 => row.fill(data[from]),
-            1 => row.copy_from_slice(&data[from..from + inner.size]),
+            1 => copy(row, &data[from..]),
             stride => row.iter_mut().enumerate().for_each(|(i, out)| *out = data[from + i * stride]),
+        }
+    });
+}
+
+/// Fills each of `rows` rows with one row of each part in turn.
+pub fn join(parts: &[&[f32]], rows: usize, out: &mut [f32]) {
+    assert_eq!(parts.iter().map(|part| part.len()).sum::<usize>(), out.len(), "the parts do not fill the result");
+    let (width, widths): (_, Vec<usize>) = (out.len() / rows, parts.iter().map(|part| part.len() / rows).collect());
+    parallel_rows(out, width, PASS_COST, &|first, out| {
+        for (index, mut row) in (first..).zip(out.chunks_exact_mut(width)) {
+            for (part, &own) in parts.iter().zip(&widths) {
+                let piece;
+                (piece, row) = row.split_at_mut(own);
+                if own == 1 { piece[0] = part[index] } else { copy(piece, &part[index * own..]) }
+            }
         }
     });
 }

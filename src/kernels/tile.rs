@@ -6,6 +6,9 @@ use super::simd::{F32x4, LANES};
 use std::array::from_fn;
 use std::ops::Range;
 
+/// In place of a run that is all zeros, and is not read.
+pub const SKIPPED: usize = usize::MAX;
+
 /// A product whose sizes `gemm::multiply` has checked against its slices.
 pub struct Job<'a> {
     /// Where each run of a left row starts, from the start of the row.
@@ -48,7 +51,9 @@ pub unsafe fn strip<const R: usize, const V: usize, const DEPTHWISE: bool>(
             let mut right = job.panels.add(panel * job.panel_len);
             let mut sums = [[F32x4::splat(0.0); V]; R];
             for &run in job.runs {
-                if DEPTHWISE {
+                if run == SKIPPED {
+                    right = right.add(job.run_len * LANES);
+                } else if DEPTHWISE {
                     for v in 0..V {
                         let weight = F32x4::read(right.add(v * job.panel_len));
                         for r in 0..R {

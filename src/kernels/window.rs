@@ -21,6 +21,18 @@ impl Axis {
         extent([(self.output, self.stride), (self.kernel, self.dilation)])
     }
 
+    /// Without the first and last taps where they only ever see padding, and how many first ones that is.
+    pub(super) fn trimmed(self) -> (Axis, usize) {
+        let travel = self.output.saturating_sub(1).saturating_mul(self.stride);
+        let first = self.pad.saturating_sub(travel).div_ceil(self.dilation).min(self.pad / self.dilation);
+        let end = self.pad.saturating_add(self.input).div_ceil(self.dilation).min(self.kernel);
+        if first < end {
+            (Axis { kernel: end - first, pad: self.pad - first * self.dilation, ..self }, first)
+        } else {
+            (self, 0)
+        }
+    }
+
     /// The input positions under the window of output `at`.
     pub(super) fn taps(self, at: usize) -> impl Iterator<Item = usize> {
         let padded = (0..self.kernel).map(move |tap| at * self.stride + tap * self.dilation);

@@ -3,7 +3,7 @@
 //! The polynomials are evaluated at 0, ±A, ±B and infinity. Points near ±2/3 and ±3/2 round several times less than
 //! the usual ±1 and ±2.
 
-use super::simd::{F32x4, LANES, constant, fold};
+use super::simd::{F32x4, LANES, constant, total};
 use super::threads::{Shared, parallel_ranges, parallel_rows};
 use super::{Activation, Axis, Epilogue, FilterShape, LINE, Matrix, Packed, Scratch, Window, aligned, gemm, has_room};
 use std::array::from_fn;
@@ -37,7 +37,7 @@ pub fn pays(shape: FilterShape, window: Window) -> bool {
 
 /// The transforms mix neighbours, so they would spread a NaN or an overflow to outputs that do not depend on it.
 pub fn is_safe(values: &[f32]) -> bool {
-    fold(values, 0.0, F32x4::splat(0.0), |sum, x| sum + x.abs()).sum() < 1e15
+    total(values, 0.0, F32x4::abs) < 1e15
 }
 
 /// A matrix of inputs by outputs for each of the 36 pairs of points.

@@ -93,6 +93,16 @@ fn select(call: &Call, dims: &[usize]) -> Result<Tensor> {
         let (condition, yes, no) = (condition.bytes(), yes.as_slice::<T>(), no.as_slice::<T>());
         let steps = walk.run_strides;
         for (run, starts) in result.as_mut_slice::<T>().chunks_exact_mut(walk.run_length).zip(walk) {
+            if steps[0] == 0 {
+                let (side, values) = if condition[starts[0] as usize] != 0 { (1, yes) } else { (2, no) };
+                let values = &values[starts[side] as usize..];
+                if steps[side] == 0 {
+                    run.fill(values[0])
+                } else {
+                    run.copy_from_slice(&values[..run.len()])
+                }
+                continue;
+            }
             for (slot, index) in run.iter_mut().zip(0..) {
                 let at = |operand: usize| (starts[operand] + index * steps[operand]) as usize;
                 *slot = if condition[at(0)] != 0 { yes[at(1)] } else { no[at(2)] };

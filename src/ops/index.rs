@@ -24,7 +24,7 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
     }])
 }
 
-fn position(index: i64, size: usize) -> Result<usize> {
+pub fn position(index: i64, size: usize) -> Result<usize> {
     let size = size as i64;
     ensure!((-size..size).contains(&index), InvalidInput, "the index {index} is outside an axis of size {size}");
     Ok(if index < 0 { index + size } else { index } as usize)

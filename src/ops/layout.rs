@@ -1,3 +1,4 @@
+use super::index::position;
 use super::number::{Number, in_number_type};
 use super::{Call, around};
 use crate::error::{Result, ensure, error};
@@ -14,13 +15,15 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
         }
         Op::Reshape | Op::Flatten | Op::Squeeze | Op::Unsqueeze => x.reshaped(&dims)?,
         Op::Transpose => x.permuted(&transpose_order(call.attrs, x.rank())?)?,
-        Op::Expand => x.broadcast_to(&dims)?,
         Op::ConstantOfShape => {
             call.attrs.tensor("value").map_or_else(|| call.zeros(0), |value| filled(value, &dims))?
         }
         Op::Concat => concat(call, &dims)?,
-        Op::Split => return split(call, x),
-        Op::Slice => slice(call, x, &dims)?,
+        Op::Expand if dims == x.dims() => x.clone(),
+        Op::Split | Op::Slice | Op::Expand => {
+            let copy = |(position, view): (usize, View)| x.strided(&call.dims(position)?, &view.strides, view.offset);
+            return views(call, contiguous_strides(x.dims()))?.into_iter().enumerate().map(copy).collect();
+        }
         Op::Tile => {
             let (mut pairs, mut strides) = (Vec::new(), Vec::new());
             for ((&size, &tiled), stride) in x.dims().iter().zip(&dims).zip(contiguous_strides(x.dims())) {
@@ -54,29 +57,46 @@ fn concat(call: &Call, dims: &[usize]) -> Result<Tensor> {
     Ok(result)
 }
 
-fn split(call: &Call, x: &Tensor) -> Result<Vec<Tensor>> {
-    let (axis, strides) = (call.axis()?, contiguous_strides(x.dims()));
-    let mut taken = 0;
-    let part = |position| {
-        let dims = call.dims(position)?;
-        taken += dims[axis];
-        x.strided(&dims, &strides, (taken - dims[axis]) * strides[axis] as usize)
-    };
-    (0..call.outputs.len()).map(part).collect()
+/// Where the elements of a result lie in the input.
+pub struct View {
+    pub strides: Vec<isize>,
+    pub offset: usize,
 }
 
-fn slice(call: &Call, x: &Tensor, dims: &[usize]) -> Result<Tensor> {
-    let (starts, ends) = (call.input(1)?.to_i64s(), call.input(2)?.to_i64s());
-    let axes = call.optional_ints(3).unwrap_or_else(|| (0..starts.len() as i64).collect());
-    let steps = call.optional_ints(4).unwrap_or_else(|| vec![1; axes.len()]);
-    let (mut strides, mut offset) = (contiguous_strides(x.dims()), 0);
-    for (index, axis) in wrap_axes(&axes, x.rank())?.into_iter().enumerate() {
-        let range = slice_axis((x.dims()[axis] as i64).into(), starts[index].into(), ends[index].into(), steps[index]);
-        let first = range.and_then(|range| range.first.fixed()).ok_or_else(|| error!(Internal, "a slice is open"))?;
-        offset += first as usize * strides[axis] as usize;
-        strides[axis] *= if dims[axis] > 1 { steps[index] as isize } else { 1 };
+/// The results of a Split, a Slice, an Expand or a Gather of one index, whose input has these strides.
+pub fn views(call: &Call, mut strides: Vec<isize>) -> Result<Vec<View>> {
+    let (own, dims, mut offset) = (call.input(0)?.dims(), call.dims(0)?, 0);
+    match call.op {
+        Op::Split => {
+            let axis = call.axis()?;
+            let part = |position| {
+                let next = offset + call.dims(position)?[axis] * strides[axis] as usize;
+                Ok(View { strides: strides.clone(), offset: std::mem::replace(&mut offset, next) })
+            };
+            return (0..call.outputs.len()).map(part).collect();
+        }
+        Op::Expand => {
+            strides.iter_mut().zip(own).filter(|(_, size)| **size == 1).for_each(|(stride, _)| *stride = 0);
+            strides.splice(..0, vec![0; dims.len() - own.len()]);
+        }
+        Op::Gather => {
+            offset = position(call.input(1)?.to_i64s()[0], own[call.axis()?])? * strides.remove(call.axis()?) as usize
+        }
+        _ => {
+            let (starts, ends) = (call.input(1)?.to_i64s(), call.input(2)?.to_i64s());
+            let axes = call.optional_ints(3).unwrap_or_else(|| (0..starts.len() as i64).collect());
+            let steps = call.optional_ints(4).unwrap_or_else(|| vec![1; axes.len()]);
+            for (index, axis) in wrap_axes(&axes, own.len())?.into_iter().enumerate() {
+                let range =
+                    slice_axis((own[axis] as i64).into(), starts[index].into(), ends[index].into(), steps[index]);
+                let first =
+                    range.and_then(|range| range.first.fixed()).ok_or_else(|| error!(Internal, "a slice is open"))?;
+                offset += first.max(0) as usize * strides[axis] as usize;
+                strides[axis] *= if dims[axis] > 1 { steps[index] as isize } else { 1 };
+            }
+        }
     }
-    x.strided(dims, &strides, offset)
+    Ok(vec![View { strides, offset }])
 }
 
 fn pad(call: &Call, x: &Tensor) -> Result<Tensor> {

@@ -22,6 +22,7 @@ mod unary;
 mod unique;
 mod window;
 
+pub use self::layout::{View, views};
 pub use self::random::seed_random;
 use crate::error::{Result, bail, ensure, error};
 use crate::graph::infer::{Query, infer};

@@ -2,6 +2,7 @@
 
 mod batch_norm;
 mod dead;
+mod layer_norm;
 mod narrow;
 
 pub use self::dead::remove_dead_nodes;
@@ -20,6 +21,7 @@ pub async fn optimize(host: &Host, mut graph: Graph) -> Result<Graph> {
     // Folding counts uses, which dead nodes would inflate.
     remove_dead_nodes(&mut graph);
     graph = batch_norm::fold(host, graph).await?;
+    graph = layer_norm::recognise(host, graph).await?;
     remove_dead_nodes(&mut graph);
     Ok(graph)
 }

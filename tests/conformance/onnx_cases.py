@@ -117,6 +117,15 @@ node(16, IMAGE + ", float[2,4] r, int64[2] i", "RoiAlign<output_height=2>(x, r, 
 node(16, IMAGE + ", float[N,2,2,2] g", 'GridSample<mode="bilinear">(x, g)')
 node(14, "float[2,3,4] x, float[1,5,4] w, float[1,5,5] r", "RNN<hidden_size=5, layout=1>(x, w, r)", "float y, float h")
 
+case(
+    "written_out_layer_norm",
+    11,
+    """(float[N,4] x, float[4] g, float[4] b) => (float[] y) <float two = {2}, float tiny = {0.01}> {
+        m = ReduceMean<axes=[-1]>(x) c = Sub(x, m) p = Pow(c, two) v = ReduceMean<axes=[-1]>(p) e = Add(v, tiny)
+        d = Sqrt(e) s = Div(c, d) t = Mul(s, g) y = Add(t, b)
+    }""",
+)
+
 # Ranks and axes that depend on the inputs.
 node(13, "float[] x", "Transpose(x)", x=np.arange(6).reshape(1, 2, 3))
 node(13, "float[A,B,2] x", "Squeeze(x)", x=np.arange(6).reshape(1, 3, 2))

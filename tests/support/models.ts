@@ -27,7 +27,7 @@ export function exportModels(filters: string[], { peer }: { peer: boolean }): st
   for (const name of names.filter((name) => peer && !existsSync(join(modelsFolder, name, 'peer.onnx')))) {
     say(`torch.onnx.export fails on ${name}, so the peer gets our file`);
     const paths = [join(modelsFolder, sourceOf(name)), '-o', join(modelsFolder, name, 'peer.onnx')];
-    run(process.execPath, [join(root, 'pkg/dist/cli.js'), 'convert', ...paths]);
+    run(process.execPath, [join(root, 'pkg/dist/cli.js'), 'convert', ...paths], { stdio: ['ignore', 'ignore', 2] });
   }
   return names;
 }

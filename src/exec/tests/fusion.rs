@@ -88,13 +88,13 @@ fn rows_are_selected_before_the_product() {
 
 #[test]
 fn images_stay_channels_last() {
-    check("rearrange conv pool conv conv average linear", [&[-1, 3, 9, 8]], |[x]| {
+    check("rearrange conv pool conv conv sum linear", [&[-1, 3, 9, 8]], |[x]| {
         let attrs = attrs!(kernel_shape = vec![3i64, 2], strides = vec![2i64, 2], ceil_mode = true);
         let x = emit(Op::MaxPool, attrs, &[relu(conv(x, &[6, 3, 3, 3], 1))]);
         let block = relu(conv(gelu(conv(x, &[6, 1, 3, 3], 6)), &[6, 3, 1, 1], 2) + x);
         vec![block.reduce(Op::ReduceMean, &[-1, -2], true).flatten(1, 3).matmul(weight(&[6, 2]))]
     });
-    check("rearrange conv average conv arithmetic rearrange", [&[-1, 3, 4, 5]], |[x]| {
+    check("rearrange conv sum conv arithmetic rearrange", [&[-1, 3, 4, 5]], |[x]| {
         let x = conv(x, &[6, 3, 1, 1], 1);
         vec![conv(x.unary(Op::GlobalAveragePool), &[6, 6, 1, 1], 1).unary(Op::Sigmoid) * x]
     });
@@ -103,7 +103,7 @@ fn images_stay_channels_last() {
         let x = emit(Op::LayerNormalization, attrs!(), &[x, weight(&[4])]).matmul(weight(&[4, 3]));
         vec![conv(x.permute(&[0, 3, 1, 2]), &[2, 3, 1, 1], 1) * 1.0]
     });
-    check("rearrange conv Concat affine Abs PRelu Split rearrange rearrange", [&[-1, 3, 7]], |[x]| {
+    check("rearrange conv Concat affine activation PRelu Split rearrange rearrange", [&[-1, 3, 7]], |[x]| {
         let joined = Val::concat(&[conv(x, &[2, 3, 3], 1), x], 1);
         let statistics = [joined, weight(&[5]), weight(&[5]) * 2.0, weight(&[5]) - 1.0, weight(&[5]) + 2.0];
         let x = relu(emit(Op::BatchNormalization, attrs!(), &statistics)).unary(Op::Abs);
@@ -118,14 +118,14 @@ fn operands_in_other_orders_are_read_rightly() {
     });
     check("rearrange arithmetic", [&[4, 4]], |[x]| vec![x - x.transposed()]);
     check("rearrange Sub", [&[1, 4, 3], &[2, 1, 1]], |[x, y]| vec![x.transposed().reshape(&fixed(&[1, 12])) - y]);
-    check("rearrange conv rearrange ReduceMean Softmax", [&[2, 3, 4, 4]], |[x]| {
+    check("rearrange conv rearrange sum Softmax", [&[2, 3, 4, 4]], |[x]| {
         let x = conv(x, &[4, 3, 1, 1], 1);
         vec![x.reduce(Op::ReduceMean, &[1, 2], true), x.softmax(1)]
     });
 }
 
 #[test]
-fn average_pooling_counts_as_onnx_does() {
+fn sum_pooling_counts_as_onnx_does() {
     for (padding, ceil) in [(false, false), (false, true), (true, false), (true, true)] {
         let wanted = if padding && ceil { "AveragePool" } else { "rearrange pool rearrange" };
         let (kernel, strides, pads) = (vec![3i64, 3], vec![2i64, 2], vec![1i64, 0, 1, 1]);

@@ -1,6 +1,7 @@
 //! Compares planned runs with node-by-node evaluation in float64, which uses no SIMD kernel.
 
 mod fusion;
+mod moves;
 #[path = "../../kernels/properties/numbers.rs"]
 mod numbers;
 mod runs;
@@ -98,7 +99,8 @@ fn kernels(plan: &Plan) -> String {
             Kernel::Linear { .. } => "linear",
             Kernel::Conv { .. } => "conv",
             Kernel::Pool(_) => "pool",
-            Kernel::GlobalAverage => "average",
+            Kernel::Sum { .. } => "sum",
+            Kernel::Pick { .. } | Kernel::Join(_) => step.nodes[0].op.name(),
             Kernel::Attention { .. } => "attention",
         }),
     });

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 #[cfg(target_family = "wasm")]
 use wasm_bindgen_test::wasm_bindgen_test as test;
 
-pub const ACTIVATIONS: [Activation; 13] = [
+pub const ACTIVATIONS: [Activation; 18] = [
     Activation::Identity,
     Activation::RELU,
     Activation::Clip { low: -0.25, high: 0.5 },
@@ -18,6 +18,11 @@ pub const ACTIVATIONS: [Activation; 13] = [
     Activation::Gelu,
     Activation::GeluTanh,
     Activation::Exp,
+    Activation::Negate,
+    Activation::Abs,
+    Activation::Square,
+    Activation::Sqrt,
+    Activation::Reciprocal,
 ];
 
 pub fn activate(activation: Activation, x: f64) -> f64 {
@@ -27,6 +32,11 @@ pub fn activate(activation: Activation, x: f64) -> f64 {
         Activation::LeakyRelu { slope } => x * if x < 0.0 { slope.into() } else { 1.0 },
         Activation::HardSigmoid { slope, offset } => (x * f64::from(slope) + f64::from(offset)).clamp(0.0, 1.0),
         Activation::HardSwish => x * (x + 3.0).clamp(0.0, 6.0) / 6.0,
+        Activation::Negate => -x,
+        Activation::Abs => x.abs(),
+        Activation::Square => x * x,
+        Activation::Sqrt => x.sqrt(),
+        Activation::Reciprocal => x.recip(),
         Activation::Exp => x.exp(),
         Activation::Erf => libm::erf(x),
         Activation::Tanh => x.tanh(),
@@ -118,11 +128,11 @@ fn strided_views_are_copied_and_combined() {
 }
 
 #[test]
-fn global_average_matches() {
-    check(30, (1..600usize, 1..300usize), |(pixels, channels)| {
+fn sums_match() {
+    check(30, (1..600usize, prop_oneof![Just(1), 1..300usize]), |(pixels, channels)| {
         let (image, mut got) = (noise(pixels * channels, 3), vec![f32::NAN; channels]);
         let mean = |c| image.iter().skip(c).step_by(channels).map(|&x| f64::from(x)).sum::<f64>() / pixels as f64;
-        global_average(&image, &mut got);
+        sum_rows(&image, pixels, channels, 1.0 / pixels as f32, &mut got);
         assert_close(&got, &(0..channels).map(mean).collect::<Vec<_>>(), 1e-5, 1e-6);
     });
 }

@@ -67,7 +67,7 @@ fn gemm_refuses_a_short_operand() {
 }
 
 fn axes() -> impl Strategy<Value = Axis> {
-    (1..12usize, 1..5usize, 1..4usize, 1..3usize, 0..4usize, 0..4usize).prop_map(
+    (1..12usize, 1..5usize, 1..4usize, prop_oneof![4 => 1..3usize, 1 => 5..9usize], 0..9usize, 0..4usize).prop_map(
         |(input, kernel, stride, dilation, pad, after)| {
             let output = (input + pad + after).saturating_sub((kernel - 1) * dilation + 1) / stride + 1;
             Axis { input, output, kernel, stride, dilation, pad }

@@ -1,7 +1,7 @@
 """Writes src/opset/schemas.txt: what each version of each ONNX operator takes, and what onnxruntime runs of that.
 
-A line holds the name, the version, the attributes, the inputs, the outputs and the type variables. An input or output is
-the index of its type variable, with `?` if it is optional and `*` if it repeats. A type variable is two hexadecimal
+A line holds the name, the version, the attributes, the inputs, the outputs and the type variables. An input or output
+is the index of its type variable, with `?` if it is optional and `*` if it repeats. A type variable is two hexadecimal
 masks over DTYPES: what the standard allows, and what onnxruntime's CPU provider also has a kernel for. `-` is an empty
 list. A version that changes none of this is left out.
 """
@@ -16,7 +16,9 @@ from onnxruntime.capi._pybind_state import get_all_opkernel_def
 DTYPES = "bool uint8 int8 uint16 int16 uint32 int32 uint64 int64 float16 bfloat16 float double".split()  # noqa: SIM905
 OLDEST_OPSET = 7
 MARKS = {OpSchema.FormalParameterOption.Optional: "?", OpSchema.FormalParameterOption.Variadic: "*"}
-KERNELS = [kernel for kernel in get_all_opkernel_def() if (kernel.provider, kernel.domain) == ("CPUExecutionProvider", "")]
+KERNELS = [
+    kernel for kernel in get_all_opkernel_def() if (kernel.provider, kernel.domain) == ("CPUExecutionProvider", "")
+]
 
 
 def mask(types: list[str]) -> int:
@@ -46,7 +48,10 @@ def describe(schema: OpSchema) -> str:
     masks = [mask(allowed.get(variable, [variable])) for variable in variables]
     lists = [
         sorted(schema.attributes),
-        *[[f"{variables.index(f.type_str)}{MARKS.get(f.option, '')}" for f in side] for side in (schema.inputs, schema.outputs)],
+        *[
+            [f"{variables.index(f.type_str)}{MARKS.get(f.option, '')}" for f in side]
+            for side in (schema.inputs, schema.outputs)
+        ],
         [f"{own:x}/{runnable(schema, variable, own):x}" for variable, own in zip(variables, masks, strict=True)],
     ]
     return " ".join(",".join(items) or "-" for items in lists)
@@ -59,7 +64,9 @@ def main() -> None:
             versions[schema.name].append(schema)
     lines = []
     for name, schemas in sorted(versions.items()):
-        in_force = {max(schema.since_version, OLDEST_OPSET): schema for schema in sorted(schemas, key=lambda s: s.since_version)}
+        in_force = {
+            max(schema.since_version, OLDEST_OPSET): schema for schema in sorted(schemas, key=lambda s: s.since_version)
+        }
         previous = None
         for version, schema in in_force.items():
             if (description := describe(schema)) != previous:

@@ -1,7 +1,7 @@
 """Write src/lower/schemas.txt: the arguments and defaults of PyTorch's operators, one overload per line.
 
-A line is `name.overload`, then `|argument:type` for each argument. `*` marks one that goes by keyword only, `!` one that
-is written to, and `=` gives its default as JSON. Lines are sorted, so that they can be searched by bisection.
+A line is `name.overload`, then `|argument:type` for each argument. `*` marks one that goes by keyword only, `!` one
+that is written to, and `=` gives its default as JSON. Lines are sorted, so that they can be searched by bisection.
 """
 
 import json

@@ -59,16 +59,16 @@ impl Activation {
             Self::Exp => update(values, exp),
             Self::Erf => update(values, erf),
             Self::Tanh => update(values, tanh),
-            Self::Sigmoid => update(values, |x| one / one_plus_exp2(x * constant(&-LOG2_E))),
-            Self::Silu => update(values, |x| x / one_plus_exp2(x * constant(&-LOG2_E))),
+            Self::Sigmoid => update(values, |x| one / one_plus_exp(zero - x)),
+            Self::Silu => update(values, |x| x / one_plus_exp(zero - x)),
             Self::Gelu => update(values, |x| {
                 let tail = half * erfc_of_positive(x.abs() * constant(&FRAC_1_SQRT_2));
                 x * x.if_less(zero, tail, one - tail)
             }),
             // (1 + tanh(u)) / 2 is sigmoid(2u).
             Self::GeluTanh => update(values, |x| {
-                const SCALE: f32 = -2.0 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * LOG2_E;
-                x / one_plus_exp2(x * polynomial(x * x, &[SCALE * 0.044715, SCALE]))
+                const SCALE: f32 = -2.0 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
+                x / one_plus_exp(x * polynomial(x * x, &[SCALE * 0.044715, SCALE]))
             }),
         }
     }
@@ -88,7 +88,8 @@ const ROUNDER: f32 = 12_582_912.0 + 127.0;
 fn exp_of_remainder(x: F32x4, n: F32x4) -> F32x4 {
     // ln 2 in two parts, the first so short that its product with n is exact.
     let remainder = n.mul_add(constant(&2.121_944_4e-4), n.mul_add(constant(&(-355.0 / 512.0)), x));
-    polynomial(remainder, &[1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0])
+    // Fitted for the least relative error, which is 1e-7.
+    polynomial(remainder, &[0.008_290_313, 0.041_897_934, 0.166_676_36, 0.499_991_5, 0.999_999_76, 1.0])
 }
 
 /// Relative error under 4e-7.
@@ -103,27 +104,24 @@ pub(super) fn exp(x: F32x4) -> F32x4 {
     exp_of_remainder(x, n) * first.exponent_from_low_bits() * second.exponent_from_low_bits()
 }
 
-/// Two factors of `2^x`, for `x` from -127 to 128. At those ends the second is zero and infinity.
+/// Two factors of `exp(x)`, for `x` from -88 to 88.5. At those ends the second is zero and infinity.
 #[inline(always)]
-fn exp2_factors(x: F32x4) -> (F32x4, F32x4) {
-    // The least relative error between -0.5 and 0.5, which is 1e-7.
-    #[expect(clippy::approx_constant, reason = "the fit moves it away from ln 2")]
-    const SERIES: [f32; 6] = [1.326_472_5e-3, 9.671_514e-3, 5.550_733_6e-2, 0.240_222_42, 0.693_147, 1.0];
+fn exp_factors(x: F32x4) -> (F32x4, F32x4) {
     let rounder = constant(&ROUNDER);
-    let rounded = x + rounder;
-    (polynomial(x - (rounded - rounder), &SERIES), rounded.exponent_from_low_bits())
+    let rounded = x.mul_add(constant(&LOG2_E), rounder);
+    (exp_of_remainder(x, rounded - rounder), rounded.exponent_from_low_bits())
 }
 
 #[inline(always)]
-fn one_plus_exp2(x: F32x4) -> F32x4 {
-    let (fraction, power) = exp2_factors(x.at_least(constant(&-127.0)).at_most(constant(&128.0)));
+fn one_plus_exp(x: F32x4) -> F32x4 {
+    let (fraction, power) = exp_factors(x.at_least(constant(&-88.0)).at_most(constant(&88.5)));
     fraction.mul_add(power, constant(&1.0))
 }
 
-/// A shorter `exp` for `x <= 0`, which gives zero under 1e-38. Its relative error grows to 5e-6 there.
+/// A shorter `exp` for `x <= 0`, which gives zero under 1e-38.
 #[inline(always)]
 pub(super) fn exp_of_negative(x: F32x4) -> F32x4 {
-    let (fraction, power) = exp2_factors((x * constant(&LOG2_E)).at_least(constant(&-127.0)));
+    let (fraction, power) = exp_factors(x.at_least(constant(&-88.0)));
     fraction * power
 }
 

@@ -51,8 +51,11 @@ fn merge<'a>(view: Strided, dims: &[usize], len: usize, steps: &'a mut [Step; MA
     &mut steps[..count.max(1)]
 }
 
-/// Shares out the outermost axis. `work` gets the axes of a part, innermost first, with its source and its result.
-fn in_parts(view: Strided, dims: &[usize], out: &mut [f32], work: &(dyn Fn(&mut [Step], &[f32], &mut [f32]) + Sync)) {
+/// Gets the axes of a part, innermost first, with its source and its result.
+type Part<'a> = dyn Fn(&mut [Step], &[f32], &mut [f32]) + Sync + 'a;
+
+/// Shares out the outermost axis.
+fn in_parts(view: Strided, dims: &[usize], out: &mut [f32], work: &Part) {
     let mut all = [SINGLE; MAX_AXES];
     let count = merge(view, dims, out.len(), &mut all).len();
     let Some(&outer) = all[..count].last() else { return };

@@ -52,7 +52,9 @@ def fetch_onnx(name: str, folder: Path) -> None:
     torch.manual_seed(0)
     for case, inputs in text(torch.nn.Identity()).cases.items():
         inputs["token_type_ids"] = torch.zeros_like(inputs["input_ids"])
-        outputs = zip(session.get_outputs(), session.run(None, {key: x.numpy() for key, x in inputs.items()}), strict=True)
+        outputs = zip(
+            session.get_outputs(), session.run(None, {key: x.numpy() for key, x in inputs.items()}), strict=True
+        )
         recorded = case_json(inputs, [(output.name, torch.from_numpy(array)) for output, array in outputs])
         (folder / "cases" / f"{case}.json").write_text(recorded)
     (folder / "peer.json").write_text("{}")

@@ -57,7 +57,13 @@ node(24, "float[2,4,3] x, float[2,2,3] u, int64[2] i", 'TensorScatter<mode="circ
 node(21, IMAGE + ", float[4] s, float[4] b", "GroupNormalization<num_groups=2>(x, s, b)")
 node(23, X + ", float[4] s", "RMSNormalization(x, s)")
 node(15, "float[5,2] x, float[2] p", "BatchNormalization<training_mode=1>(x, p, p, p, p)", "float y, float m, float v")
-node(13, X + ", int64[N] t, float[4] w", "SoftmaxCrossEntropyLoss<ignore_index=1>(x, t, w)", "float y, float p", t=[0, 1, 3])
+node(
+    13,
+    X + ", int64[N] t, float[4] w",
+    "SoftmaxCrossEntropyLoss<ignore_index=1>(x, t, w)",
+    "float y, float p",
+    t=[0, 1, 3],
+)
 node(13, X + ", int64[N] t", 'NegativeLogLikelihoodLoss<reduction="none">(x, t)', t=[0, 1, 3])
 node(20, "float[2,2,3] t, int64[4] s", "AffineGrid(t, s)", s=[2, 1, 3, 4])
 node(19, "float[1,2,4,4] x, float[3,2,2,2] w, float[1,8,3,4] o", "DeformConv<pads=[0,1,0,0]>(x, w, o)")
@@ -72,14 +78,31 @@ node(
     "float y, float a, float b",
     m=[[True, False, True, True]] * 3,
 )
-node(25, "float[2,2,3,4] q, float[2,2,5,4] k, int64[2] n", 'Attention<is_causal=1, left_window_size=1>(q, k, k, "", "", "", n)', n=[4, 5])
-node(23, "float[1,2,3,6] x, float[5,2] c, int64[1,3] i", "RotaryEmbedding<interleaved=1, rotary_embedding_dim=4>(x, c, c, i)", i=[[4, 0, 2]])
-node(27, "float[1,3,4] q, float[1,3,2] k, float[1,3,1] g", 'LinearAttention<q_num_heads=2, kv_num_heads=1>(q, k, k, "", g, g)', "float y, float s")
+node(
+    25,
+    "float[2,2,3,4] q, float[2,2,5,4] k, int64[2] n",
+    'Attention<is_causal=1, left_window_size=1>(q, k, k, "", "", "", n)',
+    n=[4, 5],
+)
+node(
+    23,
+    "float[1,2,3,6] x, float[5,2] c, int64[1,3] i",
+    "RotaryEmbedding<interleaved=1, rotary_embedding_dim=4>(x, c, c, i)",
+    i=[[4, 0, 2]],
+)
+node(
+    27,
+    "float[1,3,4] q, float[1,3,2] k, float[1,3,1] g",
+    'LinearAttention<q_num_heads=2, kv_num_heads=1>(q, k, k, "", g, g)',
+    "float y, float s",
+)
 node(27, "float[1,2,4] x, float[2,1,3] w", 'CausalConvWithState<activation="silu">(x, w)', "float y, float s")
 for window in ["Hann", "Hamming", "Blackman"]:
     node(17, "int64 n", f"{window}Window<periodic=0>(n)", n=7)
 node(17, "float[1,20,1] x, int64 s, float[8] w", "STFT(x, s, w)", s=3)
-node(17, "int64 b, int64 n, int64 r, float l, float h", "MelWeightMatrix(b, n, r, l, h)", b=5, n=32, r=8000, l=50, h=3900)
+node(
+    17, "int64 b, int64 n, int64 r, float l, float h", "MelWeightMatrix(b, n, r, l, h)", b=5, n=32, r=8000, l=50, h=3900
+)
 node(17, "float[2,5,3,1] x", "DFT(x)")
 node(
     9,
@@ -98,8 +121,22 @@ node(21, "uint8[2,5] x, float[2,3] s, uint8[2,3] z", "DequantizeLinear<block_siz
 node(11, X, "DynamicQuantizeLinear(x)", "uint8 y, float s, uint8 z")
 node(10, "uint8[2,3,4] a, uint8[4,5] b, uint8 z, uint8[5] w", "MatMulInteger(a, b, z, w)", "int32 y")
 node(10, "uint8[1,2,4,4] x, uint8[3,2,2,2] w, uint8 z", "ConvInteger<pads=[1,1,0,0]>(x, w, z, z)", "int32 y")
-node(10, "uint8[3,4] a, uint8[4,5] b, float s, uint8 z", "QLinearMatMul(a, s, z, b, s, z, s, z)", "uint8 y", s=0.007, z=60)
-node(10, "uint8[1,2,4,4] x, uint8[3,2,2,2] w, float s, uint8 z, int32[3] b", "QLinearConv(x, s, z, w, s, z, s, z, b)", "uint8 y", s=0.007, z=60)
+node(
+    10,
+    "uint8[3,4] a, uint8[4,5] b, float s, uint8 z",
+    "QLinearMatMul(a, s, z, b, s, z, s, z)",
+    "uint8 y",
+    s=0.007,
+    z=60,
+)
+node(
+    10,
+    "uint8[1,2,4,4] x, uint8[3,2,2,2] w, float s, uint8 z, int32[3] b",
+    "QLinearConv(x, s, z, w, s, z, s, z, b)",
+    "uint8 y",
+    s=0.007,
+    z=60,
+)
 
 # Older versions.
 node(7, "float[2,3,4] x", "Softmax(x)")
@@ -113,7 +150,13 @@ node(9, "float[4] x, int64[2] i, float[2] u", "Scatter(x, i, u)", i=[3, 0])
 node(10, X, "Clip<min=-0.5>(x)")
 node(10, IMAGE + ", float[4] s", "Resize(x, s)", s=[1, 1, 0.6, 1.7])
 node(10, IMAGE + ", float[1,4] r, int64[1] i", "RoiAlign<output_height=2>(x, r, i)", r=[[0.5, 1, 3, 4]], i=[1])
-node(16, IMAGE + ", float[2,4] r, int64[2] i", "RoiAlign<output_height=2>(x, r, i)", r=[[0.5, 1, 3, 4], [1, 1, 1.4, 4]], i=[1, 0])
+node(
+    16,
+    IMAGE + ", float[2,4] r, int64[2] i",
+    "RoiAlign<output_height=2>(x, r, i)",
+    r=[[0.5, 1, 3, 4], [1, 1, 1.4, 4]],
+    i=[1, 0],
+)
 node(16, IMAGE + ", float[N,2,2,2] g", 'GridSample<mode="bilinear">(x, g)')
 node(14, "float[2,3,4] x, float[1,5,4] w, float[1,5,5] r", "RNN<hidden_size=5, layout=1>(x, w, r)", "float y, float h")
 
@@ -135,7 +178,8 @@ case(
     13,
     """(float[N,M] x) => (float[] y) <int64 one = {1}, int64[1] axes = {1}> {
         shape = Shape(x) width = Gather(shape, one) is_one = Equal(width, one)
-        y = If(is_one) <then_branch = a () => (float[] z) { z = Squeeze(x, axes) }, else_branch = b () => (float[] z) { z = Neg(x) }>
+        y = If(is_one) <then_branch = a () => (float[] z) { z = Squeeze(x, axes) },
+            else_branch = b () => (float[] z) { z = Neg(x) }>
     }""",
     x=[[1], [2]],
 )
@@ -161,10 +205,13 @@ case(
 case(
     "growing_list",
     13,
-    """(float[2,5,3] x, int64 n, int64 i) => (float[] y, float[] z, int64 count) <bool go = {1}, int64[1] zero = {0}, int64[1] one = {1}> {
+    """(float[2,5,3] x, int64 n, int64 i) => (float[] y, float[] z, int64 count)
+    <bool go = {1}, int64[1] zero = {0}, int64[1] one = {1}> {
         none = SequenceEmpty()
-        all = Loop(n, go, none) <body = b (int64 round, bool on, seq(float[]) list) => (bool still, seq(float[]) longer) {
-            still = Identity(on) end = Add(round, one) part = Slice(x, zero, end, one) longer = SequenceInsert(list, part)
+        all = Loop(n, go, none) <body = b (int64 round, bool on, seq(float[]) list)
+            => (bool still, seq(float[]) longer) {
+            still = Identity(on) end = Add(round, one) part = Slice(x, zero, end, one)
+            longer = SequenceInsert(list, part)
         }>
         fewer = SequenceErase(all, i)
         y = ConcatFromSequence<axis=1>(fewer) z = SequenceAt(all, i) count = SequenceLength(fewer)
@@ -192,7 +239,11 @@ case(
     }""",
     c=True,
 )
-case("optional", 18, "(float[2] x) => (float[] y, bool z) { o = Optional(x) y = OptionalGetElement(o) z = OptionalHasElement(o) }")
+case(
+    "optional",
+    18,
+    "(float[2] x) => (float[] y, bool z) { o = Optional(x) y = OptionalGetElement(o) z = OptionalHasElement(o) }",
+)
 case(
     "local_function",
     18,

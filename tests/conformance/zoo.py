@@ -177,7 +177,9 @@ def cached_decoder(name: str) -> Subject:
 
     cases = {"export": step(5, 3), "example": step(32, 1)}
     past = {name: {2: Dim.DYNAMIC} for name in list(cases["export"])[2:]}
-    return Subject(Cached(model), cases, {"input_ids": {1: Dim.DYNAMIC}, "attention_mask": {1: Dim.DYNAMIC}, "past": past})
+    return Subject(
+        Cached(model), cases, {"input_ids": {1: Dim.DYNAMIC}, "attention_mask": {1: Dim.DYNAMIC}, "past": past}
+    )
 
 
 LOADERS: dict[str, Callable[[str], Subject]] = {

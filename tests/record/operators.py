@@ -64,7 +64,12 @@ def frame_of(verdict: Verdict) -> bytes:
             is_definite = not (sample.compare == "shape" or is_random or differs)
             outputs.append({"array": array if is_definite else np.zeros_like(array), "definite": is_definite})
         wanted.append(outputs)
-    fields = {"name": sample.name, "opset": sample.opset or OPSET, "least_opset": sample.least_opset, "model": sample.model}
+    fields = {
+        "name": sample.name,
+        "opset": sample.opset or OPSET,
+        "least_opset": sample.least_opset,
+        "model": sample.model,
+    }
     return frames.encode(fields | {"runs": [run.inputs for run in sample.runs], "wanted": wanted})
 
 

@@ -5,7 +5,6 @@ from math import inf, nan
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-
 from conformance.operators.declare import case
 
 aten, prims = torch.ops.aten, torch.ops.prims
@@ -39,7 +38,9 @@ for name, view in VIEWS.items():
     if name != "unfold":
         case(f"write_through_{name}_decomposed", write_through(view), torch.randn(3, 4, 6), decompose=True)
 for name in ["diagonal", "movedim", "tensor_split"]:
-    case(f"write_through_{name}_dynamic", write_through(VIEWS[name]), torch.randn(3, 4, 6), "auto", torch.randn(4, 5, 9))
+    case(
+        f"write_through_{name}_dynamic", write_through(VIEWS[name]), torch.randn(3, 4, 6), "auto", torch.randn(4, 5, 9)
+    )
 
 FLOATS = torch.tensor([[0.0, -0.0, 1, -2.5], [inf, -inf, 1e-42, 3.4e38], [2**-126, 2 - 2**-23, 0.1, 65504]])
 for dtype in [torch.int32, torch.uint8, torch.int64, torch.complex64]:
@@ -82,10 +83,18 @@ def copy_selected(x, y):
     return x, x[:, y[0] > 0], torch.where(y > 0), x.masked_scatter(y > 0, y[y > 0]), y[y > 0].flip(0)
 
 
-case("copy_selected", copy_selected, (torch.randn(3, 4), torch.randn(3, 4)), "auto", (torch.randn(5, 2), -torch.ones(5, 2)))
+case(
+    "copy_selected",
+    copy_selected,
+    (torch.randn(3, 4), torch.randn(3, 4)),
+    "auto",
+    (torch.randn(5, 2), -torch.ones(5, 2)),
+)
 case(
     "scatter_nan",
-    lambda x, i, v: [x.scatter_reduce(0, i, v, kind, include_self=own) for kind in ("amax", "amin") for own in (True, False)],
+    lambda x, i, v: [
+        x.scatter_reduce(0, i, v, kind, include_self=own) for kind in ("amax", "amin") for own in (True, False)
+    ],
     (torch.tensor([1, nan, 2, nan, inf]), torch.tensor([0, 0, 1, 2, 2, 4]), torch.tensor([nan, 5, 3, 1, nan, -inf])),
 )
 case(
@@ -96,7 +105,14 @@ case(
 )
 case(
     "any_size",
-    lambda x: (x.roll((7, -1), (0, 1)), x.diag_embed(-1), x.diagonal(-4), x.tile(2), x.rot90(), torch.block_diag(x, x[0])),
+    lambda x: (
+        x.roll((7, -1), (0, 1)),
+        x.diag_embed(-1),
+        x.diagonal(-4),
+        x.tile(2),
+        x.rot90(),
+        torch.block_diag(x, x[0]),
+    ),
     torch.randn(6, 4),
     "auto",
     torch.randn(7, 9),
@@ -172,7 +188,12 @@ def rank_zero(x, i):
         [x.index_reduce(0, i, -x, "amin"), x.masked_select(i == 0), x.masked_scatter(i == 0, -x), x.nonzero()],
         [x.nonzero(as_tuple=True), x.nonzero_static(size=2), x.flip(0), x.roll(1), x.repeat(2, 1), x.tile(())],
         [x.repeat_interleave(2), x.repeat_interleave(i + 2), x.diagflat(1), x.movedim(0, -1), x.unfold(0, 1, 1)],
-        [torch.hstack([one, x.double()]), torch.dstack([x, x]), torch.meshgrid(x, one, indexing="xy"), x.sum_to_size(())],
+        [
+            torch.hstack([one, x.double()]),
+            torch.dstack([x, x]),
+            torch.meshgrid(x, one, indexing="xy"),
+            x.sum_to_size(()),
+        ],
     )
 
 
@@ -182,11 +203,29 @@ def empty(x, i):
         [x.gather(1, i[None]), full.gather(0, i[None]), x.index_select(1, i), x.index_select(0, i), x.take(i)],
         [full.scatter(0, i[None], 2), full.index_add(1, i, x), full.index_copy(1, i, x), x.index_fill(1, i, 3)],
         [full.index_put((i, i), full[0, 0], True), x.index_put((i, i), x[0]), full[i, i], x.put(i, x[0]), x.nonzero()],
-        [x.masked_select(x > 0), x.masked_scatter(x > 0, x), full.masked_scatter(full < 0, x), x.nonzero_static(size=2)],
+        [
+            x.masked_select(x > 0),
+            x.masked_scatter(x > 0, x),
+            full.masked_scatter(full < 0, x),
+            x.nonzero_static(size=2),
+        ],
         [x.flip(0, 1), x.roll(1, 1), x.roll(3), x.repeat(2, 2), full.repeat(0, 2), x.repeat_interleave(i, 1), x.triu()],
-        [x.diagonal(), full.diagonal(5), x.diag_embed(1), x.trace(), x.unfold(1, 0, 1), x.tensor_split(3, 1), x.rot90()],
+        [
+            x.diagonal(),
+            full.diagonal(5),
+            x.diag_embed(1),
+            x.trace(),
+            x.unfold(1, 0, 1),
+            x.tensor_split(3, 1),
+            x.rot90(),
+        ],
         [full.diagonal_scatter(x[0], 5), full.slice_scatter(x, 1, 2, 1, 2), torch.block_diag(x, full), x.chunk(2, 1)],
-        [torch.cartesian_prod(x[0], full[0]), torch.combinations(x[0]), torch.combinations(full[0], 4), x.view(torch.int32)],
+        [
+            torch.cartesian_prod(x[0], full[0]),
+            torch.combinations(x[0]),
+            torch.combinations(full[0], 4),
+            x.view(torch.int32),
+        ],
     )
 
 
@@ -201,5 +240,16 @@ def by_items(x, numbers):
     return x[start:end], x[start], x.topk(count, 0)[0], x.split([count, 5 - count]), x.repeat(count, 1), x.triu(start)
 
 
-case("by_items", by_items, (torch.randn(5, 3), torch.tensor([1, 4, 2])), other_args=(torch.randn(5, 3), torch.tensor([-4, -2, 0])))
-case("slice_of_any_size_at_10", lambda x: ((x[:, 1:] - x[:, :-1]).sum(), (x * 3).sum()), torch.randn(2, 5), "auto", opset=10)
+case(
+    "by_items",
+    by_items,
+    (torch.randn(5, 3), torch.tensor([1, 4, 2])),
+    other_args=(torch.randn(5, 3), torch.tensor([-4, -2, 0])),
+)
+case(
+    "slice_of_any_size_at_10",
+    lambda x: ((x[:, 1:] - x[:, :-1]).sum(), (x * 3).sum()),
+    torch.randn(2, 5),
+    "auto",
+    opset=10,
+)

@@ -118,7 +118,11 @@ case("least_squares", least_squares, (torch.randn(5, 3), torch.randn(5, 2)))
 
 def without_effect(x):
     if proxy_tensor.get_proxy_mode():
-        kept(torch.ops.prims._sink_tokens.default, lambda: None, [kept(torch.ops.prims._make_token.default, lambda: x[:0].clone())])
+        kept(
+            torch.ops.prims._sink_tokens.default,
+            lambda: None,
+            [kept(torch.ops.prims._make_token.default, lambda: x[:0].clone())],
+        )
     return kept(torch.ops.prims.resize.default, lambda: x.new_empty(2, 3), x.new_empty(0), [2, 3]).copy_(x)
 
 

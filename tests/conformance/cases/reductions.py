@@ -5,7 +5,6 @@ from math import inf, nan
 
 import torch
 
-
 from conformance.operators.declare import case
 
 aten, prims = torch.ops.aten, torch.ops.prims
@@ -46,9 +45,17 @@ case(
     (torch.randn(11), torch.arange(21) / 20),
 )
 case(
-    "large_integers", lambda x: (x.sum(1), x.sum(), x.prod(1), x.cumprod(1), x.cumsum(1), x.amax(1), x.argmin(1)), LARGE, least_opset=9
+    "large_integers",
+    lambda x: (x.sum(1), x.sum(), x.prod(1), x.cumprod(1), x.cumsum(1), x.amax(1), x.argmin(1)),
+    LARGE,
+    least_opset=9,
 )
-case("large_integers_sorted", lambda x: (x.sort()[0], x.median(), x.cummax(1)[0], torch.isin(x, x[0] - 1)), LARGE, least_opset=11)
+case(
+    "large_integers_sorted",
+    lambda x: (x.sort()[0], x.median(), x.cummax(1)[0], torch.isin(x, x[0] - 1)),
+    LARGE,
+    least_opset=11,
+)
 case("narrow_sum_wraps", lambda x: x.sum(dtype=torch.int32), torch.full((3,), 2**30 + 1, dtype=torch.int32))
 case("cumprod_wide_middle", lambda x: x.cumprod(0), torch.tensor([1e-30, 1e30, 1e30, 0, 1e30, 1e30]))
 
@@ -201,4 +208,8 @@ case(
     lambda a, v, w: (a[0].T @ v, a.mT @ v, w @ a[0].T, w @ a.mT, a[0].T.mv(v)),
     (torch.randn(2, 3, 4), torch.randn(3), torch.randn(4)),
 )
-case("histc_float16", lambda x: (x.histc(100, -3, 7), x.histc(7), x.histc(3000, -9, 9)), (torch.rand(300) * 18 - 9).half())
+case(
+    "histc_float16",
+    lambda x: (x.histc(100, -3, 7), x.histc(7), x.histc(3000, -9, 9)),
+    (torch.rand(300) * 18 - 9).half(),
+)

@@ -33,7 +33,17 @@ constrain.__module__, constrain.__name__ = "torch.ops.aten.sym_constrain_range_f
 # An export leaves out the real getitem, and traces through the real setitem.
 getitem.__module__ = setitem.__module__ = "_operator"
 # Releases differ in which of these they save.
-MORE = [operator.abs, operator.xor, operator.pos, operator.invert, operator.not_, math.floor, math.ceil, math.pow, round]
+MORE = [
+    operator.abs,
+    operator.xor,
+    operator.pos,
+    operator.invert,
+    operator.not_,
+    math.floor,
+    math.ceil,
+    math.pow,
+    round,
+]
 MORE += [getitem, setitem, size, constrain]
 serialize._SYM_OPS.update(MORE)
 Verifier.check = lambda self, program: None

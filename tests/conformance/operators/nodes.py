@@ -1,11 +1,13 @@
 """Puts nodes into an export that it would fold away or refuse."""
 
+from collections.abc import Callable
+
 import torch
 from torch.fx.experimental import proxy_tensor
 from torch.utils import _pytree as pytree
 
 
-def kept(operator, stand_in, *args, **kwargs):
+def kept(operator: Callable, stand_in: Callable, *args: object, **kwargs: object) -> object:
     """Calls `operator`. An export gets a node for it, whose result has the type and shape of `stand_in()`."""
     mode = proxy_tensor.get_proxy_mode()
     if mode is None:
@@ -18,7 +20,7 @@ def kept(operator, stand_in, *args, **kwargs):
     return proxy_tensor.track_tensor_tree(result, proxy, constant=None, tracer=mode.tracer)
 
 
-def as_tensor(operator, *args, stand_in=None):
+def as_tensor(operator: Callable, *args: object, stand_in: float | None = None) -> torch.Tensor:
     """The number that `operator` gives. An export sees `stand_in`, where it depends on the data."""
     mode = proxy_tensor.get_proxy_mode()
     with proxy_tensor.disable_proxy_modes_tracing():

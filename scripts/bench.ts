@@ -27,6 +27,6 @@ const command = buildingCommand('bench')
 const options = command.opts<BenchOptions & { suite: string }>();
 if (!Number.isInteger(options.runs) || options.runs < 1) fail('--runs takes a whole number from 1 up');
 
-buildPackage(options);
+await buildPackage(options);
 console.log(`${cpus()[0]?.model}, ${cpus().length} cores, Node ${process.versions.node}`);
 await SUITES[options.suite]?.(command.args.length > 0 ? command.args : ['headline'], options);

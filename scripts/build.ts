@@ -1,4 +1,4 @@
 import { buildingCommand } from './build/command.ts';
 import { buildPackage } from './build/package.ts';
 
-buildPackage(buildingCommand('build').description('Builds the npm package into pkg/dist.').parse().opts());
+await buildPackage(buildingCommand('build').description('Builds the npm package into pkg/dist.').parse().opts());

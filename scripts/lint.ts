@@ -6,7 +6,7 @@ import { WASM_TARGET } from './setup/rust.ts';
 import { attempt, runAll } from './setup/shell.ts';
 
 // TypeScript needs the types that the build generates.
-buildPackage(buildingCommand('lint').description('Runs every formatter check and linter.').parse().opts());
+await buildPackage(buildingCommand('lint').description('Runs every formatter check and linter.').parse().opts());
 
 const [uv, ...ruff] = setUpRuff();
 const clippy = (args: string[], env = process.env) =>

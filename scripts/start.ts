@@ -10,7 +10,7 @@ const options = buildingCommand('start')
   .parse()
   .opts<BuildMode & { port: number }>();
 
-buildPackage(options);
+await buildPackage(options);
 await buildPage();
 const server = await preview({
   ...pageConfig,

@@ -43,7 +43,7 @@ const command = buildingCommand('test')
   .parse();
 const mode = command.opts<BuildMode>();
 
-buildPackage(mode);
+await buildPackage(mode);
 await buildPage();
 const chosen = Object.entries(PARTS).filter(([name]) => command.args.length === 0 || command.args.includes(name));
 runAll(Object.fromEntries(chosen.map(([name, part]) => [`${name} tests`, () => part(mode)])));

@@ -32,11 +32,11 @@ function bundle(platform: 'browser' | 'node', entryPoints: Record<string, string
 }
 
 /** Sets up the toolchain, and writes pkg/dist. */
-export function buildPackage({ quick = false, only }: BuildMode = {}): void {
+export async function buildPackage({ quick = false, only }: BuildMode = {}): Promise<void> {
   setUpRust();
-  for (const variant of VARIANTS) {
-    if (!only || variant === only || !existsSync(join(generated, variant, 'stamp'))) buildWasm(variant, quick);
-  }
+  const isWanted = (variant: Variant) => !only || variant === only || !existsSync(join(generated, variant, 'stamp'));
+  // Most of a release build keeps only one core busy.
+  await Promise.all(VARIANTS.filter(isWanted).map((variant) => buildWasm(variant, quick)));
   rmSync(dist, { recursive: true, force: true });
   bundle('browser', { browser: './index.ts', worker: './browser/worker.ts', thread: './browser/thread.ts' });
   bundle('node', { node: './index.ts', 'node-thread': './node/thread.ts' });

@@ -4,7 +4,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { transformSync } from 'esbuild';
 import { WASM_TARGET } from '../setup/rust.ts';
-import { root, run, say } from '../setup/shell.ts';
+import { root, runMeanwhile, say } from '../setup/shell.ts';
 
 const TARGET_FEATURES = { plain: '+simd128', relaxed: '+simd128,+relaxed-simd' };
 
@@ -41,7 +41,7 @@ function dataTypes(declarations: string): string {
   return `${declarations.split('\n\n').filter(isData).join('\n\n')}\n`;
 }
 
-export function buildWasm(variant: Variant, quick: boolean): void {
+export async function buildWasm(variant: Variant, quick: boolean): Promise<void> {
   const profile = quick ? 'quick' : 'release';
   say(`building the ${variant} SIMD wasm (${profile})`);
   // Panic messages name source files, and the package must not reveal who built it.
@@ -51,7 +51,9 @@ export function buildWasm(variant: Variant, quick: boolean): void {
   // Both variants write lowtorch.wasm, so in one folder each would make the other stale.
   const targetFolder = join(root, 'target', variant);
   const target = ['--target', WASM_TARGET, '--profile', profile, '--target-dir', targetFolder];
-  run('cargo', ['build', '--package', 'lowtorch', '--lib', '-Zbuild-std=std,panic_abort', ...target], { env });
+  await runMeanwhile('cargo', ['build', '--package', 'lowtorch', '--lib', '-Zbuild-std=std,panic_abort', ...target], {
+    env,
+  });
 
   const compiled = join(targetFolder, WASM_TARGET, profile, 'lowtorch.wasm');
   const folder = join(generated, variant);
@@ -62,7 +64,7 @@ export function buildWasm(variant: Variant, quick: boolean): void {
 
   rmSync(folder, { recursive: true, force: true });
   const naming = ['--out-dir', folder, '--out-name', 'core'];
-  run('wasm-bindgen', [compiled, '--target', 'web', '--omit-default-module-path', ...naming]);
+  await runMeanwhile('wasm-bindgen', [compiled, '--target', 'web', '--omit-default-module-path', ...naming]);
   writeFileSync(join(folder, 'factory.js'), asFactory(readFileSync(join(folder, 'core.js'), 'utf8')));
   writeFileSync(
     join(folder, 'factory.d.ts'),
@@ -71,7 +73,7 @@ export function buildWasm(variant: Variant, quick: boolean): void {
   writeFileSync(join(generated, 'types.d.ts'), dataTypes(readFileSync(join(folder, 'core.d.ts'), 'utf8')));
   if (!quick) {
     const wasm = join(folder, 'core_bg.wasm');
-    run(process.execPath, [
+    await runMeanwhile(process.execPath, [
       join(root, 'node_modules/binaryen/bin/wasm-opt'),
       '-O2',
       '--strip-producers',

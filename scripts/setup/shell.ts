@@ -1,4 +1,5 @@
-import { type SpawnSyncOptions, spawnSync } from 'node:child_process';
+import { type SpawnOptions, type SpawnSyncOptions, spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { basename, delimiter } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import envPaths from 'env-paths';
@@ -26,6 +27,12 @@ export function attempt(command: string, args: string[], options: SpawnSyncOptio
 
 export function run(command: string, args: string[], options: SpawnSyncOptions = {}): void {
   if (!attempt(command, args, options)) fail(`failed: ${basename(command)} ${args.join(' ')}`);
+}
+
+/** As `run`, beside other work. */
+export async function runMeanwhile(command: string, args: string[], options: SpawnOptions = {}): Promise<void> {
+  const [status] = await once(spawn(command, args, { cwd: root, stdio: 'inherit', ...options }), 'exit');
+  if (status !== 0) fail(`failed: ${basename(command)} ${args.join(' ')}`);
 }
 
 /** Sends the stdout of a command to stderr. See `say`. */

@@ -189,7 +189,8 @@ SCAN_BODY = "body = b (float[] s, float[] x) => (float[] t, float[] u) { t = Add
 node(
     16,
     "float[2] s, float[2,N] x",
-    f"Scan<num_scan_inputs=1, scan_input_axes=[1], scan_input_directions=[1], scan_output_axes=[-1], {SCAN_BODY}>(s, x)",
+    "Scan<num_scan_inputs=1, scan_input_axes=[1], scan_input_directions=[1], scan_output_axes=[-1], "
+    f"{SCAN_BODY}>(s, x)",
     "float y, float z",
 )
 node(8, "float[2,4] s, float[2,3,4] x", f'Scan<num_scan_inputs=1, {SCAN_BODY}>("", s, x)', "float y, float z")

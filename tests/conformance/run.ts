@@ -20,7 +20,7 @@ const command = buildingCommand('conformance')
   .parse();
 const [chosen, ...filters] = command.args;
 
-buildPackage(command.opts());
+await buildPackage(command.opts());
 let failures = 0;
 for (const [name, load] of Object.entries(SUITES)) {
   if (chosen === undefined || chosen === name) failures += await (await load()).run(filters, command.opts());

@@ -11,8 +11,8 @@ use super::step::required;
 use crate::error::Result;
 use crate::graph::infer::transpose_order;
 use crate::graph::{Family, Node, Op, ValueId, wrap_axis};
-use crate::kernels::{Activation, Arithmetic, Matrix, Packed, Pooling};
-use crate::ops::accelerated::{channels_last, filter, is_planar, pack};
+use crate::kernels::{Activation, Arithmetic, Pooling};
+use crate::ops::accelerated::{channels_last, filter, is_planar};
 use crate::tensor::{DType, Tensor};
 
 impl Planner<'_> {
@@ -119,6 +119,7 @@ impl Planner<'_> {
     pub async fn choose_fused(&self, group: &Group, nodes: &[Node]) -> Result<Choice> {
         let first = &nodes[group.nodes[0]];
         match group.fused {
+            Fused::Quantized(ref found) => self.choose_quantized(found, first).await,
             Fused::Activation(activation, x) => Ok(Choice {
                 kernel: Kernel::Activation(activation),
                 operands: vec![AsItIs(x)],
@@ -157,9 +158,7 @@ impl Planner<'_> {
             is_transposed ^= transpose_order(&transpose.attrs, 2)? == [1, 0];
             source = required(transpose.input(0))?;
         }
-        let (raw, mut weights) = (self.constants.load(source).await?, Packed::default());
-        let matrix = Matrix::row_major(raw.as_slice(), raw.dims()[0], raw.dims()[1]);
-        pack(if is_transposed { matrix.transposed() } else { matrix }, &mut weights)?;
+        let weights = self.weights(source, is_transposed).await?;
         let selection = ending.selection.map(|index| nodes[index].clone());
         let picks = selection.iter().flat_map(|node| node.inputs[1..].iter().copied());
         let inputs = [node.input(0), ending.bias, ending.residual].into_iter().chain(picks);

@@ -1,7 +1,10 @@
 //! Finds the groups of nodes that one kernel computes.
 
+mod quantized;
+
 use rustc_hash::FxHashMap;
 
+pub use self::quantized::Quantized;
 use super::constants::Constants;
 use super::formula;
 use crate::graph::{Body, Dim, Graph, Node, Op, ValueId, wrap_axis};
@@ -16,6 +19,7 @@ pub struct Group {
 }
 
 pub enum Fused {
+    Quantized(Quantized),
     Activation(Activation, ValueId),
     /// A Conv, Gemm or MatMul with constant weights, which is the group's first node.
     Product(Ending),
@@ -77,6 +81,9 @@ pub fn fuse(
             candidates.push(index);
         }
     }
+    let is_cast = |index: &usize| nodes[*index].op == Op::Cast;
+    // Before activations, which would take the Clip of a quantisation.
+    (0..nodes.len()).filter(is_cast).for_each(|index| matcher.take(index, Matcher::quantized));
     // From the end, so that a formula is found before the activations inside it.
     for find in [Matcher::activation, Matcher::attention] {
         candidates.iter().rev().for_each(|&index| matcher.take(index, find));
@@ -84,6 +91,7 @@ pub fn fuse(
     for find in [Matcher::product, Matcher::affine] {
         candidates.iter().for_each(|&index| matcher.take(index, find));
     }
+    (0..nodes.len()).for_each(|index| matcher.take(index, Matcher::quantized));
     (matcher.groups, matcher.is_taken)
 }
 

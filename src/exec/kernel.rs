@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::compact::{Compact, Weights};
 use super::layout::{Order, padded, rearranged, row_major, strides_along};
 use super::memory::Workspace;
 use super::moves;
@@ -9,8 +10,7 @@ use super::step::required;
 use crate::error::{Result, ensure};
 use crate::graph::{Attr, Fact, Node, Op, ValueId, wrap_axis};
 use crate::kernels::{
-    self, Activation, Arithmetic, Attention, Epilogue, Filter, FilterShape, Guard, Heads, Matrix, Packed, Pooling,
-    Strided,
+    self, Activation, Arithmetic, Attention, Epilogue, Filter, FilterShape, Guard, Heads, Pooling, Strided,
 };
 use crate::ops::accelerated::{convolution_window, reordered, require_room, window};
 use crate::ops::{self, Call};
@@ -19,7 +19,7 @@ use crate::tensor::{DType, Tensor};
 type Operands = [Option<Tensor>];
 pub type Action = Box<dyn Fn(&mut Operands, &mut Workspace) -> Result<Vec<Tensor>>>;
 
-/// All but the first three work on float32 only.
+/// All but the first three and `Compact` work on float32 only.
 pub enum Kernel {
     /// One node through `ops`. With an order, its operands and results all lie in that order.
     General(Option<Order>),
@@ -40,11 +40,12 @@ pub enum Kernel {
         order: Order,
         activation: Activation,
     },
+    Compact(Compact),
     Softmax,
     LayerNorm,
     /// Takes the input, bias and residual, then the other inputs of the node that selects rows.
     Linear {
-        weights: Rc<Packed>,
+        weights: Rc<Weights>,
         activation: Activation,
         selection: Option<Node>,
     },
@@ -155,6 +156,7 @@ impl Kernel {
             }
             Kernel::Rearrange { .. } => "change of layout",
             Kernel::Activation(_) => "activation",
+            Kernel::Compact(kernel) => kernel.name(),
             Kernel::Linear { .. } => "linear",
             Kernel::Attention { .. } => "attention",
             _ => return None,
@@ -211,6 +213,7 @@ impl Kernel {
                     Ok(())
                 })
             }
+            Kernel::Compact(kernel) => kernel.prepare(shapes),
             Kernel::LayerNorm => layer_norm(shapes),
             Kernel::Linear { weights, activation, selection } => {
                 linear(shapes, weights.clone(), *activation, selection.as_ref())
@@ -298,20 +301,20 @@ fn layer_norm(shapes: &Shapes) -> Result<Action> {
     })
 }
 
-fn epilogue(operands: &Operands, activation: Activation) -> Epilogue<'_> {
+pub fn epilogue(operands: &Operands, activation: Activation) -> Epilogue<'_> {
     Epilogue { bias: floats(operands, 1), residual: floats(operands, 2), activation }
 }
 
 /// The shape of a product that has `len` elements before its epilogue.
-fn product_dims(shapes: &Shapes, len: usize) -> Result<Vec<usize>> {
+pub fn product_dims(shapes: &Shapes, len: usize) -> Result<Vec<usize>> {
     let dims = shapes.result()?;
     require_equal(len, count(&dims))?;
     shapes.operands[2].iter().try_for_each(|residual| require_equal(residual.len(), len))?;
     Ok(dims)
 }
 
-fn linear(shapes: &Shapes, weights: Rc<Packed>, activation: Activation, selection: Option<&Node>) -> Result<Action> {
-    let (depth, cols) = (weights.rows(), weights.cols());
+fn linear(shapes: &Shapes, weights: Rc<Weights>, activation: Activation, selection: Option<&Node>) -> Result<Action> {
+    let (depth, cols) = weights.dims();
     let mut rows = count(shapes.operand(0)?) / depth;
     // The shape that a value has on the input's side of the product.
     let before_product = |value: Option<ValueId>| -> Result<Vec<usize>> {
@@ -334,13 +337,7 @@ fn linear(shapes: &Shapes, weights: Rc<Packed>, activation: Activation, selectio
             selected = ops::compute(&Call { op: node.op, attrs: &node.attrs, inputs, outputs })?;
             x = &selected[0];
         }
-        kernels::gemm(
-            Matrix::row_major(x.as_slice(), rows, depth),
-            &weights,
-            epilogue(operands, activation),
-            out,
-            cols,
-        );
+        weights.multiply(x.as_slice(), epilogue(operands, activation), out);
         Ok(())
     })
 }

@@ -1,6 +1,7 @@
 //! Plans a graph once, then runs it. `docs/executor.md` describes how.
 
 mod choose;
+mod compact;
 mod constants;
 mod control;
 mod formula;

@@ -151,7 +151,7 @@ impl Planner<'_> {
         // Inference needs every input, also those that the kernel does without.
         let given: FxHashSet<ValueId> = operands.iter().filter_map(Operand::value).collect();
         for &input in inputs.iter().filter(|input| !given.contains(input)) {
-            if !self.constants.contains(input) || graph[input].dtype.is_integer() {
+            if !self.constants.contains(input) || graph[input].dtype.is_integer() && graph[input].rank() < 2 {
                 operands.push(self.row_major(Some(input)));
             }
         }

@@ -8,6 +8,8 @@ mod activation;
 mod attention;
 mod conv;
 mod gemm;
+mod integer;
+mod narrow;
 mod norm;
 mod pack;
 mod pool;
@@ -19,6 +21,7 @@ mod threads;
 mod tile;
 mod window;
 mod winograd;
+mod words;
 
 use std::cell::RefCell;
 
@@ -26,6 +29,8 @@ pub use activation::Activation;
 pub use attention::{Attention, Guard, Heads};
 pub use conv::{Filter, FilterShape};
 pub use gemm::{Epilogue, gemm};
+pub use integer::{IntegerWeights, centre, extreme, quantize};
+pub use narrow::Narrow;
 pub use norm::{instance_norm, layer_norm, softmax};
 pub use pack::{Matrix, Packed};
 pub use pool::{Pooling, pool, sum_rows};

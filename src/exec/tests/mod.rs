@@ -4,6 +4,7 @@ mod fusion;
 mod moves;
 #[path = "../../kernels/properties/numbers.rs"]
 mod numbers;
+mod quantized;
 mod runs;
 
 use self::numbers::noise;
@@ -94,6 +95,7 @@ fn kernels(plan: &Plan) -> String {
             Kernel::Activation(_) => "activation",
             Kernel::Arithmetic { .. } => "arithmetic",
             Kernel::Affine { .. } => "affine",
+            Kernel::Compact(ref kernel) => kernel.name(),
             Kernel::Softmax => "softmax",
             Kernel::LayerNorm => "norm",
             Kernel::Linear { .. } => "linear",

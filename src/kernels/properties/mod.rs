@@ -3,6 +3,7 @@
 mod elementwise;
 mod numbers;
 mod products;
+mod quantized;
 #[cfg(not(target_family = "wasm"))]
 mod threads;
 

@@ -6,20 +6,20 @@ use proptest::prelude::*;
 use wasm_bindgen_test::wasm_bindgen_test as test;
 
 #[derive(Clone, Copy, Debug)]
-struct Ending {
+pub struct Ending {
     bias: bool,
     residual: bool,
     activation: Activation,
 }
 
 /// Without `Exp`, which would magnify the rounding of the product.
-fn endings() -> impl Strategy<Value = Ending> {
+pub fn endings() -> impl Strategy<Value = Ending> {
     (any::<bool>(), any::<bool>(), prop::sample::select(&ACTIVATIONS[..12]))
         .prop_map(|(bias, residual, activation)| Ending { bias, residual, activation })
 }
 
 /// Checks `run` against `product(row, col)`. Columns between `cols` and `stride` must stay untouched.
-fn compare(
+pub fn compare(
     [rows, cols, stride]: [usize; 3],
     ending: Ending,
     product: impl Fn(usize, usize) -> f64,
@@ -86,7 +86,12 @@ fn taps(Window { y, x }: Window, pixel: usize) -> impl Iterator<Item = (usize, u
     })
 }
 
-fn compare_convolution(window: Window, (groups, inputs, outputs): (usize, usize, usize), first: f32, ending: Ending) {
+pub fn compare_convolution(
+    window: Window,
+    (groups, inputs, outputs): (usize, usize, usize),
+    first: f32,
+    ending: Ending,
+) {
     let Window { y, x } = window;
     let shape = FilterShape { groups, outputs, inputs, height: y.kernel, width: x.kernel };
     let (area, cols) = (y.kernel * x.kernel, groups * outputs);

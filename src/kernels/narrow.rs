@@ -1,0 +1,191 @@
+//! Products with weights that are stored in 8 or 16 bits, and widened to exactly the floats that they stand for.
+
+use super::simd::{F32x4, LANES};
+use super::threads::parallel_rows;
+use super::words::{self, as_floats, shift_left, shift_right};
+use super::{Epilogue, Matrix, extent, gemm, with_scratch};
+use std::array::from_fn;
+
+/// Vectors in a row of a tile: enough sums to hide the latency of a multiply-add.
+const VECTORS: usize = 8;
+const WIDTH: usize = VECTORS * LANES;
+/// With more rows than this, widening once costs less than widening for each.
+const FEW_ROWS: usize = 3;
+/// Floats that are widened at a time.
+const BLOCK: usize = 96 * 1024;
+/// The ratio of a float16 to the float32 that has the same exponent and fraction fields: 2^112.
+const HALF_SCALE: f32 = f32::from_bits((127 + 112) << 23);
+const HALF_FIELDS: i32 = 0x8fff_e000_u32 as i32;
+
+const BFLOAT: u8 = 0;
+const HALF: u8 = 1;
+const BYTE: u8 = 2;
+
+/// A matrix as tiles of 32 columns, each stored row after row. A word holds the same lane of successive vectors.
+pub struct Narrow {
+    format: u8,
+    words: Vec<[i32; LANES]>,
+    /// By column. A byte stands for `(byte + offset) * scale`.
+    offsets: Vec<f32>,
+    scales: Vec<f32>,
+    rows: usize,
+    cols: usize,
+}
+
+const fn per_word(format: u8) -> usize {
+    if format == BYTE { 4 } else { 2 }
+}
+
+fn half_bits(x: f32) -> Option<u32> {
+    let fields = (x.abs() / HALF_SCALE).to_bits() >> 13;
+    let is_exact = fields < 0x7c00 && f32::from_bits(fields << 13) * HALF_SCALE == x.abs();
+    is_exact.then_some(fields | x.to_bits() >> 31 << 15)
+}
+
+impl Narrow {
+    /// The matrix in 16 bits, if that loses nothing.
+    pub fn of_floats(matrix: Matrix) -> Option<Self> {
+        if matrix.data.iter().all(|x| x.to_bits() as u16 == 0) {
+            return Self::pack(BFLOAT, matrix, |x, _| Some(x.to_bits() >> 16));
+        }
+        matrix.data.iter().take(WIDTH).try_for_each(|&x| half_bits(x).map(drop))?;
+        Self::pack(HALF, matrix, |x, _| half_bits(x))
+    }
+
+    /// `steps` times a scale for each column, if each column is whole numbers no more than 255 apart.
+    pub fn of_steps(steps: Matrix, scales: &[f32]) -> Option<Self> {
+        let mut offsets = vec![0.0; steps.cols.next_multiple_of(WIDTH)];
+        for (col, offset) in offsets[..steps.cols].iter_mut().enumerate() {
+            let column = (0..steps.rows).map(|row| steps.data[row * steps.row_stride + col * steps.col_stride]);
+            *offset = column.fold(f32::INFINITY, f32::min) + 128.0;
+        }
+        let narrow = Self::pack(BYTE, steps, |x, col| {
+            let byte = (x - offsets[col]) as i8;
+            (f32::from(byte) + offsets[col] == x).then_some(u32::from(byte as u8))
+        })?;
+        let mut scales = scales[..steps.cols].to_vec();
+        scales.resize(offsets.len(), 0.0);
+        Some(Self { offsets, scales, ..narrow })
+    }
+
+    /// Gives nothing for a matrix so thin that padding would undo the saving.
+    #[inline(always)]
+    fn pack(format: u8, matrix: Matrix, encode: impl Fn(f32, usize) -> Option<u32>) -> Option<Self> {
+        matrix.check();
+        let (Matrix { data, rows, cols, row_stride, col_stride }, per_word) = (matrix, per_word(format));
+        if cols < WIDTH || rows == 0 {
+            return None;
+        }
+        let (line, mut words) = (VECTORS / per_word, Vec::new());
+        words.try_reserve_exact(cols.div_ceil(WIDTH) * rows * line).ok()?;
+        for first in (0..cols).step_by(WIDTH) {
+            for row in 0..rows {
+                let mut codes = [0; WIDTH];
+                for (code, col) in codes.iter_mut().zip(first..cols) {
+                    *code = encode(data[row * row_stride + col * col_stride], col)? as i32;
+                }
+                words.extend(codes.chunks_exact(per_word * LANES).map(|codes| {
+                    from_fn(|lane| {
+                        (0..per_word).fold(0, |word, v| word | codes[v * LANES + lane] << (v * 32 / per_word))
+                    })
+                }));
+            }
+        }
+        Some(Self { format, words, offsets: Vec::new(), scales: Vec::new(), rows, cols })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn cols(&self) -> usize {
+        self.cols
+    }
+
+    /// Hands each vector of a tile to `visit`, with its row and its place in the row.
+    #[inline(always)]
+    fn each<const FORMAT: u8>(&self, tile: usize, mut visit: impl FnMut(usize, usize, F32x4)) {
+        let (per_word, line) = (per_word(FORMAT), VECTORS / per_word(FORMAT));
+        // Opaque, since V8 rebuilds a literal vector at each use.
+        let mask = words::splat(std::hint::black_box(if FORMAT == HALF { HALF_FIELDS } else { -1 << 16 }));
+        let half_scale = F32x4::splat(std::hint::black_box(HALF_SCALE));
+        let [offsets, scales]: [[F32x4; VECTORS]; 2] = [&self.offsets, &self.scales].map(|all| {
+            from_fn(|v| if FORMAT == BYTE { F32x4::load(&all[tile * WIDTH + v * LANES..]) } else { half_scale })
+        });
+        for (row, words) in self.words[tile * self.rows * line..][..self.rows * line].chunks_exact(line).enumerate() {
+            for v in 0..VECTORS {
+                let (word, above) = (words::load(&words[v / per_word]), per_word - 1 - v % per_word);
+                let top = if above == 0 { word } else { shift_left(word, (above * 32 / per_word) as u32) };
+                let vector = match FORMAT {
+                    BFLOAT => as_floats(if above == 0 { words::and(top, mask) } else { top }),
+                    HALF => as_floats(words::and(shift_right(top, 3), mask)) * half_scale,
+                    _ => (as_floats(words::to_floats(shift_right(top, 24))) + offsets[v]) * scales[v],
+                };
+                visit(row, v, vector);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn times_row<const FORMAT: u8>(&self, tile: usize, x: &[f32]) -> [[f32; LANES]; VECTORS] {
+        let (x, mut sums) = (&x[..self.rows], [F32x4::splat(0.0); VECTORS]);
+        self.each::<FORMAT>(tile, |row, v, weights| sums[v] = F32x4::splat(x[row]).mul_add(weights, sums[v]));
+        sums.map(F32x4::to_array)
+    }
+
+    #[inline(never)]
+    fn widen<const FORMAT: u8>(&self, tile: usize, panels: &mut [[f32; LANES]]) {
+        self.each::<FORMAT>(tile, |row, v, weights| {
+            // The last tile may have fewer panels.
+            if let Some(to) = panels.get_mut(v * self.rows + row) {
+                weights.store(to);
+            }
+        });
+    }
+
+    /// `out = epilogue(x self)`, where `x` and `out` are row-major.
+    pub fn multiply(&self, x: &[f32], epilogue: Epilogue, out: &mut [f32]) {
+        let (depth, cols, rows) = (self.rows, self.cols, out.len() / self.cols);
+        assert!(extent([(rows, depth), (depth, 1)]) <= x.len(), "the left operand is larger than its slice");
+        let format = usize::from(self.format);
+        if rows <= FEW_ROWS {
+            let times_row = [Self::times_row::<BFLOAT>, Self::times_row::<HALF>, Self::times_row::<BYTE>][format];
+            return with_scratch(|scratch| {
+                // Tile by tile, so that the later rows find the weights in cache.
+                let sums = super::aligned(&mut scratch.products, cols.div_ceil(WIDTH) * rows * WIDTH);
+                parallel_rows(sums, rows * WIDTH, 4 * depth, &|first, sums| {
+                    for (index, sums) in sums.as_chunks_mut::<WIDTH>().0.iter_mut().enumerate() {
+                        let tile = times_row(self, first + index / rows, &x[index % rows * depth..]);
+                        sums.copy_from_slice(tile.as_flattened());
+                    }
+                });
+                for (row, out) in out.chunks_exact_mut(cols).enumerate() {
+                    for (tile, out) in out.chunks_mut(WIDTH).enumerate() {
+                        out.copy_from_slice(&sums[(tile * rows + row) * WIDTH..][..out.len()]);
+                    }
+                    epilogue.skip(row * cols, 0).apply(out);
+                }
+            });
+        }
+        let widen = [Self::widen::<BFLOAT>, Self::widen::<HALF>, Self::widen::<BYTE>][format];
+        // Three tiles are a whole number of the product's own tiles.
+        let block = (BLOCK / depth).max(1).next_multiple_of(3 * WIDTH);
+        with_scratch(|scratch| {
+            for col in (0..cols).step_by(block) {
+                let panels = scratch.packed.resize(depth, block.min(cols - col));
+                parallel_rows(panels, VECTORS * depth, 16, &|first, panels| {
+                    for (index, panels) in panels.chunks_mut(VECTORS * depth).enumerate() {
+                        widen(self, col / WIDTH + first + index, panels);
+                    }
+                });
+                gemm(
+                    Matrix::row_major(x, rows, depth),
+                    &scratch.packed,
+                    epilogue.skip(col, col),
+                    &mut out[col..],
+                    cols,
+                );
+            }
+        });
+    }
+}

@@ -14,6 +14,7 @@ import shutil
 import time
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
 import torch
 import transformers.modeling_outputs  # noqa: F401  Loading a program needs the classes of its outputs.
@@ -45,6 +46,12 @@ def export_program(name: str, folder: Path) -> None:
     (folder / "model.partial").rename(folder / "model.pt2")
 
 
+def run_unoptimised(folder: Path, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(folder / "peer.onnx", options).run(None, feeds)
+
+
 def fetch_onnx(name: str, folder: Path) -> None:
     (folder / "cases").mkdir(parents=True, exist_ok=True)
     shutil.copyfile(hf_hub_download(MODELS[name]["id"], MODELS[name]["file"]), folder / "peer.onnx")
@@ -52,11 +59,14 @@ def fetch_onnx(name: str, folder: Path) -> None:
     torch.manual_seed(0)
     for case, inputs in text(torch.nn.Identity()).cases.items():
         inputs["token_type_ids"] = torch.zeros_like(inputs["input_ids"])
-        outputs = zip(
-            session.get_outputs(), session.run(None, {key: x.numpy() for key, x in inputs.items()}), strict=True
-        )
-        recorded = case_json(inputs, [(output.name, torch.from_numpy(array)) for output, array in outputs])
-        (folder / "cases" / f"{case}.json").write_text(recorded)
+        feeds = {key: x.numpy() for key, x in inputs.items()}
+        arrays = session.run(None, feeds)
+        outputs = zip(session.get_outputs(), arrays, strict=True)
+        recorded = json.loads(case_json(inputs, [(output.name, torch.from_numpy(array)) for output, array in outputs]))
+        if MODELS[name].get("spread"):
+            for output, array, other in zip(recorded["outputs"], arrays, run_unoptimised(folder, feeds), strict=True):
+                output["spread"] = float(np.linalg.norm(array - other))
+        (folder / "cases" / f"{case}.json").write_text(json.dumps(recorded))
     (folder / "peer.json").write_text("{}")
 
 

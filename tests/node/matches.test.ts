@@ -33,3 +33,10 @@ test('16-bit floats are decoded', () => {
   assert.deepEqual(half, [1.5, 2 ** -24, -65504, Number.POSITIVE_INFINITY, Number.NaN]);
   assert.deepEqual(valuesOf({ type: 'bfloat16', data: new Uint16Array([0xbfc0, 0x0001]) }), [-1.5, 2 ** -133]);
 });
+
+test('an output with a spread matches by its distance', () => {
+  const spread: Recorded = { dtype: 'float32', shape: [2], data: [1, 1], spread: 1 };
+  assertMatches([{ ...spread, data: [2, 2] }], [spread]);
+  assert.throws(() => assertMatches([{ ...spread, data: [2, 2.2] }], [spread]));
+  assert.throws(() => assertMatches([{ ...spread, data: [1, Number.NaN] }], [spread]));
+});

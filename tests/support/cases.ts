@@ -10,7 +10,15 @@ export interface Recorded {
   shape: readonly number[];
   /** NaN and the infinities are strings. */
   data: (number | boolean | string | bigint)[];
+  /**
+   * The Euclidean distance between onnxruntime's outputs with and without its optimisations. It is recorded for dynamic
+   * quantisation, which magnifies last-bit differences until onnxruntime does not match itself element by element.
+   */
+  spread?: number;
 }
+
+/** An output with a spread may be this many times as far from the recorded one. */
+const MAX_SPREADS = 1.5;
 
 export interface Case {
   inputs: Recorded[];
@@ -41,6 +49,10 @@ function errorShares(got: Recorded, want: Recorded): number[] {
     return want.data.map((value, index) => exactly(BigInt(value) === BigInt(got.data[index] ?? 'missing')));
   }
   const wanted = want.data.map(Number);
+  if (want.spread) {
+    const squares = wanted.reduce((sum, value, index) => sum + (Number(got.data[index]) - value) ** 2, 0);
+    return [Number.isNaN(squares) ? Number.POSITIVE_INFINITY : Math.sqrt(squares) / (MAX_SPREADS * want.spread)];
+  }
   const typical = median(wanted.filter(Number.isFinite).map(Math.abs));
   const relative = want.dtype === 'float16' ? 1e-2 : 1e-3;
   return wanted.map((value, index) => {

@@ -8,8 +8,9 @@ use super::plan::{Choice, Planner};
 use super::step::required;
 use crate::error::Result;
 use crate::graph::{Node, Op, ValueId, attrs};
-use crate::kernels::{self, Activation, Epilogue, IntegerWeights, Matrix, Narrow, Packed};
-use crate::ops::{self, accelerated::pack, accelerated::require_room};
+use crate::kernels::{self, Activation, Epilogue, FilterShape, IntegerWeights, Matrix, Narrow, Packed};
+use crate::ops;
+use crate::ops::accelerated::{convolution_window, pack, require_room};
 use crate::tensor::{DType, Tensor};
 
 /// The right operand of a float32 product.
@@ -66,6 +67,7 @@ pub enum Compact {
     Centre,
     /// Takes the input, bias, residual and scale.
     Product(Rc<IntegerWeights>, Activation),
+    Convolution(Rc<[IntegerWeights]>, FilterShape),
     /// Takes the indices.
     Lookup(Rc<Table>),
 }
@@ -132,6 +134,15 @@ impl Planner<'_> {
                 let weights = Rc::new(IntegerWeights::new(values.as_slice(), values.dims()[1]));
                 (Compact::Product(weights, ending.activation), vec![x, ending.bias, ending.residual, *scale])
             }
+            Quantized::Convolution => {
+                let values = self.constants.load(required(first.input(1))?).await?.cast(DType::I32)?;
+                let (dims, groups) = (values.dims(), first.attrs.int("group") as usize);
+                let (outputs, inputs, width) = (dims[0] / groups, dims[1], dims[dims.len() - 1]);
+                let shape = FilterShape { groups, outputs, inputs, height: count(&dims[2..]) / width, width };
+                let turned = values.reshaped(&[groups, outputs, count(&dims[1..])])?.permuted(&[0, 2, 1])?;
+                let each = turned.as_slice().chunks_exact(turned.len() / groups);
+                (Compact::Convolution(each.map(|group| IntegerWeights::new(group, outputs)).collect(), shape), vec![x])
+            }
             Quantized::Lookup => {
                 let table = required(x)?;
                 (Compact::Lookup(Rc::new(self.table(table, table).await?)), vec![first.input(1)])
@@ -149,6 +160,7 @@ impl Compact {
             Compact::Quantize(_) => "quantise",
             Compact::Centre => "centre",
             Compact::Product(..) => "integer linear",
+            Compact::Convolution(..) => "integer convolution",
             Compact::Lookup(_) => "lookup",
         }
     }
@@ -184,6 +196,15 @@ impl Compact {
                     })?;
                 Ok(Box::new(move |operands, workspace| {
                     Ok(vec![fill(operands, workspace)?[0].reinterpreted(dtype, &dims)?])
+                }))
+            }
+            Compact::Convolution(groups, shape) => {
+                let window = convolution_window(&shapes.nodes[0].attrs, shapes.operand(0)?, *shape)?;
+                let groups = groups.clone();
+                Ok(Box::new(move |operands, _| {
+                    let (x, mut result) = (required(operands[0].as_ref())?, Tensor::zeros(dtype, &dims)?);
+                    kernels::convolve_integers(x.as_slice(), &groups, window, result.as_mut_slice());
+                    Ok(vec![result])
                 }))
             }
             Compact::Lookup(table) => {

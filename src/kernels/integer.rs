@@ -3,7 +3,7 @@
 use super::simd::{F32x4, LANES, fold};
 use super::threads::{PASS_COST, Shared, parallel_ranges, parallel_rows};
 use super::words::{self, Words, as_floats, pair};
-use super::{Epilogue, volume};
+use super::{Epilogue, Window, volume};
 use std::array::from_fn;
 
 const HEIGHT: usize = 4;
@@ -112,6 +112,38 @@ fn tile(left: &[[i32; HEIGHT]], right: &[[[i8; 8]; 2]]) -> [[Words; 2]; HEIGHT] 
         }
     }
     sums
+}
+
+/// Convolves channels-first images of whole numbers. Each group's rows are in the order input, height, width.
+pub fn convolve_integers(images: &[f64], groups: &[IntegerWeights], Window { y, x }: Window, out: &mut [i32]) {
+    const PIXELS: usize = 256;
+    let (depth, cols, pixels) = (groups[0].rows, groups[0].cols, y.output * x.output);
+    let (taps, plane) = (y.kernel * x.kernel, y.input * x.input);
+    parallel_rows(out, cols * pixels, depth, &|start, out| {
+        let (mut patches, mut sums) = (vec![0; PIXELS.min(pixels) * depth], vec![0.0; PIXELS.min(pixels) * cols]);
+        for (out, index) in out.chunks_exact_mut(cols * pixels).zip(start..) {
+            let image = &images[index * (depth / taps) * plane..];
+            for first in (0..pixels).step_by(PIXELS) {
+                let count = PIXELS.min(pixels - first);
+                patches.fill(0);
+                for (patch, pixel) in patches.chunks_exact_mut(depth).zip(first..pixels) {
+                    for tap in 0..taps {
+                        let row = (pixel / x.output * y.stride + tap / x.kernel * y.dilation).wrapping_sub(y.pad);
+                        let col = (pixel % x.output * x.stride + tap % x.kernel * x.dilation).wrapping_sub(x.pad);
+                        if row < y.input && col < x.input {
+                            for (channel, to) in patch.chunks_exact_mut(taps).enumerate() {
+                                to[tap] = image[channel * plane + row * x.input + col] as i32;
+                            }
+                        }
+                    }
+                }
+                groups[index % groups.len()].multiply(&patches, None, Epilogue::default(), &mut sums[..count * cols]);
+                for (col, out) in out.chunks_exact_mut(pixels).enumerate() {
+                    (0..count).for_each(|pixel| out[first + pixel] = sums[pixel * cols + col].to_bits() as i32);
+                }
+            }
+        }
+    });
 }
 
 /// The greatest of `sign * x`, times `sign`. NaN if any value is.

@@ -29,7 +29,7 @@ pub use activation::Activation;
 pub use attention::{Attention, Guard, Heads};
 pub use conv::{Filter, FilterShape};
 pub use gemm::{Epilogue, gemm};
-pub use integer::{IntegerWeights, centre, extreme, quantize};
+pub use integer::{IntegerWeights, centre, convolve_integers, extreme, quantize};
 pub use narrow::Narrow;
 pub use norm::{instance_norm, layer_norm, softmax};
 pub use pack::{Matrix, Packed};

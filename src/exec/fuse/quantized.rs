@@ -1,7 +1,8 @@
 //! Finds the parts of quantised operators, which reach the executor written out in simpler ones.
 
 use super::{Ending, Fused, Group, Matcher};
-use crate::graph::{Node, Op, ValueId};
+use crate::graph::{Dim, Node, Op, ValueId};
+use crate::ops::accelerated::is_planar;
 use crate::tensor::DType;
 
 pub enum Quantized {
@@ -13,6 +14,8 @@ pub enum Quantized {
     Centre([Option<ValueId>; 2]),
     /// A MatMul of centred bytes, which is the group's first node. With a scale, the result is float32.
     Product(Option<ValueId>, Ending),
+    /// A Conv of centred bytes in float64, and its Cast to int32.
+    Convolution,
     /// A Gather of rows from a table that is computed element by element, such as by widening.
     Lookup,
 }
@@ -34,6 +37,13 @@ impl<'a> Matcher<'a> {
                 Quantized::Centre([Some(bytes), Some(node.input(1).filter(|&zero| graph[zero].rank() == 0)?)])
             }
             (Op::MatMul, DType::I32) => self.integer_product(node, &mut nodes)?,
+            (Op::Conv, DType::F64) if is_planar(result.rank()) && node.input(2).is_none() => {
+                let rank = result.rank();
+                let by_output = |zero: &[Dim]| zero.iter().rev().take(rank - 1).all(|&size| size == 1);
+                self.has_centred_operands(node, &by_output).then_some(())?;
+                self.then(Op::Cast, &mut nodes, &|result| graph[result].dtype == DType::I32)?;
+                Quantized::Convolution
+            }
             (Op::Gather, _) if graph[x].rank() == 2 && node.attrs.int("axis") == 0 => {
                 self.constants.derivation(x).filter(|node| matches!(node.op, Op::Cast | Op::Mul))?;
                 Quantized::Lookup
@@ -79,15 +89,22 @@ impl<'a> Matcher<'a> {
         self.origin(value, Op::Cast).and_then(|cast| cast.input(0)).is_some_and(|x| is_byte(self.graph[x].dtype))
     }
 
-    /// Whether `value` is bytes, less zero points that are the same down each column if `by_column`.
-    fn is_centred(&self, value: ValueId, by_column: bool) -> bool {
+    /// Whether `value` is bytes, less zero points of a shape that `fits`.
+    fn is_centred(&self, value: ValueId, fits: &dyn Fn(&[Dim]) -> bool) -> bool {
         let Some(&[Some(x), Some(zero)]) = self.origin(value, Op::Sub).map(|node| &node.inputs[..]) else {
             return self.is_widened_byte(value);
         };
         let fact = &self.graph[zero];
-        let is_small = fact.tensor().is_some_and(|all| all.to_i64s().iter().all(|zero| zero.abs() < 256));
-        let fits = !by_column || fact.rank() < 2 || fact.shape[0] == 1;
-        self.is_widened_byte(x) && fits && (is_small || self.is_widened_byte(zero))
+        let is_small =
+            fact.tensor().is_some_and(|all| all.to_f64s().iter().all(|x| x.abs() < 256.0 && x.fract() == 0.0));
+        self.is_widened_byte(x) && fits(&fact.shape) && (is_small || self.is_widened_byte(zero))
+    }
+
+    /// Whether `node` takes centred bytes, and constant ones whose zero points have a shape that `fits`.
+    fn has_centred_operands(&self, node: &Node, fits: &dyn Fn(&[Dim]) -> bool) -> bool {
+        let [Some(x), Some(weights), ..] = node.inputs[..] else { return false };
+        let has_weights = self.constants.contains(weights) && self.graph[weights].len() != 0;
+        has_weights && self.is_centred(x, &|_| true) && self.is_centred(weights, fits)
     }
 
     /// The other operand of the `op` that alone uses the result of `nodes`, and keeps its shape. It joins them.
@@ -102,8 +119,7 @@ impl<'a> Matcher<'a> {
 
     fn integer_product(&self, node: &Node, nodes: &mut Vec<usize>) -> Option<Quantized> {
         let (graph, weights) = (self.graph, node.input(1)?);
-        let is_matrix = self.constants.contains(weights) && graph[weights].rank() == 2 && graph[weights].len() != 0;
-        if !is_matrix || !self.is_centred(node.input(0)?, false) || !self.is_centred(weights, true) {
+        if graph[weights].rank() != 2 || !self.has_centred_operands(node, &|zero| zero.len() < 2 || zero[0] == 1) {
             return None;
         }
         let (width, mut scaled, mut ending) = (graph[weights].shape[1], nodes.clone(), Ending::default());

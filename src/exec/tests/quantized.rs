@@ -44,6 +44,23 @@ fn an_integer_product_takes_in_its_scale_bias_and_activation() {
 }
 
 #[test]
+fn integer_convolutions_are_exact() {
+    for (group, dims) in [(1i64, [9, 4, 3, 2]), (2, [6, 2, 1, 3]), (4, [4, 1, 3, 3])] {
+        let graph = graph([&[-1, 4, 37, 19]], |[x]| {
+            let x = (x * 128.0).round().clip(-128, 127).cast(DType::I8).cast(DType::F64) - 5.0;
+            let zeros = bytes(&[dims[0], 1, 1, 1], DType::U8).cast(DType::F64);
+            let attrs =
+                attrs!(group = group, pads = vec![1i64, 2, 0, 1], strides = vec![2i64, 1], dilations = vec![1i64, 2]);
+            vec![emit(Op::Conv, attrs, &[x, bytes(&dims, DType::U8).cast(DType::F64) - zeros]).cast(DType::I32)]
+        });
+        assert!(kernels(&load(&graph)).ends_with("integer convolution"));
+        for inputs in [0, 2].map(|batch| inputs(&graph, batch)) {
+            assert_eq!(run(load(&graph), inputs.clone()).1.unwrap(), evaluate(&graph, &inputs, DType::F32));
+        }
+    }
+}
+
+#[test]
 fn wider_integers_are_multiplied_in_full() {
     check_rounded("arithmetic Cast MatMul", |x| {
         (x * 65536.0).cast(DType::I32).matmul(bytes(&[71, 21], DType::I8).cast(DType::I32))

@@ -24,6 +24,11 @@ fn is_byte(dtype: DType) -> bool {
     matches!(dtype, DType::U8 | DType::I8)
 }
 
+/// Whether `value` can be the difference of two bytes.
+fn is_step(value: f64) -> bool {
+    value.abs() < 256.0 && value.fract() == 0.0
+}
+
 impl<'a> Matcher<'a> {
     pub(super) fn quantized(&self, index: usize) -> Option<Group> {
         let (graph, node, mut nodes) = (self.graph, &self.nodes[index], vec![index]);
@@ -38,9 +43,7 @@ impl<'a> Matcher<'a> {
             }
             (Op::MatMul, DType::I32) => self.integer_product(node, &mut nodes)?,
             (Op::Conv, DType::F64) if is_planar(result.rank()) && node.input(2).is_none() => {
-                let rank = result.rank();
-                let by_output = |zero: &[Dim]| zero.iter().rev().take(rank - 1).all(|&size| size == 1);
-                self.has_centred_operands(node, &by_output).then_some(())?;
+                self.has_centred_operands(node, 0).then_some(())?;
                 self.then(Op::Cast, &mut nodes, &|result| graph[result].dtype == DType::I32)?;
                 Quantized::Convolution
             }
@@ -95,16 +98,28 @@ impl<'a> Matcher<'a> {
             return self.is_widened_byte(value);
         };
         let fact = &self.graph[zero];
-        let is_small =
-            fact.tensor().is_some_and(|all| all.to_f64s().iter().all(|x| x.abs() < 256.0 && x.fract() == 0.0));
+        let is_small = fact.tensor().is_some_and(|all| all.to_f64s().into_iter().all(is_step));
         self.is_widened_byte(x) && fits(&fact.shape) && (is_small || self.is_widened_byte(zero))
     }
 
-    /// Whether `node` takes centred bytes, and constant ones whose zero points have a shape that `fits`.
-    fn has_centred_operands(&self, node: &Node, fits: &dyn Fn(&[Dim]) -> bool) -> bool {
+    /// Whether `node` takes centred bytes, and constant ones whose zero point changes along `axis` only.
+    fn has_centred_operands(&self, node: &Node, axis: usize) -> bool {
         let [Some(x), Some(weights), ..] = node.inputs[..] else { return false };
-        let has_weights = self.constants.contains(weights) && self.graph[weights].len() != 0;
-        has_weights && self.is_centred(x, &|_| true) && self.is_centred(weights, fits)
+        let fact = &self.graph[weights];
+        let fits =
+            |zero: &[Dim]| zero.iter().rev().zip((0..fact.rank()).rev()).all(|(&size, at)| size == 1 || at == axis);
+        if !self.constants.contains(weights) || fact.len() == 0 || !self.is_centred(x, &|_| true) {
+            return false;
+        }
+        // Small weights are computed already, so only their values can tell.
+        let Some(tensor) = fact.tensor() else { return self.is_centred(weights, &fits) };
+        let (outputs, run) = (tensor.dims()[axis], tensor.dims()[axis + 1..].iter().product::<usize>());
+        let mut ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); outputs];
+        tensor.to_f64s().into_iter().enumerate().all(|(at, value)| {
+            let (low, high) = &mut ranges[at / run % outputs];
+            (*low, *high) = (low.min(value), high.max(value));
+            is_step(value) && *high - *low < 256.0
+        })
     }
 
     /// The other operand of the `op` that alone uses the result of `nodes`, and keeps its shape. It joins them.
@@ -119,7 +134,7 @@ impl<'a> Matcher<'a> {
 
     fn integer_product(&self, node: &Node, nodes: &mut Vec<usize>) -> Option<Quantized> {
         let (graph, weights) = (self.graph, node.input(1)?);
-        if graph[weights].rank() != 2 || !self.has_centred_operands(node, &|zero| zero.len() < 2 || zero[0] == 1) {
+        if graph[weights].rank() != 2 || !self.has_centred_operands(node, 1) {
             return None;
         }
         let (width, mut scaled, mut ending) = (graph[weights].shape[1], nodes.clone(), Ending::default());

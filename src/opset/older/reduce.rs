@@ -45,11 +45,16 @@ fn running_sum(old: Old, x: Val) -> Option<Val> {
 
 fn top(old: Old, x: Val) -> Option<Vec<Val>> {
     let (attrs, axis) = (&old.node.attrs, old.node.attrs.int("axis"));
+    // ONNX leaves the rank of NaN open, and runtimes differ. In the graph it is above infinity.
+    if old.is_first_pass && x.dtype().is_float() {
+        let keys = x.cast(DType::F64).fill_where(x.equal(f64::INFINITY), f64::MAX).nan_to(f64::INFINITY);
+        let indices = keys.topk(old.dims(1)?[0], axis, attrs.flag("largest")).1;
+        return Some(vec![x.gather_elements(axis, indices), indices]);
+    }
     if old.opset < 11 && !(attrs.flag("largest") && attrs.flag("sorted")) {
         let keys = match x.dtype().is_float() {
             _ if attrs.flag("largest") => x,
-            // NaN must still rank above infinity.
-            true => (-x.cast(DType::F64)).fill_where(x.equal(f64::INFINITY), f64::MIN).nan_to(f64::NEG_INFINITY),
+            true => -x,
             false => !x,
         };
         let indices = keys.topk(old.dims(1)?[0], axis, true).1;

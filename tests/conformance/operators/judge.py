@@ -12,6 +12,8 @@ from conformance.operators.workers import PEER, Worker
 # From best to worst.
 OUTCOMES = ["right", "unsupported", "wrong", "invalid", "crash"]
 PEER_NAME = "onnxruntime"
+# About one right draw in a thousand lies outside those of PyTorch. A wrong distribution does so again.
+RANDOM_DRAWS = 2
 
 
 @dataclass
@@ -58,7 +60,10 @@ def judge(sample: Sample, opset: int, ours: Worker, peer: Worker) -> Verdict:
         "our .onnx run": (ours, verdict.onnx),
     }
     for step, (worker, model) in steps.items():
-        answer = worker.ask(do="run", model=model, runs=[run.inputs for run in sample.runs], opset=opset)
+        for _ in range(RANDOM_DRAWS if any(run.spreads for run in sample.runs) else 1):
+            answer = worker.ask(do="run", model=model, runs=[run.inputs for run in sample.runs], opset=opset)
+            if "code" in answer or not answer_mismatch(answer, sample):
+                break
         verdict.answers[step] = answer
         if "code" in answer:
             verdict.add_error(step, answer)

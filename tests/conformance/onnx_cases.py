@@ -253,6 +253,18 @@ case(
     Twice<slope>(a) => (b) { leaky = LeakyRelu<alpha: float = @slope>(a) b = Add(leaky, leaky) }""",
 )
 
+# Only constant weights take the integer kernels.
+BYTES = ",".join(str(index * 37 % 256) for index in range(54))
+SCALES = "uint8 z = {60}, float s = {0.02}, float t = {0.1}"
+for name, x, w, y, call in [
+    ("MatMulInteger", "2,3,9", "9,6", "int32", "(x, w, z, z)"),
+    ("QLinearMatMul", "3,9", "9,6", "uint8", "(x, s, z, w, s, z, t, z)"),
+    ("ConvInteger", "2,3,5,4", "3,3,3,2", "int32", "<pads=[1,0,2,1], strides=[2,1]>(x, w, z, z)"),
+    ("QLinearConv", "1,6,7", "6,3,3", "uint8", "<group=2, pads=[1,1]>(x, s, z, w, s, z, t, z)"),
+]:
+    constants = f"<uint8[{w}] w = {{{BYTES}}}, {SCALES}>"
+    case(f"{name}_constant", 10, f"(uint8[{x}] x) => ({y}[] y) {constants} {{ y = {name}{call} }}")
+
 
 def input_for(value: onnx.ValueInfoProto, given: dict[str, object], random: np.random.Generator) -> ndarray:
     kind = value.type.tensor_type

@@ -6,13 +6,13 @@ export type Source = Uint8Array | ArrayBuffer | Blob | URL | string;
 /** Random access to a file. */
 export interface Reader {
   size: number;
-  /** The bytes are good until the next read. A Blob is left for the engine to read, off the main thread. */
+  /** The bytes are good until the next read. A Blob is left whole for the engine to read, off the main thread. */
   read(offset: number, length: number): Uint8Array | Blob;
   close?(): Promise<void>;
 }
 
 function blobReader(blob: Blob): Reader {
-  return { size: blob.size, read: (offset, length) => blob.slice(offset, offset + length) };
+  return { size: blob.size, read: () => blob };
 }
 
 export function memoryReader(source: unknown, what: string): Reader {

@@ -1,5 +1,6 @@
-import { type ErrorCode, invalid, LowtorchError, reasonOf } from '../error.ts';
-import type { Job, Session } from '../generated/plain/core.js';
+import { type ErrorCode, invalid, LowtorchError } from '../error.ts';
+import type { Job, Session, Step } from '../generated/plain/core.js';
+import { BlobReads } from './blob-reads.ts';
 import { type Compiled, Instance, lost } from './instance.ts';
 import type { Answer, Engine, Request, SessionHandle, Task } from './protocol.ts';
 import { Pool, type Spawner } from './threads.ts';
@@ -14,14 +15,18 @@ interface Slot {
   /** Of a session that is loading. Threads start meanwhile. */
   starting?: Promise<number>;
   /** Where the answer to the pending read goes. */
-  reading?: { address: number; length: number };
+  reading?: Extract<Step, { kind: 'read' }>;
+  /** The file that was read last, if it is a Blob. Its next reads need no driver. */
+  blob?: { location: string | undefined; reads: BlobReads };
 }
 
-async function readBlob(blob: Blob): Promise<Uint8Array> {
-  try {
-    return new Uint8Array(await blob.arrayBuffer());
-  } catch (cause) {
-    throw invalid(`could not read the file: ${reasonOf(cause)}. If it was changed or moved, open it again.`);
+function fill(target: Uint8Array, pieces: Uint8Array[]): void {
+  const length = pieces.reduce((sum, piece) => sum + piece.length, 0);
+  if (length !== target.length) throw invalid('the file changed while it was read. Open it again.');
+  let filled = 0;
+  for (const piece of pieces) {
+    target.set(piece, filled);
+    filled += piece.length;
   }
 }
 
@@ -53,17 +58,19 @@ export class LocalEngine implements Engine {
   }
 
   async resume(id: number, answer: Answer | undefined): Promise<Request> {
-    const bytes = answer instanceof Blob ? await readBlob(answer) : answer;
+    let pieces = answer instanceof Uint8Array ? [answer] : undefined;
+    const asking = this.#slots.get(id);
+    if (asking?.reading && answer instanceof Blob) {
+      asking.blob = { location: asking.reading.location, reads: new BlobReads(answer) };
+      pieces = await asking.blob.reads.read(asking.reading.offset, asking.reading.length);
+    }
     for (;;) {
       // Looked up after every wait, since the job may have been dropped meanwhile.
       const slot = this.#slots.get(id);
       if (!slot?.instance || !slot.job) throw lost();
-      const { instance, job, reading } = slot;
-      if (reading) {
-        if (bytes?.length !== reading.length) throw invalid('the file changed while it was read. Open it again.');
-        instance.view(reading.address, reading.length).set(bytes);
-        slot.reading = undefined;
-      }
+      const { instance, job, reading, blob } = slot;
+      if (reading) fill(instance.view(reading.address, reading.length), pieces ?? []);
+      slot.reading = undefined;
       const step = instance.enter(() => job.step(slot.threads ?? 1));
       switch (step.kind) {
         case 'pause':
@@ -73,7 +80,9 @@ export class LocalEngine implements Engine {
           return step;
         case 'read':
           slot.reading = step;
-          return step;
+          if (!blob || blob.location !== step.location || step.offset + step.length > blob.reads.size) return step;
+          pieces = await blob.reads.read(step.offset, step.length);
+          break;
         case 'write':
           return {
             kind: 'write',

@@ -47,7 +47,7 @@ export type Request =
   | { kind: 'progress'; progress: Progress }
   | { kind: 'done'; value: unknown };
 
-/** The bytes that a read asked for. */
+/** The bytes that a read asked for, or else the whole file. */
 export type Answer = Uint8Array | Blob;
 
 /** `start` and `resume` work until the job needs its driver, or is done. */

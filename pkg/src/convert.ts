@@ -74,7 +74,13 @@ export async function convertToStream(
 export async function convert(source: Source, options: ConvertOptions = {}): Promise<Conversion> {
   const parts: Record<File, Blob[]> = { model: [], externalData: [] };
   // Each chunk becomes a Blob at once, so that the browser may move it out of the page's memory.
-  const write = async (file: File, bytes: Uint8Array) => void parts[file].push(new Blob([bytes as BlobPart]));
+  let unshared = new Uint8Array();
+  const write = async (file: File, bytes: Uint8Array) => {
+    // The bytes may lie in the wasm's shared memory, which a Blob refuses or copies twice.
+    if (unshared.length < bytes.length) unshared = new Uint8Array(bytes.length);
+    unshared.set(bytes);
+    parts[file].push(new Blob([unshared.subarray(0, bytes.length)]));
+  };
   const report = await convertInto(source, write, options);
   const join = (file: File) => new Blob(parts[file], { type: 'application/octet-stream' });
   return { onnx: join('model'), externalData: parts.externalData.length > 0 ? join('externalData') : null, report };

@@ -1,6 +1,6 @@
 import { type ExternalData, ExternalFiles, openSource } from './external-data.ts';
 import type { Input, InputSpec, Progress } from './generated/types.js';
-import type { Driver } from './job.ts';
+import { type Driver, perform } from './job.ts';
 import { checkOptions } from './options.ts';
 import type { Source } from './source.ts';
 
@@ -26,6 +26,8 @@ export async function withModel<T>(
   checkOptions(options);
   const { inputs, method, onProgress, signal } = options;
   signal?.throwIfAborted();
+  // While the model downloads. A failure shows again in the job.
+  perform({ kind: 'prepare' }).catch(() => {});
   const model = await openSource(source, 'the model', signal);
   const external = new ExternalFiles(source, options.externalData, signal);
   try {

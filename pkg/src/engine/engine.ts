@@ -48,6 +48,7 @@ export class LocalEngine implements Engine {
   }
 
   async start(id: number, task: Task): Promise<Request> {
+    if (task.kind === 'prepare') return this.#healthyInstance().then(() => ({ kind: 'done', value: undefined }));
     this.#slots.set(id, {});
     const instance = await this.#healthyInstance();
     const slot = this.#slots.get(id);
@@ -123,7 +124,7 @@ export class LocalEngine implements Engine {
     return this.#instance;
   }
 
-  #starter({ bindings }: Instance, task: Task): () => Job {
+  #starter({ bindings }: Instance, task: Exclude<Task, { kind: 'prepare' }>): () => Job {
     switch (task.kind) {
       case 'convert':
         return () => bindings.convert(task.input, task.options);

@@ -16,6 +16,8 @@ export type Task =
   | { kind: 'convert'; input: Input; options: WriteOptions }
   | { kind: 'inspect'; input: Input }
   | { kind: 'operators' }
+  /** Only loads the wasm. */
+  | { kind: 'prepare' }
   | { kind: 'load'; input: Input; threads: number | undefined }
   | { kind: 'example'; session: number }
   | { kind: 'run'; session: number; feeds: Feeds }
@@ -33,6 +35,7 @@ export interface Results {
   convert: Report;
   inspect: ModelInfo;
   operators: string[];
+  prepare: undefined;
   load: SessionHandle;
   example: RawTensor[];
   run: RawTensor[];

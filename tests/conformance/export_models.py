@@ -20,7 +20,7 @@ import torch
 import transformers.modeling_outputs  # noqa: F401  Loading a program needs the classes of its outputs.
 from huggingface_hub import hf_hub_download
 
-from conformance.zoo import MODELS, Inputs, load, text
+from conformance.zoo import MODELS, Inputs, Subject, load, text
 from record.cases import case_json, named_outputs
 
 
@@ -29,16 +29,20 @@ def record_case(model: torch.nn.Module, inputs: Inputs) -> str:
         outputs = named_outputs(model(**inputs))
     for _, output in outputs:
         # Any answer would match outputs that are flat, or as small as the tolerance.
-        assert output.std() > 0.01 and output.abs().median() > 0.01, "the outputs are degenerate"
+        assert output.float().std() > 0.01 and output.abs().median() > 0.01, "the outputs are degenerate"
     return case_json(inputs, outputs)
 
 
-def export_program(name: str, folder: Path) -> None:
-    subject = load(name)
-    model = subject.model.eval()
+def record_cases(subject: Subject, folder: Path) -> None:
     (folder / "cases").mkdir(parents=True, exist_ok=True)
     for case, inputs in subject.cases.items():
-        (folder / "cases" / f"{case}.json").write_text(record_case(model, inputs))
+        (folder / "cases" / f"{case}.json").write_text(record_case(subject.model, inputs))
+
+
+def export_program(name: str, folder: Path) -> None:
+    subject = load(MODELS[name])
+    model = subject.model.eval()
+    record_cases(subject, folder)
     program = torch.export.export(model, (), next(iter(subject.cases.values())), dynamic_shapes=subject.dynamic_shapes)
     # Renamed last, so that an interrupted export is done again.
     with (folder / "model.partial").open("wb") as file:

@@ -58,6 +58,19 @@ class Heads(nn.Module):
         return self.head(list(self.backbone(x).values()))
 
 
+class Detections(nn.Module):
+    """A whole torchvision detector, for one image. Scripted, a detector gives its losses first."""
+
+    def __init__(self, detector: nn.Module) -> None:
+        super().__init__()
+        self.detector = detector
+
+    def forward(self, image: Tensor) -> dict[str, Tensor]:
+        if torch.jit.is_scripting():
+            return self.detector([image])[1][0]
+        return self.detector([image])[0]
+
+
 class Cached(nn.Module):
     """A decoder whose keys and values, one pair for each layer, go in and come out longer."""
 
@@ -129,6 +142,13 @@ def detector_heads(name: str) -> Subject:
     return vision(fitted(model, images(8, 320)), size=320)
 
 
+def whole_detector(name: str) -> Subject:
+    """Few boxes are kept, since the order of many would hang on the last bits of their scores."""
+    detector = torchvision.models.get_model(name, weights_backbone=None, num_classes=4, detections_per_img=20)
+    fitted(Heads(detector), detector.transform(list(images(4, 320)))[0].tensors)
+    return Subject(Detections(detector), {case: {"image": images(1, 320)[0]} for case in ("example", "other")})
+
+
 def video(name: str) -> Subject:
     clips = images(32, 64).unflatten(0, (4, 8)).transpose(1, 2).contiguous()
     return Subject(fitted(torchvision.models.get_model(name), clips), {"example": {"x": clips[:1].clone()}})
@@ -198,6 +218,7 @@ LOADERS: dict[str, Callable[[str], Subject]] = {
         Picked(hf.AutoModelForObjectDetection.from_pretrained(name), ["logits", "pred_boxes"]), "pixel_values", 320
     ),
     "detector-heads": detector_heads,
+    "whole-detector": whole_detector,
     "video": video,
     "untrained-text-encoder": small_encoder,
     "translator": lambda name: translator(hf.AutoModel.from_pretrained(name)),
@@ -212,6 +233,6 @@ LOADERS: dict[str, Callable[[str], Subject]] = {
 MODELS: dict[str, dict[str, str]] = json.loads(Path(__file__).with_name("models.json").read_text())
 
 
-def load(name: str) -> Subject:
+def load(row: dict[str, str]) -> Subject:
     torch.manual_seed(0)
-    return LOADERS[MODELS[name]["loader"]](MODELS[name]["id"])
+    return LOADERS[row["loader"]](row["id"])

@@ -3,7 +3,7 @@
 import copy
 import functools
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from torch.export import Dim, ExportedProgram
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
+from conformance import torchscript
 from conformance.operators.corpus import Run, Sample
 from conformance.operators.frames import dtype_named
 from conformance.operators.matching import spread_of
@@ -148,6 +149,31 @@ def export_into(
     torch.export.save(program, file)
     sample.model, sample.calls = file.getvalue(), calls_in(program)
     return program
+
+
+def script_calls_in(graph: torch.Graph | torch.Block) -> Iterator[str]:
+    def argument(value: torch.Value) -> str:
+        source, kind = value.node(), value.type()
+        if source.kind() == "prim::ListConstruct":
+            return f"[{', '.join(map(argument, source.inputs()))}]"
+        if source.kind() == "prim::Constant":
+            return describe(value.toIValue())
+        is_known = isinstance(kind, torch.TensorType) and kind.dtype()
+        return f"{describe(kind.dtype())}{kind.sizes()}" if is_known else str(kind)
+
+    for node in graph.nodes():
+        if not node.kind().startswith("prim::"):
+            name = node.schema().partition("(")[0] or node.kind()
+            yield f"{name}({', '.join(map(argument, node.inputs()))})"
+        for block in node.blocks():
+            yield from script_calls_in(block)
+
+
+def trace_into(sample: Sample, module: nn.Module, args: tuple) -> torchscript.ScriptModule:
+    """Gives the module as PyTorch reads it back, since saving loses the overloads that were called."""
+    traced = torchscript.trace(module, copied(args), check_trace=False, strict=False)
+    sample.model, sample.calls = torchscript.saved(traced), list(script_calls_in(traced.inlined_graph))
+    return torchscript.load(io.BytesIO(sample.model))
 
 
 def refusal_of(error: Exception) -> str:

@@ -16,7 +16,8 @@ CASE_FILES = sorted((TESTS / "conformance/cases").glob("*.py"))
 # The Python that runs this lives in the cache. Raise the number when a change outdates the cached samples.
 CORPUS = Path(sys.prefix).parent / "corpus-1"
 
-OP_DB_GROUPS = ["float32", "int64", "bool", "float16", "complex64", "dynamic", "decomposed", "prims", "backward"]
+DTYPE_GROUPS = ["float32", "int64", "bool", "float16", "complex64"]
+OP_DB_GROUPS = [*DTYPE_GROUPS, "dynamic", "decomposed", "prims", "backward", "traced"]
 GROUPS = ["cases", *OP_DB_GROUPS]
 
 

@@ -17,6 +17,7 @@ from torch.testing._internal import common_methods_invocations as database
 from torch.testing._internal.opinfo.core import OpInfo, SampleInput
 from torch.utils import _pytree as pytree
 
+from conformance import torchscript
 from conformance.operators import capture
 from conformance.operators.corpus import Run, Sample, is_chosen
 from conformance.operators.matching import outputs_mismatch
@@ -64,6 +65,8 @@ def plan(info: OpInfo, group: str) -> tuple[torch.dtype | None, int]:
     main = next((dtype for dtype in (torch.float32, torch.int64, torch.complex64) if dtype in supported), None)
     if group in ("dynamic", "decomposed", "prims"):
         return main, 2 if main else 0
+    if group == "traced":
+        return main, 3 if main else 0
     if group == "backward":
         # The gradient of a factor depends on the sign that was chosen for it.
         return (
@@ -174,10 +177,14 @@ def fill(sample: Sample, info: OpInfo, given: SampleInput) -> None:
     run = capture.run_eagerly(module, args, is_defined)
     if not run.outputs:
         raise ValueError("there is no output")
+    sample.runs = [run]
+    if sample.group == "traced":
+        with torchscript.optimized_execution(False):
+            require_faithful(capture.trace_into(sample, module, args)(*capture.copied(args)), sample, run)
+        return
     shapes = capture.all_dynamic(args) if is_dynamic else None
     program = capture.export_into(sample, module, args, shapes, decompose=sample.group == "decomposed")
     require_faithful(run_graph(program, args), sample, run)
-    sample.runs = [run]
     for other_args in smaller_inputs(program, args) if is_dynamic else []:
         # The operator, or a guard of the export, may refuse these sizes.
         with contextlib.suppress(Exception):
@@ -214,7 +221,7 @@ def samples_of(entry: str, group: str, seed: int, announce: Callable[[Sample], N
     random.Random(own_seed).shuffle(candidates)
     if group == "dynamic":
         candidates = [candidate for candidate in candidates if has_room(candidate[1])]
-    elif group == "backward":
+    elif group in ("backward", "traced"):
         candidates.sort(key=lambda candidate: not has_room(candidate[1]))
     # A few samples differ from others only in having millions of elements, and would take most of a run's time.
     candidates.sort(key=lambda candidate: any(tensor.numel() > LARGE for tensor in tensors_of(candidate[1])))

@@ -3,19 +3,22 @@
 use super::opsets::{support_at, support_from};
 use super::source::Source;
 use super::{Format, GraphInfo, ModelInfo, NodeInfo, OperatorUse, ReadOptions, ValueInfo};
-use crate::error::Code;
+use crate::error::{Code, Result};
 use crate::graph::{Fact, MissingOperators, Size};
-use crate::host::{Environment, Job};
+use crate::host::{Environment, Host, Job};
 use crate::opset::OPSETS;
-use crate::torch::ScalarType;
 use crate::torch::pt2::schema::{Argument, InputSpec, OutputSpec, SymInt};
 use crate::torch::pt2::{Formula, Program};
+use crate::torch::{Checkpoint, Identified, ScalarType, identify};
 use crate::{lower, onnx};
 
 /// Describes the model without loading its large weights.
 pub fn inspect(environment: Environment, read: ReadOptions) -> Job<ModelInfo> {
     Job::new(environment, async move |host| {
-        let source = Source::open(&host).await?;
+        let source = match identify(&host).await? {
+            Identified::Checkpoint(checkpoint) => return describe_checkpoint(&host, &checkpoint).await,
+            file => Source::of(&host, file).await?,
+        };
         let mut info = match &source {
             Source::Pt2(program) => describe_program(program),
             Source::Onnx(model) => describe_onnx(model),
@@ -47,6 +50,21 @@ fn unsupported(info: &ModelInfo, refusal: &str) -> MissingOperators {
         missing.add(refusal, "");
     }
     missing
+}
+
+async fn describe_checkpoint(host: &Host, checkpoint: &Checkpoint) -> Result<ModelInfo> {
+    let tensors = checkpoint.tensors(host).await?.into_iter();
+    let weights = tensors.map(|(name, dtype, sizes)| tensor_info(&name, dtype, sizes.into_iter().map(Size::Fixed)));
+    Ok(ModelInfo {
+        format: Format::Checkpoint,
+        producer: checkpoint.producer().to_owned(),
+        inputs: Vec::new(),
+        outputs: Vec::new(),
+        weights: weights.collect(),
+        operators: Vec::new(),
+        graph: GraphInfo { nodes: Vec::new() },
+        opsets: OPSETS.map(|opset| support_at(opset, Some(&MissingOperators::default()))).collect(),
+    })
 }
 
 fn describe_onnx(model: &onnx::Model) -> ModelInfo {

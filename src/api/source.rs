@@ -17,7 +17,12 @@ pub enum Source {
 
 impl Source {
     pub async fn open(host: &Host) -> Result<Source> {
-        Ok(match identify(host).await? {
+        Source::of(host, identify(host).await?).await
+    }
+
+    pub async fn of(host: &Host, file: Identified) -> Result<Source> {
+        Ok(match file {
+            Identified::Checkpoint(checkpoint) => return Err(checkpoint.refusal(host).await),
             Identified::Pt2(program) => Source::Pt2(program),
             Identified::Other => Source::Onnx(Box::new(onnx::Model::read(host).await?)),
         })

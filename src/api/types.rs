@@ -109,6 +109,8 @@ pub struct Report {
 pub enum Format {
     Pt2,
     Onnx,
+    /// Weights without a graph, from `torch.save` or safetensors.
+    Checkpoint,
 }
 
 #[derive(Clone, Debug, Serialize)]

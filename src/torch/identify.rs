@@ -1,19 +1,21 @@
 //! Tells what a file is by its content, and names the kinds that hold no model we can read.
 
+use super::Checkpoint;
 use super::archive::Archive;
-use super::pt2::Program;
+use super::pt2::{FLAT_PROGRAM, Program};
 use crate::error::{Result, bail};
 use crate::host::Host;
 use crate::tensor::{Origin, Stored};
 
 const LEGACY_SAVE: &[u8] = b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
-const HOW_TO_EXPORT: &str = "Export the model in Python:
+pub(super) const HOW_TO_EXPORT: &str = "Export the model in Python:
   model.eval()
   program = torch.export.export(model, (example_input,))
   torch.export.save(program, \"model.pt2\")\n";
 
 pub enum Identified {
     Pt2(Box<Program>),
+    Checkpoint(Checkpoint),
     /// Nothing that PyTorch or a failed download would leave. ONNX files have no signature, so it may be one.
     Other,
 }
@@ -35,12 +37,10 @@ pub async fn identify(host: &Host) -> Result<Identified> {
         _ if text.starts_with("<!doctype") || text.starts_with("<html") => {
             bail!(NotAModel, "the file is a web page and not a model. Download it again from the link to the raw file")
         }
-        _ if head.starts_with(LEGACY_SAVE) => {
-            bail!(NoGraph, "the file comes from torch.save (old format), which stores no graph. {HOW_TO_EXPORT}")
-        }
-        [_, _, _, _, 0, 0, 0, 0, b'{', b'"', ..] => {
-            bail!(NoGraph, "the file is in the safetensors format, which stores weights but no graph. {HOW_TO_EXPORT}")
-        }
+        _ if head.starts_with(LEGACY_SAVE) => Ok(Identified::Checkpoint(Checkpoint::Legacy)),
+        &[a, b, c, d, 0, 0, 0, 0, b'{', b'"' | b'}', ..] => Ok(Identified::Checkpoint(Checkpoint::Safetensors {
+            header_bytes: u32::from_le_bytes([a, b, c, d]).into(),
+        })),
         [_, _, _, _, b'P', b'T', b'M', b'F', ..] => {
             bail!(Unsupported, "the file is a flatbuffer module for PyTorch Mobile. {HOW_TO_EXPORT}")
         }
@@ -50,16 +50,14 @@ pub async fn identify(host: &Host) -> Result<Identified> {
 
 async fn identify_archive(host: &Host, archive: Archive) -> Result<Identified> {
     let has_folder = |folder: &str| archive.names().any(|name| name.starts_with(folder));
-    if archive.has("serialized_exported_program.json") || archive.has("data/weights/model.pt") {
-        bail!(Unsupported, "the file is a .pt2 from before PyTorch 2.9. Export it again with 2.9 or later");
-    } else if archive.has("archive_format") && has_folder("models/") {
+    if archive.has(FLAT_PROGRAM) || (archive.has("archive_format") && has_folder("models/")) {
         Ok(Identified::Pt2(Box::new(Program::read(host, archive).await?)))
     } else if has_folder("data/aotinductor/") {
         bail!(NoGraph, "the file holds native code from AOTInductor, but no graph. {HOW_TO_EXPORT}")
     } else if archive.has("data.pkl") && has_folder("code/") {
         bail!(Unsupported, "the file is a TorchScript archive. {HOW_TO_EXPORT}")
     } else if archive.has("data.pkl") {
-        bail!(NoGraph, "the file comes from torch.save, which stores weights but no graph. {HOW_TO_EXPORT}")
+        Ok(Identified::Checkpoint(Checkpoint::Zip(Box::new(archive))))
     } else {
         bail!(
             NotAModel,

@@ -46,12 +46,18 @@ struct Machine<'a> {
 }
 
 impl Pickle {
-    pub fn parse(input: &[u8]) -> Result<Pickle> {
+    pub fn parse(mut input: &[u8]) -> Result<Pickle> {
+        Pickle::take(&mut input)
+    }
+
+    /// Reads the first pickle, and leaves what follows it.
+    pub fn take(input: &mut &[u8]) -> Result<Pickle> {
         let mut machine = Machine { input, ..Machine::default() };
         loop {
             let corrupt = || error!(Damaged, "a pickle is cut off or corrupt");
             let opcode = machine.number(1).ok_or_else(corrupt)? as u8;
             if opcode == b'.' {
+                *input = machine.input;
                 return Ok(Pickle { root: machine.stack.pop().ok_or_else(corrupt)?, objects: machine.objects });
             }
             if !machine.step(opcode).ok_or_else(corrupt)? {
@@ -77,6 +83,10 @@ impl<'a> Machine<'a> {
     /// Unsigned and little-endian.
     fn number(&mut self, bytes: u64) -> Option<u64> {
         Some(self.take(bytes)?.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+    }
+
+    fn length(&mut self, is_short: bool) -> Option<u64> {
+        self.number(if is_short { 1 } else { 4 })
     }
 
     fn text(&mut self, length: u64) -> Option<String> {
@@ -105,17 +115,34 @@ impl<'a> Machine<'a> {
             b'K' => Object::Int(self.number(1)? as i64),
             b'M' => Object::Int(self.number(2)? as i64),
             b'J' => Object::Int((self.number(4)? as i32).into()),
+            // Bytes, and integers of over 64 bits, describe no tensor.
+            0x8a if *self.input.first()? > 8 => {
+                self.number(1).and_then(|bytes| self.take(bytes)).map(|_| Object::None)?
+            }
+            b'B' | b'C' => self.length(opcode == b'C').and_then(|bytes| self.take(bytes)).map(|_| Object::None)?,
             0x8a => {
-                let bytes = self.number(1).filter(|&bytes| bytes <= 8)?;
+                let bytes = self.number(1)?;
                 let unused = (64 - 8 * bytes) % 64;
                 Object::Int((self.number(bytes)? << unused) as i64 >> unused)
             }
             b'G' => Object::Float(f64::from_bits(self.number(8)?.swap_bytes())),
-            b'X' => Object::Text(self.number(4).and_then(|length| self.text(length))?),
+            b'X' | b'T' | b'U' | 0x8c => {
+                Object::Text(self.length(matches!(opcode, b'U' | 0x8c)).and_then(|length| self.text(length))?)
+            }
+            0x93 => {
+                let (name, module) = (self.stack.pop()?, self.stack.pop()?);
+                match (&self.objects[module], &self.objects[name]) {
+                    // The texts may be shared, so long ones could be copied without end.
+                    (Object::Text(module), Object::Text(name)) if module.len() + name.len() <= 256 => {
+                        Object::Global { module: module.clone(), name: name.clone() }
+                    }
+                    _ => return None,
+                }
+            }
             b'c' => Object::Global { module: self.line()?, name: self.line()? },
-            b')' | b']' => Object::Sequence(Vec::new()),
+            b')' | b']' | 0x8f => Object::Sequence(Vec::new()),
             b'}' => Object::Dict(Vec::new()),
-            b't' => Object::Sequence(self.pop_to_mark()?),
+            b't' | 0x91 => Object::Sequence(self.pop_to_mark()?),
             0x85..=0x87 => Object::Sequence(self.pop(usize::from(opcode - 0x84))?),
             b'Q' => Object::Persistent(self.stack.pop()?),
             b'R' | 0x81 => {
@@ -132,17 +159,19 @@ impl<'a> Machine<'a> {
     fn change(&mut self, opcode: u8) -> Option<bool> {
         match opcode {
             0x80 => self.number(1).map(drop)?,
+            0x95 => self.number(8).map(drop)?,
+            0x94 => drop(self.memo.insert(self.memo.len() as u64, *self.stack.last()?)),
             b'(' => self.marks.push(self.stack.len()),
             b'q' | b'r' => {
-                let key = self.number(if opcode == b'q' { 1 } else { 4 })?;
+                let key = self.length(opcode == b'q')?;
                 self.memo.insert(key, *self.stack.last()?);
             }
             b'h' | b'j' => {
-                let key = self.number(if opcode == b'h' { 1 } else { 4 })?;
+                let key = self.length(opcode == b'h')?;
                 self.stack.push(*self.memo.get(&key)?);
             }
-            b'a' | b'b' | b's' | b'e' | b'u' => {
-                let added = if matches!(opcode, b'e' | b'u') {
+            b'a' | b'b' | b's' | b'e' | b'u' | 0x90 => {
+                let added = if matches!(opcode, b'e' | b'u' | 0x90) {
                     self.pop_to_mark()
                 } else {
                     self.pop(1 + usize::from(opcode == b's'))
@@ -174,6 +203,15 @@ mod tests {
         let items: Vec<_> = pickle.sequence(pickle.root).unwrap().iter().map(|&id| &pickle.objects[id]).collect();
         let list = Object::Sequence(vec![4]);
         assert_eq!(items, [&Object::Int(-(1 << 40)), &Object::Float(1.5), &Object::Text("é".into()), &list]);
+    }
+
+    #[test]
+    fn reads_protocol_4() {
+        // `pickle.dumps([{2**70}, b"a", len], 4)`, without its frame.
+        let bytes = b"\x80\x04]\x94(\x8f\x94(\x8a\x09\0\0\0\0\0\0\0\0@\x90C\x01a\x94\x8c\x08builtins\x94\x8c\x03len\x94\x93\x94e.";
+        let pickle = Pickle::parse(bytes).unwrap();
+        let last = pickle.sequence(pickle.root).unwrap()[2];
+        assert_eq!(pickle.objects[last], Object::Global { module: "builtins".into(), name: "len".into() });
     }
 
     #[test]

@@ -5,9 +5,10 @@ use std::rc::Rc;
 use super::ScalarType;
 use super::archive::Archive;
 use super::pickle::{Id, Object, Pickle};
-use crate::error::{Result, ensure, error};
+use super::state::named_tensors;
+use crate::error::{Result, ensure};
 use crate::host::Host;
-use crate::tensor::{MAX_RANK, Stored, Weight};
+use crate::tensor::{DType, MAX_RANK, Stored, Weight};
 
 #[derive(Clone)]
 pub struct SavedTensor {
@@ -41,45 +42,79 @@ impl SavedTensor {
 pub async fn tensors_in(host: &Host, file: &Stored) -> Result<Vec<SavedTensor>> {
     let archive = Archive::open(host, file).await?;
     let pickle = Pickle::parse(&archive.read(host, "data.pkl").await?)?;
-    let (mut tensors, mut pending, mut entered) = (Vec::new(), vec![pickle.root], vec![false; pickle.objects.len()]);
-    while let Some(id) = pending.pop() {
-        match &pickle.objects[id] {
-            Object::Call { callee, arguments, .. } if is_tensor_builder(&pickle.objects[*callee]) => {
-                let unreadable = || error!(Damaged, "a pickled tensor in {} is malformed", file.label);
-                let (class, key, offset, sizes, strides) =
-                    tensor_arguments(&pickle, *arguments).ok_or_else(unreadable)?;
-                let storage = archive.locate(host, &format!("data/{key}")).await?;
-                tensors.push(SavedTensor {
-                    scalar_type: ScalarType::from_storage_class(class)?,
-                    sizes,
-                    strides,
-                    offset,
-                    storage,
-                });
-            }
-            _ if std::mem::replace(&mut entered[id], true) => {}
-            Object::Call { arguments, contents, .. } => pending.extend(contents.iter().rev().chain([arguments])),
-            Object::Sequence(items) | Object::Dict(items) => pending.extend(items.iter().rev()),
-            _ => {}
-        }
+    let mut tensors = Vec::new();
+    for (_, tensor) in named_tensors(&pickle) {
+        tensors.push(tensor.locate(host, &archive, "data").await?);
     }
     Ok(tensors)
 }
 
-fn is_tensor_builder(callee: &Object) -> bool {
-    matches!(callee, Object::Global { module, name } if module == "torch._utils" && name == "_rebuild_tensor_v2")
+/// What a pickle says about a tensor.
+pub struct PickledTensor<'a> {
+    /// The name of a dtype, or else of a storage class.
+    type_name: &'a str,
+    key: &'a str,
+    offset: i64,
+    pub sizes: Vec<i64>,
+    strides: Vec<i64>,
+    /// Whether its storage holds its values as they are. A quantised or conjugated tensor's does not.
+    pub is_plain: bool,
 }
 
-/// The storage's class and key, and the view's offset, sizes and strides.
-type TensorArguments<'a> = (&'a str, &'a str, i64, Vec<i64>, Vec<i64>);
+fn global(pickle: &Pickle, id: Id) -> Option<(&str, &str)> {
+    if let Object::Global { module, name } = &pickle.objects[id] { Some((module, name)) } else { None }
+}
 
-fn tensor_arguments(pickle: &Pickle, arguments: Id) -> Option<TensorArguments<'_>> {
-    let &[storage, offset, sizes, strides, ..] = pickle.sequence(arguments)? else { return None };
-    let Object::Persistent(storage) = pickle.objects[storage] else { return None };
-    let &[_, class, key, ..] = pickle.sequence(storage)? else { return None };
-    let (Object::Global { name: class, .. }, Object::Text(key)) = (&pickle.objects[class], &pickle.objects[key]) else {
-        return None;
-    };
-    let ints = |id| pickle.sequence(id)?.iter().map(|&item| pickle.int(item)).collect::<Option<Vec<_>>>();
-    Some((class, key, pickle.int(offset)?, ints(sizes)?, ints(strides)?))
+impl<'a> PickledTensor<'a> {
+    /// `None` unless the object is a well-formed call to one of PyTorch's functions that rebuild dense tensors.
+    pub fn at(pickle: &'a Pickle, id: Id) -> Option<Self> {
+        let call = |id: Id| match pickle.objects[id] {
+            Object::Call { callee, arguments, .. } => Some((global(pickle, callee)?, pickle.sequence(arguments)?)),
+            _ => None,
+        };
+        let (builder, arguments) = match call(id)? {
+            (("torch._utils", "_rebuild_parameter" | "_rebuild_parameter_with_state"), &[data, ..]) => call(data)?,
+            // A tensor that has Python attributes.
+            (("torch._tensor", "_rebuild_from_type_v2"), &[builder, class, arguments, ..])
+                if global(pickle, class)? == ("torch", "Tensor") =>
+            {
+                (global(pickle, builder)?, pickle.sequence(arguments)?)
+            }
+            direct => direct,
+        };
+        let &[storage, offset, sizes, strides, ref rest @ ..] = arguments else { return None };
+        let Object::Persistent(storage) = pickle.objects[storage] else { return None };
+        let &[_, class, key, ..] = pickle.sequence(storage)? else { return None };
+        let (type_name, is_plain) = match builder {
+            ("torch._utils", "_rebuild_tensor" | "_rebuild_tensor_v2") => (class, rest.len() <= 2),
+            ("torch._utils", "_rebuild_tensor_v3") => (*rest.get(2)?, rest.len() == 3),
+            ("torch._utils", "_rebuild_qtensor") => (class, false),
+            _ => return None,
+        };
+        let Object::Text(key) = &pickle.objects[key] else { return None };
+        let ints = |id| {
+            let items = pickle.sequence(id).filter(|items| items.len() <= MAX_RANK)?;
+            items.iter().map(|&item| pickle.int(item)).collect::<Option<Vec<_>>>()
+        };
+        let (type_name, offset) = (global(pickle, type_name)?.1, pickle.int(offset)?);
+        Some(PickledTensor { type_name, key, offset, sizes: ints(sizes)?, strides: ints(strides)?, is_plain })
+    }
+
+    /// That of a quantised tensor is the type of its integers.
+    pub fn scalar_type(&self) -> Result<ScalarType> {
+        let dtype = match self.type_name {
+            "QInt8Storage" => Some(DType::I8),
+            "QUInt8Storage" => Some(DType::U8),
+            "QInt32Storage" => Some(DType::I32),
+            name => DType::from_name(name),
+        };
+        dtype.map_or_else(|| ScalarType::from_storage_class(self.type_name), |dtype| Ok(ScalarType::real(dtype)))
+    }
+
+    /// `folder` holds the pickle's storages.
+    pub async fn locate(self, host: &Host, archive: &Archive, folder: &str) -> Result<SavedTensor> {
+        let (scalar_type, storage) =
+            (self.scalar_type()?, archive.locate(host, &format!("{folder}/{}", self.key)).await?);
+        Ok(SavedTensor { scalar_type, sizes: self.sizes, strides: self.strides, offset: self.offset, storage })
+    }
 }

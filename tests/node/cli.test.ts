@@ -5,6 +5,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { convert } from 'lowtorch';
+import { parseInput } from '../../pkg/src/cli/inputs.ts';
 import { root } from '../../scripts/setup/shell.ts';
 import { convnet, fixtures, temporaryFolder } from '../support/fixtures.ts';
 
@@ -58,6 +59,39 @@ test('inspect marks unsupported operators, and ops lists the supported ones', ()
   assert.equal(lowtorch(0, 'ops').stdout, `${names.join('\n')}\n`);
 });
 
+test('--input names and fixes sizes, in order', () => {
+  const attention = join(fixtures, 'samples/torch-2.16/attention.pt2');
+  const { inputs } = json('inspect', attention, '--input', 'int64[2, words]', '--input', 'default');
+  assert.deepEqual(inputs, [
+    { name: 'ids', type: 'int64', dims: [2, 'words'] },
+    { name: 'mask', type: 'bool', dims: [2, 'words'] },
+  ]);
+  const output = join(temporaryFolder(), 'out.onnx');
+  assert.deepEqual(json('convert', convnet, '-o', output, '--input', '[4,3,8,8]').outputs[0].dims, [4, 5]);
+  assert.match(lowtorch(1, 'run', convnet, '--input', '16000').stderr, /INVALID_INPUT.*it is a tensor/);
+});
+
+test('--input reads tensors and values', () => {
+  const texts = ['float32[]', '-1.5', 'true', '"a[1]"'];
+  assert.deepEqual(texts.map(parseInput), [
+    { type: 'float32', dims: [] },
+    { value: -1.5 },
+    { value: true },
+    { value: 'a[1]' },
+  ]);
+});
+
+test('--method picks the method', () => {
+  assert.equal(json('inspect', convnet, '--method', 'forward').format, 'pt2');
+  assert.match(lowtorch(1, 'run', convnet, '--method', 'encode').stderr, /INVALID_INPUT.*encode/);
+});
+
+test('a checkpoint is listed, and refused with the way to export', () => {
+  const checkpoint = join(fixtures, 'samples/not-models/state_dict.pth');
+  assert.match(lowtorch(0, 'inspect', checkpoint).stdout, /head\.weight +float32\[5, 64\]/);
+  assert.match(lowtorch(1, 'run', checkpoint).stderr, /NO_GRAPH.*\n {2}model\.eval\(\)\n/);
+});
+
 test("a model's names cannot steer the terminal", () => {
   const output = join(temporaryFolder(), 'out.onnx');
   for (const args of [['inspect'], ['run'], ['convert', '-o', output], ['inspect', '--json']]) {
@@ -79,6 +113,8 @@ test('wrong usage exits with 2, and says what is wrong', () => {
     [/does not exist/, 'convert', convnet, '-o', join(folder, 'no/a.onnx')],
     [/not a regular file/, 'convert', convnet, '-o', folder],
     [/would replace/, 'convert', join(folder, 'a.pt2'), '-o', join(folder, 'a.pt2')],
+    [/--input takes/, 'run', convnet, '--input', 'float32[1,-3]'],
+    [/--input takes/, 'run', convnet, '--input', 'mean'],
     [/--fast/, 'run', convnet, '--fast'],
     [/did not expect/, 'ops', 'more'],
   ];

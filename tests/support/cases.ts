@@ -1,6 +1,6 @@
 // Recorded cases, and what it means to match one. Runs in Node and in the browser.
 
-import { InferenceSession, type Source, Tensor, type TensorType } from 'lowtorch';
+import { InferenceSession, type ModelOptions, type Source, Tensor, type TensorType } from 'lowtorch';
 import { valuesOf } from '../../pkg/src/cli/values.ts';
 import { median } from './median.ts';
 
@@ -83,8 +83,8 @@ export async function checkSession(session: InferenceSession, recorded: Case): P
 }
 
 /** Runs all cases in one session. */
-export async function checkModel(model: Source, cases: Case[]): Promise<number> {
-  const session = await InferenceSession.create(model);
+export async function checkModel(model: Source, cases: Case[], options: ModelOptions = {}): Promise<number> {
+  const session = await InferenceSession.create(model, options);
   try {
     const shares = [];
     for (const recorded of cases) shares.push(await checkSession(session, recorded));

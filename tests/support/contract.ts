@@ -2,7 +2,7 @@
 
 import { assert } from 'chai';
 import { convert, convertToStream, InferenceSession, inspect, LowtorchError, type Progress, Tensor } from 'lowtorch';
-import { assertMatches, bytesAt, caseAt, checkModel, checkSession, feedsOf, recordOf } from './cases.ts';
+import { assertMatches, bytesAt, type Case, caseAt, checkModel, checkSession, feedsOf, recordOf } from './cases.ts';
 import { loadPeer } from './peer.ts';
 
 const CONVNET = 'samples/torch-2.16/convnet.pt2';
@@ -38,15 +38,28 @@ function sink(write: (chunk: Uint8Array<ArrayBuffer>) => unknown = () => {}) {
   return { stream, events };
 }
 
-/** A recorded model gives PyTorch's outputs as it is, as our ONNX file, and as that file in onnxruntime-web. */
+/** TorchScript does not record which sizes may vary. In every sample, that is one axis of each input. */
+function inputsFor(url: string, recorded: Case) {
+  if (url.endsWith('.pt2')) return undefined;
+  const dynamicAxis = url.includes('attention') ? 1 : 0;
+  return recorded.inputs.map(({ dtype, shape }) => ({
+    type: dtype,
+    dims: shape.map((size, axis) => (axis === dynamicAxis ? 'n' : size)),
+  }));
+}
+
+/** A recorded model gives PyTorch's outputs as it is, as our ONNX files, and as those files in onnxruntime-web. */
 export async function checkFixture(url: string): Promise<void> {
   const recorded = await caseAt(`${url}.json`);
-  await checkModel(url, [recorded]);
-  const { onnx } = await convert(url);
-  await checkModel(onnx, [recorded]);
-  const peer = await loadPeer(await bytesOf(onnx), recorded);
-  assertMatches(await peer.outputs(), recorded.outputs);
-  await peer.release();
+  const inputs = inputsFor(url, recorded);
+  await checkModel(url, [recorded], { inputs });
+  for (const opset of [11, 18]) {
+    const { onnx } = await convert(url, { opset, inputs });
+    await checkModel(onnx, [recorded]);
+    const peer = await loadPeer(await bytesOf(onnx), recorded);
+    assertMatches(await peer.outputs(), recorded.outputs);
+    await peer.release();
+  }
 }
 
 export const CONTRACT: Record<string, (base: string) => Promise<void>> = {
@@ -171,6 +184,31 @@ export const CONTRACT: Record<string, (base: string) => Promise<void>> = {
     assert.equal(converted.format, 'onnx');
     assert.deepEqual(converted.inputs, model.inputs);
     assert.deepInclude(converted.operators, { name: 'Conv', count: 1, supported: true });
+  },
+
+  async 'a file without a graph says what it is and how to export, and inspect lists its tensors'(base) {
+    for (const [file, kind] of [
+      ['state_dict.pth', 'torch.save'],
+      ['legacy.pth', 'old format'],
+      ['pickled_module.pt', 'pickled module'],
+      ['weights.safetensors', 'safetensors'],
+    ] as const) {
+      const url = `${base}samples/not-models/${file}`;
+      await refused(convert(url), 'NO_GRAPH', kind, 'model.eval()', 'torch.export.export(', 'torch.export.save(');
+      await refused(InferenceSession.create(url), 'NO_GRAPH', kind);
+      const { format, weights, opsets } = await inspect(url);
+      assert.equal(format, 'checkpoint');
+      assert.lengthOf(weights, 9);
+      assert.deepInclude(weights, { name: 'features.0.weight', type: 'float32', dims: [4, 3, 3, 3] });
+      assert.deepInclude(weights, { name: 'features.1.num_batches_tracked', type: 'int64', dims: [] });
+      assert.isFalse(opsets.some(({ converts }) => converts));
+    }
+  },
+
+  async 'what a failed download leaves is named'(base) {
+    await refused(convert(`${base}samples/not-models/model.pt2`), 'NOT_A_MODEL', 'git lfs pull');
+    await refused(convert(`${base}samples/not-models/model.onnx`), 'NOT_A_MODEL', 'web page');
+    await refused(convert(`${base}samples/not-models/truncated.pt2`), 'DAMAGED', 'cut off');
   },
 
   async 'one error lists every missing operator with its module'(base) {

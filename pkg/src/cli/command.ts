@@ -4,6 +4,8 @@ export interface Flag {
   short?: string;
   /** What the help calls the flag's value. A switch has none. */
   value?: string;
+  /** It may be given more than once. */
+  multiple?: boolean;
   about: string;
 }
 
@@ -21,6 +23,12 @@ export interface Command {
 }
 
 export const MODEL_FLAGS: Record<string, Flag> = {
+  input: {
+    value: 'INPUT',
+    multiple: true,
+    about: 'One argument of the model, in order: "float32[batch,3,224,224]", or a value such as 16000',
+  },
+  method: { value: 'NAME', about: 'The method of a TorchScript model (default: forward)' },
   'external-data': { value: 'FILE', about: 'The weights of an ONNX model, if they are not beside it' },
 };
 

@@ -11,10 +11,12 @@ export const inspectCommand: Command = {
     const sizes = info.weights.map(({ dims }) => dims.reduce<number>((size, dim) => size * Number(dim), 1));
     const values = sizes.reduce((sum, size) => sum + size, 0);
     const converting = info.opsets.filter(({ converts }) => converts);
-    const lines = [
+    const summary = [
       `Format: ${info.format}${info.producer && `, from ${info.producer}`}`,
       `Weights: ${info.weights.length} tensors, ${values.toLocaleString('en')} values`,
       `Opsets: ${converting.length > 0 ? `${converting[0]?.opset} to ${converting.at(-1)?.opset}` : 'none'}`,
+    ];
+    const graph = [
       'Inputs',
       ...table(info.inputs.map(valueRow)),
       'Outputs',
@@ -22,6 +24,8 @@ export const inspectCommand: Command = {
       'Operators',
       ...table(info.operators.map(({ name, count, supported }) => [name, `${count}`, supported ? '' : 'unsupported'])),
     ];
-    return { data: info, lines };
+    const details =
+      info.format === 'checkpoint' ? ['Tensors (the file has no graph)', ...table(info.weights.map(valueRow))] : graph;
+    return { data: info, lines: [...summary, ...details] };
   },
 };

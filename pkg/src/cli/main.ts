@@ -3,6 +3,7 @@ import { version } from '../../../package.json';
 import { LowtorchError } from '../error.ts';
 import { type Command, type Flag, UsageError } from './command.ts';
 import { convertCommand } from './convert.ts';
+import { parseInput } from './inputs.ts';
 import { inspectCommand } from './inspect.ts';
 import { opsCommand } from './ops.ts';
 import { runCommand } from './run.ts';
@@ -44,7 +45,8 @@ function help(name: string, command: Command): string[] {
 
 function parse(args: string[], command: Command) {
   const options = Object.entries({ ...command.flags, ...COMMON_FLAGS }).map(
-    ([flag, { short, value }]) => [flag, { type: value ? 'string' : 'boolean', ...(short && { short }) }] as const,
+    ([flag, { short, value, multiple = false }]) =>
+      [flag, { type: value ? 'string' : 'boolean', multiple, ...(short && { short }) }] as const,
   );
   try {
     return parseArgs({ args, options: Object.fromEntries(options), allowPositionals: true });
@@ -61,14 +63,15 @@ async function execute([name, ...args]: string[]): Promise<string[]> {
   if (!command) throw new UsageError(`"${name}" is not a command. Use ${[...COMMANDS.keys()].join(', ')}.`);
 
   const { values, positionals } = parse(args, command);
-  const { json, help: wantsHelp, ...flags } = values;
+  const { json, help: wantsHelp, input, ...flags } = values;
   if (wantsHelp) return help(name, command);
   const [model, extra] = command.takesModel ? positionals : ['', ...positionals];
   if (model === undefined) throw new UsageError(`${name} needs a MODEL: a path or a URL.`);
   if (extra !== undefined) throw new UsageError(`${name} did not expect the argument "${extra}".`);
 
   const given = flags as Record<string, string | undefined>;
-  const options = { externalData: given['external-data'], onProgress: showProgress };
+  const inputs = (input as string[] | undefined)?.map(parseInput);
+  const options = { inputs, method: given.method, externalData: given['external-data'], onProgress: showProgress };
   const { data, lines } = await command.execute(model, options, given).finally(clearProgress);
   return json ? [toJson(data)] : lines.map(printable);
 }

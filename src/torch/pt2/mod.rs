@@ -1,5 +1,6 @@
-//! The archives of `torch.export.save`, in the layout of PyTorch 2.9 and later.
+//! The archives of `torch.export.save`, in their three layouts.
 
+mod json;
 mod node;
 mod pytree;
 pub mod schema;
@@ -7,49 +8,41 @@ mod sympy;
 
 use std::collections::BTreeMap;
 
-use serde::de::DeserializeOwned;
-
+use self::json::{parse, parse_program};
 pub use self::node::operator_of;
-use self::schema::{ExportedProgram, PayloadConfig, SchemaVersion, SymInt, Versions};
+use self::schema::{ExportedProgram, PayloadConfig, SymInt};
 pub use self::sympy::Formula;
 use super::archive::Archive;
 use super::saved::tensors_in;
+use super::state::read_dict;
 use super::{SavedTensor, ScalarType};
-use crate::error::{Result, bail, ensure, error};
+use crate::error::{Result, bail, ensure};
 use crate::host::Host;
 
-const NEWEST_SCHEMA: u32 = 8;
+/// The graph in the flat layout of PyTorch 2.4 to 2.7.
+pub(super) const FLAT_PROGRAM: &str = "serialized_exported_program.json";
 
 pub struct Program {
     pub exported: ExportedProgram,
     /// Parameters, buffers and constants, by their paths in the model.
     pub tensors: BTreeMap<String, SavedTensor>,
     archive: Archive,
-    name: String,
+    /// The flat layout does not name its program.
+    name: Option<String>,
 }
 
-fn parse<T: DeserializeOwned>(json: &[u8], entry: &str) -> Result<T> {
-    serde_json::from_slice(json).map_err(|cause| error!(Damaged, "{entry} is not what PyTorch writes: {cause}"))
-}
-
-fn require_known_schema(SchemaVersion { major, minor }: &SchemaVersion) -> Result<()> {
-    ensure!(
-        *major <= NEWEST_SCHEMA,
-        Unsupported,
-        "the file has schema version {major}.{minor}, newer than {NEWEST_SCHEMA}. Update lowtorch"
-    );
-    Ok(())
+fn program_name(archive: &Archive) -> Result<String> {
+    let names: Vec<&str> =
+        archive.names().filter_map(|name| name.strip_prefix("models/")?.strip_suffix(".json")).collect();
+    Ok(match names[..] {
+        [only] => only.to_owned(),
+        _ if names.contains(&"model") => "model".to_owned(),
+        _ => bail!(Unsupported, "the archive holds the programs {names:?}. Save one alone with torch.export.save"),
+    })
 }
 
 impl Program {
     pub(super) async fn read(host: &Host, archive: Archive) -> Result<Program> {
-        let names: Vec<&str> =
-            archive.names().filter_map(|name| name.strip_prefix("models/")?.strip_suffix(".json")).collect();
-        let name = match names[..] {
-            [only] => only.to_owned(),
-            _ if names.contains(&"model") => "model".to_owned(),
-            _ => bail!(Unsupported, "the archive holds the programs {names:?}. Save one alone with torch.export.save"),
-        };
         if archive.has("byteorder") {
             let is_little = archive.read(host, "byteorder").await?.starts_with(b"little");
             ensure!(
@@ -58,25 +51,31 @@ impl Program {
                 "the file was saved on a big-endian machine. Save it again on a little-endian one"
             );
         }
-        let entry = format!("models/{name}.json");
-        let json = archive.read(host, &entry).await?;
-        let exported: ExportedProgram = parse(&json, &entry).or_else(|cause| {
-            // A newer schema is the likelier cause, and the more useful one to name.
-            parse::<Versions>(&json, &entry)
-                .map_or(Ok(()), |versions| require_known_schema(&versions.schema_version))?;
-            Err(cause)
-        })?;
-        require_known_schema(&exported.schema_version)?;
+        let name = if archive.has(FLAT_PROGRAM) { None } else { Some(program_name(&archive)?) };
+        let entry = name.as_ref().map_or(FLAT_PROGRAM.to_owned(), |name| format!("models/{name}.json"));
+        let exported = parse_program(&archive.read(host, &entry).await?, &entry)?;
         let mut program = Program { exported, tensors: BTreeMap::new(), archive, name };
-        for kind in ["weights", "constants"] {
-            program.find_tensors(host, kind).await?;
+        for (kind, flat_kind) in [("weights", "state_dict"), ("constants", "constants")] {
+            let config = program.name.as_ref().map(|name| format!("data/{kind}/{name}_{kind}_config.json"));
+            if let Some(config) = config.filter(|config| program.archive.has(config)) {
+                program.find_raw_tensors(host, kind, &config).await?;
+            } else {
+                let file = program.archive.locate(host, &program.pickled_entry(kind, flat_kind)).await?;
+                if file.len > 0 {
+                    program.tensors.extend(read_dict(host, &file).await?);
+                }
+            }
         }
         Ok(program)
     }
 
-    async fn find_tensors(&mut self, host: &Host, kind: &str) -> Result<()> {
-        let entry = format!("data/{kind}/{}_{kind}_config.json", self.name);
-        let PayloadConfig { config } = parse(&self.archive.read(host, &entry).await?, &entry)?;
+    fn pickled_entry(&self, kind: &str, flat_kind: &str) -> String {
+        self.name.as_ref().map_or(format!("serialized_{flat_kind}.pt"), |name| format!("data/{kind}/{name}.pt"))
+    }
+
+    /// From PyTorch 2.9 on, each storage is an entry of the archive itself.
+    async fn find_raw_tensors(&mut self, host: &Host, kind: &str, entry: &str) -> Result<()> {
+        let PayloadConfig { config } = parse(&self.archive.read(host, entry).await?, entry)?;
         for (name, payload) in config {
             let Some(meta) = payload.tensor_meta.filter(|meta| !payload.use_pickle && meta.layout == schema::STRIDED)
             else {
@@ -97,12 +96,13 @@ impl Program {
 
     /// Such as `PyTorch 2.16.0`, without the name of the build.
     pub fn producer(&self) -> String {
-        format!("PyTorch {}", self.exported.torch_version.split('+').next().unwrap_or_default())
+        let version = self.exported.torch_version.split('+').next().filter(|version| !version.is_empty());
+        format!("PyTorch {}", version.unwrap_or("2.4 or earlier"))
     }
 
     /// The tensors that the model was exported with, in order. Empty if the file has none.
     pub async fn example_inputs(&self, host: &Host) -> Result<Vec<SavedTensor>> {
-        let entry = format!("data/sample_inputs/{}.pt", self.name);
+        let entry = self.pickled_entry("sample_inputs", "example_inputs");
         if !self.archive.has(&entry) {
             return Ok(Vec::new());
         }

@@ -11,7 +11,7 @@ pub struct Versions {
     pub schema_version: SchemaVersion,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Deserialize)]
 pub struct SchemaVersion {
     pub major: u32,
     pub minor: u32,
@@ -28,8 +28,15 @@ pub struct ExportedProgram {
 
 #[derive(Clone, Copy, Default, Deserialize)]
 pub struct Range {
+    #[serde(default, deserialize_with = "bound")]
     pub min_val: Option<i64>,
+    #[serde(default, deserialize_with = "bound")]
     pub max_val: Option<i64>,
+}
+
+/// No bound is null, an infinity, or in PyTorch 2.4 an integer near the end of the range.
+fn bound<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<i64>, D::Error> {
+    Ok(serde_json::Value::deserialize(deserializer)?.as_i64().filter(|bound| bound.unsigned_abs() < 1 << 62))
 }
 
 #[derive(Deserialize)]

@@ -1,0 +1,106 @@
+//! Files that hold weights but no graph. They can only be listed.
+
+use serde_json::{Map, Value as Json};
+
+use super::ScalarType;
+use super::archive::Archive;
+use super::identify::HOW_TO_EXPORT;
+use super::pickle::{Object, Pickle};
+use super::state::named_tensors;
+use crate::error::{Code, Error, Result, ensure, error};
+use crate::host::Host;
+use crate::tensor::DType::{self, *};
+
+/// The limit that the safetensors format sets for its header. It also serves for a pickle.
+const MAX_HEADER_BYTES: u64 = 100_000_000;
+
+pub enum Checkpoint {
+    Zip(Box<Archive>),
+    /// What `torch.save` wrote before PyTorch 1.6: pickles and storages, one after the other.
+    Legacy,
+    Safetensors {
+        header_bytes: u64,
+    },
+}
+
+/// A tensor's name, type and sizes.
+pub type Listed = (String, ScalarType, Vec<i64>);
+
+impl Checkpoint {
+    pub fn producer(&self) -> &'static str {
+        match self {
+            Checkpoint::Zip(_) => "torch.save",
+            Checkpoint::Legacy => "torch.save (old format)",
+            Checkpoint::Safetensors { .. } => "safetensors",
+        }
+    }
+
+    pub async fn refusal(&self, host: &Host) -> Error {
+        let is_module = self.pickle(host).await.is_ok_and(|pickle| pickle.as_ref().is_some_and(holds_module));
+        let what =
+            if is_module { "a pickled module, with weights and class names" } else { "a checkpoint, with weights" };
+        error!(NoGraph, "the file comes from {}. It is {what} but no graph. {HOW_TO_EXPORT}", self.producer())
+    }
+
+    /// A type that we lack, such as float8, counts as uint8.
+    pub async fn tensors(&self, host: &Host) -> Result<Vec<Listed>> {
+        if let Checkpoint::Safetensors { header_bytes } = *self {
+            return list_safetensors(host, header_bytes).await;
+        }
+        let pickle = self.pickle(host).await?;
+        let list = pickle.iter().flat_map(named_tensors).map(|(name, tensor)| {
+            (name.to_string(), tensor.scalar_type().unwrap_or(ScalarType::real(U8)), tensor.sizes)
+        });
+        Ok(list.collect())
+    }
+
+    async fn pickle(&self, host: &Host) -> Result<Option<Pickle>> {
+        Ok(match self {
+            Checkpoint::Zip(archive) => Some(Pickle::parse(&archive.read(host, "data.pkl").await?)?),
+            Checkpoint::Legacy => Some(legacy_pickle(host).await?),
+            Checkpoint::Safetensors { .. } => None,
+        })
+    }
+}
+
+fn holds_module(pickle: &Pickle) -> bool {
+    pickle.objects.iter().any(|object| matches!(object, Object::Text(key) if key == "_modules"))
+}
+
+/// Nothing tells its length, so ever longer beginnings of the file are tried.
+async fn legacy_pickle(host: &Host) -> Result<Pickle> {
+    let (mut length, most) = (1 << 16, host.model_size().min(MAX_HEADER_BYTES));
+    loop {
+        let head = host.read(0, most.min(length)).await?;
+        let mut rest = &head[..];
+        // A magic number, a version and a description of the machine come first.
+        match (0..3).try_for_each(|_| Pickle::take(&mut rest).map(drop)).and_then(|()| Pickle::take(&mut rest)) {
+            Err(error) if error.code() == Code::Damaged && length < most => length *= 4,
+            result => return result,
+        }
+    }
+}
+
+async fn list_safetensors(host: &Host, header_bytes: u64) -> Result<Vec<Listed>> {
+    let fits = header_bytes <= MAX_HEADER_BYTES.min(host.model_size() - 8);
+    ensure!(fits, Damaged, "the safetensors header is cut off or too long. Download the file again");
+    let corrupt = || error!(Damaged, "the safetensors header is corrupt. Download the file again");
+    let header: Json = serde_json::from_slice(&host.read(8, header_bytes).await?).map_err(|_| corrupt())?;
+    let describe = |(name, entry): (&String, &Json)| {
+        let sizes = entry["shape"].as_array()?.iter().map(Json::as_i64).collect::<Option<_>>()?;
+        Some((name.clone(), safetensors_type(entry["dtype"].as_str()?), sizes))
+    };
+    let entries = header.as_object().into_iter().flat_map(Map::iter).filter(|(name, _)| *name != "__metadata__");
+    entries.map(describe).collect::<Option<_>>().ok_or_else(corrupt)
+}
+
+fn safetensors_type(name: &str) -> ScalarType {
+    let spelled = match name.split_at_checked(1).unwrap_or_default() {
+        ("F", bits) => format!("float{bits}"),
+        ("I", bits) => format!("int{bits}"),
+        ("U", bits) => format!("uint{bits}"),
+        ("C", "64") => return ScalarType { dtype: F32, complex: true },
+        _ => name.replace("BF", "bfloat").to_ascii_lowercase(),
+    };
+    ScalarType::real(DType::from_name(&spelled).unwrap_or(U8))
+}

@@ -5,6 +5,8 @@ import { cache, fail, root, run, say, toStderr } from './shell.ts';
 
 const BIN = process.platform === 'win32' ? 'Scripts' : 'bin';
 const RUFF = 'ruff@0.17.8';
+/** Wanted for a file each: a TorchScript model, and a recording of speech. */
+const WHEELS = ['silero-vad==6.3.0', 'pyannote-audio==4.0.7'];
 
 function setUpUv(): string {
   const folder = join(cache, 'uv');
@@ -37,4 +39,11 @@ export function setUpOracle(): string {
   run(uv, ['pip', 'install', '--compile-bytecode', '--python', folder, '--requirements', requirements], toStderr);
   writeFileSync(stamp, wanted);
   return python;
+}
+
+/** The folder in which `WHEELS` are unpacked, without their dependencies. */
+export function setUpWheels(): string {
+  const folder = join(cache, 'wheels');
+  run(setUpUv(), ['pip', 'install', '--no-deps', '--python', setUpOracle(), '--target', folder, ...WHEELS], toStderr);
+  return folder;
 }

@@ -2,14 +2,16 @@
 
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
+import type { ModelOptions } from 'lowtorch';
 import { VARIANTS } from '../../scripts/build/wasm.ts';
 import { setUpOracle } from '../../scripts/setup/python.ts';
 import { root } from '../../scripts/setup/shell.ts';
 import { assertMatches, type Case, checkModel, type Recorded } from '../support/cases.ts';
 import { openHarness } from '../support/chromium.ts';
-import { exportModels, modelsFolder, sourceOf } from '../support/models.ts';
+import { exportModels, modelsFolder, modelsNamed, sourceOf } from '../support/models.ts';
 import type * as InPage from './in-page.ts';
+import { exportTorchScript, type Subject } from './torchscript.ts';
 
 type Harness = Awaited<ReturnType<typeof openHarness<typeof InPage>>>;
 
@@ -21,27 +23,33 @@ function stdoutOf(command: string, ...args: string[]): string {
 
 const matched = (share: number) => `matches, at ${(100 * share).toFixed(1)}% of the tolerance`;
 
+const inputFlags = ({ inputs = [] }: ModelOptions) =>
+  inputs.map(({ type, dims, value }) => `--input=${dims ? `${type}[${dims}]` : value}`);
+
 /** Each check gives a line for the report, or throws. */
-function checksOf(name: string, opset: string, harness: Harness): Record<string, () => string | Promise<string>> {
-  const model = join(modelsFolder, sourceOf(name));
-  const onnx = join(converted, `${name}.onnx`);
-  const caseUrls = readdirSync(join(modelsFolder, name, 'cases')).map((file) => `${name}/cases/${file}`);
+function checksOf(subject: Subject, opset: string, harness: Harness): Record<string, () => string | Promise<string>> {
+  const model = join(modelsFolder, subject.source);
+  const onnx = join(converted, `${subject.name.replaceAll('/', '-')}.onnx`);
+  const folder = `${dirname(subject.source)}/cases`;
+  const caseUrls = readdirSync(join(modelsFolder, folder)).map((file) => `${folder}/${file}`);
   const casePaths = caseUrls.map((url) => join(modelsFolder, url));
   const cases: Case[] = casePaths.map((path) => JSON.parse(readFileSync(path, 'utf8')));
+  const options = subject.optionsFor?.(cases) ?? {};
 
   const inChromium = VARIANTS.map((variant) => [
     `source in Chromium, ${variant} SIMD`,
     async () => {
       const page = await harness.openPage(variant);
-      return matched(await page.call('check', sourceOf(name), caseUrls).finally(page.close));
+      return matched(await page.call('check', subject.source, caseUrls, options).finally(page.close));
     },
   ]);
   return {
     'convert() under Node': () =>
-      `${Number(stdoutOf(process.execPath, 'conformance/time-conversion.mjs', model)).toFixed(2)} s`,
+      `${Number(stdoutOf(process.execPath, 'conformance/time-conversion.mjs', model, JSON.stringify(options))).toFixed(2)} s`,
     'lowtorch convert, whole process': () => {
+      const flags = ['-o', onnx, '--opset', opset, ...inputFlags(options)];
       const start = performance.now();
-      stdoutOf(process.execPath, join(root, 'pkg/dist/cli.js'), 'convert', model, '-o', onnx, '--opset', opset);
+      stdoutOf(process.execPath, join(root, 'pkg/dist/cli.js'), 'convert', model, ...flags);
       return `${((performance.now() - start) / 1000).toFixed(2)} s`;
     },
     'onnx.checker and onnxruntime': () => {
@@ -56,15 +64,18 @@ function checksOf(name: string, opset: string, harness: Harness): Record<string,
 }
 
 export async function run(filters: string[], { opset }: { opset: string }): Promise<number> {
-  const names = exportModels(filters, { peer: false });
+  const scripts = exportTorchScript(filters);
+  const hasOthers = scripts.length === 0 || modelsNamed(filters).length > 0;
+  const names = hasOthers ? exportModels(filters, { peer: false }) : [];
+  const subjects = [...names.map((name) => ({ name, source: sourceOf(name) })), ...scripts];
   rmSync(converted, { recursive: true, force: true });
   mkdirSync(converted, { recursive: true });
   const harness = await openHarness<typeof InPage>(new URL('in-page.ts', import.meta.url), modelsFolder);
   let failures = 0;
   try {
-    for (const name of names) {
-      console.log(name);
-      for (const [title, check] of Object.entries(checksOf(name, opset, harness))) {
+    for (const subject of subjects) {
+      console.log(subject.name);
+      for (const [title, check] of Object.entries(checksOf(subject, opset, harness))) {
         try {
           console.log(`  ${title.padEnd(34)}${await check()}`);
         } catch (error) {

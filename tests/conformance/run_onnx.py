@@ -12,15 +12,31 @@ from onnx.reference import ReferenceEvaluator
 from conformance.operators.peer import is_beyond_onnxruntime
 from record.cases import describe
 
+Session = onnxruntime.InferenceSession | ReferenceEvaluator
+Arrays = dict[str, np.ndarray]
 
-def feeds_of(case: Path) -> dict[str, np.ndarray]:
+
+def feeds_of(case: Path) -> Arrays:
     inputs = json.loads(case.read_text())["inputs"]
     return {item["name"]: np.array(item["data"], item["dtype"]).reshape(item["shape"]) for item in inputs}
 
 
-def run_case(session: onnxruntime.InferenceSession | ReferenceEvaluator, path: Path) -> list[dict[str, object]]:
+def run_once(session: Session, feeds: Arrays) -> Arrays:
     names = getattr(session, "output_names", None) or [output.name for output in session.get_outputs()]
-    return [describe(array, name) for name, array in zip(names, session.run(None, feeds_of(path)), strict=True)]
+    return dict(zip(names, session.run(None, feeds), strict=True))
+
+
+def run_stream(session: Session, feeds: Arrays) -> Arrays:
+    steps, state = [], {}
+    for chunk in zip(*feeds.values(), strict=True):
+        steps.append(run_once(session, dict(zip(feeds, chunk, strict=True)) | state))
+        state = {name.removesuffix(".next"): array for name, array in steps[-1].items() if name.endswith(".next")}
+    return {name: np.stack([step[name] for step in steps]) for name in steps[0] if not name.endswith(".next")}
+
+
+def run_case(session: Session, path: Path) -> list[dict[str, object]]:
+    outputs = (run_stream if json.loads(path.read_text()).get("isStream") else run_once)(session, feeds_of(path))
+    return [describe(array, name) for name, array in outputs.items()]
 
 
 def main() -> None:

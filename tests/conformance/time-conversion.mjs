@@ -2,5 +2,5 @@
 
 const start = performance.now();
 const { convert } = await import('lowtorch');
-await convert(process.argv[2]);
+await convert(process.argv[2], JSON.parse(process.argv[3] ?? '{}'));
 console.log((performance.now() - start) / 1000);

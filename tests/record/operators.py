@@ -21,7 +21,7 @@ from conformance.operators.workers import PEER, Worker, build_native
 FIXTURE = corpus.TESTS / "fixtures/operators.zlib"
 OPSET = 18
 # Lowtorch reads these, but the fixtures of whole models test that.
-UNNEEDED_ENTRIES = ("/sample_inputs/", "/.data/")
+UNNEEDED_ENTRIES = ("/sample_inputs/", "/.data/serialization_id", ".debug_pkl")
 UNNEEDED_METADATA = ("stack_trace", "from_node", "torch_fn", "source_fn_stack")
 
 

@@ -23,6 +23,8 @@ const MAX_SPREADS = 1.5;
 export interface Case {
   inputs: Recorded[];
   outputs: Recorded[];
+  /** The first axis counts runs, each of which gets the state that the one before left. */
+  isStream?: boolean;
 }
 
 function toTensor({ dtype, shape, data }: Recorded): Tensor {
@@ -78,7 +80,25 @@ export function assertMatches(got: Recorded[], want: Recorded[]): number {
   return worst;
 }
 
+async function checkStream(session: InferenceSession, { inputs, outputs }: Case): Promise<number> {
+  const stateNames = session.outputNames.filter((name) => name.endsWith('.next'));
+  const ownNames = session.outputNames.filter((name) => !stateNames.includes(name));
+  const count = inputs[0]?.shape[0] ?? 0;
+  let [worst, state] = [0, {}];
+  for (let step = 0; step < count; step++) {
+    const part = ({ shape, data, ...rest }: Recorded) => {
+      const size = data.length / count;
+      return { ...rest, shape: shape.slice(1), data: data.slice(step * size, (step + 1) * size) };
+    };
+    const results = await session.run({ ...feedsOf({ inputs: inputs.map(part), outputs }), ...state });
+    worst = Math.max(worst, assertMatches(recordOf(ownNames, results), outputs.map(part)));
+    state = Object.fromEntries(stateNames.map((name) => [name.slice(0, -'.next'.length), results[name]]));
+  }
+  return worst;
+}
+
 export async function checkSession(session: InferenceSession, recorded: Case): Promise<number> {
+  if (recorded.isStream) return checkStream(session, recorded);
   return assertMatches(recordOf(session.outputNames, await session.run(feedsOf(recorded))), recorded.outputs);
 }
 

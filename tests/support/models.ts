@@ -12,12 +12,15 @@ export const sourceOf = (name: string) =>
   `${name}/${'file' in table[name as keyof typeof table] ? 'peer.onnx' : 'model.pt2'}`;
 
 /** A filter is a part of a name, `headline` for the six models of the README, or `others`. None keeps all. */
-export function exportModels(filters: string[], { peer }: { peer: boolean }): string[] {
-  const all = Object.keys(table);
+export function modelsNamed(filters: string[]): string[] {
   const groupOf = (name: string) => ('headline' in table[name as keyof typeof table] ? 'headline' : 'others');
   const isKept = (name: string) => filters.some((part) => name.includes(part) || part === groupOf(name));
-  const names = all.filter((name) => filters.length === 0 || isKept(name));
-  if (names.length === 0) fail(`no model matches. The models are ${all.join(', ')}.`);
+  return Object.keys(table).filter((name) => filters.length === 0 || isKept(name));
+}
+
+export function exportModels(filters: string[], { peer }: { peer: boolean }): string[] {
+  const names = modelsNamed(filters);
+  if (names.length === 0) fail(`no model matches. The models are ${modelsNamed([]).join(', ')}.`);
   // Starting PyTorch takes seconds, even with nothing to export.
   const missing = names.filter((name) => !existsSync(join(modelsFolder, peer ? `${name}/peer.json` : sourceOf(name))));
   if (missing.length > 0) {

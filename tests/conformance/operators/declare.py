@@ -1,5 +1,6 @@
 """How the files in tests/conformance/cases declare their cases."""
 
+import io
 import runpy
 from collections.abc import Callable
 from pathlib import Path
@@ -9,10 +10,18 @@ import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
+from conformance import torchscript
 from conformance.operators import capture
 from conformance.operators.corpus import Sample
 
 _declared: list[Sample] = []
+
+
+def _declare(sample: Sample) -> None:
+    sample.number = sum(other.entry == sample.entry for other in _declared)
+    _declared.append(sample)
+    # So that editing one case leaves the random inputs of the others as they are.
+    torch.manual_seed(0)
 
 
 def case(
@@ -43,10 +52,20 @@ def case(
         capture.export_into(sample, module, all_args[0], shapes, decompose)
     except Exception as error:
         sample.refusal = capture.refusal_of(error)
-    sample.number = sum(other.entry == name for other in _declared)
-    _declared.append(sample)
-    # So that editing one case leaves the random inputs of the others as they are.
-    torch.manual_seed(0)
+    _declare(sample)
+
+
+def script_case(name: str, expression: str, args: Tensor | tuple, *, version: int = 10) -> None:
+    """A TorchScript file of the given version that returns `expression`, which is saved code in `x`, `y` and `z`."""
+    sample, args = Sample("cases", name, 0), (args,) if isinstance(args, Tensor) else args
+    try:
+        sample.model = torchscript.returning(expression, args, version)
+        module = torchscript.load(io.BytesIO(sample.model))
+        sample.calls = list(capture.script_calls_in(module.inlined_graph))
+        sample.runs = [capture.run_eagerly(capture.Function(module), args)]
+    except Exception as error:
+        sample.refusal = capture.refusal_of(error)
+    _declare(sample)
 
 
 def gradient_case(name: str, function: Callable, args: Tensor | tuple, tracked_count: int | None = None) -> None:

@@ -56,7 +56,7 @@ def judge(sample: Sample, opset: int, ours: Worker, peer: Worker) -> Verdict:
     verdict.onnx, verdict.rules = converted["onnx"].tobytes(), converted["rules"]
     steps = {
         PEER_NAME: (peer, verdict.onnx),
-        "our .pt2 run": (ours, sample.model),
+        "our direct run": (ours, sample.model),
         "our .onnx run": (ours, verdict.onnx),
     }
     for step, (worker, model) in steps.items():

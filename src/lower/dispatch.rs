@@ -59,6 +59,9 @@ struct Call {
 impl Operator {
     /// Each argument has its name in the schema, or an empty one to go by position.
     pub fn call(&self, arguments: Vec<(&str, Value)>) -> Result<Value> {
+        if let Some(grid) = arguments.iter().flat_map(|(_, value)| value.leaves()).find_map(|x| x.as_tensor()?.grid()) {
+            return self.call_quantized(grid, arguments);
+        }
         if self.is_for_each { self.call_for_each(&arguments) } else { self.call_once(arguments) }
     }
 

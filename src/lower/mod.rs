@@ -10,6 +10,7 @@ mod foreach;
 mod param;
 mod promote;
 pub mod pt2;
+mod quantized;
 mod registry;
 mod rule;
 mod rules;

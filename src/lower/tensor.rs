@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::complex::Parts;
 use super::view::{Layout, Step, write_back};
-use crate::build::Val;
+use crate::build::{Grid, Val};
 use crate::error::{Result, ensure};
 use crate::graph::Dim;
 use crate::torch::ScalarType;
@@ -15,6 +15,8 @@ struct Storage {
     base: Cell<Parts>,
     layout: RefCell<Layout>,
     writes: Cell<u32>,
+    /// Only a quantised tensor has it.
+    grid: Cell<Option<Grid>>,
 }
 
 /// The steps from a storage's base to a view, last first. Views of one view share its chain.
@@ -59,8 +61,12 @@ impl Tensor {
     pub fn new(parts: impl Into<Parts>) -> Tensor {
         let parts = parts.into();
         let layout = Layout::contiguous(&parts.re.shape());
-        let storage =
-            Rc::new(Storage { base: Cell::new(parts), layout: RefCell::new(layout.clone()), writes: Cell::new(0) });
+        let storage = Rc::new(Storage {
+            base: Cell::new(parts),
+            layout: RefCell::new(layout.clone()),
+            writes: Cell::new(0),
+            grid: Cell::new(None),
+        });
         Tensor::of(View { storage, chain: None, layout, parts, writes: 0 })
     }
 
@@ -107,6 +113,16 @@ impl Tensor {
         self
     }
 
+    pub fn grid(&self) -> Option<Grid> {
+        self.0.borrow().storage.grid.get()
+    }
+
+    /// Notes that it is quantised.
+    pub fn on_grid(self, grid: Grid) -> Tensor {
+        self.0.borrow().storage.grid.set(Some(grid));
+        self
+    }
+
     pub fn assume_shape(&self, shape: &[Dim]) {
         self.0.borrow().parts.map(|part| part.assume_shape(shape));
     }
@@ -147,8 +163,12 @@ impl Tensor {
     /// The same view of a copy of the storage.
     pub fn with_own_storage(&self) -> Tensor {
         let (parts, view) = (self.parts(), self.0.borrow().clone());
-        let storage =
-            Storage { base: view.storage.base.clone(), layout: view.storage.layout.clone(), writes: Cell::new(0) };
+        let storage = Storage {
+            base: view.storage.base.clone(),
+            layout: view.storage.layout.clone(),
+            writes: Cell::new(0),
+            grid: view.storage.grid.clone(),
+        };
         Tensor::of(View { storage: Rc::new(storage), parts, writes: 0, ..view })
     }
 

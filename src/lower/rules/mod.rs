@@ -26,6 +26,7 @@ macro_rules! families {
 }
 
 mod arrange;
+mod deployed;
 mod fourier;
 mod linalg;
 mod make;
@@ -39,6 +40,7 @@ mod special;
 pub fn all() -> impl Iterator<Item = &'static Rule> {
     let groups = [
         arrange::FAMILIES,
+        deployed::FAMILIES,
         fourier::FAMILIES,
         linalg::FAMILIES,
         make::FAMILIES,

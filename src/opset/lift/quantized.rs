@@ -17,7 +17,7 @@ pub fn define(node: &Foreign) -> Defined {
             quantize(wide(steps), node.optional(2).map(|zero| spread(node, zero)), dtype)?
         }
         "DequantizeLinear" => {
-            let steps = centred(x, node.optional(2).map(|zero| spread(node, zero)), DType::F32);
+            let steps = x.centred(node.optional(2).map(|zero| spread(node, zero)), DType::F32);
             (steps * spread(node, input(1)).cast(DType::F32)).cast(node.dtype("output_dtype", input(1).dtype())?)
         }
         "DynamicQuantizeLinear" => {
@@ -57,16 +57,11 @@ fn spread(node: &Foreign, parameter: Val) -> Val {
 
 fn quantize(steps: Val, zero: Option<Val>, dtype: DType) -> Result<Val> {
     ensure!(dtype.is_integer(), Unsupported, "quantising to {dtype} is not supported");
-    let (least, most) = dtype.integer_range();
-    Ok(zero.map_or(steps.round(), |zero| steps.round() + zero.cast(steps.dtype())).clip(least, most).cast(dtype))
+    Ok(steps.to_levels(zero, dtype))
 }
 
 fn requantize(node: &Foreign, sums: Val, scale: Val) -> Result<Val> {
     quantize(sums.cast(DType::F32) * (scale / wide(node.input(6))), node.optional(7), node.input(7).dtype())
-}
-
-fn centred(x: Val, zero: Option<Val>, dtype: DType) -> Val {
-    zero.filter(|zero| zero.uniform_value() != Some(0.0)).map_or(x.cast(dtype), |zero| x.cast(dtype) - zero.cast(dtype))
 }
 
 fn per_row(parameter: Val) -> Val {
@@ -74,11 +69,11 @@ fn per_row(parameter: Val) -> Val {
 }
 
 fn product(a: Val, a_zero: Option<Val>, b: Val, b_zero: Option<Val>) -> Val {
-    centred(a, a_zero.map(per_row), DType::I32).matmul(centred(b, b_zero, DType::I32))
+    a.centred(a_zero.map(per_row), DType::I32).matmul(b.centred(b_zero, DType::I32))
 }
 
 /// In float64, which holds every sum exactly, since Conv takes no integers.
 fn convolution(node: &Foreign, x_zero: Option<Val>, weight: Val, weight_zero: Option<Val>) -> Val {
-    let weight = centred(weight, weight_zero.map(|zero| zero.ravel().align(0, weight.rank())), DType::F64);
-    emit(Op::Conv, node.attrs.clone(), &[centred(node.input(0), x_zero, DType::F64), weight]).cast(DType::I32)
+    let weight = weight.centred(weight_zero.map(|zero| zero.ravel().align(0, weight.rank())), DType::F64);
+    emit(Op::Conv, node.attrs.clone(), &[node.input(0).centred(x_zero, DType::F64), weight]).cast(DType::I32)
 }

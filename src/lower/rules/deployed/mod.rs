@@ -1,0 +1,31 @@
+//! The operators of TorchScript models that were quantised, or optimised for mobile.
+//!
+//! Those outside `aten` have no schema here, and take their arguments by position. A packed object is the tuple that
+//! PyTorch pickles for it, and a quantised weight is the tuple of its integers, scales, zero points and axis.
+
+families! {
+    mobile,
+    quantized,
+    quantized_layers,
+}
+
+use crate::lower::param::parts_of;
+use crate::lower::registry::resolve;
+use crate::lower::rules::prelude::*;
+
+/// Calls a float operator on the values of tensors, quantised or not.
+fn in_floats(operator: &str, arguments: &[Value]) -> Result<Val> {
+    let (name, overload) = operator.split_once('.').unwrap_or((operator, ""));
+    let Some(found) = resolve(&format!("aten::{name}"), overload) else { bail!(Internal, "{operator} has no rule") };
+    let mut plain = |leaf: &Value| Ok(leaf.as_tensor().map_or(leaf.clone(), |x| tensor(x.parts().re)));
+    let arguments = arguments.iter().map(|value| Ok(("", value.map_leaves(&mut plain)?)));
+    Ok(parts_of(&found.call(arguments.collect::<Result<_>>()?)?)?.re)
+}
+
+fn tensor(x: Val) -> Value {
+    Value::Tensor(Tensor::new(x))
+}
+
+fn unknown_packing<T>() -> Result<T> {
+    bail!(Unsupported, "its weights are packed in an unknown way. Save the model again with PyTorch 1.13 or later")
+}

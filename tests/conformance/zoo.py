@@ -13,6 +13,8 @@ import transformers as hf
 from torch import Tensor, nn
 from torch.export import Dim
 
+from conformance.quantization import quantized
+
 Inputs = dict[str, Tensor]
 
 
@@ -149,6 +151,12 @@ def whole_detector(name: str) -> Subject:
     return Subject(Detections(detector), {case: {"image": images(1, 320)[0]} for case in ("example", "other")})
 
 
+def quantized_classifier(name: str) -> Subject:
+    model = fitted(getattr(torchvision.models.quantization, name)(), images(8)).eval()
+    model.fuse_model()
+    return vision(quantized(model, images(4)))
+
+
 def video(name: str) -> Subject:
     clips = images(32, 64).unflatten(0, (4, 8)).transpose(1, 2).contiguous()
     return Subject(fitted(torchvision.models.get_model(name), clips), {"example": {"x": clips[:1].clone()}})
@@ -219,6 +227,7 @@ LOADERS: dict[str, Callable[[str], Subject]] = {
     ),
     "detector-heads": detector_heads,
     "whole-detector": whole_detector,
+    "quantized": quantized_classifier,
     "video": video,
     "untrained-text-encoder": small_encoder,
     "translator": lambda name: translator(hf.AutoModel.from_pretrained(name)),

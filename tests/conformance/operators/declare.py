@@ -1,6 +1,7 @@
 """How the files in tests/conformance/cases declare their cases."""
 
 import io
+import json
 import runpy
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +13,7 @@ from torch.utils import _pytree as pytree
 
 from conformance import torchscript
 from conformance.operators import capture
-from conformance.operators.corpus import Sample
+from conformance.operators.corpus import TESTS, Sample
 
 _declared: list[Sample] = []
 
@@ -65,6 +66,30 @@ def script_case(name: str, expression: str, args: Tensor | tuple, *, version: in
         sample.runs = [capture.run_eagerly(capture.Function(module), args)]
     except Exception as error:
         sample.refusal = capture.refusal_of(error)
+    _declare(sample)
+
+
+def traced_case(name: str, model: Callable, args: Tensor | tuple) -> None:
+    """Traces a function or a module to TorchScript."""
+    sample, args = Sample("cases", name, 0), (args,) if isinstance(args, Tensor) else args
+    try:
+        loaded = capture.trace_into(sample, model if isinstance(model, nn.Module) else capture.Function(model), args)
+        sample.runs = [capture.run_eagerly(capture.Function(loaded), args)]
+    except Exception as error:
+        sample.refusal = capture.refusal_of(error)
+    _declare(sample)
+
+
+def recorded_case(name: str, file: str) -> None:
+    """A file of tests/fixtures/samples that this PyTorch can neither write nor run."""
+    path = TESTS / "fixtures/samples" / file
+    recorded = json.loads(Path(f"{path}.json").read_text())
+    inputs, outputs = (
+        tuple(torch.tensor(item["data"], dtype=getattr(torch, item["dtype"])).view(item["shape"]) for item in items)
+        for items in (recorded["inputs"], recorded["outputs"])
+    )
+    sample = Sample("cases", name, 0)
+    sample.model, sample.runs = path.read_bytes(), [capture.run_eagerly(capture.Function(lambda *_: outputs), inputs)]
     _declare(sample)
 
 

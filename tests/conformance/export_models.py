@@ -36,7 +36,10 @@ def record_case(model: torch.nn.Module, inputs: Inputs) -> str:
 def record_cases(subject: Subject, folder: Path) -> None:
     (folder / "cases").mkdir(parents=True, exist_ok=True)
     for case, inputs in subject.cases.items():
-        (folder / "cases" / f"{case}.json").write_text(record_case(subject.model, inputs))
+        recorded = json.loads(record_case(subject.model, inputs))
+        for output in recorded["outputs"] if subject.step else []:
+            output["step"] = subject.step
+        (folder / "cases" / f"{case}.json").write_text(json.dumps(recorded))
 
 
 def export_program(name: str, folder: Path) -> None:

@@ -25,6 +25,8 @@ class Subject:
     model: nn.Module
     cases: dict[str, Inputs]
     dynamic_shapes: dict | None = None
+    # Of the outputs, where they are quantised.
+    step: float | None = None
 
 
 class LastLogits(nn.Module):
@@ -154,7 +156,8 @@ def whole_detector(name: str) -> Subject:
 def quantized_classifier(name: str) -> Subject:
     model = fitted(getattr(torchvision.models.quantization, name)(), images(8)).eval()
     model.fuse_model()
-    return vision(quantized(model, images(4)))
+    model = quantized(model, images(4))
+    return Subject(model, {"example": {"x": images(1)}}, step=model.fc.scale)
 
 
 def video(name: str) -> Subject:

@@ -1,5 +1,8 @@
 """Quantised networks, and one that is optimised for mobile. They are small, so that no rounding is in doubt."""
 
+import io
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -14,24 +17,18 @@ from conformance.quantization import quantized
 Q = torch.ops.quantized
 
 
-class Around(nn.Module):
-    def __init__(self, model: nn.Module) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.model(x)
-
-
 def network(name: str, x: Tensor, *layers: nn.Module, per_tensor: bool = False, form: str = "traced") -> None:
     model = nn.Sequential(quantization.QuantStub(), *layers, quantization.DeQuantStub())
     model = quantized(model, x, qconfig=quantization.default_qconfig if per_tensor else None)
     if form != "traced":
         model = torchscript.script(model)
-    traced_case(name, Around(freeze(model) if form == "frozen" else model), x)
+    if form == "frozen":
+        model = torchscript.load(io.BytesIO(torchscript.saved(freeze(model.eval()))))
+    # Tracing around a scripted module records its inputs, and leaves its code as it is.
+    traced_case(name, nn.Sequential(model), x)
 
 
-def on_grid(name: str, function: object, *shape: int, dtype: torch.dtype = torch.quint8) -> None:
+def on_grid(name: str, function: Callable, *shape: int, dtype: torch.dtype = torch.quint8) -> None:
     def call(x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
         zero = 0 if dtype == torch.quint8 else -128
         x = torch.quantize_per_tensor(x, 0.0371, zero + 110, dtype)

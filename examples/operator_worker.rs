@@ -8,7 +8,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
 
 use frames::{Array, Blobs};
-use lowtorch::api::ValueInfo;
+use lowtorch::api::{ReadOptions, ValueInfo};
 use lowtorch::error::Result;
 use lowtorch::lower::coverage;
 use lowtorch::tensor::Tensor;
@@ -20,8 +20,20 @@ static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
 #[derive(Deserialize)]
 #[serde(tag = "do", rename_all = "lowercase")]
 enum Request {
-    Convert { model: Array, opset: i64 },
-    Run { model: Array, runs: Vec<Vec<Array>> },
+    Convert {
+        model: Array,
+        opset: i64,
+        #[serde(flatten)]
+        read: ReadOptions,
+    },
+    Run {
+        model: Array,
+        runs: Vec<Vec<Array>>,
+        #[serde(flatten)]
+        read: ReadOptions,
+        #[serde(default)]
+        keeps_state: bool,
+    },
     Rules,
 }
 
@@ -31,13 +43,13 @@ fn answer(request: Request, given: &Blobs, blobs: &mut Blobs) -> Result<Value> {
         Array { dtype: tensor.dtype(), shape: tensor.dims().to_vec(), blob: blobs.len() - 1 }
     };
     Ok(match request {
-        Request::Convert { model, opset } => {
+        Request::Convert { model, opset, read } => {
             coverage::take_called();
-            let onnx = frames::convert(&given[model.blob], opset)?;
+            let onnx = frames::convert(&given[model.blob], &read, opset)?;
             json!({ "onnx": attach(&Tensor::vector(&onnx)), "rules": coverage::take_called() })
         }
-        Request::Run { model, runs } => {
-            let (session, runs) = frames::execute(&given[model.blob], &runs, given)?;
+        Request::Run { model, runs, read, keeps_state } => {
+            let (session, runs) = frames::execute(&given[model.blob], &read, &runs, keeps_state, given)?;
             let runs: Vec<Vec<Array>> = runs.iter().map(|outputs| outputs.iter().map(&mut attach).collect()).collect();
             let names = |values: &[ValueInfo]| values.iter().map(|value| value.name.clone()).collect::<Vec<_>>();
             json!({ "inputs": names(session.inputs()), "outputs": names(session.outputs()), "runs": runs })

@@ -7,6 +7,7 @@ mod frames;
 use std::collections::BTreeSet;
 
 use frames::{Array, Blobs};
+use lowtorch::api::ReadOptions;
 use lowtorch::error::Code;
 use lowtorch::lower::coverage;
 use lowtorch::tensor::{DType, Tensor};
@@ -26,6 +27,13 @@ struct Case {
     #[serde(default)]
     least_opset: i64,
     model: Array,
+    #[serde(flatten)]
+    read: ReadOptions,
+    #[serde(default)]
+    keeps_state: bool,
+    /// The code of the error that converting it gives, and then parts of the message.
+    #[serde(default)]
+    refusal: Vec<String>,
     runs: Vec<Vec<Array>>,
     wanted: Vec<Vec<Wanted>>,
 }
@@ -63,8 +71,9 @@ fn compare(got: &Tensor, want: &Tensor, is_definite: bool) -> Result<(), String>
     }
 }
 
-fn replay(model: &[u8], case: &Case, blobs: &Blobs) -> Result<(), String> {
-    let (_, runs) = frames::execute(model, &case.runs, blobs).map_err(|error| error.to_string())?;
+fn replay(model: &[u8], read: &ReadOptions, case: &Case, blobs: &Blobs) -> Result<(), String> {
+    let (_, runs) =
+        frames::execute(model, read, &case.runs, case.keeps_state, blobs).map_err(|error| error.to_string())?;
     for (outputs, wanted) in runs.iter().zip(&case.wanted) {
         if outputs.len() != wanted.len() {
             return Err(format!("{} outputs, not {}", outputs.len(), wanted.len()));
@@ -91,12 +100,12 @@ fn convert_all(opset: Option<i64>) -> BTreeSet<String> {
     let mut called = BTreeSet::new();
     check_all("operators", |case, blobs| {
         coverage::take_called();
-        match frames::convert(&blobs[case.model.blob], opset.unwrap_or(case.opset).max(case.least_opset)) {
+        match frames::convert(&blobs[case.model.blob], &case.read, opset.unwrap_or(case.opset).max(case.least_opset)) {
             Err(error) if error.code() == Code::OpsetTooLow && opset.is_some_and(|opset| opset < 18) => Ok(()),
             Err(error) => Err(error.to_string()),
             Ok(onnx) => {
                 called.extend(coverage::take_called());
-                replay(&onnx, case, blobs)
+                replay(&onnx, &ReadOptions::default(), case, blobs)
             }
         }
     });
@@ -114,7 +123,7 @@ fn assert_has_required(opset: i64, called: &BTreeSet<String>) {
 
 #[test]
 fn recorded_cases_match_pytorch() {
-    assert!(check_all("operators", |case, blobs| replay(&blobs[case.model.blob], case, blobs)) > 0);
+    assert!(check_all("operators", |case, blobs| replay(&blobs[case.model.blob], &case.read, case, blobs)) > 0);
 }
 
 #[test]
@@ -141,17 +150,36 @@ fn new_opsets_match() {
 fn onnx_models_match_as_they_are_and_at_other_opsets() {
     let mut converted = 0;
     let count = check_all("onnx", |case, blobs| {
-        replay(&blobs[case.model.blob], case, blobs)?;
-        [11, 18, 25].into_iter().try_for_each(|opset| match frames::convert(&blobs[case.model.blob], opset) {
-            Err(error) if matches!(error.code(), Code::OpsetTooLow | Code::Undecided) => Ok(()),
-            onnx => {
-                converted += 1;
-                replay(&onnx.map_err(|error| error.to_string())?, case, blobs)
-                    .map_err(|why| format!("at {opset}: {why}"))
+        replay(&blobs[case.model.blob], &case.read, case, blobs)?;
+        [11, 18, 25].into_iter().try_for_each(|opset| {
+            match frames::convert(&blobs[case.model.blob], &case.read, opset) {
+                Err(error) if matches!(error.code(), Code::OpsetTooLow | Code::Undecided) => Ok(()),
+                onnx => {
+                    converted += 1;
+                    replay(&onnx.map_err(|error| error.to_string())?, &ReadOptions::default(), case, blobs)
+                        .map_err(|why| format!("at {opset}: {why}"))
+                }
             }
         })
     });
     assert!(converted > count * 5 / 2, "only {converted} conversions of {count} models");
+}
+
+#[test]
+fn scripted_modules_match_pytorch_or_are_refused_with_a_reason() {
+    let count = check_all("scripted", |case, blobs| {
+        let model = &blobs[case.model.blob];
+        let convert = |opset| {
+            frames::convert(model, &case.read, opset).map_err(|error| format!("{}: {error}", error.code().name()))
+        };
+        if !case.refusal.is_empty() {
+            let message = convert(18).err().ok_or("it converts")?;
+            return if case.refusal.iter().all(|part| message.contains(part)) { Ok(()) } else { Err(message) };
+        }
+        replay(model, &case.read, case, blobs)?;
+        [11, 18].into_iter().try_for_each(|opset| replay(&convert(opset)?, &ReadOptions::default(), case, blobs))
+    });
+    assert!(count > 0);
 }
 
 #[test]

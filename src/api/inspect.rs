@@ -9,6 +9,7 @@ use crate::host::{Environment, Host, Job};
 use crate::opset::OPSETS;
 use crate::torch::pt2::schema::{Argument, InputSpec, OutputSpec, SymInt};
 use crate::torch::pt2::{Formula, Program};
+use crate::torch::script::{Datum, Script};
 use crate::torch::{Checkpoint, Identified, ScalarType, identify};
 use crate::{lower, onnx};
 
@@ -21,15 +22,18 @@ pub fn inspect(environment: Environment, read: ReadOptions) -> Job<ModelInfo> {
         };
         let mut info = match &source {
             Source::Pt2(program) => describe_program(program),
+            Source::Script(script) => describe_script(script, read.method())?,
             Source::Onnx(model) => describe_onnx(model),
         };
+        let lacks_inputs =
+            |code| code == Code::InvalidInput && read.inputs.is_none() && matches!(source, Source::Script(_));
         match source.graph(&host, &read, None).await {
             Ok(graph) => {
                 (info.inputs, info.outputs) = (ValueInfo::inputs_of(&graph), ValueInfo::outputs_of(&graph));
                 info.opsets = support_from(&host, &graph, *OPSETS.start()).await?;
             }
             // What the file declares stands for a model that does not convert.
-            Err(error) if matches!(error.code(), Code::Unsupported | Code::Undecided) => {
+            Err(error) if matches!(error.code(), Code::Unsupported | Code::Undecided) || lacks_inputs(error.code()) => {
                 let missing = unsupported(&info, error.message());
                 info.opsets = OPSETS.map(|opset| support_at(opset, Some(&missing))).collect();
             }
@@ -98,6 +102,34 @@ fn describe_onnx(model: &onnx::Model) -> ModelInfo {
 fn tensor_info(name: &str, scalar_type: ScalarType, sizes: impl Iterator<Item = Size>) -> ValueInfo {
     let dims = sizes.chain(scalar_type.complex.then_some(Size::Fixed(2))).collect();
     ValueInfo { name: name.to_owned(), dtype: scalar_type.dtype, dims }
+}
+
+fn describe_script(script: &Script, method: &str) -> crate::error::Result<ModelInfo> {
+    let calls = lower::script::outline(script, &*script.method(method)?);
+    let operators = OperatorUse::ranked(calls.iter().map(|call| (call.origin.operator.clone(), 1, call.is_supported)));
+    let nodes = calls.into_iter().map(|call| NodeInfo {
+        name: call.output.clone(),
+        operator: call.origin.operator,
+        module: call.origin.module,
+        inputs: call.inputs,
+        outputs: vec![call.output],
+    });
+    let weight = |(id, path): (usize, String)| match &script.data[id] {
+        Datum::Tensor(saved) => {
+            Some(tensor_info(&path, saved.scalar_type, saved.sizes.iter().copied().map(Size::Fixed)))
+        }
+        _ => None,
+    };
+    Ok(ModelInfo {
+        format: Format::TorchScript,
+        producer: "PyTorch".to_owned(),
+        inputs: Vec::new(),
+        outputs: Vec::new(),
+        weights: script.paths().into_iter().filter_map(weight).collect(),
+        operators,
+        graph: GraphInfo { nodes: nodes.collect() },
+        opsets: Vec::new(),
+    })
 }
 
 fn describe_program(program: &Program) -> ModelInfo {

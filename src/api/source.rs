@@ -7,11 +7,13 @@ use crate::host::Host;
 use crate::opset::use_native_operators;
 use crate::optimize::{for_writing, optimize};
 use crate::torch::pt2::Program;
+use crate::torch::script::Script;
 use crate::torch::{Identified, SavedTensor, identify};
 use crate::{lower, onnx};
 
 pub enum Source {
     Pt2(Box<Program>),
+    Script(Box<Script>),
     Onnx(Box<onnx::Model>),
 }
 
@@ -24,21 +26,23 @@ impl Source {
         Ok(match file {
             Identified::Checkpoint(checkpoint) => return Err(checkpoint.refusal(host).await),
             Identified::Pt2(program) => Source::Pt2(program),
+            Identified::Script(script) => Source::Script(script),
             Identified::Other => Source::Onnx(Box::new(onnx::Model::read(host).await?)),
         })
     }
 
     /// The model as an optimised graph: for the executor, or to be written at an opset.
     pub async fn graph(&self, host: &Host, options: &ReadOptions, opset: Option<i64>) -> Result<Graph> {
-        let method = options.method.as_deref().unwrap_or("forward");
+        let method = options.method();
         ensure!(
-            method == "forward",
+            method == "forward" || matches!(self, Source::Script(_)),
             InvalidInput,
             "the file holds only the method forward, and not {method}. Leave the option method out"
         );
         let inputs = options.inputs.as_deref();
         let mut graph = match self {
             Source::Pt2(program) => lower::pt2::lower(host, program, inputs).await?,
+            Source::Script(script) => lower::script::lower(host, script, method, inputs).await?,
             Source::Onnx(model) => model.to_graph(host, inputs, &[]).await?,
         };
         let Some(opset) = opset else { return optimize(host, graph).await };
@@ -50,7 +54,8 @@ impl Source {
     pub async fn example_inputs(&self, host: &Host) -> Result<Vec<SavedTensor>> {
         match self {
             Source::Pt2(program) => program.example_inputs(host).await,
-            Source::Onnx(_) => Ok(Vec::new()),
+            // A trace keeps the shapes of its inputs, but not their values.
+            Source::Script(_) | Source::Onnx(_) => Ok(Vec::new()),
         }
     }
 }

@@ -17,6 +17,12 @@ pub struct ReadOptions {
     pub method: Option<String>,
 }
 
+impl ReadOptions {
+    pub(super) fn method(&self) -> &str {
+        self.method.as_deref().unwrap_or("forward")
+    }
+}
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]
@@ -108,6 +114,7 @@ pub struct Report {
 #[serde(rename_all = "lowercase")]
 pub enum Format {
     Pt2,
+    TorchScript,
     Onnx,
     /// Weights without a graph, from `torch.save` or safetensors.
     Checkpoint,

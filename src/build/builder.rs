@@ -35,8 +35,8 @@ pub struct Source {
 
 /// A body that is still open.
 #[derive(Default)]
-struct Scope {
-    body: Body,
+pub(super) struct Scope {
+    pub body: Body,
     shared: FxHashMap<Rc<Signature>, Vec<ValueId>>,
     sources: FxHashMap<String, Source>,
     /// The node that gives each value of this body.
@@ -117,12 +117,19 @@ impl Builder {
     }
 
     pub(super) fn open_scope(&mut self) {
-        self.outer.push(std::mem::take(&mut self.current));
+        self.resume_scope(Scope::default());
+    }
+
+    pub(super) fn resume_scope(&mut self, scope: Scope) {
+        self.outer.push(std::mem::replace(&mut self.current, scope));
+    }
+
+    pub(super) fn suspend_scope(&mut self) -> Scope {
+        std::mem::replace(&mut self.current, self.outer.pop().unwrap_or_default())
     }
 
     pub(super) fn close_scope(&mut self, outputs: Vec<ValueId>) -> Body {
-        let closed = std::mem::replace(&mut self.current, self.outer.pop().unwrap_or_default());
-        Body { outputs, ..closed.body }
+        Body { outputs, ..self.suspend_scope().body }
     }
 
     pub(super) fn source(&self, symbol: &str) -> Option<Source> {

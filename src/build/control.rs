@@ -1,6 +1,6 @@
 //! If and Loop. Their bodies are built by closures, and may use any value from outside.
 
-use super::builder::with_builder;
+use super::builder::{Scope, with_builder};
 use super::{Operand, Val, fail};
 use crate::error::{Result, ensure};
 use crate::graph::{Body, Dim, Fact, Op, attrs};
@@ -53,7 +53,32 @@ pub fn branch(condition: Val, yes: impl FnOnce() -> Vec<Val>, no: impl FnOnce() 
     if let Some(known) = condition.uniform_value() {
         return if known != 0.0 { yes() } else { no() };
     }
-    let ((yes, yes_facts), (no, no_facts)) = (body(Vec::new(), |_| yes()), body(Vec::new(), |_| no()));
+    either(condition, body(Vec::new(), |_| yes()), body(Vec::new(), |_| no()))
+}
+
+/// A side of a branch that is built in several goes, for when its results depend on what the other side does.
+#[derive(Default)]
+pub struct Draft(Scope);
+
+impl Draft {
+    pub fn extend<T>(&mut self, build: impl FnOnce() -> T) -> T {
+        with_builder(|builder| builder.resume_scope(std::mem::take(&mut self.0)));
+        let result = build();
+        self.0 = with_builder(|builder| builder.suspend_scope());
+        result
+    }
+
+    /// As `branch`, for two drafts with their results.
+    pub fn choose(condition: Val, yes: (Draft, Vec<Val>), no: (Draft, Vec<Val>)) -> Vec<Val> {
+        let close = |(draft, results): (Draft, Vec<Val>)| {
+            let facts = results.iter().map(|result| result.with_fact(Fact::like)).collect();
+            (Body { outputs: results.into_iter().map(Val::id).collect(), ..draft.0.body }, facts)
+        };
+        either(condition, close(yes), close(no))
+    }
+}
+
+fn either(condition: Val, (yes, yes_facts): (Body, Vec<Fact>), (no, no_facts): (Body, Vec<Fact>)) -> Vec<Val> {
     let merge = |(a, b): (&Fact, &Fact)| {
         require_same_kind(a, b, "the results of two branches")?;
         Ok(a.with_shape(a.shape.iter().zip(&b.shape).map(|(&a, &b)| if a == b { a } else { unknown_size() }).collect()))

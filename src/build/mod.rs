@@ -23,7 +23,7 @@ mod sizes;
 mod val;
 
 pub use self::builder::{Builder, fail, set_origin, warn};
-pub use self::control::{Iteration, Loop, branch, repeat, repeat_while_any};
+pub use self::control::{Draft, Iteration, Loop, branch, repeat, repeat_while_any};
 pub use self::item::Item;
 pub use self::quantize::Grid;
 pub use self::rewrite::rewrite;

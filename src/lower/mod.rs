@@ -1,4 +1,4 @@
-//! From PyTorch's operators to a graph: the dispatcher, the rules by family, and the walker that feeds them.
+//! From PyTorch's operators to a graph: the dispatcher, the rules by family, and the readers that feed them.
 
 mod call;
 mod complex;
@@ -7,6 +7,7 @@ pub mod coverage;
 mod dispatch;
 mod flat;
 mod foreach;
+mod names;
 mod param;
 mod promote;
 pub mod pt2;
@@ -15,9 +16,11 @@ mod registry;
 mod rule;
 mod rules;
 mod schema;
+pub mod script;
 mod tensor;
 mod value;
 mod view;
+mod weights;
 
 pub use self::call::call;
 pub(crate) use self::call::torch;

@@ -81,14 +81,16 @@ pub fn is_supported(name: &str, overload: &str) -> bool {
     resolve(name, overload).is_some()
 }
 
-/// Every operator that has a rule for some overload, sorted.
+/// Every operator that has a rule for some overload or needs none, sorted.
 pub fn operator_names() -> Vec<String> {
     let declared = RULES.keys().filter_map(|key| key.split('.').next());
-    let mut names: Vec<&str> = declared.chain(schema::operators()).collect();
+    let mut names: Vec<&str> = declared.chain(schema::operators()).chain(super::script::builtin_names()).collect();
     names.sort_unstable();
     names.dedup();
     let has_rule = |name: &&str| {
-        RULES.contains_key(name) || schema::overloads(name).any(|schema| is_supported(name, schema.overload))
+        RULES.contains_key(name)
+            || super::script::builtin_names().any(|own| own == *name)
+            || schema::overloads(name).any(|schema| is_supported(name, schema.overload))
     };
     names.into_iter().filter(has_rule).map(str::to_owned).collect()
 }

@@ -10,7 +10,12 @@ use crate::error::{Result, ensure};
 use crate::graph::Dim;
 use crate::torch::ScalarType;
 
+thread_local! {
+    static STORAGES_MADE: Cell<u64> = const { Cell::new(0) };
+}
+
 struct Storage {
+    number: u64,
     /// The tensor that the storage was made for, with every write so far.
     base: Cell<Parts>,
     layout: RefCell<Layout>,
@@ -62,6 +67,7 @@ impl Tensor {
         let parts = parts.into();
         let layout = Layout::contiguous(&parts.re.shape());
         let storage = Rc::new(Storage {
+            number: Tensor::next_storage_number(),
             base: Cell::new(parts),
             layout: RefCell::new(layout.clone()),
             writes: Cell::new(0),
@@ -131,6 +137,20 @@ impl Tensor {
         Rc::ptr_eq(&self.0.borrow().storage, &other.0.borrow().storage)
     }
 
+    /// Whether both are one Python object.
+    pub fn is(&self, other: &Tensor) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Tells storages apart. A later one has a greater number.
+    pub fn storage_number(&self) -> u64 {
+        self.0.borrow().storage.number
+    }
+
+    pub fn next_storage_number() -> u64 {
+        STORAGES_MADE.replace(STORAGES_MADE.get() + 1)
+    }
+
     /// Whether anything has been written to its storage.
     pub fn was_written(&self) -> bool {
         self.0.borrow().storage.writes.get() > 0
@@ -164,6 +184,7 @@ impl Tensor {
     pub fn with_own_storage(&self) -> Tensor {
         let (parts, view) = (self.parts(), self.0.borrow().clone());
         let storage = Storage {
+            number: Tensor::next_storage_number(),
             base: view.storage.base.clone(),
             layout: view.storage.layout.clone(),
             writes: Cell::new(0),

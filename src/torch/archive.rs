@@ -156,6 +156,15 @@ impl Archive {
         Ok(stored)
     }
 
+    pub async fn require_little_endian(&self, host: &Host) -> Result<()> {
+        ensure!(
+            !self.has("byteorder") || self.read(host, "byteorder").await?.starts_with(b"little"),
+            Unsupported,
+            "the file was saved on a big-endian machine. Save it again on a little-endian one"
+        );
+        Ok(())
+    }
+
     pub async fn read(&self, host: &Host, name: &str) -> Result<Buffer> {
         let stored = self.locate(host, name).await?;
         ensure!(

@@ -3,6 +3,7 @@
 use super::Checkpoint;
 use super::archive::Archive;
 use super::pt2::{FLAT_PROGRAM, Program};
+use super::script::Script;
 use crate::error::{Result, bail};
 use crate::host::Host;
 use crate::tensor::{Origin, Stored};
@@ -15,6 +16,7 @@ pub(super) const HOW_TO_EXPORT: &str = "Export the model in Python:
 
 pub enum Identified {
     Pt2(Box<Program>),
+    Script(Box<Script>),
     Checkpoint(Checkpoint),
     /// Nothing that PyTorch or a failed download would leave. ONNX files have no signature, so it may be one.
     Other,
@@ -55,7 +57,7 @@ async fn identify_archive(host: &Host, archive: Archive) -> Result<Identified> {
     } else if has_folder("data/aotinductor/") {
         bail!(NoGraph, "the file holds native code from AOTInductor, but no graph. {HOW_TO_EXPORT}")
     } else if archive.has("data.pkl") && has_folder("code/") {
-        bail!(Unsupported, "the file is a TorchScript archive. {HOW_TO_EXPORT}")
+        Ok(Identified::Script(Box::new(Script::read(host, archive).await?)))
     } else if archive.has("data.pkl") {
         Ok(Identified::Checkpoint(Checkpoint::Zip(Box::new(archive))))
     } else {

@@ -43,19 +43,30 @@ pub fn read_frame<T: DeserializeOwned>(source: &mut impl Read) -> Option<(T, Blo
     Some((message, blobs))
 }
 
-pub fn convert(model: &[u8], opset: i64) -> Result<Vec<u8>> {
+pub fn convert(model: &[u8], read: &ReadOptions, opset: i64) -> Result<Vec<u8>> {
     let files = MemoryFiles::new(model.to_vec());
     let options = WriteOptions { opset: Some(opset), ..WriteOptions::default() };
-    Ok(files.finish(api::convert(files.environment(), ReadOptions::default(), options))?.1.model)
+    Ok(files.finish(api::convert(files.environment(), read.clone(), options))?.1.model)
 }
 
-/// Runs the model on each list of inputs, all in one session.
-pub fn execute(model: &[u8], runs: &[Vec<Array>], blobs: &Blobs) -> Result<(Session, Vec<Vec<Tensor>>)> {
+/// Runs the model on each list of inputs, all in one session. With `keeps_state`, each `NAME.next` feeds the next run.
+pub fn execute(
+    model: &[u8],
+    read: &ReadOptions,
+    runs: &[Vec<Array>],
+    keeps_state: bool,
+    blobs: &Blobs,
+) -> Result<(Session, Vec<Vec<Tensor>>)> {
     let files = MemoryFiles::new(model.to_vec());
-    let (session, _) = files.finish(Session::create(files.environment(), ReadOptions::default()))?;
+    let (session, _) = files.finish(Session::create(files.environment(), read.clone()))?;
+    let mut state = Vec::new();
     let run = |inputs: &Vec<Array>| {
         let feeds = session.inputs().iter().zip(inputs).map(|(input, array)| (input.name.clone(), array.tensor(blobs)));
-        Ok(files.finish(session.run(feeds.collect()))?.0)
+        let outputs = files.finish(session.run(feeds.chain(state.drain(..)).collect()))?.0;
+        for (output, tensor) in session.outputs().iter().zip(&outputs).filter(|_| keeps_state) {
+            state.extend(output.name.strip_suffix(".next").map(|name| (name.to_owned(), tensor.clone())));
+        }
+        Ok(outputs)
     };
     let outputs = runs.iter().map(run).collect::<Result<_>>()?;
     Ok((session, outputs))

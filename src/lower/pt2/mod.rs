@@ -9,11 +9,12 @@ mod weights;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use self::inputs::UserInput;
 use self::walker::{Shared, Walker};
 use self::weights::Weights;
+use super::names::Names;
 use super::param::parts_of;
 use super::tensor::Tensor;
 use super::value::Value;
@@ -65,7 +66,7 @@ struct Lowering<'a> {
     program: &'a Program,
     walker: Walker,
     states: Vec<State>,
-    names: FxHashSet<String>,
+    names: Names,
 }
 
 impl<'a> Lowering<'a> {
@@ -79,7 +80,7 @@ impl<'a> Lowering<'a> {
     ) -> Result<(Graph, BTreeSet<String>)> {
         let graph = &program.exported.graph_module.graph;
         let walker = Walker::new(Rc::new(Shared::new(&program.exported.range_constraints)));
-        let mut lowering = Lowering { program, walker, states: Vec::new(), names: FxHashSet::default() };
+        let mut lowering = Lowering { program, walker, states: Vec::new(), names: Names::default() };
         let mut builder = Builder::default();
         builder.enter(|| lowering.declare_inputs(weights, overrides, stateful))?;
         for (done, node) in graph.nodes.iter().enumerate() {
@@ -89,13 +90,6 @@ impl<'a> Lowering<'a> {
         let outputs = builder.enter(|| lowering.outputs())?;
         let changed = lowering.states.into_iter().filter(|state| state.is_saved && state.tensor.was_written());
         Ok((builder.finish(outputs), changed.map(|state| state.key).collect()))
-    }
-
-    /// Inputs and outputs share one namespace in ONNX.
-    fn unique_name(&mut self, wanted: &str) -> String {
-        let wanted = if wanted.is_empty() { "_" } else { wanted };
-        let mut candidates = std::iter::once(wanted.to_owned()).chain((1..).map(|number| format!("{wanted}_{number}")));
-        candidates.find(|name| self.names.insert(name.clone())).unwrap_or_default()
     }
 
     fn declare_inputs(
@@ -118,7 +112,7 @@ impl<'a> Lowering<'a> {
                 InputSpec::Saved { name } => {
                     let key = weights.first_name(name)?;
                     if !known.contains_key(key) {
-                        let input_name = stateful.contains(key).then(|| self.unique_name(key));
+                        let input_name = stateful.contains(key).then(|| self.names.unique(key));
                         let tensor = weights.tensor(self.program, key, input_name.clone())?;
                         known.insert(key, tensor.clone());
                         self.states.push(State {
@@ -151,7 +145,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn declare_user_input(&mut self, input: &UserInput) -> Result<()> {
-        let name = self.unique_name(&input.name);
+        let name = self.names.unique(&input.name);
         let value = input.declare(name.clone(), &mut self.walker.sizes())?;
         if let (Value::Tensor(tensor), Some(key)) = (&value, input.argument.names().pop().flatten()) {
             // The alias keeps its shape if the model changes that of the input in place.
@@ -180,9 +174,9 @@ impl<'a> Lowering<'a> {
             match value {
                 Value::None | Value::Text(_) => {}
                 Value::Scalar(number) if number.dtype().is_float() => {
-                    outputs.push((self.unique_name(&name), number.to_val(DType::F32)))
+                    outputs.push((self.names.unique(&name), number.to_val(DType::F32)))
                 }
-                _ => outputs.push((self.unique_name(&name), parts_of(&value)?.interleaved())),
+                _ => outputs.push((self.names.unique(&name), parts_of(&value)?.interleaved())),
             }
         }
         for (key, new) in writes {
@@ -194,7 +188,7 @@ impl<'a> Lowering<'a> {
         let changed = self.states.iter().filter(|state| !state.name.is_empty() && state.tensor.was_written());
         let changed: Vec<_> =
             changed.map(|state| (format!("{}.next", state.name), state.tensor.parts().interleaved())).collect();
-        outputs.extend(changed.into_iter().map(|(name, value)| (self.unique_name(&name), value)));
+        outputs.extend(changed.into_iter().map(|(name, value)| (self.names.unique(&name), value)));
         ensure!(
             !outputs.is_empty() || self.states.iter().any(|state| state.tensor.was_written()),
             Unsupported,

@@ -1,24 +1,17 @@
-//! The saved tensors of a program. Small ones are read, so that they can fold. The others stay in the file.
+//! The saved tensors of a program, by name.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
 use crate::build::Val;
 use crate::error::{Result, error};
-use crate::graph::Dim;
 use crate::host::{Host, Stage};
-use crate::lower::complex::Parts;
 use crate::lower::tensor::Tensor;
-use crate::lower::view::Layout;
+use crate::lower::weights::{SmallWeights, saved_tensor};
 use crate::tensor::Constant;
 use crate::torch::pt2::Program;
 use crate::torch::pt2::schema::InputSpec;
-
-/// Enough for the statistics of any batch norm.
-const SMALL_BYTES: u64 = 1 << 16;
-const ALL_SMALL_BYTES: u64 = 1 << 26;
 
 pub struct Weights {
     /// Tied tensors have several names. This gives the first for each.
@@ -29,7 +22,7 @@ pub struct Weights {
 impl Weights {
     pub async fn load(host: &Host, program: &Program) -> Result<Weights> {
         let mut weights = Weights { first_names: BTreeMap::new(), constants: BTreeMap::new() };
-        let (mut seen, mut budget) = (FxHashMap::default(), ALL_SMALL_BYTES);
+        let (mut seen, mut small) = (FxHashMap::default(), SmallWeights::default());
         let specs = &program.exported.graph_module.signature.input_specs;
         for (done, spec) in specs.iter().enumerate() {
             host.progress(Stage::Reading, done as u64 + 1, specs.len() as u64).await;
@@ -40,12 +33,7 @@ impl Weights {
             let first = *seen.entry(weight.identity()).or_insert(name);
             weights.first_names.insert(name.clone(), first.clone());
             if first == name {
-                let mut constant = Constant::Lazy(Rc::new(weight));
-                if constant.byte_size() <= SMALL_BYTES.min(budget) {
-                    budget -= constant.byte_size();
-                    constant = Constant::Loaded(constant.load(host).await?);
-                }
-                weights.constants.insert(name.clone(), constant);
+                weights.constants.insert(name.clone(), small.constant(host, weight).await?);
             }
         }
         Ok(weights)
@@ -66,8 +54,6 @@ impl Weights {
             Some(name) => Val::input_with_default(name, constant.clone()),
             None => Val::named_constant(constant.clone(), Some(name.into())),
         };
-        let layout =
-            Layout { strides: saved.strides.iter().copied().map(Dim::Fixed).collect(), offset: saved.offset.into() };
-        Ok(Tensor::new(Parts::from_interleaved(value, saved.scalar_type.complex)).with_layout(layout))
+        Ok(saved_tensor(saved, value))
     }
 }

@@ -16,7 +16,7 @@ use super::archive::Archive;
 use super::saved::tensors_in;
 use super::state::read_dict;
 use super::{SavedTensor, ScalarType};
-use crate::error::{Result, bail, ensure};
+use crate::error::{Result, bail};
 use crate::host::Host;
 
 /// The graph in the flat layout of PyTorch 2.4 to 2.7.
@@ -43,14 +43,7 @@ fn program_name(archive: &Archive) -> Result<String> {
 
 impl Program {
     pub(super) async fn read(host: &Host, archive: Archive) -> Result<Program> {
-        if archive.has("byteorder") {
-            let is_little = archive.read(host, "byteorder").await?.starts_with(b"little");
-            ensure!(
-                is_little,
-                Unsupported,
-                "the file was saved on a big-endian machine. Save it again on a little-endian one"
-            );
-        }
+        archive.require_little_endian(host).await?;
         let name = if archive.has(FLAT_PROGRAM) { None } else { Some(program_name(&archive)?) };
         let entry = name.as_ref().map_or(FLAT_PROGRAM.to_owned(), |name| format!("models/{name}.json"));
         let exported = parse_program(&archive.read(host, &entry).await?, &entry)?;

@@ -5,6 +5,7 @@ use serde_json::Value as Json;
 
 use super::Program;
 use super::schema::CallSignature;
+use crate::torch::output_path;
 
 #[derive(Deserialize)]
 struct Tree {
@@ -47,12 +48,7 @@ impl Program {
         }
         let keys = self.keys(tree).filter(|keys| keys.len() == tree.children_spec.len());
         for (position, child) in tree.children_spec.iter().enumerate() {
-            let child_path = match (&keys, path) {
-                (Some(keys), "") => keys[position].clone(),
-                (Some(keys), _) => format!("{path}.{}", keys[position]),
-                (None, "") => format!("output_{position}"),
-                (None, _) => format!("{path}.{position}"),
-            };
+            let child_path = output_path(path, keys.as_ref().map(|keys| keys[position].as_str()), position);
             self.name_leaves(child, &child_path, names);
         }
     }

@@ -1,0 +1,193 @@
+//! Lowers TorchScript by running it. What is known at conversion is evaluated, and the rest becomes the graph.
+
+mod aliases;
+mod builtins;
+mod collections;
+mod control;
+mod heap;
+mod inputs;
+mod machine;
+mod merge;
+mod numbers;
+mod outline;
+mod overloads;
+mod saved;
+mod state;
+mod text;
+mod varying;
+
+use std::rc::Rc;
+
+pub use self::builtins::names as builtin_names;
+use self::heap::{Kind, Object};
+use self::inputs::Inputs;
+use self::machine::Machine;
+pub use self::outline::outline;
+use self::saved::Weights;
+use self::state::{Attribute, Role, Roles, State};
+use super::param::parts_of;
+use super::value::Value;
+use crate::build::{Builder, Operand, Val};
+use crate::error::{Error, Result, bail, ensure};
+use crate::graph::{Graph, InputSpec, MissingOperators, ValueId};
+use crate::host::{Host, Stage};
+use crate::tensor::DType;
+use crate::torch::output_path;
+use crate::torch::script::Script;
+use crate::torch::script::code::{Function, RESULT};
+
+/// How often the method is run to learn what its state is.
+const MAX_PASSES: usize = 8;
+const STEPS_BETWEEN_PAUSES: usize = 16;
+
+pub async fn lower(host: &Host, script: &Script, method: &str, specs: Option<&[InputSpec]>) -> Result<Graph> {
+    let (function, traced) = (script.method(method)?, script.traced_inputs(method));
+    let (weights, mut roles) = (Weights::load(host, script).await?, Roles::new());
+    for _ in 0..MAX_PASSES {
+        let (machine, inputs) = (Machine::new(script), Inputs::new(specs));
+        let mut pass = Pass { machine, inputs, method: function.clone(), attributes: Vec::new(), states: Vec::new() };
+        let mut builder = Builder::default();
+        builder.enter(|| pass.start(&weights, traced, &roles)).map_err(|error| pass.explain(error))?;
+        while !pass.machine.is_done() {
+            builder.enter(|| pass.advance()).map_err(|error| pass.explain(error))?;
+            let (done, total) = pass.machine.progress();
+            host.progress(Stage::Converting, done, total).await;
+        }
+        let Some(outputs) = builder.enter(|| pass.finish(&mut roles))? else { continue };
+        let mut graph = builder.finish(outputs);
+        if !ignore_idle_numbers(&graph, &pass.states, &mut roles) {
+            host.progress(Stage::Converting, 1, 1).await;
+            graph.warnings.append(&mut pass.inputs.warnings);
+            return Ok(graph);
+        }
+    }
+    bail!(Unsupported, "the attributes that the model changes take ever new forms. Pass its state as arguments instead")
+}
+
+/// One run of the method.
+struct Pass<'a> {
+    machine: Machine<'a>,
+    inputs: Inputs<'a>,
+    method: Rc<Function>,
+    attributes: Vec<Attribute>,
+    states: Vec<State>,
+}
+
+impl Pass<'_> {
+    fn model(&self) -> Object {
+        self.machine.saved[self.machine.script.root].clone()
+    }
+
+    fn start(&mut self, weights: &Weights, traced: Option<&[usize]>, roles: &Roles) -> Result<()> {
+        let mut arguments = self.inputs.declare(&mut self.machine, &self.method, traced)?;
+        self.machine.load(weights)?;
+        arguments.insert(0, self.model());
+        self.attributes = state::attributes(&self.machine.heap, &arguments[0])?;
+        self.states = state::declare(roles, &self.attributes, &mut self.machine.heap, &mut self.inputs.names)?;
+        let side = |machine: &mut Machine, is_first_call: bool| {
+            if !is_first_call {
+                state::resume(roles, &self.attributes, &self.states, &mut machine.heap)?;
+            }
+            machine.call(&self.method, &arguments, &[], RESULT)
+        };
+        match state::is_first_call(roles, &self.states) {
+            Some(condition) => self.machine.decide(condition, &[RESULT].into(), &side),
+            None => side(&mut self.machine, true),
+        }
+    }
+
+    fn advance(&mut self) -> Result<()> {
+        (0..STEPS_BETWEEN_PAUSES).try_for_each(|_| self.machine.step())
+    }
+
+    /// The run stops at the first operator that is missing, so the code is searched for the others.
+    fn explain(&self, error: Error) -> Error {
+        let mut missing = MissingOperators::default();
+        if let Some(first) = &self.machine.missing {
+            let others = outline(self.machine.script, &self.method);
+            let others = others.iter().filter(|call| !call.is_supported).map(|call| &call.origin);
+            others.chain([first]).for_each(|origin| missing.add(&origin.operator, &origin.module));
+        }
+        let advice = format!(
+            "The first is at {}. Replace them in the model. `lowtorch ops` lists the operators that convert",
+            self.machine.position()
+        );
+        missing.refuse(&advice).err().unwrap_or_else(|| self.machine.locate(error))
+    }
+
+    /// The outputs, unless the run has shown something new about the state.
+    fn finish(&mut self, roles: &mut Roles) -> Result<Option<Vec<(String, Val)>>> {
+        let (model, heap) = (self.model(), &self.machine.heap);
+        if state::revise(roles, &self.attributes, heap, &model)? {
+            return Ok(None);
+        }
+        let mut outputs = Vec::new();
+        self.add_outputs(&self.machine.frame().slots[RESULT], "", 0, &mut outputs)
+            .map_err(|error| error.at("the model's result"))?;
+        for input in &self.inputs.tensors {
+            let now = heap.value(&Object::Leaf(Value::Tensor(input.tensor.clone())));
+            let now = parts_of(&now.map_err(|error| error.at(format_args!("input {}", input.name)))?)?;
+            outputs.extend((now != input.parts).then(|| (format!("{}.next", input.name), now.interleaved())));
+        }
+        for state in &self.states {
+            let now = heap.value(&self.attributes[state.position].now(heap, &model)?)?;
+            outputs.push((format!("{}.next", state.name), parts_of(&now)?.re));
+        }
+        ensure!(!outputs.is_empty(), Unsupported, "the model returns no tensor. Convert a method that does");
+        Ok(Some(outputs.into_iter().map(|(name, value)| (self.inputs.names.unique(&name), value)).collect()))
+    }
+
+    fn add_outputs(&self, object: &Object, path: &str, depth: usize, outputs: &mut Vec<(String, Val)>) -> Result<()> {
+        let heap = &self.machine.heap;
+        let depth = heap.descend(depth)?;
+        if let Object::Ref(_) = object {
+            let container = heap.get(object)?;
+            ensure!(
+                container.varying.is_none(),
+                Unsupported,
+                "the input decides the length of a list. Stack or concatenate it in the model"
+            );
+            ensure!(container.path.is_none(), Unsupported, "it is a module. Convert a method that returns tensors");
+            for (position, item) in container.items.iter().enumerate() {
+                let key = (container.kind != Kind::List && position < container.keys.len())
+                    .then(|| container.label(position));
+                self.add_outputs(item, &output_path(path, key.as_deref(), position), depth, outputs)?;
+            }
+            return Ok(());
+        }
+        let value = match heap.value(object)? {
+            Value::None | Value::Text(_) => return Ok(()),
+            Value::Scalar(number) if number.dtype().is_float() => number.to_val(DType::F32),
+            value => parts_of(&value)?.interleaved(),
+        };
+        outputs.push((if path.is_empty() { "output" } else { path }.to_owned(), value));
+        Ok(())
+    }
+}
+
+/// A number such as a flag for "has warned" is no state if only its own next value depends on it. Says whether any is.
+fn ignore_idle_numbers(graph: &Graph, states: &[State], roles: &mut Roles) -> bool {
+    let is_number = |state: &State| matches!(&roles[state.position], Some(Role::Fed(common)) if common.is_number);
+    let (results, next) = graph.body.outputs.split_at(graph.body.outputs.len() - states.len());
+    let mut idle: Vec<(&State, ValueId)> = states.iter().zip(next.iter().copied()).collect();
+    let mut is_needed = vec![false; graph.values.len()];
+    results.iter().for_each(|result| is_needed[result.index()] = true);
+    for round in 0.. {
+        let count = idle.len();
+        idle.retain(|(state, next)| {
+            let matters = !is_number(state) || is_needed[state.input.id().index()];
+            is_needed[next.index()] |= matters;
+            !matters
+        });
+        if idle.is_empty() || (round > 0 && idle.len() == count) {
+            break;
+        }
+        for node in graph.body.nodes.iter().rev() {
+            if node.outputs.iter().any(|output| is_needed[output.index()]) {
+                node.for_each_use(&mut |used| is_needed[used.index()] = true);
+            }
+        }
+    }
+    idle.iter().for_each(|(state, _)| roles[state.position] = Some(Role::Ignored));
+    !idle.is_empty()
+}

@@ -1,0 +1,65 @@
+//! Python's operators on strings. Models use them for options, keys and messages.
+
+use super::heap::{Kind, Object};
+use super::machine::Machine;
+use crate::error::{Result, ensure};
+use crate::lower::value::Value;
+
+pub const NAMES: &str =
+    "aten::format aten::str aten::join aten::lower aten::upper aten::startswith aten::endswith aten::find";
+
+impl Machine<'_> {
+    /// As Python's `str`. What only a run can tell is described.
+    pub fn text_of(&self, object: &Object) -> String {
+        match (object, self.heap.value(object)) {
+            (Object::Leaf(Value::Text(text)), _) => text.to_string(),
+            (_, Ok(value)) => format!("{value:?}"),
+            _ => "an object".to_owned(),
+        }
+    }
+
+    pub fn text_operator(&mut self, name: &str, operands: &[Object]) -> Result<Option<Object>> {
+        let Some((first, rest)) = operands.split_first() else { return Ok(None) };
+        let own = self.text_of(first);
+        let other = if let [Object::Leaf(Value::Text(other))] = rest { Some(&**other) } else { None };
+        let text = match (name, other, rest) {
+            ("eq" | "ne", _, [other]) => return Ok(Some((first.is(other) == (name == "eq")).into())),
+            ("startswith", Some(start), _) => return Ok(Some(own.starts_with(start).into())),
+            ("endswith", Some(end), _) => return Ok(Some(own.ends_with(end).into())),
+            ("__contains__", Some(part), _) => return Ok(Some(own.contains(part).into())),
+            ("len", _, []) => return Ok(Some(Object::Leaf(Value::int(own.chars().count() as i64)))),
+            ("find", Some(part), _) => {
+                return Ok(Some(Object::Leaf(Value::int(
+                    own.find(part).map_or(-1, |at| own[..at].chars().count() as i64),
+                ))));
+            }
+            ("str", _, []) => own,
+            ("lower", _, []) => own.to_ascii_lowercase(),
+            ("upper", _, []) => own.to_ascii_uppercase(),
+            ("add", Some(end), _) => own + end,
+            ("format", ..) => self.interleave(&mut own.split("{}"), &mut rest.iter().map(|item| self.text_of(item)))?,
+            ("join", _, [list]) => {
+                let list = self.heap.get(list)?;
+                ensure!(list.kind == Kind::List, Unsupported, "it needs a list");
+                let items: Vec<String> = list.known_items()?.iter().map(|item| self.text_of(item)).collect();
+                self.interleave(&mut items.iter().map(String::as_str), &mut std::iter::repeat(own))?
+            }
+            _ => return Ok(None),
+        };
+        self.heap.spend(text.len() / 16)?;
+        Ok(Some(Object::Leaf(Value::Text(text.into()))))
+    }
+
+    fn interleave(
+        &self,
+        pieces: &mut dyn Iterator<Item = &str>,
+        fillings: &mut dyn Iterator<Item = String>,
+    ) -> Result<String> {
+        let mut text = pieces.next().unwrap_or_default().to_owned();
+        for (piece, filling) in pieces.zip(fillings) {
+            self.heap.spend((piece.len() + filling.len()) / 16)?;
+            text = text + &filling + piece;
+        }
+        Ok(text)
+    }
+}

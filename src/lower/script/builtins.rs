@@ -27,7 +27,7 @@ const FALSE: &str = "aten::is_grad_enabled aten::is_autocast_enabled aten::is_au
     prim::is_xpu prim::is_vulkan aten::has_torch_function";
 const OTHERS: &str = "aten::__is__ aten::__isnot__ prim::RaiseException aten::device prim::device prim::type prim::dtype \
     prim::layout prim::is_cpu prim::shape aten::dim aten::len aten::tolist prim::NumToTensor prim::ConstantChunk prim::If \
-    prim::Loop prim::ListConstruct";
+    prim::Loop prim::ListConstruct aten::as_tensor aten::is_floating_point aten::is_complex";
 
 fn is_in(names: &str, name: &str) -> bool {
     names.split(' ').any(|own| own == name)
@@ -106,6 +106,10 @@ impl Machine<'_> {
             "len" => Value::Scalar(Scalar::Int(x.form().size(0))),
             "shape" => Value::one_or_all(&x.shape(), None),
             "dtype" => Value::int(x.scalar_type().c10()),
+            "is_complex" => Value::Scalar(Scalar::Bool(x.scalar_type().complex)),
+            "is_floating_point" => Value::Scalar(Scalar::Bool(
+                x.scalar_type().dtype.is_float() && !x.scalar_type().complex && x.grid().is_none(),
+            )),
             "layout" => Value::int(0),
             "is_cpu" => Value::Scalar(Scalar::Bool(true)),
             "int" | "float" | "bool" | "Int" | "Float" | "Bool" | "IntImplicit" | "FloatImplicit"
@@ -138,7 +142,12 @@ impl Machine<'_> {
         if let Some(size) = self.size_arithmetic(name, operands)? {
             return Ok(Object::Leaf(Value::Tensor(Tensor::new(size.to_val(DType::I64)))));
         }
-        let name = if name == "prim::ConstantChunk" { "aten::chunk" } else { name };
+        let name = match (name, operands) {
+            ("prim::ConstantChunk", _) => "aten::chunk",
+            ("aten::as_tensor", [Object::Leaf(Value::Tensor(_)), ..]) => "aten::to",
+            ("aten::as_tensor", _) => "aten::tensor",
+            _ => name,
+        };
         let result = self.dispatch(name, operands, keywords);
         match (Builder::check().and(result), name, operands) {
             (Ok(result), ..) => Ok(self.heap.object(result)),

@@ -271,6 +271,8 @@ impl Machine<'_> {
                 is_stable = round.as_ref().map(Option::is_some).map_err(Clone::clone);
                 round.ok().flatten().unwrap_or(Iteration { carried, ..Iteration::default() })
             });
+            // The loop may have no round, so an exception in it does not rule out the branch around it.
+            self.has_raised = false;
             let is_stable = is_stable?;
             Builder::check()?;
             if done == 0 && meeting.has_conflict() {

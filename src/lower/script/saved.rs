@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::aliases::Identity;
 use super::heap::{Container, Kind, NONE, Object};
 use super::machine::Machine;
 use crate::build::Val;
@@ -58,12 +59,19 @@ fn is_native(class: &str) -> bool {
 
 impl Machine<'_> {
     pub fn load(&mut self, weights: &Weights) -> Result<()> {
-        let script = self.script;
+        let (script, mut storages) = (self.script, FxHashMap::default());
         for (id, datum) in script.data.iter().enumerate() {
             let object = match (datum, weights.constants.get(&id)) {
                 (Datum::Tensor(saved), Some(constant)) => {
                     let value = Val::named_constant(constant.clone(), weights.paths.get(&id).cloned());
-                    Object::Leaf(Value::Tensor(saved_tensor(saved, value)))
+                    let tensor = saved_tensor(saved, value);
+                    // Views of one saved storage are separate constants here.
+                    let own = Identity::tensor(&tensor);
+                    storages
+                        .insert(Rc::as_ptr(&saved.storage), own)
+                        .into_iter()
+                        .for_each(|other| self.heap.aliases.link(own, other));
+                    Object::Leaf(Value::Tensor(tensor))
                 }
                 (Datum::Tensor(_), None) => literal(&Datum::Unknown("a tensor under a key that is no string".into())),
                 (Datum::List(_) | Datum::Tuple(_) | Datum::Dict(_) | Datum::Instance { .. }, _) => {

@@ -1,6 +1,6 @@
 //! Linear quantisation: integers that count steps of a scale from a zero point.
 
-use super::{Val, single_node};
+use super::{Operand, Val, single_node};
 use crate::graph::{Attrs, Op, attrs};
 use crate::tensor::DType;
 
@@ -41,7 +41,13 @@ impl Grid {
     }
 
     pub fn dequantize(self, levels: Val) -> Val {
-        self.node(Op::DequantizeLinear, levels, &|scale, zero| levels.centred(Some(zero), DType::F32) * scale)
+        self.node(Op::DequantizeLinear, levels, &|scale, zero| {
+            // Opsets before 13 have only one scale. A DequantizeLinear by 1 keeps onnxruntime from folding the weights
+            // into floats, which it would quantise anew, with one scale.
+            let unit = || Grid { scale: 1.0.to_val(DType::F32), zero: 0.0.to_val(levels.dtype()), axis: None };
+            let floats = if self.axis.is_some() { unit().dequantize(levels) } else { levels };
+            floats.centred(Some(zero), DType::F32) * scale
+        })
     }
 
     /// The nearest values on the grid, as floats.

@@ -8,6 +8,10 @@ use crate::build::{Grid, Operand, Val};
 use crate::error::{Result, bail};
 use crate::tensor::DType;
 
+/// c10's numbers for the quantised dtypes.
+pub const QINT8: i64 = 12;
+pub const QUINT8: i64 = 13;
+
 /// Their results are on the grid of their first tensor.
 const KEEP_THE_GRID: &str = "adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d _adaptive_avg_pool2d alias \
     avg_pool1d avg_pool2d avg_pool3d cat channel_shuffle chunk clamp clone concat constant_pad_nd contiguous detach \
@@ -20,6 +24,11 @@ const KEEP_THE_GRID: &str = "adaptive_avg_pool1d adaptive_avg_pool2d adaptive_av
 const TAKE_AS_IT_IS: &str = "dequantize dim int_repr len numel size sym_numel sym_size";
 
 impl Tensor {
+    /// c10's number for its dtype, which may be a quantised one.
+    pub fn dtype_code(&self) -> i64 {
+        self.grid().map_or(self.scalar_type().c10(), |grid| if grid.zero.dtype() == DType::I8 { QINT8 } else { QUINT8 })
+    }
+
     /// The values of `grid` that are nearest to `x`.
     pub fn quantized(x: Val, grid: Grid) -> Tensor {
         Tensor::new(grid.snap(x)).on_grid(grid)

@@ -17,6 +17,8 @@ pub struct SavedTensor {
     pub strides: Vec<i64>,
     pub offset: i64,
     pub storage: Rc<Stored>,
+    /// Whether these are the integers of a quantised tensor.
+    pub is_quantized: bool,
 }
 
 impl SavedTensor {
@@ -115,6 +117,14 @@ impl<'a> PickledTensor<'a> {
     pub async fn locate(self, host: &Host, archive: &Archive, folder: &str) -> Result<SavedTensor> {
         let (scalar_type, storage) =
             (self.scalar_type()?, archive.locate(host, &format!("{folder}/{}", self.key)).await?);
-        Ok(SavedTensor { scalar_type, sizes: self.sizes, strides: self.strides, offset: self.offset, storage })
+        let is_quantized = self.type_name.starts_with('Q');
+        Ok(SavedTensor {
+            scalar_type,
+            sizes: self.sizes,
+            strides: self.strides,
+            offset: self.offset,
+            storage,
+            is_quantized,
+        })
     }
 }

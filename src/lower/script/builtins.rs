@@ -26,7 +26,7 @@ const FALSE: &str = "aten::is_grad_enabled aten::is_autocast_enabled aten::is_au
     prim::is_cuda prim::is_nested prim::is_sparse prim::is_sparse_csr prim::is_mkldnn prim::is_meta prim::is_mps \
     prim::is_xpu prim::is_vulkan aten::has_torch_function";
 const OTHERS: &str = "aten::__is__ aten::__isnot__ prim::RaiseException aten::device prim::device prim::type prim::dtype \
-    prim::layout prim::is_cpu prim::shape aten::dim aten::len aten::tolist prim::NumToTensor prim::ConstantChunk prim::If \
+    prim::layout prim::is_cpu prim::is_quantized prim::shape aten::dim aten::len aten::tolist prim::NumToTensor prim::ConstantChunk prim::If \
     prim::Loop prim::ListConstruct aten::as_tensor aten::is_floating_point aten::is_complex";
 
 fn is_in(names: &str, name: &str) -> bool {
@@ -105,7 +105,8 @@ impl Machine<'_> {
             "dim" => Value::int(x.shape().len() as i64),
             "len" => Value::Scalar(Scalar::Int(x.form().size(0))),
             "shape" => Value::one_or_all(&x.shape(), None),
-            "dtype" => Value::int(x.scalar_type().c10()),
+            "dtype" => Value::int(x.dtype_code()),
+            "is_quantized" => Value::Scalar(Scalar::Bool(x.grid().is_some())),
             "is_complex" => Value::Scalar(Scalar::Bool(x.scalar_type().complex)),
             "is_floating_point" => Value::Scalar(Scalar::Bool(
                 x.scalar_type().dtype.is_float() && !x.scalar_type().complex && x.grid().is_none(),

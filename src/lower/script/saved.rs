@@ -28,9 +28,14 @@ impl Weights {
         let (mut weights, mut small, paths) = (Weights::default(), SmallWeights::default(), script.paths());
         for (done, (id, path)) in paths.iter().enumerate() {
             if let Datum::Tensor(saved) = &script.data[*id] {
-                weights
-                    .constants
-                    .insert(*id, small.constant(host, saved.weight().map_err(|error| error.at(path))?).await?);
+                let weight = saved.weight().map_err(|error| error.at(path))?;
+                // Small quantised weights must not fold into floats, which onnxruntime would quantise anew.
+                let constant = if saved.is_quantized {
+                    Constant::Lazy(Rc::new(weight))
+                } else {
+                    small.constant(host, weight).await?
+                };
+                weights.constants.insert(*id, constant);
             }
             weights.paths.insert(*id, path.as_str().into());
             host.progress(Stage::Reading, done as u64 + 1, paths.len() as u64).await;

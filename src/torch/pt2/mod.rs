@@ -79,6 +79,7 @@ impl Program {
                 scalar_type: ScalarType::from_pt2(meta.dtype).map_err(|error| error.at(&name))?,
                 sizes: meta.sizes.iter().map(fixed).collect(),
                 strides: meta.strides.iter().map(fixed).collect(),
+                is_quantized: false,
                 offset: fixed(&meta.storage_offset),
                 storage: self.archive.locate(host, &format!("data/{kind}/{}", payload.path_name)).await?,
             };

@@ -36,13 +36,26 @@ pub enum Datum {
 pub(super) async fn read(host: &Host, archive: &Archive, name: &str, data: &mut Vec<Datum>) -> Result<usize> {
     let (pickle, first) = (Pickle::parse(&archive.read(host, &format!("{name}.pkl")).await?)?, data.len());
     for id in 0..pickle.objects.len() {
-        data.push(match PickledTensor::at(&pickle, id).filter(|tensor| tensor.is_plain) {
-            Some(tensor) => Datum::Tensor(Box::new(tensor.locate(host, archive, name).await?)),
-            None => built(&pickle, id, first).unwrap_or_else(|| plain(&pickle.objects[id], first)),
-        });
+        let datum = match (PickledTensor::at(&pickle, id), quantization(&pickle, id)) {
+            (Some(tensor), _) if tensor.is_plain => Datum::Tensor(Box::new(tensor.locate(host, archive, name).await?)),
+            // The integers take the place of the call's arguments, which nothing else refers to.
+            (Some(levels), Some((arguments, grid))) => {
+                data[first + arguments] = Datum::Tensor(Box::new(levels.locate(host, archive, name).await?));
+                Datum::Tuple([&arguments].into_iter().chain(grid).map(|item| first + item).collect())
+            }
+            _ => built(&pickle, id, first).unwrap_or_else(|| plain(&pickle.objects[id], first)),
+        };
+        data.push(datum);
         host.pause().await;
     }
     Ok(first + pickle.root)
+}
+
+/// The arguments that rebuild a quantised tensor, and among them its scales, zero points and perhaps their axis.
+fn quantization(pickle: &Pickle, id: Id) -> Option<(Id, &[Id])> {
+    let Object::Call { arguments, .. } = pickle.objects[id] else { return None };
+    let (_scheme, grid) = pickle.sequence(*pickle.sequence(arguments)?.get(4)?)?.split_first()?;
+    matches!(grid.len(), 2 | 3).then_some((arguments, grid))
 }
 
 fn plain(object: &Object, first: usize) -> Datum {

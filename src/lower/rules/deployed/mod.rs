@@ -1,7 +1,7 @@
 //! The operators of TorchScript models that were quantised, or optimised for mobile.
 //!
 //! Those outside `aten` have no schema here, and take their arguments by position. A packed object is the tuple that
-//! PyTorch pickles for it, and a quantised weight is the tuple of its integers, scales, zero points and axis.
+//! PyTorch pickles for it, and a quantised weight is the tuple of its integers, scales, zero points and perhaps axis.
 
 families! {
     mobile,

@@ -3,12 +3,8 @@
 use super::{in_floats, tensor};
 use crate::build::Grid;
 use crate::lower::param::scalar;
-use crate::lower::quantized::per_tensor;
+use crate::lower::quantized::{QINT8, QUINT8, per_tensor};
 use crate::lower::rules::prelude::*;
-
-/// c10's numbers for qint8 and quint8.
-const QINT8: i64 = 12;
-const QUINT8: i64 = 13;
 
 fn grid_of(x: &Value) -> Result<Grid> {
     match x.leaves().first().and_then(|first| first.as_tensor()?.grid()) {

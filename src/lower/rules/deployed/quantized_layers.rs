@@ -12,10 +12,10 @@ const LARGEST_HALF: f64 = 65504.0;
 
 fn dequantized(weight: &Value) -> Result<Val> {
     let Value::List(fields) = weight else { return unknown_packing() };
-    let [Value::Tensor(levels), scale, zero, axis] = &fields[..] else { return unknown_packing() };
+    let [Value::Tensor(levels), scale, zero, axis @ ..] = &fields[..] else { return unknown_packing() };
     let (levels, scale, zero) = (levels.parts().re, parts_of(scale)?.re.cast(DType::F32), parts_of(zero)?.re);
     ensure!(zero.dtype().is_integer(), Unsupported, "zero points that are floats are not supported");
-    let axis = scalar(axis).ok().and_then(Scalar::known).map(|axis| axis as i64);
+    let axis = axis.first().map(scalar).transpose()?.and_then(Scalar::known).map(|axis| axis as i64);
     Ok(Grid { scale, zero: zero.cast(levels.dtype()), axis }.dequantize(levels))
 }
 

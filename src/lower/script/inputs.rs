@@ -12,6 +12,7 @@ use crate::lower::complex::Parts;
 use crate::lower::names::Names;
 use crate::lower::tensor::Tensor;
 use crate::lower::value::{Scalar, Value};
+use crate::lower::view::Layout;
 use crate::tensor::{DType, MAX_RANK, byte_size};
 use crate::torch::SavedTensor;
 use crate::torch::script::code::{Function, Parameter, Type};
@@ -249,7 +250,14 @@ impl<'a> Inputs<'a> {
         let (shape, name) = (dims.into_iter().enumerate().map(size).collect(), self.names.unique(name));
         let parts =
             Parts::from_interleaved(Val::input(Input { name: name.clone(), default: None }, dtype, shape), is_complex);
-        let tensor = Tensor::new(parts);
+        let mut tensor = Tensor::new(parts);
+        // `as_strided` counts from the start of the example's storage.
+        if let Some(example) = example.filter(|example| {
+            tensor.shape().iter().map(|size| size.fixed()).eq(example.sizes.iter().copied().map(Some))
+        }) {
+            let strides = example.strides.iter().copied().map(Dim::Fixed).collect();
+            tensor = tensor.with_layout(Layout { strides, offset: example.offset.into() });
+        }
         // The alias keeps its shape if the model changes that of the input in place.
         self.tensors.push(Declared { name, tensor: tensor.alias(), parts });
         Ok(Object::Leaf(Value::Tensor(tensor)))

@@ -8,7 +8,7 @@ use crate::error::{Result, bail, ensure};
 use crate::lower::registry::{Operator, resolve};
 use crate::lower::schema::{self, Schema};
 use crate::lower::tensor::Tensor;
-use crate::lower::value::Value;
+use crate::lower::value::{Scalar, Value};
 use crate::tensor::DType;
 
 /// Each overload of an operator, with its rules if it has any.
@@ -77,6 +77,19 @@ fn upgrade(version: u32, name: &str, arguments: &mut Arguments) {
         "aten::full" if version < 5 && !has_dtype => {
             arguments.push(("dtype", Value::int(crate::torch::ScalarType::real(DType::F32).c10())));
         }
+        "aten::linspace" | "aten::logspace" if version < if name == "aten::linspace" { 8 } else { 9 } => {
+            if arguments.iter().all(|argument| argument.0 != "steps")
+                && arguments.get(2).is_none_or(|third| !third.0.is_empty())
+            {
+                arguments.push(("steps", Value::None));
+            }
+            let is_steps = |position, name: &str| name == "steps" || (position == 2 && name.is_empty());
+            for (position, (name, value)) in arguments.iter_mut().enumerate() {
+                if is_steps(position, name) && matches!(value, Value::None) {
+                    *value = Value::int(100);
+                }
+            }
+        }
         _ => {}
     }
 }
@@ -105,6 +118,12 @@ impl Machine<'_> {
                 .filter_map(|(schema, rules)| Some((schema, rules, bind(schema, &arguments, converts)?)));
             match fitting.min_by_key(|(_, rules, _)| rules.is_none()) {
                 Some((schema, Some(operator), places)) => {
+                    // TorchScript has no boolean `Scalar`, and passes one as an integer.
+                    for (&place, (_, value)) in places.iter().zip(&mut arguments) {
+                        if let (Value::Scalar(Scalar::Bool(flag)), "number") = (&*value, schema.arguments[place].kind) {
+                            *value = Value::int((*flag).into());
+                        }
+                    }
                     return self.call_overload(operator, schema, &places, arguments);
                 }
                 Some((schema, None, _)) => {

@@ -26,7 +26,7 @@ rules!(
 
     /// Gives the input itself where nothing changes, so that writes to the result reach it.
     #[lowers("aten::to", "aten::type_as", "aten::to_dense", "aten::cpu", "prims::device_put")]
-    fn to(x: Tensor, dtype: Option<ScalarType>, other: Option<Tensor>, copy: bool, memory_format: Option<i64>) -> Tensor {
+    pub fn to(x: Tensor, dtype: Option<ScalarType>, other: Option<Tensor>, copy: bool, memory_format: Option<i64>) -> Tensor {
         let dtype = dtype.or(other.map(|other| other.scalar_type())).unwrap_or(x.scalar_type());
         let stays = memory_format.is_none_or(|format| format == 1 || (format > 1) == resembles_channels_last(&x));
         if stays && !copy && dtype == x.scalar_type() { x } else { Tensor::new(x.parts().cast(dtype)) }

@@ -40,7 +40,7 @@ fn fractional_starts(sample: Val, size: Dim, kernel: i64, count: Dim) -> Val {
 
 rules!(
     #[lowers("aten::adaptive_avg_pool1d", "aten::adaptive_avg_pool2d", "aten::adaptive_avg_pool3d", "aten::_adaptive_avg_pool2d", "aten::_adaptive_avg_pool3d")]
-    fn adaptive_avg_pool(x: Val, output_size: Vec<Dim>, name: Called) -> Val {
+    pub fn adaptive_avg_pool(x: Val, output_size: Vec<Dim>, name: Called) -> Val {
         let spatial = spatial_rank(name);
         let (sizes, counts) = (x.sizes_from(-spatial), per_axis(&output_size, spatial));
         match even_slides(&sizes, &counts) {

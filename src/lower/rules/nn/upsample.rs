@@ -211,7 +211,7 @@ fn scaled(size: Dim, scale: f64) -> Dim {
 }
 
 /// `stated` is empty where the scales give the sizes.
-fn new_sizes(from: &[Dim], stated: Vec<Dim>, scales: &[f64]) -> Result<Vec<Dim>> {
+pub fn new_sizes(from: &[Dim], stated: Vec<Dim>, scales: &[f64]) -> Result<Vec<Dim>> {
     let to = if stated.is_empty() { from.iter().zip(scales).map(|(&size, &scale)| scaled(size, scale)).collect() } else { stated };
     ensure!(to.len() == from.len(), InvalidInput, "the sizes {to:?} do not suit {from:?}");
     Ok(to)

@@ -2,6 +2,7 @@
 
 families! {
     control,
+    legacy,
     marker,
     scalar,
 }

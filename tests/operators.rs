@@ -183,6 +183,15 @@ fn scripted_modules_match_pytorch_or_are_refused_with_a_reason() {
 }
 
 #[test]
+fn torchscript_operators_are_listed() {
+    let listed = lowtorch::api::operators();
+    let on_lists =
+        ["Delete", "__getitem__", "_set_item", "append", "insert", "len", "pop"].map(|name| format!("aten::{name}"));
+    let structural = ["ConstantChunk", "ListConstruct", "If", "Loop"].map(|name| format!("prim::{name}"));
+    assert_eq!(on_lists.iter().chain(&structural).find(|name| !listed.contains(name)), None);
+}
+
+#[test]
 fn the_comparison_can_fail() {
     let want = Tensor::vector(&[0.0, 10.0, -100.0, f32::NAN]);
     let check = |got: [f32; 4]| compare(&Tensor::vector(&got), &want, true).is_ok();

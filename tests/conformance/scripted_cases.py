@@ -164,11 +164,24 @@ class Classes(Case):
 
 
 class RanksDiffer(Case):
+    def __init__(self) -> None:
+        super().__init__()
+        self.has_warned = False
+
     def forward(self, x: Tensor) -> Tensor:
         extra: Tensor | None = None
         if x.sum() > 0:
             x, extra = x.unsqueeze(0), x[0]
+        if not self.has_warned:
+            self.has_warned = True
         return x.reshape(-1) if extra is None else (x + extra).reshape(-1)
+
+
+class Conversions(Case):
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        whole = torch.as_tensor(x, dtype=torch.int64)
+        flags = [x.is_floating_point(), whole.is_floating_point(), x.is_complex()]
+        return whole, torch.as_tensor(flags), torch.as_tensor(x.size(0), dtype=x.dtype, device=x.device)
 
 
 class StartsAsNone(Case):
@@ -255,6 +268,19 @@ class WritesToListItem(Refused):
             total += row
             rows.append(total)
         return torch.stack(rows)
+
+
+class WritesToSavedView(Refused):
+    REFUSAL = ("UNSUPPORTED", "changed in place")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.whole = torch.zeros(2, 3)
+        self.row = self.whole[1]
+
+    def forward(self, x: Tensor) -> Tensor:
+        self.row += x[0]
+        return self.whole * 2
 
 
 class LacksOperators(Refused):

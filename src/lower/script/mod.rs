@@ -29,7 +29,7 @@ use super::param::parts_of;
 use super::value::Value;
 use crate::build::{Builder, Operand, Val};
 use crate::error::{Error, Result, bail, ensure};
-use crate::graph::{Graph, InputSpec, MissingOperators, ValueId};
+use crate::graph::{Body, Graph, InputSpec, MissingOperators, Op, ValueId};
 use crate::host::{Host, Stage};
 use crate::tensor::DType;
 use crate::torch::output_path;
@@ -165,6 +165,24 @@ impl Pass<'_> {
     }
 }
 
+/// Adds the values that the needed ones are computed from.
+fn mark_needed(body: &Body, is_needed: &mut [bool]) {
+    for node in body.nodes.iter().rev() {
+        let needed: Vec<usize> = (0..node.outputs.len()).filter(|&at| is_needed[node.outputs[at].index()]).collect();
+        match node.op {
+            _ if needed.is_empty() => {}
+            Op::If => {
+                node.inputs.iter().flatten().for_each(|input| is_needed[input.index()] = true);
+                for side in &node.bodies {
+                    needed.iter().for_each(|&at| is_needed[side.outputs[at].index()] = true);
+                    mark_needed(side, is_needed);
+                }
+            }
+            _ => node.for_each_use(&mut |used| is_needed[used.index()] = true),
+        }
+    }
+}
+
 /// A number such as a flag for "has warned" is no state if only its own next value depends on it. Says whether any is.
 fn ignore_idle_numbers(graph: &Graph, states: &[State], roles: &mut Roles) -> bool {
     let is_number = |state: &State| matches!(&roles[state.position], Some(Role::Fed(common)) if common.is_number);
@@ -182,11 +200,7 @@ fn ignore_idle_numbers(graph: &Graph, states: &[State], roles: &mut Roles) -> bo
         if idle.is_empty() || (round > 0 && idle.len() == count) {
             break;
         }
-        for node in graph.body.nodes.iter().rev() {
-            if node.outputs.iter().any(|output| is_needed[output.index()]) {
-                node.for_each_use(&mut |used| is_needed[used.index()] = true);
-            }
-        }
+        mark_needed(&graph.body, &mut is_needed);
     }
     idle.iter().for_each(|(state, _)| roles[state.position] = Some(Role::Ignored));
     !idle.is_empty()

@@ -67,3 +67,24 @@ impl Operator {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::build::Builder;
+    use crate::error::Code;
+    use crate::lower::registry::resolve;
+
+    #[test]
+    fn an_operator_keeps_the_grid_or_refuses() {
+        let call = |name: &str| {
+            Builder::default().enter(|| {
+                let x = Tensor::quantized(1.3.to_val(DType::F32), per_tensor(0.5, 0.0, DType::U8));
+                let result = resolve(name, "").unwrap().call(vec![("", Value::Tensor(x))])?;
+                Ok(result.as_tensor().map(|y| (y.dtype_code(), y.parts().re.uniform_value())))
+            })
+        };
+        assert_eq!(call("aten::relu").unwrap(), Some((QUINT8, Some(1.5))));
+        assert_eq!(call("aten::sin").unwrap_err().code(), Code::Unsupported);
+    }
+}

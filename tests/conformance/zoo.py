@@ -154,7 +154,9 @@ def whole_detector(name: str) -> Subject:
 
 
 def quantized_classifier(name: str) -> Subject:
-    model = fitted(getattr(torchvision.models.quantization, name)(), images(8)).eval()
+    """torchvision's quantisable network, with the trained weights that timm has under `name`."""
+    model = getattr(torchvision.models.quantization, name.partition(".")[0])().eval()
+    model.load_state_dict(timm.create_model(name, pretrained=True).state_dict())
     model.fuse_model()
     model = quantized(model, images(4))
     return Subject(model, {"example": {"x": images(1)}}, step=model.fc.scale)

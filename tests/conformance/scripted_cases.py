@@ -245,6 +245,20 @@ class StartsEmpty(Case):
         return x.cumsum(0)
 
 
+class Caches(Case):
+    cache: dict[str, Tensor]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(3))
+        self.cache = {}
+
+    def forward(self, x: Tensor) -> Tensor:
+        if str(x.device) not in self.cache:
+            self.cache[str(x.device)] = self.weight.exp()
+        return x + self.cache[str(x.device)]
+
+
 class Refused(Case):
     """`REFUSAL` has the code of the error, and then parts of its message."""
 
@@ -281,6 +295,20 @@ class WritesToSavedView(Refused):
     def forward(self, x: Tensor) -> Tensor:
         self.row += x[0]
         return self.whole * 2
+
+
+class CachesItsInput(Refused):
+    REFUSAL = ("UNSUPPORTED", "adds items to a dict")
+    cache: dict[str, Tensor]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cache = {}
+
+    def forward(self, x: Tensor) -> Tensor:
+        if "first" not in self.cache:
+            self.cache["first"] = x[0]
+        return x + self.cache["first"]
 
 
 class LacksOperators(Refused):

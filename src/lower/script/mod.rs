@@ -25,6 +25,7 @@ use self::machine::Machine;
 pub use self::outline::outline;
 use self::saved::Weights;
 use self::state::{Attribute, Role, Roles, State};
+use super::flat::flatten;
 use super::param::parts_of;
 use super::value::Value;
 use crate::build::{Builder, Operand, Val};
@@ -39,13 +40,23 @@ use crate::torch::script::code::{Function, RESULT};
 /// How often the method is run to learn what its state is.
 const MAX_PASSES: usize = 8;
 const STEPS_BETWEEN_PAUSES: usize = 16;
+const GROWING_DICT: &str =
+    "the model adds items to a dict that may change its later results. Keep such state in a tensor";
 
 pub async fn lower(host: &Host, script: &Script, method: &str, specs: Option<&[InputSpec]>) -> Result<Graph> {
     let (function, traced) = (script.method(method)?, script.traced_inputs(method));
     let (weights, mut roles) = (Weights::load(host, script).await?, Roles::new());
     for _ in 0..MAX_PASSES {
         let (machine, inputs) = (Machine::new(script), Inputs::new(specs));
-        let mut pass = Pass { machine, inputs, method: function.clone(), attributes: Vec::new(), states: Vec::new() };
+        let mut pass = Pass {
+            machine,
+            inputs,
+            method: function.clone(),
+            attributes: Vec::new(),
+            states: Vec::new(),
+            arguments: Vec::new(),
+            cached: Vec::new(),
+        };
         let mut builder = Builder::default();
         builder.enter(|| pass.start(&weights, traced, &roles)).map_err(|error| pass.explain(error))?;
         while !pass.machine.is_done() {
@@ -55,6 +66,10 @@ pub async fn lower(host: &Host, script: &Script, method: &str, specs: Option<&[I
         }
         let Some(outputs) = builder.enter(|| pass.finish(&mut roles))? else { continue };
         let mut graph = builder.finish(outputs);
+        let mut is_needed = vec![false; graph.values.len()];
+        pass.cached.iter().for_each(|value| is_needed[value.id().index()] = true);
+        mark_needed(&graph.body, &mut is_needed);
+        ensure!(!graph.body.inputs.iter().any(|input| is_needed[input.index()]), Unsupported, "{GROWING_DICT}");
         if !ignore_idle_numbers(&graph, &pass.states, &mut roles) {
             host.progress(Stage::Converting, 1, 1).await;
             graph.warnings.append(&mut pass.inputs.warnings);
@@ -71,6 +86,9 @@ struct Pass<'a> {
     method: Rc<Function>,
     attributes: Vec<Attribute>,
     states: Vec<State>,
+    arguments: Vec<Object>,
+    /// What the call has added to the model's dicts.
+    cached: Vec<Val>,
 }
 
 impl Pass<'_> {
@@ -84,6 +102,7 @@ impl Pass<'_> {
         arguments.insert(0, self.model());
         self.attributes = state::attributes(&self.machine.heap, &arguments[0])?;
         self.states = state::declare(roles, &self.attributes, &mut self.machine.heap, &mut self.inputs.names)?;
+        self.arguments = arguments.clone();
         let side = |machine: &mut Machine, is_first_call: bool| {
             if !is_first_call {
                 state::resume(roles, &self.attributes, &self.states, &mut machine.heap)?;
@@ -121,9 +140,9 @@ impl Pass<'_> {
         if state::revise(roles, &self.attributes, heap, &model)? {
             return Ok(None);
         }
-        let mut outputs = Vec::new();
-        self.add_outputs(&self.machine.frame().slots[RESULT], "", 0, &mut outputs)
-            .map_err(|error| error.at("the model's result"))?;
+        let mut outputs = self.results()?;
+        self.require_mere_caches(&outputs, roles)?;
+        let heap = &self.machine.heap;
         for input in &self.inputs.tensors {
             let now = heap.value(&Object::Leaf(Value::Tensor(input.tensor.clone())));
             let now = parts_of(&now.map_err(|error| error.at(format_args!("input {}", input.name)))?)?;
@@ -135,6 +154,35 @@ impl Pass<'_> {
         }
         ensure!(!outputs.is_empty(), Unsupported, "the model returns no tensor. Convert a method that does");
         Ok(Some(outputs.into_iter().map(|(name, value)| (self.inputs.names.unique(&name), value)).collect()))
+    }
+
+    fn results(&self) -> Result<Vec<(String, Val)>> {
+        let mut outputs = Vec::new();
+        let result = &self.machine.frame().slots[RESULT];
+        self.add_outputs(result, "", 0, &mut outputs).map_err(|error| error.at("the model's result"))?;
+        Ok(outputs)
+    }
+
+    fn additions(&self) -> Result<Vec<Value>> {
+        let additions = self.attributes.iter().map(|attribute| attribute.additions(&self.machine.heap, &self.model()));
+        Ok(additions.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// A dict that gains items is no state if they do not depend on the inputs, and a second call builds the same nodes.
+    fn require_mere_caches(&mut self, results: &[(String, Val)], roles: &mut Roles) -> Result<()> {
+        let first = self.additions()?;
+        if first.is_empty() {
+            return Ok(());
+        }
+        self.cached = flatten(&first);
+        let again = self.machine.call(&self.method, &self.arguments, &[], RESULT).and_then(|()| self.machine.run());
+        again.map_err(|error| self.explain(error))?;
+        let second = self.additions()?;
+        let is_repeated = self.results()? == results && second.len() == first.len() && flatten(&second) == self.cached;
+        let is_stateless =
+            self.states.is_empty() && !state::revise(roles, &self.attributes, &self.machine.heap, &self.model())?;
+        ensure!(is_repeated && is_stateless, Unsupported, "{GROWING_DICT}");
+        Ok(())
     }
 
     fn add_outputs(&self, object: &Object, path: &str, depth: usize, outputs: &mut Vec<(String, Val)>) -> Result<()> {

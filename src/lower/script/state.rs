@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
-use super::heap::{Container, Heap, Kind, NONE, Object};
+use super::heap::{Container, Heap, Kind, NONE, Object, is_same};
 use super::varying::Common;
 use crate::build::{Operand, Val};
 use crate::error::{Result, bail, ensure};
@@ -67,14 +67,23 @@ impl Attribute {
         Ok(())
     }
 
+    /// The items that a dict has gained.
+    pub fn additions(&self, heap: &Heap, model: &Object) -> Result<Vec<Value>> {
+        let Some(saved) = self.content.as_ref().filter(|content| content.kind == Kind::Dict) else {
+            return Ok(Vec::new());
+        };
+        let now = heap.get(&self.now(heap, model)?)?;
+        now.items.iter().skip(saved.items.len()).map(|item| heap.value(item)).collect()
+    }
+
     /// Its value, unless that is the saved one.
     fn change(&self, heap: &Heap, model: &Object) -> Result<Option<Value>> {
         let now = self.now(heap, model)?;
         if let Some(content) = &self.content {
-            let keeps_form = heap.get(&now).map(|now| {
-                now.is_like(content)
-                    || (content.kind != Kind::Dict && !content.keys.is_empty() && now.kind == content.kind)
-            })?;
+            let now = heap.get(&now)?;
+            let keeps_keys =
+                content.keys.len() <= now.keys.len() && content.keys.iter().zip(&now.keys).all(|(a, b)| is_same(a, b));
+            let keeps_form = now.is_like(content) || (content.kind == Kind::Dict && keeps_keys);
             ensure!(
                 keeps_form,
                 Unsupported,

@@ -160,8 +160,15 @@ impl Model {
         let outputs: BTreeSet<&str> =
             self.graph.output.iter().filter_map(|output| output.name.strip_suffix(".next")).collect();
         for (name, constant) in self.weights() {
-            let value = if outputs.contains(name) && self.graph.input.iter().any(|input| input.name == name) {
-                Val::input_with_default(name.to_owned(), constant.clone())
+            let state = outputs.contains(name).then(|| self.graph.input.iter().find(|input| input.name == name));
+            let value = if let Some(input) = state.flatten() {
+                // A state may be fed in other sizes than its default has.
+                match input_type(input, InputSpec::default()) {
+                    Ok((dtype, shape)) if dtype == constant.dtype() && shape.len() == constant.dims().len() => {
+                        Val::input(Input { name: name.to_owned(), default: Some(constant.clone()) }, dtype, shape)
+                    }
+                    _ => Val::input_with_default(name.to_owned(), constant.clone()),
+                }
             } else {
                 Val::named_constant(constant.clone(), Some(name.into()))
             };

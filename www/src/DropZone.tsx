@@ -29,7 +29,7 @@ export function DropZone({ compact, onFile }: { compact: boolean; onFile(file: F
           currentTarget.value = '';
         }}
       />
-      <strong>{compact ? 'Drop another model' : 'Drop a .pt2 or .onnx file here'}</strong>
+      <strong>{compact ? 'Drop another model' : 'Drop a .pt2, TorchScript or .onnx file here'}</strong>
       <span class="muted">
         or <span class="link">choose a file</span>
       </span>

@@ -44,3 +44,6 @@ for version in (4, 5):
 script_case("linspace", "torch.linspace(0, 1), torch.linspace(0, 1, 5), torch.linspace(0, 1, None)", image, version=7)
 script_case("logspace", "torch.logspace(0, 1), torch.logspace(0, 1, 5, 2.)", image, version=8)
 script_case("gelu", "torch.gelu(x)", image, version=9)
+
+packed = "ops.quantized.linear_prepack_fp16(y, None)"
+script_case("prepack", f"ops.quantized.linear_dynamic_fp16(x, {packed})", (torch.randn(2, 8), torch.randn(3, 8)))

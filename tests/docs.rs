@@ -25,5 +25,10 @@ fn the_operator_page_lists_every_rule() {
     if std::env::var_os("UPDATE_DOCS").is_some() {
         return std::fs::write(PAGE, [prose, MARK, &listing()].concat()).unwrap();
     }
-    assert!(listed == listing(), "docs/operators.md is out of date. Run UPDATE_DOCS=1 cargo test --test docs");
+    // Biome pads the tables.
+    let bare = |text: &str| text.replace([' ', '-'], "");
+    assert!(
+        bare(listed) == bare(&listing()),
+        "docs/operators.md is out of date. Run UPDATE_DOCS=1 cargo test --test docs"
+    );
 }

@@ -15,10 +15,7 @@ export interface Recorded {
    * quantisation, which magnifies last-bit differences until onnxruntime does not match itself element by element.
    */
   spread?: number;
-  /**
-   * The distance between the values of a quantised output. The root mean square of its errors may be one step. Single
-   * elements are not bounded, since PyTorch's own engines differ by several steps there.
-   */
+  /** The distance between the values of a quantised output. Each may be one step from the recorded one. */
   step?: number;
 }
 
@@ -56,16 +53,16 @@ function errorShares(got: Recorded, want: Recorded): number[] {
     return want.data.map((value, index) => exactly(BigInt(value) === BigInt(got.data[index] ?? 'missing')));
   }
   const wanted = want.data.map(Number);
-  const allowed = want.step ? want.step * Math.sqrt(wanted.length) : MAX_SPREADS * (want.spread ?? 0);
-  if (allowed) {
+  if (want.spread) {
     const squares = wanted.reduce((sum, value, index) => sum + (Number(got.data[index]) - value) ** 2, 0);
-    return [Number.isNaN(squares) ? Number.POSITIVE_INFINITY : Math.sqrt(squares) / allowed];
+    return [Number.isNaN(squares) ? Number.POSITIVE_INFINITY : Math.sqrt(squares) / (MAX_SPREADS * want.spread)];
   }
   const typical = median(wanted.filter(Number.isFinite).map(Math.abs));
   const relative = want.dtype === 'float16' ? 1e-2 : 1e-3;
   return wanted.map((value, index) => {
     const actual = Number(got.data[index]);
     if (!Number.isFinite(value) || !Number.isFinite(actual)) return exactly(Object.is(value, actual));
+    if (want.step) return Math.abs(actual - value) / (want.step * (1 + relative));
     return Math.abs(actual - value) / (relative * (Math.abs(value) + typical) + 1e-5);
   });
 }

@@ -43,10 +43,8 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 impl Machine<'_> {
     pub fn operator(&mut self, name: &str, operands: &[Object], keywords: &[String]) -> Result<Object> {
         let outer = set_origin(Rc::new(self.origin(name)));
-        let result = match self.builtin(name, operands) {
-            Ok(None) => self.tensor_operator(name, operands, keywords),
-            other => other.map(|result| result.unwrap_or(NONE)),
-        };
+        let builtin = self.builtin(name, operands).transpose();
+        let result = builtin.unwrap_or_else(|| self.tensor_operator(name, operands, keywords));
         set_origin(outer);
         Builder::check().and(result).map_err(|error| error.at(name))
     }

@@ -248,7 +248,9 @@ impl Machine<'_> {
     }
 
     fn start_round(&mut self, repeat: &Repeat, number: Dim) {
-        repeat.counter.into_iter().for_each(|counter| self.set(counter, Scalar::Int(number).into()));
+        if let Some(counter) = repeat.counter {
+            self.set(counter, Scalar::Int(number).into());
+        }
         self.tasks.push(Task::Run(repeat.body.clone(), 0));
     }
 

@@ -235,10 +235,9 @@ impl Heap {
             && self.journals.last_mut().is_some_and(|journal| journal.seen.insert(place.identity()))
         {
             let before = self.read(&place);
-            self.journals
-                .last_mut()
-                .into_iter()
-                .for_each(|journal| journal.before.push((place.clone(), before.clone())));
+            if let Some(journal) = self.journals.last_mut() {
+                journal.before.push((place, before));
+            }
         }
     }
 

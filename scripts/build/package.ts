@@ -37,6 +37,11 @@ export async function buildPackage({ quick = false, only }: BuildMode = {}): Pro
   const isWanted = (variant: Variant) => !only || variant === only || !existsSync(join(generated, variant, 'stamp'));
   // Most of a release build keeps only one core busy.
   await Promise.all(VARIANTS.filter(isWanted).map((variant) => buildWasm(variant, quick)));
+  await bundlePackage();
+}
+
+/** Writes pkg/dist from the wasm that was built last. */
+export async function bundlePackage(): Promise<void> {
   rmSync(dist, { recursive: true, force: true });
   bundle('browser', { browser: './index.ts', worker: './browser/worker.ts', thread: './browser/thread.ts' });
   bundle('node', { node: './index.ts', 'node-thread': './node/thread.ts' });

@@ -1,4 +1,4 @@
 import { render } from 'preact';
-import { App } from './App.tsx';
+import { App } from './page/App.tsx';
 
 render(<App />, document.getElementById('app') as HTMLElement);

@@ -1,8 +1,9 @@
 import { InferenceSession, type Tensor } from 'lowtorch';
 import { useEffect, useRef } from 'preact/hooks';
-import { formatShape, formatValues } from './format.ts';
-import { Failure, ProgressBar } from './Status.tsx';
-import { type Controls, useWork } from './work.ts';
+import { formatShape, formatValues } from '../ui/format.ts';
+import type { OpenModel } from '../ui/model.ts';
+import { Status } from '../ui/Status.tsx';
+import { type Controls, useWork } from '../ui/work.ts';
 
 interface Run {
   outputs: Record<string, Tensor>;
@@ -32,14 +33,15 @@ function Result({ outputs, milliseconds, isFirst }: Run) {
   );
 }
 
-export function Runner({ file }: { file: File }) {
+export function TryIt({ model }: { model: OpenModel }) {
   const session = useRef<InferenceSession>(undefined);
-  const [{ busy, progress, result, error }, start] = useWork<Run>();
+  const work = useWork<Run>();
+  const { busy, result, start } = work;
   useEffect(() => () => void session.current?.release(), []);
 
   async function run(controls: Controls): Promise<Run> {
     const isFirst = !session.current;
-    session.current ??= await InferenceSession.create(file, controls);
+    session.current ??= await InferenceSession.create(model.source, { ...model.options, ...controls });
     const feeds = await session.current.exampleInputs();
     const begin = performance.now();
     const outputs = await session.current.run(feeds, { signal: controls.signal });
@@ -48,7 +50,7 @@ export function Runner({ file }: { file: File }) {
 
   return (
     <section class="card" aria-label="Try it">
-      <div class="title-row">
+      <div class="row spread">
         <div>
           <h2>Try it</h2>
           <p class="muted">Runs here, on the model's example inputs.</p>
@@ -57,8 +59,7 @@ export function Runner({ file }: { file: File }) {
           Run the model
         </button>
       </div>
-      {busy && !result && <ProgressBar progress={progress} idle="Running" />}
-      {error && <Failure title="The run failed" error={error} />}
+      <Status work={work} doing="Running" failed="The run failed" />
       {result && <Result {...result} />}
     </section>
   );

@@ -1,0 +1,50 @@
+import { LowtorchError, type Progress } from 'lowtorch';
+import type { Work } from './work.ts';
+
+const STAGES: Record<Progress['stage'], string> = {
+  reading: 'Reading the file',
+  converting: 'Converting',
+  writing: 'Writing ONNX',
+  loading: 'Loading the weights',
+};
+
+export function Failure({ title, error }: { title: string; error: Error }) {
+  return (
+    <div class="notice bad" role="alert">
+      <div>
+        <strong>{title}</strong> {error instanceof LowtorchError && <code>{error.code}</code>}
+      </div>
+      <p>{error.message}</p>
+    </div>
+  );
+}
+
+interface Props {
+  work: Work<unknown>;
+  /** What it does while it reports no stage. */
+  doing: string;
+  /** The title of its error. */
+  failed: string;
+}
+
+/** Progress and Cancel while the work goes on, and its error if it fails. */
+export function Status({ work: { busy, progress, error, cancel }, doing, failed }: Props) {
+  if (error) return <Failure title={failed} error={error} />;
+  if (!busy) return null;
+  const label = progress ? STAGES[progress.stage] : doing;
+  return (
+    <div class="row progress">
+      <span class="muted" role="status">
+        {label}…
+      </span>
+      {progress ? (
+        <progress key="known" aria-label={label} value={progress.done} max={Math.max(progress.total, 1)} />
+      ) : (
+        <progress key="unknown" aria-label={label} />
+      )}
+      <button type="button" onClick={cancel}>
+        Cancel
+      </button>
+    </div>
+  );
+}

@@ -14,7 +14,7 @@ fn read(name: &str) -> Vec<u8> {
 
 fn weights(file: Vec<u8>) -> Result<Vec<ValueInfo>> {
     let files = MemoryFiles::new(file);
-    Ok(files.finish(api::inspect(files.environment(), ReadOptions::default()))?.0.weights)
+    Ok(files.finish(api::inspect(files.environment(), ReadOptions::default(), Default::default()))?.0.weights)
 }
 
 #[test]

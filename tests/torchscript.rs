@@ -17,7 +17,8 @@ fn convert(files: &MemoryFiles, read: ReadOptions) -> lowtorch::error::Result<ap
 #[test]
 fn inspect_needs_no_inputs() {
     let files = sample("loop.scripted.pt");
-    let (info, _) = files.finish(api::inspect(files.environment(), ReadOptions::default())).unwrap();
+    let (info, _) =
+        files.finish(api::inspect(files.environment(), ReadOptions::default(), Default::default())).unwrap();
     assert_eq!(info.format, Format::TorchScript);
     assert!(info.operators.iter().all(|operator| operator.supported));
     let linear = info.graph.nodes.iter().find(|node| node.operator == "aten::linear").unwrap();

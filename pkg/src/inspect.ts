@@ -1,9 +1,34 @@
-import type { ModelInfo } from './generated/types.js';
+import type { ModelInfo, WeightStatistics } from './generated/types.js';
 import { perform } from './job.ts';
 import { type ModelOptions, withModel } from './model.ts';
 import type { Source } from './source.ts';
 
+export interface InspectOptions extends ModelOptions {
+  /** Gives only what the file states, with the fewest reads. */
+  shallow?: boolean;
+  /** Also gives the ONNX graph at this opset, as `converted`. */
+  opset?: number;
+}
+
+export interface WeightOptions extends Omit<ModelOptions, 'inputs' | 'method'> {
+  /** The default is all weights. */
+  names?: readonly string[];
+  /** How many bins each histogram has. The default is none. */
+  bins?: number;
+}
+
 /** Describes a model, even one that does not convert. It loads no large weight. */
-export function inspect(source: Source, options: ModelOptions = {}): Promise<ModelInfo> {
-  return withModel(source, options, (input, driver) => perform({ kind: 'inspect', input }, driver));
+export function inspect(source: Source, options: InspectOptions = {}): Promise<ModelInfo> {
+  return withModel(source, options, (input, driver) => {
+    const { shallow, opset } = options;
+    return perform({ kind: 'inspect', input, options: { shallow, opset } }, driver);
+  });
+}
+
+/** Reads weights a piece at a time, and gives the statistics of each. */
+export function inspectWeights(source: Source, options: WeightOptions = {}): Promise<WeightStatistics[]> {
+  return withModel(source, options, (input, driver) => {
+    const { names, bins } = options;
+    return perform({ kind: 'weights', input, selection: { names: names && [...names], bins } }, driver);
+  });
 }

@@ -1,12 +1,12 @@
 import { platform } from '#platform';
 import type { Results, SessionHandle, Task } from './engine/protocol.ts';
 import { describe, invalid, reasonOf } from './error.ts';
-import type { RawTensor, StepProfile } from './generated/types.js';
+import type { RawTensor, StepProfile, ValueInfo } from './generated/types.js';
 import { abortable, perform } from './job.ts';
 import { type ModelOptions, withModel } from './model.ts';
 import { checkOptions } from './options.ts';
 import type { Source } from './source.ts';
-import { fromRaw, Tensor, toRaw } from './tensor.ts';
+import { fromRaw, Tensor, type TensorType, toRaw } from './tensor.ts';
 
 export interface SessionOptions extends ModelOptions {
   /** The default is one for each core, up to 8. `session.threads` says how many are used. */
@@ -17,6 +17,16 @@ export interface RunOptions {
   /** An abort rejects the run with the signal's reason. */
   signal?: AbortSignal;
 }
+
+/** An input or output, as in onnxruntime-web. A dynamic size is a string. */
+export interface ValueMetadata {
+  readonly name: string;
+  readonly isTensor: true;
+  readonly type: TensorType;
+  readonly shape: readonly (number | string)[];
+}
+
+const metadataOf = ({ name, type, dims }: ValueInfo): ValueMetadata => ({ name, isTensor: true, type, shape: dims });
 
 interface Speed {
   milliseconds: number;
@@ -56,6 +66,8 @@ function byName(names: readonly string[], tensors: RawTensor[]): Record<string, 
 export class InferenceSession {
   readonly inputNames: readonly string[];
   readonly outputNames: readonly string[];
+  readonly inputMetadata: readonly ValueMetadata[];
+  readonly outputMetadata: readonly ValueMetadata[];
   /** How many threads a run uses. */
   readonly threads: number;
   readonly #id: number;
@@ -63,11 +75,13 @@ export class InferenceSession {
   #queue: Promise<unknown> = Promise.resolve();
   #released = false;
 
-  private constructor({ id, inputNames, outputNames, threads }: SessionHandle) {
+  private constructor({ id, inputs, outputs, threads }: SessionHandle) {
     this.threads = threads;
     this.#id = id;
-    this.inputNames = Object.freeze(inputNames);
-    this.outputNames = Object.freeze(outputNames);
+    this.inputNames = Object.freeze(inputs.map(({ name }) => name));
+    this.outputNames = Object.freeze(outputs.map(({ name }) => name));
+    this.inputMetadata = Object.freeze(inputs.map(metadataOf));
+    this.outputMetadata = Object.freeze(outputs.map(metadataOf));
     forgotten.register(this, id);
   }
 

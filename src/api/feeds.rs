@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::ValueInfo;
+use super::{ValueInfo, stated_value};
 use crate::error::{Result, bail, ensure};
 use crate::graph::{Dim, Fact, Graph};
 use crate::host::Host;
@@ -34,7 +34,7 @@ impl Inputs {
     pub fn declared<'a>(inputs: impl Iterator<Item = (&'a str, Option<Stated>)>) -> Inputs {
         let slot = |input: (&str, Option<Stated>)| {
             let takes_any_rank = matches!(input.1, Some((_, None)));
-            let ValueInfo { name, dtype, dims } = ValueInfo::stated(input);
+            let ValueInfo { name, dtype, dims } = stated_value(input);
             Slot {
                 name,
                 fact: Fact::new(dtype, dims.into_iter().map(Dim::from).collect()),

@@ -1,191 +1,143 @@
-//! Describes a model in the terms of its own format.
+//! Describes a model in the terms of its own format, and what it becomes.
+
+use rustc_hash::FxHashMap;
 
 use super::opsets::{support_at, support_from};
 use super::source::Source;
-use super::{Format, GraphInfo, ModelInfo, NodeInfo, OperatorUse, ReadOptions, ValueInfo};
+use super::{
+    DynamicSize, Format, GraphInfo, InspectOptions, ModelInfo, OperatorUse, ReadOptions, ValueInfo, inputs_of,
+    outputs_of,
+};
 use crate::error::{Code, Result};
-use crate::graph::{Fact, MissingOperators, Size};
+use crate::graph::{Fact, Graph, MissingOperators, Site, flops};
 use crate::host::{Environment, Host, Job};
-use crate::opset::OPSETS;
-use crate::torch::pt2::schema::{Argument, InputSpec, OutputSpec, SymInt};
-use crate::torch::pt2::{Formula, Program};
-use crate::torch::script::{Datum, Script};
-use crate::torch::{Checkpoint, Identified, ScalarType, identify};
+use crate::opset::{OPSETS, check_opset, retarget};
+use crate::torch::{Identified, identify};
 use crate::{lower, onnx};
 
 /// Describes the model without loading its large weights.
-pub fn inspect(environment: Environment, read: ReadOptions) -> Job<ModelInfo> {
+pub fn inspect(environment: Environment, read: ReadOptions, options: InspectOptions) -> Job<ModelInfo> {
     Job::new(environment, async move |host| {
+        options.opset.map(check_opset).transpose()?;
         let source = match identify(&host).await? {
-            Identified::Checkpoint(checkpoint) => return describe_checkpoint(&host, &checkpoint).await,
+            Identified::Checkpoint(checkpoint) => {
+                let weights = checkpoint.tensors(&host).await?.into_iter().map(|listed| listed.info).collect();
+                let opsets = OPSETS.map(|opset| support_at(opset, Some(&MissingOperators::default()))).collect();
+                let nothing = stated(&host, Format::Checkpoint, checkpoint.producer(), GraphInfo::default());
+                return Ok(ModelInfo { weights, opsets, ..nothing });
+            }
             file => Source::of(&host, file).await?,
         };
-        let mut info = match &source {
-            Source::Pt2(program) => describe_program(program),
-            Source::Script(script) => describe_script(script, read.method())?,
-            Source::Onnx(model) => describe_onnx(model),
-        };
+        let mut info = describe(&host, &source, &read)?;
+        if options.shallow == Some(true) {
+            return Ok(info);
+        }
         let lacks_inputs =
             |code| code == Code::InvalidInput && read.inputs.is_none() && matches!(source, Source::Script(_));
         match source.graph(&host, &read, None).await {
-            Ok(graph) => {
-                (info.inputs, info.outputs) = (ValueInfo::inputs_of(&graph), ValueInfo::outputs_of(&graph));
-                info.opsets = support_from(&host, &graph, *OPSETS.start()).await?;
-            }
+            Ok(graph) => add_lowering(&host, &mut info, graph).await?,
             // What the file declares stands for a model that does not convert.
             Err(error) if matches!(error.code(), Code::Unsupported | Code::Undecided) || lacks_inputs(error.code()) => {
-                let missing = unsupported(&info, error.message());
+                let missing = unsupported(&info.graph, error.message());
                 info.opsets = OPSETS.map(|opset| support_at(opset, Some(&missing))).collect();
             }
             Err(error) => return Err(error),
+        }
+        if let Some(opset) =
+            options.opset.filter(|&opset| info.opsets.iter().any(|at| at.opset == opset && at.converts))
+            && let Ok(graph) = retarget(&host, source.graph(&host, &read, Some(opset)).await?, opset).await?
+        {
+            info.converted = Some(with_origins(onnx::outline(&graph, opset)?, &info.graph));
         }
         Ok(info)
     })
 }
 
-/// The operators that have no rule. If all have one, `refusal` says what it could not do.
-fn unsupported(info: &ModelInfo, refusal: &str) -> MissingOperators {
-    let mut missing = MissingOperators::default();
-    let lacking: Vec<&String> = info.operators.iter().filter(|used| !used.supported).map(|used| &used.name).collect();
-    for node in info.graph.nodes.iter().filter(|node| lacking.contains(&&node.operator)) {
-        missing.add(&node.operator, &node.module);
+fn describe(host: &Host, source: &Source, read: &ReadOptions) -> Result<ModelInfo> {
+    let weights = source.weights().into_iter().map(|(info, _)| info).collect();
+    let info = match source {
+        Source::Pt2(program) => {
+            let mut info = stated(host, Format::Pt2, &program.producer(), lower::pt2::outline(program));
+            info.outputs.iter_mut().zip(program.output_names()).for_each(|(output, name)| output.name = name);
+            info
+        }
+        Source::Script(script) => {
+            let graph = lower::script::outline(script, &*script.method(read.method())?);
+            stated(host, Format::TorchScript, "PyTorch", graph)
+        }
+        Source::Onnx(model) => ModelInfo {
+            inputs: model.inputs().filter(|input| input.1.is_some()).map(super::stated_value).collect(),
+            outputs: model.outputs().filter(|output| output.1.is_some()).map(super::stated_value).collect(),
+            // These include the nodes of the model's functions.
+            operators: OperatorUse::ranked(model.nodes().into_iter().map(|node| (node.operator, 1, node.is_supported))),
+            ..stated(host, Format::Onnx, &model.producer(), model.outline())
+        },
+    };
+    Ok(ModelInfo { weights, ..info })
+}
+
+/// What a graph tells by itself.
+fn stated(host: &Host, format: Format, producer: &str, graph: GraphInfo) -> ModelInfo {
+    let types: FxHashMap<&String, &ValueInfo> = graph.values.iter().map(|value| (&value.name, value)).collect();
+    let known = |names: &[String]| names.iter().filter_map(|name| types.get(name).copied().cloned()).collect();
+    ModelInfo {
+        format,
+        producer: producer.to_owned(),
+        size: host.model_size(),
+        inputs: known(&graph.inputs),
+        outputs: known(&graph.outputs),
+        dynamic_sizes: Vec::new(),
+        weights: Vec::new(),
+        operators: OperatorUse::ranked(graph.nodes.iter().map(|node| (node.operator.clone(), 1, node.supported))),
+        flops: None,
+        graph,
+        converted: None,
+        opsets: Vec::new(),
     }
+}
+
+async fn add_lowering(host: &Host, info: &mut ModelInfo, mut graph: Graph) -> Result<()> {
+    (info.inputs, info.outputs) = (inputs_of(&graph), outputs_of(&graph));
+    info.flops = Some(flops(&graph));
+    let sizes = graph.body.inputs.iter().flat_map(|&input| &graph[input].shape);
+    for symbol in sizes.filter_map(|size| size.as_symbol()) {
+        if info.dynamic_sizes.iter().all(|known| known.name != symbol.name) {
+            let (name, min) = (symbol.name.clone(), symbol.min.unwrap_or(0));
+            info.dynamic_sizes.push(DynamicSize { name, min, max: symbol.max, example: symbol.hint });
+        }
+    }
+    add_inferred_types(&mut info.graph, &info.inputs, &std::mem::take(&mut graph.source_results));
+    info.opsets = support_from(host, &graph, *OPSETS.start()).await?;
+    Ok(())
+}
+
+/// They replace what the file states, so that dynamic sizes have the same names everywhere.
+fn add_inferred_types(graph: &mut GraphInfo, inputs: &[ValueInfo], results: &FxHashMap<Site, Vec<Option<Fact>>>) {
+    let mut inferred: Vec<ValueInfo> = inputs.iter().filter(|own| graph.inputs.contains(&own.name)).cloned().collect();
+    for node in &graph.nodes {
+        let facts = node.sites.first().and_then(|site| results.get(site)).filter(|all| all.len() == node.outputs.len());
+        let outputs = node.outputs.iter().zip(facts.into_iter().flatten());
+        inferred.extend(outputs.filter_map(|(name, fact)| Some(ValueInfo::new(name, fact.as_ref()?))));
+    }
+    let replaced: rustc_hash::FxHashSet<&str> = inferred.iter().map(|value| value.name.as_str()).collect();
+    graph.values.retain(|value| !replaced.contains(value.name.as_str()));
+    graph.values.append(&mut inferred);
+}
+
+fn with_origins(mut converted: GraphInfo, source: &GraphInfo) -> GraphInfo {
+    let names: FxHashMap<Site, &String> =
+        source.nodes.iter().filter_map(|node| Some((*node.sites.first()?, &node.name))).collect();
+    for node in &mut converted.nodes {
+        node.origins = node.sites.iter().filter_map(|site| names.get(site).copied().cloned()).collect();
+    }
+    converted
+}
+
+/// The operators that have no rule. If all have one, `refusal` says what it could not do.
+fn unsupported(graph: &GraphInfo, refusal: &str) -> MissingOperators {
+    let mut missing = graph.missing_operators();
     if missing.is_empty() {
         missing.add(refusal, "");
     }
     missing
-}
-
-async fn describe_checkpoint(host: &Host, checkpoint: &Checkpoint) -> Result<ModelInfo> {
-    let tensors = checkpoint.tensors(host).await?.into_iter();
-    let weights = tensors.map(|(name, dtype, sizes)| tensor_info(&name, dtype, sizes.into_iter().map(Size::Fixed)));
-    Ok(ModelInfo {
-        format: Format::Checkpoint,
-        producer: checkpoint.producer().to_owned(),
-        inputs: Vec::new(),
-        outputs: Vec::new(),
-        weights: weights.collect(),
-        operators: Vec::new(),
-        graph: GraphInfo { nodes: Vec::new() },
-        opsets: OPSETS.map(|opset| support_at(opset, Some(&MissingOperators::default()))).collect(),
-    })
-}
-
-fn describe_onnx(model: &onnx::Model) -> ModelInfo {
-    let inputs = model.inputs().filter(|input| input.1.is_some()).map(ValueInfo::stated).collect();
-    let outputs = model.outputs().filter(|output| output.1.is_some()).map(ValueInfo::stated).collect();
-    let views = model.nodes();
-    let operators = OperatorUse::ranked(views.iter().map(|node| (node.operator.clone(), 1, node.is_supported)));
-    let nodes = views.into_iter().map(|node| NodeInfo {
-        name: node.name.to_owned(),
-        operator: node.operator,
-        module: node.origin.module,
-        inputs: node.inputs.to_vec(),
-        outputs: node.outputs.to_vec(),
-    });
-    ModelInfo {
-        format: Format::Onnx,
-        producer: model.producer(),
-        inputs,
-        outputs,
-        weights: model
-            .weights()
-            .map(|(name, weight)| ValueInfo::new(name, &Fact::of_constant(weight.clone())))
-            .collect(),
-        operators,
-        graph: GraphInfo { nodes: nodes.collect() },
-        opsets: Vec::new(),
-    }
-}
-
-/// A complex tensor has a last axis of 2.
-fn tensor_info(name: &str, scalar_type: ScalarType, sizes: impl Iterator<Item = Size>) -> ValueInfo {
-    let dims = sizes.chain(scalar_type.complex.then_some(Size::Fixed(2))).collect();
-    ValueInfo { name: name.to_owned(), dtype: scalar_type.dtype, dims }
-}
-
-fn describe_script(script: &Script, method: &str) -> crate::error::Result<ModelInfo> {
-    let calls = lower::script::outline(script, &*script.method(method)?);
-    let operators = OperatorUse::ranked(calls.iter().map(|call| (call.origin.operator.clone(), 1, call.is_supported)));
-    let nodes = calls.into_iter().map(|call| NodeInfo {
-        name: call.output.clone(),
-        operator: call.origin.operator,
-        module: call.origin.module,
-        inputs: call.inputs,
-        outputs: vec![call.output],
-    });
-    let weight = |(id, path): (usize, String)| match &script.data[id] {
-        Datum::Tensor(saved) => {
-            Some(tensor_info(&path, saved.scalar_type, saved.sizes.iter().copied().map(Size::Fixed)))
-        }
-        _ => None,
-    };
-    Ok(ModelInfo {
-        format: Format::TorchScript,
-        producer: "PyTorch".to_owned(),
-        inputs: Vec::new(),
-        outputs: Vec::new(),
-        weights: script.paths().into_iter().filter_map(weight).collect(),
-        operators,
-        graph: GraphInfo { nodes: nodes.collect() },
-        opsets: Vec::new(),
-    })
-}
-
-fn describe_program(program: &Program) -> ModelInfo {
-    let module = &program.exported.graph_module;
-    let recorded = |argument: &Argument, name: Option<&String>| {
-        let key = argument.names().pop()??;
-        let meta = module.graph.tensor_values.get(key)?;
-        let size = |size: &SymInt| match size {
-            SymInt::AsInt(size) => Size::Fixed(*size),
-            SymInt::AsExpr { expr_str, .. } => match Formula::parse(expr_str) {
-                Some(Formula::Symbol(name)) => Size::Named(name.to_owned()),
-                _ => Size::Named("?".to_owned()),
-            },
-        };
-        Some(tensor_info(
-            name.map_or(key, String::as_str),
-            ScalarType::from_pt2(meta.dtype).ok()?,
-            meta.sizes.iter().map(size),
-        ))
-    };
-    let inputs = module.signature.input_specs.iter().zip(&module.graph.inputs);
-    let outputs = module.signature.output_specs.iter().zip(&module.graph.outputs);
-    let outputs = outputs.filter(|(spec, _)| matches!(spec, OutputSpec::UserOutput(_))).map(|(_, output)| output);
-    let output_names = program.output_names();
-    let (mut nodes, mut uses) = (Vec::new(), Vec::new());
-    module.graph.for_each_node(&mut |node| {
-        let (operator, overload) = node.operator();
-        let names = |argument: &Argument| argument.names().into_iter().flatten().map(str::to_owned).collect::<Vec<_>>();
-        let outputs: Vec<String> = node.outputs.iter().flat_map(names).collect();
-        uses.push((operator.clone(), 1, lower::is_supported(&operator, overload)));
-        nodes.push(NodeInfo {
-            name: outputs.first().cloned().unwrap_or_else(|| format!("node_{}", nodes.len())),
-            operator,
-            module: node.module().to_owned(),
-            inputs: node.inputs.iter().flat_map(|input| names(&input.arg)).collect(),
-            outputs,
-        });
-    });
-    let weights = program
-        .tensors
-        .iter()
-        .map(|(name, saved)| tensor_info(name, saved.scalar_type, saved.sizes.iter().copied().map(Size::Fixed)));
-    ModelInfo {
-        format: Format::Pt2,
-        producer: program.producer(),
-        inputs: inputs
-            .filter(|(spec, _)| matches!(spec, InputSpec::UserInput(_)))
-            .filter_map(|(_, input)| recorded(input, None))
-            .collect(),
-        outputs: outputs
-            .enumerate()
-            .filter_map(|(position, output)| recorded(output, output_names.get(position)))
-            .collect(),
-        weights: weights.collect(),
-        operators: OperatorUse::ranked(uses),
-        graph: GraphInfo { nodes },
-        opsets: Vec::new(),
-    }
 }

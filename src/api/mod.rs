@@ -7,11 +7,13 @@ mod opsets;
 mod session;
 mod source;
 mod types;
+mod weights;
 
 pub use self::inspect::inspect;
 pub use self::session::Session;
 use self::source::Source;
 pub use self::types::*;
+pub use self::weights::{WeightSelection, WeightStatistics, inspect_weights};
 use crate::host::{Environment, Job};
 use crate::{onnx, opset};
 
@@ -30,8 +32,8 @@ pub fn convert(environment: Environment, read: ReadOptions, write: WriteOptions)
         Ok(Report {
             opset,
             ir_version: written.ir_version,
-            inputs: ValueInfo::inputs_of(&graph),
-            outputs: ValueInfo::outputs_of(&graph),
+            inputs: inputs_of(&graph),
+            outputs: outputs_of(&graph),
             operators: OperatorUse::ranked(
                 written.operator_counts.into_iter().map(|(name, count)| (name.to_owned(), count, true)),
             ),

@@ -6,12 +6,12 @@ use std::rc::Rc;
 use super::deferred::Deferred;
 use super::feeds::Inputs;
 use super::source::Source;
-use super::{ReadOptions, ValueInfo};
+use super::{ReadOptions, ValueInfo, outputs_of, stated_value};
 use crate::error::{Code, Result, ensure, error};
 use crate::exec::{Plan, Profile, StepProfile};
 use crate::graph::Graph;
 use crate::host::{Environment, Host, Job};
-use crate::tensor::{Constant, Tensor};
+use crate::tensor::Tensor;
 
 /// Larger examples are not worth holding for the life of a session.
 const MAX_EXAMPLE_BYTES: u64 = 1 << 26;
@@ -49,14 +49,13 @@ impl Session {
             // The model does not depend on its examples, so ones that cannot be read are no reason to refuse it.
             let examples = load_examples(&host, &source).await.ok();
             let (outputs, engine) = match (source.graph(&host, &read, None).await, source) {
-                (Err(error), Source::Onnx(model)) if error.code() == Code::Undecided => (
-                    model.outputs().map(ValueInfo::stated).collect(),
-                    Engine::Deferred(Deferred::new(&host, model).await?),
-                ),
+                (Err(error), Source::Onnx(model)) if error.code() == Code::Undecided => {
+                    (model.outputs().map(stated_value).collect(), Engine::Deferred(Deferred::new(&host, model).await?))
+                }
                 (graph, source) => {
                     drop(source);
                     let graph = graph?;
-                    (ValueInfo::outputs_of(&graph), Engine::Planned(Planned::new(&host, graph).await?))
+                    (outputs_of(&graph), Engine::Planned(Planned::new(&host, graph).await?))
                 }
             };
             let feeds = match &engine {
@@ -119,10 +118,10 @@ impl Session {
 async fn load_examples(host: &Host, source: &Source) -> Result<Vec<Tensor>> {
     let (mut tensors, mut bytes) = (Vec::new(), 0_u64);
     for saved in source.example_inputs(host).await? {
-        let weight = saved.weight()?;
+        let weight = saved.constant()?;
         bytes = bytes.saturating_add(weight.byte_size());
         ensure!(bytes <= MAX_EXAMPLE_BYTES, Limit, "the example inputs are too large to keep");
-        tensors.push(Constant::Lazy(Rc::new(weight)).load(host).await?);
+        tensors.push(weight.load(host).await?);
     }
     Ok(tensors)
 }

@@ -2,12 +2,13 @@
 
 use super::ReadOptions;
 use crate::error::{Result, ensure};
-use crate::graph::Graph;
+use crate::graph::{Fact, Graph, ValueInfo};
 use crate::host::Host;
 use crate::opset::use_native_operators;
 use crate::optimize::{for_writing, optimize};
+use crate::tensor::Constant;
 use crate::torch::pt2::Program;
-use crate::torch::script::Script;
+use crate::torch::script::{Datum, Script};
 use crate::torch::{Identified, SavedTensor, identify};
 use crate::{lower, onnx};
 
@@ -48,6 +49,25 @@ impl Source {
         let Some(opset) = opset else { return optimize(host, graph).await };
         use_native_operators(&mut graph, opset);
         for_writing(host, optimize(host, graph).await?).await
+    }
+
+    /// The error says why a weight's values cannot be read.
+    pub fn weights(&self) -> Vec<(ValueInfo, Result<Constant>)> {
+        let saved = |name: &str, tensor: &SavedTensor| (tensor.describe(name), tensor.constant());
+        match self {
+            Source::Pt2(program) => program.tensors.iter().map(|(name, tensor)| saved(name, tensor)).collect(),
+            Source::Script(script) => {
+                let weight = |(id, path): (usize, String)| match &script.data[id] {
+                    Datum::Tensor(tensor) => Some(saved(&path, tensor)),
+                    _ => None,
+                };
+                script.paths().into_iter().filter_map(weight).collect()
+            }
+            Source::Onnx(model) => model
+                .weights()
+                .map(|(name, own)| (ValueInfo::new(name, &Fact::of_constant(own.clone())), Ok(own.clone())))
+                .collect(),
+        }
     }
 
     /// The tensors that the model was exported with, where the file has them.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::graph::{Fact, Graph};
-pub use crate::graph::{InputSpec, Literal, Size};
+use crate::graph::Graph;
+pub use crate::graph::{GraphInfo, InputSpec, Literal, Size, ValueInfo};
 use crate::onnx::Stated;
 use crate::tensor::DType;
 
@@ -32,41 +32,28 @@ pub struct WriteOptions {
     pub external_data_name: Option<String>,
 }
 
-/// An input, output or weight.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-pub struct ValueInfo {
-    pub name: String,
-    #[serde(rename = "type")]
-    pub dtype: DType,
-    pub dims: Vec<Size>,
+pub struct InspectOptions {
+    pub shallow: Option<bool>,
+    pub opset: Option<i64>,
 }
 
-impl ValueInfo {
-    pub(super) fn new(name: &str, fact: &Fact) -> Self {
-        ValueInfo { name: name.to_owned(), dtype: fact.dtype, dims: fact.shape.iter().map(|&dim| dim.into()).collect() }
-    }
+/// As far as an ONNX file tells.
+pub(super) fn stated_value((name, stated): (&str, Option<Stated>)) -> ValueInfo {
+    let (dtype, dims) = stated.unwrap_or((DType::F32, None));
+    ValueInfo { name: name.to_owned(), dtype, dims: dims.unwrap_or_default() }
+}
 
-    /// As far as an ONNX file tells.
-    pub(super) fn stated((name, stated): (&str, Option<Stated>)) -> Self {
-        let (dtype, dims) = stated.unwrap_or((DType::F32, None));
-        ValueInfo { name: name.to_owned(), dtype, dims: dims.unwrap_or_default() }
-    }
+/// The inputs that a run needs.
+pub(super) fn inputs_of(graph: &Graph) -> Vec<ValueInfo> {
+    let required = graph.inputs.iter().zip(&graph.body.inputs).filter(|(input, _)| input.default.is_none());
+    required.map(|(input, &value)| ValueInfo::new(&input.name, &graph[value])).collect()
+}
 
-    /// The inputs that a run needs.
-    pub(super) fn inputs_of(graph: &Graph) -> Vec<Self> {
-        let required = graph.inputs.iter().zip(&graph.body.inputs).filter(|(input, _)| input.default.is_none());
-        required.map(|(input, &value)| ValueInfo::new(&input.name, &graph[value])).collect()
-    }
-
-    pub(super) fn outputs_of(graph: &Graph) -> Vec<Self> {
-        graph
-            .output_names
-            .iter()
-            .zip(&graph.body.outputs)
-            .map(|(name, &value)| ValueInfo::new(name, &graph[value]))
-            .collect()
-    }
+pub(super) fn outputs_of(graph: &Graph) -> Vec<ValueInfo> {
+    let outputs = graph.output_names.iter().zip(&graph.body.outputs);
+    outputs.map(|(name, &value)| ValueInfo::new(name, &graph[value])).collect()
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -122,19 +109,14 @@ pub enum Format {
 
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-pub struct NodeInfo {
+pub struct DynamicSize {
     pub name: String,
-    pub operator: String,
-    /// The path of the module that called it, such as `features.0`. Empty for the model itself.
-    pub module: String,
-    pub inputs: Vec<String>,
-    pub outputs: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-pub struct GraphInfo {
-    pub nodes: Vec<NodeInfo>,
+    pub min: i64,
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number | null"))]
+    pub max: Option<i64>,
+    /// What it was when the model was exported.
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number | null"))]
+    pub example: Option<i64>,
 }
 
 /// An operator that keeps a model from converting.
@@ -156,16 +138,27 @@ pub struct OpsetSupport {
 /// What a file holds, in the terms of its own format.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
 pub struct ModelInfo {
     pub format: Format,
     /// What wrote the file, such as `PyTorch 2.16.0`.
     pub producer: String,
+    /// Of the file, in bytes.
+    pub size: u64,
     pub inputs: Vec<ValueInfo>,
     pub outputs: Vec<ValueInfo>,
+    /// Those of the inputs.
+    pub dynamic_sizes: Vec<DynamicSize>,
     pub weights: Vec<ValueInfo>,
     /// Most used first.
     pub operators: Vec<OperatorUse>,
+    /// Twice the multiply-adds of one run, with dynamic sizes as they were exported, or else 1.
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number | null"))]
+    pub flops: Option<f64>,
     pub graph: GraphInfo,
+    /// The ONNX graph at the opset that was asked for, if the model converts there.
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "GraphInfo | null"))]
+    pub converted: Option<GraphInfo>,
     /// Every opset that can be asked for, lowest first.
     pub opsets: Vec<OpsetSupport>,
 }

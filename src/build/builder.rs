@@ -83,6 +83,13 @@ pub fn set_origin(origin: Rc<Origin>) -> Rc<Origin> {
     with_builder(|builder| std::mem::replace(&mut builder.origin, origin))
 }
 
+/// Keeps what the current call of the source gives, for `Graph::source_results`.
+pub fn note_results(results: Vec<Option<Fact>>) {
+    with_builder(|builder| {
+        builder.origin.sites.first().map(|&site| builder.graph.source_results.insert(site, results))
+    });
+}
+
 impl Builder {
     /// Makes this the builder that every `Val` refers to while `work` runs. Jobs take turns, so none may stay current.
     pub fn enter<T>(&mut self, work: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -1,6 +1,6 @@
 //! How much arithmetic a node is.
 
-use super::{Attrs, Dim, Fact, Op};
+use super::{Attrs, Dim, Fact, Graph, Op};
 
 /// Those of a product, a convolution or a recurrent layer. Other operators count as none.
 pub fn multiply_adds(op: Op, attrs: &Attrs, inputs: &[Option<&Fact>], result: &Fact) -> Dim {
@@ -16,4 +16,16 @@ pub fn multiply_adds(op: Op, attrs: &Attrs, inputs: &[Option<&Fact>], result: &F
         }
         _ => 0.into(),
     }
+}
+
+/// Of one run, with dynamic sizes as they were exported, or else 1. Each side of a branch and each loop counts once.
+pub fn flops(graph: &Graph) -> f64 {
+    let mut total = 0.0;
+    graph.body.for_each_node(&mut |node| {
+        let inputs: Vec<Option<&Fact>> = node.inputs.iter().map(|input| input.map(|value| &graph[value])).collect();
+        let count = node.outputs.first().map(|&result| multiply_adds(node.op, &node.attrs, &inputs, &graph[result]));
+        let usual = count.and_then(|count| count.substitute(&|symbol| Some(symbol.hint.unwrap_or(1).into()))?.fixed());
+        total += 2.0 * usual.unwrap_or(0).max(0) as f64;
+    });
+    total
 }

@@ -7,7 +7,9 @@ mod dim_algebra;
 mod fact;
 pub mod infer;
 mod missing;
+mod names;
 mod op;
+mod outline;
 mod signature;
 mod window;
 
@@ -15,13 +17,17 @@ use std::fmt;
 use std::ops::Index;
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
 pub(crate) use self::attrs::attrs;
 pub use self::attrs::{Attr, Attrs};
-pub use self::cost::multiply_adds;
+pub use self::cost::{flops, multiply_adds};
 pub use self::dim::{Dim, Factor, Function, Symbol};
 pub use self::fact::Fact;
 pub use self::missing::MissingOperators;
+pub use self::names::Names;
 pub use self::op::{Family, Op};
+pub use self::outline::{AttributeInfo, GraphInfo, NodeInfo, Outline, ValueInfo, list_text};
 pub use self::signature::{InputSpec, Literal, Size};
 pub use self::window::{WindowAxis, transposed_window_axes, window_axes};
 use crate::error::{Result, ensure};
@@ -51,6 +57,17 @@ pub struct Origin {
     pub module: String,
     /// Such as `aten::conv2d`. Empty if the source does not say.
     pub operator: String,
+    /// The call itself, and then any that were folded into it.
+    pub sites: Vec<Site>,
+}
+
+/// Tells the calls of a source model apart, for as long as that is in memory.
+pub type Site = u64;
+
+/// Of a node or an instruction, in a function that was called at `caller`. The model itself is called at 0.
+pub fn site_of<T>(caller: Site, call: &T) -> Site {
+    let address = std::ptr::from_ref(call) as usize as u64;
+    (caller.rotate_left(29) ^ address).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 impl fmt::Display for Origin {
@@ -128,6 +145,8 @@ pub struct Graph {
     pub composites: Vec<Node>,
     /// Where the graph is less exact than its source.
     pub warnings: Vec<String>,
+    /// The type and shape of each tensor that a call of the source gives.
+    pub source_results: FxHashMap<Site, Vec<Option<Fact>>>,
 }
 
 impl Graph {

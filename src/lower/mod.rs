@@ -7,7 +7,6 @@ pub mod coverage;
 mod dispatch;
 mod flat;
 mod foreach;
-mod names;
 mod param;
 mod promote;
 pub mod pt2;

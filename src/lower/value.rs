@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::tensor::Tensor;
 use crate::build::{Operand, Val};
 use crate::error::Result;
-use crate::graph::Dim;
+use crate::graph::{Dim, Fact};
 use crate::tensor::DType;
 
 /// A function that an operator such as `cond` takes. Calling it lowers its body into the current one.
@@ -113,6 +113,13 @@ impl Value {
             }
             leaf => change(leaf),
         }
+    }
+
+    /// Of a tensor, as it would cross the boundary.
+    pub fn fact(&self) -> Option<Fact> {
+        let (mut shape, scalar_type) = self.as_tensor().map(|tensor| (tensor.shape(), tensor.scalar_type()))?;
+        shape.extend(scalar_type.complex.then_some(Dim::Fixed(2)));
+        Some(Fact::new(scalar_type.dtype, shape))
     }
 
     pub fn as_tensor(&self) -> Option<&Tensor> {

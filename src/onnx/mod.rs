@@ -1,6 +1,7 @@
 //! ONNX files, in and out.
 
 mod file;
+mod outline;
 mod proto;
 mod read;
 mod skeleton;
@@ -8,4 +9,5 @@ mod tensor;
 mod write;
 
 pub use self::file::{Written, write};
+pub use self::outline::outline;
 pub use self::read::{Model, Stated};

@@ -59,6 +59,7 @@ messages! {
         initializer: Vec<Tensor> = (message, repeated, tag = "5"),
         input: Vec<ValueInfo> = (message, repeated, tag = "11"),
         output: Vec<ValueInfo> = (message, repeated, tag = "12"),
+        value_info: Vec<ValueInfo> = (message, repeated, tag = "13"),
         sparse_initializer: Vec<Unread> = (message, repeated, tag = "15"),
     }
     Node {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::proto::{self, kind};
 use crate::error::{Result, error};
-use crate::graph::{Attr, Body, Graph, Node, ValueId};
+use crate::graph::{Attr, Body, Fact, Graph, Node, Origin, ValueId};
 use crate::opset::{Spelled, spell};
 use crate::tensor::Constant;
 
@@ -19,6 +19,8 @@ pub struct Encoder<'a> {
     node_count: usize,
     pub initializers: Vec<(String, Constant)>,
     pub operator_counts: BTreeMap<&'static str, u32>,
+    /// By the names of nodes.
+    pub origins: FxHashMap<String, &'a Origin>,
 }
 
 impl<'a> Encoder<'a> {
@@ -30,11 +32,24 @@ impl<'a> Encoder<'a> {
             names[value.index()] = Some(input.name.clone());
             initializers.extend(input.default.clone().map(|default| (input.name.clone(), default)));
         }
-        Encoder { graph, opset, names, taken, node_count: 0, initializers, operator_counts: BTreeMap::new() }
+        Encoder {
+            graph,
+            opset,
+            names,
+            taken,
+            node_count: 0,
+            initializers,
+            operator_counts: BTreeMap::new(),
+            origins: FxHashMap::default(),
+        }
     }
 
     pub fn main_graph(&mut self) -> Result<proto::Graph> {
         self.body(&self.graph.body, "main", Some(&self.graph.output_names))
+    }
+
+    pub fn named_values(&self) -> impl Iterator<Item = (&str, &Fact)> {
+        self.names.iter().zip(&self.graph.values).filter_map(|(name, value)| Some((name.as_deref()?, &value.fact)))
     }
 
     fn unique(&mut self, wanted: String) -> String {
@@ -59,7 +74,7 @@ impl<'a> Encoder<'a> {
         self.names[value.index()].insert(name).clone()
     }
 
-    fn body(&mut self, body: &Body, title: &str, output_names: Option<&[String]>) -> Result<proto::Graph> {
+    fn body(&mut self, body: &'a Body, title: &str, output_names: Option<&[String]>) -> Result<proto::Graph> {
         let (graph, is_main) = (self.graph, output_names.is_some());
         let input = body
             .inputs
@@ -98,7 +113,7 @@ impl<'a> Encoder<'a> {
         proto::Node { name, op_type: op_type.to_owned(), ..proto::Node::default() }
     }
 
-    fn node(&mut self, node: &Node) -> Result<proto::Node> {
+    fn node(&mut self, node: &'a Node) -> Result<proto::Node> {
         let spelled = spell(node, self.opset, &|value| self.graph[value].clone());
         let Spelled { name, attrs, inputs, .. } =
             spelled.map_err(|_| error!(Internal, "{:?} was not retargeted", node.op))?;
@@ -107,6 +122,8 @@ impl<'a> Encoder<'a> {
             let graph = Some(self.body(body, name, None)?);
             attribute.push(proto::Attribute { name: name.to_owned(), graph, kind: kind::GRAPH, ..Default::default() });
         }
+        let blank = self.blank_node(name, &node.origin.module);
+        self.origins.insert(blank.name.clone(), &node.origin);
         Ok(proto::Node {
             input: inputs
                 .iter()
@@ -115,7 +132,7 @@ impl<'a> Encoder<'a> {
             output: node.outputs.iter().map(|&output| self.name(output, name)).collect(),
             attribute,
             doc_string: node.origin.operator.clone(),
-            ..self.blank_node(name, &node.origin.module)
+            ..blank
         })
     }
 }

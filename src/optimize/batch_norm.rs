@@ -1,10 +1,12 @@
 //! Folds a batch norm into the weights of the convolution or linear layer in front of it.
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 
 use crate::build::{Val, emit, rewrite, set_origin};
 use crate::error::Result;
-use crate::graph::{Graph, Node, Op, ValueId};
+use crate::graph::{Graph, Node, Op, Origin, ValueId};
 use crate::host::Host;
 
 pub async fn fold(host: &Host, graph: Graph) -> Result<Graph> {
@@ -47,7 +49,8 @@ fn folded(layer: &Node, norm: &Node) -> Option<Val> {
     let scaled =
         weight.as_constant()?.with_scaled_rows(&factors.iter().map(|&factor| factor as f32).collect::<Vec<_>>())?;
     let bias = Val::numbers(&bias, weight.dtype());
-    set_origin(layer.origin.clone());
+    let sites = [&layer.origin.sites[..], &norm.origin.sites].concat();
+    set_origin(Rc::new(Origin { sites, ..Origin::clone(&layer.origin) }));
     Some(emit(
         layer.op,
         layer.attrs.clone(),

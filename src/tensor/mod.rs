@@ -13,7 +13,7 @@ use std::rc::Rc;
 use bytemuck::Pod;
 
 pub use self::dtype::DType;
-pub use self::stored::{Origin, Stored};
+pub use self::stored::{Origin, Start, Stored};
 pub use self::strided::{Walk, contiguous_strides};
 pub use self::weight::{Constant, Weight};
 use crate::buffer::Buffer;

@@ -12,6 +12,7 @@ use crate::host::Host;
 
 /// Large enough to hide the cost of a request, and small enough to stay in the cache between its uses.
 pub const PIECE_BYTES: u64 = 1 << 20;
+const ZIP_HEADER_BYTES: u64 = 30;
 
 #[derive(Clone)]
 pub enum Origin {
@@ -36,11 +37,19 @@ impl Origin {
     }
 }
 
+#[derive(Clone, Copy)]
+pub enum Start {
+    At(u64),
+    /// Only the header at this offset tells its own length. It is read with the data, since over a network each
+    /// read is a round trip.
+    AfterZipHeader(u64),
+}
+
 pub struct Stored {
     /// What messages call it.
     pub label: String,
     pub origin: Origin,
-    pub offset: u64,
+    pub start: Cell<Start>,
     /// After inflating.
     pub len: u64,
     /// The size in the file, if the bytes are deflated.
@@ -51,7 +60,29 @@ pub struct Stored {
 
 impl Stored {
     pub fn plain(label: String, origin: Origin, offset: u64, len: u64) -> Self {
-        Stored { label, origin, offset, len, deflated_len: None, pending_checksum: Cell::new(None) }
+        Stored {
+            label,
+            origin,
+            start: Cell::new(Start::At(offset)),
+            len,
+            deflated_len: None,
+            pending_checksum: Cell::new(None),
+        }
+    }
+
+    pub async fn offset(&self, host: &Host) -> Result<u64> {
+        let offset = match self.start.get() {
+            Start::At(offset) => offset,
+            Start::AfterZipHeader(at) => match self.origin.read(host, at, ZIP_HEADER_BYTES).await?[..] {
+                [b'P', b'K', 3, 4, .., name_0, name_1, extra_0, extra_1] => {
+                    let lengths = [[name_0, name_1], [extra_0, extra_1]].map(u16::from_le_bytes).map(u64::from);
+                    at + ZIP_HEADER_BYTES + lengths[0] + lengths[1]
+                }
+                _ => bail!(Damaged, "the header of {} is corrupt", self.label),
+            },
+        };
+        self.start.set(Start::At(offset));
+        Ok(offset)
     }
 
     pub async fn read_all(&self, host: &Host) -> Result<Buffer> {
@@ -89,19 +120,19 @@ impl<'a> Reader<'a> {
             state: InflateState::new_boxed(DataFormat::Raw),
             input: Buffer::default(),
             consumed: 0,
-            unread: stored.offset..stored.offset.saturating_add(len),
+            unread: 0..len,
         });
         let checksum = stored.pending_checksum.get().map(|_| crc32fast::Hasher::new());
         Reader { stored, position: 0, checksum, inflater }
     }
 
     pub async fn next(&mut self, host: &Host, length: u64) -> Result<Buffer> {
-        let Stored { label, origin, offset, len, .. } = self.stored;
+        let Stored { label, origin, len, .. } = self.stored;
         ensure!(self.position.saturating_add(length) <= *len, Damaged, "{label} is too short");
         host.pause().await;
         let bytes = match &mut self.inflater {
             Some(inflater) => inflater.next(host, self.stored, length).await?,
-            None => origin.read(host, offset.saturating_add(self.position), length).await?,
+            None => origin.read(host, self.stored.offset(host).await?.saturating_add(self.position), length).await?,
         };
         if let Some(checksum) = &mut self.checksum {
             checksum.update(&bytes);
@@ -145,7 +176,10 @@ impl Inflater {
         while filled < output.len() {
             if self.consumed == self.input.len() && !self.unread.is_empty() {
                 let length = PIECE_BYTES.min(self.unread.end - self.unread.start);
-                self.input = stored.origin.read(host, self.unread.start, length).await?;
+                self.input = stored
+                    .origin
+                    .read(host, stored.offset(host).await?.saturating_add(self.unread.start), length)
+                    .await?;
                 self.unread.start += length;
                 self.consumed = 0;
             }

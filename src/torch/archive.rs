@@ -5,16 +5,15 @@ use std::collections::BTreeMap;
 use std::io;
 use std::rc::Rc;
 
-use rawzip::{CompressionMethod, ReaderAt, ZipArchive, ZipArchiveEntryWayfinder, ZipLocator};
+use rawzip::{CompressionMethod, ReaderAt, ZipArchiveEntryWayfinder, ZipLocator};
 
 use crate::buffer::Buffer;
 use crate::error::{Result, bail, ensure, error};
 use crate::host::Host;
-use crate::tensor::{Origin, Stored};
+use crate::tensor::{Origin, Start, Stored};
 
 /// Entries that are parsed, unlike weights, are held whole.
 const MAX_PARSED_BYTES: u64 = 1 << 30;
-const LOCAL_HEADER_BYTES: u64 = 64;
 
 /// The parts of the file that have been fetched. rawzip reads synchronously, so a read outside them fails and is
 /// noted, and the caller fetches that part and tries again.
@@ -42,6 +41,7 @@ impl ReaderAt for Fetched {
 
 struct Entry {
     wayfinder: ZipArchiveEntryWayfinder,
+    header_offset: u64,
     method: CompressionMethod,
     is_encrypted: bool,
     checksum: u32,
@@ -81,8 +81,9 @@ impl Region {
 }
 
 pub struct Archive {
-    region: Region,
-    zip: ZipArchive<Rc<Fetched>>,
+    origin: Origin,
+    start: u64,
+    len: u64,
     entries: BTreeMap<String, Entry>,
 }
 
@@ -90,7 +91,7 @@ impl Archive {
     pub async fn open(host: &Host, file: &Stored) -> Result<Archive> {
         let (origin, start) = match file.deflated_len {
             Some(_) => (Origin::Memory(Rc::new(file.read_all(host).await?)), 0),
-            None => (file.origin.clone(), file.offset),
+            None => (file.origin.clone(), file.offset(host).await?),
         };
         let region = Region { origin, start, fetched: Rc::new(Fetched { len: file.len, ..Fetched::default() }) };
         let mut scratch = vec![0; rawzip::MAX_CENTRAL_DIRECTORY_RECORD_SIZE];
@@ -102,6 +103,7 @@ impl Archive {
             while let Some(record) = records.next_entry()? {
                 let entry = Entry {
                     wayfinder: record.wayfinder(),
+                    header_offset: record.local_header_offset(),
                     method: record.compression_method(),
                     is_encrypted: record.flags().is_encrypted(),
                     checksum: record.crc32(),
@@ -112,7 +114,7 @@ impl Archive {
             Ok(entries)
         };
         let entries = without_root_folders(region.retry(host, 1 << 16, list).await?);
-        Ok(Archive { region, zip, entries })
+        Ok(Archive { origin: region.origin.clone(), start, len: file.len, entries })
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -124,7 +126,7 @@ impl Archive {
     }
 
     /// Finds an entry's bytes without reading them.
-    pub async fn locate(&self, host: &Host, name: &str) -> Result<Rc<Stored>> {
+    pub fn locate(&self, name: &str) -> Result<Rc<Stored>> {
         let entry = self.entries.get(name).ok_or_else(|| error!(Damaged, "the archive lacks the entry {name}"))?;
         if let Some(stored) = entry.stored.borrow().clone() {
             return Ok(stored);
@@ -136,19 +138,18 @@ impl Archive {
             Unsupported,
             "{name} is encrypted or compressed in an unusual way. Use the file as PyTorch saved it"
         );
-        let find = || Ok(self.zip.get_entry(entry.wayfinder)?.compressed_data_range());
-        let (start, end) = self.region.retry(host, LOCAL_HEADER_BYTES, find).await?;
+        let (header, stored_len) = (entry.header_offset, entry.wayfinder.compressed_size_hint());
         ensure!(
-            start <= end && end <= self.region.fetched.len,
+            header.saturating_add(stored_len) < self.len,
             Damaged,
             "the entry {name} reaches past the end of the archive"
         );
         let stored = Rc::new(Stored {
             label: format!("the entry {name}"),
-            origin: self.region.origin.clone(),
-            offset: self.region.start + start,
-            len: if is_deflated { entry.wayfinder.uncompressed_size_hint() } else { end - start },
-            deflated_len: is_deflated.then_some(end - start),
+            origin: self.origin.clone(),
+            start: Cell::new(Start::AfterZipHeader(self.start + header)),
+            len: if is_deflated { entry.wayfinder.uncompressed_size_hint() } else { stored_len },
+            deflated_len: is_deflated.then_some(stored_len),
             // PyTorch writes 0 when it is told to save without checksums.
             pending_checksum: Cell::new(Some(entry.checksum).filter(|&checksum| checksum != 0)),
         });
@@ -166,7 +167,7 @@ impl Archive {
     }
 
     pub async fn read(&self, host: &Host, name: &str) -> Result<Buffer> {
-        let stored = self.locate(host, name).await?;
+        let stored = self.locate(name)?;
         ensure!(
             stored.len <= MAX_PARSED_BYTES,
             Limit,

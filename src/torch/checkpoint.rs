@@ -1,4 +1,6 @@
-//! Files that hold weights but no graph. They can only be listed.
+//! Files that hold weights but no graph. They can only be inspected.
+
+use std::rc::Rc;
 
 use serde_json::{Map, Value as Json};
 
@@ -8,8 +10,10 @@ use super::identify::HOW_TO_EXPORT;
 use super::pickle::{Object, Pickle};
 use super::state::named_tensors;
 use crate::error::{Code, Error, Result, ensure, error};
+use crate::graph::{Size, ValueInfo};
 use crate::host::Host;
 use crate::tensor::DType::{self, *};
+use crate::tensor::{Constant, MAX_RANK, Origin, Stored, Weight};
 
 /// The limit that the safetensors format sets for its header. It also serves for a pickle.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
@@ -23,8 +27,11 @@ pub enum Checkpoint {
     },
 }
 
-/// A tensor's name, type and sizes.
-pub type Listed = (String, ScalarType, Vec<i64>);
+pub struct Listed {
+    pub info: ValueInfo,
+    /// The error says why they cannot be read.
+    pub values: Result<Constant>,
+}
 
 impl Checkpoint {
     pub fn producer(&self) -> &'static str {
@@ -49,7 +56,13 @@ impl Checkpoint {
         }
         let pickle = self.pickle(host).await?;
         let list = pickle.iter().flat_map(named_tensors).map(|(name, tensor)| {
-            (name.to_string(), tensor.scalar_type().unwrap_or(ScalarType::real(U8)), tensor.sizes)
+            let sizes = &mut tensor.sizes.iter().copied().map(Size::Fixed);
+            let info = tensor.scalar_type().unwrap_or(ScalarType::real(U8)).describe(&name, sizes);
+            let values = match self {
+                Checkpoint::Zip(archive) => tensor.locate(archive, "data").and_then(|saved| saved.constant()),
+                _ => Err(error!(Unsupported, "the values in this old format are not read. Load and save it again")),
+            };
+            Listed { info, values }
         });
         Ok(list.collect())
     }
@@ -87,20 +100,32 @@ async fn list_safetensors(host: &Host, header_bytes: u64) -> Result<Vec<Listed>>
     let corrupt = || error!(Damaged, "the safetensors header is corrupt. Download the file again");
     let header: Json = serde_json::from_slice(&host.read(8, header_bytes).await?).map_err(|_| corrupt())?;
     let describe = |(name, entry): (&String, &Json)| {
-        let sizes = entry["shape"].as_array()?.iter().map(Json::as_i64).collect::<Option<_>>()?;
-        Some((name.clone(), safetensors_type(entry["dtype"].as_str()?), sizes))
+        let numbers = |key: &str| entry[key].as_array()?.iter().map(Json::as_u64).collect::<Option<Vec<_>>>();
+        let (sizes, type_name) = (numbers("shape").filter(|sizes| sizes.len() < MAX_RANK)?, entry["dtype"].as_str()?);
+        let &[start, end] = &numbers("data_offsets")?[..] else { return None };
+        let scalar_type = safetensors_type(type_name);
+        let shown = scalar_type.unwrap_or(ScalarType::real(U8));
+        let info = shown.describe(name, &mut sizes.iter().map(|&size| Size::Fixed(size as i64)));
+        let (offset, len) = (start.checked_add(8 + header_bytes)?, end.checked_sub(start)?);
+        let stored = Rc::new(Stored::plain(format!("the tensor {name}"), Origin::Model, offset, len));
+        let dims = sizes.iter().map(|&size| usize::try_from(size).unwrap_or(usize::MAX));
+        let values = match scalar_type {
+            Some(own) => Weight::contiguous(stored, own.dtype, dims.chain(own.complex.then_some(2)).collect()),
+            None => Err(error!(Unsupported, "the type {type_name} is not supported. Cast the tensor to float32")),
+        };
+        Some(Listed { info, values: values.map(Rc::new).map(Constant::Lazy) })
     };
     let entries = header.as_object().into_iter().flat_map(Map::iter).filter(|(name, _)| *name != "__metadata__");
     entries.map(describe).collect::<Option<_>>().ok_or_else(corrupt)
 }
 
-fn safetensors_type(name: &str) -> ScalarType {
+fn safetensors_type(name: &str) -> Option<ScalarType> {
     let spelled = match name.split_at_checked(1).unwrap_or_default() {
         ("F", bits) => format!("float{bits}"),
         ("I", bits) => format!("int{bits}"),
         ("U", bits) => format!("uint{bits}"),
-        ("C", "64") => return ScalarType { dtype: F32, complex: true },
+        ("C", "64") => return Some(ScalarType { dtype: F32, complex: true }),
         _ => name.replace("BF", "bfloat").to_ascii_lowercase(),
     };
-    ScalarType::real(DType::from_name(&spelled).unwrap_or(U8))
+    DType::from_name(&spelled).map(ScalarType::real)
 }

@@ -7,8 +7,9 @@ use super::archive::Archive;
 use super::pickle::{Id, Object, Pickle};
 use super::state::named_tensors;
 use crate::error::{Result, ensure};
+use crate::graph::{Size, ValueInfo};
 use crate::host::Host;
-use crate::tensor::{DType, MAX_RANK, Stored, Weight};
+use crate::tensor::{Constant, DType, MAX_RANK, Stored, Weight};
 
 #[derive(Clone)]
 pub struct SavedTensor {
@@ -22,6 +23,14 @@ pub struct SavedTensor {
 }
 
 impl SavedTensor {
+    pub fn describe(&self, name: &str) -> ValueInfo {
+        self.scalar_type.describe(name, &mut self.sizes.iter().copied().map(Size::Fixed))
+    }
+
+    pub fn constant(&self) -> Result<Constant> {
+        Ok(Constant::Lazy(Rc::new(self.weight()?)))
+    }
+
     /// A complex tensor gets a last axis of 2.
     pub fn weight(&self) -> Result<Weight> {
         let Stored { label, len, .. } = &*self.storage;
@@ -46,7 +55,7 @@ pub async fn tensors_in(host: &Host, file: &Stored) -> Result<Vec<SavedTensor>> 
     let pickle = Pickle::parse(&archive.read(host, "data.pkl").await?)?;
     let mut tensors = Vec::new();
     for (_, tensor) in named_tensors(&pickle) {
-        tensors.push(tensor.locate(host, &archive, "data").await?);
+        tensors.push(tensor.locate(&archive, "data")?);
     }
     Ok(tensors)
 }
@@ -114,9 +123,8 @@ impl<'a> PickledTensor<'a> {
     }
 
     /// `folder` holds the pickle's storages.
-    pub async fn locate(self, host: &Host, archive: &Archive, folder: &str) -> Result<SavedTensor> {
-        let (scalar_type, storage) =
-            (self.scalar_type()?, archive.locate(host, &format!("{folder}/{}", self.key)).await?);
+    pub fn locate(self, archive: &Archive, folder: &str) -> Result<SavedTensor> {
+        let (scalar_type, storage) = (self.scalar_type()?, archive.locate(&format!("{folder}/{}", self.key))?);
         let is_quantized = self.type_name.starts_with('Q');
         Ok(SavedTensor {
             scalar_type,

@@ -1,6 +1,7 @@
 use std::fmt;
 
 use crate::error::{Result, error};
+use crate::graph::{Size, ValueInfo};
 use crate::tensor::DType::{self, *};
 
 /// A dtype of PyTorch. A complex one is a pair of `dtype`.
@@ -52,6 +53,12 @@ impl ScalarType {
 
     pub fn from_storage_class(name: &str) -> Result<Self> {
         Self::find(|_, _, class| !class.is_empty() && class == name, &name)
+    }
+
+    /// A complex tensor has a last axis of 2.
+    pub fn describe(self, name: &str, sizes: &mut dyn Iterator<Item = Size>) -> ValueInfo {
+        let dims = sizes.chain(self.complex.then_some(Size::Fixed(2))).collect();
+        ValueInfo { name: name.to_owned(), dtype: self.dtype, dims }
     }
 
     pub fn c10(self) -> i64 {

@@ -29,7 +29,7 @@ pub async fn read_dict(host: &Host, file: &Stored) -> Result<Vec<(String, SavedT
         let Some(tensor) = PickledTensor::at(&pickle, item[1]).filter(|tensor| tensor.is_plain) else {
             bail!(Unsupported, "{name} is not a plain, dense tensor with data. Replace it by one and export again");
         };
-        let tensor = tensor.locate(host, &archive, "data").await.map_err(|error| error.at(&name))?;
+        let tensor = tensor.locate(&archive, "data").map_err(|error| error.at(&name))?;
         tensors.push((name, tensor));
     }
     Ok(tensors)

@@ -10,7 +10,7 @@ use wasm_bindgen::prelude::*;
 
 use self::job::Job;
 use self::tensor::{Feeds, tensors_to_js};
-use crate::api::{self, ReadOptions, WriteOptions};
+use crate::api::{self, InspectOptions, ReadOptions, WeightSelection, WriteOptions};
 use crate::error::{Result, error};
 use crate::host::Environment;
 
@@ -53,7 +53,8 @@ fn from_js<T: Tsify + DeserializeOwned>(value: Ts<T>, what: &str) -> Result<T> {
 }
 
 fn to_js(value: &impl Serialize) -> Result<JsValue> {
-    serde_wasm_bindgen::to_value(value)
+    value
+        .serialize(&serde_wasm_bindgen::Serializer::new().serialize_missing_as_null(true))
         .map_err(|cause| error!(Limit, "a size does not fit a JavaScript number: {cause}").with_advice())
 }
 
@@ -64,9 +65,15 @@ pub fn convert(input: Ts<Input>, write: Ts<WriteOptions>) -> Job {
 }
 
 #[wasm_bindgen]
-pub fn inspect(input: Ts<Input>) -> Job {
-    let start = |input: Input| api::inspect(input.environment(), input.options);
-    Job::new(from_js(input, "options").map(start), |model| to_js(&model))
+pub fn inspect(input: Ts<Input>, options: Ts<InspectOptions>) -> Job {
+    let start = |input: Input| Ok(api::inspect(input.environment(), input.options, from_js(options, "options")?));
+    Job::new(from_js(input, "options").and_then(start), |model| to_js(&model))
+}
+
+#[wasm_bindgen(js_name = inspectWeights)]
+pub fn inspect_weights(input: Ts<Input>, selection: Ts<WeightSelection>) -> Job {
+    let start = |input: Input| Ok(api::inspect_weights(input.environment(), from_js(selection, "options")?));
+    Job::new(from_js(input, "options").and_then(start), |statistics| to_js(&statistics))
 }
 
 #[wasm_bindgen]
@@ -95,14 +102,10 @@ impl Session {
         Job::new(from_js(input, "options").map(start), |session| Ok(Session(session).into()))
     }
 
-    #[wasm_bindgen(js_name = inputNames)]
-    pub fn input_names(&self) -> Vec<String> {
-        self.0.inputs().iter().map(|input| input.name.clone()).collect()
-    }
-
-    #[wasm_bindgen(js_name = outputNames)]
-    pub fn output_names(&self) -> Vec<String> {
-        self.0.outputs().iter().map(|output| output.name.clone()).collect()
+    /// The inputs that a run needs, and the outputs.
+    #[wasm_bindgen(unchecked_return_type = "[ValueInfo[], ValueInfo[]]")]
+    pub fn signature(&self) -> Result<JsValue, JsError> {
+        Ok(to_js(&[self.0.inputs(), self.0.outputs()])?)
     }
 
     #[wasm_bindgen(js_name = exampleInputs)]

@@ -129,7 +129,9 @@ export class LocalEngine implements Engine {
       case 'convert':
         return () => bindings.convert(task.input, task.options);
       case 'inspect':
-        return () => bindings.inspect(task.input);
+        return () => bindings.inspect(task.input, task.options);
+      case 'weights':
+        return () => bindings.inspectWeights(task.input, task.selection);
       case 'operators':
         return () => bindings.operators();
       case 'load':
@@ -144,8 +146,8 @@ export class LocalEngine implements Engine {
     if (!instance || !(value instanceof instance.bindings.Session)) return value;
     const slot: Slot = { instance, session: value };
     this.#slots.set(id, slot);
-    const names = instance.enter(() => ({ inputNames: value.inputNames(), outputNames: value.outputNames() }));
+    const [inputs, outputs] = instance.enter(() => value.signature());
     slot.threads = (await starting) ?? 1;
-    return { id, ...names, threads: slot.threads } satisfies SessionHandle;
+    return { id, inputs, outputs, threads: slot.threads } satisfies SessionHandle;
   }
 }

@@ -4,17 +4,22 @@ import type {
   Feeds,
   File,
   Input,
+  InspectOptions,
   ModelInfo,
   Progress,
   RawTensor,
   Report,
   StepProfile,
+  ValueInfo,
+  WeightSelection,
+  WeightStatistics,
   WriteOptions,
 } from '../generated/types.js';
 
 export type Task =
   | { kind: 'convert'; input: Input; options: WriteOptions }
-  | { kind: 'inspect'; input: Input }
+  | { kind: 'inspect'; input: Input; options: InspectOptions }
+  | { kind: 'weights'; input: Input; selection: WeightSelection }
   | { kind: 'operators' }
   /** Only loads the wasm. */
   | { kind: 'prepare' }
@@ -26,14 +31,15 @@ export type Task =
 export interface SessionHandle {
   /** A session keeps the id of the job that loaded it. */
   id: number;
-  inputNames: string[];
-  outputNames: string[];
+  inputs: ValueInfo[];
+  outputs: ValueInfo[];
   threads: number;
 }
 
 export interface Results {
   convert: Report;
   inspect: ModelInfo;
+  weights: WeightStatistics[];
   operators: string[];
   prepare: undefined;
   load: SessionHandle;

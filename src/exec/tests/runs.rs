@@ -73,7 +73,7 @@ fn loops_match_their_unrolled_form() {
 fn an_error_names_its_node_and_the_next_run_works() {
     let graph = graph([&[4, 3], &[]], |[x, index]| {
         let product = x.matmul(weight(&[3, 2]));
-        set_origin(Rc::new(Origin { module: "head.pick".into(), operator: "aten::index".into() }));
+        set_origin(Rc::new(Origin { module: "head.pick".into(), operator: "aten::index".into(), sites: Vec::new() }));
         vec![product.gather(0, index.cast(DType::I64))]
     });
     let feeds = |index: f32| vec![random(&[4, 3], 1), Tensor::scalar(index)];

@@ -2,6 +2,7 @@
 
 mod functionalized;
 mod inputs;
+mod outline;
 mod sizes;
 mod walker;
 mod weights;
@@ -12,15 +13,15 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use self::inputs::UserInput;
+pub use self::outline::outline;
 use self::walker::{Shared, Walker};
 use self::weights::Weights;
-use super::names::Names;
 use super::param::parts_of;
 use super::tensor::Tensor;
 use super::value::Value;
 use crate::build::{Builder, Operand, Val};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Graph, InputSpec as InputOverride, MissingOperators};
+use crate::graph::{Graph, InputSpec as InputOverride, MissingOperators, Names};
 use crate::host::{Host, Stage};
 use crate::tensor::DType;
 use crate::torch::pt2::schema::{InputSpec, OutputSpec};

@@ -6,10 +6,10 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::outline::origin_of;
 use super::sizes::Sizes;
-use crate::build::{Builder, set_origin};
+use crate::build::{Builder, note_results, set_origin};
 use crate::error::{Code, Error, Result, bail, ensure, error};
-use crate::graph::Origin;
 use crate::lower::registry::{Operator, resolve};
 use crate::lower::tensor::Tensor;
 use crate::lower::value::{Scalar, Value};
@@ -58,7 +58,7 @@ impl Walker {
     }
 
     pub fn lower(&mut self, graph: &Graph, node: &Node) -> Result<()> {
-        let origin = Rc::new(Origin { module: node.module().to_owned(), operator: node.operator().0 });
+        let origin = Rc::new(origin_of(node));
         let outer = set_origin(origin.clone());
         let result = self.call(graph, node);
         set_origin(outer);
@@ -96,6 +96,9 @@ impl Walker {
             "it would give {} results, where PyTorch gives {}",
             results.len(),
             names.len()
+        );
+        note_results(
+            names.iter().zip(&results).filter(|(name, _)| name.is_some()).map(|(_, own)| own.fact()).collect(),
         );
         for (position, (name, result)) in names.into_iter().zip(results).enumerate() {
             let Some(name) = name else { continue };

@@ -6,7 +6,7 @@ use super::heap::{Kind, NONE, Object};
 use super::machine::Machine;
 use super::varying::Varying;
 use super::{collections, numbers, text};
-use crate::build::{Builder, Operand, Val, set_origin};
+use crate::build::{Builder, Operand, Val, note_results, set_origin};
 use crate::error::{Code, Result, bail, ensure};
 use crate::graph::Dim;
 use crate::lower::param::{parts_of, scalar};
@@ -45,6 +45,9 @@ impl Machine<'_> {
         let outer = set_origin(Rc::new(self.origin(name)));
         let builtin = self.builtin(name, operands).transpose();
         let result = builtin.unwrap_or_else(|| self.tensor_operator(name, operands, keywords));
+        if let Ok(Object::Leaf(value @ Value::Tensor(_))) = &result {
+            note_results(vec![value.fact()]);
+        }
         set_origin(outer);
         Builder::check().and(result).map_err(|error| error.at(name))
     }

@@ -10,7 +10,7 @@ use super::overloads::Overloads;
 use super::saved::literal;
 use crate::build::{Builder, set_origin};
 use crate::error::{Error, Result, bail, ensure, error};
-use crate::graph::{Dim, Origin};
+use crate::graph::{Dim, Origin, Site, site_of};
 use crate::lower::value::Value;
 use crate::tensor::DType;
 use crate::torch::script::Script;
@@ -18,12 +18,15 @@ use crate::torch::script::code::{Action, Assignment, Block, Function, Operation,
 
 pub const MAX_CALL_DEPTH: usize = 200;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Frame {
     pub slots: Vec<Object>,
     module: Rc<str>,
     file: Rc<str>,
     line: u32,
+    caller: Site,
+    /// Of the instruction that runs.
+    site: Site,
 }
 
 #[derive(Clone)]
@@ -59,7 +62,7 @@ impl<'a> Machine<'a> {
             script,
             heap: Heap::default(),
             saved: Vec::new(),
-            frames: vec![Frame { slots: vec![Object::Unset], module: "".into(), file: "".into(), line: 0 }],
+            frames: vec![Frame { slots: vec![Object::Unset], ..Frame::default() }],
             tasks: Vec::new(),
             extent: Extent { tasks: 0, frame: 0, results: [RESULT].into() },
             splits: 0,
@@ -83,7 +86,11 @@ impl<'a> Machine<'a> {
     }
 
     pub fn origin(&self, operator: &str) -> Origin {
-        Origin { module: self.frame().module.to_string(), operator: operator.to_owned() }
+        Origin {
+            module: self.frame().module.to_string(),
+            operator: operator.to_owned(),
+            sites: vec![self.frame().site],
+        }
     }
 
     pub fn position(&self) -> String {
@@ -125,7 +132,8 @@ impl<'a> Machine<'a> {
         let result = match self.tasks.pop() {
             Some(Task::Run(block, position)) if position < block.len() => {
                 self.tasks.push(Task::Run(block.clone(), position + 1));
-                self.frame_mut().line = block[position].line;
+                let frame = self.frame_mut();
+                (frame.line, frame.site) = (block[position].line, site_of(frame.caller, &block[position]));
                 self.act(&block[position].action)
             }
             Some(Task::Repeat(repeat, done)) => self.repeat(&repeat, done),
@@ -177,7 +185,14 @@ impl<'a> Machine<'a> {
         ensure!(used == arguments.len(), Damaged, "a call has too many arguments");
         let owner = arguments.first().and_then(|owner| self.heap.containers[owner.id().ok()?].path.clone());
         let module = owner.unwrap_or_else(|| self.frame().module.clone());
-        self.frames.push(Frame { slots, module, file: function.file.clone(), line: 0 });
+        self.frames.push(Frame {
+            slots,
+            module,
+            file: function.file.clone(),
+            line: 0,
+            caller: self.frame().site,
+            site: 0,
+        });
         Ok(())
     }
 

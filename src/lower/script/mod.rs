@@ -123,9 +123,8 @@ impl Pass<'_> {
     fn explain(&self, error: Error) -> Error {
         let mut missing = MissingOperators::default();
         if let Some(first) = &self.machine.missing {
-            let others = outline(self.machine.script, &self.method);
-            let others = others.iter().filter(|call| !call.is_supported).map(|call| &call.origin);
-            others.chain([first]).for_each(|origin| missing.add(&origin.operator, &origin.module));
+            missing = outline(self.machine.script, &self.method).missing_operators();
+            missing.add(&first.operator, &first.module);
         }
         let advice = format!(
             "The first is at {}. Replace them in the model. `lowtorch ops` lists the operators that convert",

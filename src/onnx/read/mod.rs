@@ -9,11 +9,12 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use self::nodes::{Scope, is_standard, origin_of};
+use super::outline::Describer;
 use super::skeleton::{self, SMALL_BYTES};
 use super::{proto, tensor::dtype_of};
 use crate::build::{Builder, Item, Val};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Dim, Graph, Input, InputSpec, MissingOperators, Origin, Size};
+use crate::graph::{Dim, Graph, GraphInfo, Input, InputSpec, MissingOperators, Origin, Outline, Size};
 use crate::host::{Host, Stage};
 use crate::tensor::{Constant, DType, Tensor};
 
@@ -24,14 +25,10 @@ pub struct Model {
 }
 
 /// A node as the file has it.
-pub struct NodeView<'a> {
-    pub name: &'a str,
-    /// With its domain, unless that is the standard one.
+pub struct NodeView {
     pub operator: String,
     pub is_supported: bool,
     pub origin: Origin,
-    pub inputs: &'a [String],
-    pub outputs: &'a [String],
 }
 
 /// A dtype, and a shape unless the file gives none.
@@ -69,7 +66,7 @@ impl Model {
     }
 
     /// The nodes of the graph, of its subgraphs and of the model's functions.
-    pub fn nodes(&self) -> Vec<NodeView<'_>> {
+    pub fn nodes(&self) -> Vec<NodeView> {
         let lists = self.proto.functions.iter().map(|function| &function.node).chain([&self.graph.node]);
         let (mut pending, mut views): (Vec<&proto::Node>, _) =
             (lists.flat_map(|nodes| nodes.iter().rev()).collect(), Vec::new());
@@ -77,20 +74,32 @@ impl Model {
             pending.extend(
                 node.attribute.iter().flat_map(|attribute| &attribute.graph).flat_map(|graph| graph.node.iter().rev()),
             );
-            let is_standard = is_standard(&node.domain);
-            let is_previewed = (node.domain.as_str(), node.op_type.as_str()) == ("ai.onnx.preview", "FlexAttention");
             views.push(NodeView {
-                name: &node.name,
-                operator: if is_standard { node.op_type.clone() } else { format!("{}::{}", node.domain, node.op_type) },
-                is_supported: self.function(node).is_some()
-                    || is_previewed
-                    || (is_standard && crate::opset::is_supported(&node.op_type)),
+                operator: operator_of(node),
+                is_supported: self.knows(node),
                 origin: origin_of(node),
-                inputs: &node.input,
-                outputs: &node.output,
             });
         }
         views
+    }
+
+    fn knows(&self, node: &proto::Node) -> bool {
+        self.function(node).is_some()
+            || (node.domain.as_str(), node.op_type.as_str()) == ("ai.onnx.preview", "FlexAttention")
+            || (is_standard(&node.domain) && crate::opset::is_supported(&node.op_type))
+    }
+
+    /// A call of one of the model's functions is one node.
+    pub fn outline(&self) -> GraphInfo {
+        let judge = |node: &proto::Node| {
+            let mut origin = origin_of(node);
+            // A name without a path stands for the module in messages, but makes no group.
+            origin.module.retain(|_| node.name.contains('/'));
+            let body = self.function(node).map_or(&[][..], |function| &function.node);
+            (origin, self.knows(node) && body.iter().all(|inner| self.knows(inner)))
+        };
+        let describer = Describer { outline: Outline::default(), types: FxHashMap::default(), judge: &judge };
+        describer.describe(&self.graph, &self.weights().collect::<Vec<_>>())
     }
 
     fn function(&self, call: &proto::Node) -> Option<&proto::Function> {
@@ -178,7 +187,12 @@ impl Model {
     }
 }
 
-fn stated(value: &proto::ValueInfo) -> Result<Stated> {
+/// With its domain, unless that is the standard one.
+pub(super) fn operator_of(node: &proto::Node) -> String {
+    if is_standard(&node.domain) { node.op_type.clone() } else { format!("{}::{}", node.domain, node.op_type) }
+}
+
+pub(super) fn stated(value: &proto::ValueInfo) -> Result<Stated> {
     let Some(kind) = value.tensor_type() else {
         bail!(Unsupported, "it is not a tensor. Export the model with tensors as inputs")
     };

@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 use super::Model;
 use super::containers::container;
 use super::control::control;
-use crate::build::{Builder, Item, Val, set_origin};
+use crate::build::{Builder, Item, Val, note_results, set_origin};
 use crate::error::{Code, Result, bail, ensure, error};
-use crate::graph::{Attr, Attrs, Origin};
+use crate::graph::{Attr, Attrs, Fact, Origin, Site, site_of};
 use crate::onnx::proto::{self, kind};
 use crate::opset::{self, Foreign};
 
@@ -25,7 +25,11 @@ pub fn origin_of(node: &proto::Node) -> Origin {
     let is_from_torch = node.doc_string.contains("::") && !node.doc_string.contains(char::is_whitespace);
     let module = node.name.rsplit_once('/').map_or(if is_from_torch { "" } else { &node.name }, |(module, _)| module);
     let operator = if is_from_torch { &node.doc_string } else { &node.op_type };
-    Origin { module: module.trim_start_matches('/').replace('/', "."), operator: operator.clone() }
+    Origin {
+        module: module.trim_start_matches('/').replace('/', "."),
+        operator: operator.clone(),
+        sites: vec![site_of(0, node)],
+    }
 }
 
 /// The values of one graph or function body.
@@ -36,6 +40,8 @@ pub struct Scope<'a> {
     outer: Option<&'a Scope<'a>>,
     /// The attributes of the call, in a function.
     arguments: &'a [&'a proto::Attribute],
+    /// In a function: the call in the model's own graph.
+    caller: Option<Site>,
     depth: usize,
 }
 
@@ -44,7 +50,7 @@ impl<'a> Scope<'a> {
         let standard = imports.iter().find(|import| is_standard(import.domain()));
         ensure!(!imports.is_empty(), Damaged, "the ONNX file is cut off or corrupt (it names no opset)");
         let opset = standard.map_or(opset::DEFAULT_OPSET, |import| import.version);
-        Ok(Scope { model, opset, values: FxHashMap::default(), outer: None, arguments: &[], depth: 0 })
+        Ok(Scope { model, opset, values: FxHashMap::default(), outer: None, arguments: &[], caller: None, depth: 0 })
     }
 
     fn inner(&'a self) -> Result<Scope<'a>> {
@@ -69,9 +75,13 @@ impl<'a> Scope<'a> {
     }
 
     pub fn add(&mut self, node: &proto::Node) -> Result<()> {
-        let origin = Rc::new(origin_of(node));
+        let mut origin = origin_of(node);
+        origin.sites[0] = self.caller.unwrap_or(origin.sites[0]);
+        let origin = Rc::new(origin);
         let outer = set_origin(origin.clone());
         let results = self.results(node);
+        let named = results.iter().flatten().zip(&node.output).filter(|(_, name)| !name.is_empty());
+        note_results(named.map(|(item, _)| Some(item.tensor().ok()?.with_fact(Fact::like))).collect());
         set_origin(outer);
         let results = Builder::check()
             .and(results)
@@ -98,7 +108,7 @@ impl<'a> Scope<'a> {
         let attributes = referred.iter().chain(node.attribute.iter().filter(|own| own.reference.is_empty())).collect();
         let call = Call { name: &node.op_type, inputs: inputs.collect::<Result<_>>()?, attributes };
         if let Some(function) = self.model.function(node) {
-            return self.inline(function, call);
+            return self.inline(function, call, self.caller.unwrap_or(site_of(0, node)));
         }
         if let Some(results) = control(self, &call)?.or(container(&call)?.map(|item| vec![item])) {
             return Ok(results);
@@ -113,7 +123,7 @@ impl<'a> Scope<'a> {
         Ok(results.into_iter().map(Item::Tensor).collect())
     }
 
-    fn inline(&self, function: &proto::Function, call: Call) -> Result<Vec<Item>> {
+    fn inline(&self, function: &proto::Function, call: Call, site: Site) -> Result<Vec<Item>> {
         let arguments: Vec<&proto::Attribute> =
             call.attributes.into_iter().chain(&function.attribute_defaults).collect();
         let opset = function
@@ -121,7 +131,7 @@ impl<'a> Scope<'a> {
             .iter()
             .find(|import| is_standard(import.domain()))
             .map_or(self.opset, |import| import.version);
-        let mut scope = Scope { opset, outer: None, arguments: &arguments, ..self.inner()? };
+        let mut scope = Scope { opset, outer: None, arguments: &arguments, caller: Some(site), ..self.inner()? };
         for (name, input) in function.input.iter().zip(call.inputs) {
             input.into_iter().for_each(|input| scope.define(name, input));
         }

@@ -53,7 +53,7 @@ impl Program {
             if let Some(config) = config.filter(|config| program.archive.has(config)) {
                 program.find_raw_tensors(host, kind, &config).await?;
             } else {
-                let file = program.archive.locate(host, &program.pickled_entry(kind, flat_kind)).await?;
+                let file = program.archive.locate(&program.pickled_entry(kind, flat_kind))?;
                 if file.len > 0 {
                     program.tensors.extend(read_dict(host, &file).await?);
                 }
@@ -81,7 +81,7 @@ impl Program {
                 strides: meta.strides.iter().map(fixed).collect(),
                 is_quantized: false,
                 offset: fixed(&meta.storage_offset),
-                storage: self.archive.locate(host, &format!("data/{kind}/{}", payload.path_name)).await?,
+                storage: self.archive.locate(&format!("data/{kind}/{}", payload.path_name))?,
             };
             self.tensors.insert(name, tensor);
         }
@@ -100,7 +100,7 @@ impl Program {
         if !self.archive.has(&entry) {
             return Ok(Vec::new());
         }
-        let file = self.archive.locate(host, &entry).await?;
+        let file = self.archive.locate(&entry)?;
         if file.len == 0 { Ok(Vec::new()) } else { tensors_in(host, &file).await }
     }
 }

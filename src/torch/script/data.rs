@@ -37,10 +37,10 @@ pub(super) async fn read(host: &Host, archive: &Archive, name: &str, data: &mut 
     let (pickle, first) = (Pickle::parse(&archive.read(host, &format!("{name}.pkl")).await?)?, data.len());
     for id in 0..pickle.objects.len() {
         let datum = match (PickledTensor::at(&pickle, id), quantization(&pickle, id)) {
-            (Some(tensor), _) if tensor.is_plain => Datum::Tensor(Box::new(tensor.locate(host, archive, name).await?)),
+            (Some(tensor), _) if tensor.is_plain => Datum::Tensor(Box::new(tensor.locate(archive, name)?)),
             // The integers take the place of the call's arguments, which nothing else refers to.
             (Some(levels), Some((arguments, grid))) => {
-                data[first + arguments] = Datum::Tensor(Box::new(levels.locate(host, archive, name).await?));
+                data[first + arguments] = Datum::Tensor(Box::new(levels.locate(archive, name)?));
                 Datum::Tuple([&arguments].into_iter().chain(grid).map(|item| first + item).collect())
             }
             _ => built(&pickle, id, first).unwrap_or_else(|| plain(&pickle.objects[id], first)),

@@ -1,0 +1,21 @@
+//! Names that must differ, such as those of a graph's inputs and outputs, which share one namespace in ONNX.
+
+use rustc_hash::FxHashMap;
+
+/// For each name that is taken, the last number that was tried after it.
+#[derive(Default)]
+pub struct Names(FxHashMap<String, u32>);
+
+impl Names {
+    pub fn unique(&mut self, wanted: &str) -> String {
+        let wanted = if wanted.is_empty() { "_" } else { wanted };
+        let (mut name, mut number) = (wanted.to_owned(), self.0.get(wanted).copied().unwrap_or(0));
+        while self.0.contains_key(&name) {
+            number += 1;
+            name = format!("{wanted}_{number}");
+        }
+        self.0.insert(name.clone(), 0);
+        self.0.insert(wanted.to_owned(), number);
+        name
+    }
+}

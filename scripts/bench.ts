@@ -1,6 +1,7 @@
 import { cpus } from 'node:os';
 import { Option } from 'commander';
 import { compareFiles, timeLongModels } from './bench/conversion.ts';
+import { timeGraphs } from './bench/graph.ts';
 import type { BenchOptions } from './bench/options.ts';
 import { profile, race } from './bench/speed.ts';
 import { startUp, steadyMemory } from './bench/start-up.ts';
@@ -15,6 +16,7 @@ const SUITES: Record<string, (filters: string[], options: BenchOptions) => void 
   memory: steadyMemory,
   files: compareFiles,
   scaling: timeLongModels,
+  graph: timeGraphs,
 };
 
 const command = buildingCommand('bench')

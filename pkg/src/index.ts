@@ -1,7 +1,15 @@
 export { type Conversion, type ConvertOptions, convert, convertToStream, type Destination } from './convert.ts';
 export { type ErrorCode, LowtorchError } from './error.ts';
 export type { ExternalData } from './external-data.ts';
-export type { GraphInfo, ModelInfo, NodeInfo, Progress, Report, ValueInfo, WeightStatistics } from './generated/types.js';
+export type {
+  GraphInfo,
+  ModelInfo,
+  NodeInfo,
+  Progress,
+  Report,
+  ValueInfo,
+  WeightStatistics,
+} from './generated/types.js';
 export { type InspectOptions, inspect, inspectWeights, type WeightOptions } from './inspect.ts';
 export type { ModelOptions } from './model.ts';
 export { InferenceSession, type Profile, type RunOptions, type SessionOptions, type ValueMetadata } from './session.ts';

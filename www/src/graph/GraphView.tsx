@@ -1,5 +1,177 @@
-import type { OpenModel } from '../ui/model.ts';
+import { useMemo, useState } from 'preact/hooks';
+import { type OpenModel, stemOf } from '../ui/model.ts';
+import { Segmented } from '../ui/Segmented.tsx';
+import { Status } from '../ui/Status.tsx';
+import { Canvas } from './Canvas.tsx';
+import { type Converted, useConverted } from './converted.ts';
+import { Details, Legend, NodeLinks } from './Details.tsx';
+import { type Explorer, useExplorer } from './explorer.ts';
+import { printable } from './labels.ts';
+import { type GraphNode, nodeKey, search } from './tree.ts';
 
-export function GraphView({ model }: { model: OpenModel; opset: number }) {
-  return <p>{model.info.graph.nodes.length} nodes</p>;
+type Side = 'source' | 'onnx';
+
+const MAX_REASONS = 8;
+
+export function GraphView({ model, opset }: { model: OpenModel; opset: number }) {
+  const { graph, outputs, format } = model.info;
+  const [side, setSide] = useState<Side>('source');
+  const [query, setQuery] = useState('');
+  const source = useExplorer(
+    graph,
+    outputs.length === graph.outputs.length ? outputs.map(({ name }) => name) : undefined,
+  );
+  const sourceNode = usePicked(source).node;
+  const converted = useConverted(model, opset, side === 'onnx' || sourceNode !== undefined);
+  const onnx = useExplorer(converted.graph ?? undefined);
+  const explorers = { source, onnx };
+  const explorer = explorers[side];
+  const { drawing, work } = explorer;
+  const { item, node } = usePicked(explorer);
+
+  const found = useMemo(() => (drawing ? search(drawing.graph, drawing.items, query) : []), [drawing?.items, query]);
+  const hits = useMemo(() => new Set(found), [found]);
+  const unsupported = useMemo(
+    () => drawing?.graph.nodes.filter((node) => !node.supported).map((node) => nodeKey(node.name)) ?? [],
+    [drawing?.graph],
+  );
+  const hasGroups = useMemo(() => drawing?.items.some(({ held }) => held > 0), [drawing?.items]);
+  if (format === 'checkpoint') return <p class="notice">This file holds weights and no graph.</p>;
+
+  const position = found.indexOf(explorer.picked ?? '');
+  function step(keys: string[], by: 1 | -1) {
+    const current = keys.indexOf(explorer.picked ?? '');
+    const key = keys.at(by > 0 ? (current + 1) % keys.length : Math.max(current, 0) - 1);
+    if (key !== undefined) explorer.show(key);
+  }
+  const showIn = (side: Side) => (key: string) => {
+    setSide(side);
+    explorers[side].show(key);
+  };
+  function relatives({ name, origins }: GraphNode) {
+    if (side === 'onnx') {
+      const nodes = graph.nodes.filter((other) => origins.includes(other.name));
+      return <NodeLinks title="Came from" nodes={nodes} onShow={showIn('source')} />;
+    }
+    if (!converted.graph) return <Conversion converted={converted} />;
+    const nodes = converted.graph.nodes.filter((other) => other.origins.includes(name));
+    if (nodes.length === 0) return <p class="muted">It has no ONNX node of its own: it was folded away or merged.</p>;
+    return <NodeLinks title="Became" nodes={nodes} onShow={showIn('onnx')} />;
+  }
+
+  return (
+    <div class="graph stack">
+      <div class="row">
+        <Segmented<Side>
+          label="Graph to show"
+          choices={{ source: format === 'onnx' ? 'File' : 'ATen', onnx: 'ONNX' }}
+          value={side}
+          onChange={setSide}
+        />
+        <div class="graph-search">
+          <input
+            type="search"
+            aria-label="Search the graph"
+            placeholder="Node, operator or module"
+            value={query}
+            onInput={({ currentTarget }) => setQuery(currentTarget.value)}
+            onKeyDown={({ key, shiftKey }) => key === 'Enter' && step(found, shiftKey ? -1 : 1)}
+          />
+          <output class="muted" aria-label="Matches">
+            {query.trim() && (position < 0 ? `${found.length} found` : `${position + 1} of ${found.length}`)}
+          </output>
+          <button
+            type="button"
+            class="quiet"
+            aria-label="Previous match"
+            disabled={found.length === 0}
+            onClick={() => step(found, -1)}
+          >
+            ↑
+          </button>
+          <button
+            type="button"
+            class="quiet"
+            aria-label="Next match"
+            disabled={found.length === 0}
+            onClick={() => step(found, 1)}
+          >
+            ↓
+          </button>
+        </div>
+        {unsupported.length > 0 && (
+          <button type="button" class="graph-unsupported" onClick={() => step(unsupported, 1)}>
+            ⚠ Next unsupported ({unsupported.length})
+          </button>
+        )}
+        <button type="button" disabled={!hasGroups} onClick={explorer.unfoldAll}>
+          Unfold all
+        </button>
+        <button type="button" disabled={!hasGroups} onClick={explorer.foldAll}>
+          Fold all
+        </button>
+        <button
+          type="button"
+          disabled={!drawing}
+          onClick={() => explorer.saveAs(`${stemOf(model)}${side === 'onnx' ? '.onnx' : ''}.svg`)}
+        >
+          Save as SVG
+        </button>
+      </div>
+      <div class="graph-panes" aria-busy={work.busy || (side === 'onnx' && converted.work.busy)}>
+        <Canvas explorer={source} hits={hits} hidden={side !== 'source'} />
+        <Canvas explorer={onnx} hits={hits} hidden={side !== 'onnx'} />
+        <div class="graph-status">
+          {side === 'onnx' && !converted.graph ? (
+            <Conversion converted={converted} />
+          ) : work.wasCancelled && !drawing ? (
+            <button type="button" onClick={explorer.redraw}>
+              Draw the graph
+            </button>
+          ) : (
+            <Status work={work} doing="Laying out" failed="The graph could not be drawn" />
+          )}
+        </div>
+        {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, which takes the focus by keyboard. */}
+        <section class="graph-details" aria-label="Details" tabIndex={0}>
+          {drawing && item ? (
+            <Details explorer={explorer} drawing={drawing} item={item}>
+              {node && relatives(node)}
+            </Details>
+          ) : (
+            <Legend />
+          )}
+        </section>
+      </div>
+      <span class="visually-hidden" aria-live="polite">
+        {item && `${item.kind} ${printable(item.title)}`}
+        {item && item.held > 0 && (drawing?.unfolded.includes(item.key) ? ', unfolded' : ', folded')}
+        {item && item.unsupported > 0 && ', unsupported'}
+      </span>
+    </div>
+  );
+}
+
+function usePicked({ drawing, picked }: Explorer) {
+  const item = useMemo(() => drawing?.items.find(({ key }) => key === picked), [drawing?.items, picked]);
+  return { item, node: item?.kind === 'node' ? drawing?.graph.nodes[item.index] : undefined };
+}
+
+/** Why there is no ONNX graph, or none yet. */
+function Conversion({ converted: { graph, reasons, opset, work, start } }: { converted: Converted }) {
+  if (graph === null) {
+    const more = reasons.length > MAX_REASONS ? [`and ${reasons.length - MAX_REASONS} more`] : [];
+    return (
+      <div class="notice warn">
+        <strong>This model does not convert at opset {opset}</strong>
+        <p>{[...reasons.slice(0, MAX_REASONS).map(printable), ...more].join('\n')}</p>
+      </div>
+    );
+  }
+  if (!work.wasCancelled) return <Status work={work} doing="Converting" failed="This model did not convert" />;
+  return (
+    <button type="button" onClick={start}>
+      Make the ONNX graph
+    </button>
+  );
 }

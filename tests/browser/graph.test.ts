@@ -1,0 +1,249 @@
+import assert from 'node:assert/strict';
+import { join } from 'node:path';
+import { type TestContext, test } from 'node:test';
+import type { BrowserContextOptions, Locator } from 'playwright-core';
+import { fixtures, temporaryFolder } from '../support/fixtures.ts';
+import { longNodes, writeOnnx } from '../support/onnx-file.ts';
+import { downloadBy, openTab, pick, region, servePage } from '../support/page.ts';
+
+const { openPage } = await servePage();
+const folder = temporaryFolder();
+const modules = join(fixtures, 'graph/modules.pt2');
+
+async function openGraph(t: TestContext, path: string, options?: BrowserContextOptions) {
+  const page = await openPage(t, '', { viewport: { width: 1280, height: 1100 }, ...options });
+  await pick(page, path);
+  const view = await openTab(page, 'Graph');
+  const canvas = view.getByRole('application');
+  const boxes = canvas.locator('.graph-box');
+  await boxes.first().waitFor();
+  const details = region(view, 'Details');
+  const settled = () => view.locator('.graph-panes[aria-busy=false]').waitFor();
+  const button = (name: string | RegExp) => view.getByRole('button', { name, exact: true });
+  return {
+    page,
+    view,
+    canvas,
+    details,
+    button,
+    settled,
+    box: (title: string) =>
+      boxes
+        .filter({ has: page.getByText(title, { exact: true }) })
+        .locator('text')
+        .first(),
+    picked: canvas.locator('.graph-box[data-picked]'),
+    titles: () => settled().then(() => boxes.locator('> text:first-of-type').allTextContents()),
+    async rows(title: string) {
+      const list = details.getByRole('list', { name: title, exact: true });
+      await list.waitFor();
+      return (await list.getByRole('listitem').allInnerTexts()).map((row) => row.replace(/\s+/g, ' '));
+    },
+    async camera() {
+      const transform = await canvas.locator('.graph-camera').getAttribute('transform');
+      const [x = 0, y = 0, scale = 0] = transform?.match(/-?[\d.]+(e-?\d+)?/g)?.map(Number) ?? [];
+      return { x, y, scale };
+    },
+    async find(text: string) {
+      await view.getByRole('searchbox').fill(text);
+      await view.getByRole('searchbox').press('Enter');
+      await settled();
+    },
+    async savedSvg() {
+      const { name, bytes } = await downloadBy(button('Save as SVG'));
+      const parsed = await page.evaluate((text) => {
+        const file = new DOMParser().parseFromString(text, 'image/svg+xml');
+        return {
+          tags: [...new Set(Array.from(file.querySelectorAll('*'), (element) => element.localName))].sort(),
+          texts: Array.from(file.querySelectorAll('text'), (element) => element.textContent),
+          boxes: file.querySelectorAll('.graph-box').length,
+        };
+      }, bytes.toString());
+      return { name, source: bytes.toString(), ...parsed };
+    },
+  };
+}
+
+async function centreOf(locator: Locator) {
+  const box = await locator.boundingBox();
+  assert.ok(box);
+  return { x: box.x + box.width / 2, y: box.y + box.height / 2, top: box.y };
+}
+
+const assertNear = (got: number, want: number, within = 0.01) =>
+  assert.ok(Math.abs(got - want) <= within, `${got} is not ${want}`);
+
+const FOLDED = ['input', '+ net.shared', '+ net.middle', '+ net.shared (2)', 'flatten', 'linear', 'linear'];
+
+test('modules start folded, and unfold in place', async (t) => {
+  const { canvas, titles, box, picked, button, find, view, settled } = await openGraph(t, modules);
+  assert.deepEqual((await titles()).slice(0, -1), FOLDED.slice(0, -1));
+  assert.deepEqual(await canvas.locator('.graph-shapes text').allTextContents(), [
+    ...new Array(4).fill('1×2×4×4'),
+    '1×32',
+    '1×3',
+  ]);
+
+  const before = await centreOf(canvas.locator('[data-key$="net.middle"] > .graph-body').last());
+  await box('+ net.middle').click();
+  assert.deepEqual((await titles()).slice(2, 5), ['− net.middle', '+ 0', '+ 1']);
+  const after = await centreOf(picked.locator('.graph-handle'));
+  assertNear(after.x, before.x, 1);
+  assertNear(after.top, before.top, 1);
+
+  await button('Unfold all').click();
+  await button('Fit').click();
+  assert.equal((await titles()).filter((title) => title === 'conv2d').length, 4);
+  await button('Fold all').click();
+  assert.equal((await titles()).length, FOLDED.length);
+
+  await find('CONV2D');
+  assert.equal(await view.getByLabel('Matches').innerText(), '1 of 4');
+  await button('Previous match').click();
+  await settled();
+  assert.equal(await view.getByLabel('Matches').innerText(), '4 of 4');
+  assert.deepEqual(await picked.locator('text').allTextContents(), ['conv2d', 'conv', 'weight ⟨2×2×3×3⟩', 'bias ⟨2⟩']);
+  const [hit, middle] = [await centreOf(picked), await centreOf(canvas)];
+  assertNear(hit.x, middle.x, 1);
+  assertNear(hit.y, middle.y, 1);
+});
+
+test('a node shows its attributes and shapes, and links to what it became', async (t) => {
+  const { find, rows, details, button, picked } = await openGraph(t, modules);
+  await find('conv2d_1');
+  assert.deepEqual(await rows('About'), ['Name conv2d_1', 'Module net.middle.0.conv']);
+  assert.deepEqual(await rows('Attributes'), ['stride [1, 1]', 'padding [1, 1]']);
+  assert.deepEqual(await rows('Inputs'), ['add float32 1 × 2 × 4 × 4']);
+  assert.deepEqual(await rows('Weights'), [
+    'net.middle.0.conv.weight float32 2 × 2 × 3 × 3',
+    'net.middle.0.conv.bias float32 2',
+  ]);
+  assert.deepEqual(await rows('Outputs'), ['conv2d_1 float32 1 × 2 × 4 × 4']);
+
+  await details.getByRole('list', { name: 'Became' }).getByRole('button', { name: 'Conv' }).click();
+  assert.deepEqual(await rows('Came from'), ['aten::conv2d conv2d_1']);
+  assert.equal(await button('ONNX').getAttribute('aria-pressed'), 'true');
+  assert.equal(await picked.locator('text').first().textContent(), 'Conv');
+  assert.ok((await rows('Attributes')).includes('pads [1, 1, 1, 1]'));
+
+  await find('Gemm');
+  await details.getByRole('list', { name: 'Came from' }).getByRole('button', { name: 'aten::linear' }).click();
+  assert.equal(await button('ATen').getAttribute('aria-pressed'), 'true');
+  assert.equal(await picked.getAttribute('data-key'), 'node linear');
+});
+
+test('the graph pans and zooms by mouse, touch and keys, and unfolds by keys', async (t) => {
+  const { page, canvas, camera, button, titles, picked } = await openGraph(t, modules, { hasTouch: true });
+  const start = await camera();
+  const corner = await canvas.boundingBox();
+  assert.ok(corner);
+  const [x, y] = [Math.round(corner.x) + 100, Math.round(corner.y) + 100];
+  await page.mouse.move(x - 30, y - 20);
+  await page.mouse.down();
+  await page.mouse.move(x, y);
+  await page.mouse.up();
+  await page.keyboard.press('ArrowDown');
+  const panned = await camera();
+  assertNear(panned.x, start.x + 30);
+  assertNear(panned.y, start.y + 20 - 80);
+
+  await page.mouse.wheel(0, -400);
+  await canvas.locator(`.graph-camera[transform$="scale(${2 * start.scale})"]`).waitFor();
+  assertNear((await camera()).x, 2 * panned.x - (x - corner.x));
+  assertNear((await camera()).y, 2 * panned.y - (y - corner.y));
+
+  const devtools = await page.context().newCDPSession(page);
+  const fingers = (apart: number) => [0, 1].map((id) => ({ id, x: x + id * apart, y }));
+  await devtools.send('Input.dispatchTouchEvent', { type: 'touchStart', touchPoints: fingers(200) });
+  await devtools.send('Input.dispatchTouchEvent', { type: 'touchMove', touchPoints: fingers(100) });
+  await devtools.send('Input.dispatchTouchEvent', { type: 'touchEnd', touchPoints: [] });
+  await button('Zoom in').click();
+  assertNear((await camera()).scale, 1.4 * start.scale);
+  await button('Fit').click();
+  assert.deepEqual(await camera(), start);
+
+  for (const key of ['n', 'n', 'Enter']) await canvas.press(key);
+  assert.deepEqual((await titles()).slice(1, 5), ['− net.shared', 'conv2d', 'relu', 'add']);
+  await canvas.press('n');
+  assert.equal(await picked.getAttribute('data-key'), 'node conv2d');
+});
+
+test('unsupported nodes are marked and found, and say why there is no ONNX graph', async (t) => {
+  const { canvas, button, picked, view, details, settled } = await openGraph(t, join(fixtures, 'api/unsupported.pt2'), {
+    viewport: { width: 375, height: 800 },
+  });
+  assert.deepEqual(await canvas.locator('.graph-warning').allTextContents(), ['⚠ 1 unsupported', '⚠ unsupported']);
+  for (const operator of ['fixture::warp', 'fixture::weft']) {
+    await button(/Next unsupported/).click();
+    await settled();
+    assert.equal(await picked.locator('text').first().textContent(), operator);
+  }
+  assert.ok((await centreOf(details)).top > (await centreOf(canvas)).y, 'on a phone, the details are below');
+  await button('ONNX').click();
+  assert.match(
+    await view.locator('.graph-status .notice').innerText(),
+    /opset \d+\s+fixture::warp in encoder\.1\s+fixture::weft in head/,
+  );
+});
+
+test('a control-flow node unfolds to its subgraphs', async (t) => {
+  const { titles, canvas, button } = await openGraph(t, join(fixtures, 'samples/torch-2.16/cond.pt2'));
+  const folded = await titles();
+  const cond = canvas.locator('.graph-node[data-unfolded=false]');
+  const held = Number((await cond.textContent())?.match(/cond(\d+) nodes/)?.[1]);
+  await cond.click();
+  await button('Fit').click();
+  assert.ok(held >= 2);
+  assert.equal((await titles()).length, folded.length + held);
+});
+
+test('names that hold markup stay text in the view and in the saved file', async (t) => {
+  const named = (what: string) => `<i ${what}="&'\x01">`;
+  const shown = (what: string) => `<i ${what}="&'\\u0001">`;
+  const path = writeOnnx(
+    join(folder, 'markup.onnx'),
+    named('x'),
+    [
+      {
+        name: `${named('m')}/${named('n')}`,
+        operator: named('op'),
+        inputs: [named('x'), named('w')],
+        output: 'a',
+        attributes: { [named('a')]: named('v') },
+      },
+      { name: `${named('m')}/b`, operator: 'Relu', inputs: ['a'], output: 'b' },
+      { name: '/c', operator: 'Neg', inputs: ['b'], output: named('y') },
+    ],
+    [named('w')],
+  );
+  const { view, find, titles, rows, savedSvg, button } = await openGraph(t, path);
+  assert.equal(await button('File').getAttribute('aria-pressed'), 'true');
+  await find('<i op');
+  assert.deepEqual(await titles(), [shown('x'), `− ${shown('m')} ⚠`, shown('op'), 'Relu', 'Neg', shown('y')]);
+  assert.deepEqual(await rows('Attributes'), [`${shown('a')} ${shown('v')}`]);
+  assert.equal(await view.locator('i').count(), 0);
+
+  const { name, tags, texts, source } = await savedSvg();
+  assert.equal(name, 'markup.svg');
+  assert.deepEqual(tags, ['g', 'path', 'rect', 'svg', 'text', 'title']);
+  for (const what of ['x', 'm', 'op', 'w', 'y'])
+    assert.ok(
+      texts.some((text) => text?.includes(shown(what))),
+      what,
+    );
+  assert.doesNotMatch(source, /var\(|href|url\(/);
+});
+
+test('a model of 10,000 nodes draws only what is in view, and saves all of it', async (t) => {
+  const path = writeOnnx(join(folder, 'long.onnx'), 'x', longNodes(10_000, 'flat'));
+  const { canvas, button, find, picked, savedSvg } = await openGraph(t, path);
+  const assertFewElements = async () => assert.ok((await canvas.locator('*').count()) < 500);
+  await assertFewElements();
+  assert.equal((await savedSvg()).boxes, 10_002);
+  await button('Fit').click();
+  await assertFewElements();
+  await find('n9999');
+  assert.equal(await picked.getAttribute('data-key'), 'node /n9999');
+  assertNear((await centreOf(picked)).y, (await centreOf(canvas)).y, 1);
+  await assertFewElements();
+});

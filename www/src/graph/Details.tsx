@@ -1,0 +1,159 @@
+import type { ComponentChildren } from 'preact';
+import { useMemo } from 'preact/hooks';
+import { formatShape } from '../ui/format.ts';
+import { CATEGORIES } from './categories.ts';
+import type { Drawing, Explorer } from './explorer.ts';
+import { counted, printable } from './labels.ts';
+import { type GraphNode, type Item, nodeKey } from './tree.ts';
+
+const MAX_ROWS = 100;
+
+function Section<Row>({
+  title,
+  rows,
+  children,
+}: {
+  title: string;
+  rows: Row[];
+  children(row: Row): ComponentChildren;
+}) {
+  if (rows.length === 0) return null;
+  return (
+    <div>
+      <h3>{title}</h3>
+      <ul aria-label={title}>
+        {rows.slice(0, MAX_ROWS).map((row, index) => (
+          <li key={index}>{children(row)}</li>
+        ))}
+        {rows.length > MAX_ROWS && <li class="muted">and {rows.length - MAX_ROWS} more</li>}
+      </ul>
+    </div>
+  );
+}
+
+export function NodeLinks({ title, nodes, onShow }: { title: string; nodes: GraphNode[]; onShow(key: string): void }) {
+  return (
+    <Section title={title} rows={nodes}>
+      {({ name, operator }) => (
+        <>
+          <button type="button" class="graph-link" onClick={() => onShow(nodeKey(name))}>
+            {printable(operator)}
+          </button>
+          <span class="muted">{printable(name)}</span>
+        </>
+      )}
+    </Section>
+  );
+}
+
+interface Props {
+  explorer: Explorer;
+  drawing: Drawing;
+  item: Item;
+  /** What it became or came from. */
+  children: ComponentChildren;
+}
+
+export function Details({ explorer, drawing: { graph, items, unfolded }, item, children }: Props) {
+  const values = useMemo(() => new Map(graph.values.map((value) => [value.name, value])), [graph]);
+  const weights = useMemo(() => new Set(graph.weights), [graph]);
+  const { kind, index, held, unsupported } = item;
+  const node = kind === 'node' ? graph.nodes[index] : undefined;
+  const ends = kind === 'input' ? graph.inputs : kind === 'output' ? graph.outputs : [];
+  const own = ends.slice(index, index + 1);
+  const [inputs, outputs] = [
+    node?.inputs ?? (kind === 'output' ? own : []),
+    node?.outputs ?? (kind === 'input' ? own : []),
+  ];
+  const sharing = (names: string[], side: 'inputs' | 'outputs') => {
+    const wanted = new Set(names.filter(Boolean));
+    return graph.nodes.filter((other) => other[side].some((name) => wanted.has(name)));
+  };
+  const parent = items[item.parent];
+  const facts = Object.entries({ Name: node?.name, Module: item.module, Holds: held > 0 && counted(held, 'node') });
+
+  const pair = (name: string, value: string) => (
+    <>
+      <span class="muted">{printable(name)}</span>
+      <span>{printable(value)}</span>
+    </>
+  );
+  const valueRow = (name: string) => {
+    const value = values.get(name);
+    return pair(name || '(none)', value ? `${value.type} ${formatShape(value.dims)}` : '');
+  };
+  return (
+    <>
+      <div class="row spread">
+        <h2 class="mono">{printable(item.title)}</h2>
+        {unsupported > 0 ? (
+          <span class="badge bad">{node && !node.supported ? 'unsupported' : `${unsupported} unsupported`}</span>
+        ) : (
+          <span class="badge">{kind}</span>
+        )}
+      </div>
+      <Section title="About" rows={facts.filter(([, value]) => value)}>
+        {([name, value]) => pair(name, `${value}`)}
+      </Section>
+      {children}
+      <Section title="Attributes" rows={node?.attributes ?? []}>
+        {({ name, value }) => pair(name, value)}
+      </Section>
+      <Section title="Inputs" rows={inputs.filter((name) => !weights.has(name))}>
+        {valueRow}
+      </Section>
+      <Section title="Weights" rows={inputs.filter((name) => weights.has(name))}>
+        {valueRow}
+      </Section>
+      <Section title="Outputs" rows={outputs}>
+        {valueRow}
+      </Section>
+      <NodeLinks title="Fed by" nodes={sharing(inputs, 'outputs')} onShow={explorer.show} />
+      <NodeLinks title="Feeds" nodes={sharing(outputs, 'inputs')} onShow={explorer.show} />
+      <div class="row">
+        {held > 0 && (
+          <button type="button" onClick={() => explorer.toggle(item.key)}>
+            {unfolded.includes(item.key) ? 'Fold' : 'Unfold'}
+          </button>
+        )}
+        {parent && unfolded.includes(parent.key) && (
+          <button type="button" onClick={() => explorer.toggle(parent.key)}>
+            Fold {printable(parent.title)}
+          </button>
+        )}
+      </div>
+    </>
+  );
+}
+
+const KEYS = {
+  'Drag, arrows': 'Pan',
+  'Wheel, + −': 'Zoom',
+  'Shift+wheel': 'Scroll',
+  'N, P': 'Next, previous node',
+  Enter: 'Unfold or fold',
+};
+
+/** What the panel shows while nothing is picked. */
+export function Legend() {
+  return (
+    <>
+      <p class="muted">Pick a node to see its attributes and shapes. Pick a module to unfold it.</p>
+      <Section title="Controls" rows={Object.entries(KEYS)}>
+        {([keys, action]) => (
+          <>
+            <span class="muted">{keys}</span>
+            <span>{action}</span>
+          </>
+        )}
+      </Section>
+      <div class="graph-legend">
+        {Object.entries(CATEGORIES).map(([name, { colour }]) => (
+          <span key={name} style={{ background: colour }}>
+            {name}
+          </span>
+        ))}
+      </div>
+    </>
+  );
+}

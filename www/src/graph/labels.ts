@@ -1,0 +1,82 @@
+// What each box says, and the room that this takes. The font is monospaced, so that a worker can tell.
+
+import { type Category, categoryOf } from './categories.ts';
+import { type Graph, type Item, pathWithin } from './tree.ts';
+
+export const HEADER = 26;
+export const LINE = 16;
+const CHARACTER = 7.3;
+const SMALL_CHARACTER = 6.7;
+const MAX_WEIGHTS = 5;
+
+export interface Label {
+  title: string;
+  lines: string[];
+  category?: Category;
+  /** The last line, if the item is unsupported or holds something that is. */
+  warning?: string;
+}
+
+/** Spells out the characters that XML forbids, and those that would hide or reorder text. */
+export const printable = (text: string) =>
+  text.replace(
+    /[\p{Cc}\p{Cs}\p{Bidi_Control}\ufffe\uffff]/gu,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+
+export const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;
+
+/** Keeps both ends, since names tend to differ at one of them. */
+function shortened(text: string, most = 40): string {
+  const characters = Array.from(printable(text));
+  if (characters.length > most) characters.splice(most / 2 - 1, characters.length - most + 1, '…');
+  return characters.join('');
+}
+
+/** East Asian characters and emoji are about twice as wide. */
+const columns = (text: string) => text.length + (text.match(/[\u2e80-\ud7ff\uff00-\uff60]/g)?.length ?? 0);
+
+export function sizeOf({ title, lines, warning }: Label): { width: number; height: number } {
+  const below = warning ? [...lines, warning] : lines;
+  const widest = Math.max(columns(title) * CHARACTER, ...below.map((line) => columns(line) * SMALL_CHARACTER));
+  return {
+    width: Math.max(96, 2 * Math.ceil(widest / 2) + 24),
+    height: HEADER + (below.length > 0 ? below.length * LINE + 8 : 0),
+  };
+}
+
+export function labelsOf(graph: Graph, items: Item[]) {
+  const values = new Map(graph.values.map((value) => [value.name, value]));
+  const weights = new Set(graph.weights);
+  const shapeOf = (name: string) => {
+    const dims = values.get(name)?.dims;
+    return dims ? shortened(dims.join('×') || 'scalar', 30) : '';
+  };
+
+  function labelOf(item: Item): Label {
+    const { kind, index, held, unsupported, module } = item;
+    const node = kind === 'node' ? graph.nodes[index] : undefined;
+    const isItself = node !== undefined && !node.supported;
+    const warning = unsupported === 0 ? undefined : isItself ? '⚠ unsupported' : `⚠ ${unsupported} unsupported`;
+    const contents = held > 0 ? [counted(held, 'node')] : [];
+    if (kind === 'module') {
+      return { title: shortened(item.title) + (index > 1 ? ` (${index})` : ''), lines: contents, warning };
+    }
+    if (!node) {
+      const type = values.get((kind === 'input' ? graph.inputs : graph.outputs)[index] ?? '')?.type;
+      return { title: shortened(item.title), lines: [type ? `${kind}, ${type}` : kind] };
+    }
+    const own = node.inputs.filter((name) => weights.has(name));
+    const place = pathWithin(module, items[item.parent]?.module ?? '');
+    const lines = [
+      ...(place ? [shortened(place, 32)] : []),
+      ...own
+        .slice(0, MAX_WEIGHTS)
+        .map((name) => `${shortened(pathWithin(name, module), 22)} ⟨${shapeOf(name) || '?'}⟩`),
+      ...(own.length > MAX_WEIGHTS ? [`and ${own.length - MAX_WEIGHTS} more`] : []),
+      ...contents,
+    ];
+    return { title: shortened(item.title.replace(/^aten::/, '')), lines, category: categoryOf(item.title), warning };
+  }
+  return { labelOf, shapeOf };
+}

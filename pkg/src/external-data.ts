@@ -3,15 +3,15 @@
 import { platform } from '#platform';
 import type { Answer } from './engine/protocol.ts';
 import { invalid, LowtorchError } from './error.ts';
-import { memoryReader, type Reader, type Source } from './source.ts';
+import { memoryReader, type Opening, type Reader, type Source } from './source.ts';
 
 /** The one file of a model's weights, or each of them with the path by which the model names it. */
 export type ExternalData = Source | readonly { path: string; data: Source }[];
 
 const isLocation = (source: unknown): source is string | URL => typeof source === 'string' || source instanceof URL;
 
-export async function openSource(source: Source, what: string, signal: AbortSignal | undefined): Promise<Reader> {
-  return isLocation(source) ? platform.open(source, signal) : memoryReader(source, what);
+export async function openSource(source: Source, what: string, opening: Opening): Promise<Reader> {
+  return isLocation(source) ? platform.open(source, opening) : memoryReader(source, what);
 }
 
 const partsOf = (path: string) => path.split(/[/\\]/).filter((part) => part !== '.');
@@ -20,14 +20,14 @@ const partsOf = (path: string) => path.split(/[/\\]/).filter((part) => part !== 
 export class ExternalFiles {
   readonly #model: Source;
   readonly #given: ExternalData | undefined;
-  readonly #signal: AbortSignal | undefined;
+  readonly #opening: Opening;
   /** One at a time, since a model may have a file for each weight. */
   #current?: { location: string; reader: Reader };
 
-  constructor(model: Source, given: ExternalData | null | undefined, signal: AbortSignal | undefined) {
+  constructor(model: Source, given: ExternalData | null | undefined, opening: Opening) {
     this.#model = model;
     this.#given = given ?? undefined;
-    this.#signal = signal;
+    this.#opening = opening;
   }
 
   get canBeFound(): boolean {
@@ -56,10 +56,10 @@ export class ExternalFiles {
     if (Array.isArray(this.#given)) {
       const file = this.#given.find((file) => partsOf(String(file?.path)).join('/') === parts.join('/'));
       if (!file) throw invalid(`the model keeps weights in ${location}. Add { path, data } for it to externalData.`);
-      return openSource(file.data, 'the data in externalData', this.#signal);
+      return openSource(file.data, 'the data in externalData', this.#opening);
     }
     if (this.#given !== undefined) {
-      if (!this.#current) return openSource(this.#given as Source, 'externalData', this.#signal);
+      if (!this.#current) return openSource(this.#given as Source, 'externalData', this.#opening);
       throw invalid(`the model keeps weights in ${location} too. Pass externalData as a list of { path, data }.`);
     }
     if (parts.some((part) => ['', '..'].includes(part) || /^[a-z]:$/i.test(part))) {
@@ -67,6 +67,6 @@ export class ExternalFiles {
         `the weights are in "${location}", outside the model's folder. If you trust it, pass it as externalData.`,
       );
     }
-    return platform.openBeside(this.#model as string | URL, parts, this.#signal);
+    return platform.openBeside(this.#model as string | URL, parts, this.#opening);
   }
 }

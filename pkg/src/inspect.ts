@@ -1,6 +1,6 @@
 import type { ModelInfo, WeightStatistics } from './generated/types.js';
 import { perform } from './job.ts';
-import { type ModelOptions, withModel } from './model.ts';
+import { type ModelJob, type ModelOptions, withModel } from './model.ts';
 import type { Source } from './source.ts';
 
 export interface InspectOptions extends ModelOptions {
@@ -19,16 +19,18 @@ export interface WeightOptions extends Omit<ModelOptions, 'inputs' | 'method'> {
 
 /** Describes a model, even one that does not convert. It loads no large weight. */
 export function inspect(source: Source, options: InspectOptions = {}): Promise<ModelInfo> {
-  return withModel(source, options, (input, driver) => {
+  const describe: ModelJob<ModelInfo> = (input, driver) => {
     const { shallow, opset } = options;
     return perform({ kind: 'inspect', input, options: { shallow, opset } }, driver);
-  });
+  };
+  return withModel(source, options, describe, 'parts');
 }
 
 /** Reads weights a piece at a time, and gives the statistics of each. */
 export function inspectWeights(source: Source, options: WeightOptions = {}): Promise<WeightStatistics[]> {
-  return withModel(source, options, (input, driver) => {
+  const measure: ModelJob<WeightStatistics[]> = (input, driver) => {
     const { names, bins } = options;
     return perform({ kind: 'weights', input, selection: { names: names && [...names], bins } }, driver);
-  });
+  };
+  return withModel(source, options, measure, options?.names ? 'parts' : 'all');
 }

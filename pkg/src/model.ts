@@ -2,7 +2,7 @@ import { type ExternalData, ExternalFiles, openSource } from './external-data.ts
 import type { Input, InputSpec, Progress } from './generated/types.js';
 import { type Driver, perform } from './job.ts';
 import { checkOptions } from './options.ts';
-import type { Source } from './source.ts';
+import type { Opening, Source } from './source.ts';
 
 /** The options of every call that reads a model. */
 export interface ModelOptions {
@@ -17,19 +17,23 @@ export interface ModelOptions {
   signal?: AbortSignal;
 }
 
+export type ModelJob<T> = (input: Input, driver: Driver) => Promise<T>;
+
 /** Keeps a model's files open while `use` runs a job on them. */
 export async function withModel<T>(
   source: Source,
   options: ModelOptions,
-  use: (input: Input, driver: Driver) => Promise<T>,
+  use: ModelJob<T>,
+  needs: Opening['needs'] = 'all',
 ): Promise<T> {
   checkOptions(options);
   const { inputs, method, onProgress, signal } = options;
   signal?.throwIfAborted();
   // While the model downloads. A failure shows again in the job.
   perform({ kind: 'prepare' }).catch(() => {});
-  const model = await openSource(source, 'the model', signal);
-  const external = new ExternalFiles(source, options.externalData, signal);
+  const opening = { needs, signal, onProgress };
+  const model = await openSource(source, 'the model', opening);
+  const external = new ExternalFiles(source, options.externalData, opening);
   try {
     const read: Driver['read'] = (location, offset, length) =>
       location === undefined ? model.read(offset, length) : external.read(location, offset, length);

@@ -1,10 +1,10 @@
 import type { Engine } from './engine/protocol.ts';
-import type { Reader } from './source.ts';
+import type { Opening, Reader } from './source.ts';
 
 /** What differs between browsers and Node. The build points `#platform` at one of the two. */
 export interface Platform {
   engine: Engine;
-  open(location: string | URL, signal: AbortSignal | undefined): Promise<Reader>;
+  open(location: string | URL, opening: Opening): Promise<Reader>;
   /** Opens a file in the folder of another, or below it. */
-  openBeside(model: string | URL, parts: string[], signal: AbortSignal | undefined): Promise<Reader>;
+  openBeside(model: string | URL, parts: string[], opening: Opening): Promise<Reader>;
 }

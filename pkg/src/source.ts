@@ -1,17 +1,27 @@
-import { describe, invalid, reasonOf } from './error.ts';
+import type { Answer } from './engine/protocol.ts';
+import { describe, invalid } from './error.ts';
+import type { Progress } from './generated/types.js';
 
 /** A file. A string is a URL, and in Node may also be a path. */
 export type Source = Uint8Array | ArrayBuffer | Blob | URL | string;
+
+/** What a file is opened for. */
+export interface Opening {
+  /** How much of it will be read, which decides how a URL is fetched. */
+  needs: 'parts' | 'all';
+  signal?: AbortSignal;
+  onProgress?(progress: Progress): void;
+}
 
 /** Random access to a file. */
 export interface Reader {
   size: number;
   /** The bytes are good until the next read. A Blob is left whole for the engine to read, off the main thread. */
-  read(offset: number, length: number): Uint8Array | Blob;
+  read(offset: number, length: number): Answer | Promise<Answer>;
   close?(): Promise<void>;
 }
 
-function blobReader(blob: Blob): Reader {
+export function blobReader(blob: Blob): Reader {
   return { size: blob.size, read: () => blob };
 }
 
@@ -31,22 +41,4 @@ export function memoryReader(source: unknown, what: string): Reader {
     return new Uint8Array(buffer, start + offset, length);
   };
   return { size, read };
-}
-
-export function fetchBeside(model: string | URL, parts: string[], signal: AbortSignal | undefined): Promise<Reader> {
-  const path = `./${parts.map(encodeURIComponent).join('/')}`;
-  return fetchReader(new URL(path, new URL(model, globalThis.location?.href)), signal);
-}
-
-export async function fetchReader(url: string | URL, signal: AbortSignal | undefined): Promise<Reader> {
-  try {
-    const response = await fetch(url, { signal });
-    if (response.ok) return blobReader(await response.blob());
-    await response.body?.cancel();
-    throw new Error(`the server answered ${response.status} ${response.statusText}`.trim());
-  } catch (cause) {
-    signal?.throwIfAborted();
-    const advice = 'Check the address and, in a browser, that the server allows this origin (CORS).';
-    throw invalid(`could not fetch ${String(url).slice(0, 300)}: ${reasonOf(cause)}. ${advice}`, { cause });
-  }
 }

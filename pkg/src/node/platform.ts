@@ -7,9 +7,10 @@ import { LocalEngine } from '../engine/engine.ts';
 import { compile } from '../engine/instance.ts';
 import type { Thread, ThreadStart } from '../engine/threads.ts';
 import { detectVariant } from '../engine/variant.ts';
+import { openUrl, urlBeside } from '../http/open.ts';
 import type { Platform } from '../platform.ts';
-import { fetchBeside, fetchReader } from '../source.ts';
 import { fileBeside, fileReader } from './file.ts';
+import { spillToFile } from './spill.ts';
 
 /** Only these schemes, since `C:\model.pt2` and `epoch:3.pt2` parse as URLs too. */
 const isRemote = (location: string | URL) => /^(https?|data|blob):/i.test(String(location));
@@ -31,7 +32,8 @@ function spawn(workerData: ThreadStart): Thread {
 
 export const platform: Platform = {
   engine: new LocalEngine(() => compile(detectVariant(), load), setImmediate, { cores: availableParallelism(), spawn }),
-  open: (location, signal) => (isRemote(location) ? fetchReader(location, signal) : fileReader(pathOf(location))),
-  openBeside: (model, parts, signal) =>
-    isRemote(model) ? fetchBeside(model, parts, signal) : fileBeside(pathOf(model), parts),
+  open: (location, opening) =>
+    isRemote(location) ? openUrl(location, opening, spillToFile) : fileReader(pathOf(location)),
+  openBeside: (model, parts, opening) =>
+    isRemote(model) ? openUrl(urlBeside(model, parts), opening, spillToFile) : fileBeside(pathOf(model), parts),
 };

@@ -1,6 +1,6 @@
 //! Describes a model in the terms of its own format, and what it becomes.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::opsets::{support_at, support_from};
 use super::source::Source;
@@ -9,10 +9,11 @@ use super::{
     outputs_of,
 };
 use crate::error::{Code, Result};
-use crate::graph::{Fact, Graph, MissingOperators, Site, flops};
+use crate::graph::{Fact, Graph, MissingOperators, Site, Size, flops};
 use crate::host::{Environment, Host, Job};
 use crate::opset::{OPSETS, check_opset, retarget};
-use crate::torch::{Identified, identify};
+use crate::tensor::Constant;
+use crate::torch::{Identified, Listed, identify};
 use crate::{lower, onnx};
 
 /// Describes the model without loading its large weights.
@@ -21,10 +22,9 @@ pub fn inspect(environment: Environment, read: ReadOptions, options: InspectOpti
         options.opset.map(check_opset).transpose()?;
         let source = match identify(&host).await? {
             Identified::Checkpoint(checkpoint) => {
-                let weights = checkpoint.tensors(&host).await?.into_iter().map(|listed| listed.info).collect();
                 let opsets = OPSETS.map(|opset| support_at(opset, Some(&MissingOperators::default()))).collect();
                 let nothing = stated(&host, Format::Checkpoint, checkpoint.producer(), GraphInfo::default());
-                return Ok(ModelInfo { weights, opsets, ..nothing });
+                return Ok(with_weights(ModelInfo { opsets, ..nothing }, checkpoint.tensors(&host).await?));
             }
             file => Source::of(&host, file).await?,
         };
@@ -54,7 +54,6 @@ pub fn inspect(environment: Environment, read: ReadOptions, options: InspectOpti
 }
 
 fn describe(host: &Host, source: &Source, read: &ReadOptions) -> Result<ModelInfo> {
-    let weights = source.weights().into_iter().map(|(info, _)| info).collect();
     let info = match source {
         Source::Pt2(program) => {
             let mut info = stated(host, Format::Pt2, &program.producer(), lower::pt2::outline(program));
@@ -66,6 +65,7 @@ fn describe(host: &Host, source: &Source, read: &ReadOptions) -> Result<ModelInf
             stated(host, Format::TorchScript, "PyTorch", graph)
         }
         Source::Onnx(model) => ModelInfo {
+            external_data: model.external_files.iter().cloned().collect(),
             inputs: model.inputs().filter(|input| input.1.is_some()).map(super::stated_value).collect(),
             outputs: model.outputs().filter(|output| output.1.is_some()).map(super::stated_value).collect(),
             // These include the nodes of the model's functions.
@@ -73,7 +73,20 @@ fn describe(host: &Host, source: &Source, read: &ReadOptions) -> Result<ModelInf
             ..stated(host, Format::Onnx, &model.producer(), model.outline())
         },
     };
-    Ok(ModelInfo { weights, ..info })
+    Ok(with_weights(info, source.weights()))
+}
+
+fn with_weights(mut info: ModelInfo, weights: Vec<Listed>) -> ModelInfo {
+    let mut seen = FxHashSet::default();
+    for Listed { info: weight, values } in &weights {
+        let stored = if let Ok(Constant::Lazy(stored)) = values { Some(stored) } else { None };
+        if stored.is_none_or(|stored| seen.insert(stored.identity())) {
+            let number = |size: &Size| if let Size::Fixed(size) = size { *size as f64 } else { 1.0 };
+            info.parameters += weight.dims.iter().map(number).product::<f64>();
+        }
+    }
+    info.weights = weights.into_iter().map(|listed| listed.info).collect();
+    info
 }
 
 /// What a graph tells by itself.
@@ -88,6 +101,8 @@ fn stated(host: &Host, format: Format, producer: &str, graph: GraphInfo) -> Mode
         outputs: known(&graph.outputs),
         dynamic_sizes: Vec::new(),
         weights: Vec::new(),
+        parameters: 0.0,
+        external_data: Vec::new(),
         operators: OperatorUse::ranked(graph.nodes.iter().map(|node| (node.operator.clone(), 1, node.supported))),
         flops: None,
         graph,
@@ -119,7 +134,7 @@ fn add_inferred_types(graph: &mut GraphInfo, inputs: &[ValueInfo], results: &FxH
         let outputs = node.outputs.iter().zip(facts.into_iter().flatten());
         inferred.extend(outputs.filter_map(|(name, fact)| Some(ValueInfo::new(name, fact.as_ref()?))));
     }
-    let replaced: rustc_hash::FxHashSet<&str> = inferred.iter().map(|value| value.name.as_str()).collect();
+    let replaced: FxHashSet<&str> = inferred.iter().map(|value| value.name.as_str()).collect();
     graph.values.retain(|value| !replaced.contains(value.name.as_str()));
     graph.values.append(&mut inferred);
 }

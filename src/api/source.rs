@@ -6,10 +6,9 @@ use crate::graph::{Fact, Graph, ValueInfo};
 use crate::host::Host;
 use crate::opset::use_native_operators;
 use crate::optimize::{for_writing, optimize};
-use crate::tensor::Constant;
 use crate::torch::pt2::Program;
 use crate::torch::script::{Datum, Script};
-use crate::torch::{Identified, SavedTensor, identify};
+use crate::torch::{Identified, Listed, SavedTensor, identify};
 use crate::{lower, onnx};
 
 pub enum Source {
@@ -51,9 +50,9 @@ impl Source {
         for_writing(host, optimize(host, graph).await?).await
     }
 
-    /// The error says why a weight's values cannot be read.
-    pub fn weights(&self) -> Vec<(ValueInfo, Result<Constant>)> {
-        let saved = |name: &str, tensor: &SavedTensor| (tensor.describe(name), tensor.constant());
+    pub fn weights(&self) -> Vec<Listed> {
+        let saved =
+            |name: &str, tensor: &SavedTensor| Listed { info: tensor.describe(name), values: tensor.constant() };
         match self {
             Source::Pt2(program) => program.tensors.iter().map(|(name, tensor)| saved(name, tensor)).collect(),
             Source::Script(script) => {
@@ -65,7 +64,10 @@ impl Source {
             }
             Source::Onnx(model) => model
                 .weights()
-                .map(|(name, own)| (ValueInfo::new(name, &Fact::of_constant(own.clone())), Ok(own.clone())))
+                .map(|(name, own)| Listed {
+                    info: ValueInfo::new(name, &Fact::of_constant(own.clone())),
+                    values: Ok(own.clone()),
+                })
                 .collect(),
         }
     }

@@ -150,6 +150,10 @@ pub struct ModelInfo {
     /// Those of the inputs.
     pub dynamic_sizes: Vec<DynamicSize>,
     pub weights: Vec<ValueInfo>,
+    /// How many numbers the weights hold. Tied ones count once.
+    pub parameters: f64,
+    /// The files in which an ONNX model keeps weights.
+    pub external_data: Vec<String>,
     /// Most used first.
     pub operators: Vec<OperatorUse>,
     /// Twice the multiply-adds of one run, with dynamic sizes as they were exported, or else 1.

@@ -6,7 +6,7 @@ use super::source::Source;
 use crate::error::{Result, bail, ensure};
 use crate::host::{Environment, Host, Job, Stage};
 use crate::tensor::Constant;
-use crate::torch::{Identified, identify};
+use crate::torch::{Identified, Listed, identify};
 
 const MAX_BINS: u32 = 1 << 16;
 
@@ -39,21 +39,20 @@ pub fn inspect_weights(environment: Environment, selection: WeightSelection) -> 
         let bins = selection.bins.unwrap_or(0);
         ensure!(bins <= MAX_BINS, InvalidInput, "{bins} bins are too many. Ask for {MAX_BINS} at most");
         let all = match identify(&host).await? {
-            Identified::Checkpoint(checkpoint) => {
-                checkpoint.tensors(&host).await?.into_iter().map(|listed| (listed.info, listed.values)).collect()
-            }
+            Identified::Checkpoint(checkpoint) => checkpoint.tensors(&host).await?,
             file => Source::of(&host, file).await?.weights(),
         };
-        let find = |name: &String| match all.iter().find(|weight| weight.0.name == *name) {
+        let find = |name: &String| match all.iter().find(|weight| weight.info.name == *name) {
             Some(weight) => Ok(weight),
             None => bail!(InvalidInput, "the model has no weight {name}. Take a name from the weights of inspect"),
         };
         let chosen: Vec<_> =
             selection.names.map_or_else(|| Ok(all.iter().collect()), |names| names.iter().map(find).collect())?;
-        let bytes = chosen.iter().flat_map(|weight| &weight.1).map(Constant::byte_size).fold(0, u64::saturating_add);
+        let bytes =
+            chosen.iter().flat_map(|weight| &weight.values).map(Constant::byte_size).fold(0, u64::saturating_add);
         let mut scan = Scan { host: &host, done: 0, total: bytes.saturating_mul(if bins > 0 { 2 } else { 1 }) };
         let mut results = Vec::new();
-        for (info, values) in chosen {
+        for Listed { info, values } in chosen {
             let statistics = scan.statistics(values.as_ref().map_err(|error| error.clone().at(&info.name))?, bins);
             results.push(WeightStatistics { name: info.name.clone(), ..statistics.await? });
         }

@@ -27,6 +27,7 @@ pub enum Checkpoint {
     },
 }
 
+/// A weight, in a file of any kind.
 pub struct Listed {
     pub info: ValueInfo,
     /// The error says why they cannot be read.

@@ -10,7 +10,7 @@ mod scalar_type;
 pub mod script;
 mod state;
 
-pub use self::checkpoint::Checkpoint;
+pub use self::checkpoint::{Checkpoint, Listed};
 pub use self::identify::{Identified, identify};
 pub use self::saved::SavedTensor;
 pub use self::scalar_type::ScalarType;

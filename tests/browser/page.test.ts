@@ -1,88 +1,170 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, type TestContext, test } from 'node:test';
-import { InferenceSession } from 'lowtorch';
-import type { Page } from 'playwright-core';
-import { root } from '../../scripts/setup/shell.ts';
+import { test } from 'node:test';
+import { convert, inspect } from 'lowtorch';
+import type { Locator, Page } from 'playwright-core';
 import { checkModel } from '../support/cases.ts';
-import { launch } from '../support/chromium.ts';
 import { convnet, fixtures } from '../support/fixtures.ts';
-import { serve } from '../support/server.ts';
+import { downloadBy, drop, openTab, pick, region, servePage } from '../support/page.ts';
 
-// The page is served under /dist/, which shows that it works under any path.
-const server = await serve(join(root, 'www'));
-const browser = await launch();
-after(async () => {
-  await browser.close();
-  server.close();
-});
+const { openPage, server } = await servePage(fixtures);
 
-async function openPage(t: TestContext): Promise<Page> {
-  const page = await browser.newPage();
-  const problems: string[] = [];
-  page.on('pageerror', (error) => problems.push(error.message));
-  page.on('request', (request) => request.url().includes(server.url) || problems.push(request.url()));
-  t.after(() => assert.deepEqual(problems, []));
-  await page.goto(`${server.url}dist/`);
-  return page;
-}
+const downloadButton = (page: Page, opset = 18) =>
+  page.getByRole('button', { name: new RegExp(`^Download ONNX opset ${opset},`) }).first();
+const textOf = (scope: Page | Locator, name: string) => region(scope, name).innerText();
+const caseOf = (path: string) => JSON.parse(readFileSync(`${path}.json`, 'utf8'));
 
-/** A drop as the browser delivers one from the desktop. */
-async function drop(page: Page, path: string): Promise<void> {
-  const devtools = await page.context().newCDPSession(page);
-  const data = { items: [], files: [path], dragOperationsMask: 1 };
-  for (const type of ['dragEnter', 'dragOver', 'drop'] as const) {
-    await devtools.send('Input.dispatchDragEvent', { type, x: 640, y: 40, data });
-  }
-}
-
-const pick = (page: Page, path: string) => page.locator('input[type=file]').first().setInputFiles(path);
-const region = (page: Page, name: string) => page.getByRole('region', { name, exact: true }).innerText();
-const downloadButton = (page: Page) => page.getByRole('button', { name: /^Download/ }).first();
-
-async function run(page: Page): Promise<string> {
-  await page.getByRole('button', { name: /^Run/ }).click();
-  await page.getByText(/Ran in [\d.]+ ms/).waitFor();
-  return region(page, 'Try it');
-}
-
-test('a dropped model is described, downloaded and run', async (t) => {
+test('a dropped model is described, and its download matches PyTorch', async (t) => {
   const page = await openPage(t);
-  await drop(page, convnet);
+  assert.match(await textOf(page, 'How to make a .pt2 file'), /torch\.export\.save/);
+  await drop(page, [convnet]);
   const box = await downloadButton(page).boundingBox();
   assert.ok(box && box.y + box.height <= (page.viewportSize()?.height ?? 0), 'the Download button is in view');
-  assert.match(await region(page, 'Inputs'), /x\s+float32\s+\w+ × 3 × 8 × 8/);
-  assert.match(await region(page, 'Outputs'), /float32\s+\w+ × 5/);
-  assert.match(await region(page, 'Operators in the file'), /aten::conv2d 1/);
-  assert.match(await region(page, 'Operators after conversion'), /Conv 1/);
-
-  const [download] = await Promise.all([page.waitForEvent('download'), downloadButton(page).click()]);
-  assert.equal(download.suggestedFilename(), 'convnet.onnx');
-  await checkModel(await download.path(), [JSON.parse(readFileSync(`${convnet}.json`, 'utf8'))]);
-
-  const session = await InferenceSession.create(convnet);
-  const [want] = Object.values(await session.run(await session.exampleInputs()));
-  const shown = (await run(page)).match(/2 × 5\s+(.*), …/)?.[1]?.split(', ');
-  assert.equal(shown?.length, 6);
-  for (const [index, text] of shown.entries()) assert.ok(Math.abs(Number(text) - Number(want?.data[index])) < 1e-3);
+  const facts = /torch\.export\s+PyTorch 2\.16.*Parameters\s+454\s+in 9 tensors.*FLOPs\s+28\.9 k\s+a run, at \w+ = 2/s;
+  assert.match(await textOf(page, 'Facts'), facts);
+  assert.match(await textOf(page, 'Inputs'), /x\s+float32\s+\w+ × 3 × 8 × 8/);
+  assert.match(await textOf(page, 'Outputs'), /float32\s+\w+ × 5/);
+  assert.match(await textOf(page, 'Operators in the file'), /aten::conv2d\s+1/);
+  const { name, path } = await downloadBy(downloadButton(page));
+  assert.equal(name, 'convnet.onnx');
+  await checkModel(path, [caseOf(convnet)]);
 });
 
-test('an unsupported model shows what is missing, and the next file works', async (t) => {
+test('the opset and the axis names reach the file, and the JavaScript gives the same bytes', async (t) => {
+  const page = await openPage(t);
+  await pick(page, convnet);
+  await downloadButton(page).waitFor();
+  const panel = await openTab(page, 'Convert');
+  assert.match(await textOf(panel, 'Operators after conversion'), /Conv\s+1/);
+  await panel.getByLabel('Shape of x').fill('1, 3, 9, 8');
+  await page.keyboard.press('Enter');
+  assert.match(await panel.getByRole('alert').innerText(), /axis 2 of input x/);
+  await panel.getByLabel('Shape of x').fill('(images, 3, 8, 8)');
+  await page.keyboard.press('Enter');
+  await region(panel, 'The ONNX file').getByText('images × 5').waitFor();
+  await panel.getByText('11', { exact: true }).click();
+  const { bytes } = await downloadBy(downloadButton(page, 11));
+  assert.deepEqual((await inspect(bytes)).inputs[0]?.dims, ['images', 3, 8, 8]);
+
+  const code = await region(panel, 'The same in JavaScript').locator('pre').innerText();
+  const body = `return (async () => { ${code.replace(/^import .*/, '')} return onnx; })()`;
+  const same = await new Function('convert', body)((name: string, options: object) => {
+    assert.equal(name, 'convnet.pt2');
+    return convert(convnet, options);
+  });
+  assert.deepEqual(Buffer.from(await same.arrayBuffer()), bytes);
+});
+
+test('a blocked opset shows what blocks it, and fixing the size frees it', async (t) => {
+  const page = await openPage(t);
+  await pick(page, join(fixtures, 'api/finder.pt2'));
+  await downloadButton(page).waitFor();
+  const panel = await openTab(page, 'Convert');
+  assert.match(await textOf(panel, 'Opset'), /Opset 8 is blocked by\s+aten::\w+.* in picker/);
+  await panel.getByText('8, blocked').click();
+  assert.match(await page.getByRole('alert').innerText(), /OPSET_TOO_LOW.*lowest opset that works is 9/s);
+  await panel.getByLabel('Shape of x').fill('5');
+  await panel.getByRole('button', { name: 'Apply' }).click();
+  await downloadButton(page, 8).waitFor();
+  assert.match(await textOf(panel, 'Opset'), /converts at every opset/);
+});
+
+test('TorchScript asks for its inputs, and a changed trace warns', async (t) => {
+  const page = await openPage(t);
+  const frozen = join(fixtures, 'samples/torch-2.15/convnet.frozen.pt');
+  await pick(page, frozen);
+  await page.getByRole('button', { name: 'Go to Convert' }).click();
+  await page.getByLabel('Shape of x').fill('batch x 3 x 8 x 8');
+  await page.keyboard.press('Enter');
+  await checkModel((await downloadBy(downloadButton(page))).path, [caseOf(frozen)]);
+
+  await pick(page, join(fixtures, 'samples/torch-2.15/convnet.traced.pt'));
+  await page.getByRole('heading', { name: 'convnet.traced.pt' }).waitFor();
+  await downloadButton(page).waitFor();
+  await page.getByLabel('Shape of x').fill('batch, 3, 8, 8');
+  await page.keyboard.press('Enter');
+  await region(page, 'The ONNX file')
+    .getByText(/x was traced as float32\[2, 3, 8, 8\]/)
+    .waitFor();
+});
+
+test('weights that are not finite are flagged, and a weight shows its statistics', async (t) => {
+  const page = await openPage(t);
+  await pick(page, join(fixtures, 'api/faulty.pt2'));
+  const panel = await openTab(page, 'Weights');
+  await panel.getByText('1 of the tensors holds NaN').waitFor();
+  assert.match(
+    await panel.getByRole('row').nth(1).innerText(),
+    /spoilt\s+2 NaN\s+1 infinite\s+float16\s+8\s+8\s+0\s+4/,
+  );
+  await panel.getByRole('searchbox').fill('RAM');
+  await panel.getByRole('button', { name: 'ramp' }).click();
+  const figures = /Maximum\s+62\.02\s+Mean\s+20\.84\s+Standard deviation\s+18\.80\s+Zeros\s+1 of 64/;
+  assert.match(await textOf(panel, 'Statistics of ramp'), figures);
+  assert.equal(await panel.locator('rect title').first().textContent(), '0 to 0.9690: 8');
+  assert.equal(await panel.getByRole('button', { name: 'spoilt' }).count(), 0);
+});
+
+test('an unsupported model and a checkpoint show what they hold, and the next file works', async (t) => {
   const page = await openPage(t);
   await pick(page, join(fixtures, 'api/unsupported.pt2'));
   assert.match(await page.getByRole('alert').innerText(), /fixture::warp.*encoder\.1.*fixture::weft/s);
-  assert.match(await region(page, 'Operators in the file'), /fixture::warp 1, unsupported/);
-  assert.equal(await downloadButton(page).count(), 0);
+  assert.match(await textOf(page, 'Operators in the file'), /fixture::warp\s+unsupported\s+1/);
+  assert.equal(await page.getByRole('button', { name: /^Download/ }).count(), 0);
+  await pick(page, join(fixtures, 'samples/not-models/weights.safetensors'));
+  await page.getByRole('alert').getByText('torch.export.save').waitFor();
+  assert.deepEqual(await page.getByRole('tab').allInnerTexts(), ['Overview', 'Weights']);
   await pick(page, convnet);
   await downloadButton(page).waitFor();
   assert.equal(await page.getByRole('alert').count(), 0);
 });
 
-test("a model's names are shown as text", async (t) => {
+test('an ONNX file comes with its files of weights, by a drop or by a link', async (t) => {
+  const files = ['a', 'model.onnx', 'b'].map((name) => join(fixtures, 'api/external', name));
+  const pair = (name: string, ...data: number[]) => [{ name, dtype: 'float32' as const, shape: [2], data }];
+  for (const query of ['', '?model=/api/external/model.onnx']) {
+    const page = await openPage(t, query);
+    if (!query) await drop(page, files);
+    const { name, path } = await downloadBy(downloadButton(page));
+    assert.equal(name, 'model.opset18.onnx');
+    await checkModel(path, [{ inputs: pair('x', 1, 2), outputs: pair('y', 12, 26) }]);
+  }
+});
+
+test('a link is downloaded once, can be cancelled and tried again, and is named if it fails', async (t) => {
+  const page = await openPage(t, '?model=/missing.pt2');
+  assert.match(await page.getByRole('alert').innerText(), /could not fetch \/missing\.pt2: the server answered 404/);
+  let requests = 0;
+  await page.route('**/convnet.pt2', (route) => (++requests > 1 ? route.continue() : undefined));
+  await page.goto(`${server.url}dist/?model=${server.url}samples/torch-2.16/convnet.pt2`);
+  await page.getByRole('button', { name: 'Cancel' }).click();
+  await page.getByRole('button', { name: 'Try again' }).click();
+  assert.equal((await downloadBy(downloadButton(page))).name, 'convnet.onnx');
+  assert.equal(requests, 2);
+});
+
+test("a model's names are text on every tab", async (t) => {
   const page = await openPage(t);
   await pick(page, join(fixtures, 'api/markup.pt2'));
-  assert.match(await run(page), /<img src=x onerror=alert\(1\)>.*2\.500, -3\.000, 1\.250/s);
-  assert.match(await region(page, 'Outputs'), /<img src=x/);
+  await downloadButton(page).waitFor();
+  assert.match(await textOf(page, 'Outputs'), /<img src=x onerror=alert\(1\)>/);
+  assert.match(await textOf(await openTab(page, 'Convert'), 'The ONNX file'), /<img src=x onerror=alert\(1\)>/);
+  await (await openTab(page, 'Try it')).getByRole('button', { name: /^Run/ }).click();
+  await page.getByText(/Ran in [\d.]+ ms/).waitFor();
+  assert.match(await page.getByRole('tabpanel').innerText(), /<img src=x onerror=alert\(1\)>/);
   assert.equal(await page.locator('img').count(), 0);
+});
+
+test('the tabs follow the arrow keys, and the theme follows the system until one is chosen', async (t) => {
+  const page = await openPage(t, '?model=/api/faulty.pt2', { colorScheme: 'dark' });
+  await page.getByRole('tab', { name: 'Overview' }).focus();
+  for (const key of ['ArrowLeft', 'ArrowLeft']) await page.keyboard.press(key);
+  assert.equal(await page.locator('[role=tab][aria-selected=true]:focus').innerText(), 'Convert');
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  assert.equal(await background(), 'rgb(20, 18, 23)');
+  await page.getByRole('button', { name: /light and dark/ }).click();
+  await page.reload();
+  await page.getByRole('tablist').waitFor();
+  assert.equal(await background(), 'rgb(247, 245, 242)');
 });

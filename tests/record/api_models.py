@@ -90,12 +90,26 @@ def save_with_external_data(folder: Path) -> None:
     (folder / "escaping.onnx").write_bytes(model.SerializeToString())
 
 
+class Faulty(nn.Module):
+    """Known statistics, a tied weight, and values that are not finite."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.ramp = nn.Parameter(torch.arange(64.0).square().reshape(8, 8) / 64)
+        self.tied = self.ramp
+        self.spoilt = nn.Parameter(torch.tensor([0, 2, 4, torch.nan, torch.nan, -torch.inf, 0, 4]).half())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x @ self.ramp @ self.tied + self.spoilt
+
+
 def main() -> None:
     torch.manual_seed(0)
     folder = FIXTURES / "api"
     save(folder / "unsupported.pt2", Unsupported(), {"x": torch.randn(2, 4)})
     save(folder / "markup.pt2", Markup(), {"x": torch.tensor([1.5, -4.0, 0.25])})
     save(folder / "finder.pt2", Finder(), {"x": torch.randn(5)}, {"x": {0: torch.export.Dim("count")}})
+    save(folder / "faulty.pt2", Faulty(), {"x": torch.ones(3, 8)})
     save_with_external_data(folder / "external")
     size, example = torch.export.Dim("size"), {"x": torch.randn(4, 4)}
     save(folder / "slow.pt2", Slow(), example, {"x": {0: size, 1: size}})

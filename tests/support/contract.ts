@@ -1,7 +1,16 @@
 // The tests of the public API. They run in Node and in Chromium, with tests/fixtures served at `base`.
 
 import { assert } from 'chai';
-import { convert, convertToStream, InferenceSession, inspect, LowtorchError, type Progress, Tensor } from 'lowtorch';
+import {
+  convert,
+  convertToStream,
+  InferenceSession,
+  inspect,
+  inspectWeights,
+  LowtorchError,
+  type Progress,
+  Tensor,
+} from 'lowtorch';
 import { assertMatches, bytesAt, type Case, caseAt, checkModel, checkSession, feedsOf, recordOf } from './cases.ts';
 import { loadPeer } from './peer.ts';
 
@@ -184,6 +193,55 @@ export const CONTRACT: Record<string, (base: string) => Promise<void>> = {
     assert.equal(converted.format, 'onnx');
     assert.deepEqual(converted.inputs, model.inputs);
     assert.deepInclude(converted.operators, { name: 'Conv', count: 1, supported: true });
+  },
+
+  async 'inspect tells attributes, shapes, arithmetic, and what each node becomes'(base) {
+    const inputs = [{ dims: ['n', 3, 8, 8] }];
+    for (const file of [CONVNET, 'samples/torch-2.15/convnet.traced.pt']) {
+      const { graph, converted, flops, dynamicSizes } = await inspect(base + file, { opset: 18, inputs });
+      const [conv, norm] = graph.nodes;
+      assert.deepInclude(conv?.attributes, { name: 'padding', value: '[1, 1]' });
+      assert.deepEqual(conv?.inputs, [graph.inputs[0], 'features.0.weight', 'features.0.bias']);
+      assert.deepEqual(graph.values.find(({ name }) => name === conv?.outputs[0])?.dims, ['n', 4, 8, 8]);
+      const first = converted?.nodes[0];
+      assert.deepInclude(first, { operator: 'Conv', origins: [conv?.name, norm?.name] });
+      assert.deepInclude(first?.attributes, { name: 'pads', value: '[1, 1, 1, 1]' });
+      assert.equal(flops, 2 * (dynamicSizes[0]?.example ?? 1) * (4 * 8 * 8 * 27 + 5 * 64));
+      const written = await inspect((await convert(base + file, { inputs })).onnx, { opset: 11 });
+      assert.deepEqual(
+        written.graph.nodes,
+        converted?.nodes.map((node) => ({ ...node, origins: [] })),
+      );
+      assert.deepEqual(written.converted?.nodes[0]?.origins, [first?.name]);
+    }
+    const shallow = await inspect(base + CONVNET, { shallow: true });
+    assert.deepInclude(shallow, { flops: null, converted: null, opsets: [] });
+    assert.isNull((await inspect(`${base}api/finder.pt2`, { opset: 8 })).converted);
+  },
+
+  async 'the nodes of subgraphs have a parent, and names of their own'(base) {
+    const { graph, converted } = await inspect(`${base}samples/torch-2.16/cond.pt2`, { opset: 18 });
+    for (const { nodes } of [graph, converted ?? assert.fail()]) {
+      const branch = nodes.find(({ operator }) => /^If$|cond$/.test(operator));
+      const inner = nodes.filter(({ parent }) => parent === branch?.name);
+      assert.isAtLeast(inner.length, 2);
+      assert.include(branch?.inputs, inner.at(-1)?.outputs[0]);
+      assert.equal(new Set(nodes.map(({ name }) => name)).size, nodes.length);
+    }
+  },
+
+  async "inspectWeights gives PyTorch's statistics, in every format"(base) {
+    const url = `${base}api/faulty.pt2`;
+    assert.equal((await inspect(url)).parameters, 64 + 8);
+    const [spoilt, ramp] = await inspectWeights(url, { names: ['spoilt', 'ramp'], bins: 4 });
+    assert.deepInclude(spoilt, { min: 0, max: 4, mean: 2, zeros: 2, nans: 2, infinities: 1, histogram: [2, 0, 1, 2] });
+    assert.deepInclude(ramp, { max: 62.015625, mean: 20.8359375, histogram: [32, 13, 10, 9] });
+    assert.closeTo(ramp?.std ?? 0, 18.7989, 1e-4);
+    await refused(inspectWeights(url, { names: ['other'] }), 'INVALID_INPUT', 'other');
+    const head = (file: string) => inspectWeights(`${base}samples/${file}`, { names: ['head.weight'], bins: 8 });
+    assert.deepEqual(await head('not-models/weights.safetensors'), await head('not-models/state_dict.pth'));
+    assert.deepEqual(await head('torch-2.15/convnet.traced.pt'), await head('torch-2.15/convnet.pt2'));
+    await refused(head('not-models/legacy.pth'), 'UNSUPPORTED', 'old format');
   },
 
   async 'a file without a graph says what it is and how to export, and inspect lists its tensors'(base) {

@@ -8,12 +8,10 @@ export const inspectCommand: Command = {
   flags: MODEL_FLAGS,
   async execute(model, options) {
     const info = await inspect(model, options);
-    const sizes = info.weights.map(({ dims }) => dims.reduce<number>((size, dim) => size * Number(dim), 1));
-    const values = sizes.reduce((sum, size) => sum + size, 0);
     const converting = info.opsets.filter(({ converts }) => converts);
     const summary = [
       `Format: ${info.format}${info.producer && `, from ${info.producer}`}`,
-      `Weights: ${info.weights.length} tensors, ${values.toLocaleString('en')} values`,
+      `Weights: ${info.weights.length} tensors, ${info.parameters.toLocaleString('en')} values`,
       `Opsets: ${converting.length > 0 ? `${converting[0]?.opset} to ${converting.at(-1)?.opset}` : 'none'}`,
     ];
     const graph = [

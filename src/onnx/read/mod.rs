@@ -22,6 +22,7 @@ pub struct Model {
     proto: proto::Model,
     graph: proto::Graph,
     initializers: FxHashMap<String, Constant>,
+    pub external_files: BTreeSet<String>,
 }
 
 /// A node as the file has it.
@@ -38,8 +39,9 @@ impl Model {
     pub async fn read(host: &Host) -> Result<Model> {
         let mut proto = skeleton::read(host).await?;
         let mut graph = proto.graph.take().unwrap_or_default();
-        let mut initializers = FxHashMap::default();
+        let (mut initializers, mut external_files) = (FxHashMap::default(), BTreeSet::new());
         for tensor in &mut graph.initializer {
+            external_files.extend(tensor.external_entry("location").map(str::to_owned));
             let mut constant = tensor.constant()?;
             if constant.byte_size() <= SMALL_BYTES && host.has_external_data() {
                 constant = Constant::Loaded(constant.load(host).await?);
@@ -47,7 +49,7 @@ impl Model {
             initializers.insert(tensor.name.clone(), constant);
             *tensor = proto::Tensor { name: std::mem::take(&mut tensor.name), ..Default::default() };
         }
-        Ok(Model { proto, graph, initializers })
+        Ok(Model { proto, graph, initializers, external_files })
     }
 
     pub fn producer(&self) -> String {

@@ -1,36 +1,58 @@
 import { useState } from 'preact/hooks';
-import { DropZone } from './DropZone.tsx';
-import { ModelView } from './ModelView.tsx';
+import { FileButton } from '../ui/FileButton.tsx';
+import { modelAt } from '../ui/remote.ts';
+import type { ModelFile } from '../ui/useOpenModel.ts';
+import type { Controls } from '../ui/work.ts';
+import { modelAmong } from './files.ts';
+import { ModelView, type TabName } from './ModelView.tsx';
+import { ThemeButton } from './ThemeButton.tsx';
+import { useDrop } from './useDrop.ts';
+import { Welcome } from './Welcome.tsx';
 
-const EXPORT_RECIPE = `program = torch.export.export(model.eval(), (example_input,))
-torch.export.save(program, "model.pt2")`;
+interface Opened {
+  title: string;
+  find(controls: Controls): Promise<ModelFile>;
+  /** Gives each model a view of its own, with no state left from the last. */
+  key: object;
+}
+
+function linked(): Opened | undefined {
+  const url = new URLSearchParams(location.search).get('model');
+  return url ? { title: url, find: (controls) => modelAt(url, controls), key: {} } : undefined;
+}
 
 export function App() {
-  // The count gives each opened file a view of its own, with no state left from the last.
-  const [opened, setOpened] = useState<{ file: File; count: number }>();
-  const open = (file: File) => setOpened((last) => ({ file, count: (last?.count ?? 0) + 1 }));
+  const [opened, setOpened] = useState(linked);
+  const [tab, setTab] = useState<TabName>('Overview');
+
+  function show(next?: Opened) {
+    // The address must not name a model other than the one in view.
+    history.replaceState(null, '', location.pathname);
+    setOpened(next);
+  }
+
+  function open(files: [File, ...File[]]) {
+    const file = modelAmong(files);
+    show({ title: file.name, find: async () => file, key: {} });
+  }
+
+  const isDragging = useDrop(open);
   return (
     <>
-      <header>
-        <span class="brand">lowtorch</span>
-        <span class="muted">Your model never leaves this device</span>
+      <header class="row">
+        <button type="button" class="brand" onClick={() => show()}>
+          lowtorch
+        </button>
+        <span class="muted promise">Nothing is uploaded</span>
+        {opened && (
+          <FileButton multiple onFiles={open}>
+            Open another
+          </FileButton>
+        )}
+        <ThemeButton />
       </header>
-      <main>
-        {!opened && (
-          <div class="hero">
-            <h1>PyTorch to ONNX, in your browser</h1>
-            <p class="muted">Convert an exported model and run it here. No Python, and no upload.</p>
-          </div>
-        )}
-        <DropZone compact={opened !== undefined} onFile={open} />
-        {opened ? (
-          <ModelView key={opened.count} file={opened.file} onCancel={() => setOpened(undefined)} />
-        ) : (
-          <section class="card">
-            <h2>How to make a .pt2 file</h2>
-            <pre>{EXPORT_RECIPE}</pre>
-          </section>
-        )}
+      <main class="stack" data-dragging={isDragging}>
+        {opened ? <ModelView {...opened} key={opened.key} tab={tab} onTab={setTab} /> : <Welcome onFiles={open} />}
       </main>
     </>
   );

@@ -1,9 +1,9 @@
 interface Props<Value extends string> {
   label: string;
   /** The text of each value. */
-  choices: Partial<Record<Value, string>>;
+  choices: Partial<Record<NoInfer<Value>, string>>;
   value: Value;
-  onChange(value: Value): void;
+  onChange(value: NoInfer<Value>): void;
 }
 
 /** One of a few choices. */

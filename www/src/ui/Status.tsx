@@ -25,11 +25,25 @@ interface Props {
   doing: string;
   /** The title of its error. */
   failed: string;
+  /** Offered after a cancellation. */
+  retry?(): void;
 }
 
 /** Progress and Cancel while the work goes on, and its error if it fails. */
-export function Status({ work: { busy, progress, error, cancel }, doing, failed }: Props) {
+export function Status({ work: { busy, progress, error, cancel, wasCancelled }, doing, failed, retry }: Props) {
   if (error) return <Failure title={failed} error={error} />;
+  if (wasCancelled && retry) {
+    return (
+      <div class="row">
+        <span class="muted" role="status">
+          {doing} was cancelled.
+        </span>
+        <button type="button" onClick={retry}>
+          Try again
+        </button>
+      </div>
+    );
+  }
   if (!busy) return null;
   const label = progress ? STAGES[progress.stage] : doing;
   return (

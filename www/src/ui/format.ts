@@ -22,3 +22,10 @@ export function formatValues(tensor: Tensor, count = 6): string {
   const text = (value: number | bigint) => (tensor.type.includes('float') ? Number(value).toPrecision(4) : `${value}`);
   return Array.from(leadingValues(tensor, count), text).join(', ') + (tensor.size > count ? ', …' : '');
 }
+
+/** Four significant digits, or all of a whole number. */
+export function formatNumber(value: number): string {
+  if (Number.isNaN(value)) return 'NaN';
+  if (Number.isSafeInteger(value)) return String(value);
+  return value.toPrecision(4);
+}

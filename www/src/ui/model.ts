@@ -10,5 +10,12 @@ export interface OpenModel {
   info: ModelInfo;
 }
 
+export const FORMAT_NAMES: Record<ModelInfo['format'], string> = {
+  pt2: 'torch.export',
+  torchscript: 'TorchScript',
+  onnx: 'ONNX',
+  checkpoint: 'Checkpoint',
+};
+
 /** The name of its file without the extension, for the files that are made from it. */
 export const stemOf = ({ name }: Pick<OpenModel, 'name'>) => name.replace(/(?<=.)\.[^.]*$/, '');

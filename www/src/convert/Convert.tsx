@@ -1,0 +1,73 @@
+import type { Conversion } from 'lowtorch';
+import { Operators } from '../overview/Operators.tsx';
+import { Capped } from '../ui/Capped.tsx';
+import { Card } from '../ui/Card.tsx';
+import { formatShape } from '../ui/format.ts';
+import type { OpenModel } from '../ui/model.ts';
+import { Downloads } from './Downloads.tsx';
+import { InputEditor } from './InputEditor.tsx';
+import { Opsets } from './Opsets.tsx';
+import { Snippet } from './Snippet.tsx';
+import { outputNames, type Settings } from './settings.ts';
+import './convert.css';
+
+interface Props {
+  /** As its file has it. */
+  original: OpenModel;
+  /** With the inputs that the user gave. */
+  model: OpenModel;
+  settings: Settings;
+  conversion: Conversion | undefined;
+  onSettings(settings: Settings): void;
+  onModel(model?: OpenModel): void;
+}
+
+function Result({ model, settings, conversion }: Pick<Props, 'model' | 'settings'> & { conversion: Conversion }) {
+  const { warnings, inputs, outputs, irVersion } = conversion.report;
+  const names = outputNames(model, settings);
+  const signature = (values: typeof inputs) =>
+    values.map(({ name, type, dims }) => `${name}: ${type} ${formatShape(dims)}`).join('\n');
+  return (
+    <Card title="The ONNX file" aside={<Downloads conversion={conversion} names={names} />}>
+      <dl class="report">
+        <dt class="muted">Name</dt>
+        <dd>{conversion.externalData ? `${names.onnx} and ${names.externalData}. Keep them together.` : names.onnx}</dd>
+        <dt class="muted">IR version</dt>
+        <dd>{irVersion}</dd>
+        <dt class="muted">Inputs</dt>
+        <dd class="mono">{signature(inputs)}</dd>
+        <dt class="muted">Outputs</dt>
+        <dd class="mono">{signature(outputs)}</dd>
+        <dt class="muted">Warnings</dt>
+        <dd>{warnings.length || 'None'}</dd>
+      </dl>
+      <Capped items={warnings} step={10}>
+        {(shown) =>
+          shown.map((warning) => (
+            <p key={warning} class="notice warn">
+              {warning}
+            </p>
+          ))
+        }
+      </Capped>
+    </Card>
+  );
+}
+
+export function Convert({ original, model, settings, conversion, onSettings, onModel }: Props) {
+  return (
+    <>
+      <Opsets
+        opsets={model.info.opsets}
+        value={settings.opset}
+        onChange={(opset) => onSettings({ ...settings, opset })}
+      />
+      <div class="columns">
+        <InputEditor original={original} onChange={onModel} />
+        <Snippet model={model} settings={settings} />
+      </div>
+      {conversion && <Result model={model} settings={settings} conversion={conversion} />}
+      {conversion && <Operators title="Operators after conversion" operators={conversion.report.operators} />}
+    </>
+  );
+}

@@ -54,7 +54,12 @@ async function measure(page: Page, path: string): Promise<number[]> {
   await view.getByRole('list', { name: 'Became' }).getByRole('button').first().click();
   await view.getByRole('list', { name: 'Came from' }).waitFor();
   await settled();
-  return [toGraph, toUnfold, whileOpening, await longestTask()];
+  const inUse = await longestTask();
+
+  // A figure of 0 means something only if a long task would have been seen.
+  await page.evaluate('setTimeout(() => { for (const end = performance.now() + 60; performance.now() < end; ); })');
+  await page.waitForFunction(() => Reflect.get(globalThis, 'longTasks').length > 0);
+  return [toGraph, toUnfold, whileOpening, inUse];
 }
 
 export async function timeGraphs(filters: string[]): Promise<void> {

@@ -86,7 +86,7 @@ test('modules start folded, and unfold in place', async (t) => {
 
   const before = await centreOf(canvas.locator('[data-key$="net.middle"] > .graph-body').last());
   await box('+ net.middle').click();
-  assert.deepEqual((await titles()).slice(2, 5), ['− net.middle', '+ 0', '+ 1']);
+  assert.deepEqual((await titles()).slice(2, 5), ['− net.middle', '+ middle.0', '+ middle.1']);
   const after = await centreOf(picked.locator('.graph-handle'));
   assertNear(after.x, before.x, 1);
   assertNear(after.top, before.top, 1);
@@ -187,14 +187,22 @@ test('unsupported nodes are marked and found, and say why there is no ONNX graph
 });
 
 test('a control-flow node unfolds to its subgraphs', async (t) => {
-  const { titles, canvas, button } = await openGraph(t, join(fixtures, 'samples/torch-2.16/cond.pt2'));
+  const { titles, box } = await openGraph(t, join(fixtures, 'samples/torch-2.16/cond.pt2'));
   const folded = await titles();
-  const cond = canvas.locator('.graph-node[data-unfolded=false]');
-  const held = Number((await cond.textContent())?.match(/cond(\d+) nodes/)?.[1]);
-  await cond.click();
-  await button('Fit').click();
-  assert.ok(held >= 2);
-  assert.equal((await titles()).length, folded.length + held);
+  await box('+ higher_order::cond').click();
+  const added = (await titles()).filter((title) => !folded.includes(title));
+  assert.deepEqual(added, ['− higher_order::cond', 'linear', 'sin', 'mul']);
+});
+
+test('a layout can be cancelled, and started again', async (t) => {
+  const page = await openPage(t);
+  // The worker never gets its script, so the layout lasts until it is cancelled.
+  await page.route('**/layout.worker*', () => {}, { times: 1 });
+  await pick(page, join(fixtures, 'api/markup.pt2'));
+  const view = await openTab(page, 'Graph');
+  await view.getByRole('button', { name: 'Cancel' }).click();
+  await view.getByRole('button', { name: 'Draw the graph' }).click();
+  assert.match((await view.locator('.graph-output').textContent()) ?? '', /^<img src=x onerror.*>\\u001b\[31m\\u202e/);
 });
 
 test('names that hold markup stay text in the view and in the saved file', async (t) => {

@@ -36,7 +36,17 @@ export function NodeLinks({ title, nodes, onShow }: { title: string; nodes: Grap
     <Section title={title} rows={nodes}>
       {({ name, operator }) => (
         <>
-          <button type="button" class="graph-link" onClick={() => onShow(nodeKey(name))}>
+          <button
+            type="button"
+            class="graph-link"
+            onClick={({ currentTarget }) => {
+              // The link goes away, and the focus must not go with it.
+              const panel = currentTarget.closest('section');
+              panel?.focus({ preventScroll: true });
+              panel?.scrollTo(0, 0);
+              onShow(nodeKey(name));
+            }}
+          >
             {printable(operator)}
           </button>
           <span class="muted">{printable(name)}</span>

@@ -61,7 +61,7 @@ export function GraphView({ model, opset }: { model: OpenModel; opset: number })
 
   return (
     <div class="graph stack">
-      <div class="row">
+      <div class="row graph-tools">
         <Segmented<Side>
           label="Graph to show"
           choices={{ source: format === 'onnx' ? 'File' : 'ATen', onnx: 'ONNX' }}
@@ -72,7 +72,7 @@ export function GraphView({ model, opset }: { model: OpenModel; opset: number })
           <input
             type="search"
             aria-label="Search the graph"
-            placeholder="Node, operator or module"
+            placeholder="Find a node, operator or module"
             value={query}
             onInput={({ currentTarget }) => setQuery(currentTarget.value)}
             onKeyDown={({ key, shiftKey }) => key === 'Enter' && step(found, shiftKey ? -1 : 1)}

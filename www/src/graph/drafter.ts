@@ -14,7 +14,7 @@ export class Drafter {
   /** The question before must be answered or cancelled. */
   async ask(question: Question, signal: AbortSignal): Promise<Reply & { items: Item[] }> {
     const request = this.#worker ? question : { ...question, ...this.graph, outputNames: this.outputNames };
-    this.#worker ??= new Worker(new URL('./worker.ts', import.meta.url), { type: 'module' });
+    this.#worker ??= new Worker(new URL('./layout.worker.ts', import.meta.url), { type: 'module' });
     const worker = this.#worker;
     const answered = new AbortController();
     try {

@@ -38,7 +38,7 @@ const columns = (text: string) => text.length + (text.match(/[\u2e80-\ud7ff\uff0
 
 export function sizeOf({ title, lines, warning }: Label): { width: number; height: number } {
   const below = warning ? [...lines, warning] : lines;
-  const widest = Math.max(columns(title) * CHARACTER, ...below.map((line) => columns(line) * SMALL_CHARACTER));
+  const widest = Math.max((columns(title) + 1) * CHARACTER, ...below.map((line) => columns(line) * SMALL_CHARACTER));
   return {
     width: Math.max(96, 2 * Math.ceil(widest / 2) + 24),
     height: HEADER + (below.length > 0 ? below.length * LINE + 8 : 0),
@@ -60,7 +60,9 @@ export function labelsOf(graph: Graph, items: Item[]) {
     const warning = unsupported === 0 ? undefined : isItself ? '⚠ unsupported' : `⚠ ${unsupported} unsupported`;
     const contents = held > 0 ? [counted(held, 'node')] : [];
     if (kind === 'module') {
-      return { title: shortened(item.title) + (index > 1 ? ` (${index})` : ''), lines: contents, warning };
+      // A bare number, as in a list of layers, says little.
+      const title = /^\d+$/.test(item.title) ? module.split('.').slice(-2).join('.') : item.title;
+      return { title: shortened(title) + (index > 1 ? ` (${index})` : ''), lines: contents, warning };
     }
     if (!node) {
       const type = values.get((kind === 'input' ? graph.inputs : graph.outputs)[index] ?? '')?.type;
@@ -78,5 +80,11 @@ export function labelsOf(graph: Graph, items: Item[]) {
     ];
     return { title: shortened(item.title.replace(/^aten::/, '')), lines, category: categoryOf(item.title), warning };
   }
-  return { labelOf, shapeOf };
+
+  /** There is room for one below a box, so the longest stands for those that differ. */
+  function shapesOf(names: string[]): string {
+    const [longest = '', ...others] = [...new Set(names.map(shapeOf))].sort((a, b) => b.length - a.length);
+    return others.length > 0 ? `${longest} and more` : longest;
+  }
+  return { labelOf, shapesOf };
 }

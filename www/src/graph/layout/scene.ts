@@ -44,7 +44,7 @@ const PORT: Block = { width: 2, height: 2 };
 /** Gives the function that lays out this tree, with the groups of some keys unfolded. */
 export function arranger(graph: Graph, tree: Tree): (unfolded: ReadonlySet<string>) => Scene {
   const { items } = tree;
-  const { labelOf, shapeOf } = labelsOf(graph, items);
+  const { labelOf, shapesOf } = labelsOf(graph, items);
   const linksIn = linksOf(tree);
   const childrenOf = new Map<number, number[]>();
   for (const [item, { parent }] of items.entries()) addTo(childrenOf, parent, item);
@@ -108,7 +108,8 @@ export function arranger(graph: Graph, tree: Tree): (unfolded: ReadonlySet<strin
     const offsets = spread(
       ends.map(({ from, to }, link) => ({ to, x: (at(passed, link).at(-1) ?? at(rows, from)).x })),
     );
-    const labelled = new Set<number>();
+    const leaving = new Map<number, string[]>();
+    for (const { from, value } of links) addTo(leaving, from, value);
     const routes = links.map((link, index) => {
       const { from, to } = at(ends, index);
       const [source, target] = [at(rects, from), at(rects, to)];
@@ -125,9 +126,9 @@ export function arranger(graph: Graph, tree: Tree): (unfolded: ReadonlySet<strin
         [end, at(rows, to).top],
         [end, link.to === BORDER ? height : target.y],
       ];
-      // There is room for one shape below a box.
-      const shape = link.from !== BORDER && exit === undefined && !labelled.has(from) ? shapeOf(link.value) : '';
-      if (shape) labelled.add(from);
+      // A box's first link carries the shapes of all.
+      const shape = link.from !== BORDER && exit === undefined ? shapesOf(leaving.get(link.from) ?? []) : '';
+      if (exit === undefined) leaving.delete(link.from);
       return { link, points, hasArrow: link.to !== BORDER && entry === undefined, shape };
     });
     const children = members.map((item, index) => {

@@ -136,7 +136,7 @@ test('a link is downloaded once, can be cancelled and tried again, and is named 
   const page = await openPage(t, '?model=/missing.pt2');
   assert.match(await page.getByRole('alert').innerText(), /could not fetch \/missing\.pt2: the server answered 404/);
   let requests = 0;
-  await page.route('**/convnet.pt2', (route) => (++requests > 1 ? route.continue() : undefined));
+  await page.route(`${server.url}samples/**`, (route) => (++requests > 1 ? route.continue() : undefined));
   await page.goto(`${server.url}dist/?model=${server.url}samples/torch-2.16/convnet.pt2`);
   await page.getByRole('button', { name: 'Cancel' }).click();
   await page.getByRole('button', { name: 'Try again' }).click();

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { type TestContext, test } from 'node:test';
 import type { BrowserContextOptions, Locator } from 'playwright-core';
-import { fixtures, temporaryFolder } from '../support/fixtures.ts';
+import { convnet, fixtures, temporaryFolder } from '../support/fixtures.ts';
 import { longNodes, writeOnnx } from '../support/onnx-file.ts';
 import { downloadBy, openTab, pick, region, servePage } from '../support/page.ts';
 
@@ -194,6 +194,30 @@ test('a control-flow node unfolds to its subgraphs', async (t) => {
   assert.deepEqual(added, ['− higher_order::cond', 'linear', 'sin', 'mul']);
 });
 
+test('the view keeps its state for another opset and other inputs', async (t) => {
+  const { page, canvas, find, camera, picked, rows, button, details } = await openGraph(t, convnet);
+  await find('conv2d');
+  await canvas.press('ArrowLeft');
+  const before = await camera();
+  await rows('Became');
+
+  const convert = await openTab(page, 'Convert');
+  await convert.getByLabel('Shape of x').fill('7, 3, 8, 8');
+  await convert.getByRole('button', { name: 'Apply' }).click();
+  await convert.getByRole('radio', { name: /^8/ }).press('Space');
+  await page
+    .getByRole('button', { name: /^Download ONNX opset 8/ })
+    .first()
+    .waitFor();
+  await openTab(page, 'Graph');
+  assert.equal(await picked.getAttribute('data-key'), 'node conv2d');
+  assert.deepEqual(await camera(), before);
+  await button('ONNX').click();
+  await canvas.getByText('7×3×8×8').waitFor();
+  await find('Conv_');
+  await details.getByText('float32 7 × 3 × 8 × 8').waitFor();
+});
+
 test('a layout can be cancelled, and started again', async (t) => {
   const page = await openPage(t);
   // The worker never gets its script, so the layout lasts until it is cancelled.
@@ -201,7 +225,7 @@ test('a layout can be cancelled, and started again', async (t) => {
   await pick(page, join(fixtures, 'api/markup.pt2'));
   const view = await openTab(page, 'Graph');
   await view.getByRole('button', { name: 'Cancel' }).click();
-  await view.getByRole('button', { name: 'Draw the graph' }).click();
+  await view.getByRole('button', { name: 'Try again' }).click();
   assert.match((await view.locator('.graph-output').textContent()) ?? '', /^<img src=x onerror.*>\\u001b\[31m\\u202e/);
 });
 

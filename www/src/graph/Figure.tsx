@@ -41,7 +41,15 @@ function BoxShape({ box, isPicked, isHit }: BoxProps) {
       {isBare && colour ? (
         <rect width={width} height={height} rx={radius} fill={colour} />
       ) : unfolded ? (
-        <rect class="graph-handle" width={width} height={height} rx={radius} fill={STROKE} fill-opacity={0.14} />
+        <rect
+          class="graph-handle"
+          width={width}
+          height={height}
+          rx={radius}
+          fill={TINT}
+          stroke={STROKE}
+          stroke-opacity={0.6}
+        />
       ) : (
         <rect
           class="graph-body"

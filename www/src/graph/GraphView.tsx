@@ -124,12 +124,13 @@ export function GraphView({ model, opset }: { model: OpenModel; opset: number })
         <div class="graph-status">
           {side === 'onnx' && !converted.graph ? (
             <Conversion converted={converted} />
-          ) : work.wasCancelled && !drawing ? (
-            <button type="button" onClick={explorer.redraw}>
-              Draw the graph
-            </button>
           ) : (
-            <Status work={work} doing="Laying out" failed="The graph could not be drawn" />
+            <Status
+              work={work}
+              doing="Laying out"
+              failed="The graph could not be drawn"
+              retry={drawing ? undefined : explorer.redraw}
+            />
           )}
         </div>
         {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, which takes the focus by keyboard. */}
@@ -168,10 +169,5 @@ function Conversion({ converted: { graph, reasons, opset, work, start } }: { con
       </div>
     );
   }
-  if (!work.wasCancelled) return <Status work={work} doing="Converting" failed="This model did not convert" />;
-  return (
-    <button type="button" onClick={start}>
-      Make the ONNX graph
-    </button>
-  );
+  return <Status work={work} doing="Converting" failed="This model did not convert" retry={start} />;
 }

@@ -27,7 +27,10 @@ export function opening(scene: Scene, view: Size): Camera {
   const [whole, first] = [fitted(scene, view), scene.boxes[0]];
   if (whole.scale >= READABLE_SCALE || !first) return whole;
   const scale = clamp(view.width / scene.width, READABLE_SCALE, 1);
-  return including({ x: (view.width - scene.width * scale) / 2, y: 0, scale }, first, view);
+  const top = { x: (view.width - scene.width * scale) / 2, y: 0, scale };
+  // Among many inputs side by side, the first may be far from anything else.
+  const group = scene.width > 4 * view.width && scene.boxes.find((box) => box.kind === 'module');
+  return group ? centred(top, group, view) : including(top, first, view);
 }
 
 /** Keeps the point (x, y) of the view where it is. */

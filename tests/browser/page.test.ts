@@ -21,7 +21,7 @@ test('a dropped model is described, and its download matches PyTorch', async (t)
   await drop(page, [convnet]);
   const box = await downloadButton(page).boundingBox();
   assert.ok(box && box.y + box.height <= (page.viewportSize()?.height ?? 0), 'the Download button is in view');
-  const facts = /torch\.export\s+PyTorch 2\.16.*Parameters\s+454\s+in 9 tensors.*FLOPs\s+28\.9 k\s+a run, at \w+ = 2/s;
+  const facts = /torch\.export\s+PyTorch 2\.16.*Parameters\s+454\s+in 9 tensors.*FLOPs\s+28\.9K\s+a run, at \w+ = 2/s;
   assert.match(await textOf(page, 'Facts'), facts);
   assert.match(await textOf(page, 'Inputs'), /x\s+float32\s+\w+ × 3 × 8 × 8/);
   assert.match(await textOf(page, 'Outputs'), /float32\s+\w+ × 5/);

@@ -33,7 +33,7 @@ export function Opsets({
 }) {
   const ranges = blockedRanges(opsets);
   return (
-    <Card title="Opset" aside={<span class="muted">Pick the newest that your runtime loads. 18 suits most.</span>}>
+    <Card title="Opset" aside={<span class="muted">18 suits most runtimes. Go lower for an old one.</span>}>
       <fieldset class="opsets" aria-label="Opset">
         {opsets.map(({ opset, converts }) => (
           <label key={opset} data-converts={converts}>

@@ -36,7 +36,7 @@ const siPrefixed = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
 
 function formatFlops(flops: number): string {
   const power = Math.min(Math.floor(Math.log10(Math.max(flops, 1)) / 3), 5);
-  return `${siPrefixed.format(flops / 1000 ** power)}${['', ' k', ' M', ' G', ' T', ' P'][power]}`;
+  return `${siPrefixed.format(flops / 1000 ** power)}${['', 'K', 'M', 'G', 'T', 'P'][power]}`;
 }
 
 function flopsNote({ flops, dynamicSizes, opsets }: ModelInfo): string {

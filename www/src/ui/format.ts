@@ -5,6 +5,7 @@ const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumSignif
 export const formatCount = (count: number) => compact.format(count);
 
 export function formatBytes(bytes: number): string {
+  if (bytes < 1e3) return `${bytes} bytes`;
   const [unit, size] = bytes >= 1e9 ? ['GB', 1e9] : bytes >= 1e6 ? ['MB', 1e6] : ['kB', 1e3];
   return `${Number((bytes / size).toPrecision(3))} ${unit}`;
 }

@@ -3,7 +3,7 @@ import { useMemo } from 'preact/hooks';
 import { formatShape } from '../ui/format.ts';
 import { CATEGORIES } from './categories.ts';
 import type { Drawing, Explorer } from './explorer.ts';
-import { counted, printable } from './labels.ts';
+import { counted, placeOf, printable } from './labels.ts';
 import { type GraphNode, type Item, nodeKey } from './tree.ts';
 
 const MAX_ROWS = 100;
@@ -128,7 +128,7 @@ export function Details({ explorer, drawing: { graph, items, unfolded }, item, c
         )}
         {parent && unfolded.includes(parent.key) && (
           <button type="button" onClick={() => explorer.toggle(parent.key)}>
-            Fold {printable(parent.title)}
+            Fold {printable(parent.kind === 'module' ? placeOf(parent, items) : parent.title)}
           </button>
         )}
       </div>
@@ -148,6 +148,7 @@ const KEYS = {
 export function Legend() {
   return (
     <>
+      <h2 class="visually-hidden">Help</h2>
       <p class="muted">Pick a node to see its attributes and shapes. Pick a module to unfold it.</p>
       <Section title="Controls" rows={Object.entries(KEYS)}>
         {([keys, action]) => (

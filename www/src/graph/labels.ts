@@ -45,6 +45,12 @@ export function sizeOf({ title, lines, warning }: Label): { width: number; heigh
   };
 }
 
+/** An item's module within its group. A bare number, as in a list of layers, says little without the list's name. */
+export function placeOf({ module, parent }: Item, items: Item[]): string {
+  const place = pathWithin(module, items[parent]?.module ?? '');
+  return /^\d+$/.test(place) ? module.split('.').slice(-2).join('.') : place;
+}
+
 export function labelsOf(graph: Graph, items: Item[]) {
   const values = new Map(graph.values.map((value) => [value.name, value]));
   const weights = new Set(graph.weights);
@@ -60,16 +66,14 @@ export function labelsOf(graph: Graph, items: Item[]) {
     const warning = unsupported === 0 ? undefined : isItself ? '⚠ unsupported' : `⚠ ${unsupported} unsupported`;
     const contents = held > 0 ? [counted(held, 'node')] : [];
     if (kind === 'module') {
-      // A bare number, as in a list of layers, says little.
-      const title = /^\d+$/.test(item.title) ? module.split('.').slice(-2).join('.') : item.title;
-      return { title: shortened(title) + (index > 1 ? ` (${index})` : ''), lines: contents, warning };
+      return { title: shortened(placeOf(item, items)) + (index > 1 ? ` (${index})` : ''), lines: contents, warning };
     }
     if (!node) {
       const type = values.get((kind === 'input' ? graph.inputs : graph.outputs)[index] ?? '')?.type;
       return { title: shortened(item.title), lines: [type ? `${kind}, ${type}` : kind] };
     }
     const own = node.inputs.filter((name) => weights.has(name));
-    const place = pathWithin(module, items[item.parent]?.module ?? '');
+    const place = placeOf(item, items);
     const lines = [
       ...(place ? [shortened(place, 32)] : []),
       ...own

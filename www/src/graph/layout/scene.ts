@@ -92,7 +92,7 @@ export function arranger(graph: Graph, tree: Tree): (unfolded: ReadonlySet<strin
         [0, bottom],
       ]),
     );
-    const above = (label ? HEADER : 0) + PADDING;
+    const above = (label ? HEADER : 0) + (entries.length > 0 ? ROW_GAP - 8 : PADDING);
     const height = Math.round(above + filled.height + (exits.length > 0 ? ROW_GAP : PADDING));
     const [dx, dy] = [(width - bounds.width) / 2 - bounds.x, above - filled.y];
     const moved = ({ x, top, bottom }: Upright) => ({ x: x + dx, top: top + dy, bottom: bottom + dy });

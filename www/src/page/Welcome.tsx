@@ -1,3 +1,4 @@
+import { DigitPad } from '../example/DigitPad.tsx';
 import { Card } from '../ui/Card.tsx';
 import { FileButton } from '../ui/FileButton.tsx';
 
@@ -28,6 +29,7 @@ export function Welcome({ onFiles }: { onFiles(files: [File, ...File[]]): void }
             <pre>{EXPORT_RECIPE}</pre>
           </Card>
         </div>
+        <DigitPad onOpen={(file) => onFiles([file])} />
       </div>
     </>
   );

@@ -4,6 +4,7 @@ import { gzipSync } from 'node:zlib';
 import { type BuildOptions, buildSync } from 'esbuild';
 import { setUpRust } from '../setup/rust.ts';
 import { root, run, say, toStderr } from '../setup/shell.ts';
+import { bundlePreview } from './preview.ts';
 import { buildWasm, generated, VARIANTS, type Variant } from './wasm.ts';
 
 export interface BuildMode {
@@ -48,6 +49,7 @@ export async function bundlePackage(): Promise<void> {
   bundle('node', { cli: './cli/main.ts' }, { banner: { js: '#!/usr/bin/env node' } });
   run(process.execPath, [join(root, 'node_modules/typescript/bin/tsc'), '--project', 'pkg'], toStderr);
   cpSync(join(generated, 'types.d.ts'), join(dist, 'types/generated/types.d.ts'));
+  await bundlePreview(dist);
   for (const variant of VARIANTS) {
     const wasm = join(dist, `${variant}.wasm`);
     copyFileSync(join(generated, variant, 'core_bg.wasm'), wasm);

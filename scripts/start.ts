@@ -1,8 +1,6 @@
-import { preview } from 'vite';
 import { buildingCommand } from './build/command.ts';
 import { type BuildMode, buildPackage } from './build/package.ts';
-import { buildPage, pageConfig } from './build/page.ts';
-import { ISOLATION_HEADERS } from './isolation.ts';
+import { buildPage, servePageIsolated } from './build/page.ts';
 
 const options = buildingCommand('start')
   .description('Sets up, builds, and serves the page on loopback.')
@@ -12,8 +10,5 @@ const options = buildingCommand('start')
 
 await buildPackage(options);
 await buildPage();
-const server = await preview({
-  ...pageConfig,
-  preview: { host: '127.0.0.1', port: options.port, headers: ISOLATION_HEADERS },
-});
+const server = await servePageIsolated(options.port);
 console.log(`lowtorch is at ${server.resolvedUrls?.local[0]}`);

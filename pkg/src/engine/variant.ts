@@ -11,9 +11,11 @@ export interface Variant {
   url: string;
 }
 
+export const hasRelaxedSimd = () => WebAssembly.validate(new Uint8Array(RELAXED_PROBE.flat()));
+
 /** Picks the wasm that this machine runs fastest. Bundlers find the files by these literal URLs. */
 export function detectVariant(): Variant {
-  return WebAssembly.validate(new Uint8Array(RELAXED_PROBE.flat()))
+  return hasRelaxedSimd()
     ? { name: 'relaxed', url: new URL('./relaxed.wasm', import.meta.url).href }
     : { name: 'plain', url: new URL('./plain.wasm', import.meta.url).href };
 }

@@ -58,7 +58,7 @@ export function DigitPad({ onOpen }: { onOpen(file: File): void }) {
   const error = guess.error ?? opening.error;
   return (
     <section class="card digit-example" aria-labelledby={id}>
-      <div class="row spread">
+      <div class="row digit-title">
         <h2 id={id}>No model at hand? Draw a digit</h2>
         <span class="muted" role="status">
           {best === undefined ? idle : <strong class="digit-guess">Looks like {best}</strong>}

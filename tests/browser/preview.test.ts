@@ -49,7 +49,7 @@ test('two previews keep apart, and names stay text', async (t) => {
   const page = await embed(t, preview(CONVNET, 'tab="graph"') + preview('api/markup.pt2'));
   const [first, second] = [page.locator('lowtorch-preview').first(), page.locator('lowtorch-preview').last()];
   assert.match(await run(second), /<img src=x onerror=alert\(1\)>.*2\.5/s);
-  await drawn(first, 'conv');
+  await drawn(first, 'features');
   await second.getByRole('tab', { name: 'Graph' }).click();
   await drawn(second, '<img');
   assert.equal(await page.locator('img').count(), 0);
@@ -90,7 +90,7 @@ test('removal ends the download and the worker of the graph', async (t) => {
   const { url } = await host(t, wide, { ignoresRanges: true, stallsAfter: 1e6 });
   const page = await embed(t, preview(url) + preview(CONVNET, 'tab="graph"'));
   await page.getByText('Reading the file').first().waitFor();
-  await drawn(page, 'conv');
+  await drawn(page, 'features');
   const worker = page.workers().find((worker) => worker.url().includes('preview-graph'));
   assert.ok(worker);
   await Promise.all([

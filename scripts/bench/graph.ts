@@ -40,6 +40,7 @@ async function measure(page: Page, path: string): Promise<number[]> {
   const settled = () => view.locator('.graph-panes[aria-busy=false]').waitFor();
   const unfoldAll = view.getByRole('button', { name: 'Unfold all' });
   const toUnfold = await unfoldAll.evaluate(async (button: HTMLButtonElement) => {
+    if (button.disabled) return 0;
     const start = performance.now();
     button.click();
     do await new Promise(requestAnimationFrame);

@@ -5,8 +5,10 @@ import type { BrowserContextOptions, Locator } from 'playwright-core';
 import { convnet, fixtures, temporaryFolder } from '../support/fixtures.ts';
 import { longNodes, writeOnnx } from '../support/onnx-file.ts';
 import { downloadBy, openTab, pick, region, servePage } from '../support/page.ts';
+import { serveSite } from '../support/preview.ts';
 
-const { openPage } = await servePage();
+const { openPage, browser } = await servePage();
+const embed = await serveSite(browser);
 const folder = temporaryFolder();
 const modules = join(fixtures, 'graph/modules.pt2');
 
@@ -92,6 +94,7 @@ test('modules start folded, and unfold in place', async (t) => {
   assertNear(after.top, before.top, 1);
 
   await button('Unfold all').click();
+  await settled();
   await button('Fit').click();
   assert.equal((await titles()).filter((title) => title === 'conv2d').length, 4);
   await button('Fold all').click();
@@ -166,6 +169,27 @@ test('the graph pans and zooms by mouse, touch and keys, and unfolds by keys', a
   assert.deepEqual((await titles()).slice(1, 5), ['− net.shared', 'conv2d', 'relu', 'add']);
   await canvas.press('n');
   assert.equal(await picked.getAttribute('data-key'), 'node conv2d');
+});
+
+test("in a preview, the wheel scrolls the host's page until the graph is clicked", async (t) => {
+  const page = await embed(
+    t,
+    '<lowtorch-preview src="graph/modules.pt2" tab="graph"></lowtorch-preview>',
+    'main { height: 3000px }',
+  );
+  const canvas = page.getByRole('application');
+  const camera = canvas.locator('.graph-camera');
+  const start = await camera.getAttribute('transform');
+  const position = { x: 20, y: 150 };
+  await canvas.hover({ position });
+  await page.mouse.wheel(0, 40);
+  await page.waitForFunction(() => scrollY === 40);
+  assert.equal(await camera.getAttribute('transform'), start);
+
+  await canvas.click({ position });
+  await page.mouse.wheel(0, 40);
+  await canvas.locator(`.graph-camera:not([transform="${start}"])`).waitFor();
+  assert.equal(await page.evaluate(() => scrollY), 40);
 });
 
 test('unsupported nodes are marked and found, and say why there is no ONNX graph', async (t) => {

@@ -1,3 +1,4 @@
+export { cast } from './cast.ts';
 export { type Conversion, type ConvertOptions, convert, convertToStream, type Destination } from './convert.ts';
 export { type ErrorCode, LowtorchError } from './error.ts';
 export type { ExternalData } from './external-data.ts';

@@ -1,12 +1,12 @@
 import { platform } from '#platform';
 import type { Results, SessionHandle, Task } from './engine/protocol.ts';
-import { describe, invalid, reasonOf } from './error.ts';
+import { describe, invalid } from './error.ts';
 import type { RawTensor, StepProfile, ValueInfo } from './generated/types.js';
 import { abortable, perform } from './job.ts';
 import { type ModelOptions, withModel } from './model.ts';
 import { checkOptions } from './options.ts';
 import type { Source } from './source.ts';
-import { fromRaw, Tensor, type TensorType, toRaw } from './tensor.ts';
+import { checkedTensor, fromRaw, Tensor, type TensorType, toRaw } from './tensor.ts';
 
 export interface SessionOptions extends ModelOptions {
   /** The default is one for each core, up to 8. `session.threads` says how many are used. */
@@ -47,15 +47,8 @@ function speedOf({ milliseconds, flops }: Omit<Speed, 'gflops'>): Speed {
 /** Frees the sessions that their owners forgot to release. */
 const forgotten = new FinalizationRegistry((id: number) => platform.engine.drop(id));
 
-/** Anything with a tensor's fields will do, such as a tensor of onnxruntime-web. */
 function rawFeed([name, value]: [string, Tensor]): [string, RawTensor] {
-  if (value?.type === undefined)
-    throw invalid(`the input ${describe(name)} must be a Tensor, but is ${describe(value)}.`);
-  try {
-    return [name, toRaw(new Tensor(value.type, value.data, value.dims))];
-  } catch (cause) {
-    throw invalid(`the input ${describe(name)}: ${reasonOf(cause)}.`);
-  }
+  return [name, toRaw(checkedTensor(value, `the input ${describe(name)}`))];
 }
 
 function byName(names: readonly string[], tensors: RawTensor[]): Record<string, Tensor> {

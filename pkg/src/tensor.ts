@@ -1,4 +1,4 @@
-import { describe, invalid } from './error.ts';
+import { describe, invalid, reasonOf } from './error.ts';
 import type { DType, RawTensor } from './generated/types.js';
 
 export type TensorType = DType;
@@ -30,6 +30,7 @@ type Accepted<T extends TensorType> = DataOf[T] | (T extends 'uint8' | 'float16'
 
 interface ArrayConstructorOf<T extends TensorType> {
   new (buffer: ArrayBufferLike, byteOffset?: number, length?: number): DataOf[T];
+  new (length: number): DataOf[T];
   readonly name: string;
 }
 
@@ -51,11 +52,17 @@ const ARRAYS: { [T in TensorType]: ArrayConstructorOf<T> } = {
 
 const ALTERNATIVES: Partial<Record<TensorType, string>> = { uint8: 'Uint8ClampedArray', float16: 'Float16Array' };
 
-function checkedData<T extends TensorType>(type: T, data: unknown): DataOf[T] {
+function constructorOf<T extends TensorType>(type: T): ArrayConstructorOf<T> {
   if (typeof type !== 'string' || !Object.hasOwn(ARRAYS, type)) {
     throw invalid(`${describe(type)} is not a tensor type. Use one of ${Object.keys(ARRAYS).join(', ')}.`);
   }
-  const array = ARRAYS[type];
+  return ARRAYS[type];
+}
+
+export const arrayOf = <T extends TensorType>(type: T, length: number) => new (constructorOf(type))(length);
+
+function checkedData<T extends TensorType>(type: T, data: unknown): DataOf[T] {
+  const array = constructorOf(type);
   if (ArrayBuffer.isView(data)) {
     // By tag, since `instanceof` fails on arrays from another realm.
     const { [Symbol.toStringTag]: tag, length } = data as Uint8Array;
@@ -90,6 +97,16 @@ export class Tensor<T extends TensorType = TensorType> {
   /** The number of elements. */
   get size(): number {
     return this.data.length;
+  }
+}
+
+/** Anything with a tensor's fields will do, such as a tensor of onnxruntime-web. `what` names it in an error. */
+export function checkedTensor(value: Pick<Tensor, 'type' | 'data' | 'dims'>, what: string): Tensor {
+  if (value?.type === undefined) throw invalid(`${what} must be a Tensor, but is ${describe(value)}.`);
+  try {
+    return new Tensor(value.type, value.data, value.dims);
+  } catch (cause) {
+    throw invalid(`${what}: ${reasonOf(cause)}.`);
   }
 }
 

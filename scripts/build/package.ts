@@ -44,8 +44,12 @@ export async function buildPackage({ quick = false, only }: BuildMode = {}): Pro
 /** Writes pkg/dist from the wasm that was built last. */
 export async function bundlePackage(): Promise<void> {
   rmSync(dist, { recursive: true, force: true });
-  bundle('browser', { browser: './index.ts', worker: './browser/worker.ts', thread: './browser/thread.ts' });
-  bundle('node', { node: './index.ts', 'node-thread': './node/thread.ts' });
+  // An entry and its NumPy files share a chunk, so that there is one Tensor and one LowtorchError.
+  const sharing = (chunkNames: string) => ({ splitting: true, chunkNames });
+  bundle('browser', { browser: './index.ts', numpy: './numpy/index.ts' }, sharing('tensor'));
+  bundle('node', { node: './index.ts', 'node-numpy': './numpy/index.ts' }, sharing('node-tensor'));
+  bundle('browser', { worker: './browser/worker.ts', thread: './browser/thread.ts' });
+  bundle('node', { 'node-thread': './node/thread.ts' });
   bundle('node', { cli: './cli/main.ts' }, { banner: { js: '#!/usr/bin/env node' } });
   run(process.execPath, [join(root, 'node_modules/typescript/bin/tsc'), '--project', 'pkg'], toStderr);
   cpSync(join(generated, 'types.d.ts'), join(dist, 'types/generated/types.d.ts'));

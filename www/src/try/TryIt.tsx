@@ -1,66 +1,89 @@
-import { InferenceSession, type Tensor } from 'lowtorch';
-import { useEffect, useRef } from 'preact/hooks';
-import { formatShape, formatValues } from '../ui/format.ts';
-import type { OpenModel } from '../ui/model.ts';
+import type { Profile } from 'lowtorch';
+import { useMemo, useState } from 'preact/hooks';
+import { type OpenModel, stemOf } from '../ui/model.ts';
 import { Status } from '../ui/Status.tsx';
 import { type Controls, useWork } from '../ui/work.ts';
+import { completeFeeds, gatherFiles } from './inputs/feeds.ts';
+import { useInputs } from './inputs/Inputs.tsx';
+import { Outputs, type Run } from './outputs/Outputs.tsx';
+import { ProfileView } from './ProfileView.tsx';
+import { useSession } from './session.ts';
 
-interface Run {
-  outputs: Record<string, Tensor>;
-  milliseconds: number;
-  isFirst: boolean;
-}
-
-function Result({ outputs, milliseconds, isFirst }: Run) {
+function Timing({ milliseconds, threads, isFirst }: Run) {
   return (
     <>
-      <p class="timing" role="status">
-        Ran in <strong>{milliseconds.toFixed(1)} ms</strong>
-        {isFirst && <span class="muted"> The first run is the slowest.</span>}
-      </p>
-      <table>
-        <tbody>
-          {Object.entries(outputs).map(([name, tensor]) => (
-            <tr key={name}>
-              <th scope="row">{name}</th>
-              <td class="muted">{formatShape(tensor.dims)}</td>
-              <td>{formatValues(tensor)}</td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
+      Ran in <strong>{milliseconds.toFixed(1)} ms</strong> on {threads} {threads === 1 ? 'thread' : 'threads'}.
+      {isFirst && <span class="muted"> The first run is the slowest.</span>}
     </>
   );
 }
 
-export function TryIt({ model }: { model: OpenModel }) {
-  const session = useRef<InferenceSession>(undefined);
-  const work = useWork<Run>();
-  const { busy, result, start } = work;
-  useEffect(() => () => void session.current?.release(), []);
+function Playground({ model }: { model: OpenModel }) {
+  const openSession = useSession(model);
+  const { setups, view: inputs } = useInputs(model.info.inputs);
+  const work = useWork<void>();
+  const [doing, setDoing] = useState('Running');
+  const [run, setRun] = useState<Run>();
+  const [profile, setProfile] = useState<Profile>();
 
-  async function run(controls: Controls): Promise<Run> {
-    const isFirst = !session.current;
-    session.current ??= await InferenceSession.create(model.source, { ...model.options, ...controls });
-    const feeds = await session.current.exampleInputs();
-    const begin = performance.now();
-    const outputs = await session.current.run(feeds, { signal: controls.signal });
-    return { outputs, milliseconds: performance.now() - begin, isFirst };
+  async function getReady(controls: Controls) {
+    // Before the model is loaded, so that a missing file is reported at once.
+    const { tensors, ...context } = await gatherFiles(setups, controls.signal);
+    const session = await openSession(controls);
+    controls.onProgress();
+    return { session, context, ...(await completeFeeds(session, setups, tensors, controls.signal)) };
   }
 
+  async function runModel(controls: Controls) {
+    setDoing('Running');
+    setProfile(undefined);
+    const { session, feeds, context, notes } = await getReady(controls);
+    const begin = performance.now();
+    const results = await session.run(feeds, { signal: controls.signal });
+    const milliseconds = performance.now() - begin;
+    const outputs = session.outputNames.map((name) => [name, results[name]]) as Run['outputs'];
+    setRun({ outputs, context, notes, milliseconds, threads: session.threads, isFirst: !run });
+  }
+
+  async function profileModel(controls: Controls) {
+    setDoing('Profiling');
+    const { session, feeds } = await getReady(controls);
+    setProfile(await session.profile(feeds, { signal: controls.signal }));
+  }
+
+  const isStale = work.busy || work.error !== undefined || work.wasCancelled === true;
   return (
-    <section class="card" aria-label="Try it">
-      <div class="row spread">
-        <div>
-          <h2>Try it</h2>
-          <p class="muted">Runs here, on the model's example inputs.</p>
+    <section class="stack try" aria-label="Try it">
+      <div class="stack try-actions">
+        <div class="row">
+          <button type="button" class="primary" onClick={() => work.start(runModel)}>
+            Run the model
+          </button>
+          <button type="button" onClick={() => work.start(profileModel)}>
+            Profile
+          </button>
+          <p role="status">
+            {work.wasCancelled && <span class="muted">Cancelled.</span>}
+            {!isStale && (run ? <Timing {...run} /> : <span class="muted">It runs here. Nothing is uploaded.</span>)}
+          </p>
         </div>
-        <button type="button" disabled={busy} onClick={() => start(run)}>
-          Run the model
-        </button>
+        <Status work={work} doing={doing} failed="The run failed" />
       </div>
-      <Status work={work} doing="Running" failed="The run failed" />
-      {result && <Result {...result} />}
+      {profile && <ProfileView profile={profile} />}
+      <div class="try-columns">
+        {inputs}
+        <div class="stack try-results" aria-busy={work.busy}>
+          {run && isStale && !work.busy && <p class="notice">These outputs are from an earlier run.</p>}
+          <Outputs run={run} stem={stemOf(model)} />
+        </div>
+      </div>
     </section>
   );
+}
+
+export function TryIt({ model }: { model: OpenModel }) {
+  const { inputs, method, externalData } = model.options;
+  // A new key starts afresh. A model whose `info` alone is replaced keeps its session.
+  const key = useMemo(() => Symbol(), [model.source, JSON.stringify(inputs), method, externalData]);
+  return <Playground key={key} model={model} />;
 }

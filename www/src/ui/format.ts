@@ -1,4 +1,4 @@
-import type { Tensor } from 'lowtorch';
+import { cast, type Tensor } from 'lowtorch';
 
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
 
@@ -14,9 +14,7 @@ export const formatShape = (dims: readonly (number | string)[]) => (dims.length 
 
 function leadingValues({ type, data }: Tensor, count: number): Iterable<number | bigint> {
   const head = data.slice(0, count);
-  if (type === 'float16') return new Float16Array(head.buffer);
-  if (type === 'bfloat16') return new Float32Array(Uint32Array.from(head as Uint16Array, (bits) => bits << 16).buffer);
-  return head;
+  return type.includes('float') ? cast({ type, data: head, dims: [head.length] }, 'float64').data : head;
 }
 
 export function formatValues(tensor: Tensor, count = 6): string {

@@ -3,7 +3,8 @@ import { useEffect, useRef, useState } from 'preact/hooks';
 
 export interface Controls {
   signal: AbortSignal;
-  onProgress(progress: Progress): void;
+  /** Without `progress`, the last stage is over. */
+  onProgress(progress?: Progress): void;
 }
 
 interface State<T> {

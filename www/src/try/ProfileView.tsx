@@ -1,0 +1,149 @@
+import type { Profile } from 'lowtorch';
+import { useMemo, useState } from 'preact/hooks';
+import { Segmented } from '../ui/Segmented.tsx';
+
+type Step = Profile['steps'][number];
+
+interface Group {
+  name: string;
+  milliseconds: number;
+  flops: number;
+  /** A kernel has none. */
+  parts: Map<string, Group>;
+}
+
+const ROWS_AT_ONCE = 30;
+
+/** Each step ends its path with its kernel, so that the parts of a module add up to it. */
+const PATHS = {
+  module: ({ module }: Step) => (module ? module.split('.') : []),
+  kernel: () => [],
+};
+
+function treeOf({ steps }: Profile, pathOf: (step: Step) => string[]): Group {
+  const empty = (name: string): Group => ({ name, milliseconds: 0, flops: 0, parts: new Map() });
+  const root = empty('');
+  for (const step of steps) {
+    const path = pathOf(step);
+    let group = root;
+    for (const [depth, name] of [...path, step.kernel].entries()) {
+      // A module may have the name of a kernel.
+      const key = depth < path.length ? name : `.${name}`;
+      const part = group.parts.get(key) ?? empty(name);
+      group.parts.set(key, part);
+      part.milliseconds += step.milliseconds;
+      part.flops += step.flops;
+      group = part;
+    }
+  }
+  return root;
+}
+
+/** Joins a module and its only submodule, as in encoder.layer. */
+function joined(group: Group): Group {
+  const [only] = group.parts.values();
+  return group.parts.size === 1 && only?.parts.size ? joined({ ...only, name: `${group.name}.${only.name}` }) : group;
+}
+
+const formatSpeed = ({ flops, milliseconds }: Pick<Group, 'flops' | 'milliseconds'>) =>
+  flops > 0 && milliseconds > 0 ? (flops / milliseconds / 1e6).toFixed(1) : '–';
+
+interface Props {
+  group: Group;
+  depth: number;
+  /** The time of the whole run. */
+  total: number;
+}
+
+const indent = (depth: number) => ({ paddingInlineStart: `${depth * 0.9}em` });
+
+function Row({ group, depth, total }: Props) {
+  const share = total > 0 ? group.milliseconds / total : 0;
+  const [isOpen, setOpen] = useState(share > 0.5);
+  return (
+    <>
+      <tr>
+        <th scope="row" style={indent(depth)}>
+          {group.parts.size > 0 ? (
+            <button type="button" class="try-fold" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
+              {group.name}
+            </button>
+          ) : (
+            <span class="try-kernel muted">{group.name}</span>
+          )}
+        </th>
+        <td class="try-bar">
+          <span class="share">
+            <span style={{ width: `${100 * share}%` }} />
+          </span>
+        </td>
+        <td class="number">{(100 * share).toFixed(0)}%</td>
+        <td class="number">{group.milliseconds.toFixed(2)}</td>
+        <td class="number">{formatSpeed(group)}</td>
+      </tr>
+      {isOpen && <Rows group={group} depth={depth + 1} total={total} />}
+    </>
+  );
+}
+
+function Rows({ group, depth, total }: Props) {
+  const [shown, setShown] = useState(ROWS_AT_ONCE);
+  const parts = [...group.parts].sort(([, a], [, b]) => b.milliseconds - a.milliseconds);
+  return (
+    <>
+      {parts.slice(0, shown).map(([key, part]) => (
+        <Row key={key} group={joined(part)} depth={depth} total={total} />
+      ))}
+      {parts.length > shown && (
+        <tr>
+          <td colSpan={5} style={indent(depth)}>
+            <button type="button" class="quiet" onClick={() => setShown(shown + ROWS_AT_ONCE)}>
+              Show more ({parts.length - shown} left)
+            </button>
+          </td>
+        </tr>
+      )}
+    </>
+  );
+}
+
+export function ProfileView({ profile }: { profile: Profile }) {
+  const [by, setBy] = useState<keyof typeof PATHS>('module');
+  const tree = useMemo(() => treeOf(profile, PATHS[by]), [profile, by]);
+  const { milliseconds, steps, gflops } = profile;
+  return (
+    <section class="card" aria-label="Profile">
+      <div class="row spread">
+        <div>
+          <h2>Where the time goes</h2>
+          <p class="try-note">
+            {milliseconds.toFixed(1)} ms in {steps.length} {steps.length === 1 ? 'step' : 'steps'}
+            {gflops > 0 && `, at ${formatSpeed(profile)} GFLOP/s`}.
+          </p>
+        </div>
+        <Segmented
+          label="Group the time"
+          choices={{ module: 'By module', kernel: 'By kernel' }}
+          value={by}
+          onChange={setBy}
+        />
+      </div>
+      <table class="try-profile">
+        <thead>
+          <tr>
+            <th scope="col">{by === 'module' ? 'Module' : 'Kernel'}</th>
+            <td class="try-bar" />
+            {['Share', 'ms', 'GFLOP/s'].map((title) => (
+              <th key={title} scope="col" class="number">
+                {title}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          <Rows group={tree} depth={0} total={milliseconds} />
+        </tbody>
+      </table>
+    </section>
+  );
+}

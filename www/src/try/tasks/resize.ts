@@ -1,0 +1,47 @@
+// Antialiased resizing that gives Pillow's result, which most models were trained on. A canvas differs by browser.
+
+import type { Preset } from '../presets.ts';
+import type { Pixels } from '../tensors.ts';
+
+const FILTERS = {
+  bilinear: { radius: 1, weigh: (x: number) => Math.max(1 - x, 0) },
+  bicubic: {
+    radius: 2,
+    weigh: (x: number) => (x < 1 ? (1.5 * x - 2.5) * x * x + 1 : x < 2 ? ((2.5 - 0.5 * x) * x - 4) * x + 2 : 0),
+  },
+};
+
+/** An axis is resized to `resized`, of which `length` pixels from `start` are kept. */
+export interface Span {
+  resized: number;
+  start: number;
+  length: number;
+}
+
+/** Resizes the rows and makes them the columns, so that a second call does the other axis and turns the image back. */
+function resizeRows({ width, height, data }: Pixels, span: Span, filter: Preset['filter']): Pixels {
+  const { radius, weigh } = FILTERS[filter];
+  const scale = width / span.resized;
+  const spread = Math.max(scale, 1);
+  const result = new Uint8ClampedArray(4 * span.length * height).fill(255);
+  for (let x = 0; x < span.length; x++) {
+    const centre = (span.start + x + 0.5) * scale;
+    const first = Math.max(Math.round(centre - radius * spread), 0);
+    const count = Math.min(Math.round(centre + radius * spread), width) - first;
+    const weights = new Float64Array(count).map((_, tap) => weigh(Math.abs(first + tap + 0.5 - centre) / spread));
+    const total = weights.reduce((sum, weight) => sum + weight);
+    for (let y = 0; y < height; y++) {
+      for (let channel = 0; channel < 3; channel++) {
+        const from = 4 * (y * width + first) + channel;
+        let sum = 0;
+        for (let tap = 0; tap < count; tap++) sum += (weights[tap] as number) * (data[from + 4 * tap] as number);
+        result[4 * (x * height + y) + channel] = Math.round(sum / total);
+      }
+    }
+  }
+  return { width: height, height: span.length, data: result };
+}
+
+export function resize(image: Pixels, across: Span, down: Span, filter: Preset['filter']): Pixels {
+  return resizeRows(resizeRows(image, across, filter), down, filter);
+}

@@ -12,6 +12,7 @@ function beside(workers: Record<string, string>): Plugin {
     name: 'beside',
     setup(bundler) {
       bundler.onResolve({ filter: /^lowtorch$/ }, () => ({ path: './browser.js', external: true }));
+      bundler.onResolve({ filter: /^lowtorch\/numpy$/ }, () => ({ path: './numpy.js', external: true }));
       bundler.onLoad({ filter: /\.tsx?$/ }, ({ path }) => {
         const contents = readFileSync(path, 'utf8').replace(WORKER, (_, stem: string) => {
           const entry = join(dirname(path), stem);

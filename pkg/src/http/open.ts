@@ -13,7 +13,10 @@ export type Spill = (held: Blob, rest: AsyncIterable<Uint8Array>) => Promise<Rea
 
 /** A browser needs no `spill`, since it moves large Blobs to disk itself. */
 async function download(file: RemoteFile, response: Response, spill: Spill | undefined): Promise<Reader> {
-  const chunks = file.chunksOf(file.check(response));
+  file.check(response);
+  // The browser does this off the main thread.
+  if (!spill && !file.isWatched) return blobReader(await response.blob().catch((cause) => file.fail(cause)));
+  const chunks = file.chunksOf(response);
   const parts: Blob[] = [];
   let loose: Uint8Array<ArrayBuffer>[] = [];
   let size = 0;

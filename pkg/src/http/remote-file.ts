@@ -19,6 +19,10 @@ export class RemoteFile {
     opening.signal?.addEventListener('abort', this.#abort);
   }
 
+  get isWatched(): boolean {
+    return this.#opening.onProgress !== undefined;
+  }
+
   /** Ends what is still in flight. */
   close(): void {
     this.#opening.signal?.removeEventListener('abort', this.#abort);

@@ -35,21 +35,23 @@ const usage = (from: string, model: string) => `
     return Object.values(outputs).map((tensor) => tensor.data.join()).join();
   }`;
 
-/** A page that works out the answer twice: by itself, and in a worker of its own. */
-function writeSite(name: string, from: string): void {
+/** A page that works out the answer twice: by itself, and in a worker of its own. It has a preview too. */
+function writeSite(name: string, from: string, preview: string): void {
   write(`${name}-usage.js`, usage(from, '/model.pt2'));
   write(`${name}-worker.js`, `import { answer } from './${name}-usage.js'; answer().catch(String).then(postMessage);`);
   write(
     `${name}.html`,
-    `<script type="module">
+    `<lowtorch-preview src="/model.pt2" tab="graph"></lowtorch-preview>
+    <script type="module">
+      import '${preview}';
       import { answer } from './${name}-usage.js';
       new Worker(new URL('./${name}-worker.js', import.meta.url), { type: 'module' }).onmessage = async ({ data }) =>
         document.body.append(Object.assign(document.createElement('output'), { value: data + ' ' + await answer().catch(String) }));
     </script>`,
   );
 }
-writeSite('plain', './node_modules/lowtorch/pkg/dist/browser.js');
-writeSite('index', 'lowtorch');
+writeSite('plain', './node_modules/lowtorch/pkg/dist/browser.js', './node_modules/lowtorch/pkg/dist/preview.js');
+writeSite('index', 'lowtorch', 'lowtorch/preview');
 
 const browser = await launch();
 after(() => browser.close());
@@ -57,7 +59,8 @@ after(() => browser.close());
 async function checkSite(url: string): Promise<void> {
   const page = await browser.newPage();
   await page.goto(url);
-  assert.equal(await page.locator('output').innerText(), `${ANSWER} ${ANSWER}`);
+  assert.equal(await page.locator('body > output').innerText(), `${ANSWER} ${ANSWER}`);
+  await page.locator('.graph-canvas svg').getByText('<img').first().waitFor();
   await page.close();
 }
 
@@ -74,7 +77,7 @@ test('Node imports it, and it exports only the public API', () => {
     'main.js',
     `${usage('lowtorch', 'public/model.pt2')} console.log(await answer(), Object.keys(await import('lowtorch')).join());`,
   );
-  const names = 'InferenceSession,LowtorchError,Tensor,convert,convertToStream,inspect';
+  const names = 'InferenceSession,LowtorchError,Tensor,convert,convertToStream,inspect,inspectWeights';
   assert.equal(run(process.execPath, 'main.js'), `${ANSWER} ${names}\n`);
 });
 
@@ -86,6 +89,10 @@ test('its command is installed', () => {
 
 test('its types check, and catch mistakes', () => {
   const mistakes = `
+    import 'lowtorch/preview';
+    document.createElement('lowtorch-preview').tab = 'graph';
+    // @ts-expect-error
+    document.createElement('lowtorch-preview').theme = 'blue';
     // @ts-expect-error
     new Tensor('int64', new Float32Array(1));
     // @ts-expect-error

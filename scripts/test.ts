@@ -6,6 +6,7 @@ import { type BuildMode, buildPackage } from './build/package.ts';
 import { buildPage } from './build/page.ts';
 import { cargoEnvironment, VARIANTS, type Variant } from './build/wasm.ts';
 import { setUpBrowser } from './setup/browser.ts';
+import { setUpFirefox } from './setup/firefox.ts';
 import { WASM_TARGET } from './setup/rust.ts';
 import { attempt, output, root, runAll } from './setup/shell.ts';
 
@@ -33,6 +34,7 @@ const PARTS: Record<string, (mode: BuildMode) => boolean> = {
   browser: () => {
     // Once here, and not by several test files at the same time.
     setUpBrowser();
+    setUpFirefox();
     return nodeTests('tests/browser');
   },
 };

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { chromium } from 'playwright-core';
 import which from 'which';
-import { attempt, fail, run, say, toStderr } from './shell.ts';
+import { installDebianPackage, isRoot } from './debian.ts';
+import { attempt, fail, say, toStderr } from './shell.ts';
 
 const NAMES = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable'];
 
@@ -11,17 +12,10 @@ function installed(): string | undefined {
 }
 
 function install(): void {
-  const isRoot = process.getuid?.() === 0;
   say("no Chromium on PATH: installing Playwright's");
   const libraries = isRoot ? ['--with-deps'] : [];
   if (attempt('playwright-core', ['install', '--no-shell', ...libraries, 'chromium'], toStderr)) return;
-  if (!isRoot || !which.sync('apt-get', { nothrow: true })) return;
-  say("installing Debian's chromium package");
-  run('apt-get', ['update', '-qq'], toStderr);
-  run('apt-get', ['install', '-y', '-qq', '--no-install-recommends', 'chromium'], {
-    ...toStderr,
-    env: { ...process.env, DEBIAN_FRONTEND: 'noninteractive' },
-  });
+  installDebianPackage('chromium');
 }
 
 /** The path of a Chromium, which is installed if there is none. */

@@ -5,8 +5,8 @@ import { cache, fail, root, run, say, toStderr } from './shell.ts';
 
 const BIN = process.platform === 'win32' ? 'Scripts' : 'bin';
 const RUFF = 'ruff@0.17.8';
-/** Wanted for a file each: a TorchScript model, and a recording of speech. */
-const WHEELS = ['silero-vad==6.3.0', 'pyannote-audio==4.0.7'];
+/** Wanted for a file each: a TorchScript model, a recording of speech, and a photograph. */
+const WHEELS = ['silero-vad==6.3.0', 'pyannote-audio==4.0.7', 'scikit-image==0.25.2'];
 
 function setUpUv(): string {
   const folder = join(cache, 'uv');

@@ -38,11 +38,11 @@ function layOnWhite({ data }: Pixels): boolean {
   return found;
 }
 
-/** By the weights of ITU-R 601. */
+/** By the weights of ITU-R 601, in the fixed point of Pillow. */
 function turnGrey({ data }: Pixels): void {
   for (let at = 0; at < data.length; at += 4) {
-    const grey = 0.299 * (data[at] as number) + 0.587 * (data[at + 1] as number) + 0.114 * (data[at + 2] as number);
-    data[at] = data[at + 1] = data[at + 2] = grey;
+    const grey = 19595 * (data[at] as number) + 38470 * (data[at + 1] as number) + 7471 * (data[at + 2] as number);
+    data[at] = data[at + 1] = data[at + 2] = (grey + 0x8000) >> 16;
   }
 }
 

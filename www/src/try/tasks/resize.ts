@@ -11,6 +11,9 @@ const FILTERS = {
   },
 };
 
+/** Weights are fixed-point numbers, as in Pillow, so that halves round the same way. */
+const WEIGHT_BITS = 22;
+
 /** An axis is resized to `resized`, of which `length` pixels from `start` are kept. */
 export interface Span {
   resized: number;
@@ -28,14 +31,15 @@ function resizeRows({ width, height, data }: Pixels, span: Span, filter: Preset[
     const centre = (span.start + x + 0.5) * scale;
     const first = Math.max(Math.round(centre - radius * spread), 0);
     const count = Math.min(Math.round(centre + radius * spread), width) - first;
-    const weights = new Float64Array(count).map((_, tap) => weigh(Math.abs(first + tap + 0.5 - centre) / spread));
-    const total = weights.reduce((sum, weight) => sum + weight);
+    const exact = new Float64Array(count).map((_, tap) => weigh(Math.abs(first + tap + 0.5 - centre) / spread));
+    const total = exact.reduce((sum, weight) => sum + weight);
+    const weights = Int32Array.from(exact, (weight) => Math.round((weight / total) * 2 ** WEIGHT_BITS));
     for (let y = 0; y < height; y++) {
       for (let channel = 0; channel < 3; channel++) {
         const from = 4 * (y * width + first) + channel;
-        let sum = 0;
+        let sum = 1 << (WEIGHT_BITS - 1);
         for (let tap = 0; tap < count; tap++) sum += (weights[tap] as number) * (data[from + 4 * tap] as number);
-        result[4 * (x * height + y) + channel] = Math.round(sum / total);
+        result[4 * (x * height + y) + channel] = sum >> WEIGHT_BITS;
       }
     }
   }

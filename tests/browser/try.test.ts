@@ -1,0 +1,236 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { type TestContext, test } from 'node:test';
+import { cast, Tensor } from 'lowtorch';
+import { readNpz, writeNpy } from 'lowtorch/numpy';
+import type { Locator } from 'playwright-core';
+import { fixtures } from '../support/fixtures.ts';
+import { drop, region, servePage } from '../support/page.ts';
+import { chooseFile, give, inputCard, openToTry, outputCard, press, rankingOf, runAndSave } from '../support/try.ts';
+
+const { openPage } = await servePage();
+const path = (name: string) => join(fixtures, 'try', name);
+const expected = readNpz(readFileSync(path('expected.npz')));
+const numbers = (tensor?: Tensor) => [...cast(tensor as Tensor, 'float64').data];
+const upload = (name: string, content: string | Uint8Array) => ({ name, mimeType: '', buffer: Buffer.from(content) });
+const says = (scope: Locator, text: string | RegExp) => scope.getByText(text).waitFor();
+const SENTENCE = 'The Cats sat on the mat.';
+
+async function open(t: TestContext, model: string) {
+  const page = await openPage(t, '', { viewport: { width: 1280, height: 1000 } });
+  await openToTry(page, path(model));
+  return page;
+}
+
+function assertClose(got: Tensor | undefined, name: string, tolerance: number) {
+  assert.deepEqual(got?.dims, expected[name]?.dims);
+  const wanted = numbers(expected[name]);
+  const worst = Math.max(...numbers(got).map((value, index) => Math.abs(value - (wanted[index] as number))));
+  assert.ok(worst <= tolerance, `${name} is off by ${worst}`);
+}
+
+async function assertRanks(card: Locator, name: string, labels: string[]) {
+  const all = numbers(expected[name]).map((probability, index) => ({ probability, label: labels[index] as string }));
+  const top = all.sort((a, b) => b.probability - a.probability).slice(0, 5);
+  const shown = await rankingOf(card, top[0]?.label as string);
+  const rounded = ({ label, probability }: (typeof top)[0]) => [label, probability.toFixed(3)];
+  assert.deepEqual(shown.map(rounded), top.map(rounded));
+}
+
+async function dropOn(card: Locator, file: string) {
+  const { x = 0, y = 0 } = (await card.boundingBox()) ?? {};
+  await drop(card.page(), [path(file)], { x: x + 30, y: y + 20 });
+}
+
+async function fill(scope: Locator, label: string | RegExp, value: string) {
+  await scope.getByRole('spinbutton', { name: label }).fill(value);
+  await scope.page().keyboard.press('Tab');
+}
+
+const bytesOf = (canvas: Locator) =>
+  canvas.evaluate((it: HTMLCanvasElement) => [...(it.getContext('2d')?.getImageData(0, 0, 14, 14).data ?? [])]);
+
+test('an image gives the classes, picture and mask of PyTorch, and a profile', async (t) => {
+  const page = await open(t, 'vision.pt2');
+  const input = inputCard(page, 'x');
+  assert.deepEqual(await input.getByRole('button').allInnerTexts(), ['Example', 'Random', 'Image', 'NumPy']);
+  await dropOn(input, 'photo.png');
+  await says(input, 'Resized from 70 × 45 to 24 × 16, and cropped to the middle 14 × 14.');
+  assertClose((await runAndSave(page)).pixels, 'imagenet', 1e-5);
+
+  const logits = outputCard(page, 'logits');
+  const labels = ['ant', 'bee, honeybee', '<i>cat</i>', 'dog', 'eel', 'fox', 'gnu'];
+  await chooseFile(logits, path('synsets.txt'));
+  await assertRanks(logits, 'classes', labels);
+  await chooseFile(logits, path('config.json'));
+  await assertRanks(
+    logits,
+    'classes',
+    labels.map((label) => label.toUpperCase()),
+  );
+  await chooseFile(logits, upload('labels.json', JSON.stringify([...labels, 'hen'])));
+  await says(logits, 'The file has 8 labels for 7 classes');
+  await assertRanks(logits, 'classes', labels);
+  await chooseFile(logits, path('tokenizer.json'));
+  await says(logits, 'tokenizer.json holds no labels');
+
+  const picture = outputCard(page, 'pixels');
+  await picture.getByLabel('Range').selectOption('ImageNet');
+  const regions = outputCard(page, 'regions');
+  const classes = numbers(expected.regions);
+  for (const index of new Set(classes)) {
+    await says(
+      regions,
+      `Class ${index} ${((100 * classes.filter((each) => each === index).length) / 196).toFixed(1)}%`,
+    );
+  }
+  const opacities = (await bytesOf(regions.getByRole('img', { name: 'The mask' }))).filter((_, at) => at % 4 === 3);
+  assert.deepEqual(
+    opacities,
+    classes.map((index) => (index ? 255 : 0)),
+  );
+  const bright = outputCard(page, 'bright');
+  await fill(bright, 'Threshold', '-0.25');
+  const above = numbers(expected.imagenet).filter((value, at) => at < 196 && value > -0.25);
+  await says(bright, `Above the threshold ${((100 * above.length) / 196).toFixed(1)}%`);
+  // The worker takes its tasks in order, so the picture has its new range by now.
+  assert.deepEqual(await bytesOf(picture.getByRole('img')), await bytesOf(input.getByRole('img')));
+
+  await press(page, 'Profile');
+  const profile = region(page, 'Profile');
+  await profile.getByRole('button', { name: 'features.0' }).waitFor();
+  await profile.getByRole('button', { name: 'head' }).waitFor();
+  await press(profile, 'By kernel');
+  await says(profile, /convolution/);
+});
+
+test('presets, orientation, transparency and grey give the pixels of Pillow', async (t) => {
+  const page = await open(t, 'vision.pt2');
+  const input = inputCard(page, 'x');
+  await give(input, 'Image', upload('broken.png', 'no image'));
+  await says(input, 'broken.png is not an image');
+  // Decoders of JPEG may differ by one level.
+  for (const [file, preset, name, tolerance] of [
+    ['photo.png', 'CLIP', 'clip', 1e-5],
+    ['turned.jpg', '−1 to 1', 'turned', 2.01 / 255],
+    ['clear.png', '0 to 1', 'clear', 1e-5],
+  ] as const) {
+    await chooseFile(input, path(file));
+    await input.getByLabel('Preset').selectOption(preset);
+    assertClose((await runAndSave(page)).pixels, name, tolerance);
+  }
+  await says(input, 'Transparent parts are white.');
+
+  await openToTry(page, path('grey.pt2'));
+  await says(input, 'uint8');
+  await give(input, 'Image', path('photo.png'));
+  await input.getByRole('spinbutton').last().fill('96');
+  await page.keyboard.press('Tab');
+  assertClose((await runAndSave(page)).seen, 'grey', 0);
+});
+
+test('text is tokenised, padded and truncated as by the tokenizers library', async (t) => {
+  const page = await open(t, 'text.pt2');
+  const input = inputCard(page, 'input_ids');
+  await give(input, 'Text', path('config.json'));
+  await says(input, 'config.json holds no tokenizer');
+  await chooseFile(input, upload('tokenizer.json', `\ufeff${readFileSync(path('tokenizer.json'))}`));
+  await assert.rejects(runAndSave(page), /Type some text for input_ids/);
+  await input.getByRole('textbox').fill(SENTENCE);
+  await says(input, '10 tokens, truncated to 7.');
+  assert.deepEqual((await runAndSave(page)).seen, expected.truncated);
+  await input.getByRole('textbox').fill('cats');
+  await says(input, '4 tokens, padded to 7.');
+  await says(inputCard(page, 'attention_mask'), 'Filled along with input_ids.');
+  assert.deepEqual((await runAndSave(page)).seen, expected.padded);
+  await assertRanks(
+    outputCard(page, 'logits'),
+    'next',
+    '[UNK] [CLS] [SEP] [PAD] the cat ##s sat on mat . <b>'.split(' '),
+  );
+
+  await openToTry(page, path('ranged.pt2'));
+  await says(input, /1 × [a-z]/);
+  await dropOn(input, 'tokenizer.json');
+  await input.getByRole('textbox').fill(SENTENCE);
+  assert.deepEqual((await runAndSave(page)).seen, expected.whole);
+  await input.getByRole('textbox').fill(SENTENCE.repeat(3));
+  await assert.rejects(runAndSave(page), /the size is 26.* to 16/);
+  await fill(input, /./, '7');
+  assert.deepEqual((await runAndSave(page)).seen, expected.truncated);
+
+  await press(input, 'Random');
+  await fill(input, /./, '16');
+  const seen = numbers((await runAndSave(page)).seen);
+  const [ids, others] = [new Set(seen.slice(0, 16)), seen.slice(16)];
+  assert.ok(ids.size > 1 && [...ids].every((id) => id >= 1 && id <= 6), `${[...ids]}`);
+  assert.deepEqual(others, [...Array(16).fill(1), ...Array(16).fill(0), ...Array(16).keys()]);
+});
+
+test('audio is mixed, resampled, fitted and normalised', async (t) => {
+  const page = await open(t, 'audio.pt2');
+  const input = inputCard(page, 'x');
+  await dropOn(input, 'photo.png');
+  await says(input, 'Drop an audio file or a .npy or .npz file on x.');
+  await give(input, 'Audio', upload('broken.wav', 'no sound'));
+  await says(input, 'broken.wav is not audio');
+  await chooseFile(input, path('tones.wav'));
+  await says(input, '0.05 s at 16000 Hz, padded with silence to 0.0625 s. Mixed from 2 channels to one.');
+  const [got, wanted] = [numbers((await runAndSave(page)).seen), numbers(expected.resampled)];
+  // A resampler rings where the sound starts and ends.
+  const errors = got.map((value, at) =>
+    at < 20 || (at >= 780 && at < 800) ? 0 : Math.abs(value - (wanted[at] as number)),
+  );
+  assert.ok(got.length === 1000 && Math.max(...errors) < 1e-3, `off by ${Math.max(...errors)}`);
+  await input.getByLabel('Sample rate').selectOption('32 kHz');
+  await input.getByLabel('Normalise').selectOption('Mean 0, variance 1');
+  assertClose(new Tensor('float32', (await runAndSave(page)).seen?.data as Float32Array), 'standard', 1e-4);
+});
+
+test('NumPy files fill the inputs, and every type of output shows its values', async (t) => {
+  const page = await open(t, 'mixed.pt2');
+  const input = inputCard(page, 'x');
+  assert.deepEqual((await runAndSave(page)).doubled, expected.example);
+  for (const file of ['named.npz', 'ordered.npz']) {
+    await give(input, 'NumPy', path(file));
+    await says(input, 'x: converted from float64 to float32. ids: converted from int32 to int64.');
+    for (const [name, tensor] of Object.entries(await runAndSave(page))) assert.deepEqual(tensor, expected[name]);
+  }
+  for (const name of ['half', 'brain']) {
+    const card = outputCard(page, name);
+    await press(card, 'Values');
+    await says(card, /From -1 to 3\.6\d+, with a mean of 1\.33/);
+    await press(card, 'Next');
+    const wanted = numbers(expected[name]).map((value) => `${Number(value.toPrecision(7))}`);
+    assert.deepEqual(await card.getByRole('cell').allInnerTexts(), wanted.slice(8));
+    assert.equal(await card.getByRole('rowheader').first().innerText(), '[1, 3]');
+  }
+  const large = await outputCard(page, 'large').getByRole('cell').allInnerTexts();
+  assert.deepEqual(
+    large,
+    [1n, 2n, 3n].map((id) => `${2n ** 62n + id}`),
+  );
+
+  await chooseFile(input, path('row.npy'));
+  assert.deepEqual(numbers((await runAndSave(page)).doubled), numbers(expected.doubled).slice(0, 5));
+  await says(region(page, 'Try it'), 'The example of ids has other sizes, so it got random values.');
+  await chooseFile(input, path('../numpy/version-1.npy'));
+  await says(input, /x takes \w+ × 5, but the array is 2 × 3 × 4/);
+  const ids = inputCard(page, 'ids');
+  await give(ids, 'NumPy', upload('ids.npy', writeNpy(new Tensor('float32', Float32Array.of(1.5)))));
+  await says(ids, "ids is int64, which cannot hold the array's value 1.5");
+});
+
+test('a long run is cancelled, and the next one works', async (t) => {
+  const page = await open(t, '../api/slow.pt2');
+  const input = inputCard(page, 'x');
+  await press(input, 'Random');
+  await fill(input, /./, '1500');
+  await press(page, 'Run the model');
+  await press(region(page, 'Try it'), 'Cancel');
+  await says(region(page, 'Try it'), 'Cancelled');
+  await fill(input, /./, '3');
+  const [output] = Object.values(await runAndSave(page));
+  assert.deepEqual(output?.dims, [3, 3]);
+});

@@ -1,0 +1,79 @@
+// Real models on real inputs, through the built page in Chromium.
+
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Page } from 'playwright-core';
+import { buildPage } from '../../scripts/build/page.ts';
+import { ISOLATION_HEADERS } from '../../scripts/isolation.ts';
+import { setUpOracle, setUpWheels } from '../../scripts/setup/python.ts';
+import { root, run as runProgram } from '../../scripts/setup/shell.ts';
+import { assertMatches, recordOf } from '../support/cases.ts';
+import { launch } from '../support/chromium.ts';
+import { exportModels, modelsFolder, sourceOf } from '../support/models.ts';
+import { serveWith } from '../support/server.ts';
+import { chooseFile, give, inputCard, openToTry, rankingOf, runAndSave } from '../support/try.ts';
+
+const SENTENCE = 'Zoë’s unflappable tabby naps in the café, 42 times a day!';
+/** "Chelsea" by Stefan van der Walt, CC0, which scikit-image ships. */
+const PHOTOGRAPH = 'skimage/data/chelsea.png';
+const folder = join(root, 'target/page-cases');
+const recorded = (name: string) => JSON.parse(readFileSync(join(folder, `${name}.json`), 'utf8'));
+
+async function compareRun(page: Page, model: string): Promise<string> {
+  const outputs = await runAndSave(page);
+  const share = assertMatches(recordOf(Object.keys(outputs), outputs), recorded(model).outputs);
+  return `matches, at ${(100 * share).toFixed(1)}% of the tolerance`;
+}
+
+/** By model. Each gives a line for the report, or throws. */
+const CHECKS: Record<string, (page: Page, photograph: string) => Promise<string>> = {
+  async resnet18(page, photograph) {
+    await give(inputCard(page, 'x'), 'Image', photograph);
+    const comparison = await compareRun(page, 'resnet18');
+    const card = page.getByRole('region', { name: /^Output / });
+    await chooseFile(card, join(folder, 'labels.txt'));
+    const [best] = await rankingOf(card, recorded('subject'));
+    assert.match(best?.label ?? '', /^(tabby|\w+ cat)$/);
+    return `sees "${best?.label}" with a probability of ${best?.probability.toFixed(3)}, and ${comparison}`;
+  },
+  async minilm(page) {
+    const card = inputCard(page, 'input_ids');
+    await give(card, 'Text', join(folder, 'tokenizer.json'));
+    await card.getByRole('textbox').pressSequentially(SENTENCE);
+    return `embeds typed text, and ${await compareRun(page, 'minilm')}`;
+  },
+};
+
+export async function run(filters: string[]): Promise<number> {
+  const isKept = (name: string) => filters.length === 0 || filters.some((part) => name.includes(part));
+  const checks = Object.entries(CHECKS).filter(([name]) => isKept(name));
+  if (checks.length === 0) throw new Error(`no model matches. The page suite has ${Object.keys(CHECKS).join(', ')}.`);
+  exportModels(Object.keys(CHECKS), { peer: false });
+  const photograph = join(setUpWheels(), PHOTOGRAPH);
+  runProgram(setUpOracle(), ['-m', 'conformance.page_cases', folder, photograph, SENTENCE], {
+    cwd: join(root, 'tests'),
+  });
+  await buildPage();
+  const server = await serveWith(ISOLATION_HEADERS, [join(root, 'www/dist')]);
+  const browser = await launch();
+  let failures = 0;
+  try {
+    for (const [name, check] of checks) {
+      const page = await browser.newPage();
+      try {
+        await page.goto(server.url);
+        await openToTry(page, join(modelsFolder, sourceOf(name)));
+        console.log(`${name} in the page ${await check(page, photograph)}`);
+      } catch (error) {
+        failures++;
+        console.log(`${name} in the page FAILED: ${(error as Error).message}`);
+      }
+      await page.close();
+    }
+  } finally {
+    await browser.close();
+    server.close();
+  }
+  return failures;
+}

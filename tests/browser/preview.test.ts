@@ -100,6 +100,25 @@ test('removal ends the download and the worker of the graph', async (t) => {
   ]);
 });
 
+test('removal frees the session', { timeout: 60_000 }, async (t) => {
+  const page = await embed(t, preview(CONVNET));
+  await page.evaluate(`{
+    const post = Worker.prototype.postMessage;
+    let session;
+    window.freed = new Promise((resolve) => {
+      Worker.prototype.postMessage = function (call, ...rest) {
+        if (call.task?.kind === 'run') session = call.task.session;
+        if (call.method === 'drop' && call.id === session) resolve(!document.querySelector('lowtorch-preview'));
+        post.call(this, call, ...rest);
+      };
+    });
+    undefined;
+  }`);
+  await run(page);
+  await page.evaluate(`document.querySelector('lowtorch-preview').remove()`);
+  assert.equal(await page.evaluate('freed'), true);
+});
+
 test('it can be imported twice and under Node, and lowtorch alone holds none of it', async (t) => {
   const page = await embed(t, preview(CONVNET));
   await page.evaluate(`import('/preview.js?again').then(() => {})`);

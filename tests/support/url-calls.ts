@@ -8,6 +8,12 @@ export async function inspected(url: string, size: number) {
   return { weights: weights.length, downloaded: seen.some(({ done }) => done === size) };
 }
 
+export const shallowNodes = async (url: string) => (await inspect(url, { shallow: true })).graph.nodes.length;
+
+export async function sizeByBlobUrl(url: string): Promise<number> {
+  return (await inspect(URL.createObjectURL(await (await fetch(url)).blob()))).size;
+}
+
 export const failure = (url: string) =>
   inspect(url).then(
     () => 'no failure',

@@ -26,6 +26,17 @@ export function testUrls(call: Call): void {
     assert.ok(server.bytes() < wide.length / 20);
   });
 
+  test('a shallow inspection reads only the two ends of the file', async (t) => {
+    const server = await host(t, wide);
+    assert.equal(await call('shallowNodes', server.url), 24);
+    assert.ok(server.requests.length <= 3);
+    assert.ok(server.bytes() < 400e3);
+  });
+
+  test('a blob: URL is a source', async (t) => {
+    assert.equal(await call('sizeByBlobUrl', (await host(t, wide)).url), wide.length);
+  });
+
   test('a file smaller than the first range is fetched once', async (t) => {
     const file = readFileSync(convnet);
     const server = await host(t, file);

@@ -125,8 +125,7 @@ test('presets, orientation, transparency and grey give the pixels of Pillow', as
   await openToTry(page, path('grey.pt2'));
   await says(input, 'uint8');
   await give(input, 'Image', path('photo.png'));
-  await input.getByRole('spinbutton').last().fill('96');
-  await page.keyboard.press('Tab');
+  await fill(input, /width/i, '96');
   assertClose((await runAndSave(page)).seen, 'grey', 0);
 });
 
@@ -157,7 +156,7 @@ test('text is tokenised, padded and truncated as by the tokenizers library', asy
   assert.deepEqual((await runAndSave(page)).seen, expected.whole);
   await input.getByRole('textbox').fill(SENTENCE.repeat(3));
   await assert.rejects(runAndSave(page), /the size is 26.* to 16/);
-  await fill(input, /./, '7');
+  await fill(input, /length/i, '7');
   assert.deepEqual((await runAndSave(page)).seen, expected.truncated);
 
   await press(input, 'Random');

@@ -1,5 +1,5 @@
 import type { Profile } from 'lowtorch';
-import { useMemo, useState } from 'preact/hooks';
+import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { Segmented } from '../ui/Segmented.tsx';
 
 type Step = Profile['steps'][number];
@@ -110,12 +110,14 @@ function Rows({ group, depth, total }: Props) {
 export function ProfileView({ profile }: { profile: Profile }) {
   const [by, setBy] = useState<keyof typeof PATHS>('module');
   const tree = useMemo(() => treeOf(profile, PATHS[by]), [profile, by]);
+  const heading = useRef<HTMLHeadingElement>(null);
+  useEffect(() => void heading.current?.scrollIntoView({ block: 'nearest' }), [profile]);
   const { milliseconds, steps, gflops } = profile;
   return (
     <section class="card" aria-label="Profile">
       <div class="row spread">
         <div>
-          <h2>Where the time goes</h2>
+          <h2 ref={heading}>Where the time goes</h2>
           <p class="try-note">
             {milliseconds.toFixed(1)} ms in {steps.length} {steps.length === 1 ? 'step' : 'steps'}
             {gflops > 0 && `, at ${formatSpeed(profile)} GFLOP/s`}.

@@ -1,8 +1,9 @@
-import type { Profile } from 'lowtorch';
+import { LowtorchError, type Profile } from 'lowtorch';
 import { useMemo, useState } from 'preact/hooks';
 import { type OpenModel, stemOf } from '../ui/model.ts';
 import { Status } from '../ui/Status.tsx';
 import { type Controls, useWork } from '../ui/work.ts';
+import { sizeLabels } from './inputs/choice.ts';
 import { completeFeeds, gatherFiles } from './inputs/feeds.ts';
 import { useInputs } from './inputs/Inputs.tsx';
 import { Outputs, type Run } from './outputs/Outputs.tsx';
@@ -19,9 +20,9 @@ function Timing({ milliseconds, threads, isFirst }: Run) {
 }
 
 function Playground({ model }: { model: OpenModel }) {
-  const openSession = useSession(model);
   const { setups, view: inputs } = useInputs(model.info.inputs);
   const work = useWork<void>();
+  const openSession = useSession(model, work.error);
   const [doing, setDoing] = useState('Running');
   const [run, setRun] = useState<Run>();
   const [profile, setProfile] = useState<Profile>();
@@ -51,6 +52,8 @@ function Playground({ model }: { model: OpenModel }) {
     setProfile(await session.profile(feeds, { signal: controls.signal }));
   }
 
+  const isRefused = work.error instanceof LowtorchError && work.error.code === 'INVALID_INPUT';
+  const hasSizes = setups.some(({ input, choice }) => sizeLabels(input, choice.kind).size > 0);
   const isStale = work.busy || work.error !== undefined || work.wasCancelled === true;
   return (
     <section class="stack try" aria-label="Try it">
@@ -68,6 +71,11 @@ function Playground({ model }: { model: OpenModel }) {
           </p>
         </div>
         <Status work={work} doing={doing} failed="The run failed" />
+        {isRefused && hasSizes && (
+          <p class="try-note">
+            If a size is out of range, set it on its input below. Text, sound and images are fitted to it.
+          </p>
+        )}
       </div>
       {profile && <ProfileView profile={profile} />}
       <div class="try-columns">

@@ -7,7 +7,7 @@ import { NumberField } from '../fields.tsx';
 import { LateStatus } from '../LateStatus.tsx';
 import { Plot } from '../Plot.tsx';
 import { TensorCard } from '../TensorCard.tsx';
-import { type Choice, kindOfFile, kindsFor, type Prepared, withFile } from './choice.ts';
+import { type Choice, kindOfFile, kindsFor, type Prepared, sizeLabels, withFile } from './choice.ts';
 import { prepare, type Setup } from './prepare.ts';
 import { AudioFields, FilePicker, ImageFields, TextField } from './Settings.tsx';
 
@@ -65,7 +65,6 @@ export function InputCard({ filledBy, onChange, onSize, onFill, ...setup }: Prop
   }
 
   const settings = { input, choice, onChange };
-  const dynamic = new Set(input.dims.filter((size) => typeof size === 'string'));
   return (
     <TensorCard side="Input" {...input} onFiles={take}>
       <Segmented
@@ -80,18 +79,16 @@ export function InputCard({ filledBy, onChange, onSize, onFill, ...setup }: Prop
       <div class="row try-fields">
         {kind === 'image' && <ImageFields {...settings} />}
         {kind === 'audio' && <AudioFields {...settings} />}
-        {kind !== 'example' &&
-          kind !== 'array' &&
-          Array.from(dynamic, (name) => (
-            <NumberField
-              key={name}
-              label={name}
-              min={1}
-              placeholder="Auto"
-              value={sizes.get(name)}
-              onChange={(size) => onSize(name, size)}
-            />
-          ))}
+        {Array.from(sizeLabels(input, kind), ([name, label]) => (
+          <NumberField
+            key={name}
+            label={label}
+            min={1}
+            placeholder="Auto"
+            value={sizes.get(name)}
+            onChange={(size) => onSize(name, size)}
+          />
+        ))}
       </div>
       {kind === 'random' && <p class="try-note">Each run draws new values.</p>}
       {refusal && <Failure title="This file does not suit the input" error={refusal} />}

@@ -116,6 +116,19 @@ export function kindOfFile({ name, type }: File): Kind | undefined {
   return /^(audio|video)\//.test(type) ? 'audio' : undefined;
 }
 
+/** The label of each dynamic size, by its name. An export names them s53 and the like, so their meaning is added. */
+export function sizeLabels({ dims }: ValueInfo, kind: Kind): Map<string, string> {
+  const layout = kind === 'image' ? imageLayout(dims) : undefined;
+  function meaningOf(axis: number): string {
+    if (kind === 'random') return `Axis ${axis}`;
+    if (layout) return axis === layout.height ? 'Height' : axis === layout.width ? 'Width' : 'Batch';
+    return axis === dims.length - 1 ? 'Length' : 'Batch';
+  }
+  const named = dims.flatMap((size, axis) => (typeof size === 'string' ? [[size, meaningOf(axis)] as const] : []));
+  if (kind === 'example' || kind === 'array') return new Map();
+  return new Map(named.map(([name, meaning]) => [name, /^[su]\d+$/.test(name) ? `${meaning} (${name})` : name]));
+}
+
 export function sized(input: ValueInfo, sizes: Sizes): ValueInfo {
   return { ...input, dims: input.dims.map((size) => (typeof size === 'string' ? (sizes.get(size) ?? size) : size)) };
 }

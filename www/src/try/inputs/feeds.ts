@@ -5,7 +5,7 @@ import { type Prepared, roleOf } from './choice.ts';
 import { prepare, type Setup } from './prepare.ts';
 
 /** What the outputs are shown against. */
-export type Context = Pick<Prepared, 'picture' | 'tokens'>;
+export type Context = Pick<Prepared, 'picture' | 'tokens' | 'waveform'>;
 
 type Tensors = Map<string, PlainTensor>;
 
@@ -18,12 +18,13 @@ export async function gatherFiles(setups: Setup[], signal: AbortSignal): Promise
   const given: Given = { tensors: new Map() };
   const open = new Set(setups.filter(({ choice }) => choice.kind === 'example').map(({ input }) => input.name));
   for (const setup of setups) {
-    const { feeds, missing, picture, tokens } = await prepare(setup, signal);
+    const { feeds, missing, picture, tokens, waveform } = await prepare(setup, signal);
     if (missing) throw new Error(`${missing} for ${setup.input.name}, or switch it to Example.`);
     for (const [name, tensor] of feeds)
       if (name === setup.input.name || open.has(name)) given.tensors.set(name, tensor);
     given.picture ??= picture;
     given.tokens ??= tokens;
+    given.waveform ??= waveform;
   }
   return given;
 }

@@ -64,6 +64,7 @@ export function viewsOf(name: string, tensor: PlainTensor, context: Context) {
     const isLikeInput = image && (image.channels === 3 || context.picture?.layout.channels === 1);
     if (mask && coversPicture(mask, context) && (isNamedMask || !isLikeInput)) return 'mask';
     if (image && (tensor.dims.length === 4 || image.channels === 3)) return 'image';
+    if (tensor.dims.at(-1) === context.waveform?.count) return 'values';
     if (!hasScores || /embed|hidden|pool|feature|state|box|audio|wav/i.test(name)) return 'values';
     return (tensor.dims.length >= 2 && scores.length === 2) || /logit|prob|class/i.test(name) ? 'classes' : 'values';
   }

@@ -77,7 +77,7 @@ test('Node imports it, and it exports only the public API', () => {
     'main.js',
     `${usage('lowtorch', 'public/model.pt2')} console.log(await answer(), Object.keys(await import('lowtorch')).join());`,
   );
-  const names = 'InferenceSession,LowtorchError,Tensor,convert,convertToStream,inspect,inspectWeights';
+  const names = 'InferenceSession,LowtorchError,Tensor,cast,convert,convertToStream,inspect,inspectWeights';
   assert.equal(run(process.execPath, 'main.js'), `${ANSWER} ${names}\n`);
 });
 

@@ -14,6 +14,13 @@ use crate::error::{Error, Result, bail, ensure};
 /// How long a job may keep the thread before it lets its driver see messages.
 const TIME_SLICE_MS: f64 = 25.0;
 
+/// For work that cannot pause, and after a kernel, which skips its work once its job is cancelled. The driver has
+/// given up on the job by then, so nobody sees the error.
+pub fn require_not_cancelled() -> Result<()> {
+    ensure!(!crate::kernels::is_cancelled(), Internal, "the job was cancelled");
+    Ok(())
+}
+
 /// One of the two files that a conversion writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]

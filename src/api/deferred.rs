@@ -1,7 +1,7 @@
 //! An ONNX model whose ranks or axes depend on its inputs. It is planned when it runs, and again when they change.
 
 use super::feeds::Inputs;
-use super::session::Planned;
+use super::session::{Planned, loading, total_bytes};
 use super::{InputSpec, Size};
 use crate::error::{Code, Result};
 use crate::host::Host;
@@ -32,7 +32,8 @@ pub struct Deferred {
 
 impl Deferred {
     pub async fn new(host: &Host, mut model: Box<Model>) -> Result<Deferred> {
-        model.load_weights(host).await?;
+        let bytes = total_bytes(&mut model.weights().map(|weight| weight.1));
+        loading(bytes, model.load_weights(host)).await?;
         Ok(Deferred { inputs: Inputs::declared(model.inputs()), model, given: Given::Shapes, latest: None })
     }
 

@@ -24,9 +24,10 @@ pub fn convert(environment: Environment, read: ReadOptions, write: WriteOptions)
     Job::new(environment, async move |host| {
         let opset = write.opset.unwrap_or(opset::DEFAULT_OPSET);
         opset::check_opset(opset)?;
+        let name = write.external_data_name.as_deref().unwrap_or(DEFAULT_EXTERNAL_DATA_NAME);
+        let external = onnx::ExternalData::new(name, write.use_external_data == Some(true))?;
         let mut graph = opsets::graph_at(&host, &Source::open(&host).await?, &read, opset).await?;
-        let external_name = write.external_data_name.as_deref().unwrap_or(DEFAULT_EXTERNAL_DATA_NAME);
-        let written = onnx::write(&host, &graph, opset, external_name).await?;
+        let written = onnx::write(&host, &graph, opset, external).await?;
         let mut seen = std::collections::BTreeSet::new();
         graph.warnings.retain(|warning| seen.insert(warning.clone()));
         Ok(Report {

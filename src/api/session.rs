@@ -11,10 +11,12 @@ use crate::error::{Code, Result, ensure, error};
 use crate::exec::{Plan, Profile, StepProfile};
 use crate::graph::Graph;
 use crate::host::{Environment, Host, Job};
-use crate::tensor::Tensor;
+use crate::tensor::{Constant, Tensor};
 
 /// Larger examples are not worth holding for the life of a session.
 const MAX_EXAMPLE_BYTES: u64 = 1 << 26;
+/// Wasm addresses 4.29 GB, and a run needs some of that.
+const MAX_WEIGHT_BYTES: u64 = 4_000_000_000;
 
 pub(super) struct Planned {
     inputs: Inputs,
@@ -23,8 +25,26 @@ pub(super) struct Planned {
 
 impl Planned {
     pub(super) async fn new(host: &Host, graph: Graph) -> Result<Planned> {
-        Ok(Planned { inputs: Inputs::of(host, &graph).await?, plan: Plan::new(host, graph).await? })
+        let (uses, inputs) = (graph.use_counts(), Inputs::of(host, &graph).await?);
+        let used = graph.values.iter().zip(uses).filter(|(_, uses)| *uses > 0);
+        let bytes = total_bytes(&mut used.filter_map(|(value, _)| value.fact.constant.as_ref()));
+        Ok(Planned { inputs, plan: loading(bytes, Plan::new(host, graph)).await? })
     }
+}
+
+pub(super) fn total_bytes(weights: &mut dyn Iterator<Item = &Constant>) -> u64 {
+    weights.map(Constant::byte_size).fold(0, u64::saturating_add)
+}
+
+/// Does `work`, which loads so many bytes of weights, unless they cannot fit.
+pub(super) async fn loading<T>(bytes: u64, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let needs = format!("the model needs at least {:.2} GB of memory for its weights", bytes as f64 / 1e9);
+    ensure!(
+        bytes <= MAX_WEIGHT_BYTES,
+        Limit,
+        "{needs}, and wasm has room for 4 GB. It still converts, so run the ONNX file in a native runtime"
+    );
+    work.await.map_err(|error| if error.code() == Code::Limit { error.at(needs) } else { error })
 }
 
 enum Engine {

@@ -28,6 +28,8 @@ impl ReadOptions {
 #[serde(rename_all = "camelCase")]
 pub struct WriteOptions {
     pub opset: Option<i64>,
+    /// Writes a second file even if the weights fit in one.
+    pub use_external_data: Option<bool>,
     /// The name by which the model refers to its second file, if it needs one.
     pub external_data_name: Option<String>,
 }

@@ -9,6 +9,7 @@ use super::Val;
 use crate::error::{Code, Error, Result, ensure};
 use crate::graph::infer::{Query, infer};
 use crate::graph::{Attrs, Body, Dim, Fact, Graph, Input, Node, Op, Origin, Value, ValueId};
+use crate::host::require_not_cancelled;
 use crate::ops::{Call, compute};
 use crate::tensor::{Constant, Tensor, byte_size};
 
@@ -245,6 +246,7 @@ impl Builder {
         mut inputs: Vec<Option<ValueId>>,
         output_count: usize,
     ) -> Result<Vec<ValueId>> {
+        require_not_cancelled()?;
         let count = self.graph.values.len().saturating_add(output_count);
         ensure!(
             count <= MAX_VALUES,

@@ -24,7 +24,7 @@ impl Planner<'_> {
         choice.unwrap_or_else(|| self.on_row_major(Kernel::General(None), node))
     }
 
-    fn on_row_major(&self, kernel: Kernel, node: &Node) -> Choice {
+    pub fn on_row_major(&self, kernel: Kernel, node: &Node) -> Choice {
         Choice { kernel, operands: node.inputs.iter().map(|&input| self.row_major(input)).collect(), order: None }
     }
 

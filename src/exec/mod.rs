@@ -19,6 +19,7 @@ mod tests;
 
 use self::control::Control;
 use self::memory::Workspace;
+use self::plan::Style;
 pub use self::profile::{Profile, StepProfile};
 use self::step::Step;
 use crate::error::{Result, ensure, error};
@@ -65,7 +66,13 @@ impl Plan {
     /// Reads every weight that the graph uses. The plan needs the source no longer.
     pub async fn new(host: &Host, graph: Graph) -> Result<Plan> {
         let graph = planar::with_planar_convolutions(host, graph).await?;
-        let (routine, constants) = plan::plan(&graph, host).await?;
+        let (routine, constants) = plan::plan(&graph, host, Style::Fast).await?;
+        Ok(Plan { routine, constants, workspace: Workspace::default() })
+    }
+
+    /// Computes each node by itself, row-major. It is slow, and serves to check what is not.
+    pub async fn plain(host: &Host, graph: &Graph) -> Result<Plan> {
+        let (routine, constants) = plan::plan(graph, host, Style::Plain).await?;
         Ok(Plan { routine, constants, workspace: Workspace::default() })
     }
 

@@ -31,11 +31,18 @@ pub enum Operand {
     Made(Tensor),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    Fast,
+    Plain,
+}
+
 pub struct Planner<'a> {
     pub graph: &'a Graph,
     pub constants: Constants<'a>,
     pub use_counts: Vec<u32>,
     host: &'a Host,
+    style: Style,
     /// Of the values that do not lie row-major in their own slots.
     orders: FxHashMap<ValueId, Order>,
     /// The slots that hold values in other orders.
@@ -46,10 +53,10 @@ pub struct Planner<'a> {
 }
 
 /// The plan, and the constants by slot.
-pub async fn plan(graph: &Graph, host: &Host) -> Result<(Routine, Vec<Option<Tensor>>)> {
+pub async fn plan(graph: &Graph, host: &Host, style: Style) -> Result<(Routine, Vec<Option<Tensor>>)> {
     let (constants, use_counts) = (Constants::new(graph, host), graph.use_counts());
     let (orders, copies, shape_only, tasks) = Default::default();
-    let mut planner = Planner { graph, constants, use_counts, host, orders, copies, shape_only, tasks };
+    let mut planner = Planner { graph, constants, use_counts, host, style, orders, copies, shape_only, tasks };
     Ok((planner.body(&graph.body).await?, planner.constants.resident))
 }
 
@@ -70,7 +77,10 @@ impl Planner<'_> {
     async fn body(&mut self, body: &Body) -> Result<Routine> {
         let outer_tasks = std::mem::take(&mut self.tasks);
         let first_new_slot = self.constants.resident.len();
-        let (mut groups, is_fused) = fuse(self.graph, body, &self.constants, &self.use_counts);
+        let (mut groups, is_fused) = match self.style {
+            Style::Fast => fuse(self.graph, body, &self.constants, &self.use_counts),
+            Style::Plain => (FxHashMap::default(), vec![false; body.nodes.len()]),
+        };
         for (index, node) in body.nodes.iter().enumerate() {
             if let Some(group) = groups.remove(&index) {
                 let choice = self.choose_fused(&group, &body.nodes).await?;
@@ -82,7 +92,11 @@ impl Planner<'_> {
                 if node.op == Op::MaxPool && matches!(node.outputs[..], [_, at] if self.use_counts[at.index()] == 0) {
                     node.outputs.pop();
                 }
-                self.add_step(self.choose(&node), vec![node]).await?;
+                let choice = match self.style {
+                    Style::Fast => self.choose(&node),
+                    Style::Plain => self.on_row_major(Kernel::General(None), &node),
+                };
+                self.add_step(choice, vec![node]).await?;
             }
             if std::ptr::eq(body, &self.graph.body) {
                 self.host.progress(Stage::Loading, index as u64 + 1, body.nodes.len() as u64).await;

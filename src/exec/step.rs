@@ -8,6 +8,7 @@ use super::memory::Workspace;
 use crate::error::{Result, error};
 use crate::graph::infer::{Query, infer};
 use crate::graph::{Dim, Fact, Node, Symbols, ValueId, multiply_adds};
+use crate::host::require_not_cancelled;
 use crate::tensor::Tensor;
 
 /// How many sets of input shapes a step stays prepared for.
@@ -125,8 +126,10 @@ impl Step {
         let place = places.pop().unwrap_or_else(|| "a change of layout".into());
         let shapes = Shapes { nodes: &self.nodes, operands, facts: &facts, outputs };
         let action = self.kernel.prepare(shapes).map_err(|error| error.at(&place))?;
-        let action: Action =
-            Box::new(move |operands, workspace| action(operands, workspace).map_err(|error| error.at(&place)));
+        let action: Action = Box::new(move |operands, workspace| {
+            let results = action(operands, workspace).map_err(|error| error.at(&place))?;
+            require_not_cancelled().map(|()| results)
+        });
         let answer =
             if self.is_shape_only { Answer::Results(action(operands, workspace)?) } else { Answer::Action(action) };
         Ok(Memo { seen, answer, flops })

@@ -96,8 +96,12 @@ impl Outline {
     pub fn define(&mut self, name: &str, wanted: &str, info: Option<ValueInfo>) -> String {
         let shown = self.value_names.unique(wanted);
         self.graph.values.extend(info.map(|info| ValueInfo { name: shown.clone(), ..info }));
-        self.scopes.last_mut().and_then(|scope| scope.values.insert(name.to_owned(), shown.clone()));
+        self.alias(name, shown.clone());
         shown
+    }
+
+    pub fn alias(&mut self, name: &str, value: String) {
+        self.scopes.last_mut().and_then(|scope| scope.values.insert(name.to_owned(), value));
     }
 
     /// Whether the innermost graph does.

@@ -3,7 +3,7 @@
 use super::norm::exponentiate;
 use super::simd::{F32x4, update, update_with};
 use super::threads::{Shared, parallel_ranges};
-use super::{Epilogue, Matrix, Scratch, aligned, gemm, volume, with_scratch};
+use super::{Epilogue, Matrix, Scratch, aligned, gemm, is_cancelled, volume, with_scratch};
 
 const BAND: usize = 24;
 
@@ -57,7 +57,7 @@ impl Attention<'_> {
         let cost = volume([batches * heads, self.queries + 8, self.keys, self.depth + self.value_depth + 32]);
         parallel_ranges(batches * heads * bands, cost, &|range| {
             with_scratch(|scratch| {
-                for index in range.clone() {
+                for index in range.clone().take_while(|_| !is_cancelled()) {
                     let (batch, head, first) = (index / bands / heads, index / bands % heads, index % bands * BAND);
                     if first == 0 || index == range.start {
                         scratch.packed.fill(self.k.matrix([batch, head, 0], self.depth, self.keys));

@@ -6,7 +6,7 @@
 use super::simd::{LANES, update_with};
 use super::threads::{parallel_ranges, pieces_for};
 use super::tile::{Job, SKIPPED, strip};
-use super::{Activation, Matrix, Packed, extent, volume};
+use super::{Activation, Matrix, Packed, extent, is_cancelled, volume};
 use std::ops::Range;
 
 /// Floats in a block of the right operand: a third of a small second-level cache.
@@ -158,7 +158,7 @@ unsafe fn multiply_block(job: &Job, left: &Rows, rows: Range<usize>, panels: Ran
     };
     let (wide, narrow) = (panels.start..panels.end - narrow, panels.end - narrow..panels.end);
     let (mut line, mut place) = (rows.start / left.rows.0, rows.start % left.rows.0);
-    for first in rows.clone().step_by(BAND) {
+    for first in rows.clone().step_by(BAND).take_while(|_| !is_cancelled()) {
         let mut band = [left.data.as_ptr(); BAND];
         let band = &mut band[..BAND.min(rows.end - first)];
         for row in band.iter_mut() {

@@ -3,7 +3,7 @@
 use super::simd::{F32x4, LANES, fold};
 use super::threads::{PASS_COST, Shared, parallel_ranges, parallel_rows};
 use super::words::{self, Words, as_floats, pair};
-use super::{Epilogue, Window, volume};
+use super::{Epilogue, Window, is_cancelled, volume};
 use std::array::from_fn;
 
 const HEIGHT: usize = 4;
@@ -67,7 +67,7 @@ impl IntegerWeights {
         let out = Shared(out.as_mut_ptr());
         parallel_ranges(blocks * bands, volume([rows + 4, depth, cols]) / 2, &|parts| {
             let mut results = [[[0.0; LANES]; BLOCK / LANES]; HEIGHT];
-            for part in parts {
+            for part in parts.take_while(|_| !is_cancelled()) {
                 let (first_col, band) = (part / bands * BLOCK, part % bands);
                 let (width, left) = (BLOCK.min(cols - first_col), &left[band * (pairs + 1)..][..=pairs]);
                 for panel in 0..width.div_ceil(WIDTH) {
@@ -123,7 +123,7 @@ pub fn convolve_integers(images: &[f64], groups: &[IntegerWeights], Window { y, 
         let (mut patches, mut sums) = (vec![0; PIXELS.min(pixels) * depth], vec![0.0; PIXELS.min(pixels) * cols]);
         for (out, index) in out.chunks_exact_mut(cols * pixels).zip(start..) {
             let image = &images[index * (depth / taps) * plane..];
-            for first in (0..pixels).step_by(PIXELS) {
+            for first in (0..pixels).step_by(PIXELS).take_while(|_| !is_cancelled()) {
                 let count = PIXELS.min(pixels - first);
                 patches.fill(0);
                 for (patch, pixel) in patches.chunks_exact_mut(depth).zip(first..pixels) {

@@ -6,6 +6,7 @@
 
 mod activation;
 mod attention;
+mod cancel;
 mod conv;
 mod gemm;
 mod integer;
@@ -27,6 +28,7 @@ use std::cell::RefCell;
 
 pub use activation::Activation;
 pub use attention::{Attention, Guard, Heads};
+pub use cancel::{CANCELLED_JOBS, as_job, is_cancelled};
 pub use conv::{Filter, FilterShape};
 pub use gemm::{Epilogue, gemm};
 pub use integer::{IntegerWeights, centre, convolve_integers, extreme, quantize};

@@ -81,7 +81,7 @@ impl Winograd {
         let line = padded.x.span() * inputs;
         // A band has enough tiles to repay reading the filter once more.
         let band = down.div_ceil((down * across / 48).clamp(1, down));
-        for first in (0..down).step_by(band) {
+        for first in (0..down).step_by(band).take_while(|_| !super::is_cancelled()) {
             let lines = band.min(down - first);
             let tiles = lines * across;
             let source = padded.pad_rows(image, inputs, first * TILE, lines * TILE + 2, &mut scratch.image);

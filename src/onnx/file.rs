@@ -23,6 +23,26 @@ const EXTERNAL_ALIGNMENT: u64 = 1 << 16;
 const MIN_ALIGNED_BYTES: u64 = 1 << 20;
 const MIN_WRITE_BYTES: usize = 1 << 18;
 
+/// The second file, which holds the weights if they do not fit in the first or if the caller wants that.
+#[derive(Clone, Copy)]
+pub struct ExternalData<'a> {
+    name: &'a str,
+    is_wanted: bool,
+}
+
+impl<'a> ExternalData<'a> {
+    /// Runtimes refuse a path that leaves the model's folder.
+    pub fn new(name: &'a str, is_wanted: bool) -> Result<Self> {
+        let is_inside = name.split('/').all(|part| !matches!(part, "" | "." | "..")) && !name.contains(['\\', '\0']);
+        ensure!(
+            is_inside && name.as_bytes().get(1) != Some(&b':'),
+            InvalidInput,
+            "{name:?} cannot name the external data. Give a path inside the model's folder, such as model.onnx.data"
+        );
+        Ok(ExternalData { name, is_wanted })
+    }
+}
+
 pub struct Written {
     pub ir_version: i64,
     pub model_bytes: u64,
@@ -104,8 +124,8 @@ fn lay_out<'a>(constants: &'a [(String, Constant)], external_name: Option<&str>)
     constants.iter().map(place).collect()
 }
 
-/// `graph` must be retargeted to `opset`. Weights go into a second file named `external_name` if one file cannot hold them.
-pub async fn write(host: &Host, graph: &Graph, opset: i64, external_name: &str) -> Result<Written> {
+/// `graph` must be retargeted to `opset`.
+pub async fn write(host: &Host, graph: &Graph, opset: i64, external: ExternalData<'_>) -> Result<Written> {
     let mut encoder = Encoder::new(graph, opset);
     let mut main = encoder.main_graph()?;
     // Before version 4, no input has a default, and every initializer is listed as an input.
@@ -132,7 +152,7 @@ pub async fn write(host: &Host, graph: &Graph, opset: i64, external_name: &str) 
         let start = [model.as_slice(), &open_field(MODEL_GRAPH, &main, streamed)].concat();
         (start.len() as u64 + streamed <= MAX_FILE_BYTES).then_some((start, initializers))
     };
-    let planned = plan(None).or_else(|| plan(Some(external_name)));
+    let planned = plan(None).filter(|_| !external.is_wanted).or_else(|| plan(Some(external.name)));
     ensure!(planned.is_some(), Limit, "the graph alone is larger than 2 GB. Export a smaller part of the model");
     let (start, initializers) = planned.unwrap_or_default();
     let [model_bytes, external_data_bytes] = stream(host, &start, &initializers).await?;

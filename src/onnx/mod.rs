@@ -8,6 +8,6 @@ mod skeleton;
 mod tensor;
 mod write;
 
-pub use self::file::{Written, write};
+pub use self::file::{ExternalData, Written, write};
 pub use self::outline::outline;
 pub use self::read::{Model, Stated};

@@ -71,6 +71,7 @@ messages! {
         doc_string: String = (string, tag = "6"),
         domain: String = (string, tag = "7"),
         overload: String = (string, tag = "8"),
+        metadata: Vec<Entry> = (message, repeated, tag = "9"),
     }
     Attribute {
         name: String = (string, tag = "1"),

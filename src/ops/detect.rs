@@ -4,6 +4,7 @@ use super::Call;
 use super::number::Number;
 use crate::error::{Result, ensure};
 use crate::graph::Op;
+use crate::host::require_not_cancelled;
 use crate::tensor::{DType, Tensor};
 
 /// Along one side of one region.
@@ -40,6 +41,7 @@ fn suppress(call: &Call) -> Result<Tensor> {
         order.sort_unstable_by(|&a, &b| (scores[b] + 0.0).total_cmp(&(scores[a] + 0.0)).then(a.cmp(&b)));
         let mut kept: Vec<Bounds> = Vec::new();
         for index in order {
+            require_not_cancelled()?;
             if kept.len() >= most {
                 break;
             }

@@ -3,6 +3,7 @@ use std::f64::consts::PI;
 use super::{Call, around};
 use crate::error::Result;
 use crate::graph::wrap_axis;
+use crate::host::require_not_cancelled;
 use crate::tensor::{DType, Tensor};
 
 type Complex = [f64; 2];
@@ -103,6 +104,7 @@ pub fn compute(call: &Call) -> Result<Tensor> {
     // The inverse is the forward transform between two conjugations.
     let (sign, scale) = if is_inverse { (-1.0, 1.0 / length as f64) } else { (1.0, 1.0) };
     for (row, lane) in (0..outer).flat_map(|row| (0..inner).map(move |lane| (row, lane))) {
+        require_not_cancelled()?;
         let spectrum = transform.apply(&|index| {
             let (index, sign) =
                 if parts_out == 1 && index > length / 2 { (length - index, -sign) } else { (index, sign) };

@@ -27,6 +27,7 @@ pub use self::random::seed_random;
 use crate::error::{Result, bail, ensure, error};
 use crate::graph::infer::{Query, infer};
 use crate::graph::{Attrs, Fact, Family, Op, Symbols, wrap_axis};
+use crate::host::require_not_cancelled;
 use crate::tensor::{DType, Tensor};
 
 /// One node with its inputs' values.
@@ -51,6 +52,11 @@ pub fn evaluate(op: Op, attrs: &Attrs, inputs: &[Option<&Tensor>], output_count:
 
 /// One tensor per output.
 pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
+    let results = by_family(call)?;
+    require_not_cancelled().map(|()| results)
+}
+
+fn by_family(call: &Call) -> Result<Vec<Tensor>> {
     if call.outputs.iter().all(|output| output.len() == 0) {
         return (0..call.outputs.len()).map(|position| call.zeros(position)).collect();
     }

@@ -15,7 +15,8 @@ pub fn compute(call: &Call) -> Result<Tensor> {
 
 /// Adds the product of two row-major matrices to `result`.
 fn multiply_into<T: Number>(a: &[T], b: &[T], result: &mut [T], depth: usize, columns: usize) {
-    for (a_row, result_row) in a.chunks(depth).zip(result.chunks_mut(columns)) {
+    for (a_row, result_row) in a.chunks(depth).zip(result.chunks_mut(columns)).take_while(|_| !kernels::is_cancelled())
+    {
         for (&a, b_row) in a_row.iter().zip(b.chunks(columns)) {
             result_row.iter_mut().zip(b_row).for_each(|(sum, &b)| *sum = sum.plus(a.times(b)));
         }

@@ -5,6 +5,7 @@ use super::number::Number;
 use super::{Call, evaluate};
 use crate::error::{Result, bail, ensure};
 use crate::graph::{Attr, Attrs, Op};
+use crate::host::require_not_cancelled;
 use crate::kernels::{Activation, Epilogue, Matrix, Packed, gemm};
 use crate::tensor::{DType, Tensor};
 
@@ -207,6 +208,7 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
         let (states, memories) = (&mut states.as_mut_slice()[own.clone()], &mut memories.as_mut_slice()[own]);
         let runs_back = direction == 1 || call.attrs.text("direction") == "reverse";
         for step in (0..steps).map(|step| if runs_back { steps - 1 - step } else { step }) {
+            require_not_cancelled()?;
             layer.apply(states, gates, width);
             for item in (0..batch).filter(|&item| (step as i64) < lengths[item]) {
                 let (state, memory) = (&mut states[item * size..][..size], &mut memories[item * size..][..size]);

@@ -4,6 +4,7 @@ use super::number::{Number, in_number_type};
 use super::{Call, evaluate};
 use crate::error::Result;
 use crate::graph::{Dim, Op, attrs, window_axes};
+use crate::kernels::is_cancelled;
 use crate::tensor::{DType, Tensor};
 
 /// How many elements of patches a convolution holds at once, unless one place needs more.
@@ -37,7 +38,7 @@ fn for_each_place(
     let axes = window_axes(call.attrs, &symbolic(spatial), &symbolic(kernel))?;
     let outputs = call.dims(0)?.split_off(2);
     let (mut place, mut previous) = (Place::default(), Vec::new());
-    for index in 0..outputs.iter().product() {
+    for index in (0..outputs.iter().product()).take_while(|_| !is_cancelled()) {
         place.taps.clear();
         place.taps.push((0, 0));
         place.padded_count = 1;

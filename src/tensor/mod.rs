@@ -2,6 +2,8 @@
 
 mod cast;
 mod dtype;
+mod inflate;
+mod scattered;
 mod stored;
 mod strided;
 mod weight;

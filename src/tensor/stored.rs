@@ -1,11 +1,9 @@
 //! A run of bytes in the source file, read in pieces, inflated and checksummed on the way.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use miniz_oxide::inflate::stream::{InflateState, inflate};
-use miniz_oxide::{DataFormat, MZError, MZFlush};
-
+use super::inflate::{Inflater, Marks};
 use crate::buffer::Buffer;
 use crate::error::{Result, bail, ensure};
 use crate::host::Host;
@@ -19,8 +17,8 @@ pub enum Origin {
     Model,
     /// A file of weights, by the name that the model gives it.
     External(Rc<str>),
-    /// An archive inside an archive that had to be inflated first.
-    Memory(Rc<Buffer>),
+    /// An archive inside an archive that was zipped again.
+    Inflated(Rc<Stored>),
 }
 
 impl Origin {
@@ -28,11 +26,7 @@ impl Origin {
         match self {
             Origin::Model => host.read(offset, length).await,
             Origin::External(location) => host.read_external(location, offset, length).await,
-            Origin::Memory(bytes) => {
-                let fits = offset.saturating_add(length) <= bytes.len() as u64;
-                ensure!(fits, Damaged, "an entry reaches past the end of its archive");
-                Ok(Buffer::copy_of(&bytes[offset as usize..][..length as usize]))
-            }
+            Origin::Inflated(archive) => Box::pin(archive.read_range(host, offset, length)).await,
         }
     }
 }
@@ -56,6 +50,7 @@ pub struct Stored {
     pub deflated_len: Option<u64>,
     /// The CRC-32 that is still to be checked. Cleared once it has been, so that views of one storage check it once.
     pub pending_checksum: Cell<Option<u32>>,
+    pub marks: RefCell<Marks>,
 }
 
 impl Stored {
@@ -67,6 +62,7 @@ impl Stored {
             len,
             deflated_len: None,
             pending_checksum: Cell::new(None),
+            marks: RefCell::default(),
         }
     }
 
@@ -91,7 +87,7 @@ impl Stored {
 
     pub async fn read_range(&self, host: &Host, start: u64, length: u64) -> Result<Buffer> {
         let mut reader = Reader::new(self);
-        reader.skip(host, start).await?;
+        reader.seek(host, start).await?;
         let bytes = if length <= PIECE_BYTES {
             reader.next(host, length).await?
         } else {
@@ -106,7 +102,7 @@ impl Stored {
     }
 }
 
-/// Reads a `Stored` from front to back.
+/// Reads a `Stored`, best from front to back.
 pub struct Reader<'a> {
     stored: &'a Stored,
     position: u64,
@@ -116,12 +112,7 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(stored: &'a Stored) -> Self {
-        let inflater = stored.deflated_len.map(|len| Inflater {
-            state: InflateState::new_boxed(DataFormat::Raw),
-            input: Buffer::default(),
-            consumed: 0,
-            unread: 0..len,
-        });
+        let inflater = stored.deflated_len.map(|len| Inflater::before(stored, len, 0).1);
         let checksum = stored.pending_checksum.get().map(|_| crc32fast::Hasher::new());
         Reader { stored, position: 0, checksum, inflater }
     }
@@ -141,10 +132,24 @@ impl<'a> Reader<'a> {
         Ok(bytes)
     }
 
-    pub async fn skip(&mut self, host: &Host, length: u64) -> Result<()> {
-        let end = self.position.saturating_add(length);
+    pub async fn seek(&mut self, host: &Host, position: u64) -> Result<()> {
+        if position < self.position {
+            std::mem::replace(self, Reader::new(self.stored)).finish(host).await?;
+            self.checksum = None;
+        }
+        if let Some(len) = self.stored.deflated_len.filter(|_| self.checksum.is_none() && position > self.position) {
+            let (at, inflater) = Inflater::before(self.stored, len, position);
+            if at > self.position {
+                (self.position, self.inflater) = (at, Some(inflater));
+            }
+        }
+        self.skip_to(host, position).await
+    }
+
+    async fn skip_to(&mut self, host: &Host, end: u64) -> Result<()> {
         while self.position < end && (self.checksum.is_some() || self.inflater.is_some()) {
             self.next(host, PIECE_BYTES.min(end - self.position)).await?;
+            self.inflater.iter().for_each(|inflater| inflater.pass(self.stored, self.position));
         }
         self.position = end;
         Ok(())
@@ -153,43 +158,12 @@ impl<'a> Reader<'a> {
     /// Reads whatever the checksum still needs, and checks it.
     pub async fn finish(mut self, host: &Host) -> Result<()> {
         if let Some(expected) = self.stored.pending_checksum.get() {
-            self.skip(host, self.stored.len.saturating_sub(self.position)).await?;
+            self.skip_to(host, self.stored.len).await?;
             let matches = self.checksum.is_some_and(|checksum| checksum.finalize() == expected);
             ensure!(matches, Damaged, "the checksum of {} is wrong", self.stored.label);
             self.stored.pending_checksum.set(None);
         }
+        self.inflater.into_iter().for_each(|inflater| inflater.stop(self.stored, self.position));
         Ok(())
-    }
-}
-
-struct Inflater {
-    state: Box<InflateState>,
-    input: Buffer,
-    consumed: usize,
-    unread: std::ops::Range<u64>,
-}
-
-impl Inflater {
-    async fn next(&mut self, host: &Host, stored: &Stored, length: u64) -> Result<Buffer> {
-        let mut output = Buffer::zeroed(length)?;
-        let mut filled = 0;
-        while filled < output.len() {
-            if self.consumed == self.input.len() && !self.unread.is_empty() {
-                let length = PIECE_BYTES.min(self.unread.end - self.unread.start);
-                self.input = stored
-                    .origin
-                    .read(host, stored.offset(host).await?.saturating_add(self.unread.start), length)
-                    .await?;
-                self.unread.start += length;
-                self.consumed = 0;
-            }
-            let step = inflate(&mut self.state, &self.input[self.consumed..], &mut output[filled..], MZFlush::None);
-            if !matches!(step.status, Ok(_) | Err(MZError::Buf)) || step.bytes_consumed + step.bytes_written == 0 {
-                bail!(Damaged, "the compressed data of {} is corrupt", stored.label);
-            }
-            self.consumed += step.bytes_consumed;
-            filled += step.bytes_written;
-        }
-        Ok(output)
     }
 }

@@ -2,8 +2,10 @@
 
 use std::rc::Rc;
 
+use super::scattered::{Part, View, span};
 use super::stored::{PIECE_BYTES, Reader};
 use super::{DType, Stored, Tensor, byte_size};
+use crate::buffer::Buffer;
 use crate::error::{Result, ensure, error};
 use crate::host::Host;
 
@@ -56,14 +58,8 @@ impl Weight {
         Identity(Rc::as_ptr(&self.stored), self.dtype, self.dims.clone(), self.strides.clone(), self.offset, factors)
     }
 
-    /// How many elements lie between the first and the last, both included.
     fn span(&self) -> u64 {
-        let reach = |(&size, &stride): (&usize, &u64)| (size as u64 - 1).saturating_mul(stride);
-        if self.dims.contains(&0) {
-            0
-        } else {
-            self.dims.iter().zip(&self.strides).map(reach).fold(1, u64::saturating_add)
-        }
+        span(&self.dims, &self.strides)
     }
 
     fn is_contiguous(&self) -> bool {
@@ -73,20 +69,24 @@ impl Weight {
 
     /// Reads the values in row-major order and hands them to `take` as flat pieces.
     async fn stream(&self, host: &Host, mut take: impl AsyncFnMut(Tensor)) -> Result<()> {
-        let size = self.dtype.size() as u64;
+        let (size, mut done) = (self.dtype.size() as u64, 0);
         if self.span() == 0 {
             return Ok(());
         }
         if !self.is_contiguous() {
-            let bytes = self.stored.read_range(host, self.offset * size, self.span() * size).await?;
-            let strides: Vec<isize> = self.strides.iter().map(|&stride| stride as isize).collect();
-            let storage = Tensor::new(self.dtype, vec![self.span() as usize], bytes)?;
-            take(self.scaled(storage.strided(&self.dims, &strides, 0)?, 0)?).await;
+            let view = View { stored: &self.stored, dtype: self.dtype, strides: &self.strides };
+            let mut pending = vec![Part { dims: self.dims.clone(), from: self.offset, to: 0 }];
+            while let Some(band) = view.next_band(host, &mut pending).await? {
+                for bytes in band.bytes().chunks(PIECE_BYTES as usize) {
+                    let piece = Tensor::new(self.dtype, vec![bytes.len() / size as usize], Buffer::copy_of(bytes))?;
+                    take(self.scaled(piece, done)?).await;
+                    done += bytes.len() as u64 / size;
+                }
+            }
             return Ok(());
         }
         let mut reader = Reader::new(&self.stored);
-        reader.skip(host, self.offset * size).await?;
-        let mut done = 0;
+        reader.seek(host, self.offset * size).await?;
         while done < self.span() {
             let count = (PIECE_BYTES / size).min(self.span() - done);
             let piece = Tensor::new(self.dtype, vec![count as usize], reader.next(host, count * size).await?)?;

@@ -88,9 +88,9 @@ pub struct Archive {
 }
 
 impl Archive {
-    pub async fn open(host: &Host, file: &Stored) -> Result<Archive> {
+    pub async fn open(host: &Host, file: &Rc<Stored>) -> Result<Archive> {
         let (origin, start) = match file.deflated_len {
-            Some(_) => (Origin::Memory(Rc::new(file.read_all(host).await?)), 0),
+            Some(_) => (Origin::Inflated(file.clone()), 0),
             None => (file.origin.clone(), file.offset(host).await?),
         };
         let region = Region { origin, start, fetched: Rc::new(Fetched { len: file.len, ..Fetched::default() }) };
@@ -152,6 +152,7 @@ impl Archive {
             deflated_len: is_deflated.then_some(stored_len),
             // PyTorch writes 0 when it is told to save without checksums.
             pending_checksum: Cell::new(Some(entry.checksum).filter(|&checksum| checksum != 0)),
+            marks: RefCell::default(),
         });
         entry.stored.replace(Some(stored.clone()));
         Ok(stored)

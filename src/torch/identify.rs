@@ -1,5 +1,7 @@
 //! Tells what a file is by its content, and names the kinds that hold no model we can read.
 
+use std::rc::Rc;
+
 use super::Checkpoint;
 use super::archive::Archive;
 use super::pt2::{FLAT_PROGRAM, Program};
@@ -30,7 +32,7 @@ pub async fn identify(host: &Host) -> Result<Identified> {
     match &head[..] {
         [] => bail!(NotAModel, "the file is empty. Download or export the model again"),
         [b'P', b'K', ..] => {
-            let whole = Stored::plain("the file".into(), Origin::Model, 0, size);
+            let whole = Rc::new(Stored::plain("the file".into(), Origin::Model, 0, size));
             identify_archive(host, Archive::open(host, &whole).await?).await
         }
         _ if text.starts_with("version https://git-lfs") => {

@@ -50,7 +50,7 @@ impl SavedTensor {
 }
 
 /// The tensors in a `torch.save` file, in the order of a depth-first walk.
-pub async fn tensors_in(host: &Host, file: &Stored) -> Result<Vec<SavedTensor>> {
+pub async fn tensors_in(host: &Host, file: &Rc<Stored>) -> Result<Vec<SavedTensor>> {
     let archive = Archive::open(host, file).await?;
     let pickle = Pickle::parse(&archive.read(host, "data.pkl").await?)?;
     let mut tensors = Vec::new();

@@ -17,7 +17,7 @@ const MAX_NAME_BYTES: usize = 512;
 const MODULE_DICTS: [&str; 3] = ["_parameters", "_buffers", "_modules"];
 
 /// The tensors of a dict that holds nothing else.
-pub async fn read_dict(host: &Host, file: &Stored) -> Result<Vec<(String, SavedTensor)>> {
+pub async fn read_dict(host: &Host, file: &Rc<Stored>) -> Result<Vec<(String, SavedTensor)>> {
     let archive = Archive::open(host, file).await?;
     let pickle = Pickle::parse(&archive.read(host, "data.pkl").await?)?;
     let (Object::Dict(items) | Object::Call { contents: items, .. }) = &pickle.objects[pickle.root] else {

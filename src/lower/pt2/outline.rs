@@ -44,13 +44,16 @@ fn add_nodes(outline: &mut Outline, graph: &Graph) {
             supported: is_supported(&operator, overload),
             ..outline.node(first_output.unwrap_or_default(), &operator, &origin)
         };
+        let operands = node.inputs.iter().flat_map(|input| input.arg.names());
+        let operands: Vec<Option<String>> = operands.map(|name| name.map(|name| outline.value(name))).collect();
+        info.inputs.extend(operands.iter().flatten().cloned());
         for input in &node.inputs {
-            info.inputs.extend(names(&input.arg).map(|name| outline.value(name)));
             info.attributes.extend(text_of(&input.arg).map(|value| AttributeInfo { name: input.name.clone(), value }));
             if let Argument::AsGraph { graph } = &input.arg {
                 outline.open(Some(&info));
-                for name in graph.inputs.iter().flat_map(names) {
-                    outline.define(name, name, recorded(graph, name));
+                // Every higher-order operator hands its last operands on, in order.
+                for (own, given) in graph.inputs.iter().rev().zip(operands.iter().rev()) {
+                    names(own).zip(given).for_each(|(name, given)| outline.alias(name, given.clone()));
                 }
                 add_nodes(outline, graph);
                 info.inputs.extend(graph.outputs.iter().flat_map(names).map(|name| outline.value(name)));

@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 use super::aliases::{Aliases, Identity};
 use super::varying::Varying;
 use crate::error::{Error, Result, bail, ensure, error};
+use crate::host::require_not_cancelled;
 use crate::lower::tensor::Tensor;
 use crate::lower::value::{Scalar, Value};
 
@@ -185,7 +186,7 @@ impl Heap {
             Limit,
             "the code takes more than {MAX_STEPS} steps to convert. Shorten its loops, or convert a part of the model"
         );
-        Ok(())
+        require_not_cancelled()
     }
 
     /// Counts one level of a walk through containers, which may contain themselves.

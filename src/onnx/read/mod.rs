@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use self::nodes::{Scope, is_standard, origin_of};
+use self::nodes::{Scope, is_standard, module_of, origin_of};
 use super::outline::Describer;
 use super::skeleton::{self, SMALL_BYTES};
 use super::{proto, tensor::dtype_of};
@@ -96,7 +96,8 @@ impl Model {
         let judge = |node: &proto::Node| {
             let mut origin = origin_of(node);
             // A name without a path stands for the module in messages, but makes no group.
-            origin.module.retain(|_| node.name.contains('/'));
+            let is_named = module_of(node).is_some();
+            origin.module.retain(|_| is_named);
             let body = self.function(node).map_or(&[][..], |function| &function.node);
             (origin, self.knows(node) && body.iter().all(|inner| self.knows(inner)))
         };

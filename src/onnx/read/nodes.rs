@@ -20,10 +20,16 @@ pub fn is_standard(domain: &str) -> bool {
     matches!(domain, "" | "ai.onnx")
 }
 
-/// Our files name a node `module/Operator_N`, and PyTorch's older ones `/module/path/Operator`.
+/// Our files name a node `module/Operator_N`, and PyTorch's older ones `/module/path/Operator`. Its newer ones list
+/// the modules and then the node, as `['', 'block', 'block.linear', 'linear_1']`.
+pub fn module_of(node: &proto::Node) -> Option<&str> {
+    let scopes = node.metadata.iter().find(|entry| entry.key == "pkg.torch.onnx.name_scopes");
+    scopes.and_then(|scopes| scopes.value.rsplit('\'').nth(3)).or(node.name.rsplit_once('/').map(|(module, _)| module))
+}
+
 pub fn origin_of(node: &proto::Node) -> Origin {
     let is_from_torch = node.doc_string.contains("::") && !node.doc_string.contains(char::is_whitespace);
-    let module = node.name.rsplit_once('/').map_or(if is_from_torch { "" } else { &node.name }, |(module, _)| module);
+    let module = module_of(node).unwrap_or(if is_from_torch { "" } else { &node.name });
     let operator = if is_from_torch { &node.doc_string } else { &node.op_type };
     Origin {
         module: module.trim_start_matches('/').replace('/', "."),

@@ -1,25 +1,16 @@
 import assert from 'node:assert/strict';
-import { spawn, spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { convert } from 'lowtorch';
 import { parseInput } from '../../pkg/src/cli/inputs.ts';
-import { root } from '../../scripts/setup/shell.ts';
+import { cli, json, lowtorch } from '../support/cli.ts';
 import { convnet, fixtures, temporaryFolder } from '../support/fixtures.ts';
 
-const cli = join(root, 'pkg/dist/cli.js');
 const unsupported = join(fixtures, 'api/unsupported.pt2');
 const markup = join(fixtures, 'api/markup.pt2');
-
-function lowtorch(expectedStatus: number, ...args: string[]) {
-  const result = spawnSync(process.execPath, [cli, ...args], { encoding: 'utf8' });
-  assert.equal(result.status, expectedStatus, `lowtorch ${args.join(' ')}: ${result.stderr}`);
-  return result;
-}
-
-const json = (...args: string[]) => JSON.parse(lowtorch(0, ...args, '--json').stdout);
 
 test('convert writes what the API gives, and nothing else', async () => {
   const folder = temporaryFolder();

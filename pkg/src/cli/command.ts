@@ -11,6 +11,7 @@ export interface Flag {
 
 /** One result in both forms: for `--json`, and for people. */
 export interface Outcome {
+  /** A `Tensor` in it is printed as the list of its values. */
   data: unknown;
   lines: string[];
 }
@@ -19,7 +20,12 @@ export interface Command {
   about: string;
   takesModel: boolean;
   flags: Record<string, Flag>;
-  execute(model: string, options: ModelOptions, flags: Record<string, string | undefined>): Promise<Outcome>;
+  execute(
+    model: string,
+    options: ModelOptions,
+    flags: Record<string, string | undefined>,
+    feeds: string[],
+  ): Promise<Outcome>;
 }
 
 export const MODEL_FLAGS: Record<string, Flag> = {

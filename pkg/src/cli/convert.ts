@@ -1,30 +1,8 @@
-import { existsSync, statSync } from 'node:fs';
-import { basename, dirname, resolve } from 'node:path';
+import { basename } from 'node:path';
 import { convertToStream } from '../index.ts';
 import { type Command, MODEL_FLAGS, UsageError, wholeNumber } from './command.ts';
-import { OutputFile } from './output-file.ts';
+import { checkOutput, discardOnSignal, OutputFile } from './output-file.ts';
 import { table, valueRow } from './terminal.ts';
-
-function checkOutput(output: string, model: string): void {
-  if (resolve(output) === resolve(model))
-    throw new UsageError(`the output would replace ${model}. Choose another name.`);
-  if (!existsSync(dirname(output)))
-    throw new UsageError(`the folder ${dirname(output)} does not exist. Create it first.`);
-  // Renaming over a device such as /dev/null would replace it.
-  if (existsSync(output) && !statSync(output).isFile()) {
-    throw new UsageError(`${output} is not a regular file. Give -o the name of a file.`);
-  }
-}
-
-/** Ctrl-C leaves no temporary file, and still ends the process by its signal. */
-function discardOnSignal(files: OutputFile[]): void {
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
-    process.once(signal, () => {
-      for (const file of files) file.discard();
-      process.kill(process.pid, signal);
-    });
-  }
-}
 
 const megabytes = (bytes: number) => `${Number((bytes / 1e6).toPrecision(3))} MB`;
 
@@ -40,7 +18,7 @@ export const convertCommand: Command = {
     const { output } = flags;
     if (!output) throw new UsageError('convert needs the name of the file to write: -o OUT.onnx');
     const opset = wholeNumber('opset', flags.opset, 18);
-    checkOutput(output, model);
+    checkOutput(output, [model, flags['external-data']]);
     const weightsPath = `${output}.data`;
     const [weights, onnx] = [new OutputFile(weightsPath), new OutputFile(output)];
     discardOnSignal([weights, onnx]);

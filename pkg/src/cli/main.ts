@@ -1,10 +1,12 @@
+import { pipeline } from 'node:stream/promises';
 import { parseArgs } from 'node:util';
 import { version } from '../../../package.json';
-import { LowtorchError } from '../error.ts';
+import { invalid, LowtorchError, reasonOf } from '../error.ts';
 import { type Command, type Flag, UsageError } from './command.ts';
 import { convertCommand } from './convert.ts';
 import { parseInput } from './inputs.ts';
 import { inspectCommand } from './inspect.ts';
+import { jsonPieces } from './json-output.ts';
 import { opsCommand } from './ops.ts';
 import { runCommand } from './run.ts';
 import { clearProgress, printable, showProgress, table, toJson } from './terminal.ts';
@@ -55,16 +57,16 @@ function parse(args: string[], command: Command) {
   }
 }
 
-async function execute([name, ...args]: string[]): Promise<string[]> {
-  if (name === '--help' || name === '-h' || name === 'help') return overview();
+async function execute([name, ...args]: string[]): Promise<Iterable<string>> {
+  if (name === '--help' || name === '-h' || name === 'help') return [overview().join('\n')];
   if (name === '--version') return [version];
   if (name === undefined) throw new UsageError(`a command is missing.\n\n${overview().join('\n')}`);
   const command = COMMANDS.get(name);
   if (!command) throw new UsageError(`"${name}" is not a command. Use ${[...COMMANDS.keys()].join(', ')}.`);
 
   const { values, positionals } = parse(args, command);
-  const { json, help: wantsHelp, input, ...flags } = values;
-  if (wantsHelp) return help(name, command);
+  const { json, help: wantsHelp, input, feed = [], ...flags } = values;
+  if (wantsHelp) return [help(name, command).join('\n')];
   const [model, extra] = command.takesModel ? positionals : ['', ...positionals];
   if (model === undefined) throw new UsageError(`${name} needs a MODEL: a path or a URL.`);
   if (extra !== undefined) throw new UsageError(`${name} did not expect the argument "${extra}".`);
@@ -72,8 +74,19 @@ async function execute([name, ...args]: string[]): Promise<string[]> {
   const given = flags as Record<string, string | undefined>;
   const inputs = (input as string[] | undefined)?.map(parseInput);
   const options = { inputs, method: given.method, externalData: given['external-data'], onProgress: showProgress };
-  const { data, lines } = await command.execute(model, options, given).finally(clearProgress);
-  return json ? [toJson(data)] : lines.map(printable);
+  const { data, lines } = await command.execute(model, options, given, feed as string[]).finally(clearProgress);
+  return json ? jsonPieces(data) : [lines.map(printable).join('\n')];
+}
+
+async function print(pieces: Iterable<string>): Promise<void> {
+  const ended = function* () {
+    yield* pieces;
+    yield '\n';
+  };
+  await pipeline(ended, process.stdout).catch((cause) => {
+    // A reader such as `head` may stop early.
+    if (cause.code !== 'EPIPE') throw invalid(`could not print the result: ${reasonOf(cause)}.`, { cause });
+  });
 }
 
 function report(error: unknown, args: string[]): number {
@@ -88,7 +101,7 @@ function report(error: unknown, args: string[]): number {
 
 const args = process.argv.slice(2);
 try {
-  console.log((await execute(args)).join('\n'));
+  await print(await execute(args));
 } catch (error) {
   process.exitCode = report(error, args);
 }

@@ -1,7 +1,10 @@
-import { InferenceSession, type Profile, type Tensor } from '../index.ts';
+import type { Profile, Tensor } from '../index.ts';
+import { writeNpz } from '../numpy/index.ts';
 import { type Command, MODEL_FLAGS, wholeNumber } from './command.ts';
+import { FEED_FLAG, openWithFeeds, splitFeed } from './feeds.ts';
+import { checkOutput, discardOnSignal, OutputFile } from './output-file.ts';
 import { table, valueRow } from './terminal.ts';
-import { preview, valuesOf } from './values.ts';
+import { preview } from './values.ts';
 
 const SHOWN_STEPS = 30;
 
@@ -22,29 +25,39 @@ function profileRows({ steps, milliseconds }: Profile): string[] {
   return [`The slowest ${slowest.length} of ${steps.length} steps`, ...table(slowest.map(row))];
 }
 
+function save(path: string, outputs: Record<string, Tensor>): void {
+  const [bytes, file] = [writeNpz(outputs), new OutputFile(path)];
+  discardOnSignal([file]);
+  file.write(bytes);
+  file.commit();
+}
+
 export const runCommand: Command = {
-  about: 'Run a model on its example inputs',
+  about: 'Run a model on your inputs, or on its examples',
   takesModel: true,
   flags: {
+    feed: FEED_FLAG,
+    output: { short: 'o', value: 'OUT.npz', about: 'Save the outputs, for numpy.load' },
     ...MODEL_FLAGS,
     threads: { value: 'N', about: 'How many threads to use (default: one for each core, up to 8)' },
     profile: { about: 'Also tell the time and the GFLOP/s of each step' },
   },
-  async execute(model, options, flags) {
-    const session = await InferenceSession.create(model, {
-      ...options,
-      threads: wholeNumber('threads', flags.threads, 2),
-    });
-    const inputs = await session.exampleInputs();
+  async execute(model, options, flags, feeds) {
+    const { output } = flags;
+    const threads = wholeNumber('threads', flags.threads, 2);
+    const sources = [model, flags['external-data'], ...feeds.map((feed) => splitFeed(feed).path)];
+    if (output !== undefined) checkOutput(output, sources);
+    const { session, inputs } = await openWithFeeds(model, { ...options, threads }, feeds);
     const start = performance.now();
     const outputs = await session.run(inputs);
     const milliseconds = performance.now() - start;
     const profile = flags.profile ? await session.profile(inputs) : undefined;
     await session.release();
+    if (output) save(output, outputs);
     const describe = ([name, tensor]: [string, Tensor]) => ({ name, type: tensor.type, dims: tensor.dims });
     const data = {
       inputs: Object.entries(inputs).map(describe),
-      outputs: Object.entries(outputs).map((entry) => ({ ...describe(entry), data: valuesOf(entry[1]) })),
+      outputs: Object.entries(outputs).map((entry) => ({ ...describe(entry), data: entry[1] })),
       milliseconds,
       ...(profile && { profile }),
     };
@@ -56,6 +69,7 @@ export const runCommand: Command = {
         'Outputs',
         ...rows(outputs),
         `Ran in ${milliseconds.toFixed(1)} ms`,
+        ...(output ? [`Wrote ${output}`] : []),
         ...(profile ? profileRows(profile) : []),
       ],
     };

@@ -1,34 +1,22 @@
 import { cast, type ValueInfo } from 'lowtorch';
 import { readNpy, readNpz } from 'lowtorch/numpy';
+import { fittedDims, lostValue } from '../../../../pkg/src/fit.ts';
 import { formatShape } from '../../ui/format.ts';
 import type { Prepared } from '../inputs/choice.ts';
-import { type Dims, isFloat, type PlainTensor } from '../tensors.ts';
+import type { PlainTensor } from '../tensors.ts';
 import { numbersOf } from './numbers.ts';
 
 const MAX_BYTES = 2 ** 31;
 
-/** The sizes, with leading axes of 1 added or dropped, if they then are those that are wanted. */
-function fittedDims(dims: readonly number[], wanted: Dims): number[] | undefined {
-  const extra = dims.length - wanted.length;
-  if (dims.slice(0, Math.max(extra, 0)).some((size) => size !== 1)) return undefined;
-  const fitted = extra >= 0 ? dims.slice(extra) : [...Array<number>(-extra).fill(1), ...dims];
-  return fitted.every((size, axis) => typeof wanted[axis] === 'string' || wanted[axis] === size) ? fitted : undefined;
-}
-
-/** Floats may round. Anything else must keep its value. */
 function converted(array: PlainTensor, { name, type }: ValueInfo): PlainTensor {
   const result = cast(array, type);
-  const [before, after] = [numbersOf(array), numbersOf(result)];
-  const isLost = (value: number, index: number) =>
-    isFloat(type) ? Number.isFinite(value) && !Number.isFinite(after[index]) : value !== after[index];
-  const lost = before.findIndex(isLost);
-  if (lost < 0) return result;
-  throw new Error(`${name} is ${type}, which cannot hold the array's value ${before[lost]}. Save it as ${type}.`);
+  const lost = lostValue(numbersOf(array), numbersOf(result), type);
+  if (lost === undefined) return result;
+  throw new Error(`${name} is ${type}, which cannot hold the array's value ${lost}. Save it as ${type}.`);
 }
 
 function fit(array: PlainTensor, input: ValueInfo, notes: string[]): PlainTensor {
-  // An input whose rank the file does not state has no axes either, so the model is left to judge.
-  const dims = fittedDims(array.dims, input.dims) ?? (input.dims.length === 0 ? array.dims : undefined);
+  const dims = fittedDims(array.dims, input.dims);
   if (!dims) {
     const shapes = `${formatShape(input.dims)}, but the array is ${formatShape(array.dims)}`;
     throw new Error(`${input.name} takes ${shapes}. Save an array of that shape.`);

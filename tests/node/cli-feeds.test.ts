@@ -51,7 +51,9 @@ test('a scripted or frozen file takes its types and shapes from the feeds', () =
   for (const name of ['loop.scripted.pt', 'convnet.frozen.pt']) {
     const scripted = sample(`torch-2.15/${name}`);
     const widened = (tensor: Tensor) => (tensor.type === 'float32' ? cast(tensor, 'float64') : tensor);
-    check(scripted, ...Object.values(scripted.feeds).map((tensor) => file(writeNpy(widened(tensor)))));
+    const files = Object.entries(scripted.feeds).map(([name, tensor]) => [name, file(writeNpy(widened(tensor)))]);
+    check(scripted, ...files.map(([, path]) => `${path}`));
+    check(scripted, ...files.map((pair) => pair.join('=')).reverse());
   }
 });
 

@@ -109,16 +109,23 @@ function feedsFor({ inputNames, inputMetadata, outputMetadata }: InferenceSessio
   return Object.fromEntries(feeds);
 }
 
-/** The option `inputs` for a TorchScript file that records none. */
-async function inputsFrom(arrays: GivenArray[], model: string, options: SessionOptions) {
-  const { format, inputs, weights } = await inspect(model, options);
-  if (format !== 'torchscript') return undefined;
-  const names = inputs.map(({ name }) => name);
+/** A list or tuple among the arguments takes several arrays, and those at the end may have defaults. */
+function inOrder(arrays: GivenArray[], names: string[]): GivenArray[] {
+  if (arrays.every(({ name }) => name === undefined || POSITIONAL.test(name))) return arrays;
   const matched = byInput(arrays, names);
-  const weightType = weights.find(({ type }) => type.includes('float'))?.type;
   return names.slice(0, matched.size).map((name) => {
     const array = matched.get(name);
     if (!array) throw missing(name);
+    return array;
+  });
+}
+
+/** The option `inputs` for a TorchScript file that records none. */
+async function inputsFrom(arrays: GivenArray[], model: string, options: SessionOptions) {
+  const { format, graph, weights } = await inspect(model, options);
+  if (format !== 'torchscript') return undefined;
+  const weightType = weights.find(({ type }) => type.includes('float'))?.type;
+  return inOrder(arrays, graph.inputs).map((array) => {
     const type = array.statedType ?? array.tensor.type;
     // NumPy and JSON give float64 unasked.
     const float = weightType ?? array.statedType ?? 'float32';

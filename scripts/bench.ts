@@ -1,6 +1,7 @@
 import { cpus } from 'node:os';
 import { Option } from 'commander';
-import { compareFiles, timeLongModels } from './bench/conversion.ts';
+import { timeCancelling } from './bench/cancel.ts';
+import { compareFiles, timeScaling } from './bench/conversion.ts';
 import { timeGraphs } from './bench/graph.ts';
 import type { BenchOptions } from './bench/options.ts';
 import { profile, race } from './bench/speed.ts';
@@ -15,7 +16,8 @@ const SUITES: Record<string, (filters: string[], options: BenchOptions) => void 
   'start-up': startUp,
   memory: steadyMemory,
   files: compareFiles,
-  scaling: timeLongModels,
+  scaling: timeScaling,
+  cancel: timeCancelling,
   graph: timeGraphs,
 };
 

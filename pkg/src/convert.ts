@@ -1,5 +1,6 @@
-import { describe, invalid, reasonOf } from './error.ts';
-import type { File, Report } from './generated/types.js';
+import { platform } from '#platform';
+import { describe, invalid, LowtorchError, reasonOf } from './error.ts';
+import type { File, Progress, Report } from './generated/types.js';
 import { abortable, type Driver, perform } from './job.ts';
 import { type ModelOptions, withModel } from './model.ts';
 import type { Source } from './source.ts';
@@ -7,20 +8,22 @@ import type { Source } from './source.ts';
 export interface ConvertOptions extends ModelOptions {
   /** The file gets exactly this opset, or the call fails. The default is 18. */
   opset?: number;
+  /** Puts the weights into a second file even if they fit in one. */
+  useExternalData?: boolean;
   /** The name by which the ONNX file refers to its second file, if it needs one. */
   externalDataName?: string;
 }
 
 export interface Conversion {
   onnx: Blob;
-  /** The weights, if they are too large for one ONNX file. */
+  /** The weights, if they are too large for one ONNX file or `useExternalData` is set. */
   externalData: Blob | null;
   report: Report;
 }
 
 export interface Destination {
   onnx: WritableStream<Uint8Array<ArrayBuffer>>;
-  /** Needed only if the weights are too large for one ONNX file. */
+  /** Needed only if the weights go into a second file. */
   externalData?: WritableStream<Uint8Array<ArrayBuffer>> | null;
 }
 
@@ -36,10 +39,25 @@ function failedWrite(cause: unknown): never {
   throw invalid(`could not write the ONNX file: ${reasonOf(cause)}. Check the destination.`, { cause });
 }
 
-function convertInto(source: Source, write: Driver['write'], options: ConvertOptions): Promise<Report> {
+function tooLargeForBlob(bytes: number): never {
+  const problem = `the result of ${(bytes / 1e9).toFixed(2)} GB does not fit in a Blob here`;
+  throw new LowtorchError('LIMIT', `${problem}. Write it to a file with convertToStream.`);
+}
+
+function convertInto(
+  source: Source,
+  write: Driver['write'],
+  options: ConvertOptions,
+  maxBytes = Infinity,
+): Promise<Report> {
   return withModel(source, options, (input, driver) => {
-    const { opset, externalDataName } = options;
-    return perform({ kind: 'convert', input, options: { opset, externalDataName } }, { ...driver, write });
+    const { opset, useExternalData, externalDataName } = options;
+    const task = { kind: 'convert', input, options: { opset, useExternalData, externalDataName } } as const;
+    const onProgress = (progress: Progress) => {
+      if (progress.stage === 'writing' && progress.total > maxBytes) tooLargeForBlob(progress.total);
+      driver.onProgress?.(progress);
+    };
+    return perform(task, { ...driver, write, onProgress });
   });
 }
 
@@ -52,8 +70,11 @@ export async function convertToStream(
   const writers = new Map<File, WritableStreamDefaultWriter>();
   const write = async (file: File, bytes: Uint8Array) => {
     const writer = writers.get(file);
-    if (!writer) throw invalid('the weights do not fit in one ONNX file. Give the destination an externalData stream.');
-    await writer.write(bytes.slice()).catch(failedWrite);
+    if (!writer) throw invalid('the weights go into a second file. Give the destination an externalData stream.');
+    const copy = bytes.slice();
+    // A sink may block this thread, and the job should be at work by then.
+    await null;
+    await writer.write(copy).catch(failedWrite);
   };
   try {
     writers.set('model', writerOf(destination?.onnx, 'onnx'));
@@ -70,6 +91,16 @@ export async function convertToStream(
   }
 }
 
+/** A browser that has no room for a Blob says so only when it is read. */
+async function joined(parts: Blob[]): Promise<Blob> {
+  const blob = new Blob(parts, { type: 'application/octet-stream' });
+  await blob
+    .slice(-1)
+    .arrayBuffer()
+    .catch(() => tooLargeForBlob(blob.size));
+  return blob;
+}
+
 /** Converts a model to ONNX. */
 export async function convert(source: Source, options: ConvertOptions = {}): Promise<Conversion> {
   const parts: Record<File, Blob[]> = { model: [], externalData: [] };
@@ -81,7 +112,7 @@ export async function convert(source: Source, options: ConvertOptions = {}): Pro
     unshared.set(bytes);
     parts[file].push(new Blob([unshared.subarray(0, bytes.length)]));
   };
-  const report = await convertInto(source, write, options);
-  const join = (file: File) => new Blob(parts[file], { type: 'application/octet-stream' });
-  return { onnx: join('model'), externalData: parts.externalData.length > 0 ? join('externalData') : null, report };
+  const report = await convertInto(source, write, options, platform.maxBlobBytes);
+  const onnx = await joined(parts.model);
+  return { onnx, externalData: parts.externalData.length > 0 ? await joined(parts.externalData) : null, report };
 }

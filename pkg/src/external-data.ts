@@ -11,6 +11,7 @@ export type ExternalData = Source | readonly { path: string; data: Source }[];
 const isLocation = (source: unknown): source is string | URL => typeof source === 'string' || source instanceof URL;
 
 export async function openSource(source: Source, what: string, opening: Opening): Promise<Reader> {
+  if (source instanceof Blob) return platform.openBlob(source);
   return isLocation(source) ? platform.open(source, opening) : memoryReader(source, what);
 }
 

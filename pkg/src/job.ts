@@ -6,6 +6,7 @@ import type { File, Progress } from './generated/types.js';
 
 export interface Driver {
   read?(location: string | undefined, offset: number, length: number): Answer | Promise<Answer>;
+  /** Copies the bytes before it returns. The job makes its next piece meanwhile. */
   write?(file: File, bytes: Uint8Array): Promise<void>;
   onProgress?(progress: Progress): void;
   signal?: AbortSignal;
@@ -33,11 +34,14 @@ export async function perform<T extends Task>(task: T, driver: Driver = {}): Pro
     let request = await abortable(engine.start(id, task), signal);
     while (request.kind !== 'done') {
       let answer: Answer | undefined;
-      if (request.kind === 'read') answer = await driver.read?.(request.location, request.offset, request.length);
-      else if (request.kind === 'progress') driver.onProgress?.(request.progress);
-      else if (driver.write) await abortable(driver.write(request.file, request.bytes), signal);
-      signal?.throwIfAborted();
-      request = await abortable(engine.resume(id, answer), signal);
+      let written: Promise<void> | undefined;
+      if (request.kind === 'read') {
+        const reading = driver.read?.(request.location, request.offset, request.length);
+        answer = await abortable(Promise.resolve(reading), signal);
+      } else if (request.kind === 'progress') driver.onProgress?.(request.progress);
+      else written = driver.write?.(request.file, request.bytes);
+      const next = signal?.aborted ? Promise.reject(signal.reason) : engine.resume(id, answer);
+      [request] = await abortable(Promise.all([next, written]), signal);
     }
     return request.value as Results[T['kind']];
   } catch (error) {

@@ -4,13 +4,15 @@ type Rule = [expected: string, holds: (value: unknown) => boolean];
 
 const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
 const text: Rule = ['a string', (value) => typeof value === 'string'];
+const flag: Rule = ['true or false', (value) => typeof value === 'boolean'];
 
 const RULES: Record<string, Rule> = {
   opset: ['a whole number, such as 18', Number.isSafeInteger],
   threads: ['a whole number from 1 up', (value) => Number.isSafeInteger(value) && Number(value) >= 1],
   inputs: ['an array of objects such as { type, dims }', (value) => Array.isArray(value) && value.every(isObject)],
   method: text,
-  shallow: ['true or false', (value) => typeof value === 'boolean'],
+  shallow: flag,
+  useExternalData: flag,
   names: ['an array of strings', (value) => Array.isArray(value) && value.every(text[1])],
   bins: ['a whole number from 0 up', (value) => Number.isSafeInteger(value) && Number(value) >= 0],
   externalDataName: text,

@@ -7,4 +7,6 @@ export interface Platform {
   open(location: string | URL, opening: Opening): Promise<Reader>;
   /** Opens a file in the folder of another, or below it. */
   openBeside(model: string | URL, parts: string[], opening: Opening): Promise<Reader>;
+  openBlob(blob: Blob): Reader;
+  maxBlobBytes: number;
 }

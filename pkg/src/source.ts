@@ -16,7 +16,7 @@ export interface Opening {
 /** Random access to a file. */
 export interface Reader {
   size: number;
-  /** The bytes are good until the next read. A Blob is left whole for the engine to read, off the main thread. */
+  /** The bytes are good until the next read. Where it can, it leaves the whole file for the engine to read. */
   read(offset: number, length: number): Answer | Promise<Answer>;
   close?(): Promise<void>;
 }
@@ -26,7 +26,6 @@ export function blobReader(blob: Blob): Reader {
 }
 
 export function memoryReader(source: unknown, what: string): Reader {
-  if (source instanceof Blob) return blobReader(source);
   const isBuffer = /ArrayBuffer]$/.test(Object.prototype.toString.call(source));
   if (!isBuffer && !ArrayBuffer.isView(source)) {
     throw invalid(

@@ -1,8 +1,10 @@
 // How long a conversion takes, and how good its file is.
 
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { temporaryFolder } from '../../tests/support/fixtures.ts';
+import { convertOnCommandLine, generatedModel } from '../../tests/support/generated-models.ts';
 import { median } from '../../tests/support/median.ts';
 import { exportModels, modelsFolder, sourceOf } from '../../tests/support/models.ts';
 import { setUpOracle } from '../setup/python.ts';
@@ -43,13 +45,21 @@ export function compareFiles(filters: string[], { runs }: BenchOptions): void {
   }
 }
 
-export function timeLongModels(): void {
-  mkdirSync(modelsFolder, { recursive: true });
-  row('nodes', 'conversion', 'per node');
-  for (const nodes of [5_000, 50_000]) {
-    const model = join(modelsFolder, `long-${nodes}.pt2`);
-    if (!existsSync(model)) numbersFrom(setUpOracle(), '-m', 'conformance.long_model', String(nodes), model);
-    const seconds = secondsToConvert(model);
-    row(String(nodes), `${seconds.toFixed(2)} s`, `${((seconds / nodes) * 1e6).toFixed(0)} µs`);
+/** Each size is ten times the one before. */
+export function timeScaling(): void {
+  const output = join(temporaryFolder(), 'model.onnx');
+  row('model', 'command line', 'peak memory');
+  for (const [kind, unit, sizes] of [
+    ['long', 'nodes', [5_000, 50_000]],
+    ['huge', 'MB', [460, 4_600]],
+  ] as const) {
+    for (const size of sizes) {
+      const runs = Array.from({ length: 3 }, () => convertOnCommandLine(generatedModel(kind, size), output));
+      const [seconds, peak] = [
+        median(runs.map((run) => run.seconds)),
+        Math.max(...runs.map((run) => run.peakMegabytes)),
+      ];
+      row(`${size} ${unit}`, `${seconds.toFixed(2)} s`, `${peak.toFixed(0)} MB`);
+    }
   }
 }

@@ -46,3 +46,13 @@ export async function runLengths(folder: string, model: string, runs: number, th
   })();
   for (let run = 0; run < runs; run++) await (await text)(2 + ((run * 17) % 47));
 }
+
+/** Creates, runs and releases a session so many times. */
+export async function cycle(model: string, cycles: number, threads: number) {
+  const [{ InferenceSession }, file] = [await import('lowtorch'), await (await fetch(model)).bytes()];
+  for (let done = 0; done < cycles; done++) {
+    const session = await InferenceSession.create(file, { threads });
+    await session.run(await session.exampleInputs());
+    await session.release();
+  }
+}

@@ -2,6 +2,7 @@
 
 import type { Page } from 'playwright-core';
 import { openHarness } from '../../tests/support/chromium.ts';
+import { fixtures } from '../../tests/support/fixtures.ts';
 import { median } from '../../tests/support/median.ts';
 import { exportModels, modelsFolder, sourceOf } from '../../tests/support/models.ts';
 import { type BenchOptions, row } from './options.ts';
@@ -13,7 +14,7 @@ WebAssembly.Memory = new Proxy(WebAssembly.Memory, {
   construct: (Memory, options) => (memories.push(new Memory(...options)), memories.at(-1)),
 });`;
 
-const open = () => openHarness<typeof InPage>(new URL('start-up-page.ts', import.meta.url), modelsFolder);
+const open = () => openHarness<typeof InPage>(new URL('start-up-page.ts', import.meta.url), modelsFolder, fixtures);
 
 /** Gives a function that tells how many megabytes the page and its worker have. */
 async function watchMemory(page: Page): Promise<() => Promise<number>> {
@@ -75,6 +76,17 @@ export async function steadyMemory(_: string[], { only, threads }: BenchOptions)
     ] as const) {
       await tab.call('runLengths', name, sourceOf(name), runs, threads);
       row(`${name}, ${done} runs`, `${(await megabytes()).toFixed(1)} MB`);
+    }
+    await tab.close();
+    for (const model of ['convnet.pt2', 'attention.traced.pt', 'cond.pt2']) {
+      const fresh = await harness.openPage(only ?? 'relaxed');
+      const [sizes, megabytes] = [[] as string[], await watchMemory(fresh.page)];
+      for (const cycles of [100, 400, 500]) {
+        await fresh.call('cycle', `samples/torch-2.15/${model}`, cycles, threads);
+        sizes.push(`${(await megabytes()).toFixed(2)} MB`);
+      }
+      row(`${model}, cycles`, ...sizes);
+      await fresh.close();
     }
   } finally {
     await harness.close();

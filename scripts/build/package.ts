@@ -48,8 +48,8 @@ export async function bundlePackage(): Promise<void> {
   const sharing = (chunkNames: string) => ({ splitting: true, chunkNames });
   bundle('browser', { browser: './index.ts', numpy: './numpy/index.ts' }, sharing('tensor'));
   bundle('node', { node: './index.ts', 'node-numpy': './numpy/index.ts' }, sharing('node-tensor'));
-  bundle('browser', { worker: './browser/worker.ts', thread: './browser/thread.ts' });
-  bundle('node', { 'node-thread': './node/thread.ts' });
+  bundle('browser', { worker: './browser/worker.ts' }, { format: 'iife' });
+  bundle('node', { 'node-worker': './node/worker.ts' });
   bundle('node', { cli: './cli/main.ts' }, { banner: { js: '#!/usr/bin/env node' } });
   run(process.execPath, [join(root, 'node_modules/typescript/bin/tsc'), '--project', 'pkg'], toStderr);
   cpSync(join(generated, 'types.d.ts'), join(dist, 'types/generated/types.d.ts'));

@@ -7,6 +7,7 @@ use wasm_bindgen::prelude::*;
 use crate::buffer::Buffer;
 use crate::error::Result;
 use crate::host::{self, File, Progress, Request};
+use crate::kernels::{as_job, with_threads};
 
 /// The bytes at `address` are the driver's to fill or to copy, until the next step.
 #[derive(Serialize, Tsify)]
@@ -76,9 +77,9 @@ impl Job {
 
 #[wasm_bindgen]
 impl Job {
-    pub fn step(&mut self, threads: usize) -> Result<Ts<Step>, JsError> {
+    pub fn step(&mut self, number: u32, threads: usize) -> Result<Ts<Step>, JsError> {
         self.writing = None;
-        let step = match crate::kernels::with_threads(threads, || (self.advance)(self.reading.take())) {
+        let step = match as_job(number, || with_threads(threads, || (self.advance)(self.reading.take()))) {
             host::Step::Wants(Request::Read { location, offset, buffer }) => {
                 let buffer = self.reading.insert(buffer);
                 Step::Read {

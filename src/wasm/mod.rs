@@ -81,6 +81,13 @@ pub fn operators() -> Job {
     Job::finished(to_js(&api::operators()))
 }
 
+/// The address and the length of the table of `u32` through which another thread cancels jobs.
+#[wasm_bindgen(js_name = cancelledJobs)]
+pub fn cancelled_jobs() -> Vec<usize> {
+    let table = &crate::kernels::CANCELLED_JOBS;
+    vec![table.as_ptr() as usize, table.len()]
+}
+
 /// Makes the calling thread one of the pool, for good.
 #[wasm_bindgen]
 pub fn serve(number: usize) {

@@ -15,6 +15,19 @@ for (const variant of VARIANTS) {
     });
     for (const name of Object.keys(contract.CONTRACT)) test(name, () => page.call('checkContract', name, harness.url));
     for (const path of samples) test(`${path} matches PyTorch`, () => page.call('checkFixture', harness.url + path));
+    test('after a crash, older sessions fail clearly and the next call works', async () => {
+      // The wasm reads the clock in every job, so this unwinds through its frames as a trap does.
+      for (const [thrown, code] of [
+        ['new Error("a planted fault")', 'INTERNAL'],
+        ['new WebAssembly.RuntimeError("unreachable")', 'LIMIT'],
+      ]) {
+        await page.call('openBeforeCrash', harness.url);
+        await page.page
+          .workers()[0]
+          ?.evaluate(`void (performance.now = () => { delete performance.now; throw ${thrown}; })`);
+        await page.call('checkCrash', harness.url, code);
+      }
+    });
     test('only this variant was downloaded', () => page.close());
   });
 }

@@ -39,7 +39,7 @@ test('the opset and the axis names reach the file, and the JavaScript gives the 
   assert.match(await textOf(panel, 'Operators after conversion'), /Conv\s+1/);
   await panel.getByLabel('Shape of x').fill('1, 3, 9, 8');
   await page.keyboard.press('Enter');
-  assert.match(await panel.getByRole('alert').innerText(), /axis 2 of input x/);
+  assert.match(await panel.getByRole('alert').innerText(), /Axis 2 of input x/);
   await panel.getByLabel('Shape of x').fill('(images, 3, 8, 8)');
   await page.keyboard.press('Enter');
   await region(panel, 'The ONNX file').getByText('images × 5').waitFor();
@@ -134,7 +134,7 @@ test('an ONNX file comes with its files of weights, by a drop or by a link', asy
 
 test('a link is downloaded once, can be cancelled and tried again, and is named if it fails', async (t) => {
   const page = await openPage(t, '?model=/missing.pt2');
-  assert.match(await page.getByRole('alert').innerText(), /could not fetch \/missing\.pt2: the server answered 404/);
+  assert.match(await page.getByRole('alert').innerText(), /Could not fetch \/missing\.pt2: the server answered 404/);
   let requests = 0;
   await page.route(`${server.url}samples/**`, (route) => (++requests > 1 ? route.continue() : undefined));
   await page.goto(`${server.url}dist/?model=${server.url}samples/torch-2.16/convnet.pt2`);

@@ -9,6 +9,7 @@ const SUITES: Record<string, () => Promise<{ run(filters: string[], options: Ope
   models: () => import('./models.ts'),
   operators: () => import('./operators.ts'),
   onnx: () => import('./node-tests.ts'),
+  huge: () => import('./huge.ts'),
   page: () => import('./page.ts'),
 };
 

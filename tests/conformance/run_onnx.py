@@ -47,7 +47,8 @@ def main() -> None:
     onnx.checker.check_model(options.model, full_check=True)
     model = Path(options.model).read_bytes()
     opset = onnx.load_from_string(model).opset_import[0].version
-    session = (ReferenceEvaluator if is_beyond_onnxruntime(model, opset) else onnxruntime.InferenceSession)(model)
+    is_beyond = not Path(f"{options.model}.data").exists() and is_beyond_onnxruntime(model, opset)
+    session = (ReferenceEvaluator if is_beyond else onnxruntime.InferenceSession)(options.model)
     print(json.dumps([run_case(session, path) for path in options.cases]))
 
 

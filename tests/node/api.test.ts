@@ -1,11 +1,13 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { constants } from 'node:buffer';
+import { copyFileSync, openAsBlob, readFileSync, truncateSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { pathToFileURL } from 'node:url';
-import { convert, InferenceSession } from 'lowtorch';
-import { checkModel, feedsOf } from '../support/cases.ts';
+import { convert, type Progress } from 'lowtorch';
+import { checkModel } from '../support/cases.ts';
 import { CONTRACT, checkFixture, refused } from '../support/contract.ts';
-import { convnet, fixtures, samples } from '../support/fixtures.ts';
+import { convnet, fixtures, samples, temporaryFolder } from '../support/fixtures.ts';
 import { serve } from '../support/server.ts';
 
 const server = await serve(fixtures);
@@ -26,15 +28,19 @@ test('a path that cannot be read is named', async () => {
   await refused(convert(fixtures), 'INVALID_INPUT', fixtures, 'directory');
 });
 
-test('a trap is INTERNAL, ends older sessions clearly, and the next call works', async (t) => {
-  const older = await InferenceSession.create(convnet);
-  // The wasm reads the clock in every job, so this unwinds through its frames as a trap does.
-  const clock = t.mock.method(performance, 'now', () => {
-    throw new WebAssembly.RuntimeError('unreachable');
-  });
-  await refused(convert(readFileSync(convnet)), 'INTERNAL', 'unreachable');
-  clock.mock.restore();
-  await checkModel(convnet, [recorded]);
-  await refused(older.run(feedsOf(recorded)), 'INTERNAL', 'new session');
-  await assert.doesNotReject(older.release());
+test('a Blob of a file is a source', async () => {
+  await checkModel(await openAsBlob(convnet), [recorded]);
+});
+
+test('a result that no Blob can hold is refused before it is gathered', async () => {
+  const folder = temporaryFolder();
+  copyFileSync(join(fixtures, 'api/vast.onnx'), join(folder, 'vast.onnx'));
+  writeFileSync(join(folder, 'vast.data'), '');
+  truncateSync(join(folder, 'vast.data'), 5e9);
+  // Node 22 and later have room for it, and are stopped.
+  const controller = new AbortController();
+  const onProgress = ({ stage }: Progress) => stage === 'writing' && controller.abort();
+  const converting = convert(join(folder, 'vast.onnx'), { onProgress, signal: controller.signal });
+  if (constants.MAX_LENGTH < 5e9) await refused(converting, 'LIMIT', '5.00 GB', 'convertToStream');
+  else await assert.rejects(converting, { name: 'AbortError' });
 });

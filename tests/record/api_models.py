@@ -90,6 +90,27 @@ def save_with_external_data(folder: Path) -> None:
     (folder / "escaping.onnx").write_bytes(model.SerializeToString())
 
 
+DEMANDING = {
+    "counting": """(int64 rounds, float x) => (float y) {
+        y = Loop(rounds, , x) <body = round (int64 i, bool go, float a) => (bool on, float b) {
+            on = Identity(go) b = Neg(a)
+        }>
+    }""",
+    "filling": "(int64[1] size) => (float y) { all = ConstantOfShape(size) up = Exp(all) y = ReduceSum<keepdims=0>(up) }",
+    "vast": "(int64[1] at) => (float[1, 50000] y) { y = Gather(table, at) }",
+}
+
+
+def save_demanding(folder: Path) -> None:
+    """Models that take as much time or memory as their input says, and one with 5 GB of weights in a missing file."""
+    for name, text in DEMANDING.items():
+        model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 18]> main {text}')
+        if name == "vast":
+            table = model.graph.initializer.add(name="table", data_type=1, dims=[25_000, 50_000], data_location=1)
+            table.external_data.add(key="location", value="vast.data")
+        (folder / f"{name}.onnx").write_bytes(model.SerializeToString())
+
+
 class Faulty(nn.Module):
     """Known statistics, a tied weight, and values that are not finite."""
 
@@ -111,6 +132,7 @@ def main() -> None:
     save(folder / "finder.pt2", Finder(), {"x": torch.randn(5)}, {"x": {0: torch.export.Dim("count")}})
     save(folder / "faulty.pt2", Faulty(), {"x": torch.ones(3, 8)})
     save_with_external_data(folder / "external")
+    save_demanding(folder)
     size, example = torch.export.Dim("size"), {"x": torch.randn(4, 4)}
     save(folder / "slow.pt2", Slow(), example, {"x": {0: size, 1: size}})
     save_case(folder / "slow.pt2.json", Slow(), example)

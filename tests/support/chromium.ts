@@ -23,8 +23,8 @@ export function launch(): Promise<Browser> {
   return chromium.launch({ executablePath: setUpBrowser() });
 }
 
-/** A cross-origin isolated Chromium in which the exports of a module can be called. It sees pkg/dist, and the files of `folder`. */
-export async function openHarness<Module>(entry: URL, folder: string) {
+/** A cross-origin isolated Chromium in which the exports of a module can be called. It sees pkg/dist, and the files of `folders`. */
+export async function openHarness<Module>(entry: URL, ...folders: string[]) {
   const site = temporaryFolder();
   writeFileSync(join(site, 'index.html'), `<script type="importmap">${JSON.stringify({ imports: IMPORTS })}</script>`);
   buildSync({
@@ -38,7 +38,7 @@ export async function openHarness<Module>(entry: URL, folder: string) {
     site,
     join(root, 'pkg/dist'),
     join(root, 'node_modules/onnxruntime-web/dist'),
-    folder,
+    ...folders,
   ]);
   const browser = await launch();
 

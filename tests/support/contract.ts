@@ -1,35 +1,16 @@
 // The tests of the public API. They run in Node and in Chromium, with tests/fixtures served at `base`.
 
 import { assert } from 'chai';
-import {
-  convert,
-  convertToStream,
-  InferenceSession,
-  inspect,
-  inspectWeights,
-  LowtorchError,
-  type Progress,
-  Tensor,
-} from 'lowtorch';
+import { convert, convertToStream, InferenceSession, inspect, inspectWeights, type Progress, Tensor } from 'lowtorch';
 import { assertMatches, bytesAt, type Case, caseAt, checkModel, checkSession, feedsOf, recordOf } from './cases.ts';
 import { loadPeer } from './peer.ts';
+import { RECOVERY } from './recovery.ts';
+import { refused, rejection } from './refusals.ts';
 
 const CONVNET = 'samples/torch-2.16/convnet.pt2';
 const ATTENTION = 'samples/torch-2.16/attention.pt2';
 
-async function rejection(work: Promise<unknown>): Promise<unknown> {
-  return work.then(
-    () => assert.fail('the call succeeded'),
-    (error) => error,
-  );
-}
-
-export async function refused(work: Promise<unknown>, code: string, ...mentions: string[]): Promise<void> {
-  const error = await rejection(work);
-  assert.instanceOf(error, LowtorchError);
-  assert.equal(error.code, code, error.message);
-  for (const mention of mentions) assert.include(error.message, mention);
-}
+export { refused };
 
 const bytesOf = async (blob: Blob) => new Uint8Array(await blob.arrayBuffer());
 
@@ -393,6 +374,20 @@ export const CONTRACT: Record<string, (base: string) => Promise<void>> = {
     await checkSession(session, recorded);
   },
 
+  async 'weights go into a second file on request, under the name that was given'(base) {
+    const options = { useExternalData: true, externalDataName: 'parts/größe.bin' };
+    const { onnx, externalData, report } = await convert(base + CONVNET, options);
+    assert.deepEqual([report.externalDataBytes, externalData?.size], [5 * 64 * 4, 5 * 64 * 4]);
+    assert.deepEqual((await inspect(onnx)).externalData, ['parts/größe.bin']);
+    await checkModel(onnx, [await caseAt(`${base + CONVNET}.json`)], { externalData });
+    await refused(convertToStream(base + CONVNET, { onnx: sink().stream }, options), 'INVALID_INPUT', 'second file');
+    for (const externalDataName of ['', '../a', '/a', 'a/../../b', 'C:a', 'a\\b']) {
+      await refused(convert(base + CONVNET, { externalDataName }), 'INVALID_INPUT', "model's folder");
+    }
+  },
+
+  ...RECOVERY,
+
   async 'Tensor checks its type, data and dims'() {
     const make = async (...args: unknown[]) => Reflect.construct(Tensor, args);
     await refused(make('float', new Float32Array(1), [1]), 'INVALID_INPUT', 'float32');
@@ -408,3 +403,5 @@ export const CONTRACT: Record<string, (base: string) => Promise<void>> = {
 };
 
 export const checkContract = (name: string, base: string) => CONTRACT[name]?.(base) ?? assert.fail(`no test ${name}`);
+
+export { checkCrash, openBeforeCrash } from './recovery.ts';

@@ -15,6 +15,6 @@ export const samples = readdirSync(join(fixtures, 'samples'), { recursive: true 
 /** A folder outside the checkout, removed when the process ends. */
 export function temporaryFolder(): string {
   const folder = mkdtempSync(join(tmpdir(), 'lowtorch-'));
-  process.on('exit', () => rmSync(folder, { recursive: true }));
+  process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
   return folder;
 }

@@ -1,9 +1,19 @@
+import { WorkerEngine } from '../engine/worker-engine.ts';
 import { openUrl, urlBeside } from '../http/open.ts';
 import type { Platform } from '../platform.ts';
-import { WorkerEngine } from './worker-engine.ts';
+import { blobReader } from '../source.ts';
+import { workerAt } from './link.ts';
+
+const ADVICE = "Check that the file is deployed, and that the page's content security policy allows workers.";
 
 export const platform: Platform = {
-  engine: new WorkerEngine(),
+  // The script imports nothing, so a bundler has only to copy it, as it does with the wasm.
+  engine: new WorkerEngine(
+    workerAt(() => new URL('./worker.js', import.meta.url)),
+    ADVICE,
+  ),
   open: openUrl,
   openBeside: (model, parts, opening) => openUrl(urlBeside(model, parts), opening),
+  openBlob: blobReader,
+  maxBlobBytes: Number.POSITIVE_INFINITY,
 };

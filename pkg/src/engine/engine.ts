@@ -1,9 +1,25 @@
-import { type ErrorCode, invalid, LowtorchError } from '../error.ts';
+import { type ErrorCode, LowtorchError } from '../error.ts';
 import type { Job, Session, Step } from '../generated/plain/core.js';
-import { BlobReads } from './blob-reads.ts';
-import { type Compiled, Instance, lost } from './instance.ts';
-import type { Answer, Engine, Request, SessionHandle, Task } from './protocol.ts';
-import { Pool, type Spawner } from './threads.ts';
+import { type Compiled, compile, Instance, lost } from './instance.ts';
+import type { StartWorker } from './messages.ts';
+import type { Answer, Engine, OpenFile, Reads, Request, SessionHandle, Task } from './protocol.ts';
+import { Pool } from './threads.ts';
+import type { Variant } from './variant.ts';
+import { fill } from './windowed-reads.ts';
+
+/** Wasm memory never shrinks. An instance that has grown beyond this is let go as soon as nothing lives in it. */
+const MAX_IDLE_BYTES = 2 ** 30;
+
+/** What differs between the workers of browsers and of Node. */
+export interface Runtime {
+  load(url: URL): Promise<WebAssembly.Module>;
+  /** Lets the event loop deliver messages, which is how a cancellation gets in. */
+  nextTask(): Promise<unknown>;
+  readsOf(file: Blob | OpenFile): Reads;
+  /** None where memory cannot be shared. */
+  cores: number | undefined;
+  startWorker: StartWorker;
+}
 
 /** A job, or the session that it made. It is empty while the wasm loads. */
 interface Slot {
@@ -16,35 +32,24 @@ interface Slot {
   starting?: Promise<number>;
   /** Where the answer to the pending read goes. */
   reading?: Extract<Step, { kind: 'read' }>;
-  /** The file that was read last, if it is a Blob. Its next reads need no driver. */
-  blob?: { location: string | undefined; reads: BlobReads };
-}
-
-function fill(target: Uint8Array, pieces: Uint8Array[]): void {
-  const length = pieces.reduce((sum, piece) => sum + piece.length, 0);
-  if (length !== target.length) throw invalid('the file changed while it was read. Open it again.');
-  let filled = 0;
-  for (const piece of pieces) {
-    target.set(piece, filled);
-    filled += piece.length;
-  }
+  /** The file that was read last, if the driver gave all of it. Its next reads need no driver. */
+  file?: { location: string | undefined; reads: Reads };
 }
 
 /** Runs jobs on this thread. */
 export class LocalEngine implements Engine {
-  readonly #compile: () => Promise<Compiled>;
-  readonly #nextTask: () => Promise<unknown>;
-  readonly #spawner: Spawner | undefined;
+  readonly #variant: Variant;
+  readonly #runtime: Runtime;
+  readonly #onInstance: (cancelledJobs?: Uint32Array) => void;
   readonly #slots = new Map<number, Slot>();
   #compiled?: Promise<Compiled>;
   #instance?: Instance;
   #pool?: Pool;
 
-  /** `nextTask` lets the event loop deliver timers and messages, which is how a cancellation gets in. */
-  constructor(compile: () => Promise<Compiled>, nextTask: () => Promise<unknown>, spawner: Spawner | undefined) {
-    this.#spawner = spawner;
-    this.#compile = compile;
-    this.#nextTask = nextTask;
+  constructor(variant: Variant, runtime: Runtime, onInstance: (cancelledJobs?: Uint32Array) => void) {
+    this.#variant = variant;
+    this.#runtime = runtime;
+    this.#onInstance = onInstance;
   }
 
   async start(id: number, task: Task): Promise<Request> {
@@ -61,41 +66,39 @@ export class LocalEngine implements Engine {
   async resume(id: number, answer: Answer | undefined): Promise<Request> {
     let pieces = answer instanceof Uint8Array ? [answer] : undefined;
     const asking = this.#slots.get(id);
-    if (asking?.reading && answer instanceof Blob) {
-      asking.blob = { location: asking.reading.location, reads: new BlobReads(answer) };
-      pieces = await asking.blob.reads.read(asking.reading.offset, asking.reading.length);
+    if (asking?.reading && answer && !(answer instanceof Uint8Array)) {
+      asking.file = { location: asking.reading.location, reads: this.#runtime.readsOf(answer) };
+      pieces = await asking.file.reads.read(asking.reading.offset, asking.reading.length);
     }
     for (;;) {
       // Looked up after every wait, since the job may have been dropped meanwhile.
       const slot = this.#slots.get(id);
       if (!slot?.instance || !slot.job) throw lost();
-      const { instance, job, reading, blob } = slot;
+      const { instance, job, reading, file } = slot;
       if (reading) fill(instance.view(reading.address, reading.length), pieces ?? []);
       slot.reading = undefined;
-      const step = instance.enter(() => job.step(slot.threads ?? 1));
+      const step = instance.enter(() => job.step(id, slot.threads ?? 1));
       switch (step.kind) {
         case 'pause':
-          await this.#nextTask();
+          await this.#runtime.nextTask();
           break;
         case 'progress':
           return step;
         case 'read':
           slot.reading = step;
-          if (!blob || blob.location !== step.location || step.offset + step.length > blob.reads.size) return step;
-          pieces = await blob.reads.read(step.offset, step.length);
+          if (!file || file.location !== step.location || step.offset + step.length > file.reads.size) return step;
+          pieces = await file.reads.read(step.offset, step.length);
           break;
         case 'write':
-          return {
-            kind: 'write',
-            file: step.file,
-            // Made when it is used, since another job may grow the memory before then.
-            get bytes() {
-              return instance.view(step.address, step.length);
-            },
-          };
+          return { kind: 'write', file: step.file, bytes: instance.view(step.address, step.length) };
         case 'done':
+          instance.enter(() => job.free());
+          slot.job = undefined;
+          if (step.value instanceof instance.bindings.Session) {
+            return { kind: 'done', value: await this.#keep(id, slot, instance, step.value) };
+          }
           this.drop(id);
-          return { kind: 'done', value: await this.#keepIfSession(id, slot, step.value) };
+          return { kind: 'done', value: step.value };
         case 'failed':
           throw new LowtorchError(step.code as ErrorCode, step.message);
       }
@@ -106,22 +109,33 @@ export class LocalEngine implements Engine {
     const { instance, job, session } = this.#slots.get(id) ?? {};
     this.#slots.delete(id);
     if (instance && !instance.crashed) instance.enter(() => (job ?? session)?.free());
+    const isOversized = this.#slots.size === 0 && (this.#instance?.memory.buffer.byteLength ?? 0) > MAX_IDLE_BYTES;
+    if (isOversized || this.#instance?.crashed) this.#retire();
   }
 
   async #healthyInstance(): Promise<Instance> {
-    this.#compiled ??= this.#compile().catch((error) => {
+    this.#compiled ??= compile(this.#variant, this.#runtime.load).catch((error) => {
       this.#compiled = undefined;
       throw error;
     });
     const compiled = await this.#compiled;
     if (!this.#instance || this.#instance.crashed) {
-      // Nothing may keep the memory of a crashed instance alive.
-      for (const [id, slot] of this.#slots) if (slot.instance) this.#slots.delete(id);
-      this.#pool?.stop();
-      this.#instance = new Instance(compiled);
-      this.#pool = new Pool(compiled, this.#instance.memory, this.#spawner);
+      this.#retire();
+      const instance = new Instance(compiled);
+      this.#instance = instance;
+      this.#pool = new Pool({ compiled, memory: instance.memory }, this.#runtime.startWorker, this.#runtime.cores);
+      const [address, length] = instance.enter(() => instance.bindings.cancelledJobs());
+      this.#onInstance(new Uint32Array(instance.memory.buffer, address, length));
     }
     return this.#instance;
+  }
+
+  /** Afterwards nothing keeps the instance's memory alive. */
+  #retire(): void {
+    for (const [id, slot] of this.#slots) if (slot.instance) this.#slots.delete(id);
+    this.#pool?.stop();
+    this.#instance = this.#pool = undefined;
+    this.#onInstance();
   }
 
   #starter({ bindings }: Instance, task: Exclude<Task, { kind: 'prepare' }>): () => Job {
@@ -142,12 +156,10 @@ export class LocalEngine implements Engine {
     return () => (task.kind === 'example' ? session.exampleInputs() : session[task.kind](task.feeds));
   }
 
-  async #keepIfSession(id: number, { instance, starting }: Slot, value: unknown): Promise<unknown> {
-    if (!instance || !(value instanceof instance.bindings.Session)) return value;
-    const slot: Slot = { instance, session: value };
-    this.#slots.set(id, slot);
-    const [inputs, outputs] = instance.enter(() => value.signature());
-    slot.threads = (await starting) ?? 1;
-    return { id, inputs, outputs, threads: slot.threads } satisfies SessionHandle;
+  async #keep(id: number, slot: Slot, instance: Instance, session: Session): Promise<SessionHandle> {
+    Object.assign(slot, { session, file: undefined });
+    const [inputs, outputs] = instance.enter(() => session.signature());
+    slot.threads = (await slot.starting) ?? 1;
+    return { id, inputs, outputs, threads: slot.threads };
   }
 }

@@ -22,6 +22,17 @@ export async function compile(
   }
 }
 
+/** A panic throws its message. So the bare trap is Rust's abort, which it calls when an allocation fails. */
+function crash(cause: unknown): LowtorchError {
+  const reason = reasonOf(cause);
+  const isAbort = cause instanceof WebAssembly.RuntimeError && /unreachable/i.test(reason);
+  if (isAbort || /capacity overflow|allocation failed|could not allocate|out of memory/i.test(reason)) {
+    return new LowtorchError('LIMIT', 'memory ran out. Release other sessions, or use a smaller model or input.');
+  }
+  const advice = 'This is a bug in lowtorch: please report it, with the model if you can.';
+  return new LowtorchError('INTERNAL', `the wasm crashed: ${reason}. ${advice}`);
+}
+
 /** One instance of the wasm. A trap leaves its memory in an unknown state, so it is never entered again. */
 export class Instance {
   readonly bindings: Bindings;
@@ -45,8 +56,7 @@ export class Instance {
       return call();
     } catch (cause) {
       this.#crashed = true;
-      const advice = 'This is a bug in lowtorch, unless memory ran out: please report it, with the model if you can.';
-      throw new LowtorchError('INTERNAL', `the wasm crashed: ${reasonOf(cause)}. ${advice}`);
+      throw crash(cause);
     }
   }
 
@@ -57,5 +67,8 @@ export class Instance {
 }
 
 export function lost(): LowtorchError {
-  return new LowtorchError('INTERNAL', 'a crash in another call ended this work. Start it again, in a new session.');
+  return new LowtorchError(
+    'INTERNAL',
+    'an earlier call crashed or ran out of memory, which ended this work. Start it again, in a new session.',
+  );
 }

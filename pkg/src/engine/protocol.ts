@@ -51,13 +51,27 @@ export interface Results {
 export type Request =
   /** `location` names a file of weights. Without it, the model itself is read. */
   | { kind: 'read'; location: string | undefined; offset: number; length: number }
-  /** The bytes may be a view of the wasm's memory, so copy them before any wait. */
+  /** The bytes may be a view of the wasm's memory, so copy them before the job goes on. */
   | { kind: 'write'; file: File; bytes: Uint8Array }
   | { kind: 'progress'; progress: Progress }
   | { kind: 'done'; value: unknown };
 
+/** In Node. All of its threads share their file descriptors. */
+export interface OpenFile {
+  descriptor: number;
+  size: number;
+  path: string;
+}
+
 /** The bytes that a read asked for, or else the whole file. */
-export type Answer = Uint8Array | Blob;
+export type Answer = Uint8Array | Blob | OpenFile;
+
+/** A whole file, as the engine reads it. */
+export interface Reads {
+  size: number;
+  /** In one or more pieces, which are good until the next read. */
+  read(offset: number, length: number): Promise<Uint8Array[]>;
+}
 
 /** `start` and `resume` work until the job needs its driver, or is done. */
 export interface Engine {

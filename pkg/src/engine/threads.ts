@@ -1,6 +1,7 @@
 // The threads of one instance of the wasm.
 
 import { type Compiled, Instance } from './instance.ts';
+import type { StartWorker } from './messages.ts';
 
 /** One thread for each core, but few gain from more than this. */
 const DEFAULT_LIMIT = 8;
@@ -11,17 +12,6 @@ export interface ThreadStart {
   compiled: Compiled;
   memory: WebAssembly.Memory;
   number: number;
-}
-
-export interface Thread {
-  /** Rejects if the thread does not start. */
-  ready: Promise<unknown>;
-  stop(): void;
-}
-
-export interface Spawner {
-  cores: number;
-  spawn(start: ThreadStart): Thread;
 }
 
 /** What a new thread does. It never returns, and sleeps while there is no work. */
@@ -36,29 +26,38 @@ export function serve({ compiled, memory, number }: ThreadStart, onReady: () => 
 }
 
 export class Pool {
-  readonly #spawn: ((number: number) => Thread) | undefined;
-  readonly #usual: number;
-  readonly #threads: Thread[] = [];
+  readonly #start: Omit<ThreadStart, 'number'>;
+  readonly #startWorker: StartWorker;
+  readonly #cores: number | undefined;
+  /** Each tells whether it has started. */
+  readonly #threads: Promise<boolean>[] = [];
+  readonly #stops: (() => void)[] = [];
 
-  /** There is no spawner where memory cannot be shared. */
-  constructor(compiled: Compiled, memory: WebAssembly.Memory, spawner: Spawner | undefined) {
-    this.#spawn = spawner && ((number) => spawner.spawn({ compiled, memory, number }));
-    this.#usual = Math.min(spawner?.cores ?? 1, DEFAULT_LIMIT);
+  /** There are no `cores` where memory cannot be shared. */
+  constructor(start: Omit<ThreadStart, 'number'>, startWorker: StartWorker, cores: number | undefined) {
+    this.#start = start;
+    this.#startWorker = startWorker;
+    this.#cores = cores;
   }
 
   /** Starts threads until there are so many, counting the caller's. Gives how many of those work. */
-  async grow(wanted = this.#usual): Promise<number> {
-    const helpers = Math.min(wanted, MAX_THREADS) - 1;
-    try {
-      while (this.#spawn && this.#threads.length < helpers) this.#threads.push(this.#spawn(this.#threads.length + 1));
-    } catch {
-      // A content security policy may forbid them, and one thread does the same work.
-    }
-    const outcomes = await Promise.allSettled(this.#threads.slice(0, helpers).map(({ ready }) => ready));
-    return 1 + outcomes.filter(({ status }) => status === 'fulfilled').length;
+  async grow(wanted = Math.min(this.#cores ?? 1, DEFAULT_LIMIT)): Promise<number> {
+    const helpers = this.#cores ? Math.min(wanted, MAX_THREADS) - 1 : 0;
+    while (this.#threads.length < helpers) this.#threads.push(this.#spawn(this.#threads.length + 1));
+    return 1 + (await Promise.all(this.#threads.slice(0, helpers))).filter(Boolean).length;
   }
 
   stop(): void {
-    for (const thread of this.#threads.splice(0)) thread.stop();
+    for (const stop of this.#stops) stop();
+  }
+
+  #spawn(number: number): Promise<boolean> {
+    const ready = new Promise((resolve, reject) => {
+      const worker = this.#startWorker(resolve, reject);
+      this.#stops.push(worker.stop, reject);
+      worker.post({ method: 'serve', start: { ...this.#start, number } });
+    });
+    // A content security policy may forbid it, and fewer threads do the same work.
+    return ready.then(Boolean, () => false);
   }
 }

@@ -1,5 +1,7 @@
 // Where each read is a trip to another process or machine, small reads share one, and large ones are started ahead.
 
+import { invalid } from '../error.ts';
+
 export interface WindowSizes {
   /** The least that is loaded at a time. */
   small: number;
@@ -16,6 +18,17 @@ interface Window {
 }
 
 type Load = (start: number, end: number) => Promise<ArrayBuffer>;
+
+export function fill(target: Uint8Array, pieces: Uint8Array[]): Uint8Array {
+  const length = pieces.reduce((sum, piece) => sum + piece.length, 0);
+  if (length !== target.length) throw invalid('the file changed while it was read. Open it again.');
+  let filled = 0;
+  for (const piece of pieces) {
+    target.set(piece, filled);
+    filled += piece.length;
+  }
+  return target;
+}
 
 export class WindowedReads {
   readonly size: number;
@@ -44,6 +57,11 @@ export class WindowedReads {
       position = end;
     }
     return pieces;
+  }
+
+  async readJoined(offset: number, length: number): Promise<Uint8Array> {
+    const pieces = await this.read(offset, length);
+    return pieces.length === 1 ? (pieces[0] as Uint8Array) : fill(new Uint8Array(length), pieces);
   }
 
   /** The window that holds a position. A new one starts there, and stops short of what is loaded already. */

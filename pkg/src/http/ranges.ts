@@ -39,17 +39,6 @@ function versionOf(response: Response): string {
   return `${headers.get('etag') ?? headers.get('last-modified')} ${contentRangeOf(response).size}`;
 }
 
-function joined(pieces: Uint8Array[], length: number): Uint8Array {
-  if (pieces.length === 1) return pieces[0] as Uint8Array;
-  const bytes = new Uint8Array(length);
-  let filled = 0;
-  for (const piece of pieces) {
-    bytes.set(piece, filled);
-    filled += piece.length;
-  }
-  return bytes;
-}
-
 /** `first` is the answer to `requestHead`. Gives nothing if it shows that the server's ranges are of no use. */
 export async function rangeReader(file: RemoteFile, first: Response, needs: Opening['needs']) {
   // Ranges of a compressed answer count its compressed bytes.
@@ -83,6 +72,6 @@ export async function rangeReader(file: RemoteFile, first: Response, needs: Open
   if (isZip && size > HEAD_BYTES) reads.load(Math.max(size - TAIL_BYTES, HEAD_BYTES), TAIL_BYTES);
   return {
     size,
-    read: async (offset, length) => joined(await reads.read(offset, length), length),
+    read: (offset, length) => reads.readJoined(offset, length),
   } satisfies Reader;
 }

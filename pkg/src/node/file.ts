@@ -1,25 +1,12 @@
-import { readSync } from 'node:fs';
 import { type FileHandle, open, realpath } from 'node:fs/promises';
 import { dirname, join, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { invalid, reasonOf } from '../error.ts';
+import { invalid } from '../error.ts';
 import { memoryReader, type Reader } from '../source.ts';
-
-/** Reads of a few megabytes take less time than a trip to Node's thread pool and back. */
-function readFully(file: FileHandle, target: Uint8Array, offset: number): Uint8Array {
-  let filled = 0;
-  while (filled < target.length) {
-    const count = readSync(file.fd, target, filled, Math.min(target.length - filled, 2 ** 30), offset + filled);
-    if (count === 0) break;
-    filled += count;
-  }
-  return target.subarray(0, filled);
-}
+import { unreadable } from './descriptor-reads.ts';
 
 /** Reads by handle, since Node's Blobs stop at 4 GB. */
 export async function fileReader(path: string | URL): Promise<Reader> {
-  const unreadable = (cause: unknown) =>
-    invalid(`could not read ${path}: ${reasonOf(cause)}. Check the path.`, { cause });
   let file: FileHandle | undefined;
   try {
     const handle = await open(path);
@@ -27,20 +14,11 @@ export async function fileReader(path: string | URL): Promise<Reader> {
     const status = await handle.stat();
     // A pipe has no size and no random access.
     if (!status.isFile()) return memoryReader(await handle.readFile().finally(() => handle.close()), 'the file');
-    // Reused, since fresh memory costs a page fault for every 4 kB.
-    let scratch = new Uint8Array();
-    const read = (offset: number, length: number) => {
-      try {
-        if (scratch.length < length) scratch = new Uint8Array(length);
-        return readFully(handle, scratch.subarray(0, length), offset);
-      } catch (cause) {
-        throw unreadable(cause);
-      }
-    };
-    return { size: status.size, read, close: () => handle.close() };
+    const whole = { descriptor: handle.fd, size: status.size, path: String(path) };
+    return { size: status.size, read: () => whole, close: () => handle.close() };
   } catch (cause) {
     await file?.close();
-    throw unreadable(cause);
+    throw unreadable(path, cause);
   }
 }
 

@@ -1,15 +1,11 @@
-import { once } from 'node:events';
-import { readFile } from 'node:fs/promises';
-import { availableParallelism } from 'node:os';
-import { setImmediate } from 'node:timers/promises';
-import { Worker } from 'node:worker_threads';
-import { LocalEngine } from '../engine/engine.ts';
-import { compile } from '../engine/instance.ts';
-import type { Thread, ThreadStart } from '../engine/threads.ts';
-import { detectVariant } from '../engine/variant.ts';
+import { constants } from 'node:buffer';
+import { BlobReads } from '../engine/blob-reads.ts';
+import { WorkerEngine } from '../engine/worker-engine.ts';
 import { openUrl, urlBeside } from '../http/open.ts';
 import type { Platform } from '../platform.ts';
+import type { Reader } from '../source.ts';
 import { fileBeside, fileReader } from './file.ts';
+import { workerAt } from './link.ts';
 import { spillToFile } from './spill.ts';
 
 /** Only these schemes, since `C:\model.pt2` and `epoch:3.pt2` parse as URLs too. */
@@ -20,18 +16,18 @@ function pathOf(location: string | URL): string | URL {
   return /^file:/i.test(text) && URL.canParse(text) ? new URL(text) : location;
 }
 
-const load = async (url: URL) => WebAssembly.compile(await readFile(url));
-
-function spawn(workerData: ThreadStart): Thread {
-  // The process's own options, such as a loader or a script to evaluate, are not meant for this.
-  const worker = new Worker(new URL('./node-thread.js', import.meta.url), { workerData, execArgv: [] });
-  // A crash shows in the run that it hits.
-  worker.on('error', () => {});
-  return { ready: once(worker, 'message').finally(() => worker.unref()), stop: () => worker.terminate() };
+/** A Blob of a file cannot go to a worker, so it is read here. */
+function openBlob(blob: Blob): Reader {
+  const reads = new BlobReads(blob);
+  return { size: blob.size, read: (offset, length) => reads.readJoined(offset, length) };
 }
 
+const ADVICE = 'Check that it is installed. If you bundle for Node, leave the package lowtorch out of the bundle.';
+
 export const platform: Platform = {
-  engine: new LocalEngine(() => compile(detectVariant(), load), setImmediate, { cores: availableParallelism(), spawn }),
+  engine: new WorkerEngine(workerAt(new URL('./node-worker.js', import.meta.url)), ADVICE),
+  openBlob,
+  maxBlobBytes: constants.MAX_LENGTH,
   open: (location, opening) =>
     isRemote(location) ? openUrl(location, opening, spillToFile) : fileReader(pathOf(location)),
   openBeside: (model, parts, opening) =>

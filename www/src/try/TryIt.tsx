@@ -20,7 +20,7 @@ function Timing({ milliseconds, threads, isFirst }: Run) {
 }
 
 function Playground({ model }: { model: OpenModel }) {
-  const { setups, view: inputs } = useInputs(model.info.inputs);
+  const { setups, view: inputs } = useInputs(model.info);
   const work = useWork<void>();
   const openSession = useSession(model, work.error);
   const [doing, setDoing] = useState('Running');

@@ -1,4 +1,4 @@
-import type { ValueInfo } from 'lowtorch';
+import type { ModelInfo } from 'lowtorch';
 import { useMemo, useState } from 'preact/hooks';
 import { CardList } from '../CardList.tsx';
 import { type Choice, firstChoice } from './choice.ts';
@@ -19,13 +19,14 @@ function useMap<Value>() {
 }
 
 /** What is chosen for each input, and the cards that change it. */
-export function useInputs(inputs: ValueInfo[]) {
+export function useInputs({ inputs, dynamicSizes }: ModelInfo) {
   const [choices, setChoice] = useMap<Choice>();
   const [sizes, setSize] = useMap<number>();
   const [fills, setFills] = useMap<string[]>();
   const firstChoices = useMemo(() => inputs.map(firstChoice), [inputs]);
   const setups: Setup[] = inputs.map((input, index) => {
-    return { input, inputs, sizes, choice: choices.get(input.name) ?? (firstChoices[index] as Choice) };
+    const longest = dynamicSizes.find(({ name }) => name === input.dims.at(-1))?.max ?? Infinity;
+    return { input, inputs, sizes, longest, choice: choices.get(input.name) ?? (firstChoices[index] as Choice) };
   });
   const fillers = new Map([...fills].flatMap(([filler, names]) => names.map((name) => [name, filler] as const)));
   const cards = setups.map((setup) => {

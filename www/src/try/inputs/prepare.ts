@@ -9,6 +9,8 @@ export interface Setup {
   choice: Choice;
   inputs: ValueInfo[];
   sizes: Sizes;
+  /** The most that the export allows for the last axis. */
+  longest: number;
 }
 
 /** Decoded, this much compressed sound already takes gigabytes. */
@@ -24,7 +26,10 @@ async function decodeAudio(file: File, sampleRate: number): Promise<Float32Array
   return Array.from({ length: audio.numberOfChannels }, (_, channel) => audio.getChannelData(channel));
 }
 
-async function make({ input: declared, choice, inputs, sizes }: Setup, signal: AbortSignal): Promise<Prepared> {
+async function make(
+  { input: declared, choice, inputs, sizes, longest }: Setup,
+  signal: AbortSignal,
+): Promise<Prepared> {
   const input = sized(declared, sizes);
   const lacking = (missing?: string) => ({ feeds: [], notes: [], missing });
   switch (choice.kind) {
@@ -42,7 +47,7 @@ async function make({ input: declared, choice, inputs, sizes }: Setup, signal: A
       if (!tokenizer) return lacking('Choose a tokenizer.json');
       return inBackground(
         'textTensors',
-        { tokenizer, text, input, companions: companionsOf(declared, inputs) },
+        { tokenizer, text, input, longest, companions: companionsOf(declared, inputs) },
         signal,
       );
     }

@@ -20,18 +20,19 @@ interface Request {
   tokenizer: TokenizerFile;
   text: string;
   input: ValueInfo;
+  longest: number;
   /** Its mask, token types and positions. */
   companions: ValueInfo[];
 }
 
-export async function textTensors({ tokenizer: file, text, input, companions }: Request): Promise<Prepared> {
+export async function textTensors({ tokenizer: file, text, input, longest, companions }: Request): Promise<Prepared> {
   const { tokenizer, padId, vocabulary } = await loadTokenizer(file);
   const encoding = tokenizer.encode(text, { return_token_type_ids: true });
   const found = encoding.ids.length;
   if (found === 0 || text === '') return { feeds: [], notes: [], missing: 'Type some text' };
   if (!encoding.ids.every(Number.isInteger)) throw new Error('The tokenizer has no token for a part of this text.');
   const dims = input.dims.map((size, axis) =>
-    typeof size === 'number' ? size : axis === input.dims.length - 1 ? found : 1,
+    typeof size === 'number' ? size : axis === input.dims.length - 1 ? Math.min(found, longest) : 1,
   );
   const length = dims.at(-1) as number;
   const ids = found > length ? truncated(encoding.ids, length, tokenizer, text) : encoding.ids;

@@ -1,0 +1,98 @@
+import { invalid, LowtorchError, reasonOf } from '../error.ts';
+import type { Call, Link, Reply, StartWorker } from './messages.ts';
+import type { Answer, Engine, Request, Task } from './protocol.ts';
+import { detectVariant } from './variant.ts';
+
+type Part = Extract<Reply, { kind: 'part' }>;
+
+interface Pending {
+  resolve(request: Request): void;
+  reject(error: LowtorchError): void;
+  parts: Part[];
+}
+
+function withParts(request: Request, parts: Part[]): Request {
+  const result = (request.kind === 'done' ? request.value : {}) as Record<string, Record<string, unknown[]>>;
+  for (const { path, items } of parts) result[path[0]]?.[path[1]]?.push(...items);
+  return request;
+}
+
+/** Runs jobs in a worker, which starts at the first call and is replaced if it dies. */
+export class WorkerEngine implements Engine {
+  readonly #startWorker: StartWorker;
+  readonly #advice: string;
+  readonly #pending = new Map<number, Pending>();
+  #worker?: Link;
+  #cancelledJobs?: Uint32Array;
+
+  /** `advice` is for when the worker fails. */
+  constructor(startWorker: StartWorker, advice: string) {
+    this.#startWorker = startWorker;
+    this.#advice = advice;
+  }
+
+  start(id: number, task: Task): Promise<Request> {
+    const transfer = 'feeds' in task ? task.feeds.map(([, tensor]) => tensor.bytes.buffer) : [];
+    return this.#call({ method: 'start', id, task }, transfer);
+  }
+
+  resume(id: number, answer: Answer | undefined): Promise<Request> {
+    if (!(answer instanceof Uint8Array)) return this.#call({ method: 'resume', id, answer }, []);
+    // Posting a view would copy all of the caller's buffer.
+    const copy = answer.slice();
+    return this.#call({ method: 'resume', id, answer: copy }, [copy.buffer]);
+  }
+
+  drop(id: number): void {
+    // A worker inside a kernel hears no message.
+    if (this.#take(id) && this.#cancelledJobs) Atomics.store(this.#cancelledJobs, id % this.#cancelledJobs.length, id);
+    this.#worker?.post({ method: 'drop', id });
+  }
+
+  async #call(call: Call & { id: number }, transfer: ArrayBuffer[]): Promise<Request> {
+    this.#worker ??= this.#spawn();
+    try {
+      this.#worker.post(call, transfer);
+    } catch (cause) {
+      throw invalid(`the options must be plain data: ${reasonOf(cause)}.`, { cause });
+    }
+    this.#worker.setBusy(true);
+    return new Promise((resolve, reject) => this.#pending.set(call.id, { resolve, reject, parts: [] }));
+  }
+
+  #take(id: number): Pending | undefined {
+    const call = this.#pending.get(id);
+    this.#pending.delete(id);
+    this.#worker?.setBusy(this.#pending.size > 0);
+    return call;
+  }
+
+  #receive(reply: Reply): void {
+    if (reply.kind === 'instance') this.#cancelledJobs = reply.cancelledJobs;
+    else if (reply.kind === 'part') this.#pending.get(reply.id)?.parts.push(reply);
+    else if (reply.kind === 'failure') this.#take(reply.id)?.reject(new LowtorchError(reply.code, reply.message));
+    else if (reply.kind === 'request') {
+      const call = this.#take(reply.id);
+      call?.resolve(withParts(reply.request, call.parts));
+    }
+  }
+
+  #failure(reason: string): LowtorchError {
+    return new LowtorchError('INTERNAL', `lowtorch's worker failed: ${reason}. ${this.#advice}`);
+  }
+
+  #spawn(): Link {
+    const fail = (reason: string) => {
+      this.#worker?.stop();
+      this.#worker = this.#cancelledJobs = undefined;
+      for (const id of [...this.#pending.keys()]) this.#take(id)?.reject(this.#failure(reason));
+    };
+    try {
+      const worker = this.#startWorker((reply) => this.#receive(reply), fail);
+      worker.post({ method: 'configure', variant: detectVariant() });
+      return worker;
+    } catch (cause) {
+      throw this.#failure(reasonOf(cause));
+    }
+  }
+}

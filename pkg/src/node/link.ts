@@ -1,0 +1,17 @@
+import { Worker } from 'node:worker_threads';
+import type { StartWorker } from '../engine/messages.ts';
+import { reasonOf } from '../error.ts';
+
+export function workerAt(script: URL): StartWorker {
+  return (onReply, onFailure) => {
+    // The process's own options, such as a loader or a script to evaluate, are not meant for this.
+    const worker = new Worker(script, { execArgv: [] });
+    worker.on('message', onReply).on('error', (error) => onFailure(reasonOf(error)));
+    worker.unref();
+    return {
+      post: (call, transfer) => worker.postMessage(call, transfer),
+      setBusy: (isBusy) => (isBusy ? worker.ref() : worker.unref()),
+      stop: () => worker.terminate(),
+    };
+  };
+}

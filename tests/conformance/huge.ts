@@ -1,0 +1,83 @@
+// Models beyond the limits of protobuf and of wasm's memory.
+
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { InferenceSession } from 'lowtorch';
+import { chromium } from 'playwright-core';
+import { buildPage } from '../../scripts/build/page.ts';
+import { setUpBrowser } from '../../scripts/setup/browser.ts';
+import { setUpOracle } from '../../scripts/setup/python.ts';
+import { root } from '../../scripts/setup/shell.ts';
+import { assertMatches } from '../support/cases.ts';
+import { temporaryFolder } from '../support/fixtures.ts';
+import { convertOnCommandLine, generatedModel } from '../support/generated-models.ts';
+import { refused } from '../support/refusals.ts';
+import { serve } from '../support/server.ts';
+
+const MAX_PEAK_MEGABYTES = 400;
+
+function compareInOnnxruntime(onnx: string, model: string): string {
+  const recorded = model.replace(/pt2$/, 'json');
+  const args = ['-m', 'conformance.run_onnx', onnx, recorded];
+  const [outputs] = JSON.parse(execFileSync(setUpOracle(), args, { cwd: join(root, 'tests'), encoding: 'utf8' }));
+  const share = assertMatches(outputs, JSON.parse(readFileSync(recorded, 'utf8')).outputs);
+  return `matches in onnxruntime, at ${(100 * share).toFixed(1)}% of the tolerance`;
+}
+
+/** Each may write into `folder`, and gives a line for the report or throws. */
+const CHECKS: Record<string, (model: string, folder: string) => Promise<string>> = {
+  async 'command line'(model, folder) {
+    const { seconds, peakMegabytes } = convertOnCommandLine(model, join(folder, 'model.onnx'));
+    assert.ok(peakMegabytes < MAX_PEAK_MEGABYTES, `the peak is ${peakMegabytes} MB`);
+    const comparison = compareInOnnxruntime(join(folder, 'model.onnx'), model);
+    return `takes ${seconds.toFixed(1)} s and ${peakMegabytes.toFixed(0)} MB, and ${comparison}`;
+  },
+  async session(model) {
+    await refused(InferenceSession.create(model), 'LIMIT', '4.68 GB');
+    return 'is refused with the memory that it needs';
+  },
+  async page(model, folder) {
+    await buildPage();
+    const server = await serve(join(root, 'www/dist'));
+    // With a profile, as users have. A private window keeps all its Blobs in memory.
+    const browser = await chromium.launchPersistentContext(join(folder, 'profile'), { executablePath: setUpBrowser() });
+    try {
+      const page = await browser.newPage();
+      page.setDefaultTimeout(600_000);
+      await page.goto(server.url);
+      await page.locator('input[type=file]').first().setInputFiles(model);
+      const names: string[] = [];
+      for (const name of [/^Download ONNX/, /^Download its weights/]) {
+        const button = page.getByRole('button', { name }).first();
+        await button.or(page.getByRole('alert')).waitFor();
+        assert.deepEqual(await page.getByRole('alert').allInnerTexts(), []);
+        const [download] = await Promise.all([page.waitForEvent('download'), button.click()]);
+        names.push(download.suggestedFilename());
+        await download.saveAs(join(folder, download.suggestedFilename()));
+        await download.delete();
+      }
+      return compareInOnnxruntime(join(folder, names[0] as string), model);
+    } finally {
+      await browser.close();
+      server.close();
+    }
+  },
+};
+
+export async function run(filters: string[]): Promise<number> {
+  const model = generatedModel('huge', 4600);
+  let failures = 0;
+  for (const [name, check] of Object.entries(CHECKS)) {
+    if (filters.length > 0 && !filters.some((part) => name.includes(part))) continue;
+    const folder = temporaryFolder();
+    const line = await check(model, folder).catch((error) => {
+      failures++;
+      return `FAILED: ${error.message}`;
+    });
+    console.log(`4.6 GB, ${name}: ${line}`);
+    rmSync(folder, { recursive: true });
+  }
+  return failures;
+}

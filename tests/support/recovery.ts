@@ -1,0 +1,72 @@
+// The part of the API's tests about work that cannot end well.
+
+import { assert } from 'chai';
+import { convert, InferenceSession, inspect, Tensor } from 'lowtorch';
+import { bytesAt, caseAt, checkModel, checkSession, feedsOf } from './cases.ts';
+import { refused, rejection } from './refusals.ts';
+
+const CONVNET = 'samples/torch-2.16/convnet.pt2';
+
+const integer = (value: bigint, dims: number[]) => new Tensor('int64', BigInt64Array.of(value), dims);
+
+export const RECOVERY: Record<string, (base: string) => Promise<void>> = {
+  async 'an endless Loop is aborted, while other sessions and then its own go on'(base) {
+    const session = await InferenceSession.create(`${base}api/counting.onnx`);
+    const x = new Tensor('float32', Float32Array.of(2), []);
+    const controller = new AbortController();
+    const endless = rejection(session.run({ x, rounds: integer(2n ** 62n, []) }, { signal: controller.signal }));
+    const queued = session.run({ x, rounds: integer(3n, []) });
+    await checkModel(base + CONVNET, [await caseAt(`${base + CONVNET}.json`)]);
+    controller.abort();
+    assert.strictEqual(await endless, controller.signal.reason);
+    assert.deepEqual((await queued).y?.data, Float32Array.of(-2));
+  },
+
+  async 'a run that is aborted inside a kernel leaves the next one of that shape right'(base) {
+    const session = await InferenceSession.create(`${base}api/slow.pt2`);
+    const data = Float32Array.from({ length: 400 ** 2 }, (_, at) => Math.sin(at * at) / 14);
+    const feeds = { x: new Tensor('float32', data, [400, 400]) };
+    for (const delay of [1, 3, 5]) await session.run(feeds, { signal: AbortSignal.timeout(delay) }).catch(() => {});
+    const fresh = await InferenceSession.create(`${base}api/slow.pt2`);
+    assert.deepEqual(await session.run(feeds), await fresh.run(feeds));
+  },
+
+  async 'a run that needs too much memory is LIMIT, and the session goes on'(base) {
+    const session = await InferenceSession.create(`${base}api/filling.onnx`);
+    for (const size of [2n ** 30n, 2n ** 32n + 5n, 2n ** 62n]) {
+      await refused(session.run({ size: integer(size, [1]) }), 'LIMIT');
+    }
+    assert.deepEqual((await session.run({ size: integer(5n, [1]) })).y?.data, Float32Array.of(5));
+  },
+
+  async 'a model too large to run says how much memory it needs, before it reads its weights'(base) {
+    const creating = InferenceSession.create(`${base}api/vast.onnx`, { externalData: new Uint8Array() });
+    await refused(creating, 'LIMIT', '5.00 GB');
+  },
+
+  async "a caller's arrays are neither changed nor detached"(base) {
+    const [bytes, recorded] = [await bytesAt(base + CONVNET), await caseAt(`${base + CONVNET}.json`)];
+    const feeds = feedsOf(recorded);
+    for (const source of [bytes, bytes.buffer]) {
+      await Promise.all([convert(source), inspect(source)]);
+      const session = await InferenceSession.create(source);
+      await Promise.all([session.run(feeds), session.profile(feeds), session.release()]);
+    }
+    assert.deepEqual([bytes, feeds], [await bytesAt(base + CONVNET), feedsOf(recorded)]);
+  },
+};
+
+let older: InferenceSession;
+
+export async function openBeforeCrash(base: string): Promise<void> {
+  older = await InferenceSession.create(base + CONVNET);
+}
+
+/** The next job must be set to crash. */
+export async function checkCrash(base: string, code: string): Promise<void> {
+  const recorded = await caseAt(`${base + CONVNET}.json`);
+  await refused(convert(base + CONVNET), code);
+  await checkSession(await InferenceSession.create(base + CONVNET), recorded);
+  await refused(older.run(feedsOf(recorded)), 'INTERNAL', 'new session');
+  await older.release();
+}

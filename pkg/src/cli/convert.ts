@@ -1,8 +1,16 @@
-import { basename } from 'node:path';
-import { convertToStream } from '../index.ts';
+import { existsSync, statSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { convertToStream, inspect } from '../index.ts';
 import { type Command, MODEL_FLAGS, UsageError, wholeNumber } from './command.ts';
 import { checkOutput, discardOnSignal, OutputFile } from './output-file.ts';
 import { table, valueRow } from './terminal.ts';
+
+/** Those in which an ONNX model keeps its weights. A pipe can be read only once, and has nothing beside it. */
+async function filesBeside(model: string): Promise<string[]> {
+  if (!existsSync(model) || !statSync(model).isFile() || /\.pt2?$/.test(model)) return [];
+  const info = await inspect(model, { shallow: true }).catch(() => undefined);
+  return info?.externalData.map((name) => join(dirname(model), name)) ?? [];
+}
 
 const megabytes = (bytes: number) => `${Number((bytes / 1e6).toPrecision(3))} MB`;
 
@@ -12,21 +20,27 @@ export const convertCommand: Command = {
   flags: {
     output: { short: 'o', value: 'OUT.onnx', about: 'The file to write (required)' },
     opset: { value: 'N', about: 'The ONNX opset (default: 18)' },
+    'use-external-data': { about: 'Put the weights into a second file even if they fit in one' },
+    'external-data-name': { value: 'NAME', about: 'That file, beside the output (default: OUT.onnx.data)' },
     ...MODEL_FLAGS,
   },
   async execute(model, options, flags) {
     const { output } = flags;
     if (!output) throw new UsageError('convert needs the name of the file to write: -o OUT.onnx');
     const opset = wholeNumber('opset', flags.opset, 18);
-    checkOutput(output, [model, flags['external-data']]);
-    const weightsPath = `${output}.data`;
+    const externalDataName = flags['external-data-name'] ?? `${basename(output)}.data`;
+    const weightsPath = join(dirname(output), externalDataName);
+    const sources = [model, flags['external-data']];
+    if ([output, weightsPath].some(existsSync)) sources.push(...(await filesBeside(model)));
+    checkOutput(output, sources);
+    checkOutput(weightsPath, [...sources, output]);
     const [weights, onnx] = [new OutputFile(weightsPath), new OutputFile(output)];
     discardOnSignal([weights, onnx]);
     try {
       const report = await convertToStream(
         model,
         { onnx: onnx.stream, externalData: weights.stream },
-        { ...options, opset, externalDataName: basename(weightsPath) },
+        { ...options, opset, useExternalData: Boolean(flags['use-external-data']), externalDataName },
       );
       weights.commit();
       onnx.commit();

@@ -9,7 +9,7 @@ use crate::error::{Result, error};
 use crate::graph::Dim;
 
 /// An argument of `call`.
-pub struct Argument(Value);
+pub struct Argument(pub(super) Value);
 
 macro_rules! arguments {
     ($($given:ident: $type:ty => $value:expr),*) => {

@@ -9,6 +9,8 @@ mod flat;
 mod foreach;
 mod param;
 mod promote;
+#[cfg(test)]
+mod properties;
 pub mod pt2;
 mod quantized;
 mod registry;

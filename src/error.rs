@@ -34,6 +34,11 @@ impl Code {
     }
 }
 
+/// Keeps a name from a model from adding a line of its own to a message.
+pub fn one_line(text: &str) -> String {
+    text.replace('\n', "\\n").replace('\r', "\\r")
+}
+
 /// Boxed, so that a `Result` stays small enough for registers.
 #[derive(Clone, Debug)]
 pub struct Error(Box<(Code, String)>);
@@ -42,7 +47,7 @@ impl Error {
     #[cold]
     #[inline(never)]
     pub fn new(code: Code, message: fmt::Arguments) -> Self {
-        Error(Box::new((code, message.to_string())))
+        Error(Box::new((code, one_line(&message.to_string()))))
     }
 
     pub fn code(&self) -> Code {
@@ -55,7 +60,13 @@ impl Error {
 
     /// Says where it happened, in front of what happened.
     pub fn at(mut self, place: impl fmt::Display) -> Self {
-        self.0.1 = format!("{place}: {}", self.0.1);
+        self.0.1 = format!("{}: {}", one_line(&place.to_string()), self.0.1);
+        self
+    }
+
+    /// The only way to break a line in a message. Names in `lines` must have gone through [`one_line`].
+    pub fn followed_by(mut self, lines: &str) -> Self {
+        self.0.1.push_str(lines);
         self
     }
 

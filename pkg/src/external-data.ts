@@ -2,7 +2,7 @@
 
 import { platform } from '#platform';
 import type { Answer } from './engine/protocol.ts';
-import { invalid, LowtorchError } from './error.ts';
+import { describe, invalid, LowtorchError } from './error.ts';
 import { memoryReader, type Opening, type Reader, type Source } from './source.ts';
 
 /** The one file of a model's weights, or each of them with the path by which the model names it. */
@@ -53,6 +53,10 @@ export class ExternalFiles {
   }
 
   #open(location: string): Promise<Reader> {
+    // Messages from here on, the system's among them, quote the path as it is.
+    if (/\p{Cc}/u.test(location)) {
+      throw new LowtorchError('DAMAGED', `${describe(location)} is not the name of a file. Export the model again.`);
+    }
     const parts = partsOf(location);
     if (Array.isArray(this.#given)) {
       const file = this.#given.find((file) => partsOf(String(file?.path)).join('/') === parts.join('/'));

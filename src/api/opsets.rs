@@ -42,7 +42,8 @@ async fn explain(
 ) -> Result<Error> {
     let graph = source.graph(host, read, None).await?;
     let Some(lowest) = support_from(host, &graph, opset + 1).await?.into_iter().find(|support| support.converts) else {
-        return Ok(error!(Unsupported, "no opset has what the model needs:\n{missing}Replace these in the model"));
+        return Ok(error!(Unsupported, "no opset has what the model needs:")
+            .followed_by(&format!("\n{missing}Replace these in the model")));
     };
     let fixing = match with_fixed_sizes(&graph, read) {
         None => "The input sizes are fixed already, so fixing them cannot help",
@@ -53,10 +54,8 @@ async fn explain(
             _ => "Fixing the input sizes would not help",
         },
     };
-    Ok(error!(
-        OpsetTooLow,
-        "opset {opset} lacks what the model needs:\n{missing}The lowest opset that works is {}. {fixing}", lowest.opset
-    ))
+    let lines = format!("\n{missing}The lowest opset that works is {}. {fixing}", lowest.opset);
+    Ok(error!(OpsetTooLow, "opset {opset} lacks what the model needs:").followed_by(&lines))
 }
 
 /// `None` if no size is dynamic.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use crate::error::{Result, ensure};
+use crate::error::{Result, error, one_line};
 
 /// How many modules the list names for each operator.
 const LISTED_MODULES: usize = 8;
@@ -27,8 +27,11 @@ impl MissingOperators {
     }
 
     pub fn refuse(&self, advice: &str) -> Result<()> {
-        ensure!(self.is_empty(), Unsupported, "the model uses operators that lowtorch cannot convert:\n{self}{advice}");
-        Ok(())
+        if self.is_empty() {
+            return Ok(());
+        }
+        Err(error!(Unsupported, "the model uses operators that lowtorch cannot convert:")
+            .followed_by(&format!("\n{self}{advice}")))
     }
 }
 
@@ -37,7 +40,7 @@ impl fmt::Display for MissingOperators {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for (operator, modules) in &self.0 {
             let listed: Vec<&str> = modules.iter().take(LISTED_MODULES).map(String::as_str).collect();
-            write!(f, "  {operator} in {}", listed.join(", "))?;
+            write!(f, "  {} in {}", one_line(operator), one_line(&listed.join(", ")))?;
             if modules.len() > listed.len() {
                 write!(f, " and {} more", modules.len() - listed.len())?;
             }

@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use rawzip::{CompressionMethod, ReaderAt, ZipArchiveEntryWayfinder, ZipLocator};
 
+use super::pt2::FLAT_PROGRAM;
 use crate::buffer::Buffer;
 use crate::error::{Result, bail, ensure, error};
 use crate::host::Host;
@@ -113,7 +114,12 @@ impl Archive {
             }
             Ok(entries)
         };
-        let entries = without_root_folders(region.retry(host, 1 << 16, list).await?);
+        let entries: BTreeMap<String, Entry> = region.retry(host, 1 << 16, list).await?;
+        // A file that has lost its own directory may still show that of an archive inside it. Some tools write a
+        // marker of four bytes before the first entry.
+        let starts_here = entries.is_empty() || entries.values().any(|entry| entry.header_offset <= 4);
+        ensure!(starts_here, Damaged, "the zip archive is cut off");
+        let entries = without_root_folders(entries);
         Ok(Archive { origin: region.origin.clone(), start, len: file.len, entries })
     }
 
@@ -179,10 +185,14 @@ impl Archive {
 }
 
 /// PyTorch puts everything in a folder named after the file, and zipping it again may add more folders and clutter.
+/// The root is the folder of the entry that marks a model. An archive of several models is left as it is.
 fn without_root_folders(mut entries: BTreeMap<String, Entry>) -> BTreeMap<String, Entry> {
-    entries.retain(|name, _| !name.ends_with('/') && !name.ends_with(".DS_Store") && !name.starts_with("__MACOSX/"));
-    let (Some(first), Some(last)) = (entries.keys().next(), entries.keys().next_back()) else { return entries };
-    let shared = first.bytes().zip(last.bytes()).take_while(|(a, b)| a == b).count();
-    let root = first.as_bytes()[..shared].iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1);
-    entries.into_iter().map(|(name, entry)| (name[root..].to_owned(), entry)).collect()
+    let file_name = |name: &str| name.rfind('/').map_or(0, |slash| slash + 1);
+    entries.retain(|name, _| !name.ends_with('/') && !name[file_name(name)..].starts_with("._"));
+    let split = entries.keys().map(|name| name.split_at(file_name(name)));
+    let folders = split.filter(|(_, file)| [FLAT_PROGRAM, "archive_format", "data.pkl"].contains(file));
+    let root = folders.clone().map(|(folder, _)| folder).min_by_key(|folder| folder.len()).unwrap_or_default();
+    let root =
+        if folders.clone().all(|(folder, _)| folder.starts_with(root)) { root.to_owned() } else { String::new() };
+    entries.into_iter().filter_map(|(name, entry)| Some((name.strip_prefix(&root)?.to_owned(), entry))).collect()
 }

@@ -47,7 +47,8 @@ impl Checkpoint {
         let is_module = self.pickle(host).await.is_ok_and(|pickle| pickle.as_ref().is_some_and(holds_module));
         let what =
             if is_module { "a pickled module, with weights and class names" } else { "a checkpoint, with weights" };
-        error!(NoGraph, "the file comes from {}. It is {what} but no graph. {HOW_TO_EXPORT}", self.producer())
+        error!(NoGraph, "the file comes from {}. It is {what} but no graph. ", self.producer())
+            .followed_by(HOW_TO_EXPORT)
     }
 
     /// A type that we lack, such as float8, counts as uint8.

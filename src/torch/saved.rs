@@ -11,6 +11,8 @@ use crate::graph::{Size, ValueInfo};
 use crate::host::Host;
 use crate::tensor::{Constant, DType, MAX_RANK, Stored, Weight};
 
+pub(super) const WITHOUT_WEIGHTS: &str = "the model was saved without its weights, as on the meta device";
+
 #[derive(Clone)]
 pub struct SavedTensor {
     pub scalar_type: ScalarType,
@@ -37,7 +39,7 @@ impl SavedTensor {
         let is_valid = self.sizes.iter().chain(&self.strides).chain([&self.offset]).all(|&number| number >= 0);
         ensure!(is_valid && self.sizes.len() < MAX_RANK, Damaged, "the tensor in {label} has an impossible shape");
         let has_data = *len > 0 || self.sizes.contains(&0);
-        ensure!(has_data, Damaged, "{label} is empty: the model was saved without its weights, as on the meta device");
+        ensure!(has_data, Damaged, "{label} is empty: {WITHOUT_WEIGHTS}");
         let parts = 1 + u64::from(self.scalar_type.complex);
         let mut dims: Vec<usize> = self.sizes.iter().map(|&size| usize::try_from(size).unwrap_or(usize::MAX)).collect();
         let mut strides: Vec<u64> = self.strides.iter().map(|&stride| stride as u64 * parts).collect();

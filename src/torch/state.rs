@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::SavedTensor;
 use super::archive::Archive;
 use super::pickle::{Id, Object, Pickle};
-use super::saved::PickledTensor;
-use crate::error::{Result, bail, error};
+use super::saved::{PickledTensor, WITHOUT_WEIGHTS};
+use crate::error::{Result, bail, ensure, error};
 use crate::host::Host;
 use crate::tensor::Stored;
 
@@ -15,6 +15,9 @@ const MAX_NAME_BYTES: usize = 512;
 
 /// The dicts in which a module keeps its parts. Their names are not in the parts' paths.
 const MODULE_DICTS: [&str; 3] = ["_parameters", "_buffers", "_modules"];
+
+/// The functions by which PyTorch pickles meta and fake tensors.
+const DATALESS: [&str; 2] = ["_rebuild_meta_tensor_no_storage", "_reconstruct_fake_tensor"];
 
 /// The tensors of a dict that holds nothing else.
 pub async fn read_dict(host: &Host, file: &Rc<Stored>) -> Result<Vec<(String, SavedTensor)>> {
@@ -27,6 +30,9 @@ pub async fn read_dict(host: &Host, file: &Rc<Stored>) -> Result<Vec<(String, Sa
     for item in items.chunks_exact(2) {
         let name = key(&pickle, item[0]).ok_or_else(|| error!(Damaged, "a tensor in {} has no name", file.label))?;
         let Some(tensor) = PickledTensor::at(&pickle, item[1]).filter(|tensor| tensor.is_plain) else {
+            let is_dataless =
+                |object: &Object| matches!(object, Object::Global { name, .. } if DATALESS.contains(&name.as_str()));
+            ensure!(!pickle.objects.iter().any(is_dataless), Damaged, "{name} has no data: {WITHOUT_WEIGHTS}");
             bail!(Unsupported, "{name} is not a plain, dense tensor with data. Replace it by one and export again");
         };
         let tensor = tensor.locate(&archive, "data").map_err(|error| error.at(&name))?;

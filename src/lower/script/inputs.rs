@@ -61,10 +61,10 @@ fn usage(problem: &str, parameters: &[Parameter]) -> Error {
     error!(
         InvalidInput,
         "{problem}. The model takes ({}). Describe them in order with the option inputs (--input on the command line), \
-         in this form but with your own types, sizes and values:\n  inputs: [{}]\n",
-        arguments.join(", "),
-        examples.join(", ")
+         in this form but with your own types, sizes and values:",
+        arguments.join(", ")
     )
+    .followed_by(&format!("\n  inputs: [{}]\n", examples.join(", ")))
 }
 
 impl<'a> Inputs<'a> {

@@ -14,6 +14,7 @@ const clippy = (args: string[], env = process.env) =>
 
 runAll({
   rustfmt: () => attempt('cargo', ['fmt', '--check']),
+  'rustfmt on the fuzz targets': () => attempt('cargo', ['fmt', '--check', '--manifest-path', 'fuzz/Cargo.toml']),
   clippy: () => clippy(['--all-targets']),
   // The boundary and the SIMD code compile only for wasm.
   'clippy on wasm': () => VARIANTS.every((variant) => clippy(['--target', WASM_TARGET], cargoEnvironment(variant))),

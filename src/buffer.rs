@@ -6,6 +6,9 @@ use bytemuck::Pod;
 
 use crate::error::{Result, error};
 
+/// The most that wasm can allocate at once. A fuzzer gets little, so that it spends no time on large tensors.
+const MAX_BYTES: u64 = if cfg!(fuzzing) { 1 << 20 } else { i32::MAX as u64 };
+
 #[derive(Default)]
 pub struct Buffer {
     blocks: Vec<u128>,
@@ -14,7 +17,7 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn zeroed(len: u64) -> Result<Self> {
-        let blocks = usize::try_from(len).ok().and_then(|len| bytemuck::try_zeroed_vec(len.div_ceil(16)).ok());
+        let blocks = (len <= MAX_BYTES).then(|| bytemuck::try_zeroed_vec(len.div_ceil(16) as usize).ok()).flatten();
         let too_large = || error!(Limit, "{} MB of memory are not available. Use a smaller model or input", len >> 20);
         Ok(Buffer { blocks: blocks.ok_or_else(too_large)?, len: len as usize })
     }

@@ -5,6 +5,7 @@ import { attempt, cache, fail, output, putFirstOnPath, root, run, say, toStderr 
 
 export const WASM_TARGET = 'wasm32-unknown-unknown';
 const RUST_VERSION = '1.96';
+const CARGO_FUZZ_VERSION = '0.13.2';
 
 function fromManifest(pattern: RegExp): string {
   const manifest = readFileSync(join(root, 'Cargo.toml'), 'utf8');
@@ -51,16 +52,14 @@ function setUpToolchain(): void {
   putFirstOnPath(join(folder, 'bin'));
 }
 
-function setUpBindgen(): void {
-  // The tool's version must equal the crate's.
-  const version = fromManifest(/^wasm-bindgen = "=(.+)"/m);
-  const folder = join(cache, `wasm-bindgen-${version}`);
-  const tools = ['wasm-bindgen', 'wasm-bindgen-test-runner'];
+/** Puts some programs of a crate on the path. `name` is that of their folder in the cache. */
+function setUpTools(name: string, version: string, crate: string[], tools: string[]): void {
+  const folder = join(cache, `${name}-${version}`);
   if (!tools.every((tool) => which.sync(tool, { path: join(folder, 'bin'), nothrow: true }))) {
-    say(`installing wasm-bindgen ${version} into ${folder} (a few minutes, once)`);
+    say(`installing ${name} ${version} into ${folder} (a few minutes, once)`);
     const only = tools.flatMap((tool) => ['--bin', tool]);
     // A debug build compiles in a third of the time, and is quick enough.
-    run('cargo', ['install', 'wasm-bindgen-cli', '--version', version, '--debug', '--root', folder, ...only], {
+    run('cargo', ['install', ...crate, '--version', version, '--debug', '--root', folder, ...only], {
       ...toStderr,
       env: { ...process.env, CARGO_PROFILE_DEV_DEBUG: 'false' },
     });
@@ -71,5 +70,12 @@ function setUpBindgen(): void {
 /** Makes `cargo` with the wasm target, and wasm-bindgen, available to child processes. */
 export function setUpRust(): void {
   setUpToolchain();
-  setUpBindgen();
+  // The tool's version must equal the crate's.
+  const version = fromManifest(/^wasm-bindgen = "=(.+)"/m);
+  setUpTools('wasm-bindgen', version, ['wasm-bindgen-cli'], ['wasm-bindgen', 'wasm-bindgen-test-runner']);
+}
+
+export function setUpCargoFuzz(): void {
+  setUpToolchain();
+  setUpTools('cargo-fuzz', CARGO_FUZZ_VERSION, ['cargo-fuzz', '--locked'], ['cargo-fuzz']);
 }

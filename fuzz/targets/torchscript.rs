@@ -1,0 +1,4 @@
+//! TorchScript files, through lowering, writing, planning and a run.
+#![no_main]
+
+lowtorch_fuzz::model_target!(TorchScript);

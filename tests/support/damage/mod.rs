@@ -1,0 +1,89 @@
+//! Damages model files, and takes them through the whole API. The property tests and the fuzz targets share this.
+
+pub mod archive;
+mod json;
+pub mod models;
+mod protobuf;
+mod source;
+pub mod trial;
+
+use fastrand::Rng;
+
+/// Numbers at which code tends to go wrong: small ones, and the edges of each integer type.
+fn awkward_number(rng: &mut Rng, old: i64) -> i64 {
+    let magnitude = match rng.u8(..8) {
+        0..=3 => return rng.i64(-3..6),
+        4 => return old.wrapping_add(rng.i64(-1..=1)),
+        5 => return pick(rng, &[i64::MIN, i64::MIN + 1, i64::MAX - 1, i64::MAX]).unwrap(),
+        _ => (1 << pick(rng, &[6, 8, 15, 20, 24, 30, 31, 32, 40, 62]).unwrap()) + rng.i64(-1..=1),
+    };
+    if rng.u8(..4) == 0 { -magnitude } else { magnitude }
+}
+
+fn pick<T: Clone>(rng: &mut Rng, items: &[T]) -> Option<T> {
+    rng.choice(items).cloned()
+}
+
+/// The operator of a line of one of our tables of schemas. It is often a neighbour of `old`, which has like arguments.
+fn other_operator(rng: &mut Rng, table: &'static str, old: &str) -> &'static str {
+    let own = table.find(old).filter(|_| rng.bool());
+    let at = own.map_or(rng.usize(..table.len()), |own| (own + rng.usize(..600)).saturating_sub(300));
+    let line = table.get(at..).and_then(|rest| rest.lines().nth(1));
+    line.unwrap_or(table).split(['|', ' ']).next().unwrap()
+}
+
+/// Removes, repeats or exchanges items.
+fn rearrange<T: Clone>(rng: &mut Rng, items: &mut Vec<T>) {
+    if items.is_empty() {
+        return;
+    }
+    let (at, other) = (rng.usize(..items.len()), rng.usize(..items.len()));
+    match rng.u8(..7) {
+        0 => items.clear(),
+        1 | 2 => drop(items.remove(at)),
+        3 | 4 => items.insert(other, items[at].clone()),
+        5 => items[other] = items[at].clone(),
+        _ => items.swap(at, other),
+    }
+}
+
+/// Cuts the bytes off, flips a bit or overwrites a number, whatever the format.
+pub fn blindly(rng: &mut Rng, bytes: &mut Vec<u8>) {
+    if bytes.is_empty() {
+        return;
+    }
+    let at = rng.usize(..bytes.len());
+    match rng.u8(..8) {
+        0 => bytes.truncate(at),
+        1..=4 => bytes[at] ^= 1 << rng.u8(..8),
+        _ => {
+            let number = awkward_number(rng, 0).to_le_bytes();
+            bytes[at..].iter_mut().zip(&number[..1 << rng.u8(..4)]).for_each(|(old, new)| *old = *new);
+        }
+    }
+}
+
+/// One edit that mostly leaves the file well formed, with checksums that hold, so that it gets past the parsers.
+pub fn knowingly(rng: &mut Rng, file: &mut Vec<u8>) {
+    let Some(mut entries) = archive::unpack(file) else {
+        return protobuf::damage(rng, file).unwrap_or_else(|| blindly(rng, file));
+    };
+    let weight = |(name, bytes): &archive::Entry| match name.rsplit('.').next() {
+        Some("json") if !name.ends_with("config.json") => 60,
+        Some("py") => 10 + bytes.len() / 16,
+        Some("json" | "pkl" | "pt") => 4,
+        _ => 1,
+    };
+    let chances: Vec<usize> =
+        entries.iter().enumerate().flat_map(|(at, entry)| std::iter::repeat_n(at, weight(entry))).collect();
+    let Some(at) = pick(rng, &chances) else { return };
+    let (name, bytes) = &mut entries[at];
+    let edited = match name.rsplit('.').next() {
+        Some("json") => json::damage(rng, bytes),
+        Some("py") => source::damage(rng, bytes),
+        Some("pt") => bytes.starts_with(b"PK").then(|| knowingly(rng, bytes)),
+        _ => None,
+    };
+    edited.unwrap_or_else(|| blindly(rng, bytes));
+    *file = archive::pack(&entries);
+}

@@ -34,13 +34,11 @@ pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize
 /// A target whose inputs are whole models of one kind.
 #[macro_export]
 macro_rules! model_target {
-    ($kind:ident) => {
-        use $crate::damage::{models, trial};
-
+    ($seeds:expr) => {
         libfuzzer_sys::fuzz_target!(
-            init: $crate::offer_seeds(|| models::of_kind($crate::fixtures(), models::Kind::$kind)),
+            init: $crate::offer_seeds(|| $seeds),
             |file: &[u8]| {
-                trial::try_everything(file);
+                $crate::damage::trial::try_everything(file);
             }
         );
         libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {

@@ -78,6 +78,17 @@ impl Error {
         self
     }
 
+    /// serde_json and prost tell only by their message that a file is nested too deep for them.
+    pub fn or_too_deep(self) -> Self {
+        match self.message().contains("recursion limit") {
+            true => Error::new(
+                Code::Limit,
+                format_args!("the file is nested too deep. Flatten the model's branches and loops"),
+            ),
+            false => self,
+        }
+    }
+
     /// Ends the message with the next step that suits its code. The public entry points call this once.
     pub fn with_advice(mut self) -> Self {
         let advice = match self.code() {

@@ -1,4 +1,7 @@
 //! `.pt2` files, through lowering, writing, planning and a run.
 #![no_main]
 
-lowtorch_fuzz::model_target!(Pt2);
+use lowtorch_fuzz::damage::models::{Kind, of_kind};
+use lowtorch_fuzz::{fixtures, model_target};
+
+model_target!(of_kind(fixtures(), Kind::Pt2));

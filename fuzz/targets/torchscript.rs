@@ -1,4 +1,7 @@
 //! TorchScript files, through lowering, writing, planning and a run.
 #![no_main]
 
-lowtorch_fuzz::model_target!(TorchScript);
+use lowtorch_fuzz::damage::models::{Kind, of_kind};
+use lowtorch_fuzz::{fixtures, model_target};
+
+model_target!(of_kind(fixtures(), Kind::TorchScript));

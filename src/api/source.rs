@@ -6,10 +6,28 @@ use crate::graph::{Fact, Graph, ValueInfo};
 use crate::host::Host;
 use crate::opset::use_native_operators;
 use crate::optimize::{for_writing, optimize};
+use crate::tensor::Constant;
 use crate::torch::pt2::Program;
 use crate::torch::script::{Datum, Script};
 use crate::torch::{Identified, Listed, SavedTensor, identify};
 use crate::{lower, onnx};
+
+/// Weights may be deflated, and may be views that repeat or share bytes. Together they may take this much, and
+/// `MAX_EXPANSION` times the size of the file.
+const FREE_WEIGHT_BYTES: u64 = 1 << 30;
+const MAX_EXPANSION: u64 = 2000;
+
+pub fn check_expansion(host: &Host, weights: &mut dyn Iterator<Item = &Constant>) -> Result<()> {
+    let mut own = weights.filter(|weight| matches!(weight, Constant::Lazy(weight) if !weight.is_external()));
+    let weight_bytes = super::session::total_bytes(&mut own);
+    ensure!(
+        weight_bytes.saturating_sub(FREE_WEIGHT_BYTES) / MAX_EXPANSION <= host.model_size(),
+        Limit,
+        "the weights expand to {} MB, over {MAX_EXPANSION} times the file. Expand them in the model's forward instead",
+        weight_bytes >> 20
+    );
+    Ok(())
+}
 
 pub enum Source {
     Pt2(Box<Program>),
@@ -46,6 +64,8 @@ impl Source {
             Source::Onnx(model) => model.to_graph(host, inputs, &[]).await?,
         };
         let Some(opset) = opset else { return optimize(host, graph).await };
+        let mut weights = graph.values.iter().filter_map(|value| value.fact.constant.as_ref());
+        check_expansion(host, &mut weights)?;
         use_native_operators(&mut graph, opset);
         for_writing(host, optimize(host, graph).await?).await
     }

@@ -8,13 +8,21 @@ use rustc_hash::FxHashMap;
 use super::Val;
 use crate::error::{Code, Error, Result, ensure};
 use crate::graph::infer::{Query, infer};
-use crate::graph::{Attrs, Body, Dim, Fact, Graph, Input, Node, Op, Origin, Value, ValueId};
+use crate::graph::{Attrs, Body, Dim, Fact, Graph, Input, Node, Op, Origin, Value, ValueId, multiply_adds};
 use crate::host::require_not_cancelled;
 use crate::ops::{Call, compute};
 use crate::tensor::{Constant, Tensor, byte_size};
 
 /// A folded result may be as large as its inputs together, or this large. More would only bloat the file.
 const FOLD_FREELY_BYTES: u64 = 4096;
+/// Joining a constant to itself doubles it, so only a small result may be larger than its largest input.
+const MAX_FOLDED_JOIN_BYTES: u64 = 1 << 20;
+/// Beyond this in all, only results as small as a shape are folded. The other nodes are left for the run.
+const MAX_FOLDED_BYTES: u64 = 1 << 28;
+const SHAPE_BYTES: u64 = 128;
+const MAX_FOLDED_MULTIPLY_ADDS: i64 = 1 << 26;
+/// Steps of the source, and nodes that are asked for, whether they are then added, shared or folded.
+const MAX_REQUESTS: usize = 16_000_000;
 const MAX_SHARED_CONSTANT_BYTES: usize = 1 << 16;
 const MAX_VALUES: usize = 4_000_000;
 
@@ -53,6 +61,8 @@ pub struct Builder {
     constants: FxHashMap<Tensor, ValueId>,
     origin: Rc<Origin>,
     error: Option<Error>,
+    requests: usize,
+    folded_bytes: u64,
 }
 
 thread_local! {
@@ -103,7 +113,17 @@ impl Builder {
 
     /// Takes the kept error. Call it inside `enter`, to learn which step failed.
     pub fn check() -> Result<()> {
-        with_builder(|builder| builder.error.take()).map_or(Ok(()), Err)
+        with_builder(|builder| builder.error.take().map_or_else(|| builder.count_request(0), Err))
+    }
+
+    fn count_request(&mut self, new_values: usize) -> Result<()> {
+        self.requests += 1;
+        ensure!(
+            self.graph.values.len().saturating_add(new_values) <= MAX_VALUES && self.requests <= MAX_REQUESTS,
+            Limit,
+            "the graph has over {MAX_VALUES} values, or takes over {MAX_REQUESTS} steps. Export a smaller part of the model"
+        );
+        crate::host::require_not_cancelled()
     }
 
     pub fn finish(mut self, outputs: Vec<(String, Val)>) -> Graph {
@@ -155,12 +175,12 @@ impl Builder {
 
     /// The fact of a value that a node of the current body gives. What holds in one branch need not hold outside it.
     pub(super) fn own_fact(&mut self, value: ValueId) -> Option<&mut Fact> {
-        self.current.producers.contains_key(&value).then(|| &mut self.graph.values[value.index()].fact)
+        self.current.producers.get(&value).and(self.graph.values.get_mut(value.index())).map(|value| &mut value.fact)
     }
 
     /// Makes `value` the source of the symbols in its fact that have none yet.
     pub(super) fn note_sources(&mut self, value: ValueId) {
-        let fact = &self.graph[value];
+        let Some(Value { fact, .. }) = self.graph.values.get(value.index()) else { return };
         let sizes = fact.shape.iter().enumerate().map(|(axis, &dim)| (dim, Some(axis)));
         let element = fact.symbolic.iter().filter(|elements| elements.len() == 1).map(|elements| (elements[0], None));
         for (dim, axis) in sizes.chain(element).collect::<Vec<_>>() {
@@ -175,6 +195,10 @@ impl Builder {
     }
 
     pub(super) fn add_value(&mut self, fact: Fact, name: Option<Rc<str>>) -> ValueId {
+        if let Err(error) = fact.check_shape() {
+            self.error.get_or_insert(error);
+            return Val::PLACEHOLDER.id();
+        }
         self.graph.values.push(Value { fact, name });
         ValueId(self.graph.values.len() as u32 - 1)
     }
@@ -247,12 +271,7 @@ impl Builder {
         output_count: usize,
     ) -> Result<Vec<ValueId>> {
         require_not_cancelled()?;
-        let count = self.graph.values.len().saturating_add(output_count);
-        ensure!(
-            count <= MAX_VALUES,
-            Limit,
-            "the graph has more than {MAX_VALUES} values. Export a smaller part of the model"
-        );
+        self.count_request(output_count)?;
         ensure!(
             inputs.iter().flatten().all(|input| input.index() < self.graph.values.len()),
             Internal,
@@ -273,7 +292,8 @@ impl Builder {
             Code::Limit => error,
             _ => error.at(format_args!("{op:?} of {:?}", facts.iter().flatten().collect::<Vec<_>>())),
         })?;
-        if let Some(tensors) = fold(op, &attrs, &facts, &results) {
+        if let Some(tensors) = fold(op, &attrs, &facts, &results, MAX_FOLDED_BYTES.saturating_sub(self.folded_bytes)) {
+            self.folded_bytes += tensors.iter().map(|tensor| tensor.bytes().len() as u64).sum::<u64>();
             return Ok(tensors.into_iter().map(|tensor| self.add_constant(Constant::Loaded(tensor), None)).collect());
         }
         let outputs: Vec<ValueId> = results.into_iter().map(|fact| self.add_result(fact)).collect();
@@ -283,7 +303,7 @@ impl Builder {
 }
 
 /// The results, if they are known now and small. A node that fails is left for the run: it may be in a branch not taken.
-fn fold(op: Op, attrs: &Attrs, inputs: &[Option<&Fact>], outputs: &[Fact]) -> Option<Vec<Tensor>> {
+fn fold(op: Op, attrs: &Attrs, inputs: &[Option<&Fact>], outputs: &[Fact], room: u64) -> Option<Vec<Tensor>> {
     if let [Fact { symbolic: Some(elements), .. }] = outputs {
         let elements: Vec<i64> = elements.iter().map(|dim| dim.fixed()).collect::<Option<_>>()?;
         return Some(vec![Tensor::vector(&elements).reshaped(&outputs[0].dims()?).ok()?]);
@@ -295,9 +315,12 @@ fn fold(op: Op, attrs: &Attrs, inputs: &[Option<&Fact>], outputs: &[Fact]) -> Op
     }
     let tensors = inputs.iter().map(|input| input.map_or(Some(None), |fact| fact.tensor().map(Some)));
     let tensors: Vec<Option<&Tensor>> = tensors.collect::<Option<_>>()?;
-    let input_bytes: u64 = tensors.iter().flatten().map(|tensor| tensor.bytes().len() as u64).sum();
+    let sizes = tensors.iter().flatten().map(|tensor| tensor.bytes().len() as u64);
+    let (all, largest) = sizes.fold((0, 0), |(all, largest), size| (all + size, size.max(largest)));
+    let allowed = all.clamp(FOLD_FREELY_BYTES, MAX_FOLDED_JOIN_BYTES).max(largest).min(room.max(SHAPE_BYTES));
     let output_bytes =
         outputs.iter().filter_map(|fact| Some(byte_size(fact.dtype, &fact.dims()?))).fold(0, u64::saturating_add);
-    let is_worthwhile = op.is_deterministic() && output_bytes <= input_bytes.max(FOLD_FREELY_BYTES);
+    let is_quick = multiply_adds(op, attrs, inputs, &outputs[0]).is_at_least(MAX_FOLDED_MULTIPLY_ADDS) != Some(true);
+    let is_worthwhile = op.is_deterministic() && output_bytes <= allowed && is_quick;
     is_worthwhile.then(|| compute(&Call { op, attrs, inputs: &tensors, outputs }).ok())?
 }

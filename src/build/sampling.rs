@@ -103,7 +103,7 @@ impl Sampler<'_> {
     pub fn sample(self, x: Val, grid: Val) -> Val {
         let reads = self.reads(x, grid);
         let terms = reads.values(x.cast(reads.weights.dtype())) * reads.weights.unsqueeze(1);
-        let taps = terms.size(3).fixed().filter(|_| terms.dtype() != grid.dtype()).unwrap_or(0);
+        let taps = terms.size(3).fixed().filter(|&taps| terms.dtype() != grid.dtype() && taps <= 64).unwrap_or(0);
         let term = |tap| Val::rounded_to(terms.select(3, tap), grid.dtype());
         let in_turn = (0..taps).map(term).reduce(|sum, term| Val::rounded_to(sum + term, grid.dtype()));
         in_turn

@@ -197,10 +197,9 @@ impl Val {
 
     /// The number that every element is known to be.
     pub fn uniform_value(self) -> Option<f64> {
-        if let Some(source) = self.input_of(Op::Expand) {
-            return source.uniform_value();
-        }
-        let tensor = self.as_tensor()?;
+        // A file may chain any number of these.
+        let source = std::iter::successors(Some(self), |x| x.input_of(Op::Expand)).take(16).last()?;
+        let tensor = source.as_tensor()?;
         let mut elements = tensor.bytes().chunks(tensor.dtype().size());
         let first = elements.next()?;
         elements.all(|element| element == first).then(|| tensor.to_f64s()[0])

@@ -4,10 +4,13 @@ use std::fmt;
 use std::rc::Rc;
 
 use super::Dim;
-use crate::tensor::{Constant, DType, Tensor};
+use crate::error::{Result, ensure};
+use crate::tensor::{Constant, DType, Tensor, check_rank};
 
 /// The longest integer vector whose elements are followed symbolically: enough for the pads of any tensor.
 pub const MAX_SYMBOLIC_ELEMENTS: usize = 2 * crate::tensor::MAX_RANK;
+/// Keeps sums of sizes, and counts of bytes, far inside an `i64`.
+const MAX_ELEMENTS: i64 = 1 << 48;
 
 #[derive(Clone)]
 pub struct Fact {
@@ -55,6 +58,18 @@ impl Fact {
         let is_followed = self.dtype == DType::I64 && self.rank() <= 1;
         self.symbolic = elements.filter(|elements| is_followed && fits(elements)).map(Rc::from);
         self
+    }
+
+    /// Every value of a graph passes this.
+    pub fn check_shape(&self) -> Result<()> {
+        check_rank(self.rank())?;
+        let mut extent = 1_i64;
+        for size in self.shape.iter().filter_map(|size| size.fixed()) {
+            ensure!(size >= 0, InvalidInput, "the result would have the shape {:?}", self.shape);
+            extent = extent.saturating_mul(size.max(1));
+        }
+        ensure!(extent <= MAX_ELEMENTS, Limit, "{self:?} has over 2^48 elements. Use smaller sizes");
+        Ok(())
     }
 
     pub fn rank(&self) -> usize {

@@ -193,6 +193,7 @@ pub fn wrap_axis(axis: i64, rank: usize) -> Result<usize> {
 }
 
 pub fn wrap_axes(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
+    crate::tensor::check_rank(axes.len())?;
     let wrapped = axes.iter().map(|&axis| wrap_axis(axis, rank)).collect::<Result<Vec<_>>>()?;
     let distinct = (0..wrapped.len()).all(|position| !wrapped[..position].contains(&wrapped[position]));
     ensure!(distinct, InvalidInput, "the axes {axes:?} name one twice");

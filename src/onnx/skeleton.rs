@@ -14,6 +14,8 @@ const WINDOW_BYTES: u64 = 1 << 14;
 pub const SMALL_BYTES: u64 = 1 << 16;
 /// A key and a length, at their longest.
 const HEADER_BYTES: u64 = 20;
+/// Of one message. A graph has one for each node, weight and stated type.
+const MAX_FIELDS: usize = 2_000_000;
 
 struct Field {
     tag: u32,
@@ -31,7 +33,7 @@ struct Cursor<'a> {
 }
 
 fn corrupt(cause: impl std::fmt::Display) -> Error {
-    error!(Damaged, "the ONNX file is cut off or corrupt ({cause})")
+    error!(Damaged, "the ONNX file is cut off or corrupt ({cause})").or_too_deep()
 }
 
 impl Cursor<'_> {
@@ -69,7 +71,14 @@ impl Cursor<'_> {
         tag: u32,
     ) -> Result<(M, Vec<(u64, u64)>)> {
         let (mut message, mut skipped) = (M::default(), Vec::new());
+        let mut count = 0;
         while start < end {
+            count += 1;
+            ensure!(
+                count <= MAX_FIELDS,
+                Limit,
+                "the graph has over {MAX_FIELDS} parts. Export a smaller part of the model"
+            );
             let field = self.field(start, end).await?;
             match field.content.filter(|_| field.tag == tag) {
                 Some(content) => skipped.push((content, field.end)),

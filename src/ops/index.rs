@@ -12,15 +12,19 @@ struct Runs {
 
 pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
     let x = call.input(0)?;
+    if call.op == Op::NonZero {
+        return Ok(vec![non_zero(x)?]);
+    }
+    // First, since a result that is too large has too many runs as well.
+    let gathered = (!matches!(call.op, Op::ScatterElements | Op::ScatterND)).then(|| call.zeros(0)).transpose()?;
     let runs = match call.op {
-        Op::NonZero => return Ok(vec![non_zero(x)?]),
         Op::Gather => along_axis(x, call.input(1)?, call.axis()?)?,
         Op::GatherElements | Op::ScatterElements => by_element(x, call.input(1)?, call.axis()?)?,
         _ => by_tuple(x, call.input(1)?, call.attrs.int("batch_dims") as usize)?,
     };
-    Ok(vec![match call.op {
-        Op::ScatterElements | Op::ScatterND => in_number_type!(x.dtype(), scatter(call, &runs))?,
-        _ => gather(x, &runs, call.zeros(0)?),
+    Ok(vec![match gathered {
+        Some(result) => gather(x, &runs, result),
+        None => in_number_type!(x.dtype(), scatter(call, &runs))?,
     }])
 }
 

@@ -23,6 +23,11 @@ use crate::error::{Result, ensure, error};
 
 pub const MAX_RANK: usize = 64;
 
+pub fn check_rank(rank: usize) -> Result<()> {
+    ensure!(rank <= MAX_RANK, Limit, "a tensor has over {MAX_RANK} axes. Merge some in the model");
+    Ok(())
+}
+
 /// A Rust type that stands for a dtype. Bools are stored as `u8`.
 pub trait Element: Pod {
     const DTYPE: DType;

@@ -28,6 +28,7 @@ pub struct Identity(*const Stored, DType, Vec<usize>, Vec<u64>, u64, Option<*con
 
 impl Weight {
     pub fn new(stored: Rc<Stored>, dtype: DType, dims: Vec<usize>, strides: Vec<u64>, offset: u64) -> Result<Self> {
+        super::check_rank(dims.len())?;
         let weight = Weight { stored, dtype, dims, strides, offset, row_factors: None };
         let end = offset.saturating_add(weight.span()).saturating_mul(dtype.size() as u64);
         let fits = weight.dims.len() == weight.strides.len() && (weight.span() == 0 || end <= weight.stored.len);
@@ -51,6 +52,10 @@ impl Weight {
 
     pub fn byte_size(&self) -> u64 {
         byte_size(self.dtype, &self.dims)
+    }
+
+    pub fn is_external(&self) -> bool {
+        matches!(self.stored.origin, super::Origin::External(_))
     }
 
     pub fn identity(&self) -> Identity {

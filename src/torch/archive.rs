@@ -13,8 +13,13 @@ use crate::error::{Result, bail, ensure, error};
 use crate::host::Host;
 use crate::tensor::{Origin, Start, Stored};
 
-/// Entries that are parsed, unlike weights, are held whole.
-const MAX_PARSED_BYTES: u64 = 1 << 30;
+const MAX_ENTRIES: u64 = 1_000_000;
+/// Deflate spends at least 2 bits on 258 bytes.
+const GREATEST_DEFLATE_RATIO: u64 = 1032;
+/// Entries that are parsed, unlike weights, are held whole. All of them may take this much, and 250 times their size
+/// in the file. Real ones shrink by less than 100.
+const FREE_PARSED_BYTES: u64 = 16 << 20;
+const MAX_PARSED_RATIO: u64 = 250;
 
 /// The parts of the file that have been fetched. rawzip reads synchronously, so a read outside them fails and is
 /// noted, and the caller fetches that part and tries again.
@@ -86,6 +91,8 @@ pub struct Archive {
     start: u64,
     len: u64,
     entries: BTreeMap<String, Entry>,
+    /// How much of `FREE_PARSED_BYTES` is used.
+    excess: Cell<u64>,
 }
 
 impl Archive {
@@ -99,9 +106,14 @@ impl Archive {
         let locate = || ZipLocator::new().locate_in_reader(region.fetched.clone(), &mut scratch[..1 << 16], file.len);
         let mut locate = locate;
         let zip = region.retry(host, 1 << 16, || locate().map_err(|(_, cause)| cause)).await?;
+        let check_count = |count| {
+            ensure!(count <= MAX_ENTRIES, Limit, "the archive has over {MAX_ENTRIES} entries. Save fewer tensors");
+            Ok(())
+        };
+        check_count(zip.entries_hint())?;
         let list = || {
             let (mut records, mut entries) = (zip.entries(&mut scratch), BTreeMap::new());
-            while let Some(record) = records.next_entry()? {
+            while let Some(record) = records.next_entry()?.filter(|_| entries.len() as u64 <= MAX_ENTRIES) {
                 let entry = Entry {
                     wayfinder: record.wayfinder(),
                     header_offset: record.local_header_offset(),
@@ -119,8 +131,12 @@ impl Archive {
         // marker of four bytes before the first entry.
         let starts_here = entries.is_empty() || entries.values().any(|entry| entry.header_offset <= 4);
         ensure!(starts_here, Damaged, "the zip archive is cut off");
+        check_count(entries.len() as u64)?;
+        // Entries that share their bytes are how a small archive gets to hold terabytes.
+        let taken = entries.values().map(|entry| entry.wayfinder.compressed_size_hint()).fold(0, u64::saturating_add);
+        ensure!(taken <= file.len, Damaged, "the entries of the zip archive overlap, or reach past its end");
         let entries = without_root_folders(entries);
-        Ok(Archive { origin: region.origin.clone(), start, len: file.len, entries })
+        Ok(Archive { origin: region.origin.clone(), start, len: file.len, entries, excess: Cell::new(0) })
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -150,11 +166,14 @@ impl Archive {
             Damaged,
             "the entry {name} reaches past the end of the archive"
         );
+        let len = if is_deflated { entry.wayfinder.uncompressed_size_hint() } else { stored_len };
+        let is_possible = len / GREATEST_DEFLATE_RATIO <= stored_len;
+        ensure!(is_possible, Damaged, "the entry {name} cannot inflate from {stored_len} to {len} bytes");
         let stored = Rc::new(Stored {
             label: format!("the entry {name}"),
             origin: self.origin.clone(),
             start: Cell::new(Start::AfterZipHeader(self.start + header)),
-            len: if is_deflated { entry.wayfinder.uncompressed_size_hint() } else { stored_len },
+            len,
             deflated_len: is_deflated.then_some(stored_len),
             // PyTorch writes 0 when it is told to save without checksums.
             pending_checksum: Cell::new(Some(entry.checksum).filter(|&checksum| checksum != 0)),
@@ -175,10 +194,18 @@ impl Archive {
 
     pub async fn read(&self, host: &Host, name: &str) -> Result<Buffer> {
         let stored = self.locate(name)?;
+        let most_mb = if name.ends_with(".json") { 512 } else { 64 };
         ensure!(
-            stored.len <= MAX_PARSED_BYTES,
+            stored.len <= most_mb << 20,
             Limit,
-            "{name} is larger than 1 GB. Export a smaller part of the model"
+            "{name} is larger than {most_mb} MB. Export a smaller part of the model"
+        );
+        let in_file = stored.deflated_len.unwrap_or(stored.len).min(host.model_size());
+        self.excess.update(|excess| excess + stored.len.saturating_sub(in_file.saturating_mul(MAX_PARSED_RATIO)));
+        ensure!(
+            self.excess.get() <= FREE_PARSED_BYTES,
+            Limit,
+            "{name} inflates to over {MAX_PARSED_RATIO} times its size. Use the file as PyTorch saved it"
         );
         stored.read_all(host).await
     }

@@ -2,7 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::error::{Result, bail, error};
+use crate::error::{Result, bail, ensure, error};
+
+/// A tensor takes about 30.
+const MAX_OPCODES: usize = 8_000_000;
+/// Readers copy what a call takes. Calls may share that, so the file's size does not bound it.
+const MAX_CALLED_ITEMS: usize = 32_000_000;
 
 /// An index into `Pickle::objects`. Pickled objects may be shared, and may contain themselves.
 pub type Id = usize;
@@ -53,17 +58,42 @@ impl Pickle {
     /// Reads the first pickle, and leaves what follows it.
     pub fn take(input: &mut &[u8]) -> Result<Pickle> {
         let mut machine = Machine { input, ..Machine::default() };
-        loop {
+        for _ in 0..MAX_OPCODES {
             let corrupt = || error!(Damaged, "a pickle is cut off or corrupt");
             let opcode = machine.number(1).ok_or_else(corrupt)? as u8;
             if opcode == b'.' {
                 *input = machine.input;
-                return Ok(Pickle { root: machine.stack.pop().ok_or_else(corrupt)?, objects: machine.objects });
+                let pickle = Pickle { root: machine.stack.pop().ok_or_else(corrupt)?, objects: machine.objects };
+                return pickle.check_calls().map(|()| pickle);
             }
             if !machine.step(opcode).ok_or_else(corrupt)? {
                 bail!(Unsupported, "a pickle uses the opcode {opcode:#04x}. Save it with PyTorch's default protocol");
             }
         }
+        bail!(Limit, "a pickle has over {MAX_OPCODES} instructions. Keep large lists in tensors")
+    }
+
+    fn check_calls(&self) -> Result<()> {
+        let mut total = 0;
+        for object in &self.objects {
+            let Object::Call { callee, arguments, contents } = object else { continue };
+            for &id in
+                [callee, arguments].into_iter().chain(self.sequence(*arguments).unwrap_or_default()).chain(contents)
+            {
+                total += match &self.objects[id] {
+                    Object::Text(text) => text.len(),
+                    Object::Global { module, name } => module.len() + name.len(),
+                    Object::Sequence(items) | Object::Dict(items) => items.len(),
+                    _ => 0,
+                };
+                ensure!(
+                    total <= MAX_CALLED_ITEMS,
+                    Limit,
+                    "a pickle builds over {MAX_CALLED_ITEMS} items. Keep large lists in tensors"
+                );
+            }
+        }
+        Ok(())
     }
 
     pub fn sequence(&self, id: Id) -> Option<&[Id]> {

@@ -37,7 +37,7 @@ impl SavedTensor {
     pub fn weight(&self) -> Result<Weight> {
         let Stored { label, len, .. } = &*self.storage;
         let is_valid = self.sizes.iter().chain(&self.strides).chain([&self.offset]).all(|&number| number >= 0);
-        ensure!(is_valid && self.sizes.len() < MAX_RANK, Damaged, "the tensor in {label} has an impossible shape");
+        ensure!(is_valid, Damaged, "the tensor in {label} has an impossible shape");
         let has_data = *len > 0 || self.sizes.contains(&0);
         ensure!(has_data, Damaged, "{label} is empty: {WITHOUT_WEIGHTS}");
         let parts = 1 + u64::from(self.scalar_type.complex);
@@ -106,8 +106,8 @@ impl<'a> PickledTensor<'a> {
         };
         let Object::Text(key) = &pickle.objects[key] else { return None };
         let ints = |id| {
-            let items = pickle.sequence(id).filter(|items| items.len() <= MAX_RANK)?;
-            items.iter().map(|&item| pickle.int(item)).collect::<Option<Vec<_>>>()
+            // One axis too many is enough for the error.
+            pickle.sequence(id)?.iter().take(MAX_RANK + 1).map(|&item| pickle.int(item)).collect::<Option<Vec<_>>>()
         };
         let (type_name, offset) = (global(pickle, type_name)?.1, pickle.int(offset)?);
         Some(PickledTensor { type_name, key, offset, sizes: ints(sizes)?, strides: ints(strides)?, is_plain })

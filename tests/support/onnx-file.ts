@@ -6,7 +6,7 @@ type Field = [tag: number, value: number | string | Buffer];
 
 const varint = (value: number): number[] => (value < 128 ? [value] : [(value & 127) | 128, ...varint(value >>> 7)]);
 
-function message(fields: Field[]): Buffer {
+export function message(fields: Field[]): Buffer {
   const encoded = ([tag, value]: Field) => {
     if (typeof value === 'number') return [Buffer.from([...varint(tag << 3), ...varint(value)])];
     const bytes = typeof value === 'string' ? Buffer.from(value) : value;
@@ -15,9 +15,10 @@ function message(fields: Field[]): Buffer {
   return Buffer.concat(fields.flatMap(encoded));
 }
 
-const repeated = (tag: number, values: Field[1][]) => values.map((value): Field => [tag, value]);
+export const repeated = (tag: number, values: Field[1][]) => values.map((value): Field => [tag, value]);
 const one = (tag: number, value: Field[1]) => message([[tag, value]]);
-const tagged = (fields: Record<number, Field[1]>) => Object.entries(fields).map(([tag, value]): Field => [+tag, value]);
+export const tagged = (fields: Record<number, Field[1]>) =>
+  Object.entries(fields).map(([tag, value]): Field => [+tag, value]);
 
 export interface OnnxNode {
   /** What precedes its last slash is its module. */

@@ -1,5 +1,6 @@
 use super::{Query, replaced, same_shape, same_size};
 use crate::error::{Result, bail, ensure};
+use crate::graph::fact::MAX_SYMBOLIC_ELEMENTS;
 use crate::graph::{Attrs, Dim, Fact, Op, broadcast_shapes, wrap_axes};
 use crate::tensor::DType;
 
@@ -109,12 +110,13 @@ fn squeeze(query: &Query, x: &Fact) -> Result<Vec<Dim>> {
 fn concat(query: &Query, first: &Fact) -> Result<Fact> {
     let axis = query.axis(first)?;
     let (mut others, mut total) = (replaced(&first.shape, axis, &[]), Dim::Fixed(0));
-    let mut elements = Some(Vec::new());
+    let mut elements = Some(Vec::<Dim>::new());
     for position in 0..query.inputs.len() {
         let part = query.input_of_rank(position, axis + 1)?;
         others = same_shape(&others, &replaced(&part.shape, axis, &[]))?;
         total = total + part.shape[axis];
-        elements = elements.zip(part.elements()).map(|(all, own)| [all, own].concat());
+        elements.take_if(|all| all.len() > MAX_SYMBOLIC_ELEMENTS);
+        elements = elements.and_then(|all| Some([all, part.elements()?].concat()));
     }
     others.insert(axis, total);
     Ok(Fact::new(query.common_dtype(0..query.inputs.len())?, others).with_elements(elements))

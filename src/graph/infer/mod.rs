@@ -20,7 +20,7 @@ pub use self::reduce::reduced_axes;
 pub use self::resample::{ResizedAxis, resized_axes};
 use super::{Attrs, Dim, Fact, Family, Op, Symbols, wrap_axis};
 use crate::error::{Result, bail, ensure, error};
-use crate::tensor::{DType, MAX_RANK};
+use crate::tensor::{DType, check_rank};
 
 /// One node, as inference sees it.
 pub struct Query<'a> {
@@ -58,11 +58,7 @@ pub fn infer(mut query: Query) -> Result<Vec<Fact>> {
         query.output_count
     );
     facts.truncate(query.output_count);
-    for fact in &facts {
-        ensure!(fact.rank() <= MAX_RANK, Limit, "a tensor may have at most {MAX_RANK} axes");
-        let is_negative = |dim: &Dim| dim.fixed().is_some_and(|size| size < 0);
-        ensure!(!fact.shape.iter().any(is_negative), InvalidInput, "the result would have the shape {:?}", fact.shape);
-    }
+    facts.iter().try_for_each(Fact::check_shape)?;
     Ok(facts)
 }
 
@@ -97,10 +93,11 @@ impl<'a> Query<'a> {
         let fact = self.indices(position)?;
         match (fact.elements(), fact.len().fixed()) {
             (Some(elements), _) => Ok(elements),
-            (None, Some(count)) if count <= 2 * MAX_RANK as i64 => {
+            (None, Some(count)) => {
+                // Pads come in pairs.
+                check_rank((count as u64).div_ceil(2).min(u32::MAX.into()) as usize)?;
                 Ok((0..count).map(|_| self.symbols.integer(None, None)).collect())
             }
-            (None, Some(_)) => bail!(Limit, "a tensor may have at most {MAX_RANK} axes"),
             (None, None) => bail!(Undecided, "the length of input {position} must not depend on the data"),
         }
     }

@@ -3,6 +3,7 @@
 mod containers;
 mod control;
 mod nodes;
+mod size;
 
 use std::collections::BTreeSet;
 
@@ -22,6 +23,8 @@ pub struct Model {
     proto: proto::Model,
     graph: proto::Graph,
     initializers: FxHashMap<String, Constant>,
+    /// Positions in the model's functions, by `function_key`.
+    functions: FxHashMap<String, usize>,
     pub external_files: BTreeSet<String>,
 }
 
@@ -49,7 +52,12 @@ impl Model {
             initializers.insert(tensor.name.clone(), constant);
             *tensor = proto::Tensor { name: std::mem::take(&mut tensor.name), ..Default::default() };
         }
-        Ok(Model { proto, graph, initializers, external_files })
+        let mut functions = FxHashMap::default();
+        for (position, own) in proto.functions.iter().enumerate().rev() {
+            functions.insert(function_key(&own.domain, &own.name, &own.overload), position);
+        }
+        let model = Model { proto, graph, initializers, functions, external_files };
+        model.check_size().map(|()| model)
     }
 
     pub fn producer(&self) -> String {
@@ -106,10 +114,12 @@ impl Model {
     }
 
     fn function(&self, call: &proto::Node) -> Option<&proto::Function> {
-        let is_called = |own: &&proto::Function| {
-            (&own.domain, &own.name, &own.overload) == (&call.domain, &call.op_type, &call.overload)
-        };
-        self.proto.functions.iter().find(is_called)
+        Some(&self.proto.functions[self.function_position(call)?])
+    }
+
+    fn function_position(&self, call: &proto::Node) -> Option<usize> {
+        let key = (!self.functions.is_empty()).then(|| function_key(&call.domain, &call.op_type, &call.overload))?;
+        self.functions.get(&key).copied()
     }
 
     /// Reads every weight, so that the model needs its files no longer.
@@ -188,6 +198,10 @@ impl Model {
         }
         Ok(())
     }
+}
+
+fn function_key(domain: &str, name: &str, overload: &str) -> String {
+    [domain, name, overload].join("\0")
 }
 
 /// With its domain, unless that is the standard one.

@@ -7,14 +7,12 @@ use rustc_hash::FxHashMap;
 use super::Model;
 use super::containers::container;
 use super::control::control;
+use super::size::deeper;
 use crate::build::{Builder, Item, Val, note_results, set_origin};
 use crate::error::{Code, Result, bail, ensure, error};
 use crate::graph::{Attr, Attrs, Fact, Origin, Site, site_of};
 use crate::onnx::proto::{self, kind};
 use crate::opset::{self, Foreign};
-
-/// Subgraphs and function calls together. It also stops a function that calls itself.
-const MAX_NESTING: usize = 64;
 
 pub fn is_standard(domain: &str) -> bool {
     matches!(domain, "" | "ai.onnx")
@@ -60,12 +58,7 @@ impl<'a> Scope<'a> {
     }
 
     fn inner(&'a self) -> Result<Scope<'a>> {
-        ensure!(
-            self.depth < MAX_NESTING,
-            Limit,
-            "subgraphs and functions are nested more than {MAX_NESTING} deep. Inline some"
-        );
-        Ok(Scope { values: FxHashMap::default(), outer: Some(self), depth: self.depth + 1, ..*self })
+        Ok(Scope { values: FxHashMap::default(), outer: Some(self), depth: deeper(self.depth)?, ..*self })
     }
 
     pub fn define(&mut self, name: &str, value: Item) {

@@ -10,7 +10,8 @@ const OLDEST_MAJOR: u32 = 5;
 const NEWEST: SchemaVersion = SchemaVersion { major: 8, minor: 20 };
 
 pub fn parse<T: DeserializeOwned>(json: &[u8], entry: &str) -> Result<T> {
-    serde_json::from_slice(json).map_err(|cause| error!(Damaged, "{entry} is not what PyTorch writes: {cause}"))
+    serde_json::from_slice(json)
+        .map_err(|cause| error!(Damaged, "{entry} is not what PyTorch writes: {cause}").or_too_deep())
 }
 
 pub fn parse_program(json: &[u8], entry: &str) -> Result<ExportedProgram> {

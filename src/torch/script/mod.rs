@@ -11,8 +11,13 @@ use std::rc::Rc;
 use self::code::{Code, Function};
 pub use self::data::Datum;
 use super::archive::Archive;
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, ensure};
 use crate::host::{Host, Stage};
+
+/// Of all files together. Parsed, they take many times as much.
+const MAX_SOURCE_BYTES: u64 = 32 << 20;
+/// Items share their paths' beginnings, so longer ones would take memory out of proportion to the file.
+const MAX_PATH_BYTES: usize = 1024;
 
 pub struct Script {
     pub code: Code,
@@ -32,6 +37,9 @@ impl Script {
         let (mut code, mut data) = (Code::default(), Vec::new());
         let files: Vec<_> =
             archive.names().filter_map(|name| Some((name, name.strip_prefix("code/")?.strip_suffix(".py")?))).collect();
+        let bytes =
+            files.iter().flat_map(|(file, _)| archive.locate(file)).map(|file| file.len).fold(0, u64::saturating_add);
+        ensure!(bytes <= MAX_SOURCE_BYTES, Limit, "the code is larger than 32 MB. Save a smaller part of the model");
         for (done, (file, path)) in files.iter().enumerate() {
             code.add_file(file, &path.replace('/', "."), &String::from_utf8_lossy(&archive.read(host, file).await?));
             host.progress(Stage::Reading, done as u64 + 1, files.len() as u64).await;
@@ -84,7 +92,6 @@ impl Script {
 
     /// What the model and its constants hold, each once, with its path, such as `features.0.weight`.
     pub fn paths(&self) -> Vec<(usize, String)> {
-        const MAX_PATH_BYTES: usize = 1024;
         let constants =
             self.constants.iter().enumerate().rev().map(|(number, &id)| (id, format!("constants.c{number}")));
         let mut pending: Vec<(usize, String)> = constants.chain([(self.root, String::new())]).collect();
@@ -93,7 +100,7 @@ impl Script {
             if std::mem::replace(&mut seen[id], true) {
                 continue;
             }
-            let child = |key: &str| if path.len() > MAX_PATH_BYTES { path.clone() } else { join(&path, key) };
+            let child = |key: &str| join(&path, key);
             let holder = if let Datum::Instance { state, .. } = self.data[id] { state } else { id };
             match &self.data[holder] {
                 Datum::List(items) | Datum::Tuple(items) => {
@@ -109,5 +116,12 @@ impl Script {
 
 /// The path of an attribute or item.
 pub fn join(path: &str, key: &str) -> String {
-    if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") }
+    let key = &key[..key.floor_char_boundary(MAX_PATH_BYTES.saturating_sub(path.len()))];
+    if path.len() >= MAX_PATH_BYTES {
+        path.to_owned()
+    } else if path.is_empty() {
+        key.to_owned()
+    } else {
+        format!("{path}.{key}")
+    }
 }

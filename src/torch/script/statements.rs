@@ -88,7 +88,9 @@ pub(super) struct Parser<'a> {
 impl<'a> Parser<'a> {
     fn refusal(&self, file: &str) -> crate::error::Error {
         let construct = match self.tokens.first() {
-            _ if self.depth > MAX_NESTING => format!("nesting deeper than {MAX_NESTING}"),
+            _ if self.depth > MAX_NESTING => {
+                return error!(Limit, "line {} of {file} is nested over {MAX_NESTING} deep. Flatten it", self.line);
+            }
             Some(Token::Name(text) | Token::Number(text)) => format!("`{text}`"),
             Some(Token::Mark(mark)) => format!("`{}`", char::from(*mark)),
             Some(Token::Text(_)) => "a string".to_owned(),

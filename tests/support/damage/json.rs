@@ -14,10 +14,13 @@ fn list_parts(value: &Value, pointer: String, parts: &mut Vec<String>) {
         Value::Array(items) => {
             items.iter().enumerate().for_each(|(at, item)| list_parts(item, format!("{pointer}/{at}"), parts));
         }
-        Value::Object(fields) => fields.iter().for_each(|(key, item)| list_parts(item, format!("{pointer}/{key}"), parts)),
+        Value::Object(fields) => {
+            fields.iter().for_each(|(key, item)| list_parts(item, format!("{pointer}/{key}"), parts))
+        }
         _ => {}
     }
-    let is_decisive = ["/arg/", "/sizes", "/target"].iter().any(|part| pointer.contains(part)) || pointer.ends_with("/arg");
+    let is_decisive =
+        ["/arg/", "/sizes", "/target"].iter().any(|part| pointer.contains(part)) || pointer.ends_with("/arg");
     parts.extend(std::iter::repeat_n(pointer, if is_decisive { 8 } else { 1 }));
 }
 
@@ -26,7 +29,7 @@ fn argument(rng: &mut Rng) -> Value {
     match rng.u8(..6) {
         0 => json!({ "as_none": true }),
         1 => json!({ "as_int": a }),
-        2 => json!({ "as_ints": [a, b][..rng.usize(..=2)] }),
+        2 => json!({ "as_ints": &[a, b][..rng.usize(..=2)] }),
         3 => json!({ "as_float": pick(rng, &["NaN", "Infinity", "-Infinity"]) }),
         4 => json!({ "as_tensors": [] }),
         _ => json!({ "as_bool": rng.bool() }),

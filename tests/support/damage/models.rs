@@ -62,10 +62,12 @@ pub fn of_kind(fixtures: &Path, kind: Kind) -> Vec<Vec<u8>> {
             files.push(with_options(blobs.swap_remove(case["model"]["blob"].as_u64().unwrap() as usize), &case));
         }
     }
-    let (mut own, others): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| kind_of(file) == kind);
-    if kind == Kind::Onnx {
-        let opsets = [9, 11, 13, 18, 23].into_iter().cycle();
-        own.extend(others.iter().zip(opsets).flat_map(|(file, opset)| frames::convert(file, &options_of(file), opset)));
-    }
-    own
+    files.retain(|file| kind_of(file) == kind);
+    files
+}
+
+/// Those that convert, each at one of several opsets.
+pub fn as_onnx(files: &[Vec<u8>]) -> Vec<Vec<u8>> {
+    let opsets = [9, 11, 13, 18, 23].into_iter().cycle();
+    files.iter().zip(opsets).flat_map(|(file, opset)| frames::convert(file, &options_of(file), opset)).collect()
 }

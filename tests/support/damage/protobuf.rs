@@ -81,9 +81,13 @@ fn damage_message(rng: &mut Rng, bytes: &mut Vec<u8>, names: &[Vec<u8>]) -> Opti
     match &mut fields[pick(rng, &chances)?] {
         _ if rng.u8(..16) == 0 => rearrange(rng, &mut fields),
         (_, Content::Number(number)) => *number = awkward_number(rng, *number),
-        (_, Content::Float(float)) => *float = pick(rng, &[0.0, -1.0, 1e-30, 1e30, f32::INFINITY, f32::NAN])?.to_le_bytes(),
+        (_, Content::Float(float)) => {
+            *float = pick(rng, &[0.0, -1.0, 1e-30, 1e30, f32::INFINITY, f32::NAN])?.to_le_bytes()
+        }
         // A node's operator, and a tensor's data.
-        (4, Content::Bytes(name)) if is_name(name) => *name = other_operator(rng, SCHEMAS, str::from_utf8(name).ok()?).into(),
+        (4, Content::Bytes(name)) if is_name(name) => {
+            *name = other_operator(rng, SCHEMAS, str::from_utf8(name).ok()?).into()
+        }
         (9, Content::Bytes(data)) if data.len() >= 8 => {
             *rng.choice(data.as_chunks_mut().0)? = awkward_number(rng, 0).to_le_bytes();
         }

@@ -91,11 +91,17 @@ test('removal ends the download and the worker of the graph', async (t) => {
   const page = await embed(t, preview(url) + preview(CONVNET, 'tab="graph"'));
   await page.getByText('Reading the file').first().waitFor();
   await drawn(page, 'features');
-  const worker = page.workers().find((worker) => worker.url().includes('preview-graph'));
-  assert.ok(worker);
+  await page.evaluate(`{
+    const { terminate } = Worker.prototype;
+    Worker.prototype.terminate = function () {
+      window.hasEnded = true;
+      terminate.call(this);
+    };
+    undefined;
+  }`);
   await Promise.all([
     page.waitForEvent('requestfailed', (request) => request.url() === url),
-    worker.waitForEvent('close'),
+    page.waitForFunction(() => 'hasEnded' in window),
     page.evaluate(`document.querySelector('main').replaceChildren()`),
   ]);
 });

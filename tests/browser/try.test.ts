@@ -155,7 +155,8 @@ test('text is tokenised, padded and truncated as by the tokenizers library', asy
   await input.getByRole('textbox').fill(SENTENCE);
   assert.deepEqual((await runAndSave(page)).seen, expected.whole);
   await input.getByRole('textbox').fill(SENTENCE.repeat(3));
-  await assert.rejects(runAndSave(page), /the size is 26.* to 16/);
+  await says(input, /26 tokens, truncated to 16/);
+  assert.equal((await runAndSave(page)).seen.dims.at(-1), 16);
   await fill(input, /length/i, '7');
   assert.deepEqual((await runAndSave(page)).seen, expected.truncated);
 

@@ -11,6 +11,7 @@ import { setUpBrowser } from '../../scripts/setup/browser.ts';
 import { setUpOracle } from '../../scripts/setup/python.ts';
 import { root } from '../../scripts/setup/shell.ts';
 import { assertMatches } from '../support/cases.ts';
+import { launch } from '../support/chromium.ts';
 import { temporaryFolder } from '../support/fixtures.ts';
 import { convertOnCommandLine, generatedModel } from '../support/generated-models.ts';
 import { refused } from '../support/refusals.ts';
@@ -37,6 +38,31 @@ const CHECKS: Record<string, (model: string, folder: string) => Promise<string>>
   async session(model) {
     await refused(InferenceSession.create(model), 'LIMIT', '4.68 GB');
     return 'is refused with the memory that it needs';
+  },
+  async 'private window'(model) {
+    await buildPage();
+    const [server, browser] = [await serve(join(root, 'www/dist')), await launch()];
+    try {
+      const page = await browser.newPage();
+      page.setDefaultTimeout(600_000);
+      // No test can answer the browser's dialog, so this folder only counts bytes.
+      await page.addInitScript(`window.sizes = {};
+        const file = (name) => new WritableStream({ write: ({ length }) => void (sizes[name] = (sizes[name] ?? 0) + length) });
+        window.showDirectoryPicker = async () => ({
+          async *keys() {},
+          getFileHandle: async (name) => ({ createWritable: async () => file(name) }),
+        });`);
+      await page.goto(server.url);
+      await page.locator('input[type=file]').first().setInputFiles(model);
+      await page.getByRole('button', { name: 'Convert into a folder' }).click();
+      await page.getByText(/^Saved /).waitFor();
+      const size = await page.evaluate<number>(`sizes['huge-4600.onnx.data']`);
+      assert.ok(size > 4.68e9, `${size} bytes`);
+      return 'finds no room for a Blob, and converts into a folder';
+    } finally {
+      await browser.close();
+      server.close();
+    }
   },
   async page(model, folder) {
     await buildPage();

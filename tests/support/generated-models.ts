@@ -1,6 +1,6 @@
 // Models that are made to a size, once, into the cache.
 
-import { execFileSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setUpOracle } from '../../scripts/setup/python.ts';
@@ -19,9 +19,10 @@ export function generatedModel(kind: 'long' | 'huge', size: number): string {
 
 /** The peak is that of the whole process, workers included. */
 export function convertOnCommandLine(model: string, output: string): { seconds: number; peakMegabytes: number } {
-  const report = 'data:text/javascript,process.on("exit", () => console.log(process.resourceUsage().maxRSS))';
+  const report = 'data:text/javascript,process.on("exit", () => console.error(process.resourceUsage().maxRSS))';
   const args = ['--import', report, join(root, 'pkg/dist/cli.js'), 'convert', model, '-o', output];
   const start = performance.now();
-  const lines = execFileSync(process.execPath, args, { encoding: 'utf8' }).trim().split('\n');
-  return { seconds: (performance.now() - start) / 1000, peakMegabytes: (Number(lines.at(-1)) * 1024) / 1e6 };
+  const { status, stderr } = spawnSync(process.execPath, args, { encoding: 'utf8' });
+  if (status !== 0) throw new Error(stderr);
+  return { seconds: (performance.now() - start) / 1000, peakMegabytes: (Number(stderr) * 1024) / 1e6 };
 }

@@ -12,7 +12,7 @@ async function filesBeside(model: string): Promise<string[]> {
   return info?.externalData.map((name) => join(dirname(model), name)) ?? [];
 }
 
-const megabytes = (bytes: number) => `${Number((bytes / 1e6).toPrecision(3))} MB`;
+const megabytes = (bytes: number) => (bytes < 1e4 ? `${bytes} bytes` : `${Number((bytes / 1e6).toPrecision(3))} MB`);
 
 export const convertCommand: Command = {
   about: 'Convert a model to ONNX',

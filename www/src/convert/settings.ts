@@ -11,3 +11,7 @@ export function outputNames(model: OpenModel, { opset }: Settings): { onnx: stri
   const onnx = `${stemOf(model)}${model.info.format === 'onnx' ? `.opset${opset}` : ''}.onnx`;
   return { onnx, externalData: `${onnx}.data` };
 }
+
+export function optionsFor(model: OpenModel, settings: Settings): ConvertOptions {
+  return { ...model.options, ...settings, externalDataName: outputNames(model, settings).externalData };
+}

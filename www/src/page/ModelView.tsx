@@ -2,7 +2,8 @@ import { type Conversion, convert, LowtorchError } from 'lowtorch';
 import { useEffect, useState } from 'preact/hooks';
 import { Convert } from '../convert/Convert.tsx';
 import { Downloads } from '../convert/Downloads.tsx';
-import { DEFAULT_SETTINGS, outputNames } from '../convert/settings.ts';
+import { IntoFolder } from '../convert/IntoFolder.tsx';
+import { DEFAULT_SETTINGS, optionsFor, outputNames } from '../convert/settings.ts';
 import { GraphView } from '../graph/GraphView.tsx';
 import { Overview } from '../overview/Overview.tsx';
 import { TryIt } from '../try/TryIt.tsx';
@@ -37,9 +38,7 @@ export function ModelView({ title, find, tab, onTab }: Props) {
   const conversion = converting.busy ? undefined : converting.result;
 
   function startConverting() {
-    if (!lowered) return;
-    const options = { ...lowered.options, ...settings, externalDataName: outputNames(lowered, settings).externalData };
-    converting.start((controls) => convert(lowered.source, { ...options, ...controls }));
+    if (lowered) converting.start((controls) => convert(lowered.source, { ...optionsFor(lowered, settings), ...controls }));
   }
   useEffect(startConverting, [lowered, settings]);
 
@@ -88,6 +87,9 @@ export function ModelView({ title, find, tab, onTab }: Props) {
         </div>
         {asksForInputs &&
           pointer('This TorchScript file does not say what its inputs are. Describe them to convert and run it.')}
+        {lowered && error instanceof LowtorchError && error.code === 'LIMIT' && (
+<IntoFolder model={lowered} settings={settings} />
+)}
         {warnings > 0 && pointer(`It converted with ${warnings === 1 ? 'a warning' : `${warnings} warnings`}.`)}
       </section>
       {panels && <Tabs<TabName> panels={panels} current={tab in panels ? tab : 'Overview'} onChange={onTab} />}

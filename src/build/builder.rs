@@ -10,7 +10,7 @@ use crate::error::{Code, Error, Result, ensure};
 use crate::graph::infer::{Query, infer};
 use crate::graph::{Attrs, Body, Dim, Fact, Graph, Input, Node, Op, Origin, Value, ValueId, multiply_adds};
 use crate::host::require_not_cancelled;
-use crate::ops::{Call, compute};
+use crate::ops::{Call, compute_portably};
 use crate::tensor::{Constant, Tensor, byte_size};
 
 /// A folded result may be as large as its inputs together, or this large. More would only bloat the file.
@@ -322,5 +322,5 @@ fn fold(op: Op, attrs: &Attrs, inputs: &[Option<&Fact>], outputs: &[Fact], room:
         outputs.iter().filter_map(|fact| Some(byte_size(fact.dtype, &fact.dims()?))).fold(0, u64::saturating_add);
     let is_quick = multiply_adds(op, attrs, inputs, &outputs[0]).is_at_least(MAX_FOLDED_MULTIPLY_ADDS) != Some(true);
     let is_worthwhile = op.is_deterministic() && output_bytes <= allowed && is_quick;
-    is_worthwhile.then(|| compute(&Call { op, attrs, inputs: &tensors, outputs }).ok())?
+    is_worthwhile.then(|| compute_portably(&Call { op, attrs, inputs: &tensors, outputs }))?
 }

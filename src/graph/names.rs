@@ -7,6 +7,17 @@ use rustc_hash::FxHashMap;
 pub struct Names(FxHashMap<String, u32>);
 
 impl Names {
+    /// Renames those that clash. The others go first, so that no number takes a name that one of them wants.
+    pub fn make_unique<T>(&mut self, named: &mut [(String, T)]) {
+        let mut clashing = Vec::new();
+        for (name, _) in named {
+            if self.0.contains_key(name) { clashing.push(name) } else { *name = self.unique(name) }
+        }
+        for name in clashing {
+            *name = self.unique(name);
+        }
+    }
+
     pub fn unique(&mut self, wanted: &str) -> String {
         let wanted = if wanted.is_empty() { "_" } else { wanted };
         let (mut name, mut number) = (wanted.to_owned(), self.0.get(wanted).copied().unwrap_or(0));

@@ -56,6 +56,25 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
     require_not_cancelled().map(|()| results)
 }
 
+/// As `compute`, with the same bits on every machine, or else `None`. SIMD kernels round once in a multiply-add where
+/// the machine can, and twice elsewhere. float64 goes through none of them.
+pub fn compute_portably(call: &Call) -> Option<Vec<Tensor>> {
+    let widened_inputs = match call.op.family() {
+        Family::Recurrent => return None,
+        Family::Product | Family::Window | Family::Normalize => usize::MAX,
+        Family::Resample => 1,
+        _ if accelerated::activation(call.op, call.attrs, [None; 2]).is_some() => usize::MAX,
+        _ => return compute(call).ok(),
+    };
+    let mut wide: Vec<Option<Tensor>> = call.inputs.iter().map(|input| input.cloned()).collect();
+    for input in wide.iter_mut().take(widened_inputs).flatten().filter(|input| input.dtype().is_float()) {
+        *input = input.cast(DType::F64).ok()?;
+    }
+    let inputs: Vec<Option<&Tensor>> = wide.iter().map(Option::as_ref).collect();
+    let results = evaluate(call.op, call.attrs, &inputs, call.outputs.len()).ok()?;
+    results.iter().zip(call.outputs).map(|(result, output)| result.cast(output.dtype).ok()).collect()
+}
+
 fn by_family(call: &Call) -> Result<Vec<Tensor>> {
     if call.outputs.iter().all(|output| output.len() == 0) {
         return (0..call.outputs.len()).map(|position| call.zeros(position)).collect();

@@ -174,10 +174,8 @@ impl<'a> Lowering<'a> {
             };
             match value {
                 Value::None | Value::Text(_) => {}
-                Value::Scalar(number) if number.dtype().is_float() => {
-                    outputs.push((self.names.unique(&name), number.to_val(DType::F32)))
-                }
-                _ => outputs.push((self.names.unique(&name), parts_of(&value)?.interleaved())),
+                Value::Scalar(number) if number.dtype().is_float() => outputs.push((name, number.to_val(DType::F32))),
+                _ => outputs.push((name, parts_of(&value)?.interleaved())),
             }
         }
         for (key, new) in writes {
@@ -187,9 +185,8 @@ impl<'a> Lowering<'a> {
             state.tensor.write(new)?;
         }
         let changed = self.states.iter().filter(|state| !state.name.is_empty() && state.tensor.was_written());
-        let changed: Vec<_> =
-            changed.map(|state| (format!("{}.next", state.name), state.tensor.parts().interleaved())).collect();
-        outputs.extend(changed.into_iter().map(|(name, value)| (self.names.unique(&name), value)));
+        outputs.extend(changed.map(|state| (format!("{}.next", state.name), state.tensor.parts().interleaved())));
+        self.names.make_unique(&mut outputs);
         ensure!(
             !outputs.is_empty() || self.states.iter().any(|state| state.tensor.was_written()),
             Unsupported,

@@ -152,7 +152,8 @@ impl Pass<'_> {
             outputs.push((format!("{}.next", state.name), parts_of(&now)?.re));
         }
         ensure!(!outputs.is_empty(), Unsupported, "the model returns no tensor. Convert a method that does");
-        Ok(Some(outputs.into_iter().map(|(name, value)| (self.inputs.names.unique(&name), value)).collect()))
+        self.inputs.names.make_unique(&mut outputs);
+        Ok(Some(outputs))
     }
 
     fn results(&self) -> Result<Vec<(String, Val)>> {

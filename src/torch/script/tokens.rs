@@ -72,6 +72,12 @@ fn quoted(bytes: &[u8]) -> Option<(String, usize)> {
             [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', ..] => {
                 ((high & 7) << 6 | (middle & 7) << 3 | low & 7, 4)
             }
+            // Where `char` is signed, PyTorch counts these digits down from zero.
+            [b'\\', high @ (b'.' | b'/' | b'0'), middle, low, ..]
+                if [middle, low].iter().all(|digit| (b')'..=b'0').contains(digit)) =>
+            {
+                (((b'0' - high) << 6 | (b'0' - middle) << 3 | (b'0' - low)).wrapping_neg(), 4)
+            }
             [b'\\', letter, ..] => {
                 (b"abtnvfr".iter().position(|&known| known == letter).map_or(letter, |code| code as u8 + 7), 2)
             }

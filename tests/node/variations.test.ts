@@ -15,10 +15,11 @@ const read = (path: string) => readFileSync(join(fixtures, path));
 const caseAt = (path: string): Case => JSON.parse(read(path).toString());
 const onnxOf = async (source: Source) => Buffer.from(await (await convert(source)).onnx.arrayBuffer());
 
-async function resultsOf(source: Source, recorded: Case) {
+async function resultsOf(source: Source) {
   const { size: _, ...info } = await inspect(source);
   const session = await InferenceSession.create(source, { threads: 1 });
-  const [outputs, examples] = [await session.run(feedsOf(recorded)), await session.exampleInputs()];
+  const examples = await session.exampleInputs();
+  const outputs = await session.run(examples);
   await session.release();
   return { onnx: await onnxOf(source), info, outputs, examples };
 }
@@ -68,20 +69,20 @@ function fromGpu(zip: Uint8Array): Buffer {
 
 for (const name of ['2.4/attention.pt2', '2.8/attention.pt2', '2.16/attention.pt2', '2.15/attention.traced.pt']) {
   test(`torch-${name} renamed, packed again, or saved from a GPU`, async () => {
-    const [clean, recorded] = [read(`samples/torch-${name}`), caseAt(`samples/torch-${name}.json`)];
-    const wanted = await resultsOf(clean, recorded);
+    const clean = read(`samples/torch-${name}`);
+    const wanted = await resultsOf(clean);
     for (const [how, source] of Object.entries({ ...sourcesOf(clean), ...repacked(clean), gpu: fromGpu(clean) })) {
-      const got = await resultsOf(source, recorded).catch((error) => assert.fail(`${how}: ${error.message}`));
+      const got = await resultsOf(source).catch((error) => assert.fail(`${how}: ${error.message}`));
       assert.deepEqual(got, wanted, how);
     }
   });
 }
 
 test('an ONNX file under any name', async () => {
-  const [clean, recorded] = [await onnxOf(read('variations/clean.pt2')), caseAt('variations/clean.json')];
-  const wanted = await resultsOf(clean, recorded);
+  const clean = await onnxOf(read('variations/clean.pt2'));
+  const wanted = await resultsOf(clean);
   for (const [how, source] of Object.entries(sourcesOf(clean))) {
-    assert.deepEqual(await resultsOf(source, recorded), wanted, how);
+    assert.deepEqual(await resultsOf(source), wanted, how);
   }
 });
 

@@ -119,8 +119,7 @@ fn each_opset_keeps_the_values() {
     assert!(faults.is_empty(), "{}", faults.join("\n"));
     for opset in OPSETS {
         let count = refused.iter().filter(|&&at| at == opset).count();
-        let allowed = if opset < 11 { seeds.clone().count() / 5 } else { 0 };
-        println!("opset {opset} refuses {count}");
+        let allowed = if opset < 11 { seeds.clone().count() / 20 } else { 0 };
         assert!(count <= allowed, "opset {opset} refuses {count} programs");
     }
 }

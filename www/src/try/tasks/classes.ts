@@ -37,11 +37,14 @@ export async function topClasses({ scores, tokenizer }: { scores: PlainTensor; t
 const withoutSynset = (label: string) => label.replace(/^n\d{8}[\s:,]+/, '');
 
 /** A list, a map from index to label, or a config.json that holds such a map. Keras pairs a synset with each label. */
-function labelsOfJson(json: { id2label?: object }): string[] | undefined {
+function labelsOfJson(json: { id2label?: object }, wrong: (why: string) => Error): string[] {
   const labels: string[] = [];
   for (const [key, value] of Object.entries(json.id2label ?? json)) {
     const label = Array.isArray(value) ? value.at(-1) : value;
-    if (!/^\d+$/.test(key) || Number(key) >= MAX_LABELS || typeof label !== 'string') return undefined;
+    if (!/^\d+$/.test(key) || Number(key) >= MAX_LABELS || typeof label !== 'string') {
+      const entry = JSON.stringify(key.slice(0, 40));
+      throw wrong(labels.length > 0 || json.id2label ? `has the entry ${entry}, which is no label` : 'holds no labels');
+    }
     labels[Number(key)] = label;
   }
   return labels;
@@ -53,16 +56,18 @@ export async function readLabels(file: File): Promise<string[]> {
   if (file.size > MAX_LABEL_BYTES) throw wrong('is too large for labels');
   const text = (await file.text()).trimEnd();
   if (text.includes('\0')) throw wrong('is not UTF-8 text');
-  let labels: string[] | undefined = text ? text.split(/\r\n?|\n/) : [];
+  let labels = text ? text.split(/\r\n?|\n/) : [];
   // A line such as [UNK] starts no JSON.
   if (/\.json$/i.test(file.name) || /^\s*[[{]\s*"/.test(text)) {
+    let json: object | null;
     try {
-      labels = labelsOfJson(JSON.parse(text));
+      json = JSON.parse(text);
     } catch {
       throw wrong('is not valid JSON');
     }
+    labels = labelsOfJson(json ?? {}, wrong);
   }
-  if (!labels?.length) throw wrong('holds no labels');
+  if (labels.length === 0) throw wrong('holds no labels');
   if (labels.length > MAX_LABELS) throw wrong('holds too many labels');
   return Array.from(labels, (label = '') => withoutSynset(label.trim()));
 }

@@ -20,7 +20,7 @@ async function parse(file: File): Promise<Loaded> {
   const json = await file
     .text()
     .then(JSON.parse)
-    .catch(() => Promise.reject(wrong('is not JSON')));
+    .catch(() => Promise.reject(wrong('is not JSON in UTF-8')));
   if (typeof json?.model?.vocab !== 'object') throw wrong('holds no tokenizer');
   try {
     const tokenizer = new Tokenizer(json, {});

@@ -15,7 +15,7 @@ NAMESPACES = ("aten::", "prims::", "torchvision::")
 # Operators for other devices and layouts, for optimisers, and for named tensors. No model that we convert calls them.
 IRRELEVANT = re.compile(
     r"_foreach|_fused_(adam|sgd|adagrad)|sparse(?!_grad)|mkldnn|miopen|_mps|mps_|nested|fbgemm|_test_|_amp_"
-    r"|cudnn_(?!batch_norm)|_cslt|_nnpack|jagged"
+    r"|(?<!product_)cudnn_(?!batch_norm|convolution)|_cslt|_nnpack|jagged"
 )
 
 

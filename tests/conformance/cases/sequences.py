@@ -88,6 +88,11 @@ case(
     (*QKV, randn(2, 4, 3, 5)),
 )
 case(
+    "cudnn_attention",
+    on_gpu(lambda *args: aten._scaled_dot_product_cudnn_attention(*args, False)[0], attend),
+    (*QKV, randn(2, 4, 3, 5)),
+)
+case(
     "flash_attention",
     on_gpu(
         lambda q, k: aten._scaled_dot_product_flash_attention(q, k, k, 0.0, True)[0],

@@ -159,3 +159,31 @@ case(
     OTHER_IMAGE,
 )
 case("native_channel_shuffle", lambda x: F.native_channel_shuffle(x, 2), IMAGE)
+
+# cuDNN's convolutions run only on a GPU, so each gets a kernel here that means the same.
+KERNEL, CUDNN = randn(4, 4, 3, 3), torch.library.Library("aten", "IMPL")
+for name, kernel in {
+    "cudnn_convolution": lambda x, w, padding, stride, dilation, groups, *_: F.conv2d(
+        x, w, None, stride, padding, dilation, groups
+    ),
+    "cudnn_convolution_transpose": lambda x, w, padding, extra, stride, dilation, groups, *_: F.conv_transpose2d(
+        x, w, None, stride, padding, extra, groups, dilation
+    ),
+    "cudnn_convolution_relu": lambda *args: F.conv2d(*args).relu(),
+    "cudnn_convolution_add_relu": lambda x, w, z, alpha, *rest: (F.conv2d(x, w, *rest) + alpha * z).relu(),
+}.items():
+    for device in ("CPU", "Meta"):
+        CUDNN.impl(name, kernel, device, allow_override=True)
+
+
+def cudnn_convolutions(x: torch.Tensor, w: torch.Tensor, _kept: object = CUDNN) -> tuple[torch.Tensor, ...]:
+    sizes, flags = ([1, 2], [2, 1], [1, 1], 1), (False, False, True)
+    return (
+        aten.cudnn_convolution(x, w, *sizes, *flags),
+        aten.cudnn_convolution_transpose(x, w, sizes[0], [1, 0], *sizes[1:], *flags),
+        aten.cudnn_convolution_relu(x, w, w[0, :, 0, 0], *sizes),
+        aten.cudnn_convolution_add_relu(x, w, x, 0.5, None, [1, 1], [1, 1], [1, 1], 1),
+    )
+
+
+case("cudnn_convolutions", cudnn_convolutions, (IMAGE, KERNEL))

@@ -113,6 +113,15 @@ rules!(
         Ok(first.into_iter().chain(lengths.map(|length| Value::Scalar(Scalar::Int(length)))).chain(unused.map(tensor)).collect())
     }
 
+    /// The results after the first only serve the gradient.
+    #[lowers("aten::_scaled_dot_product_cudnn_attention")]
+    fn cudnn_attention(query: Val, key: Val, value: Val, attn_bias: Option<AsIs>, _compute_log_sumexp: Value, dropout_p: f64, is_causal: bool,
+        scale: Option<Scalar>) -> Vec<Option<Val>> {
+        let mut results = vec![None; 9];
+        results[0] = Some(flash_attention(query, key, value, dropout_p, is_causal, attn_bias, scale).0);
+        results
+    }
+
     #[lowers("aten::_scaled_dot_product_flash_attention_for_cpu_backward")]
     #[with(Common)]
     fn flash_attention_backward(grad: Val, query: Val, key: Val, value: Val, _out: Value, _logsumexp: Value, dropout_p: f64, is_causal: bool,

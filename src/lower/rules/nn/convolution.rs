@@ -102,7 +102,8 @@ fn cut_to(x: Val, spatial: &[Dim]) -> Val {
 }
 
 rules!(
-    #[lowers("aten::conv1d.default", "aten::conv2d.default", "aten::conv3d.default", "aten::convolution", "aten::_convolution")]
+    #[lowers("aten::conv1d.default", "aten::conv2d.default", "aten::conv3d.default", "aten::convolution", "aten::_convolution",
+        "aten::cudnn_convolution")]
     #[with(Same)]
     fn conv(x: Parts, weight: Parts, bias: Option<Parts>, stride: Vec<i64>, padding: Vec<i64>, dilation: Vec<i64>, groups: i64,
         transposed: bool, output_padding: Option<Vec<i64>>, _benchmark: Value, _deterministic: Value, _allow_tf32: Value) -> Parts {
@@ -110,10 +111,19 @@ rules!(
         Convolution::new(weight.re, &stride, &padding, &dilation, groups, extra).apply_to_parts(x, weight, bias)
     }
 
-    #[lowers("aten::conv_transpose1d", "aten::conv_transpose2d", "aten::conv_transpose3d")]
+    #[lowers("aten::conv_transpose1d", "aten::conv_transpose2d", "aten::conv_transpose3d", "aten::cudnn_convolution_transpose")]
     #[with(Same)]
-    fn conv_transpose(x: Parts, weight: Parts, bias: Option<Parts>, stride: Vec<i64>, padding: Vec<i64>, output_padding: Vec<i64>, groups: i64, dilation: Vec<i64>) -> Parts {
+    fn conv_transpose(x: Parts, weight: Parts, bias: Option<Parts>, stride: Vec<i64>, padding: Vec<i64>, output_padding: Vec<i64>, groups: i64, dilation: Vec<i64>,
+        _benchmark: Value, _deterministic: Value, _allow_tf32: Value) -> Parts {
         Convolution::new(weight.re, &stride, &padding, &dilation, groups, Some(&output_padding)).apply_to_parts(x, weight, bias)
+    }
+
+    /// `optimize_for_inference` leaves these in a model on a GPU.
+    #[lowers("aten::cudnn_convolution_relu", "aten::cudnn_convolution_add_relu")]
+    #[with(Same)]
+    fn conv_relu(x: Val, weight: Val, z: Option<Val>, alpha: Option<Scalar>, bias: Option<Val>, stride: Vec<i64>, padding: Vec<i64>, dilation: Vec<i64>, groups: i64) -> Val {
+        let y = Convolution::new(weight, &stride, &padding, &dilation, groups, None).apply(x, weight, bias);
+        z.map_or(y, |z| y + alpha.map_or(z, |alpha| z * alpha)).relu()
     }
 
     #[lowers("aten::conv1d.padding", "aten::conv2d.padding", "aten::conv3d.padding", "aten::_convolution_mode")]

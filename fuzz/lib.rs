@@ -5,7 +5,10 @@ pub mod damage;
 #[path = "../tests/support/frames.rs"]
 pub mod frames;
 
+use std::cell::RefCell;
+use std::panic;
 use std::path::Path;
+use std::sync::Once;
 
 pub fn fixtures() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures"))
@@ -20,10 +23,35 @@ pub fn offer_seeds(seeds: impl FnOnce() -> Vec<Vec<u8>>) {
     std::process::exit(0);
 }
 
+thread_local! {
+    static LAST_PANIC: RefCell<String> = RefCell::default();
+}
+
+/// Tries the file that the fuzzer's `input` stands for. If `FINDINGS` names a folder, a panic does not end the process:
+/// the latest input for each place that panics is kept there.
+pub fn test(input: &[u8], file: &[u8]) {
+    let Some(folder) = std::env::var_os("FINDINGS") else { return damage::trial::try_one(file) };
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        panic::set_hook(Box::new(|panic| {
+            let ending = panic
+                .payload_as_str()
+                .filter(|text| text.starts_with("INTERNAL"))
+                .and_then(|text| text.rsplit(": ").next());
+            let words = ending.unwrap_or_default().replace(|letter: char| !letter.is_alphabetic(), "");
+            LAST_PANIC.set(format!("{:?}{words}", panic.location()));
+        }));
+    });
+    if panic::catch_unwind(|| damage::trial::try_one(file)).is_err() {
+        let path = Path::new(&folder).join(format!("panic-{:08x}", crc32fast::hash(LAST_PANIC.take().as_bytes())));
+        std::fs::write(path, input).unwrap();
+    }
+}
+
 /// Makes up to three edits that respect the file's format, and gives its new size.
 pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
     let (mut rng, mut file) = (fastrand::Rng::with_seed(seed.into()), data[..size].to_vec());
-    (0..rng.u8(1..=3)).for_each(|_| damage::knowingly(&mut rng, &mut file));
+    (0..rng.u8(..4).max(1)).for_each(|_| damage::knowingly(&mut rng, &mut file));
     if file.len() > max_size {
         return size.min(max_size);
     }
@@ -38,7 +66,7 @@ macro_rules! model_target {
         libfuzzer_sys::fuzz_target!(
             init: $crate::offer_seeds(|| $seeds),
             |file: &[u8]| {
-                $crate::damage::trial::try_everything(file);
+                $crate::test(file, file);
             }
         );
         libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {

@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { closeSync, mkdirSync, openSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { closeSync, mkdirSync, openSync, readdirSync, readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { Argument, Command } from 'commander';
 import { setUpCargoFuzz } from './setup/rust.ts';
@@ -14,6 +14,7 @@ const command = new Command('npm run fuzz --')
   .addArgument(new Argument('[targets...]', 'the default is all of them').choices(TARGETS))
   .option('--seconds <n>', 'how long each target runs', '60')
   .parse();
+const duration = Number(command.opts().seconds);
 
 setUpCargoFuzz();
 const targetFolder = join(root, 'target', 'fuzz');
@@ -35,34 +36,41 @@ function replay(program: string, file: string): string | undefined {
   return status === 0 ? undefined : (cause ?? 'a crash, such as a stack overflow');
 }
 
+/** A hang or a failed allocation ends the fuzzer, which then starts again for the time that is left. */
+function search(program: string, corpus: string, findings: string, log: string): string {
+  const [file, start] = [openSync(log, 'w'), Date.now()];
+  const seconds = () => Math.round((Date.now() - start) / 1000);
+  const env = { ...process.env, FINDINGS: findings };
+  for (let left = duration; left > 0; left = duration - seconds()) {
+    const settings = [`-max_total_time=${left}`, '-max_len=200000', '-print_final_stats=1', '-report_slow_units=99'];
+    const places = [`-artifact_prefix=${findings}/`, corpus];
+    spawnSync(program, [...BOUNDS, ...settings, ...places], { env, stdio: ['ignore', file, file] });
+  }
+  closeSync(file);
+  const numbers = (pattern: RegExp) => [...readFileSync(log, 'utf8').matchAll(pattern)].map((match) => Number(match[1]));
+  const runs = numbers(/number_of_executed_units: (\d+)/g).reduce((sum, count) => sum + count, 0);
+  if (runs === 0) fail(`the fuzzer did not run. See ${log}`);
+  return `${runs} runs in ${seconds()} s, ${numbers(/ cov: (\d+)/g).at(-1)} edges covered`;
+}
+
 /** Gives how many distinct faults are open. */
 function fuzz(target: string): number {
   const program = join(targetFolder, host, 'release', target);
   const [corpus, findings] = [folder(target, 'corpus'), folder(target, 'findings')];
   const log = join(folder(target), 'log');
-  run(program, [], { env: { ...process.env, WRITE_SEEDS: corpus } });
+  run(program, [], { env: { ...process.env, WRITE_SEEDS: corpus }, stdio: 'ignore' });
+  for (const name of readdirSync(findings)) {
+    if (!replay(program, join(findings, name))) renameSync(join(findings, name), join(corpus, `${name}-${Date.now()}`));
+  }
 
   say(`fuzzing ${target}. The log is ${log}`);
-  const earlier = readdirSync(findings);
-  const goOn = ['-fork=1', '-ignore_crashes=1', '-ignore_timeouts=1', '-ignore_ooms=1', '-keep_seed=1'];
-  const settings = [`-max_total_time=${command.opts().seconds}`, '-max_len=200000', `-artifact_prefix=${findings}/`];
-  const file = openSync(log, 'w');
-  spawnSync(program, [...BOUNDS, ...goOn, ...settings, corpus], { stdio: ['ignore', file, file] });
-  closeSync(file);
-
+  const summary = search(program, corpus, findings, log);
   const causes = new Map<string, string>();
-  for (const name of readdirSync(findings)) {
-    const path = join(findings, name);
-    const isNew = !earlier.includes(name) && !name.startsWith('slow-unit');
-    const cause = replay(program, path) ?? (isNew ? 'it failed once, but not again' : undefined);
-    if (cause) causes.set(cause.replace(/\d+(?![\d:])/g, 'N'), `${cause}\n    ${path}`);
-    else if (name.startsWith('slow-unit')) rmSync(path);
-    else renameSync(path, join(corpus, name));
+  for (const path of readdirSync(findings).map((name) => join(findings, name))) {
+    causes.set(replay(program, path) ?? 'it failed once, but not again', path);
   }
-  const progress = [...readFileSync(log, 'utf8').matchAll(/^#(\d+): cov: (\d+) .* time: (\d+)s/gm)].at(-1);
-  const [, runs, edges, seconds] = progress ?? fail(`${target} did not run. See ${log}`);
-  console.log(`${target}: ${runs} runs in ${seconds} s, ${edges} edges covered, ${causes.size} findings`);
-  for (const cause of causes.values()) console.log(`  ${cause}`);
+  console.log(`${target}: ${summary}, ${causes.size} findings`);
+  for (const [cause, path] of causes) console.log(`  ${cause}\n    ${path}`);
   return causes.size;
 }
 

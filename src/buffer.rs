@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use crate::error::{Result, error};
 
 /// The most that wasm can allocate at once. A fuzzer gets little, so that it spends no time on large tensors.
-const MAX_BYTES: u64 = if cfg!(fuzzing) { 1 << 20 } else { i32::MAX as u64 };
+pub const MAX_BYTES: u64 = if cfg!(fuzzing) { 1 << 20 } else { i32::MAX as u64 };
 
 #[derive(Default)]
 pub struct Buffer {

@@ -2,8 +2,7 @@
 #![no_main]
 
 use lowtorch_fuzz::damage::archive::{unpack, with_entry};
-use lowtorch_fuzz::damage::trial;
-use lowtorch_fuzz::{fixtures, offer_seeds};
+use lowtorch_fuzz::{fixtures, offer_seeds, test};
 
 /// A sample, and the way to a pickle through the archives in it.
 const PLACES: [(&str, &[&str]); 9] = [
@@ -37,6 +36,6 @@ fn replace(file: &[u8], way: &[&str], pickle: &[u8]) -> Vec<u8> {
 libfuzzer_sys::fuzz_target!(init: offer_seeds(seeds), |input: &[u8]| {
     if let Some((&place, pickle)) = input.split_first() {
         let (name, way) = PLACES[usize::from(place) % PLACES.len()];
-        trial::try_everything(&replace(&sample(name), way, pickle));
+        test(input, &replace(&sample(name), way, pickle));
     }
 });

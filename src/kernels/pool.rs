@@ -23,7 +23,7 @@ pub fn pool(kind: Pooling, image: &[f32], channels: usize, window: Window, out: 
     let has_nan = kind == Pooling::Max && total(image, 0.0, |x| x).is_nan();
     let pool_pixel = |(index, pixel): (usize, &mut [f32])| {
         pixel.fill(if kind == Pooling::Max { f32::NEG_INFINITY } else { 0.0 });
-        let mut count = 0;
+        let mut count = 0_usize;
         for row in y.taps(index / x.output) {
             for col in x.taps(index % x.output) {
                 let source = &image[(row * x.input + col) * channels..];
@@ -37,8 +37,8 @@ pub fn pool(kind: Pooling, image: &[f32], channels: usize, window: Window, out: 
         }
         match kind {
             Pooling::Max => {}
-            Pooling::Average => divide(pixel, count),
-            Pooling::AverageWithPadding => divide(pixel, y.kernel * x.kernel),
+            Pooling::Average => divide(pixel, count as f32),
+            Pooling::AverageWithPadding => divide(pixel, y.kernel as f32 * x.kernel as f32),
         }
     };
     parallel_rows(out, channels, volume([y.kernel, x.kernel, 4]), &|first, out| {
@@ -74,7 +74,7 @@ pub fn sum_rows(blocks: &[f32], rows: usize, width: usize, factor: f32, out: &mu
     });
 }
 
-fn divide(sums: &mut [f32], count: usize) {
-    let count = F32x4::splat(count as f32);
+fn divide(sums: &mut [f32], count: f32) {
+    let count = F32x4::splat(count);
     update(sums, |sum| sum / count);
 }

@@ -35,8 +35,11 @@ impl Axis {
 
     /// The input positions under the window of output `at`.
     pub(super) fn taps(self, at: usize) -> impl Iterator<Item = usize> {
-        let padded = (0..self.kernel).map(move |tap| at * self.stride + tap * self.dilation);
-        padded.filter_map(move |position| position.checked_sub(self.pad)).filter(move |&position| position < self.input)
+        // Counted and not searched, since a window may be far wider than the input.
+        let start = at * self.stride;
+        let taps_before = |end: usize| end.saturating_sub(start).div_ceil(self.dilation).min(self.kernel);
+        let inside = taps_before(self.pad)..taps_before(self.pad.saturating_add(self.input));
+        inside.map(move |tap| start + tap * self.dilation - self.pad)
     }
 }
 

@@ -76,7 +76,7 @@ pub fn compute_portably(call: &Call) -> Option<Vec<Tensor>> {
 }
 
 fn by_family(call: &Call) -> Result<Vec<Tensor>> {
-    if call.outputs.iter().all(|output| output.len() == 0) {
+    if call.outputs.iter().all(|output| output.len() == 0 && output.dims().is_some()) {
         return (0..call.outputs.len()).map(|position| call.zeros(position)).collect();
     }
     if let Some(result) = accelerated::compute(call)? {
@@ -126,7 +126,7 @@ impl<'a> Call<'a> {
     /// The shape of an output.
     fn dims(&self, position: usize) -> Result<Vec<usize>> {
         let dims = self.outputs.get(position).and_then(Fact::dims);
-        dims.ok_or_else(|| error!(Internal, "the shape of output {position} is not known"))
+        dims.ok_or_else(|| error!(InvalidInput, "the inputs that give its sizes must be scalars or short vectors"))
     }
 
     fn zeros(&self, position: usize) -> Result<Tensor> {

@@ -46,16 +46,18 @@ fn for_each_place(
             let (size, taps) = (spatial[position], kernel[position]);
             let coordinate = index / outputs[position + 1..].iter().product::<usize>() % outputs[position];
             let first = coordinate as i64 * axis.stride - axis.pad_before.fixed().unwrap_or(0);
-            let reached = (0..taps).map(|tap| (tap, first + tap as i64 * axis.dilation));
+            // Counted and not searched, since a window may be far wider than the input.
+            let taps_before =
+                |end: i64| ((end - first + axis.dilation - 1) / axis.dilation).clamp(0, taps as i64) as usize;
             let padded_end = size as i64 + axis.pad_after.fixed().unwrap_or(0);
-            place.padded_count =
-                place.padded_count.saturating_mul(reached.clone().filter(|tap| tap.1 < padded_end).count());
+            place.padded_count = place.padded_count.saturating_mul(taps_before(padded_end));
+            let inside =
+                (taps_before(0)..taps_before(size as i64)).map(|tap| (tap, first + tap as i64 * axis.dilation));
             std::mem::swap(&mut place.taps, &mut previous);
             place.taps.clear();
             for &(outer_tap, outer_at) in &previous {
-                let inside = reached.clone().filter(|tap| (0..size as i64).contains(&tap.1));
                 place.taps.extend(
-                    inside.map(|(tap, at)| {
+                    inside.clone().map(|(tap, at)| {
                         (outer_tap.wrapping_mul(taps).wrapping_add(tap), outer_at * size + at as usize)
                     }),
                 );

@@ -18,8 +18,8 @@ pub use self::dtype::DType;
 pub use self::stored::{Origin, Start, Stored};
 pub use self::strided::{Walk, contiguous_strides};
 pub use self::weight::{Constant, Weight};
-use crate::buffer::Buffer;
-use crate::error::{Result, ensure, error};
+use crate::buffer::{Buffer, MAX_BYTES};
+use crate::error::{Result, ensure};
 
 pub const MAX_RANK: usize = 64;
 
@@ -51,17 +51,22 @@ pub fn byte_size(dtype: DType, dims: &[usize]) -> u64 {
     dims.iter().fold(dtype.size() as u64, |bytes, &size| bytes.saturating_mul(size as u64))
 }
 
+/// Code that walks an empty tensor still multiplies its other sizes.
+fn check_extent(dims: &[usize]) -> Result<()> {
+    let extent = dims.iter().fold(1, |extent: u64, &size| extent.saturating_mul(size.max(1) as u64));
+    ensure!(extent <= MAX_BYTES, Limit, "a tensor of shape {dims:?} is too large. Use a smaller model or input");
+    Ok(())
+}
+
 impl Tensor {
     pub fn new(dtype: DType, dims: Vec<usize>, data: Buffer) -> Result<Self> {
         let (needed, given) = (byte_size(dtype, &dims), data.len());
         ensure!(needed == given as u64, InvalidInput, "{dtype}{dims:?} needs {needed} bytes of data, but has {given}");
+        check_extent(&dims)?;
         Ok(Tensor { dtype, dims, data: Rc::new(data) })
     }
 
     pub fn zeros(dtype: DType, dims: &[usize]) -> Result<Self> {
-        // Code that walks an empty tensor still multiplies its other sizes.
-        let extent = dims.iter().try_fold(1usize, |extent, &size| extent.checked_mul(size.max(1)));
-        extent.ok_or_else(|| error!(Limit, "a tensor of shape {dims:?} is too large. Use a smaller model or input"))?;
         Tensor::new(dtype, dims.to_vec(), Buffer::zeroed(byte_size(dtype, dims))?)
     }
 
@@ -121,6 +126,7 @@ impl Tensor {
     pub fn reinterpreted(&self, dtype: DType, dims: &[usize]) -> Result<Self> {
         let fits = byte_size(dtype, dims) == self.data.len() as u64;
         ensure!(fits, InvalidInput, "{self:?} cannot be seen as {dtype}{dims:?}");
+        check_extent(dims)?;
         Ok(Tensor { dtype, dims: dims.to_vec(), data: self.data.clone() })
     }
 

@@ -11,6 +11,8 @@ pub fn infer(query: &mut Query) -> Result<Fact> {
         let grid = query.input_of_rank(1, 3)?;
         ensure!(grid.rank() == x.rank() && grid.dtype.is_float(), InvalidInput, "the grid does not suit the input");
         same_size(grid.shape[x.rank() - 1], (x.rank() as i64 - 2).into())?;
+        // A point reads up to four elements along each axis, in all combinations.
+        ensure!(x.rank() <= 8, Limit, "a grid may have at most 6 spatial axes");
         let batch = same_size(x.shape[0], grid.shape[0])?;
         return Ok(x.with_shape([&[batch, x.shape[1]], &grid.shape[1..x.rank() - 1]].concat()));
     }

@@ -3,12 +3,12 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::{awkward_number, other_operator, pick, rearrange};
+use super::{awkward_number, by_weight, other_operator, pick, rearrange};
 
 const SCHEMAS: &str = include_str!("../../../src/lower/schemas.txt");
 
-/// Lists a pointer to each part, several times over for those that decide the most.
-fn list_parts(value: &Value, pointer: String, parts: &mut Vec<String>) {
+/// Lists a pointer to each part, with more chances for those that decide the most.
+fn list_parts(value: &Value, pointer: String, parts: &mut Vec<(String, usize)>) {
     match value {
         _ if pointer.ends_with("metadata") || pointer.ends_with("device") => return,
         Value::Array(items) => {
@@ -19,9 +19,25 @@ fn list_parts(value: &Value, pointer: String, parts: &mut Vec<String>) {
         }
         _ => {}
     }
-    let is_decisive =
-        ["/arg/", "/sizes", "/target"].iter().any(|part| pointer.contains(part)) || pointer.ends_with("/arg");
-    parts.extend(std::iter::repeat_n(pointer, if is_decisive { 8 } else { 1 }));
+    let chances = match value {
+        Value::Number(_) if pointer.contains("/arg/") => 100,
+        Value::Number(_) | Value::Array(_) | Value::Bool(_)
+            if pointer.contains("/arg/") || pointer.contains("/sizes") =>
+        {
+            30
+        }
+        _ if pointer.ends_with("/arg") || pointer.ends_with("/target") => 15,
+        _ => 1,
+    };
+    parts.push((pointer, chances));
+}
+
+/// Without a record of the results' shapes, an edited argument gets past the check against that.
+fn forget_results(root: &mut Value) -> Option<()> {
+    let graph = root.pointer_mut("/graph_module/graph")?;
+    let inputs = graph["inputs"].to_string();
+    graph["tensor_values"].as_object_mut()?.retain(|name, _| inputs.contains(&format!("\"{name}\"")));
+    Some(())
 }
 
 fn argument(rng: &mut Rng) -> Value {
@@ -38,11 +54,14 @@ fn argument(rng: &mut Rng) -> Value {
 
 pub fn damage(rng: &mut Rng, bytes: &mut Vec<u8>) -> Option<()> {
     let (mut root, mut parts): (Value, _) = (serde_json::from_slice(bytes).ok()?, Vec::new());
+    if rng.u8(..4) > 0 {
+        forget_results(&mut root);
+    }
     list_parts(&root, String::new(), &mut parts);
-    let pointer = pick(rng, &parts)?;
+    let pointer = parts[by_weight(rng, parts.iter().map(|part| part.1))?].0.clone();
     let key = pointer.rsplit('/').next()?;
-    parts.retain(|other| other.rsplit('/').next() == Some(key));
-    let alike = root.pointer(&pick(rng, &parts)?)?.clone();
+    parts.retain(|other| other.0.rsplit('/').next() == Some(key));
+    let alike = root.pointer(&pick(rng, &parts)?.0)?.clone();
     match root.pointer_mut(&pointer)? {
         Value::Bool(flag) => *flag = !*flag,
         Value::Number(number) if number.is_f64() => {

@@ -12,7 +12,8 @@ use fastrand::Rng;
 /// Numbers at which code tends to go wrong: small ones, and the edges of each integer type.
 fn awkward_number(rng: &mut Rng, old: i64) -> i64 {
     let magnitude = match rng.u8(..8) {
-        0..=3 => return rng.i64(-3..6),
+        0..=2 => return rng.i64(-3..6),
+        3 => return pick(rng, &[0, -1]).unwrap(),
         4 => return old.wrapping_add(rng.i64(-1..=1)),
         5 => return pick(rng, &[i64::MIN, i64::MIN + 1, i64::MAX - 1, i64::MAX]).unwrap(),
         _ => (1 << pick(rng, &[6, 8, 15, 20, 24, 30, 31, 32, 40, 62]).unwrap()) + rng.i64(-1..=1),
@@ -22,6 +23,12 @@ fn awkward_number(rng: &mut Rng, old: i64) -> i64 {
 
 fn pick<T: Clone>(rng: &mut Rng, items: &[T]) -> Option<T> {
     rng.choice(items).cloned()
+}
+
+/// A position, drawn in proportion to its weight.
+fn by_weight(rng: &mut Rng, mut weights: impl Iterator<Item = usize> + Clone) -> Option<usize> {
+    let mut left = rng.choice(0..weights.clone().sum())?;
+    weights.position(|weight| left.checked_sub(weight).map(|rest| left = rest).is_none())
 }
 
 /// The operator of a line of one of our tables of schemas. It is often a neighbour of `old`, which has like arguments.
@@ -69,14 +76,12 @@ pub fn knowingly(rng: &mut Rng, file: &mut Vec<u8>) {
         return protobuf::damage(rng, file).unwrap_or_else(|| blindly(rng, file));
     };
     let weight = |(name, bytes): &archive::Entry| match name.rsplit('.').next() {
-        Some("json") if !name.ends_with("config.json") => 60,
-        Some("py") => 10 + bytes.len() / 16,
+        Some("json") if !name.ends_with("config.json") => 200,
+        Some("py") => 30 + bytes.len() / 8,
         Some("json" | "pkl" | "pt") => 4,
         _ => 1,
     };
-    let chances: Vec<usize> =
-        entries.iter().enumerate().flat_map(|(at, entry)| std::iter::repeat_n(at, weight(entry))).collect();
-    let Some(at) = pick(rng, &chances) else { return };
+    let Some(at) = by_weight(rng, entries.iter().map(weight)) else { return };
     let (name, bytes) = &mut entries[at];
     let edited = match name.rsplit('.').next() {
         Some("json") => json::damage(rng, bytes),

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use prost::encoding::{WireType, decode_key, decode_varint, encode_key, encode_varint};
 
-use super::{awkward_number, blindly, other_operator, pick, rearrange};
+use super::{awkward_number, blindly, by_weight, other_operator, pick, rearrange};
 
 const SCHEMAS: &str = include_str!("../../../src/opset/schemas.txt");
 
@@ -74,11 +74,11 @@ fn damage_message(rng: &mut Rng, bytes: &mut Vec<u8>, names: &[Vec<u8>]) -> Opti
     let mut fields = decode(bytes)?;
     let weight = |(_, content): &Field| match content {
         Content::Bytes(inner) if !is_name(inner) => 2 + inner.len().isqrt(),
-        _ => 2,
+        Content::Number(_) => 4,
+        _ => 1,
     };
-    let chances: Vec<usize> =
-        fields.iter().enumerate().flat_map(|(at, field)| std::iter::repeat_n(at, weight(field))).collect();
-    match &mut fields[pick(rng, &chances)?] {
+    let at = by_weight(rng, fields.iter().map(weight))?;
+    match &mut fields[at] {
         _ if rng.u8(..16) == 0 => rearrange(rng, &mut fields),
         (_, Content::Number(number)) => *number = awkward_number(rng, *number),
         (_, Content::Float(float)) => {

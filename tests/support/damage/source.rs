@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::{awkward_number, other_operator, pick, rearrange};
+use super::{awkward_number, by_weight, other_operator, pick, rearrange};
 
 const SCHEMAS: &str = include_str!("../../../src/lower/schemas.txt");
 const EXPRESSIONS: [&str; 12] =
@@ -21,7 +21,7 @@ pub fn damage(rng: &mut Rng, bytes: &mut Vec<u8>) -> Option<()> {
     let is_operand = |at: usize| is_word(&tokens[at][0]) && matches!(tokens.get(at + 1), Some([b',' | b')' | b']']));
     let first = tokens.iter().position(|token| token == b"def")?;
     let places: Vec<usize> = (first..tokens.len()).filter(|&at| is_operator(at) || is_operand(at)).collect();
-    let at = pick(rng, &places)?;
+    let at = places[by_weight(rng, places.iter().map(|&at| if tokens[at][0].is_ascii_digit() { 4 } else { 1 }))?];
     let old = str::from_utf8(tokens[at]).ok()?;
     let new = match rng.u8(..4) {
         _ if is_operator(at) => other_operator(rng, SCHEMAS, &format!("::{old}")).split([':', '.']).nth(2)?.to_owned(),

@@ -48,10 +48,13 @@ pub fn test(input: &[u8], file: &[u8]) {
     }
 }
 
-/// Makes up to three edits that respect the file's format, and gives its new size.
-pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
+/// Makes up to three edits that respect the file's format, or else writes a new call. Gives the new size.
+pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32, writes_calls: bool) -> usize {
     let (mut rng, mut file) = (fastrand::Rng::with_seed(seed.into()), data[..size].to_vec());
-    (0..rng.u8(..4).max(1)).for_each(|_| damage::knowingly(&mut rng, &mut file));
+    if writes_calls && rng.bool() {
+        damage::by_any_call(&mut rng, &mut file);
+    } else {
+(0..rng.u8(..4).max(1)).for_each(|_| damage::knowingly(&mut rng, &mut file));}
     if file.len() > max_size {
         return size.min(max_size);
     }
@@ -62,7 +65,7 @@ pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize
 /// A target whose inputs are whole models of one kind.
 #[macro_export]
 macro_rules! model_target {
-    ($seeds:expr) => {
+    ($seeds:expr, writes_calls: $writes_calls:expr) => {
         libfuzzer_sys::fuzz_target!(
             init: $crate::offer_seeds(|| $seeds),
             |file: &[u8]| {
@@ -70,7 +73,7 @@ macro_rules! model_target {
             }
         );
         libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
-            $crate::mutate(data, size, max_size, seed)
+            $crate::mutate(data, size, max_size, seed, $writes_calls)
         });
     };
 }

@@ -46,6 +46,11 @@ fn edited_torchscript() {
 }
 
 #[test]
+fn calls_with_odd_arguments() {
+    check(&[Vec::new()], 1500, damage::by_any_call);
+}
+
+#[test]
 fn edited_onnx() {
     let mut files = models::of_kind(&fixtures(), Kind::Onnx);
     files.extend(models::as_onnx(&models::samples(&fixtures())[..20]));

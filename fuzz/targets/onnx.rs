@@ -7,4 +7,4 @@ use lowtorch_fuzz::{fixtures, model_target};
 model_target!({
     let [own, exported] = [Kind::Onnx, Kind::Pt2].map(|kind| of_kind(fixtures(), kind));
     [own, as_onnx(&exported)].concat()
-});
+}, writes_calls: false);

@@ -4,4 +4,4 @@
 use lowtorch_fuzz::damage::models::{Kind, of_kind};
 use lowtorch_fuzz::{fixtures, model_target};
 
-model_target!(of_kind(fixtures(), Kind::Pt2));
+model_target!(of_kind(fixtures(), Kind::Pt2), writes_calls: false);

@@ -134,7 +134,7 @@ const PAST_SCRIPT_LIMITS: typeof PAST_LIMITS = {
   ],
   'the rank of a result': [() => scripted('for i in range(64):', ' x = torch.unsqueeze(x, 0)', 'return x'), '64 axes'],
   'results of one operator': [() => scripted('return torch.unbind(torch.repeat(x, [20000]))'), '65536 tensors'],
-  'the order of a difference': [() => scripted('return torch.diff(x, 1025)'), '1024'],
+  'the order of a difference': [() => scripted('return torch.diff(torch.repeat(x, [1000]), 1025)'), '1024'],
 };
 
 for (const [limits, options] of [

@@ -18,7 +18,7 @@ export function withEntry(file: Uint8Array, ending: string, change: (old: string
 
 /** Overwrites what the directory says about the size of an entry. */
 export function withSize(file: Buffer, ending: string, field: 'stored' | 'inflated', size: number): Buffer {
-  const record = file.lastIndexOf('PK\x01\x02', file.lastIndexOf(ending));
+  const record = file.lastIndexOf('PK\x01\x02', file.lastIndexOf(`${ending}PK`));
   file.writeUInt32LE(size, record + (field === 'stored' ? 20 : 24));
   return file;
 }

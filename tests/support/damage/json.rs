@@ -3,9 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::{awkward_number, by_weight, other_operator, pick, rearrange};
-
-const SCHEMAS: &str = include_str!("../../../src/lower/schemas.txt");
+use super::{SCHEMAS, awkward_number, by_weight, other_operator, pick, rearrange};
 
 /// Lists a pointer to each part, with more chances for those that decide the most.
 fn list_parts(value: &Value, pointer: String, parts: &mut Vec<(String, usize)>) {

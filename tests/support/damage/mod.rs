@@ -1,6 +1,7 @@
 //! Damages model files, and takes them through the whole API. The property tests and the fuzz targets share this.
 
 pub mod archive;
+mod call;
 mod json;
 pub mod models;
 mod protobuf;
@@ -8,6 +9,8 @@ mod source;
 pub mod trial;
 
 use fastrand::Rng;
+
+const SCHEMAS: &str = include_str!("../../../src/lower/schemas.txt");
 
 /// Numbers at which code tends to go wrong: small ones, and the edges of each integer type.
 fn awkward_number(rng: &mut Rng, old: i64) -> i64 {
@@ -68,6 +71,23 @@ pub fn blindly(rng: &mut Rng, bytes: &mut Vec<u8>) {
             bytes[at..].iter_mut().zip(&number[..1 << rng.u8(..4)]).for_each(|(old, new)| *old = *new);
         }
     }
+}
+
+/// A TorchScript file whose `forward` takes nothing and gives `expression`.
+pub fn returning(expression: &str) -> Vec<u8> {
+    let code = format!("class M(Module):\n  def forward(self: __torch__.M) -> Tensor:\n    return {expression}\n");
+    let entries: [(&str, &[u8]); 4] = [
+        ("m/code/__torch__.py", code.as_bytes()),
+        ("m/data.pkl", b"c__torch__\nM\n)\x81}b."),
+        ("m/constants.pkl", b")."),
+        ("m/version", b"10"),
+    ];
+    archive::pack(&entries.map(|(name, bytes)| (name.to_owned(), bytes.to_vec())))
+}
+
+/// Replaces the file by one that makes a call of any operator.
+pub fn by_any_call(rng: &mut Rng, file: &mut Vec<u8>) {
+    *file = returning(&call::any_call(rng).unwrap_or_default());
 }
 
 /// One edit that mostly leaves the file well formed, with checksums that hold, so that it gets past the parsers.

@@ -2,9 +2,8 @@
 
 use fastrand::Rng;
 
-use super::{awkward_number, by_weight, other_operator, pick, rearrange};
+use super::{SCHEMAS, awkward_number, by_weight, other_operator, pick, rearrange};
 
-const SCHEMAS: &str = include_str!("../../../src/lower/schemas.txt");
 const EXPRESSIONS: [&str; 12] =
     ["None", "True", "False", "[]", "()", "{}", "\"\"", "\"é{}\"", "self", "inf", "0.5", "[0, 1]"];
 

@@ -43,8 +43,9 @@ function search(program: string, corpus: string, findings: string, log: string):
   const env = { ...process.env, FINDINGS: findings };
   for (let left = duration; left > 0; left = duration - seconds()) {
     const settings = [`-max_total_time=${left}`, '-max_len=200000', '-print_final_stats=1', '-report_slow_units=99'];
-    const places = [`-artifact_prefix=${findings}/`, corpus];
-    spawnSync(program, [...BOUNDS, ...settings, ...places], { env, stdio: ['ignore', file, file] });
+    // With this many edges, the entropic schedule takes longer than the runs.
+    const more = ['-entropic=0', `-artifact_prefix=${findings}/`, corpus];
+    spawnSync(program, [...BOUNDS, ...settings, ...more], { env, stdio: ['ignore', file, file] });
   }
   closeSync(file);
   const numbers = (pattern: RegExp) => [...readFileSync(log, 'utf8').matchAll(pattern)].map((match) => Number(match[1]));

@@ -153,7 +153,7 @@ for (const [limits, options] of [
 test('LIMIT on weights that a few bytes expand to', async () => {
   await refused(inspectWeights(expanded([1 << 20, 1 << 20])), 'LIMIT', '2000 times');
   const stretched = withEntry(sample('torch-2.15/loop.scripted.pt'), '/data.pkl', (pickle) =>
-    pickle.replace(/QK\0\(K.K.t\(K.K.t/s, 'QK\0(J\0\0\x10\0J\0\0\x10\0t(K\0K\0t'),
+    pickle.replace(/\(K.K.t\(K.K.t/s, '(J\0\0\x10\0J\0\0\x10\0t(K\0K\0t'),
   );
   const returned = ['class Loop(Module):', ' def forward(self: __torch__.Loop, x: Tensor) -> Tensor:'];
   const code = [...returned, '  return getattr(self.layers, "0").weight'].join('\n');

@@ -4,7 +4,7 @@ pub mod archive;
 mod call;
 mod json;
 pub mod models;
-mod protobuf;
+pub mod protobuf;
 mod source;
 pub mod trial;
 

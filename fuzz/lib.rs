@@ -54,7 +54,8 @@ pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32, writes_c
     if writes_calls && rng.bool() {
         damage::by_any_call(&mut rng, &mut file);
     } else {
-(0..rng.u8(..4).max(1)).for_each(|_| damage::knowingly(&mut rng, &mut file));}
+        (0..rng.u8(..4).max(1)).for_each(|_| damage::knowingly(&mut rng, &mut file));
+    }
     if file.len() > max_size {
         return size.min(max_size);
     }

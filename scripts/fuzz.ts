@@ -48,7 +48,8 @@ function search(program: string, corpus: string, findings: string, log: string):
     spawnSync(program, [...BOUNDS, ...settings, ...more], { env, stdio: ['ignore', file, file] });
   }
   closeSync(file);
-  const numbers = (pattern: RegExp) => [...readFileSync(log, 'utf8').matchAll(pattern)].map((match) => Number(match[1]));
+  const numbers = (pattern: RegExp) =>
+    [...readFileSync(log, 'utf8').matchAll(pattern)].map((match) => Number(match[1]));
   const runs = numbers(/number_of_executed_units: (\d+)/g).reduce((sum, count) => sum + count, 0);
   if (runs === 0) fail(`the fuzzer did not run. See ${log}`);
   return `${runs} runs in ${seconds()} s, ${numbers(/ cov: (\d+)/g).at(-1)} edges covered`;

@@ -8,7 +8,7 @@ mod damage;
 #[allow(dead_code, reason = "shared with other tests")]
 mod frames;
 
-use damage::protobuf::{Content, encode};
+use damage::protobuf::{Content, Field, encode};
 use damage::returning;
 use lowtorch::error::{Code, Result};
 use lowtorch::tensor::Tensor;
@@ -17,10 +17,20 @@ fn run(file: &[u8]) -> Result<Tensor> {
     Ok(frames::execute(file, &Default::default(), &[Vec::new()], false, &Vec::new())?.1.remove(0).remove(0))
 }
 
+fn text(tag: u32, text: &str) -> Field {
+    (tag, Content::Bytes(text.into()))
+}
+
+fn message(tag: u32, fields: &[Field]) -> Field {
+    (tag, Content::Bytes(encode(fields)))
+}
+
+fn model(graph: &[Field]) -> Vec<u8> {
+    encode(&[(1, Content::Number(8)), message(7, graph), message(8, &[(2, Content::Number(20))])])
+}
+
 /// An ONNX file that applies an operator to random numbers of these shapes, which are not folded.
 fn applying(operator: &str, shapes: &[&[i64]]) -> Vec<u8> {
-    let text = |tag, text: &str| (tag, Content::Bytes(text.into()));
-    let message = |tag, fields: &[_]| (tag, Content::Bytes(encode(fields)));
     let (mut graph, mut node) = (vec![message(12, &[text(1, "y")])], vec![text(2, "y"), text(4, operator)]);
     for (position, shape) in shapes.iter().enumerate() {
         let sizes = shape.iter().map(|&size| (8, Content::Number(size)));
@@ -29,7 +39,7 @@ fn applying(operator: &str, shapes: &[&[i64]]) -> Vec<u8> {
         node.push(text(1, &position.to_string()));
     }
     graph.push(message(1, &node));
-    encode(&[(1, Content::Number(8)), message(7, &graph), message(8, &[(2, Content::Number(20))])])
+    model(&graph)
 }
 
 #[test]
@@ -51,6 +61,18 @@ fn a_window_far_wider_than_its_input_takes_no_time() {
         let pooled = run(&returning(&format!("torch.max_pool{axes}d({ones}, {kernel:?}, [1], {padding:?})"))).unwrap();
         assert!(pooled.len() == 4 << (3 * axes) && pooled.to_f64s().iter().all(|&value| value == 1.0));
     }
+}
+
+/// A session that is planned late shows the sizes that the file states, and JavaScript's numbers end at 2^53.
+#[test]
+fn a_stated_size_is_checked_before_the_shapes_are_known() {
+    let input = |name, shape: &[Field]| {
+        let kind = [&[(1, Content::Number(1))], shape].concat();
+        message(11, &[text(1, name), message(2, &[message(1, &kind)])])
+    };
+    let huge = message(2, &[message(1, &[(1, Content::Number(1 << 62))])]);
+    let error = run(&model(&[input("any", &[]), input("huge", &[huge])])).unwrap_err();
+    assert_eq!(error.code(), Code::Limit, "{error}");
 }
 
 #[test]

@@ -115,8 +115,9 @@ async fn add_lowering(host: &Host, info: &mut ModelInfo, mut graph: Graph) -> Re
     (info.inputs, info.outputs) = (inputs_of(&graph), outputs_of(&graph));
     info.flops = Some(flops(&graph));
     let sizes = graph.body.inputs.iter().flat_map(|&input| &graph[input].shape);
+    let mut seen = FxHashSet::default();
     for symbol in sizes.filter_map(|size| size.as_symbol()) {
-        if info.dynamic_sizes.iter().all(|known| known.name != symbol.name) {
+        if seen.insert(symbol.name.as_str()) {
             let (name, min) = (symbol.name.clone(), symbol.min.unwrap_or(0));
             info.dynamic_sizes.push(DynamicSize { name, min, max: symbol.max, example: symbol.hint });
         }
@@ -128,7 +129,8 @@ async fn add_lowering(host: &Host, info: &mut ModelInfo, mut graph: Graph) -> Re
 
 /// They replace what the file states, so that dynamic sizes have the same names everywhere.
 fn add_inferred_types(graph: &mut GraphInfo, inputs: &[ValueInfo], results: &FxHashMap<Site, Vec<Option<Fact>>>) {
-    let mut inferred: Vec<ValueInfo> = inputs.iter().filter(|own| graph.inputs.contains(&own.name)).cloned().collect();
+    let shown: FxHashSet<&str> = graph.inputs.iter().map(String::as_str).collect();
+    let mut inferred: Vec<ValueInfo> = inputs.iter().filter(|own| shown.contains(own.name.as_str())).cloned().collect();
     for node in &graph.nodes {
         let facts = node.sites.first().and_then(|site| results.get(site)).filter(|all| all.len() == node.outputs.len());
         let outputs = node.outputs.iter().zip(facts.into_iter().flatten());

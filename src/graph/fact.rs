@@ -10,7 +10,7 @@ use crate::tensor::{Constant, DType, Tensor, check_rank};
 /// The longest integer vector whose elements are followed symbolically: enough for the pads of any tensor.
 pub const MAX_SYMBOLIC_ELEMENTS: usize = 2 * crate::tensor::MAX_RANK;
 /// Keeps sums of sizes, and counts of bytes, far inside an `i64`.
-const MAX_ELEMENTS: i64 = 1 << 48;
+pub const MAX_ELEMENTS: i64 = 1 << 48;
 
 #[derive(Clone)]
 pub struct Fact {

@@ -23,7 +23,7 @@ pub(crate) use self::attrs::attrs;
 pub use self::attrs::{Attr, Attrs};
 pub use self::cost::{flops, multiply_adds};
 pub use self::dim::{Dim, Factor, Function, Symbol};
-pub use self::fact::Fact;
+pub use self::fact::{Fact, MAX_ELEMENTS};
 pub use self::missing::MissingOperators;
 pub use self::names::Names;
 pub use self::op::{Family, Op};

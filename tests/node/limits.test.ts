@@ -174,7 +174,7 @@ test('sizes that an archive cannot hold are DAMAGED', async () => {
 });
 
 test('the deepest nesting that is allowed fits the stack', async () => {
-  const x = new Tensor('float32', [20, 20, 20, 20], [4]);
+  const x = new Tensor('float32', new Float32Array(4).fill(20));
   for (const [file, options, wanted] of [
     [nestedFunctions(64, 1), {}, -20],
     [nestedIfs(31), {}, -20],

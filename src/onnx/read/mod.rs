@@ -15,7 +15,7 @@ use super::skeleton::{self, SMALL_BYTES};
 use super::{proto, tensor::dtype_of};
 use crate::build::{Builder, Item, Val};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Dim, Graph, GraphInfo, Input, InputSpec, MissingOperators, Origin, Outline, Size};
+use crate::graph::{Dim, Graph, GraphInfo, Input, InputSpec, MAX_ELEMENTS, MissingOperators, Origin, Outline, Size};
 use crate::host::{Host, Stage};
 use crate::tensor::{Constant, DType, Tensor};
 
@@ -213,6 +213,8 @@ pub(super) fn stated(value: &proto::ValueInfo) -> Result<Stated> {
     let Some(kind) = value.tensor_type() else {
         bail!(Unsupported, "it is not a tensor. Export the model with tensors as inputs")
     };
+    let is_huge = kind.shape.iter().flat_map(|shape| &shape.dim).any(|dim| dim.value() > MAX_ELEMENTS);
+    ensure!(!is_huge, Limit, "it has over 2^48 elements. Use smaller sizes");
     let size = |(axis, dim): (usize, &proto::Dimension)| match (dim.value, dim.name.as_deref()) {
         (Some(size @ 0..), _) => Size::Fixed(size),
         (_, None | Some("" | "?" | "None" | "-1")) => Size::Named(format!("{}.{axis}", value.name)),

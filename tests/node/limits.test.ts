@@ -84,7 +84,7 @@ const PAST_LIMITS: Record<string, [file: () => Uint8Array, message: string]> = {
   'entries of an archive': [manyEntries, '1000000 entries'],
   'the size of JSON': [() => claiming(exported, 'model.json', 513), '512 MB'],
   'the size of a pickle': [() => claiming(traced, '/data.pkl', 65), '64 MB'],
-  'the size of code': [() => claiming(traced, '.py', 33), '32 MB'],
+  'the size of code': [() => claiming(traced, '__torch__.py', 33), '32 MB'],
   'how far an entry inflates': [
     () => withEntry(exported, 'model.json', (json) => json + ' '.repeat(40 << 20), 1),
     '250 times',

@@ -69,8 +69,10 @@ fn run(file: &[u8]) -> Option<()> {
     finish(file, session.run(names.zip(session.example_inputs().ok()?).collect())).map(drop)
 }
 
+type Trial = fn(&[u8]) -> Option<()>;
+
 /// Inspecting is rare, since it takes longest and is mostly converting.
-const TRIALS: [fn(&[u8]) -> Option<()>; 7] = [inspect, convert, run, convert, run, convert, run];
+const TRIALS: [Trial; 7] = [inspect, convert, run, convert, run, convert, run];
 
 /// Gives whether the model got as far as running.
 pub fn try_everything(file: &[u8]) -> bool {

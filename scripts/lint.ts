@@ -1,13 +1,16 @@
+import { join } from 'node:path';
 import { buildingCommand } from './build/command.ts';
 import { buildPackage } from './build/package.ts';
+import { packAsBuilt } from './build/tarball.ts';
 import { cargoEnvironment, VARIANTS } from './build/wasm.ts';
 import { setUpRuff } from './setup/python.ts';
 import { WASM_TARGET } from './setup/rust.ts';
-import { attempt, runAll } from './setup/shell.ts';
+import { attempt, root, runAll } from './setup/shell.ts';
 
 // TypeScript needs the types that the build generates.
 await buildPackage(buildingCommand('lint').description('Runs every formatter check and linter.').parse().opts());
 
+const tarball = packAsBuilt(join(root, 'target'));
 const [uv, ...ruff] = setUpRuff();
 const clippy = (args: string[], env = process.env) =>
   attempt('cargo', ['clippy', ...args, '--', '-Dwarnings'], { env });
@@ -20,6 +23,8 @@ runAll({
   'clippy on wasm': () => VARIANTS.every((variant) => clippy(['--target', WASM_TARGET], cargoEnvironment(variant))),
   Biome: () => attempt('biome', ['ci', '--error-on-warnings']),
   tsc: () => attempt('tsc', ['--strict']),
+  publint: () => attempt('publint', ['--strict', tarball]),
+  'Are the types wrong': () => attempt('attw', [tarball]),
   'ruff check': () => attempt(uv, [...ruff, 'check']),
   'ruff format': () => attempt(uv, [...ruff, 'format', '--check']),
 });

@@ -37,6 +37,7 @@ const PARTS: Record<string, (mode: BuildMode) => boolean> = {
     setUpFirefox();
     return nodeTests('tests/browser');
   },
+  packed: () => nodeTests('tests/packed'),
 };
 
 const command = buildingCommand('test')

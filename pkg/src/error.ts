@@ -1,6 +1,8 @@
 export type ErrorCode =
   'NOT_A_MODEL' | 'NO_GRAPH' | 'DAMAGED' | 'UNSUPPORTED' | 'OPSET_TOO_LOW' | 'INVALID_INPUT' | 'LIMIT' | 'INTERNAL';
 
+const BRAND = Symbol.for('lowtorch.error');
+
 /** Every failure of lowtorch. The message says what went wrong, where, and what to do next. */
 export class LowtorchError extends Error {
   override readonly name = 'LowtorchError';
@@ -9,6 +11,13 @@ export class LowtorchError extends Error {
   constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
     super(message, options);
     this.code = code;
+    Object.defineProperty(this, BRAND, { value: true });
+  }
+
+  /** Also holds for the errors of another copy, which Node before 20.19 loads for `import` beside `require`. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    // biome-ignore lint/complexity/noThisInStatic: a subclass must keep the usual meaning
+    return this === LowtorchError ? BRAND in Object(value) : super[Symbol.hasInstance](value);
   }
 }
 

@@ -1,9 +1,11 @@
 import { copyFileSync, cpSync, existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { type BuildOptions, buildSync } from 'esbuild';
 import { setUpRust } from '../setup/rust.ts';
 import { root, run, say, toStderr } from '../setup/shell.ts';
+import { bundle, dist } from './bundle.ts';
+import { writeCommonJs } from './commonjs.ts';
+import { writeNotices } from './notices.ts';
 import { bundlePreview } from './preview.ts';
 import { buildWasm, generated, VARIANTS, type Variant } from './wasm.ts';
 
@@ -12,24 +14,6 @@ export interface BuildMode {
   quick?: boolean;
   /** Keeps the last build of the other variant, if there is one. */
   only?: Variant;
-}
-
-const source = join(root, 'pkg/src');
-const dist = join(root, 'pkg/dist');
-
-function bundle(platform: 'browser' | 'node', entryPoints: Record<string, string>, options: BuildOptions = {}): void {
-  buildSync({
-    absWorkingDir: source,
-    entryPoints,
-    outdir: dist,
-    bundle: true,
-    format: 'esm',
-    target: 'es2022',
-    platform,
-    // In place of tsconfig.json, whose `#platform` is always Node's.
-    tsconfigRaw: { compilerOptions: { paths: { '#platform': [`./${platform}/platform.ts`] } } },
-    ...options,
-  });
 }
 
 /** Sets up the toolchain, and writes pkg/dist. */
@@ -46,14 +30,19 @@ export async function bundlePackage(): Promise<void> {
   rmSync(dist, { recursive: true, force: true });
   // An entry and its NumPy files share a chunk, so that there is one Tensor and one LowtorchError.
   const sharing = (chunkNames: string) => ({ splitting: true, chunkNames });
-  bundle('browser', { browser: './index.ts', numpy: './numpy/index.ts' }, sharing('tensor'));
-  bundle('node', { node: './index.ts', 'node-numpy': './numpy/index.ts' }, sharing('node-tensor'));
-  bundle('browser', { worker: './browser/worker.ts' }, { format: 'iife' });
-  bundle('node', { 'node-worker': './node/worker.ts' });
-  bundle('node', { cli: './cli/main.ts' }, { banner: { js: '#!/usr/bin/env node' } });
+  const bundled = await Promise.all([
+    bundle('browser', { browser: './index.ts', numpy: './numpy/index.ts' }, sharing('tensor')),
+    bundle('node', { node: './index.ts', 'node-numpy': './numpy/index.ts' }, sharing('node-tensor')),
+    bundle('browser', { worker: './browser/worker.ts' }, { format: 'iife' }),
+    // Still a module when a bundler copies it into a CommonJS project.
+    bundle('node', { 'node-worker': './node/worker.ts' }, { outExtension: { '.js': '.mjs' } }),
+    bundle('node', { cli: './cli/main.ts' }, { banner: { js: '#!/usr/bin/env node' } }),
+  ]);
   run(process.execPath, [join(root, 'node_modules/typescript/bin/tsc'), '--project', 'pkg'], toStderr);
   cpSync(join(generated, 'types.d.ts'), join(dist, 'types/generated/types.d.ts'));
-  await bundlePreview(dist);
+  bundled.push(await bundlePreview());
+  writeCommonJs(['node', 'node-numpy', 'node-tensor']);
+  writeNotices(bundled.flat());
   for (const variant of VARIANTS) {
     const wasm = join(dist, `${variant}.wasm`);
     copyFileSync(join(generated, variant, 'core_bg.wasm'), wasm);

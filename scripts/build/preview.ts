@@ -1,9 +1,10 @@
 import { copyFileSync, readFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
-import { type BuildOptions, build, type Plugin } from 'esbuild';
+import { build, type Plugin } from 'esbuild';
 import { root } from '../setup/shell.ts';
+import { bundle, dist, source } from './bundle.ts';
 
-const source = join(root, 'www/src');
+const page = join(root, 'www/src');
 const WORKER = /new URL\('(\.[^']+)\.ts', import\.meta\.url\)/g;
 
 /** Points `lowtorch` at the package's own copy, and each worker at a file that is still to be built. */
@@ -16,9 +17,9 @@ function beside(workers: Record<string, string>): Plugin {
       bundler.onLoad({ filter: /\.tsx?$/ }, ({ path }) => {
         const contents = readFileSync(path, 'utf8').replace(WORKER, (_, stem: string) => {
           const entry = join(dirname(path), stem);
-          const name = `preview-${relative(source, entry).replace(/\W+/g, '-')}`;
+          const name = `preview-${relative(page, entry).replace(/\W+/g, '-')}`;
           workers[name] = `${entry}.ts`;
-          return `new URL('./${name}.js', import.meta.url)`;
+          return `reachable(new URL('./${name}.js', import.meta.url))`;
         });
         return { contents, loader: 'default' };
       });
@@ -26,25 +27,30 @@ function beside(workers: Record<string, string>): Plugin {
   };
 }
 
-/** Writes `lowtorch/preview`, its workers and its types into the package. */
-export async function bundlePreview(dist: string): Promise<void> {
+/** Writes `lowtorch/preview`, its workers and its types into the package. Gives the files that went in. */
+export async function bundlePreview(): Promise<string[]> {
   const styles = await build({
-    entryPoints: [join(source, 'preview/preview.css')],
+    entryPoints: [join(page, 'preview/preview.css')],
     bundle: true,
     minify: true,
     write: false,
   });
   const workers: Record<string, string> = {};
-  const options: BuildOptions = {
-    outdir: dist,
-    bundle: true,
-    minify: true,
-    format: 'esm',
-    target: 'es2022',
-    plugins: [beside(workers)],
-    define: { PREVIEW_CSS: JSON.stringify(styles.outputFiles[0]?.text) },
-  };
-  await build({ ...options, entryPoints: { preview: join(source, 'preview/element.tsx') } });
-  await build({ ...options, entryPoints: workers });
-  copyFileSync(join(source, 'preview/types.d.ts'), join(dist, 'types/preview.d.ts'));
+  const inElement = await bundle(
+    'browser',
+    { preview: join(page, 'preview/element.tsx') },
+    {
+      minify: true,
+      jsx: 'automatic',
+      jsxImportSource: 'preact',
+      plugins: [beside(workers)],
+      inject: [join(source, 'browser/link.ts')],
+      define: { PREVIEW_CSS: JSON.stringify(styles.outputFiles[0]?.text) },
+    },
+  );
+  // Like the engine's worker, these import nothing, so a bundler has only to copy them.
+  const alias = { lowtorch: './index.ts', 'lowtorch/numpy': './numpy/index.ts' };
+  const inWorkers = await bundle('browser', workers, { minify: true, alias });
+  copyFileSync(join(page, 'preview/types.d.ts'), join(dist, 'types/preview.d.ts'));
+  return [...inElement, ...inWorkers];
 }

@@ -11,6 +11,7 @@ const SUITES: Record<string, () => Promise<{ run(filters: string[], options: Ope
   onnx: () => import('./node-tests.ts'),
   huge: () => import('./huge.ts'),
   page: () => import('./page.ts'),
+  install: () => import('./install.ts'),
 };
 
 const command = buildingCommand('conformance')

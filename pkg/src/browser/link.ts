@@ -1,7 +1,7 @@
 import type { StartWorker } from '../engine/messages.ts';
 
 /** A worker's own script must come from the page's origin, but it may import one from elsewhere. */
-function reachable(script: URL): URL | string {
+export function reachable(script: URL): URL | string {
   if (script.origin === location.origin) return script;
   return URL.createObjectURL(new Blob([`import ${JSON.stringify(script.href)};`], { type: 'text/javascript' }));
 }

@@ -2,10 +2,10 @@ import { Worker } from 'node:worker_threads';
 import type { StartWorker } from '../engine/messages.ts';
 import { reasonOf } from '../error.ts';
 
-export function workerAt(script: URL): StartWorker {
+export function workerAt(script: () => URL): StartWorker {
   return (onReply, onFailure) => {
     // The process's own options, such as a loader or a script to evaluate, are not meant for this.
-    const worker = new Worker(script, { execArgv: [] });
+    const worker = new Worker(script(), { execArgv: [] });
     worker.on('message', onReply).on('error', (error) => onFailure(reasonOf(error)));
     worker.unref();
     return {

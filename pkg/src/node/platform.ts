@@ -25,7 +25,10 @@ function openBlob(blob: Blob): Reader {
 const ADVICE = 'Check that it is installed. If you bundle for Node, leave the package lowtorch out of the bundle.';
 
 export const platform: Platform = {
-  engine: new WorkerEngine(workerAt(new URL('./node-worker.js', import.meta.url)), ADVICE),
+  engine: new WorkerEngine(
+    workerAt(() => new URL('./node-worker.mjs', import.meta.url)),
+    ADVICE,
+  ),
   openBlob,
   maxBlobBytes: constants.MAX_LENGTH,
   open: (location, opening) =>

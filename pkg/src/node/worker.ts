@@ -15,7 +15,7 @@ const runtime: Runtime = {
   nextTask: setImmediate,
   readsOf: (file) => (file instanceof Blob ? new BlobReads(file) : descriptorReads(file)),
   cores: availableParallelism(),
-  startWorker: workerAt(new URL(import.meta.url)),
+  startWorker: workerAt(() => new URL(import.meta.url)),
 };
 parentPort?.on(
   'message',

@@ -1,6 +1,6 @@
 //! Native lowtorch for the operator comparison. `tests/conformance/operators/workers.py` lists the requests.
 
-#[path = "../tests/support/frames.rs"]
+#[path = "../../support/frames.rs"]
 mod frames;
 
 use std::io::{self, BufWriter, Write};

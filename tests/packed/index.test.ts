@@ -1,0 +1,6 @@
+// The tarball of `npm pack`, installed outside the checkout. The topics share one process, so that is done once.
+
+import './contents.ts';
+import './node.ts';
+import './pages.ts';
+import './server-rendering.ts';

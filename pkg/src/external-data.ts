@@ -5,8 +5,8 @@ import type { Answer } from './engine/protocol.ts';
 import { describe, invalid, LowtorchError } from './error.ts';
 import { memoryReader, type Opening, type Reader, type Source } from './source.ts';
 
-/** The one file of a model's weights, or each of them with the path by which the model names it. */
-export type ExternalData = Source | readonly { path: string; data: Source }[];
+/** The one file of a model's weights, or each of them with the path by which the model names it. A string is both. */
+export type ExternalData = Source | readonly (string | { path: string; data: Source })[];
 
 const isLocation = (source: unknown): source is string | URL => typeof source === 'string' || source instanceof URL;
 
@@ -59,7 +59,8 @@ export class ExternalFiles {
     }
     const parts = partsOf(location);
     if (Array.isArray(this.#given)) {
-      const file = this.#given.find((file) => partsOf(String(file?.path)).join('/') === parts.join('/'));
+      const files = this.#given.map((file) => (typeof file === 'string' ? { path: file, data: file } : file));
+      const file = files.find((file) => partsOf(String(file?.path)).join('/') === parts.join('/'));
       if (!file) throw invalid(`the model keeps weights in ${location}. Add { path, data } for it to externalData.`);
       return openSource(file.data, 'the data in externalData', this.#opening);
     }

@@ -11,8 +11,11 @@ export type {
   ValueInfo,
   WeightStatistics,
 } from './generated/types.js';
+// For `import ort from`, as onnxruntime-web allows.
+export * as default from './index.ts';
 export { type InspectOptions, inspect, inspectWeights, type WeightOptions } from './inspect.ts';
 export type { ModelOptions } from './model.ts';
+export { type Env, env } from './onnxruntime/env.ts';
 export { InferenceSession, type Profile, type RunOptions, type SessionOptions, type ValueMetadata } from './session.ts';
 export type { Source } from './source.ts';
-export { Tensor, type TensorType } from './tensor.ts';
+export { type OnnxValue, Tensor, type TensorType, type TypedTensor } from './tensor.ts';

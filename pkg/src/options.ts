@@ -6,6 +6,8 @@ const isObject = (value: unknown): value is object => typeof value === 'object' 
 const text: Rule = ['a string', (value) => typeof value === 'string'];
 const flag: Rule = ['true or false', (value) => typeof value === 'boolean'];
 
+const isCount = (value: unknown) => Number.isSafeInteger(value) && Number(value) >= 0;
+
 const RULES: Record<string, Rule> = {
   opset: ['a whole number, such as 18', Number.isSafeInteger],
   threads: ['a whole number from 1 up', (value) => Number.isSafeInteger(value) && Number(value) >= 1],
@@ -14,8 +16,10 @@ const RULES: Record<string, Rule> = {
   shallow: flag,
   useExternalData: flag,
   names: ['an array of strings', (value) => Array.isArray(value) && value.every(text[1])],
-  bins: ['a whole number from 0 up', (value) => Number.isSafeInteger(value) && Number(value) >= 0],
+  bins: ['a whole number from 0 up', isCount],
   externalDataName: text,
+  executionProviders: ["an array such as ['wasm']", Array.isArray],
+  freeDimensionOverrides: ['an object of sizes', (value) => isObject(value) && Object.values(value).every(isCount)],
   onProgress: ['a function', (value) => typeof value === 'function'],
   signal: ['an AbortSignal', (value) => isObject(value) && 'throwIfAborted' in value],
 };

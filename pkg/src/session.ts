@@ -4,16 +4,26 @@ import { describe, invalid } from './error.ts';
 import type { RawTensor, StepProfile, ValueInfo } from './generated/types.js';
 import { abortable, perform } from './job.ts';
 import { type ModelOptions, withModel } from './model.ts';
+import { defaultThreads } from './onnxruntime/env.ts';
+import { type Fetches, fetched, isFetches, wantedOutputs } from './onnxruntime/fetches.ts';
+import { FixedSizes } from './onnxruntime/fixed-sizes.ts';
+import {
+  type OrtRunOptions,
+  type OrtSessionOptions,
+  type ExecutionProviderConfig as Provider,
+  refuseRunOptions,
+  refuseSessionOptions,
+} from './onnxruntime/options.ts';
 import { checkOptions } from './options.ts';
-import type { Source } from './source.ts';
+import { partOfBuffer, type Source } from './source.ts';
 import { checkedTensor, fromRaw, Tensor, type TensorType, toRaw } from './tensor.ts';
 
-export interface SessionOptions extends ModelOptions {
+export interface SessionOptions extends ModelOptions, OrtSessionOptions {
   /** The default is one for each core, up to 8. `session.threads` says how many are used. */
   threads?: number;
 }
 
-export interface RunOptions {
+export interface RunOptions extends OrtRunOptions {
   /** An abort rejects the run with the signal's reason. */
   signal?: AbortSignal;
 }
@@ -25,8 +35,6 @@ export interface ValueMetadata {
   readonly type: TensorType;
   readonly shape: readonly (number | string)[];
 }
-
-const metadataOf = ({ name, type, dims }: ValueInfo): ValueMetadata => ({ name, isTensor: true, type, shape: dims });
 
 interface Speed {
   milliseconds: number;
@@ -55,6 +63,22 @@ function byName(names: readonly string[], tensors: RawTensor[]): Record<string, 
   return Object.fromEntries(tensors.map((tensor, index) => [names[index], fromRaw(tensor)]));
 }
 
+type Feeds = Readonly<Record<string, Tensor>>;
+type Aliases = { session: SessionOptions; run: RunOptions; metadata: ValueMetadata };
+
+/** onnxruntime-web's names. */
+export declare namespace InferenceSession {
+  type SessionOptions = Aliases['session'];
+  type RunOptions = Aliases['run'];
+  type ValueMetadata = Aliases['metadata'];
+  type TensorValueMetadata = ValueMetadata;
+  type ExecutionProviderConfig = Provider;
+  type OnnxValueMapType = Feeds;
+  type FeedsType = Feeds;
+  type FetchesType = Fetches;
+  type ReturnType = Feeds;
+}
+
 /** A model that is loaded and ready to run, as in onnxruntime-web. */
 export class InferenceSession {
   readonly inputNames: readonly string[];
@@ -64,11 +88,20 @@ export class InferenceSession {
   /** How many threads a run uses. */
   readonly threads: number;
   readonly #id: number;
+  readonly #fixedSizes: FixedSizes;
   /** A session has one set of buffers, so its runs take turns. */
   #queue: Promise<unknown> = Promise.resolve();
   #released = false;
 
-  private constructor({ id, inputs, outputs, threads }: SessionHandle) {
+  private constructor({ id, inputs, outputs, threads }: SessionHandle, options: SessionOptions) {
+    const sizes = new FixedSizes(inputs, options.freeDimensionOverrides);
+    const metadataOf = (value: ValueInfo): ValueMetadata => ({
+      name: value.name,
+      isTensor: true,
+      type: value.type,
+      shape: sizes.shapeOf(value),
+    });
+    this.#fixedSizes = sizes;
     this.threads = threads;
     this.#id = id;
     this.inputNames = Object.freeze(inputs.map(({ name }) => name));
@@ -79,19 +112,36 @@ export class InferenceSession {
   }
 
   /** Loads a PyTorch file or an `.onnx` file. */
-  static create(source: Source, options: SessionOptions = {}): Promise<InferenceSession> {
+  static create(source: Source, options?: SessionOptions): Promise<InferenceSession>;
+  static create(
+    buffer: ArrayBufferLike,
+    byteOffset: number,
+    byteLength?: number,
+    options?: SessionOptions,
+  ): Promise<InferenceSession>;
+  static async create(source: Source, options: SessionOptions | number = {}, length?: number, last?: SessionOptions) {
+    if (typeof options === 'number') return InferenceSession.create(partOfBuffer(source, options, length), last);
+    checkOptions(options);
+    refuseSessionOptions(options);
+    const { threads = defaultThreads() } = options;
     return withModel(source, options, async (input, driver) => {
-      return new InferenceSession(await perform({ kind: 'load', input, threads: options.threads }, driver));
+      return new InferenceSession(await perform({ kind: 'load', input, threads }, driver), options);
     });
   }
 
   /** Runs the model on one tensor per input name. The feeds are copied before this returns. */
-  async run(feeds: Readonly<Record<string, Tensor>>, options: RunOptions = {}): Promise<Record<string, Tensor>> {
-    return byName(this.outputNames, await this.#start('run', feeds, options));
+  run(feeds: Feeds, options?: RunOptions): Promise<Record<string, Tensor>>;
+  /** Gives only the outputs that `fetches` names. */
+  run(feeds: Feeds, fetches: Fetches, options?: RunOptions): Promise<Record<string, Tensor>>;
+  async run(feeds: Feeds, second: Fetches | RunOptions = {}, third?: RunOptions) {
+    const wanted = isFetches(second) ? wantedOutputs(second, this.outputNames) : undefined;
+    const options = third ?? (wanted ? {} : (second as RunOptions));
+    const outputs = byName(this.outputNames, await this.#start('run', feeds, options));
+    return wanted ? fetched(wanted, outputs) : outputs;
   }
 
   /** Runs the model twice, and tells where the time of the second run went. */
-  async profile(feeds: Readonly<Record<string, Tensor>>, options: RunOptions = {}): Promise<Profile> {
+  async profile(feeds: Feeds, options: RunOptions = {}): Promise<Profile> {
     const steps = (await this.#start('profile', feeds, options)).map((step) => ({ ...step, ...speedOf(step) }));
     const total = (key: 'milliseconds' | 'flops') => steps.reduce((sum, step) => sum + step[key], 0);
     return { ...speedOf({ milliseconds: total('milliseconds'), flops: total('flops') }), steps };
@@ -109,15 +159,18 @@ export class InferenceSession {
     await this.#enqueue(async () => platform.engine.drop(this.#id));
   }
 
-  #start<Kind extends 'run' | 'profile'>(kind: Kind, feeds: Readonly<Record<string, Tensor>>, options: RunOptions) {
+  #start<Kind extends 'run' | 'profile'>(kind: Kind, feeds: Feeds, options: RunOptions) {
     this.#checkAlive();
     checkOptions(options);
+    refuseRunOptions(options);
     if (typeof feeds !== 'object' || feeds === null || Symbol.iterator in feeds || feeds instanceof Tensor) {
       const example = this.inputNames.map((name) => `${describe(name)}: tensor`).join(', ');
       throw invalid(`run takes an object such as { ${example} }, but got ${describe(feeds)}.`);
     }
     const { signal } = options;
-    const task = { kind, session: this.#id, feeds: Object.entries(feeds).map(rawFeed) } as Task & { kind: Kind };
+    const raw = Object.entries(feeds).map(rawFeed);
+    this.#fixedSizes.check(raw);
+    const task = { kind, session: this.#id, feeds: raw } as Task & { kind: Kind };
     return abortable(
       this.#enqueue(() => perform(task, { signal })),
       signal,

@@ -3,7 +3,7 @@ import { describe, invalid } from './error.ts';
 import type { Progress } from './generated/types.js';
 
 /** A file. A string is a URL, and in Node may also be a path. */
-export type Source = Uint8Array | ArrayBuffer | Blob | URL | string;
+export type Source = Uint8Array | ArrayBufferLike | Blob | URL | string;
 
 /** What a file is opened for. */
 export interface Opening {
@@ -25,9 +25,24 @@ export function blobReader(blob: Blob): Reader {
   return { size: blob.size, read: () => blob };
 }
 
+const isBuffer = (value: unknown): value is ArrayBufferLike =>
+  /ArrayBuffer]$/.test(Object.prototype.toString.call(value));
+
+export function partOfBuffer(buffer: unknown, offset: number, length?: number): Uint8Array {
+  if (!isBuffer(buffer)) throw invalid(`an offset goes with an ArrayBuffer, but the model is ${describe(buffer)}.`);
+  const size = length ?? buffer.byteLength - offset;
+  if (
+    ![offset, size].every((count) => Number.isSafeInteger(count) && count >= 0) ||
+    offset + size > buffer.byteLength
+  ) {
+    const part = `the offset ${offset} and the length ${describe(size)}`;
+    throw invalid(`${part} must mark a part of the buffer, which has ${buffer.byteLength} bytes.`);
+  }
+  return new Uint8Array(buffer, offset, size);
+}
+
 export function memoryReader(source: unknown, what: string): Reader {
-  const isBuffer = /ArrayBuffer]$/.test(Object.prototype.toString.call(source));
-  if (!isBuffer && !ArrayBuffer.isView(source)) {
+  if (!isBuffer(source) && !ArrayBuffer.isView(source)) {
     throw invalid(
       `${what} must be a Uint8Array, an ArrayBuffer, a Blob, a URL or a string, but is ${describe(source)}.`,
     );

@@ -1,3 +1,4 @@
+import { encoderOf } from './elements.ts';
 import { describe, invalid, reasonOf } from './error.ts';
 import type { DType, RawTensor } from './generated/types.js';
 
@@ -26,7 +27,12 @@ interface AlternativeOf extends Record<TensorType, unknown> {
   float16: ArrayBufferView & { readonly [Symbol.toStringTag]: 'Float16Array' };
 }
 
-type Accepted<T extends TensorType> = DataOf[T] | (T extends 'uint8' | 'float16' ? AlternativeOf[T] : never);
+type Accepted<T extends TensorType> =
+  DataOf[T] | (T extends 'uint8' | 'float16' ? AlternativeOf[T] : never) | readonly (number | bigint | boolean)[];
+
+/** The types that an array implies by itself. */
+type Implied = Exclude<TensorType, 'bool' | 'float16' | 'bfloat16'>;
+type TypeOf<Data> = { [T in Implied]: Data extends DataOf[T] ? T : never }[Implied];
 
 interface ArrayConstructorOf<T extends TensorType> {
   new (buffer: ArrayBufferLike, byteOffset?: number, length?: number): DataOf[T];
@@ -61,8 +67,34 @@ function constructorOf<T extends TensorType>(type: T): ArrayConstructorOf<T> {
 
 export const arrayOf = <T extends TensorType>(type: T, length: number) => new (constructorOf(type))(length);
 
+function fromList<T extends TensorType>(type: T, list: unknown[]): DataOf[T] {
+  const data = arrayOf(type, list.length);
+  const elements = data as { [index: number]: number | bigint };
+  const [encode, mustBeWhole] = [encoderOf(type), type.endsWith('int64')];
+  for (let index = 0; index < list.length; index++) {
+    const value = typeof list[index] === 'boolean' ? Number(list[index]) : list[index];
+    if (typeof value !== 'bigint' && (typeof value !== 'number' || (mustBeWhole && !Number.isInteger(value)))) {
+      const expected = mustBeWhole ? 'a whole number' : 'a number';
+      throw invalid(`data[${index}] of a ${type} tensor must be ${expected}, but is ${describe(value)}.`);
+    }
+    elements[index] = encode(value);
+  }
+  return data;
+}
+
+function impliedType(data: unknown): TensorType {
+  if (Array.isArray(data) && typeof data[0] === 'boolean') return 'bool';
+  const tag = ArrayBuffer.isView(data) ? String((data as Uint8Array)[Symbol.toStringTag]) : 'none';
+  const implies = (type: TensorType) =>
+    tag === ALTERNATIVES[type] || tag.toLowerCase().replace('big', '') === `${type}array`;
+  const type = (Object.keys(ARRAYS) as TensorType[]).find(implies);
+  if (type) return type;
+  throw invalid(`a Tensor takes a type first, as in new Tensor('float32', data, dims), but got ${describe(data)}.`);
+}
+
 function checkedData<T extends TensorType>(type: T, data: unknown): DataOf[T] {
   const array = constructorOf(type);
+  if (Array.isArray(data)) return fromList(type, data);
   if (ArrayBuffer.isView(data)) {
     // By tag, since `instanceof` fails on arrays from another realm.
     const { [Symbol.toStringTag]: tag, length } = data as Uint8Array;
@@ -72,33 +104,96 @@ function checkedData<T extends TensorType>(type: T, data: unknown): DataOf[T] {
   throw invalid(`the data of a ${type} tensor must be a ${array.name}, but is ${describe(data)}.`);
 }
 
+const sizeOf = (dims: readonly number[]) => dims.reduce((product, size) => product * size, 1);
+
 function checkedDims(dims: unknown, length: number): readonly number[] {
   if (!Array.isArray(dims)) throw invalid(`dims must be an array of sizes, but is ${describe(dims)}.`);
   const wrong = dims.findIndex((size) => !Number.isSafeInteger(size) || size < 0);
   if (wrong >= 0) throw invalid(`dims[${wrong}] must be a whole number from 0 up, but is ${describe(dims[wrong])}.`);
-  const size = dims.reduce((product, size) => product * size, 1);
+  const size = sizeOf(dims);
   if (size !== length) throw invalid(`dims [${dims.join(', ')}] need ${size} values, but the data has ${length}.`);
   return [...dims];
 }
 
-/** A dense row-major tensor, as in onnxruntime-web. It holds the array that it is given, and does not copy it. */
-export class Tensor<T extends TensorType = TensorType> {
+/** A dense row-major tensor, as in onnxruntime-web. It holds the typed array that it is given, and does not copy it. */
+export interface Tensor<T extends TensorType = TensorType> {
   readonly type: T;
   readonly data: DataOf[T];
   readonly dims: readonly number[];
+  /** The number of elements. */
+  readonly size: number;
+  /** `none` once it is disposed. */
+  readonly location: Tensor.DataLocation;
+  getData(releaseData?: boolean): Promise<DataOf[T]>;
+  /** Shares the data. */
+  reshape(dims: readonly number[]): Tensor<T>;
+  /** Lets go of the data. Garbage collection does that too. */
+  dispose(): void;
+}
 
-  /** Without `dims`, the tensor is a vector. */
-  constructor(type: T, data: Accepted<T>, dims?: readonly number[]) {
-    this.type = type;
-    this.data = checkedData(type, data);
+/** onnxruntime-web's names. */
+export declare namespace Tensor {
+  type Type = TensorType;
+  type DataTypeMap = DataOf;
+  type DataType = DataOf[TensorType];
+  type DataLocation = 'cpu' | 'none';
+}
+export type TypedTensor<T extends TensorType> = Tensor<T>;
+export type OnnxValue = Tensor;
+
+/** Without `dims`, a tensor is a vector. A class could not infer the type from the array. */
+interface TensorConstructor {
+  new <T extends TensorType>(type: T, data: Accepted<T>, dims?: readonly number[]): Tensor<T>;
+  /** For data whose type is known only when it runs, such as an output's. */
+  new <T extends TensorType, Data extends Tensor.DataType>(
+    type: T,
+    data: DataOf[T] extends Data ? Data : never,
+    dims?: readonly number[],
+  ): Tensor<T>;
+  new <Data extends Tensor.DataType>(data: Data, dims?: readonly number[]): Tensor<TypeOf<Data>>;
+  new (data: Uint8ClampedArray, dims?: readonly number[]): Tensor<'uint8'>;
+  new (data: AlternativeOf['float16'], dims?: readonly number[]): Tensor<'float16'>;
+  new (data: readonly boolean[], dims?: readonly number[]): Tensor<'bool'>;
+  readonly prototype: Tensor;
+}
+
+function disposed(): never {
+  throw invalid('this tensor was disposed. Dispose of it only after its last use.');
+}
+
+export const Tensor = class {
+  readonly type: TensorType;
+  readonly data: DataOf[TensorType];
+  readonly dims: readonly number[];
+
+  constructor(...args: unknown[]) {
+    const [type, data, dims] = typeof args[0] === 'string' ? args : [impliedType(args[0]), ...args];
+    this.type = type as TensorType;
+    this.data = checkedData(this.type, data);
     this.dims = checkedDims(dims ?? [this.data.length], this.data.length);
   }
 
-  /** The number of elements. */
   get size(): number {
-    return this.data.length;
+    return sizeOf(this.dims);
   }
-}
+
+  get location(): Tensor.DataLocation {
+    return 'cpu';
+  }
+
+  async getData(): Promise<Tensor.DataType> {
+    return this.data;
+  }
+
+  reshape(dims: readonly number[]): Tensor {
+    return new Tensor(this.type, this.data, dims);
+  }
+
+  dispose(): void {
+    // Until now `data` was a plain field, so that a tensor can be posted to a worker.
+    Object.defineProperties(this, { data: { get: disposed, enumerable: false }, location: { value: 'none' } });
+  }
+} as TensorConstructor;
 
 /** Anything with a tensor's fields will do, such as a tensor of onnxruntime-web. `what` names it in an error. */
 export function checkedTensor(value: Pick<Tensor, 'type' | 'data' | 'dims'>, what: string): Tensor {

@@ -2,5 +2,6 @@
 
 import './contents.ts';
 import './node.ts';
+import './onnxruntime.ts';
 import './pages.ts';
 import './server-rendering.ts';

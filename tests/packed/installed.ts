@@ -17,6 +17,8 @@ export const DIST = 'node_modules/lowtorch/pkg/dist';
 /** A project that finds the package in the folder above it. */
 export const projectNamed = (name: string) => new Project(installed.path(name));
 
+export const NODE_TYPES = ['--types', 'node', '--typeRoots', join(root, 'node_modules/@types')];
+
 export function typeCheck(project: Project, ...args: string[]): void {
   project.run(join(root, 'node_modules/.bin/tsc'), '--noEmit', '--strict', '--target', 'es2022', ...args);
 }

@@ -5,6 +5,7 @@ import { type TestContext, test } from 'node:test';
 import { build, createServer } from 'vite';
 import { ISOLATION_HEADERS } from '../../scripts/isolation.ts';
 import { answering, answerOn, imports, MODEL, type Project } from '../support/outside.ts';
+import { runAndSave } from '../support/try.ts';
 import { DIST, host, installed, newPage, projectNamed } from './installed.ts';
 import { buildWithWebpack } from './webpack.ts';
 
@@ -43,10 +44,7 @@ async function checkSite(t: TestContext, url: string, threads = 2): Promise<void
   // Each of these two views of the preview has a worker.
   await page.locator('.graph-canvas svg').getByText('<img').first().waitFor();
   await page.getByRole('tab', { name: 'Try it' }).click();
-  await page.getByRole('button', { name: 'Run', exact: true }).click();
-  const download = page.waitForEvent('download');
-  await page.getByRole('button', { name: 'Save as .npz' }).click();
-  assert.match((await download).suggestedFilename(), /\.npz$/);
+  assert.equal(Object.values(await runAndSave(page))[0]?.size, 3);
   assert.equal(wasm.size, 1, [...wasm].join());
 }
 

@@ -17,17 +17,17 @@ project.write('src/index.js', "import { answer } from './answer.js'; answer().th
 test('importing any entry of either build starts nothing and changes no global', () => {
   project.write(
     'quiet.js',
-    `const names = Reflect.ownKeys(globalThis).length;
-    const touched = [];
+    `const touched = [];
     process.on('worker', () => touched.push('a thread'));
     for (const name of ['Worker', 'fetch', 'WebAssembly']) {
       Object.defineProperty(globalThis, name, { get: () => touched.push(name) });
     }
+    const names = Reflect.ownKeys(globalThis);
     for (const entry of ['', '/numpy', '/preview']) await import('lowtorch' + entry);
-    process.on('exit', () => console.log(touched, Reflect.ownKeys(globalThis).slice(names)));`,
+    process.on('exit', () => console.log(touched, Reflect.ownKeys(globalThis).filter((name) => !names.includes(name))));`,
   );
-  assert.equal(project.node('quiet.js'), "[] [ 'Worker' ]");
-  assert.equal(project.node('--conditions=browser', 'quiet.js'), "[] [ 'Worker' ]");
+  assert.equal(project.node('quiet.js'), '[] []');
+  assert.equal(project.node('--conditions=browser', 'quiet.js'), '[] []');
 });
 
 test('Vite renders on the server, in development and from a build', async (t) => {

@@ -1,8 +1,9 @@
 // A project outside the checkout, and a program for it that uses every entry of the package.
 
 import { execFileSync } from 'node:child_process';
-import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { root } from '../../scripts/setup/shell.ts';
 import { fixtures, temporaryFolder } from './fixtures.ts';
 
 export class Project {
@@ -24,6 +25,13 @@ export class Project {
 
   copyFixture(fixture: string, name: string): void {
     cpSync(join(fixtures, fixture), this.path(name));
+  }
+
+  /** Installs one of the checkout's own dependencies, without a network. */
+  lend(dependency: string): void {
+    const link = this.path(`node_modules/${dependency}`);
+    mkdirSync(dirname(link), { recursive: true });
+    symlinkSync(join(root, 'node_modules', dependency), link);
   }
 
   /** Gives what the command prints. A failure throws with all of that. */

@@ -28,7 +28,11 @@ export function IntoFolder({ model, settings }: { model: OpenModel; settings: Se
       const create = async (name: string) => (await folder.getFileHandle(name, { create: true })).createWritable();
       try {
         const files = { onnx: await create(names.onnx), externalData: await create(names.externalData) };
-        await convertToStream(model.source, files, { ...optionsFor(model, settings), useExternalData: true, ...controls });
+        await convertToStream(model.source, files, {
+          ...optionsFor(model, settings),
+          useExternalData: true,
+          ...controls,
+        });
       } catch (error) {
         await Promise.allSettled(Object.values(names).map((name) => folder.removeEntry(name)));
         throw error;

@@ -38,7 +38,8 @@ export function ModelView({ title, find, tab, onTab }: Props) {
   const conversion = converting.busy ? undefined : converting.result;
 
   function startConverting() {
-    if (lowered) converting.start((controls) => convert(lowered.source, { ...optionsFor(lowered, settings), ...controls }));
+    if (lowered)
+      converting.start((controls) => convert(lowered.source, { ...optionsFor(lowered, settings), ...controls }));
   }
   useEffect(startConverting, [lowered, settings]);
 
@@ -88,8 +89,8 @@ export function ModelView({ title, find, tab, onTab }: Props) {
         {asksForInputs &&
           pointer('This TorchScript file does not say what its inputs are. Describe them to convert and run it.')}
         {lowered && error instanceof LowtorchError && error.code === 'LIMIT' && (
-<IntoFolder model={lowered} settings={settings} />
-)}
+          <IntoFolder model={lowered} settings={settings} />
+        )}
         {warnings > 0 && pointer(`It converted with ${warnings === 1 ? 'a warning' : `${warnings} warnings`}.`)}
       </section>
       {panels && <Tabs<TabName> panels={panels} current={tab in panels ? tab : 'Overview'} onChange={onTab} />}

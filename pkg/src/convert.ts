@@ -1,6 +1,8 @@
 import { platform } from '#platform';
+import { type Report, withWeightErrors } from './checks/shrinking.ts';
+import type { Opened } from './checks/trial.ts';
 import { describe, invalid, LowtorchError, reasonOf } from './error.ts';
-import type { File, Progress, Report } from './generated/types.js';
+import type { File, Progress, WeightType, WriteOptions } from './generated/types.js';
 import { abortable, type Driver, perform } from './job.ts';
 import { type ModelOptions, withModel } from './model.ts';
 import type { Source } from './source.ts';
@@ -8,6 +10,8 @@ import type { Source } from './source.ts';
 export interface ConvertOptions extends ModelOptions {
   /** The file gets exactly this opset, or the call fails. The default is 18. */
   opset?: number;
+  /** Stores the weights in a smaller type. The inputs, the outputs and the arithmetic keep theirs. */
+  weights?: WeightType;
   /** Puts the weights into a second file even if they fit in one. */
   useExternalData?: boolean;
   /** The name by which the ONNX file refers to its second file, if it needs one. */
@@ -44,20 +48,25 @@ function tooLargeForBlob(bytes: number): never {
   throw new LowtorchError('LIMIT', `${problem}. Write it to a file with convertToStream.`);
 }
 
-function convertInto(
-  source: Source,
-  write: Driver['write'],
-  options: ConvertOptions,
-  maxBytes = Infinity,
-): Promise<Report> {
-  return withModel(source, options, (input, driver) => {
-    const { opset, useExternalData, externalDataName } = options;
-    const task = { kind: 'convert', input, options: { opset, useExternalData, externalDataName } } as const;
-    const onProgress = (progress: Progress) => {
-      if (progress.stage === 'writing' && progress.total > maxBytes) tooLargeForBlob(progress.total);
-      driver.onProgress?.(progress);
-    };
-    return perform(task, { ...driver, write, onProgress });
+/** Where the files go, and how many bytes fit there. */
+type Sink = Pick<Driver, 'write'> & { maxBytes: number };
+
+export function writeOpened({ input, driver }: Opened, { write, maxBytes }: Sink, options: WriteOptions) {
+  const onProgress = (progress: Progress) => {
+    if (progress.stage === 'writing' && progress.total > maxBytes) tooLargeForBlob(progress.total);
+    driver.onProgress?.(progress);
+  };
+  return perform({ kind: 'convert', input, options }, { ...driver, write, onProgress });
+}
+
+function convertInto(source: Source, sink: Sink, options: ConvertOptions): Promise<Report> {
+  return withModel(source, options, async (input, driver) => {
+    const { opset, weights, useExternalData, externalDataName } = options;
+    const [model, writing] = [
+      { input, driver },
+      { opset, weights, useExternalData, externalDataName },
+    ];
+    return withWeightErrors(await writeOpened(model, sink, writing), model, writing);
   });
 }
 
@@ -79,7 +88,7 @@ export async function convertToStream(
   try {
     writers.set('model', writerOf(destination?.onnx, 'onnx'));
     if (destination.externalData) writers.set('externalData', writerOf(destination.externalData, 'externalData'));
-    const report = await convertInto(source, write, options);
+    const report = await convertInto(source, { write, maxBytes: Infinity }, options);
     for (const writer of writers.values()) await abortable(writer.close().catch(failedWrite), options.signal);
     return report;
   } catch (error) {
@@ -101,8 +110,7 @@ async function joined(parts: Blob[]): Promise<Blob> {
   return blob;
 }
 
-/** Converts a model to ONNX. */
-export async function convert(source: Source, options: ConvertOptions = {}): Promise<Conversion> {
+export async function gatherBlobs<T>(writeInto: (sink: Sink) => Promise<T>) {
   const parts: Record<File, Blob[]> = { model: [], externalData: [] };
   // Each chunk becomes a Blob at once, so that the browser may move it out of the page's memory.
   let unshared = new Uint8Array();
@@ -112,7 +120,12 @@ export async function convert(source: Source, options: ConvertOptions = {}): Pro
     unshared.set(bytes);
     parts[file].push(new Blob([unshared.subarray(0, bytes.length)]));
   };
-  const report = await convertInto(source, write, options, platform.maxBlobBytes);
+  const report = await writeInto({ write, maxBytes: platform.maxBlobBytes });
   const onnx = await joined(parts.model);
   return { onnx, externalData: parts.externalData.length > 0 ? await joined(parts.externalData) : null, report };
+}
+
+/** Converts a model to ONNX. */
+export function convert(source: Source, options: ConvertOptions = {}): Promise<Conversion> {
+  return gatherBlobs((sink) => convertInto(source, sink, options));
 }

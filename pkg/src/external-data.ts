@@ -15,6 +15,17 @@ export async function openSource(source: Source, what: string, opening: Opening)
   return isLocation(source) ? platform.open(source, opening) : memoryReader(source, what);
 }
 
+/** For a small file. */
+export async function readWhole(source: Source, what: string, signal: AbortSignal | undefined): Promise<Uint8Array> {
+  const reader = await openSource(source, what, { needs: 'all', signal });
+  try {
+    const answer = await reader.read(0, reader.size);
+    return answer instanceof Uint8Array ? answer : await platform.readAll(answer);
+  } finally {
+    await reader.close?.();
+  }
+}
+
 const partsOf = (path: string) => path.split(/[/\\]/).filter((part) => part !== '.');
 
 /** Opens each file when it is first read: the one that was given, or else the one beside the model. */

@@ -1,4 +1,6 @@
 export { cast } from './cast.ts';
+export type { OutputError } from './checks/compare.ts';
+export type { Report } from './checks/shrinking.ts';
 export { type Conversion, type ConvertOptions, convert, convertToStream, type Destination } from './convert.ts';
 export { type ErrorCode, LowtorchError } from './error.ts';
 export type { ExternalData } from './external-data.ts';
@@ -7,7 +9,6 @@ export type {
   ModelInfo,
   NodeInfo,
   Progress,
-  Report,
   ValueInfo,
   WeightStatistics,
 } from './generated/types.js';
@@ -19,3 +20,4 @@ export { type Env, env } from './onnxruntime/env.ts';
 export { InferenceSession, type Profile, type RunOptions, type SessionOptions, type ValueMetadata } from './session.ts';
 export type { Source } from './source.ts';
 export { type OnnxValue, Tensor, type TensorType, type TypedTensor } from './tensor.ts';
+export { type Verification, type VerifyOptions, verify } from './verify.ts';

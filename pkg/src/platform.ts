@@ -1,4 +1,4 @@
-import type { Engine } from './engine/protocol.ts';
+import type { Engine, OpenFile } from './engine/protocol.ts';
 import type { Opening, Reader } from './source.ts';
 
 /** What differs between browsers and Node. The build points `#platform` at one of the two. */
@@ -8,5 +8,6 @@ export interface Platform {
   /** Opens a file in the folder of another, or below it. */
   openBeside(model: string | URL, parts: string[], opening: Opening): Promise<Reader>;
   openBlob(blob: Blob): Reader;
+  readAll(file: Blob | OpenFile): Promise<Uint8Array>;
   maxBlobBytes: number;
 }

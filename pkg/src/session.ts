@@ -1,7 +1,7 @@
 import { platform } from '#platform';
 import type { Results, SessionHandle, Task } from './engine/protocol.ts';
 import { describe, invalid } from './error.ts';
-import type { RawTensor, StepProfile, ValueInfo } from './generated/types.js';
+import type { StepProfile, ValueInfo } from './generated/types.js';
 import { abortable, perform } from './job.ts';
 import { type ModelOptions, withModel } from './model.ts';
 import { defaultThreads } from './onnxruntime/env.ts';
@@ -16,7 +16,7 @@ import {
 } from './onnxruntime/options.ts';
 import { checkOptions } from './options.ts';
 import { partOfBuffer, type Source } from './source.ts';
-import { checkedTensor, fromRaw, Tensor, type TensorType, toRaw } from './tensor.ts';
+import { byName, Tensor, type TensorType, toRawFeeds } from './tensor.ts';
 
 export interface SessionOptions extends ModelOptions, OrtSessionOptions {
   /** The default is one for each core, up to 8. `session.threads` says how many are used. */
@@ -54,14 +54,6 @@ function speedOf({ milliseconds, flops }: Omit<Speed, 'gflops'>): Speed {
 
 /** Frees the sessions that their owners forgot to release. */
 const forgotten = new FinalizationRegistry((id: number) => platform.engine.drop(id));
-
-function rawFeed([name, value]: [string, Tensor]): [string, RawTensor] {
-  return [name, toRaw(checkedTensor(value, `the input ${describe(name)}`))];
-}
-
-function byName(names: readonly string[], tensors: RawTensor[]): Record<string, Tensor> {
-  return Object.fromEntries(tensors.map((tensor, index) => [names[index], fromRaw(tensor)]));
-}
 
 type Feeds = Readonly<Record<string, Tensor>>;
 type Aliases = { session: SessionOptions; run: RunOptions; metadata: ValueMetadata };
@@ -125,7 +117,7 @@ export class InferenceSession {
     refuseSessionOptions(options);
     const { threads = defaultThreads() } = options;
     return withModel(source, options, async (input, driver) => {
-      return new InferenceSession(await perform({ kind: 'load', input, threads }, driver), options);
+      return new InferenceSession(await perform({ kind: 'load', input, load: {}, threads }, driver), options);
     });
   }
 
@@ -168,7 +160,7 @@ export class InferenceSession {
       throw invalid(`run takes an object such as { ${example} }, but got ${describe(feeds)}.`);
     }
     const { signal } = options;
-    const raw = Object.entries(feeds).map(rawFeed);
+    const raw = toRawFeeds(feeds);
     this.#fixedSizes.check(raw);
     const task = { kind, session: this.#id, feeds: raw } as Task & { kind: Kind };
     return abortable(

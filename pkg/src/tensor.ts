@@ -206,7 +206,7 @@ export function checkedTensor(value: Pick<Tensor, 'type' | 'data' | 'dims'>, wha
 }
 
 /** A copy, so that the caller may reuse its array at once. */
-export function toRaw({ type, data, dims }: Tensor): RawTensor {
+function toRaw({ type, data, dims }: Tensor): RawTensor {
   const view = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
   // Kernels count on a bool being 0 or 1.
   return { type, dims: [...dims], bytes: type === 'bool' ? view.map(Math.sign) : view.slice() };
@@ -214,4 +214,17 @@ export function toRaw({ type, data, dims }: Tensor): RawTensor {
 
 export function fromRaw({ type, dims, bytes }: RawTensor): Tensor {
   return new Tensor(type, new ARRAYS[type](bytes.buffer), dims);
+}
+
+export type Tensors = Record<string, Tensor>;
+
+export function toRawFeeds(feeds: Readonly<Tensors>): [string, RawTensor][] {
+  return Object.entries(feeds).map(([name, value]) => [
+    name,
+    toRaw(checkedTensor(value, `the input ${describe(name)}`)),
+  ]);
+}
+
+export function byName(names: readonly string[], tensors: RawTensor[]): Tensors {
+  return Object.fromEntries(tensors.map((tensor, index) => [names[index], fromRaw(tensor)]));
 }

@@ -4,6 +4,7 @@ use super::feeds::Inputs;
 use super::session::{Planned, loading, total_bytes};
 use super::{InputSpec, Size};
 use crate::error::{Code, Result};
+use crate::exec::Style;
 use crate::host::Host;
 use crate::onnx::Model;
 use crate::optimize::optimize;
@@ -59,7 +60,9 @@ impl Deferred {
                 (Err(error), Given::SmallIntegers) if error.code() == Code::Undecided => {
                     self.given = Given::SmallTensors
                 }
-                (graph, _) => self.latest = Some((key, Planned::new(host, optimize(host, graph?).await?).await?)),
+                (graph, _) => {
+                    self.latest = Some((key, Planned::new(host, optimize(host, graph?).await?, Style::Fast).await?))
+                }
             }
         }
     }

@@ -15,18 +15,17 @@ use self::source::Source;
 pub use self::types::*;
 pub use self::weights::{WeightSelection, WeightStatistics, inspect_weights};
 use crate::host::{Environment, Job};
-use crate::{onnx, opset};
+use crate::onnx;
 
 const DEFAULT_EXTERNAL_DATA_NAME: &str = "model.onnx.data";
 
 /// Writes the model as ONNX.
 pub fn convert(environment: Environment, read: ReadOptions, write: WriteOptions) -> Job<Report> {
     Job::new(environment, async move |host| {
-        let opset = write.opset.unwrap_or(opset::DEFAULT_OPSET);
-        opset::check_opset(opset)?;
         let name = write.external_data_name.as_deref().unwrap_or(DEFAULT_EXTERNAL_DATA_NAME);
         let external = onnx::ExternalData::new(name, write.use_external_data == Some(true))?;
-        let mut graph = opsets::graph_at(&host, &Source::open(&host).await?, &read, opset).await?;
+        let opset = write.checked_opset()?;
+        let (mut graph, weights) = opsets::graph_to_write(&host, &Source::open(&host).await?, &read, &write).await?;
         let written = onnx::write(&host, &graph, opset, external).await?;
         let mut seen = std::collections::BTreeSet::new();
         graph.warnings.retain(|warning| seen.insert(warning.clone()));
@@ -40,6 +39,7 @@ pub fn convert(environment: Environment, read: ReadOptions, write: WriteOptions)
             ),
             onnx_bytes: written.model_bytes,
             external_data_bytes: written.external_data_bytes,
+            weights,
             warnings: graph.warnings,
         })
     })

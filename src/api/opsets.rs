@@ -1,11 +1,12 @@
 //! Finds the opsets that a model converts at, and explains one that it does not.
 
 use super::source::Source;
-use super::{Blocker, InputSpec, OpsetSupport, ReadOptions, Size};
+use super::{Blocker, InputSpec, OpsetSupport, ReadOptions, Savings, Size, WriteOptions};
 use crate::error::{Error, Result, error};
 use crate::graph::{Dim, Graph, MissingOperators};
 use crate::host::Host;
 use crate::opset::{OPSETS, retarget};
+use crate::optimize::shrink;
 
 /// Each opset from `first` on. No opset loses what an earlier one had, so the search ends at the first that works.
 pub async fn support_from(host: &Host, graph: &Graph, first: i64) -> Result<Vec<OpsetSupport>> {
@@ -25,12 +26,21 @@ pub fn support_at(opset: i64, missing: Option<&MissingOperators>) -> OpsetSuppor
     OpsetSupport { opset, converts: missing.is_none(), blockers: blockers.collect() }
 }
 
-/// The graph at `opset`, or else an error that says what would work.
-pub async fn graph_at(host: &Host, source: &Source, read: &ReadOptions, opset: i64) -> Result<Graph> {
-    match retarget(host, source.graph(host, read, Some(opset)).await?, opset).await? {
-        Ok(graph) => Ok(graph),
-        Err(missing) => Err(explain(host, source, read, opset, missing).await?),
-    }
+/// The graph at the opset that is asked for, or else an error that says what would work.
+pub async fn graph_to_write(
+    host: &Host,
+    source: &Source,
+    read: &ReadOptions,
+    write: &WriteOptions,
+) -> Result<(Graph, Option<Savings>)> {
+    let opset = write.checked_opset()?;
+    let mut graph = match retarget(host, source.graph(host, read, Some(opset)).await?, opset).await? {
+        Ok(graph) => graph,
+        Err(missing) => return Err(explain(host, source, read, opset, missing).await?),
+    };
+    let Some(kind) = write.weights else { return Ok((graph, None)) };
+    let savings = shrink(host, &mut graph, kind, opset).await?;
+    Ok((graph, Some(savings)))
 }
 
 async fn explain(

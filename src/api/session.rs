@@ -3,14 +3,19 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
 use super::deferred::Deferred;
 use super::feeds::Inputs;
+use super::opsets::graph_to_write;
 use super::source::Source;
-use super::{ReadOptions, ValueInfo, outputs_of, stated_value};
+use super::{LoadOptions, ReadOptions, ValueInfo, outputs_of, stated_value};
 use crate::error::{Code, Result, ensure, error};
-use crate::exec::{Plan, Profile, StepProfile};
-use crate::graph::Graph;
+use crate::exec::{Plan, Profile, StepProfile, Style, Trace, Traced};
+use crate::graph::{Graph, Site};
 use crate::host::{Environment, Host, Job};
+use crate::onnx::Model;
+use crate::optimize::remove_dead_nodes;
 use crate::tensor::{Constant, Tensor};
 
 /// Larger examples are not worth holding for the life of a session.
@@ -24,11 +29,11 @@ pub(super) struct Planned {
 }
 
 impl Planned {
-    pub(super) async fn new(host: &Host, graph: Graph) -> Result<Planned> {
+    pub(super) async fn new(host: &Host, graph: Graph, style: Style) -> Result<Planned> {
         let (uses, inputs) = (graph.use_counts(), Inputs::of(host, &graph).await?);
         let used = graph.values.iter().zip(uses).filter(|(_, uses)| *uses > 0);
         let bytes = total_bytes(&mut used.filter_map(|(value, _)| value.fact.constant.as_ref()));
-        Ok(Planned { inputs, plan: loading(bytes, Plan::new(host, graph)).await? })
+        Ok(Planned { inputs, plan: loading(bytes, Plan::in_style(host, graph, style)).await? })
     }
 }
 
@@ -59,23 +64,46 @@ pub struct Session {
     feeds: Inputs,
     examples: Option<Vec<Tensor>>,
     engine: Rc<RefCell<Engine>>,
+    /// Of a plain session of an ONNX file.
+    node_names: Rc<FxHashMap<Site, String>>,
     environment: Environment,
 }
 
 impl Session {
     pub fn create(environment: Environment, read: ReadOptions) -> Job<Session> {
+        Session::create_as(environment, read, LoadOptions::default())
+    }
+
+    pub fn create_as(environment: Environment, read: ReadOptions, load: LoadOptions) -> Job<Session> {
         Job::new(environment, async move |host| {
             let source = Source::open(&host).await?;
             // The model does not depend on its examples, so ones that cannot be read are no reason to refuse it.
             let examples = load_examples(&host, &source).await.ok();
-            let (outputs, engine) = match (source.graph(&host, &read, None).await, source) {
-                (Err(error), Source::Onnx(model)) if error.code() == Code::Undecided => {
+            let style = if load.plain == Some(true) { Style::Plain } else { Style::Fast };
+            let (source, read) = match &load.as_written {
+                Some(write) => {
+                    let (graph, _) = graph_to_write(&host, &source, &read, write).await?;
+                    (Source::Onnx(Box::new(Model::as_written(&graph, write.checked_opset()?)?)), ReadOptions::default())
+                }
+                None => (source, read),
+            };
+            let mut node_names = FxHashMap::default();
+            if let (Source::Onnx(model), Style::Plain) = (&source, style) {
+                node_names.extend(model.outline().nodes.into_iter().map(|node| (node.sites[0], node.name)));
+            }
+            let graph = match style {
+                Style::Fast => source.graph(&host, &read, None).await,
+                Style::Plain => source.lowered(&host, &read).await,
+            };
+            let (outputs, engine) = match (graph, source) {
+                (Err(error), Source::Onnx(model)) if error.code() == Code::Undecided && style == Style::Fast => {
                     (model.outputs().map(stated_value).collect(), Engine::Deferred(Deferred::new(&host, model).await?))
                 }
                 (graph, source) => {
                     drop(source);
-                    let graph = graph?;
-                    (outputs_of(&graph), Engine::Planned(Planned::new(&host, graph).await?))
+                    let mut graph = graph?;
+                    remove_dead_nodes(&mut graph);
+                    (outputs_of(&graph), Engine::Planned(Planned::new(&host, graph, style).await?))
                 }
             };
             let feeds = match &engine {
@@ -83,7 +111,8 @@ impl Session {
                 Engine::Deferred(deferred) => deferred.inputs().clone(),
             };
             let (inputs, examples) = (feeds.describe(), examples.filter(|examples| feeds.accept(examples)));
-            Ok(Session { inputs, outputs, feeds, examples, engine: Rc::new(RefCell::new(engine)), environment })
+            let (engine, node_names) = (Rc::new(RefCell::new(engine)), Rc::new(node_names));
+            Ok(Session { inputs, outputs, feeds, examples, engine, node_names, environment })
         })
     }
 
@@ -113,6 +142,17 @@ impl Session {
             plan.run(host, inputs.clone()).await?;
             plan.run_with(host, inputs, Some(&mut profile)).await?;
             Ok(profile.steps)
+        })
+    }
+
+    /// Gives the outputs, and a sketch of each value on the way.
+    pub fn trace(&self, feeds: Vec<(String, Tensor)>) -> Job<(Vec<Tensor>, Vec<Traced>)> {
+        let names = self.node_names.clone();
+        self.with_plan(feeds, async move |host, plan, inputs| {
+            let mut trace = Trace::default();
+            let outputs = plan.run_with(host, inputs, Some(&mut trace)).await?;
+            trace.0.iter_mut().for_each(|traced| traced.node = names.get(&traced.site).cloned().unwrap_or_default());
+            Ok((outputs, trace.0))
         })
     }
 

@@ -49,8 +49,8 @@ impl Source {
         })
     }
 
-    /// The model as an optimised graph: for the executor, or to be written at an opset.
-    pub async fn graph(&self, host: &Host, options: &ReadOptions, opset: Option<i64>) -> Result<Graph> {
+    /// The model as its rules or its nodes give it.
+    pub async fn lowered(&self, host: &Host, options: &ReadOptions) -> Result<Graph> {
         let method = options.method();
         ensure!(
             method == "forward" || matches!(self, Source::Script(_)),
@@ -58,11 +58,16 @@ impl Source {
             "the file holds only the method forward, and not {method}. Leave the option method out"
         );
         let inputs = options.inputs.as_deref();
-        let mut graph = match self {
+        Ok(match self {
             Source::Pt2(program) => lower::pt2::lower(host, program, inputs).await?,
             Source::Script(script) => lower::script::lower(host, script, method, inputs).await?,
             Source::Onnx(model) => model.to_graph(host, inputs, &[]).await?,
-        };
+        })
+    }
+
+    /// The model as an optimised graph: for the executor, or to be written at an opset.
+    pub async fn graph(&self, host: &Host, options: &ReadOptions, opset: Option<i64>) -> Result<Graph> {
+        let mut graph = self.lowered(host, options).await?;
         let Some(opset) = opset else { return optimize(host, graph).await };
         let mut weights = graph.values.iter().filter_map(|value| value.fact.constant.as_ref());
         check_expansion(host, &mut weights)?;

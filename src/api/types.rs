@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::Result;
 use crate::graph::Graph;
 pub use crate::graph::{GraphInfo, InputSpec, Literal, Size, ValueInfo};
 use crate::onnx::Stated;
+use crate::opset::{DEFAULT_OPSET, check_opset};
+pub use crate::optimize::{Savings, WeightType};
 use crate::tensor::DType;
 
 /// How to read a model. All entry points take these.
@@ -25,20 +28,40 @@ impl ReadOptions {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-#[serde(rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase")]
 pub struct WriteOptions {
     pub opset: Option<i64>,
+    pub weights: Option<WeightType>,
     /// Writes a second file even if the weights fit in one.
     pub use_external_data: Option<bool>,
     /// The name by which the model refers to its second file, if it needs one.
     pub external_data_name: Option<String>,
 }
 
+impl WriteOptions {
+    pub(super) fn checked_opset(&self) -> Result<i64> {
+        let opset = self.opset.unwrap_or(DEFAULT_OPSET);
+        check_opset(opset).map(|()| opset)
+    }
+}
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(default)]
 pub struct InspectOptions {
     pub shallow: Option<bool>,
     pub opset: Option<i64>,
+}
+
+/// Other forms of a session, which serve to check a conversion.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(default, rename_all = "camelCase")]
+pub struct LoadOptions {
+    /// The graph as it is lowered, and run a node at a time.
+    pub plain: Option<bool>,
+    /// The graph that a conversion with these options writes.
+    pub as_written: Option<WriteOptions>,
 }
 
 /// As far as an ONNX file tells.
@@ -95,6 +118,8 @@ pub struct Report {
     pub operators: Vec<OperatorUse>,
     pub onnx_bytes: u64,
     pub external_data_bytes: u64,
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "Savings | null"))]
+    pub weights: Option<Savings>,
     pub warnings: Vec<String>,
 }
 

@@ -16,12 +16,14 @@ mod profile;
 mod step;
 #[cfg(test)]
 mod tests;
+mod trace;
 
 use self::control::Control;
 use self::memory::Workspace;
-use self::plan::Style;
+pub use self::plan::Style;
 pub use self::profile::{Profile, StepProfile};
 use self::step::Step;
+pub use self::trace::{Trace, Traced};
 use crate::error::{Result, ensure, error};
 use crate::graph::Graph;
 use crate::host::Host;
@@ -53,6 +55,11 @@ enum Work {
     Control(Control),
 }
 
+/// Sees the results of each step, and how many milliseconds it took.
+pub trait Observer {
+    fn add(&mut self, step: &Step, results: &[Tensor], milliseconds: f64);
+}
+
 /// A planned graph with its weights.
 pub struct Plan {
     routine: Routine,
@@ -65,14 +72,14 @@ pub struct Plan {
 impl Plan {
     /// Reads every weight that the graph uses. The plan needs the source no longer.
     pub async fn new(host: &Host, graph: Graph) -> Result<Plan> {
-        let graph = planar::with_planar_convolutions(host, graph).await?;
-        let (routine, constants) = plan::plan(&graph, host, Style::Fast).await?;
-        Ok(Plan { routine, constants, workspace: Workspace::default() })
+        Plan::in_style(host, graph, Style::Fast).await
     }
 
-    /// Computes each node by itself, row-major. It is slow, and serves to check what is not.
-    pub async fn plain(host: &Host, graph: &Graph) -> Result<Plan> {
-        let (routine, constants) = plan::plan(graph, host, Style::Plain).await?;
+    pub async fn in_style(host: &Host, mut graph: Graph, style: Style) -> Result<Plan> {
+        if style == Style::Fast {
+            graph = planar::with_planar_convolutions(host, graph).await?;
+        }
+        let (routine, constants) = plan::plan(&graph, host, style).await?;
         Ok(Plan { routine, constants, workspace: Workspace::default() })
     }
 
@@ -86,10 +93,11 @@ impl Plan {
         &mut self,
         host: &Host,
         inputs: Vec<Tensor>,
-        profile: Option<&mut Profile>,
+        observer: Option<&mut dyn Observer>,
     ) -> Result<Vec<Tensor>> {
         let (slots, workspace) = (vec![None; self.constants.len()], std::mem::take(&mut self.workspace));
-        let mut run = Run { host, constants: &self.constants, slots, workspace, profile };
+        let mut run =
+            Run { host, constants: &self.constants, slots, workspace, observer: observer.map(|own| own as _) };
         let outputs = run.body(&self.routine, inputs).await?;
         run.workspace.buffers.end_run();
         self.workspace = run.workspace;
@@ -108,7 +116,7 @@ struct Run<'a> {
     constants: &'a [Option<Tensor>],
     slots: Vec<Option<Tensor>>,
     workspace: Workspace,
-    profile: Option<&'a mut Profile>,
+    observer: Option<&'a mut dyn Observer>,
 }
 
 impl Run<'_> {
@@ -128,10 +136,10 @@ impl Run<'_> {
             }
             let results = match &task.work {
                 Work::Step(step) => {
-                    let start = self.profile.is_some().then(|| self.host.now());
+                    let start = self.observer.is_some().then(|| self.host.now());
                     let results = step.run(&mut operands, &mut self.workspace)?;
-                    if let Some((profile, start)) = self.profile.as_mut().zip(start) {
-                        profile.add(step, &results, self.host.now() - start);
+                    if let Some((observer, start)) = self.observer.as_mut().zip(start) {
+                        observer.add(step, &results, self.host.now() - start);
                     }
                     results
                 }

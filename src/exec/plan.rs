@@ -34,6 +34,7 @@ pub enum Operand {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
     Fast,
+    /// Each node by itself, row-major. It is slow, and serves to check what is not.
     Plain,
 }
 

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::Observer;
 use super::step::Step;
 use crate::tensor::Tensor;
 
@@ -29,8 +30,8 @@ pub struct Profile {
     positions: FxHashMap<*const Step, usize>,
 }
 
-impl Profile {
-    pub(super) fn add(&mut self, step: &Step, results: &[Tensor], milliseconds: f64) {
+impl Observer for Profile {
+    fn add(&mut self, step: &Step, results: &[Tensor], milliseconds: f64) {
         let position = *self.positions.entry(step).or_insert(self.steps.len());
         if position == self.steps.len() {
             self.steps.push(StepProfile {

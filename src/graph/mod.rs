@@ -116,7 +116,7 @@ impl Body {
         self.outputs.iter().for_each(|&output| visit(output));
     }
 
-    pub fn for_each_node(&self, visit: &mut dyn FnMut(&Node)) {
+    pub fn for_each_node<'a>(&'a self, visit: &mut dyn FnMut(&'a Node)) {
         for node in &self.nodes {
             visit(node);
             node.bodies.iter().for_each(|body| body.for_each_node(visit));

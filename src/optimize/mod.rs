@@ -4,8 +4,10 @@ mod batch_norm;
 mod dead;
 mod layer_norm;
 mod narrow;
+mod shrink;
 
 pub use self::dead::remove_dead_nodes;
+pub use self::shrink::{Savings, WeightType, shrink};
 use crate::error::Result;
 use crate::graph::Graph;
 use crate::host::Host;

@@ -71,6 +71,7 @@ fn change_kind(from: DType, to: DType, words: &mut [u64]) {
 
 fn convert(from: DType, source: &[u8], to: DType, target: &mut [u8]) {
     match (from, to) {
+        _ if from == to => return target.copy_from_slice(source),
         (F16, F32) => return map(source, target, f16::to_f32),
         (BF16, F32) => return map(source, target, bf16::to_f32),
         (F32, F16) => return map(source, target, f16::from_f32),
@@ -100,6 +101,12 @@ impl Tensor {
     pub fn to_i64s(&self) -> Vec<i64> {
         let mut values = vec![0; self.len()];
         convert(self.dtype, self.bytes(), I64, cast_slice_mut(&mut values));
+        values
+    }
+
+    pub fn to_f32s(&self) -> Vec<f32> {
+        let mut values = vec![0.0; self.len()];
+        convert(self.dtype, self.bytes(), F32, cast_slice_mut(&mut values));
         values
     }
 

@@ -4,6 +4,7 @@ mod cast;
 mod dtype;
 mod inflate;
 mod scattered;
+mod shrink;
 mod stored;
 mod strided;
 mod weight;
@@ -15,6 +16,7 @@ use std::rc::Rc;
 use bytemuck::Pod;
 
 pub use self::dtype::DType;
+pub use self::shrink::{Channels, Shrinking};
 pub use self::stored::{Origin, Start, Stored};
 pub use self::strided::{Walk, contiguous_strides};
 pub use self::weight::{Constant, Weight};

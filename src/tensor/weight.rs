@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::scattered::{Part, View, span};
 use super::stored::{PIECE_BYTES, Reader};
-use super::{DType, Stored, Tensor, byte_size};
+use super::{Channels, DType, Shrinking, Stored, Tensor, byte_size};
 use crate::buffer::Buffer;
 use crate::error::{Result, ensure, error};
 use crate::host::Host;
@@ -13,6 +13,7 @@ use crate::host::Host;
 #[derive(Clone)]
 pub struct Weight {
     stored: Rc<Stored>,
+    /// As it is stored.
     dtype: DType,
     dims: Vec<usize>,
     /// In elements, as is `offset`.
@@ -20,6 +21,8 @@ pub struct Weight {
     offset: u64,
     /// One factor for each index of the first axis.
     row_factors: Option<Rc<[f32]>>,
+    /// Comes after the factors.
+    shrinking: Option<Shrinking>,
 }
 
 /// What tells whether two weights are one view of one storage, as tied weights are.
@@ -29,7 +32,7 @@ pub struct Identity(*const Stored, DType, Vec<usize>, Vec<u64>, u64, Option<*con
 impl Weight {
     pub fn new(stored: Rc<Stored>, dtype: DType, dims: Vec<usize>, strides: Vec<u64>, offset: u64) -> Result<Self> {
         super::check_rank(dims.len())?;
-        let weight = Weight { stored, dtype, dims, strides, offset, row_factors: None };
+        let weight = Weight { stored, dtype, dims, strides, offset, row_factors: None, shrinking: None };
         let end = offset.saturating_add(weight.span()).saturating_mul(dtype.size() as u64);
         let fits = weight.dims.len() == weight.strides.len() && (weight.span() == 0 || end <= weight.stored.len);
         let (Stored { label, len, .. }, dims) = (&*weight.stored, &weight.dims);
@@ -43,7 +46,7 @@ impl Weight {
     }
 
     pub fn dtype(&self) -> DType {
-        self.dtype
+        self.shrinking.as_ref().map_or(self.dtype, Shrinking::dtype)
     }
 
     pub fn dims(&self) -> &[usize] {
@@ -51,7 +54,7 @@ impl Weight {
     }
 
     pub fn byte_size(&self) -> u64 {
-        byte_size(self.dtype, &self.dims)
+        byte_size(self.dtype(), &self.dims)
     }
 
     pub fn is_external(&self) -> bool {
@@ -60,7 +63,7 @@ impl Weight {
 
     pub fn identity(&self) -> Identity {
         let factors = self.row_factors.as_ref().map(|factors| factors.as_ptr());
-        Identity(Rc::as_ptr(&self.stored), self.dtype, self.dims.clone(), self.strides.clone(), self.offset, factors)
+        Identity(Rc::as_ptr(&self.stored), self.dtype(), self.dims.clone(), self.strides.clone(), self.offset, factors)
     }
 
     fn span(&self) -> u64 {
@@ -84,7 +87,7 @@ impl Weight {
             while let Some(band) = view.next_band(host, &mut pending).await? {
                 for bytes in band.bytes().chunks(PIECE_BYTES as usize) {
                     let piece = Tensor::new(self.dtype, vec![bytes.len() / size as usize], Buffer::copy_of(bytes))?;
-                    take(self.scaled(piece, done)?).await;
+                    take(self.changed(piece, done)?).await;
                     done += bytes.len() as u64 / size;
                 }
             }
@@ -95,15 +98,19 @@ impl Weight {
         while done < self.span() {
             let count = (PIECE_BYTES / size).min(self.span() - done);
             let piece = Tensor::new(self.dtype, vec![count as usize], reader.next(host, count * size).await?)?;
-            take(self.scaled(piece, done)?).await;
+            take(self.changed(piece, done)?).await;
             done += count;
         }
         reader.finish(host).await
     }
 
-    fn scaled(&self, piece: Tensor, first: u64) -> Result<Tensor> {
-        match &self.row_factors {
-            Some(factors) => scale_rows(piece, first, self.byte_size() / self.dtype.size() as u64, factors),
+    /// `piece` starts at element `first`.
+    fn changed(&self, mut piece: Tensor, first: u64) -> Result<Tensor> {
+        if let Some(factors) = &self.row_factors {
+            piece = Channels::along(&self.dims, 0).scale(piece, first, factors)?.cast(self.dtype)?;
+        }
+        match &self.shrinking {
+            Some(shrinking) => shrinking.apply(piece, first),
             None => Ok(piece),
         }
     }
@@ -111,21 +118,6 @@ impl Weight {
 
 fn dense_strides(dims: &[usize]) -> Vec<u64> {
     (1..=dims.len()).map(|inner| byte_size(DType::U8, &dims[inner..])).collect()
-}
-
-/// `piece` starts at element `first` of a tensor of `total` elements.
-fn scale_rows(piece: Tensor, first: u64, total: u64, factors: &[f32]) -> Result<Tensor> {
-    let dtype = piece.dtype();
-    let mut wide = if dtype == DType::F32 { piece } else { piece.cast(DType::F32)? };
-    let row_length = total / factors.len() as u64;
-    let (mut rest, mut position) = (wide.as_mut_slice::<f32>(), first);
-    while !rest.is_empty() {
-        let (row, others) = rest.split_at_mut((row_length - position % row_length).min(rest.len() as u64) as usize);
-        let factor = factors[(position / row_length) as usize];
-        row.iter_mut().for_each(|value| *value *= factor);
-        (rest, position) = (others, position + row.len() as u64);
-    }
-    wide.cast(dtype)
 }
 
 /// A value that is known before the model runs.
@@ -139,7 +131,7 @@ impl Constant {
     pub fn dtype(&self) -> DType {
         match self {
             Constant::Loaded(tensor) => tensor.dtype(),
-            Constant::Lazy(weight) => weight.dtype,
+            Constant::Lazy(weight) => weight.dtype(),
         }
     }
 
@@ -169,13 +161,24 @@ impl Constant {
         }
         match self {
             Constant::Loaded(tensor) => {
-                scale_rows(tensor.clone(), 0, tensor.len() as u64, factors).ok().map(Constant::Loaded)
+                let scaled = Channels::along(tensor.dims(), 0).scale(tensor.clone(), 0, factors);
+                scaled.and_then(|scaled| scaled.cast(tensor.dtype())).ok().map(Constant::Loaded)
             }
-            Constant::Lazy(weight) if weight.row_factors.is_none() => {
+            Constant::Lazy(weight) if weight.row_factors.is_none() && weight.shrinking.is_none() => {
                 Some(Constant::Lazy(Rc::new(Weight { row_factors: Some(factors.into()), ..Weight::clone(weight) })))
             }
             Constant::Lazy(_) => None,
         }
+    }
+
+    /// The constant must be a float one that is not shrunk already.
+    pub fn shrunk(&self, shrinking: Shrinking) -> Result<Constant> {
+        Ok(match self {
+            Constant::Loaded(tensor) => Constant::Loaded(shrinking.apply(tensor.clone(), 0)?),
+            Constant::Lazy(weight) => {
+                Constant::Lazy(Rc::new(Weight { shrinking: Some(shrinking), ..Weight::clone(weight) }))
+            }
+        })
     }
 
     /// Hands the values to `take` in row-major order, in pieces of any shape.

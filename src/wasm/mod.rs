@@ -10,7 +10,7 @@ use wasm_bindgen::prelude::*;
 
 use self::job::Job;
 use self::tensor::{Feeds, tensors_to_js};
-use crate::api::{self, InspectOptions, ReadOptions, WeightSelection, WriteOptions};
+use crate::api::{self, InspectOptions, LoadOptions, ReadOptions, WeightSelection, WriteOptions};
 use crate::error::{Result, error};
 use crate::host::Environment;
 
@@ -104,9 +104,10 @@ pub struct Session(api::Session);
 
 #[wasm_bindgen]
 impl Session {
-    pub fn create(input: Ts<Input>) -> Job {
-        let start = |input: Input| api::Session::create(input.environment(), input.options);
-        Job::new(from_js(input, "options").map(start), |session| Ok(Session(session).into()))
+    pub fn create(input: Ts<Input>, load: Ts<LoadOptions>) -> Job {
+        let start =
+            |input: Input| Ok(api::Session::create_as(input.environment(), input.options, from_js(load, "options")?));
+        Job::new(from_js(input, "options").and_then(start), |session| Ok(Session(session).into()))
     }
 
     /// The inputs that a run needs, and the outputs.
@@ -123,6 +124,13 @@ impl Session {
     pub fn profile(&self, feeds: Ts<Feeds>) -> Job {
         let feeds = from_js(feeds, "inputs").and_then(Feeds::into_tensors);
         Job::new(feeds.map(|feeds| self.0.profile(feeds)), |steps| to_js(&steps))
+    }
+
+    pub fn trace(&self, feeds: Ts<Feeds>) -> Job {
+        let feeds = from_js(feeds, "inputs").and_then(Feeds::into_tensors);
+        Job::new(feeds.map(|feeds| self.0.trace(feeds)), |(outputs, values)| {
+            Ok(js_sys::Array::of2(&tensors_to_js(outputs)?, &to_js(&values)?).into())
+        })
     }
 
     pub fn run(&self, feeds: Ts<Feeds>) -> Job {

@@ -168,3 +168,28 @@ test('the tabs follow the arrow keys, and the theme follows the system until one
   await page.getByRole('tablist').waitFor();
   assert.equal(await background(), 'rgb(247, 245, 242)');
 });
+
+test('weights are shrunk, and the file is verified with and without outputs of PyTorch', async (t) => {
+  const [page, folder] = [await openPage(t), join(fixtures, 'shrinking')];
+  await pick(page, join(folder, 'mixed.pt2'));
+  await downloadButton(page).waitFor();
+  const panel = await openTab(page, 'Convert');
+  await panel.getByRole('button', { name: 'int8' }).click();
+  await panel.getByText('This saves').waitFor();
+  const { onnx, report } = await convert(join(folder, 'mixed.pt2'), { weights: 'int8' });
+  assert.ok((await textOf(panel, 'Smaller weights')).includes(report.weights.errors[0].cosine.toFixed(5)));
+  const { name, bytes } = await downloadBy(downloadButton(page));
+  assert.deepEqual([name, bytes], ['mixed.int8.onnx', Buffer.from(await onnx.arrayBuffer())]);
+
+  const card = region(panel, 'Verify');
+  const verdict = async () => {
+    await card.locator('.notice').waitFor({ state: 'detached' });
+    await card.getByRole('button', { name: 'Verify the file' }).click();
+    return card.locator('.notice').innerText();
+  };
+  assert.match(await verdict(), /^Match.*plain, unoptimised lowering/s);
+  await card.getByLabel("of PyTorch's outputs").setInputFiles(join(folder, 'other.npz'));
+  assert.match(await verdict(), /^Mismatch.*differs, in "scores"/s);
+  await card.getByLabel('of Inputs').setInputFiles(join(folder, 'other.npz'));
+  assert.match(await verdict(), /^Match.*the expected outputs/s);
+});

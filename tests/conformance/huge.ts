@@ -1,14 +1,12 @@
 // Models beyond the limits of protobuf and of wasm's memory.
 
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { InferenceSession } from 'lowtorch';
 import { chromium } from 'playwright-core';
 import { buildPage } from '../../scripts/build/page.ts';
 import { setUpBrowser } from '../../scripts/setup/browser.ts';
-import { setUpOracle } from '../../scripts/setup/python.ts';
 import { root } from '../../scripts/setup/shell.ts';
 import { assertMatches } from '../support/cases.ts';
 import { launch } from '../support/chromium.ts';
@@ -16,13 +14,13 @@ import { temporaryFolder } from '../support/fixtures.ts';
 import { convertOnCommandLine, generatedModel } from '../support/generated-models.ts';
 import { refused } from '../support/refusals.ts';
 import { serve } from '../support/server.ts';
+import { runInOnnxruntime } from './onnxruntime.ts';
 
 const MAX_PEAK_MEGABYTES = 400;
 
 function compareInOnnxruntime(onnx: string, model: string): string {
   const recorded = model.replace(/pt2$/, 'json');
-  const args = ['-m', 'conformance.run_onnx', onnx, recorded];
-  const [outputs] = JSON.parse(execFileSync(setUpOracle(), args, { cwd: join(root, 'tests'), encoding: 'utf8' }));
+  const [outputs] = runInOnnxruntime(onnx, [recorded]);
   const share = assertMatches(outputs, JSON.parse(readFileSync(recorded, 'utf8')).outputs);
   return `matches in onnxruntime, at ${(100 * share).toFixed(1)}% of the tolerance`;
 }

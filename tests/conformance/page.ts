@@ -1,24 +1,17 @@
 // Real models on real inputs, through the built page in Chromium.
 
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Page } from 'playwright-core';
 import { buildPage } from '../../scripts/build/page.ts';
 import { ISOLATION_HEADERS } from '../../scripts/isolation.ts';
-import { setUpOracle, setUpWheels } from '../../scripts/setup/python.ts';
-import { root, run as runProgram } from '../../scripts/setup/shell.ts';
+import { root } from '../../scripts/setup/shell.ts';
 import { assertMatches, recordOf } from '../support/cases.ts';
 import { launch } from '../support/chromium.ts';
 import { exportModels, modelsFolder, sourceOf } from '../support/models.ts';
 import { serveWith } from '../support/server.ts';
 import { chooseFile, give, inputCard, openToTry, rankingOf, runAndSave } from '../support/try.ts';
-
-const SENTENCE = 'Zoë’s unflappable tabby naps in the café, 42 times a day!';
-/** "Chelsea" by Stefan van der Walt, CC0, which scikit-image ships. */
-const PHOTOGRAPH = 'skimage/data/chelsea.png';
-const folder = join(root, 'target/page-cases');
-const recorded = (name: string) => JSON.parse(readFileSync(join(folder, `${name}.json`), 'utf8'));
+import { folder, recorded, recordRealInputs, SENTENCE } from './real-inputs.ts';
 
 async function compareRun(page: Page, model: string): Promise<string> {
   const outputs = await runAndSave(page);
@@ -50,10 +43,7 @@ export async function run(filters: string[]): Promise<number> {
   const checks = Object.entries(CHECKS).filter(([name]) => isKept(name));
   if (checks.length === 0) throw new Error(`no model matches. The page suite has ${Object.keys(CHECKS).join(', ')}.`);
   exportModels(Object.keys(CHECKS), { peer: false });
-  const photograph = join(setUpWheels(), PHOTOGRAPH);
-  runProgram(setUpOracle(), ['-m', 'conformance.page_cases', folder, photograph, SENTENCE], {
-    cwd: join(root, 'tests'),
-  });
+  const photograph = recordRealInputs();
   await buildPage();
   const server = await serveWith(ISOLATION_HEADERS, [join(root, 'www/dist')]);
   const browser = await launch();

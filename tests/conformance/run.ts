@@ -10,6 +10,7 @@ const SUITES: Record<string, () => Promise<{ run(filters: string[], options: Ope
   operators: () => import('./operators.ts'),
   onnx: () => import('./node-tests.ts'),
   huge: () => import('./huge.ts'),
+  shrinking: () => import('./shrinking.ts'),
   page: () => import('./page.ts'),
   install: () => import('./install.ts'),
 };

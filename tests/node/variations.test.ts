@@ -17,6 +17,8 @@ const onnxOf = async (source: Source) => Buffer.from(await (await convert(source
 
 async function resultsOf(source: Source) {
   const { size: _, ...info } = await inspect(source);
+  // A node's arguments are shown as the file has them, so its device is meant to differ.
+  for (const node of info.graph.nodes) node.attributes = node.attributes.filter(({ name }) => name !== 'device');
   const session = await InferenceSession.create(source, { threads: 1 });
   const examples = await session.exampleInputs();
   const outputs = await session.run(examples);

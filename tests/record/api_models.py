@@ -96,7 +96,7 @@ DEMANDING = {
             on = Identity(go) b = Neg(a)
         }>
     }""",
-    "filling": "(int64[1] size) => (float y) { all = ConstantOfShape(size) up = Exp(all) y = ReduceSum<keepdims=0>(up) }",
+    "filling": "(int64[1] size) => (float y) { a = ConstantOfShape(size) b = Exp(a) y = ReduceSum<keepdims=0>(b) }",
     "vast": "(int64[1] at) => (float[1, 50000] y) { y = Gather(table, at) }",
 }
 

@@ -15,5 +15,6 @@ export const platform: Platform = {
   open: openUrl,
   openBeside: (model, parts, opening) => openUrl(urlBeside(model, parts), opening),
   openBlob: blobReader,
+  readAll: async (file) => new Uint8Array(await (file as Blob).arrayBuffer()),
   maxBlobBytes: Number.POSITIVE_INFINITY,
 };

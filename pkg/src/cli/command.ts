@@ -1,4 +1,4 @@
-import type { ModelOptions } from '../index.ts';
+import type { ConvertOptions, ModelOptions } from '../index.ts';
 
 export interface Flag {
   short?: string;
@@ -14,6 +14,8 @@ export interface Outcome {
   /** A `Tensor` in it is printed as the list of its values. */
   data: unknown;
   lines: string[];
+  /** It is printed all the same, and the exit status is 1. */
+  hasFailed?: boolean;
 }
 
 export interface Command {
@@ -47,4 +49,9 @@ export function wholeNumber(flag: string, text: string | undefined, example: num
   if (!/^\d{1,9}$/.test(text))
     throw new UsageError(`--${flag} takes a whole number, such as ${example}, but got "${text}".`);
   return Number(text);
+}
+
+export function weightType(text: string | undefined): ConvertOptions['weights'] {
+  if (text === undefined || text === 'float16' || text === 'int8') return text;
+  throw new UsageError(`--weights takes float16 or int8, but got "${text}".`);
 }

@@ -1,9 +1,9 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { convertToStream, inspect } from '../index.ts';
-import { type Command, MODEL_FLAGS, UsageError, wholeNumber } from './command.ts';
+import { convertToStream, inspect, type Report } from '../index.ts';
+import { type Command, MODEL_FLAGS, UsageError, weightType, wholeNumber } from './command.ts';
 import { checkOutput, discardOnSignal, OutputFile } from './output-file.ts';
-import { table, valueRow } from './terminal.ts';
+import { errorRows, table, valueRow } from './terminal.ts';
 
 /** Those in which an ONNX model keeps its weights. A pipe can be read only once, and has nothing beside it. */
 async function filesBeside(model: string): Promise<string[]> {
@@ -14,12 +14,22 @@ async function filesBeside(model: string): Promise<string[]> {
 
 const megabytes = (bytes: number) => (bytes < 1e4 ? `${bytes} bytes` : `${Number((bytes / 1e6).toPrecision(3))} MB`);
 
+function savingLines({ weights }: Report): string[] {
+  if (!weights) return [];
+  return [
+    `Stored ${weights.count} weights as ${weights.type}, which saves ${megabytes(weights.savedBytes)}`,
+    ...weights.kept.map((name) => `  ${name} stays as it is, since its values do not fit`),
+    ...(weights.errors ? ['Errors on the example inputs', ...errorRows(weights.errors)] : []),
+  ];
+}
+
 export const convertCommand: Command = {
   about: 'Convert a model to ONNX',
   takesModel: true,
   flags: {
     output: { short: 'o', value: 'OUT.onnx', about: 'The file to write (required)' },
     opset: { value: 'N', about: 'The ONNX opset (default: 18)' },
+    weights: { value: 'TYPE', about: 'float16 or int8: store the weights in a half or a quarter of the room' },
     'use-external-data': { about: 'Put the weights into a second file even if they fit in one' },
     'external-data-name': { value: 'NAME', about: 'That file, beside the output (default: OUT.onnx.data)' },
     ...MODEL_FLAGS,
@@ -40,7 +50,13 @@ export const convertCommand: Command = {
       const report = await convertToStream(
         model,
         { onnx: onnx.stream, externalData: weights.stream },
-        { ...options, opset, useExternalData: Boolean(flags['use-external-data']), externalDataName },
+        {
+          ...options,
+          opset,
+          weights: weightType(flags.weights),
+          useExternalData: Boolean(flags['use-external-data']),
+          externalDataName,
+        },
       );
       weights.commit();
       onnx.commit();
@@ -51,6 +67,7 @@ export const convertCommand: Command = {
         ...table(report.inputs.map(valueRow)),
         'Outputs',
         ...table(report.outputs.map(valueRow)),
+        ...savingLines(report),
         ...report.warnings.map((warning) => `Warning: ${warning}`),
       ];
       return { data: report, lines };

@@ -1,15 +1,8 @@
 // Arrays in JSON, as Python's json.dump, `lowtorch run --json` and people write them.
 
 import { describe, invalid, reasonOf } from '../error.ts';
+import type { GivenArray } from '../numpy/feeds.ts';
 import { Tensor, type TensorType } from '../tensor.ts';
-
-export interface GivenArray {
-  /** The input that it is for. Without one, it goes by position. */
-  name?: string;
-  tensor: Tensor;
-  /** The type that the file asks for. Plain lists state none. */
-  statedType?: TensorType;
-}
 
 type Element = boolean | number | bigint;
 

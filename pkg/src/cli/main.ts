@@ -10,10 +10,12 @@ import { jsonPieces } from './json-output.ts';
 import { opsCommand } from './ops.ts';
 import { runCommand } from './run.ts';
 import { clearProgress, printable, showProgress, table, toJson } from './terminal.ts';
+import { verifyCommand } from './verify.ts';
 
 const COMMANDS = new Map<string, Command>([
   ['convert', convertCommand],
   ['run', runCommand],
+  ['verify', verifyCommand],
   ['inspect', inspectCommand],
   ['ops', opsCommand],
 ]);
@@ -32,7 +34,7 @@ function overview(): string[] {
     ...table([...COMMANDS].map(([name, { takesModel, about }]) => [takesModel ? `${name} MODEL` : name, about])),
     '',
     'MODEL is a path or a URL. "lowtorch COMMAND --help" lists the options, and "lowtorch --version" the version.',
-    'Exit status: 0 for success, 1 for a refused model, 2 for wrong usage.',
+    'Exit status: 0 for success, 1 for a refused model or a mismatch, 2 for wrong usage.',
   ];
 }
 
@@ -69,12 +71,18 @@ async function execute([name, ...args]: string[]): Promise<Iterable<string>> {
   if (wantsHelp) return [help(name, command).join('\n')];
   const [model, extra] = command.takesModel ? positionals : ['', ...positionals];
   if (model === undefined) throw new UsageError(`${name} needs a MODEL: a path or a URL.`);
-  if (extra !== undefined) throw new UsageError(`${name} did not expect the argument "${extra}".`);
+  if (extra !== undefined)
+    throw new UsageError(
+      `${name} did not expect the argument "${extra}".${name === 'verify' ? ' Give the converted file as --onnx FILE.' : ''}`,
+    );
 
   const given = flags as Record<string, string | undefined>;
   const inputs = (input as string[] | undefined)?.map(parseInput);
   const options = { inputs, method: given.method, externalData: given['external-data'], onProgress: showProgress };
-  const { data, lines } = await command.execute(model, options, given, feed as string[]).finally(clearProgress);
+  const { data, lines, hasFailed } = await command
+    .execute(model, options, given, feed as string[])
+    .finally(clearProgress);
+  if (hasFailed) process.exitCode = 1;
   return json ? jsonPieces(data) : [lines.map(printable).join('\n')];
 }
 

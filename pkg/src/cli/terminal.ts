@@ -1,4 +1,4 @@
-import type { Progress } from '../index.ts';
+import type { OutputError, Progress } from '../index.ts';
 
 /** Control characters, and the marks that reorder text. */
 const UNSAFE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
@@ -29,6 +29,17 @@ export function table(rows: string[][]): string[] {
 
 export function valueRow({ name, type, dims }: { name: string; type: string; dims: readonly unknown[] }): string[] {
   return [name, `${type}[${dims.join(', ')}]`];
+}
+
+export function errorRows(errors: (OutputError & { matches?: boolean })[]): string[] {
+  const row = ({ name, maxError, relativeError, cosine, matches }: (typeof errors)[number]) => [
+    name,
+    `largest error ${maxError.toPrecision(2)}`,
+    `relative ${relativeError.toPrecision(2)}`,
+    `cosine ${cosine.toFixed(6)}`,
+    matches === false ? 'MISMATCH' : '',
+  ];
+  return table(errors.map(row));
 }
 
 export function clearProgress(): void {

@@ -149,7 +149,7 @@ export class LocalEngine implements Engine {
       case 'operators':
         return () => bindings.operators();
       case 'load':
-        return () => bindings.Session.create(task.input);
+        return () => bindings.Session.create(task.input, task.load);
     }
     const session = this.#slots.get(task.session)?.session;
     if (!session) throw lost();

@@ -5,11 +5,13 @@ import type {
   File,
   Input,
   InspectOptions,
+  LoadOptions,
   ModelInfo,
   Progress,
   RawTensor,
   Report,
   StepProfile,
+  Traced,
   ValueInfo,
   WeightSelection,
   WeightStatistics,
@@ -23,10 +25,11 @@ export type Task =
   | { kind: 'operators' }
   /** Only loads the wasm. */
   | { kind: 'prepare' }
-  | { kind: 'load'; input: Input; threads: number | undefined }
+  | { kind: 'load'; input: Input; load: LoadOptions; threads: number | undefined }
   | { kind: 'example'; session: number }
   | { kind: 'run'; session: number; feeds: Feeds }
-  | { kind: 'profile'; session: number; feeds: Feeds };
+  | { kind: 'profile'; session: number; feeds: Feeds }
+  | { kind: 'trace'; session: number; feeds: Feeds };
 
 export interface SessionHandle {
   /** A session keeps the id of the job that loaded it. */
@@ -46,6 +49,7 @@ export interface Results {
   example: RawTensor[];
   run: RawTensor[];
   profile: StepProfile[];
+  trace: [RawTensor[], Traced[]];
 }
 
 export type Request =

@@ -1,4 +1,5 @@
 import { readSync } from 'node:fs';
+import { BlobReads } from '../engine/blob-reads.ts';
 import type { OpenFile, Reads } from '../engine/protocol.ts';
 import { invalid, reasonOf } from '../error.ts';
 
@@ -6,7 +7,7 @@ export const unreadable = (path: string | URL, cause: unknown) =>
   invalid(`could not read ${path}: ${reasonOf(cause)}. Check the path.`, { cause });
 
 /** Reads of a few megabytes take less time than a trip to Node's thread pool and back. */
-export function descriptorReads({ descriptor, size, path }: OpenFile): Reads {
+function descriptorReads({ descriptor, size, path }: OpenFile): Reads {
   // Reused, since fresh memory costs a page fault for every 4 kB.
   let scratch = new Uint8Array();
   async function read(offset: number, length: number): Promise<Uint8Array[]> {
@@ -23,3 +24,5 @@ export function descriptorReads({ descriptor, size, path }: OpenFile): Reads {
   }
   return { size, read };
 }
+
+export const readsOf = (file: Blob | OpenFile) => (file instanceof Blob ? new BlobReads(file) : descriptorReads(file));

@@ -1,9 +1,11 @@
 import { constants } from 'node:buffer';
 import { BlobReads } from '../engine/blob-reads.ts';
+import { fill } from '../engine/windowed-reads.ts';
 import { WorkerEngine } from '../engine/worker-engine.ts';
 import { openUrl, urlBeside } from '../http/open.ts';
 import type { Platform } from '../platform.ts';
 import type { Reader } from '../source.ts';
+import { readsOf } from './descriptor-reads.ts';
 import { fileBeside, fileReader } from './file.ts';
 import { workerAt } from './link.ts';
 import { spillToFile } from './spill.ts';
@@ -30,6 +32,7 @@ export const platform: Platform = {
     ADVICE,
   ),
   openBlob,
+  readAll: async (file) => fill(new Uint8Array(file.size), await readsOf(file).read(0, file.size)),
   maxBlobBytes: constants.MAX_LENGTH,
   open: (location, opening) =>
     isRemote(location) ? openUrl(location, opening, spillToFile) : fileReader(pathOf(location)),

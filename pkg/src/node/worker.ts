@@ -4,16 +4,15 @@ import { readFile } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { setImmediate } from 'node:timers/promises';
 import { parentPort } from 'node:worker_threads';
-import { BlobReads } from '../engine/blob-reads.ts';
 import type { Runtime } from '../engine/engine.ts';
 import { service } from '../engine/service.ts';
-import { descriptorReads } from './descriptor-reads.ts';
+import { readsOf } from './descriptor-reads.ts';
 import { workerAt } from './link.ts';
 
 const runtime: Runtime = {
   load: async (url) => WebAssembly.compile(await readFile(url)),
   nextTask: setImmediate,
-  readsOf: (file) => (file instanceof Blob ? new BlobReads(file) : descriptorReads(file)),
+  readsOf,
   cores: availableParallelism(),
   startWorker: workerAt(() => new URL(import.meta.url)),
 };

@@ -11,7 +11,7 @@ use std::ops::Range;
 use self::program::Program;
 use crate::api::{ReadOptions, Session};
 use crate::error::Result;
-use crate::exec::Plan;
+use crate::exec::{Plan, Style};
 use crate::graph::Graph;
 use crate::host::{Host, Job, MemoryFiles};
 use crate::onnx::{self, ExternalData};
@@ -36,7 +36,7 @@ fn outputs(program: &Program, is_optimised: bool) -> Result<Vec<Vec<Tensor>>> {
     let work = async move |host: &Host| {
         let mut plan = match is_optimised {
             true => Plan::new(host, optimize(host, graph).await?).await?,
-            false => Plan::plain(host, &graph).await?,
+            false => Plan::in_style(host, graph, Style::Plain).await?,
         };
         let mut outputs = Vec::new();
         for inputs in runs {

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use self::nodes::{Scope, is_standard, module_of, origin_of};
 use super::outline::Describer;
 use super::skeleton::{self, SMALL_BYTES};
+use super::write::Encoder;
 use super::{proto, tensor::dtype_of};
 use crate::build::{Builder, Item, Val};
 use crate::error::{Result, bail, ensure};
@@ -58,6 +59,22 @@ impl Model {
         }
         let model = Model { proto, graph, initializers, functions, external_files };
         model.check_size().map(|()| model)
+    }
+
+    /// What reading would give if `graph` were written. It must be retargeted to `opset`.
+    pub fn as_written(graph: &Graph, opset: i64) -> Result<Model> {
+        let mut encoder = Encoder::new(graph, opset);
+        let mut main = encoder.main_graph()?;
+        let named = |(name, _): &(String, Constant)| proto::Tensor { name: name.clone(), ..Default::default() };
+        main.initializer = encoder.initializers.iter().map(named).collect();
+        let opset_import = vec![proto::OperatorSet { domain: None, version: opset }];
+        Ok(Model {
+            proto: proto::Model { opset_import, ..Default::default() },
+            graph: main,
+            initializers: encoder.initializers.into_iter().collect(),
+            functions: FxHashMap::default(),
+            external_files: BTreeSet::new(),
+        })
     }
 
     pub fn producer(&self) -> String {

@@ -7,8 +7,10 @@ import type { OpenModel } from '../ui/model.ts';
 import { Downloads } from './Downloads.tsx';
 import { InputEditor } from './InputEditor.tsx';
 import { Opsets } from './Opsets.tsx';
+import { Shrink } from './Shrink.tsx';
 import { Snippet } from './Snippet.tsx';
 import { outputNames, type Settings } from './settings.ts';
+import { Verify } from './Verify.tsx';
 import './convert.css';
 
 interface Props {
@@ -64,9 +66,17 @@ export function Convert({ original, model, settings, conversion, onSettings, onM
       />
       <div class="columns">
         <InputEditor original={original} onChange={onModel} />
-        <Snippet model={model} settings={settings} />
+        <Shrink
+          value={settings.weights}
+          report={conversion?.report}
+          onChange={(weights) => onSettings({ ...settings, weights })}
+        />
       </div>
       {conversion && <Result model={model} settings={settings} conversion={conversion} />}
+      <div class="columns">
+        <Verify model={model} conversion={conversion} />
+        <Snippet model={model} settings={settings} />
+      </div>
       {conversion && <Operators title="Operators after conversion" operators={conversion.report.operators} />}
     </>
   );

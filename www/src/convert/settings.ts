@@ -2,13 +2,15 @@ import type { ConvertOptions } from 'lowtorch';
 import { type OpenModel, stemOf } from '../ui/model.ts';
 
 /** What the user chose, beyond how the model is read. */
-export type Settings = Required<Pick<ConvertOptions, 'opset'>>;
+export type Settings = { opset: number; weights?: ConvertOptions['weights'] };
 
 export const DEFAULT_SETTINGS: Settings = { opset: 18 };
 
 /** An ONNX file's own name stays free for it, in the folder that it came from. */
-export function outputNames(model: OpenModel, { opset }: Settings): { onnx: string; externalData: string } {
-  const onnx = `${stemOf(model)}${model.info.format === 'onnx' ? `.opset${opset}` : ''}.onnx`;
+export function outputNames(model: OpenModel, { opset, weights }: Settings): { onnx: string; externalData: string } {
+  const onnx = [stemOf(model), model.info.format === 'onnx' && `opset${opset}`, weights, 'onnx']
+    .filter(Boolean)
+    .join('.');
   return { onnx, externalData: `${onnx}.data` };
 }
 

@@ -1,6 +1,6 @@
 import { cast, type ValueInfo } from 'lowtorch';
 import { readNpy, readNpz } from 'lowtorch/numpy';
-import { fittedDims, lostValue } from '../../../../pkg/src/fit.ts';
+import { fittedDims, lostValue } from '../../../../pkg/src/numpy/fit.ts';
 import { formatShape } from '../../ui/format.ts';
 import type { Prepared } from '../inputs/choice.ts';
 import type { PlainTensor } from '../tensors.ts';

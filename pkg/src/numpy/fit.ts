@@ -1,6 +1,6 @@
 // How a user's array is fitted to an input. The command line and the page share these rules.
 
-import type { TensorType } from './tensor.ts';
+import type { TensorType } from '../tensor.ts';
 
 /** The sizes, with leading axes of 1 added or dropped, if they then are those that are wanted. */
 export function fittedDims(

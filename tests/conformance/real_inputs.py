@@ -1,4 +1,4 @@
-"""Writes what the page suite needs: labels, a tokenizer, and PyTorch's results for a photograph and a sentence."""
+"""Writes labels, a tokenizer, and PyTorch's results for a photograph and a sentence."""
 
 import argparse
 import json
@@ -29,15 +29,16 @@ def main() -> None:
     labels = weights.meta["categories"]
     (folder / "labels.txt").write_text("\n".join(labels) + "\n")
     pixels = weights.transforms()(Image.open(options.photograph).convert("RGB"))[None]
-    logits = load(MODELS["resnet18"]).model.eval()(pixels)
-    (folder / "resnet18.json").write_text(case_json({}, named_outputs(logits)))
+    for name in ["resnet50", "resnet18"]:
+        logits = load(MODELS[name]).model.eval()(pixels)
+        (folder / f"{name}.json").write_text(case_json({"x": pixels}, named_outputs(logits)))
     (folder / "subject.json").write_text(json.dumps(labels[logits.argmax()]))
 
     name = MODELS["minilm"]["id"]
     shutil.copyfile(hf_hub_download(name, "tokenizer.json"), folder / "tokenizer.json")
     tokens = AutoTokenizer.from_pretrained(name)(options.sentence, return_tensors="pt", return_token_type_ids=False)
     embedded = load(MODELS["minilm"]).model.eval()(**tokens)
-    (folder / "minilm.json").write_text(case_json({}, named_outputs(embedded)))
+    (folder / "minilm.json").write_text(case_json(dict(tokens), named_outputs(embedded)))
 
 
 if __name__ == "__main__":

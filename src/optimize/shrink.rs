@@ -1,0 +1,196 @@
+//! Stores weights in fewer bits. Nodes in front of the graph widen them again, so that all else stays as it is.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::graph::{Attrs, Fact, Family, Graph, Node, Op, Value, ValueId, attrs, infer::transpose_order};
+use crate::host::{Host, Stage};
+use crate::tensor::{Channels, Constant, DType, Shrinking, Tensor};
+
+/// A smaller weight saves less than its nodes take.
+const MIN_ELEMENTS: u64 = 256;
+/// Shorter channels, such as those of a depthwise filter, save little and suffer most.
+const MIN_CHANNEL_ELEMENTS: u64 = 16;
+const LARGEST_STEP: f32 = 127.0;
+/// From which DequantizeLinear takes a scale for each channel.
+const PER_CHANNEL_OPSET: i64 = 13;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "lowercase")]
+pub enum WeightType {
+    Float16,
+    Int8,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct Savings {
+    /// How many weights are stored in the smaller type.
+    pub count: u32,
+    /// By how much that made their data smaller.
+    pub saved_bytes: u64,
+    /// The weights that stay as they are, since their values do not fit the type.
+    pub kept: Vec<String>,
+}
+
+/// `graph` must be retargeted to `opset`, and stays so.
+pub async fn shrink(host: &Host, graph: &mut Graph, kind: WeightType, opset: i64) -> Result<Savings> {
+    let chosen = candidates(graph, kind);
+    let total = chosen.iter().map(|(_, weight, _)| weight.byte_size()).fold(0, u64::saturating_add);
+    let (mut savings, mut widening, mut done) = (Savings::default(), Widening { graph, nodes: Vec::new() }, 0);
+    for (value, weight, axis) in chosen {
+        let channels = axis.map_or(Channels { count: 1, run: u64::MAX }, |axis| Channels::along(weight.dims(), axis));
+        let (peaks, is_finite) = peaks_of(host, &weight, channels).await?;
+        done += weight.byte_size();
+        host.progress(Stage::Reading, done, total).await;
+        // Below float16's least normal number, a weight would lose most of its digits.
+        let half_range = half::f16::MIN_POSITIVE.to_f32()..=half::f16::MAX.to_f32();
+        let stored_bytes = match axis {
+            None if peaks[0] == 0.0 || half_range.contains(&peaks[0]) => widening.add_half(value, &weight)?,
+            Some(axis) if is_finite => widening.add_steps(value, &weight, axis, &peaks, opset)?,
+            _ => {
+                let name = &widening.graph.values[value.index()].name;
+                savings.kept.push(name.as_deref().unwrap_or("a constant").to_owned());
+                continue;
+            }
+        };
+        savings.count += 1;
+        savings.saved_bytes += weight.byte_size() - stored_bytes;
+    }
+    let Widening { graph, nodes } = widening;
+    graph.body.nodes.splice(..0, nodes);
+    Ok(savings)
+}
+
+/// For int8, each comes with the axis of its channels. Vectors are left alone: they are small, and hold what must be
+/// exact, such as frequencies and sizes.
+fn candidates(graph: &Graph, kind: WeightType) -> Vec<(ValueId, Constant, Option<usize>)> {
+    let (uses, axes) = (graph.use_counts(), channel_axes(graph));
+    let candidate = |(index, value): (usize, &Value)| {
+        let (id, weight) = (ValueId(index as u32), value.fact.constant.as_ref().filter(|_| uses[index] > 0)?);
+        let (dims, dtype) = (weight.dims(), weight.dtype());
+        let elements = weight.byte_size() / dtype.size() as u64;
+        let axis = match kind {
+            _ if dims.len() < 2 || elements < MIN_ELEMENTS || dtype.widened() != DType::F32 => return None,
+            WeightType::Float16 => (dtype == DType::F32).then_some(None)?,
+            WeightType::Int8 => {
+                Some(*axes.get(&id).filter(|&&axis| elements / dims[axis] as u64 >= MIN_CHANNEL_ELEMENTS)?)
+            }
+        };
+        Some((id, weight.clone(), axis))
+    };
+    graph.values.iter().enumerate().filter_map(candidate).collect()
+}
+
+/// For each value that a layer takes as its weight or table: the axis along which it has that layer's outputs.
+fn channel_axes(graph: &Graph) -> BTreeMap<ValueId, usize> {
+    let (mut nodes, mut axes) = (Vec::new(), BTreeMap::new());
+    graph.body.for_each_node(&mut |node| nodes.push(node));
+    for node in nodes.into_iter().rev() {
+        let rank = |position| node.input(position).map_or(0, |input| graph[input].rank());
+        let later = node.outputs.iter().find_map(|output| axes.get(output).copied());
+        let found: &[(usize, Option<usize>)] = match node.op {
+            Op::Conv => &[(1, Some(0))],
+            Op::ConvTranspose => &[(1, Some(1))],
+            Op::Gemm => &[(0, Some(node.attrs.flag("transA").into())), (1, Some((!node.attrs.flag("transB")).into()))],
+            Op::MatMul => &[(0, rank(0).checked_sub(2)), (1, rank(1).checked_sub(1))],
+            Op::RNN | Op::GRU | Op::LSTM => &[(1, Some(1)), (2, Some(1))],
+            Op::Gather if node.attrs.int("axis") == 0 => &[(0, Some(0))],
+            Op::Cast | Op::Slice | Op::Split | Op::Concat => &[(0, later)],
+            Op::Transpose => {
+                &[(0, later.and_then(|axis| transpose_order(&node.attrs, rank(0)).ok()?.get(axis).copied()))]
+            }
+            _ => &[],
+        };
+        for &(position, axis) in found {
+            axes.extend(node.input(position).zip(axis.filter(|&axis| axis < rank(position))));
+        }
+    }
+    axes
+}
+
+/// The largest finite magnitude in each channel, and whether all values are finite.
+async fn peaks_of(host: &Host, weight: &Constant, channels: Channels) -> Result<(Vec<f32>, bool)> {
+    let (mut peaks, mut is_finite, mut first) = (vec![0f32; channels.count], true, 0);
+    let take = async |piece: Tensor| {
+        let mut values = piece.to_f32s();
+        channels.for_each_run(&mut values, first, |run, channel| {
+            for magnitude in run.iter().map(|value| value.abs()) {
+                is_finite &= magnitude.is_finite();
+                if magnitude > peaks[channel] && magnitude.is_finite() {
+                    peaks[channel] = magnitude;
+                }
+            }
+        });
+        first += values.len() as u64;
+    };
+    weight.stream(host, take).await?;
+    Ok((peaks, is_finite))
+}
+
+/// Turns constants into results of nodes.
+struct Widening<'a> {
+    graph: &'a mut Graph,
+    nodes: Vec<Node>,
+}
+
+impl Widening<'_> {
+    fn value(&mut self, fact: Fact, name: Option<String>) -> ValueId {
+        self.graph.values.push(Value { fact, name: name.map(Into::into) });
+        ValueId(self.graph.values.len() as u32 - 1)
+    }
+
+    /// A constant that is named after `weight`.
+    fn stored(&mut self, weight: ValueId, constant: Constant, suffix: &str) -> ValueId {
+        let name = self.graph.values[weight.index()].name.as_ref().map(|name| format!("{name}.{suffix}"));
+        self.value(Fact::of_constant(constant), name)
+    }
+
+    fn node(&mut self, op: Op, attrs: Attrs, inputs: &[ValueId], output: ValueId) -> Result<()> {
+        self.graph.values[output.index()].fact.constant = None;
+        let attrs = if op.family() == Family::Composite { attrs } else { op.complete(attrs)? };
+        let inputs = inputs.iter().copied().map(Some).collect();
+        self.nodes.push(Node {
+            op,
+            attrs,
+            inputs,
+            outputs: vec![output],
+            bodies: Vec::new(),
+            origin: Default::default(),
+        });
+        Ok(())
+    }
+
+    /// Gives the bytes that are stored, as does `add_steps`.
+    fn add_half(&mut self, value: ValueId, weight: &Constant) -> Result<u64> {
+        let half = self.stored(value, weight.shrunk(Shrinking::Half)?, "float16");
+        self.node(Op::Cast, attrs!(to = DType::F32), &[half], value).map(|()| weight.byte_size() / 2)
+    }
+
+    fn add_steps(&mut self, value: ValueId, weight: &Constant, axis: usize, peaks: &[f32], opset: i64) -> Result<u64> {
+        let scales: Vec<f32> = peaks.iter().map(|peak| (peak / LARGEST_STEP).max(f32::MIN_POSITIVE)).collect();
+        let factors = scales.iter().map(|scale| 1.0 / scale).collect();
+        let steps = weight.shrunk(Shrinking::Steps(Channels::along(weight.dims(), axis), factors))?;
+        let bytes = steps.byte_size() + size_of_val(&scales[..]) as u64;
+        let (steps, wide) = (self.stored(value, steps, "int8"), self.graph[value].with_dtype(DType::F32));
+        let floats = if weight.dtype() == DType::F32 { value } else { self.value(wide.clone(), None) };
+        let mut scale_dims = vec![1; if opset < PER_CHANNEL_OPSET { wide.rank() - axis } else { 1 }];
+        scale_dims[0] = scales.len();
+        let scales = self.stored(value, Constant::Loaded(Tensor::vector(&scales).reshaped(&scale_dims)?), "scale");
+        if opset < PER_CHANNEL_OPSET {
+            let whole = self.value(wide, None);
+            self.node(Op::Cast, attrs!(to = DType::F32), &[steps], whole)?;
+            self.node(Op::Mul, Attrs::default(), &[whole, scales], floats)?;
+        } else {
+            self.node(Op::DequantizeLinear, attrs!(axis = axis as i64), &[steps, scales], floats)?;
+        }
+        if floats != value {
+            self.node(Op::Cast, attrs!(to = weight.dtype()), &[floats], value)?;
+        }
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,63 @@
+//! The changes that are made to a weight's values on their way: by channel, and to a smaller type.
+
+use std::rc::Rc;
+
+use super::{DType, Tensor};
+use crate::error::Result;
+
+/// The indices of one axis of a row-major tensor.
+#[derive(Clone, Copy)]
+pub struct Channels {
+    pub count: usize,
+    /// How many neighbouring elements belong to one.
+    pub run: u64,
+}
+
+impl Channels {
+    /// The tensor must not be empty.
+    pub fn along(dims: &[usize], axis: usize) -> Channels {
+        Channels { count: dims[axis], run: super::byte_size(DType::U8, &dims[axis + 1..]) }
+    }
+
+    /// Shows `visit` each run with its channel. `values` start at element `first` of the tensor.
+    pub fn for_each_run(self, mut values: &mut [f32], first: u64, mut visit: impl FnMut(&mut [f32], usize)) {
+        let (mut channel, mut left) = ((first / self.run % self.count as u64) as usize, self.run - first % self.run);
+        while !values.is_empty() {
+            let (run, rest) = values.split_at_mut(left.min(values.len() as u64) as usize);
+            visit(run, channel);
+            (values, left, channel) = (rest, self.run, if channel + 1 == self.count { 0 } else { channel + 1 });
+        }
+    }
+
+    /// Multiplies each channel by its factor, in float32.
+    pub fn scale(self, piece: Tensor, first: u64, factors: &[f32]) -> Result<Tensor> {
+        let mut wide = if piece.dtype() == DType::F32 { piece } else { piece.cast(DType::F32)? };
+        self.for_each_run(wide.as_mut_slice(), first, |run, channel| {
+            run.iter_mut().for_each(|value| *value *= factors[channel]);
+        });
+        Ok(wide)
+    }
+}
+
+/// A smaller form of a float weight.
+#[derive(Clone)]
+pub enum Shrinking {
+    Half,
+    /// Whole steps, of which so many make 1 in each channel.
+    Steps(Channels, Rc<[f32]>),
+}
+
+impl Shrinking {
+    pub fn dtype(&self) -> DType {
+        if matches!(self, Shrinking::Half) { DType::F16 } else { DType::I8 }
+    }
+
+    /// `piece` starts at element `first` of the weight.
+    pub fn apply(&self, piece: Tensor, first: u64) -> Result<Tensor> {
+        let Shrinking::Steps(channels, factors) = self else { return piece.cast(DType::F16) };
+        let (mut steps, exact) = (Tensor::zeros(DType::I8, piece.dims())?, channels.scale(piece, first, factors)?);
+        let pairs = steps.as_mut_slice::<i8>().iter_mut().zip(exact.as_slice::<f32>());
+        pairs.for_each(|(step, exact)| *step = exact.round_ties_even() as i8);
+        Ok(steps)
+    }
+}

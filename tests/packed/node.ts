@@ -3,7 +3,8 @@ import { test } from 'node:test';
 import { answering, answerOn, imports, MODEL } from '../support/outside.ts';
 import { installed, projectNamed } from './installed.ts';
 
-const EXPORTS = 'InferenceSession,LowtorchError,Tensor,cast,convert,convertToStream,default,env,inspect,inspectWeights,verify';
+const EXPORTS =
+  'InferenceSession,LowtorchError,Tensor,cast,convert,convertToStream,default,env,inspect,inspectWeights,verify';
 /** As Node was before 20.19. */
 const WITHOUT_REQUIRE_OF_MODULES = '--no-experimental-require-module';
 

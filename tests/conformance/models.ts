@@ -5,12 +5,12 @@ import { mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { ModelOptions } from 'lowtorch';
 import { VARIANTS } from '../../scripts/build/wasm.ts';
-import { setUpOracle } from '../../scripts/setup/python.ts';
 import { root } from '../../scripts/setup/shell.ts';
-import { assertMatches, type Case, checkModel, type Recorded } from '../support/cases.ts';
+import { assertMatches, type Case, checkModel } from '../support/cases.ts';
 import { openHarness } from '../support/chromium.ts';
 import { exportModels, modelsFolder, modelsNamed, sourceOf } from '../support/models.ts';
 import type * as InPage from './in-page.ts';
+import { runInOnnxruntime } from './onnxruntime.ts';
 import { exportTorchScript, type Subject } from './torchscript.ts';
 
 type Harness = Awaited<ReturnType<typeof openHarness<typeof InPage>>>;
@@ -53,9 +53,7 @@ function checksOf(subject: Subject, opset: string, harness: Harness): Record<str
       return `${((performance.now() - start) / 1000).toFixed(2)} s`;
     },
     'onnx.checker and onnxruntime': () => {
-      const results: Recorded[][] = JSON.parse(
-        stdoutOf(setUpOracle(), '-m', 'conformance.run_onnx', onnx, ...casePaths),
-      );
+      const results = runInOnnxruntime(onnx, casePaths);
       return matched(Math.max(...cases.map(({ outputs }, index) => assertMatches(results[index] ?? [], outputs))));
     },
     '.onnx in Node': async () => matched(await checkModel(onnx, cases)),

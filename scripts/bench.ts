@@ -4,6 +4,7 @@ import { timeCancelling } from './bench/cancel.ts';
 import { compareFiles, timeScaling } from './bench/conversion.ts';
 import { timeGraphs } from './bench/graph.ts';
 import type { BenchOptions } from './bench/options.ts';
+import { breakDownSize } from './bench/size.ts';
 import { profile, race } from './bench/speed.ts';
 import { startUp, steadyMemory } from './bench/start-up.ts';
 import { buildingCommand } from './build/command.ts';
@@ -19,6 +20,7 @@ const SUITES: Record<string, (filters: string[], options: BenchOptions) => void 
   scaling: timeScaling,
   cancel: timeCancelling,
   graph: timeGraphs,
+  size: breakDownSize,
 };
 
 const command = buildingCommand('bench')

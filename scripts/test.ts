@@ -4,6 +4,7 @@ import { Argument } from 'commander';
 import { buildingCommand } from './build/command.ts';
 import { type BuildMode, buildPackage } from './build/package.ts';
 import { buildPage } from './build/page.ts';
+import { isSmallEnough } from './build/size.ts';
 import { cargoEnvironment, VARIANTS, type Variant } from './build/wasm.ts';
 import { setUpBrowser } from './setup/browser.ts';
 import { setUpFirefox } from './setup/firefox.ts';
@@ -28,6 +29,8 @@ function kernelTests(variant: Variant): boolean {
 }
 
 const PARTS: Record<string, (mode: BuildMode) => boolean> = {
+  // A quick build is larger, and is never published.
+  size: ({ quick }) => quick || isSmallEnough(),
   native: () => attempt('cargo', ['test']),
   kernels: ({ only }) => (only ? [only] : VARIANTS).map(kernelTests).every(Boolean),
   node: () => nodeTests('tests/node'),

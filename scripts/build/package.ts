@@ -1,12 +1,12 @@
 import { copyFileSync, cpSync, existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { gzipSync } from 'node:zlib';
 import { setUpRust } from '../setup/rust.ts';
 import { root, run, say, toStderr } from '../setup/shell.ts';
 import { bundle, dist } from './bundle.ts';
 import { writeCommonJs } from './commonjs.ts';
 import { writeNotices } from './notices.ts';
 import { bundlePreview } from './preview.ts';
+import { gzippedBytes } from './size.ts';
 import { buildWasm, generated, VARIANTS, type Variant } from './wasm.ts';
 
 export interface BuildMode {
@@ -46,6 +46,6 @@ export async function bundlePackage(): Promise<void> {
   for (const variant of VARIANTS) {
     const wasm = join(dist, `${variant}.wasm`);
     copyFileSync(join(generated, variant, 'core_bg.wasm'), wasm);
-    say(`pkg/dist/${variant}.wasm is ${Math.round(gzipSync(readFileSync(wasm)).length / 1000)} kB gzipped`);
+    say(`pkg/dist/${variant}.wasm is ${Math.round(gzippedBytes(variant) / 1000)} kB gzipped`);
   }
 }

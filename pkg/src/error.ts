@@ -16,8 +16,8 @@ export class LowtorchError extends Error {
 
   /** Also holds for the errors of another copy, which Node before 20.19 loads for `import` beside `require`. */
   static override [Symbol.hasInstance](value: unknown): boolean {
-    // biome-ignore lint/complexity/noThisInStatic: a subclass must keep the usual meaning
-    return this === LowtorchError ? BRAND in Object(value) : super[Symbol.hasInstance](value);
+    // biome-ignore lint/complexity/noThisInStatic: a subclass keeps the usual meaning
+    return Object.getPrototypeOf(this) === Error ? BRAND in Object(value) : super[Symbol.hasInstance](value);
   }
 }
 

@@ -12,6 +12,7 @@ const SUITES: Record<string, () => Promise<{ run(filters: string[], options: Ope
   huge: () => import('./huge.ts'),
   shrinking: () => import('./shrinking.ts'),
   page: () => import('./page.ts'),
+  docs: () => import('./manual.ts'),
   install: () => import('./install.ts'),
 };
 

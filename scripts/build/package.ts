@@ -1,4 +1,4 @@
-import { copyFileSync, cpSync, existsSync, readFileSync, rmSync } from 'node:fs';
+import { copyFileSync, cpSync, existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setUpRust } from '../setup/rust.ts';
 import { root, run, say, toStderr } from '../setup/shell.ts';

@@ -123,7 +123,7 @@ impl Builder {
             Limit,
             "the graph has over {MAX_VALUES} values, or takes over {MAX_REQUESTS} steps. Export a smaller part of the model"
         );
-        crate::host::require_not_cancelled()
+        require_not_cancelled()
     }
 
     pub fn finish(mut self, outputs: Vec<(String, Val)>) -> Graph {
@@ -270,7 +270,6 @@ impl Builder {
         mut inputs: Vec<Option<ValueId>>,
         output_count: usize,
     ) -> Result<Vec<ValueId>> {
-        require_not_cancelled()?;
         self.count_request(output_count)?;
         ensure!(
             inputs.iter().flatten().all(|input| input.index() < self.graph.values.len()),

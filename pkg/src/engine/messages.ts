@@ -1,9 +1,15 @@
 // What passes between the caller's thread and the worker.
 
 import type { ErrorCode } from '../error.ts';
+import type { Compiled } from './instance.ts';
 import type { Answer, Request, Task } from './protocol.ts';
-import type { ThreadStart } from './threads.ts';
 import type { Variant } from './variant.ts';
+
+export interface ThreadStart {
+  compiled: Compiled;
+  memory: WebAssembly.Memory;
+  number: number;
+}
 
 /** A worker's first message makes it the engine, or one of the engine's threads. */
 export type Call =

@@ -1,18 +1,12 @@
 // The threads of one instance of the wasm.
 
-import { type Compiled, Instance } from './instance.ts';
-import type { StartWorker } from './messages.ts';
+import { Instance } from './instance.ts';
+import type { StartWorker, ThreadStart } from './messages.ts';
 
 /** One thread for each core, but few gain from more than this. */
 const DEFAULT_LIMIT = 8;
 /** As in src/kernels/threads.rs. */
 const MAX_THREADS = 32;
-
-export interface ThreadStart {
-  compiled: Compiled;
-  memory: WebAssembly.Memory;
-  number: number;
-}
 
 /** What a new thread does. It never returns, and sleeps while there is no work. */
 export function serve({ compiled, memory, number }: ThreadStart, onReady: () => void): void {

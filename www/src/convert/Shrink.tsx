@@ -19,7 +19,7 @@ function Outcome({ report: { weights, onnxBytes, externalDataBytes } }: { report
     <>
       <p>
         This saves <strong>{formatBytes(weights.savedBytes)}</strong>, or {share.toFixed(0)}%.{' '}
-        {weights.errors && <span class="muted">On the example inputs, it changes the outputs by:</span>}
+        {weights.errors && <span class="muted">The errors are on the example inputs.</span>}
       </p>
       {weights.errors && <Errors errors={weights.errors} />}
       {weights.kept.length > 0 && (

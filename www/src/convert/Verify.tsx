@@ -8,8 +8,8 @@ import { useWork } from '../ui/work.ts';
 import { Errors } from './Errors.tsx';
 
 const FILES = {
-  feeds: { title: 'Inputs', otherwise: 'The examples' },
-  expected: { title: "PyTorch's outputs", otherwise: 'The plain lowering' },
+  feeds: { title: 'Inputs', otherwise: "Without a file, it uses the model's examples" },
+  expected: { title: "PyTorch's outputs", otherwise: 'Without a file, it compares with the plain lowering' },
 };
 type Files = Partial<Record<keyof typeof FILES, File>>;
 

@@ -31,7 +31,7 @@ function reader(bytes: Buffer) {
 /** Generic code counts for the first of our modules that its name mentions, or else for its crate. */
 function ownerOf(name: string): string {
   const plain = name.replace(/^_ZN\d+|(?<=[a-z_$])\d+(?=[a-z_])/g, '::').replaceAll('..', '::');
-  if (/serde|prost|tsify/.test(name)) return 'JSON, protobuf, boundary';
+  if (/serde|prost|tsify|lowtorch\W*\d*wasm/.test(name)) return 'JSON, protobuf, boundary';
   if (name.includes('lowtorch_kernels')) return 'kernels';
   return /lowtorch::(lower::(?:rules|script)|[a-z]+)/.exec(plain)?.[1] ?? 'standard library, others';
 }

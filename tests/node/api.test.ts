@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { constants } from 'node:buffer';
-import { copyFileSync, openAsBlob, readFileSync, truncateSync, writeFileSync } from 'node:fs';
+import { copyFileSync, openAsBlob, readFileSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { pathToFileURL } from 'node:url';
@@ -43,4 +43,14 @@ test('a result that no Blob can hold is refused before it is gathered', async ()
   const converting = convert(join(folder, 'vast.onnx'), { onProgress, signal: controller.signal });
   if (constants.MAX_LENGTH < 5e9) await refused(converting, 'LIMIT', '5.00 GB', 'convertToStream');
   else await assert.rejects(converting, { name: 'AbortError' });
+});
+
+test("a link cannot lead external data out of the model's folder, unless the model links there too", async () => {
+  const [folder, external] = [temporaryFolder(), join(fixtures, 'api/external')];
+  for (const name of ['a', 'b']) symlinkSync(join(external, name), join(folder, name));
+  copyFileSync(join(external, 'model.onnx'), join(folder, 'copy.onnx'));
+  await refused(convert(join(folder, 'copy.onnx')), 'INVALID_INPUT', "outside the model's folder");
+  // As in Hugging Face's cache.
+  symlinkSync(join(external, 'model.onnx'), join(folder, 'linked.onnx'));
+  assert.deepEqual((await convert(join(folder, 'linked.onnx'))).report.outputs[0].dims, [2]);
 });

@@ -14,7 +14,13 @@ import { attempt, output, root, runAll } from './setup/shell.ts';
 function nodeTests(folder: string): boolean {
   const files = readdirSync(join(root, folder)).filter((file) => file.endsWith('.test.ts'));
   const paths = files.map((file) => join(folder, file));
-  return attempt(process.execPath, ['--import=tsx', '--test', '--test-reporter=spec', ...paths]);
+  return attempt(process.execPath, [
+    '--import=tsx',
+    '--test',
+    '--test-concurrency=2',
+    '--test-reporter=spec',
+    ...paths,
+  ]);
 }
 
 function kernelTests(variant: Variant): boolean {

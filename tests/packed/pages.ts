@@ -3,6 +3,7 @@
 import assert from 'node:assert/strict';
 import { type TestContext, test } from 'node:test';
 import { build, createServer } from 'vite';
+import { createServer as createOlderServer } from 'vite7';
 import { ISOLATION_HEADERS } from '../../scripts/isolation.ts';
 import { answering, answerOn, imports, MODEL, type Project } from '../support/outside.ts';
 import { runAndSave } from '../support/try.ts';
@@ -75,19 +76,24 @@ test('a Vite build', async (t) => {
   await checkSite(t, await host(t, ISOLATION_HEADERS, site.path('dist')));
 });
 
-test("Vite's development server", async (t) => {
-  // At the top, since Vite serves only the files of its own project.
-  const site = writeSite('.', MODULE_SCRIPT);
-  const options = { host: '127.0.0.1', port: 0, headers: ISOLATION_HEADERS };
-  const server = await createServer({
-    root: site.folder,
-    logLevel: 'warn',
-    server: options,
-    optimizeDeps: { entries: 'index.html' },
+for (const [version, start] of [
+  [8, createServer],
+  [7, createOlderServer],
+] as const) {
+  test(`the development server of Vite ${version}`, async (t) => {
+    // At the top, since Vite serves only the files of its own project.
+    const site = writeSite('.', MODULE_SCRIPT);
+    const options = { host: '127.0.0.1', port: 0, headers: ISOLATION_HEADERS };
+    const server = await start({
+      root: site.folder,
+      logLevel: 'warn',
+      server: options,
+      optimizeDeps: { entries: 'index.html', force: true },
+    });
+    t.after(() => server.close());
+    await checkSite(t, (await server.listen()).resolvedUrls?.local[0] as string);
   });
-  t.after(() => server.close());
-  await checkSite(t, (await server.listen()).resolvedUrls?.local[0] as string);
-});
+}
 
 for (const mode of ['production', 'development'] as const) {
   test(`webpack in ${mode} mode`, async (t) => {

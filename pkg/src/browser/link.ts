@@ -1,8 +1,9 @@
+import { installed } from '../engine/installed.ts';
 import type { StartWorker } from '../engine/messages.ts';
 
 /** A worker's own script must come from the page's origin, but it may import one from elsewhere. */
 export function reachable(script: URL): URL | string {
-  if (script.origin === location.origin) return script;
+  if (script.origin === location.origin) return installed(script);
   return URL.createObjectURL(new Blob([`import ${JSON.stringify(script.href)};`], { type: 'text/javascript' }));
 }
 

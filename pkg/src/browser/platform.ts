@@ -4,9 +4,7 @@ import type { Platform } from '../platform.ts';
 import { blobReader } from '../source.ts';
 import { workerAt } from './link.ts';
 
-const ADVICE =
-  "Check that the file is deployed, and that the page's content security policy allows workers. " +
-  'With Vite before version 8, list lowtorch in optimizeDeps.exclude.';
+const ADVICE = "Check that the file is deployed, and that the page's content security policy allows workers.";
 
 export const platform: Platform = {
   // The script imports nothing, so a bundler has only to copy it, as it does with the wasm.

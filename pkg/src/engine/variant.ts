@@ -1,3 +1,5 @@
+import { installed } from './installed.ts';
+
 /** `(func (param v128 v128 v128) (result v128) (f32x4.relaxed_madd (local.get 0) (local.get 1) (local.get 2)))` */
 const RELAXED_PROBE = [
   [0x00, 0x61, 0x73, 0x6d, 1, 0, 0, 0],
@@ -16,6 +18,6 @@ export const hasRelaxedSimd = () => WebAssembly.validate(new Uint8Array(RELAXED_
 /** Picks the wasm that this machine runs fastest. Bundlers find the files by these literal URLs. */
 export function detectVariant(): Variant {
   return hasRelaxedSimd()
-    ? { name: 'relaxed', url: new URL('./relaxed.wasm', import.meta.url).href }
-    : { name: 'plain', url: new URL('./plain.wasm', import.meta.url).href };
+    ? { name: 'relaxed', url: installed(new URL('./relaxed.wasm', import.meta.url)).href }
+    : { name: 'plain', url: installed(new URL('./plain.wasm', import.meta.url)).href };
 }

@@ -28,6 +28,19 @@ impl Buffer {
         buffer
     }
 
+    pub fn with_capacity(capacity: usize) -> Self {
+        Buffer { blocks: vec![0; capacity.div_ceil(16)], len: 0 }
+    }
+
+    /// Appends as much as the capacity takes, and returns the rest.
+    pub fn fill_from<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
+        let start = self.len;
+        self.set_len(start + bytes.len());
+        let (taken, rest) = bytes.split_at(self.len - start);
+        self[start..].copy_from_slice(taken);
+        rest
+    }
+
     pub fn capacity(&self) -> usize {
         self.blocks.len() * 16
     }

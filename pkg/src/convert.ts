@@ -118,6 +118,8 @@ export async function gatherBlobs<T>(writeInto: (sink: Sink) => Promise<T>) {
     // The bytes may lie in the wasm's shared memory, which a Blob refuses or copies twice.
     if (unshared.length < bytes.length) unshared = new Uint8Array(bytes.length);
     unshared.set(bytes);
+    // The job makes its next piece while this one is stored.
+    await null;
     parts[file].push(new Blob([unshared.subarray(0, bytes.length)]));
   };
   const report = await writeInto({ write, maxBytes: platform.maxBlobBytes });

@@ -7,7 +7,9 @@ import { generatedModel } from '../../tests/support/generated-models.ts';
 import { exportModels, modelsFolder, sourceOf } from '../../tests/support/models.ts';
 import { type BenchOptions, row } from './options.ts';
 
-const DELAYS = [30, 100, 200, 300, 500, 800];
+const MOMENTS = 16;
+/** How long a call that is not aborted may take. */
+const MOST_MS = 8000;
 
 export async function timeCancelling(_: string[], { threads }: BenchOptions): Promise<void> {
   const { convert, InferenceSession, Tensor } = await import('lowtorch');
@@ -33,7 +35,11 @@ export async function timeCancelling(_: string[], { threads }: BenchOptions): Pr
   row('call', 'it rejects', 'another has run');
   for (const [name, call] of Object.entries(calls)) {
     let [rejected, freed] = [0, 0];
-    for (const delay of DELAYS) {
+    const start = performance.now();
+    await call(AbortSignal.timeout(MOST_MS)).catch(() => {});
+    const whole = performance.now() - start;
+    for (let moment = 0; moment < MOMENTS; moment++) {
+      const delay = (whole * (moment + 0.5)) / MOMENTS;
       const controller = new AbortController();
       const work = call(controller.signal).catch(() => {});
       // From when the timer is due, so that a blocked thread counts.

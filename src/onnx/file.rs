@@ -21,7 +21,8 @@ const MIN_EXTERNAL_BYTES: u64 = 1 << 10;
 /// Lets a runtime map the data into memory on any system.
 const EXTERNAL_ALIGNMENT: u64 = 1 << 16;
 const MIN_ALIGNED_BYTES: u64 = 1 << 20;
-const MIN_WRITE_BYTES: usize = 1 << 18;
+/// Each write is a trip to the caller's thread and back.
+const WRITE_BYTES: usize = 4 << 20;
 
 /// The second file, which holds the weights if they do not fit in the first or if the caller wants that.
 #[derive(Clone, Copy)]
@@ -50,28 +51,31 @@ pub struct Written {
     pub operator_counts: BTreeMap<&'static str, u32>,
 }
 
-/// Gathers small writes.
+/// Gathers bytes into writes of one size.
 struct Output<'a> {
     host: &'a Host,
     file: File,
-    pending: Vec<u8>,
+    pending: Buffer,
     len: u64,
 }
 
 impl Output<'_> {
-    async fn append(&mut self, bytes: Buffer) {
+    async fn append(&mut self, mut bytes: &[u8]) {
         self.len += bytes.len() as u64;
-        if self.pending.len() + bytes.len() >= MIN_WRITE_BYTES {
-            self.flush().await;
-            self.host.write(self.file, bytes).await;
-        } else {
-            self.pending.extend_from_slice(&bytes);
+        while !bytes.is_empty() {
+            if self.pending.capacity() == 0 {
+                self.pending = Buffer::with_capacity(WRITE_BYTES);
+            }
+            bytes = self.pending.fill_from(bytes);
+            if self.pending.len() == WRITE_BYTES {
+                self.flush().await;
+            }
         }
     }
 
     async fn flush(&mut self) {
         if !self.pending.is_empty() {
-            self.host.write(self.file, Buffer::copy_of(&std::mem::take(&mut self.pending))).await;
+            self.host.write(self.file, std::mem::take(&mut self.pending)).await;
         }
     }
 }
@@ -144,7 +148,9 @@ pub async fn write(host: &Host, graph: &Graph, opset: i64, external: ExternalDat
         opset_import: vec![proto::OperatorSet { domain: Some(String::new()), version: opset }],
         ..proto::Model::default()
     };
+    host.pause().await;
     let (model, main) = (model.encode_to_vec(), main.encode_to_vec());
+    host.pause().await;
     let plan = |external_name| {
         let initializers = lay_out(&encoder.initializers, external_name);
         let streamed =
@@ -161,19 +167,19 @@ pub async fn write(host: &Host, graph: &Graph, opset: i64, external: ExternalDat
 
 async fn stream(host: &Host, start: &[u8], initializers: &[Initializer<'_>]) -> Result<[u64; 2]> {
     let [mut model, mut external] =
-        [File::Model, File::ExternalData].map(|file| Output { host, file, pending: Vec::new(), len: 0 });
+        [File::Model, File::ExternalData].map(|file| Output { host, file, pending: Buffer::default(), len: 0 });
     let total = initializers.iter().map(|initializer| initializer.constant.byte_size()).fold(1, u64::saturating_add);
     let mut done = 0;
-    model.append(Buffer::copy_of(start)).await;
+    model.append(start).await;
     for Initializer { constant, header, external_offset } in initializers {
-        model.append(Buffer::copy_of(header)).await;
+        model.append(header).await;
         if let Some(offset) = external_offset {
-            external.append(Buffer::zeroed(offset - external.len)?).await;
+            external.append(&Buffer::zeroed(offset - external.len)?).await;
         }
         let output = if external_offset.is_some() { &mut external } else { &mut model };
         let take = async |piece: crate::tensor::Tensor| {
             done += piece.bytes().len() as u64;
-            output.append(piece.into_buffer()).await;
+            output.append(piece.bytes()).await;
             host.progress(Stage::Writing, done, total).await;
         };
         constant.stream(host, take).await?;

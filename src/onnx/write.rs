@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::proto::{self, kind};
 use crate::error::{Result, error};
 use crate::graph::{Attr, Body, Fact, Graph, Node, Origin, ValueId};
+use crate::host::require_not_cancelled;
 use crate::opset::{Spelled, spell};
 use crate::tensor::Constant;
 
@@ -114,6 +115,7 @@ impl<'a> Encoder<'a> {
     }
 
     fn node(&mut self, node: &'a Node) -> Result<proto::Node> {
+        require_not_cancelled()?;
         let spelled = spell(node, self.opset, &|value| self.graph[value].clone());
         let Spelled { name, attrs, inputs, .. } =
             spelled.map_err(|_| error!(Internal, "{:?} was not retargeted", node.op))?;

@@ -141,10 +141,6 @@ impl Tensor {
     pub fn into_unshared_buffer(self) -> Option<Buffer> {
         Rc::into_inner(self.data)
     }
-
-    pub fn into_buffer(self) -> Buffer {
-        Rc::try_unwrap(self.data).unwrap_or_else(|shared| Buffer::copy_of(&shared))
-    }
 }
 
 /// Bit for bit, so that a NaN equals itself.

@@ -1,9 +1,12 @@
 //! Reads an archive's JSON, of any schema version that we know.
 
+use std::borrow::Cow;
+
 use serde::de::DeserializeOwned;
 
 use super::schema::{ExportedProgram, SchemaVersion, Versions};
 use crate::error::{Result, bail, error};
+use crate::host::require_not_cancelled;
 
 const OLDEST_MAJOR: u32 = 5;
 /// Later minor versions only add to it, so they open unless the model uses what they add.
@@ -15,8 +18,12 @@ pub fn parse<T: DeserializeOwned>(json: &[u8], entry: &str) -> Result<T> {
 }
 
 pub fn parse_program(json: &[u8], entry: &str) -> Result<ExportedProgram> {
-    let json = with_quoted_floats(json);
-    let program = parse::<ExportedProgram>(&json, entry);
+    let (mut json, mut program) = (Cow::from(json), parse::<ExportedProgram>(json, entry));
+    if program.is_err() {
+        require_not_cancelled()?;
+        json = with_quoted_floats(&json).into();
+        program = parse(&json, entry);
+    }
     let SchemaVersion { major, minor } = match &program {
         Ok(program) => program.schema_version,
         Err(_) => match parse::<Versions>(&json, entry) {

@@ -6,6 +6,8 @@ use std::rc::Rc;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
+use crate::host::require_not_cancelled;
+
 #[derive(Deserialize)]
 pub struct Versions {
     pub schema_version: SchemaVersion,
@@ -79,7 +81,14 @@ pub struct Node {
     pub target: String,
     pub inputs: Vec<NamedArgument>,
     pub outputs: Vec<Argument>,
+    #[serde(deserialize_with = "unless_cancelled")]
     pub metadata: Metadata,
+}
+
+/// Parsing cannot pause, and takes a second for a long graph. So each node and each value asks.
+fn unless_cancelled<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+    require_not_cancelled().map_err(|cause| serde::de::Error::custom(cause.message()))?;
+    T::deserialize(deserializer)
 }
 
 /// `stack_trace` is left out on purpose: it holds the author's file paths and source lines.
@@ -180,6 +189,7 @@ impl SymInt {
 
 #[derive(Deserialize)]
 pub struct TensorMeta {
+    #[serde(deserialize_with = "unless_cancelled")]
     pub dtype: i64,
     pub sizes: Vec<SymInt>,
     pub strides: Vec<SymInt>,

@@ -186,6 +186,10 @@ impl Val {
         (0..self.rank()).collect()
     }
 
+    pub fn axes_except(self, kept: i64) -> Vec<i64> {
+        (0..self.rank()).filter(|&axis| axis != kept).collect()
+    }
+
     pub fn as_constant(self) -> Option<Constant> {
         self.with_fact(|fact| fact.constant.clone())
     }

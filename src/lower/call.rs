@@ -1,11 +1,11 @@
 //! Lets other readers define their operators by PyTorch's.
 
 use super::param::parts_of;
-use super::registry::resolve;
+use super::registry::known;
 use super::tensor::Tensor;
 use super::value::{Scalar, Value};
 use crate::build::Val;
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::graph::Dim;
 
 /// An argument of `call`.
@@ -31,9 +31,7 @@ arguments!(
 
 /// The first result of an overload such as `aten::max.dim`. The arguments go by position.
 pub fn call(operator: &str, arguments: Vec<Argument>) -> Result<Val> {
-    let (name, overload) = operator.split_once('.').unwrap_or((operator, ""));
-    let found = resolve(name, overload).ok_or_else(|| error!(Internal, "{operator} has no rule"))?;
-    let result = found.call(arguments.into_iter().map(|argument| ("", argument.0)).collect())?;
+    let result = known(operator)?.call(arguments.into_iter().map(|argument| ("", argument.0)).collect())?;
     Ok(parts_of(result.leaves().first().copied().unwrap_or(&Value::None))?.interleaved())
 }
 

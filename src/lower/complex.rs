@@ -3,6 +3,7 @@
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use crate::build::Val;
+use crate::tensor::DType;
 use crate::torch::ScalarType;
 
 /// The contents of a tensor, real or complex. Both parts have one dtype and shape.
@@ -40,9 +41,17 @@ impl Parts {
         let re = self.re.cast(to.dtype);
         match self.im.map(|im| im.cast(to.dtype)) {
             im if to.complex => Parts { re, im: Some(im.unwrap_or_else(|| re.full_like(0.0))) },
-            Some(im) if to.dtype == crate::tensor::DType::Bool => (re | im).into(),
+            Some(im) if to.dtype == DType::Bool => (re | im).into(),
             _ => re.into(),
         }
+    }
+
+    pub fn magnitude(self) -> Val {
+        self.im.map_or_else(|| self.re.abs(), |im| self.re.hypot(im))
+    }
+
+    pub fn is_nonzero(self) -> Val {
+        self.cast(ScalarType::real(DType::Bool)).re
     }
 
     pub fn conj(self) -> Parts {

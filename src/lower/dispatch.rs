@@ -125,6 +125,8 @@ impl Operator {
         }
         // The `out=` form of a factory has no dtype but that of its target.
         let out = schema.arguments.iter().position(Argument::is_out).and_then(|position| values[position].as_tensor());
+        // A sum accumulates in the dtype of its target.
+        let dtype = dtype.or(out.filter(|_| rule.promotion() == Some(With::Sum)).map(Tensor::scalar_type));
         let absent =
             |name| out.filter(|_| name == "dtype").map_or(Value::None, |out| Value::int(out.scalar_type().c10()));
         let values = sources
@@ -207,9 +209,12 @@ impl Call {
         let first_tensor = || self.leaves(is_promoted).find_map(Value::as_tensor).map(Tensor::scalar_type);
         let natural = if promotion == With::First { first_tensor() } else { None }
             .or_else(|| result_type(self.leaves(is_promoted)))?;
+        let has_rounding_mode = || self.values.iter().any(|value| matches!(value, Value::Text(_)));
         let result = self.dtype.unwrap_or(match promotion {
-            With::Float if !natural.dtype.is_float() => ScalarType::real(DType::F32),
-            With::Sum if !natural.dtype.is_float() => ScalarType::real(DType::I64),
+            _ if natural.dtype.is_float() => natural,
+            With::Quotient if has_rounding_mode() => natural,
+            With::Float | With::Quotient => ScalarType::real(DType::F32),
+            With::Sum => ScalarType::real(DType::I64),
             _ => natural,
         });
         let widens = !matches!(promotion, With::Same | With::First);

@@ -7,6 +7,7 @@ pub mod coverage;
 mod dispatch;
 mod flat;
 mod foreach;
+mod layout;
 mod param;
 mod promote;
 #[cfg(test)]
@@ -25,4 +26,12 @@ mod weights;
 
 pub use self::call::call;
 pub(crate) use self::call::torch;
-pub use self::registry::{is_supported, operator_names};
+pub use self::registry::is_supported;
+
+/// Every operator that has a rule for some overload or needs none, sorted.
+pub fn operator_names() -> Vec<String> {
+    let mut names: Vec<String> = registry::lowered_names().chain(script::builtin_names()).map(str::to_owned).collect();
+    names.sort_unstable();
+    names.dedup();
+    names
+}

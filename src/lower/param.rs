@@ -109,6 +109,15 @@ pub fn parts_of(value: &Value) -> Result<Parts> {
     }
 }
 
+/// A model's result as an output of the graph. None and strings have none.
+pub fn output_of(value: &Value) -> Result<Option<Val>> {
+    Ok(match value {
+        Value::None | Value::Text(_) => None,
+        Value::Scalar(number) if number.dtype().is_float() => Some(number.to_val(DType::F32)),
+        _ => Some(parts_of(value)?.interleaved()),
+    })
+}
+
 fn real(value: &Value) -> Result<Val> {
     let parts = parts_of(value)?;
     if parts.im.is_some() { Err(unexpected(value, "real numbers")) } else { Ok(parts.re) }

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::rule::Rule;
 use super::schema::{self, Schema};
+use crate::error::{Result, error};
 
 static RULES: LazyLock<FxHashMap<&str, Vec<&Rule>>> = LazyLock::new(|| {
     let mut rules: FxHashMap<&str, Vec<&Rule>> = FxHashMap::default();
@@ -30,7 +31,6 @@ pub struct Operator {
     /// The name in the rules' `lowers`, without namespace and overload.
     pub name: &'static str,
     /// The whole entry of `lowers`.
-    #[cfg_attr(target_family = "wasm", allow(dead_code))]
     pub key: &'static str,
     /// Python functions and higher-order operators have none, and take their arguments by position.
     pub schema: Option<Schema>,
@@ -81,18 +81,18 @@ pub fn is_supported(name: &str, overload: &str) -> bool {
     resolve(name, overload).is_some()
 }
 
-/// Every operator that has a rule for some overload or needs none, sorted.
-pub fn operator_names() -> Vec<String> {
-    let declared = RULES.keys().filter_map(|key| key.split('.').next());
-    let mut names: Vec<&str> = declared.chain(schema::operators()).chain(super::script::builtin_names()).collect();
-    names.sort_unstable();
-    names.dedup();
+/// The rules for an overload that our own code names, such as `aten::max.dim`.
+pub fn known(operator: &str) -> Result<Operator> {
+    let (name, overload) = operator.split_once('.').unwrap_or((operator, ""));
+    resolve(name, overload).ok_or_else(|| error!(Internal, "{operator} has no rule"))
+}
+
+/// The operators that have a rule for some overload, with repeats.
+pub fn lowered_names() -> impl Iterator<Item = &'static str> {
     let has_rule = |name: &&str| {
-        RULES.contains_key(name)
-            || super::script::builtin_names().any(|own| own == *name)
-            || schema::overloads(name).any(|schema| is_supported(name, schema.overload))
+        RULES.contains_key(name) || schema::overloads(name).any(|schema| is_supported(name, schema.overload))
     };
-    names.into_iter().filter(has_rule).map(str::to_owned).collect()
+    RULES.keys().filter_map(|key| key.split('.').next()).chain(schema::operators()).filter(has_rule)
 }
 
 #[cfg(test)]

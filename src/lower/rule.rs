@@ -4,7 +4,7 @@ use super::param::{Arguments, Role};
 use super::value::Value;
 use crate::error::Result;
 
-/// What the dispatcher does around a rule. The first five choose the dtype of its `Val` parameters, unless the call
+/// What the dispatcher does around a rule. The first six choose the dtype of its `Val` parameters, unless the call
 /// has a `dtype` argument.
 #[derive(Clone, Copy, PartialEq)]
 pub enum With {
@@ -12,6 +12,8 @@ pub enum With {
     Common,
     /// As `Common`, but bools and integers become float32.
     Float,
+    /// As `Float`, but with a rounding mode as `Common`.
+    Quotient,
     /// As `Common`, but bools and integers become int64.
     Sum,
     /// PyTorch's result type, with no widening.

@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use super::complex::Parts;
-use super::view::{Layout, Step, write_back};
+use super::layout::Layout;
+use super::view::{Step, write_back};
 use crate::build::{Grid, Val};
 use crate::error::{Result, ensure};
 use crate::graph::Dim;
@@ -173,6 +174,16 @@ impl Tensor {
 
     pub fn is_negated(&self) -> bool {
         self.sign_bits().1
+    }
+
+    /// Whether it is the whole of a storage that was made after `next_storage_number` gave this one.
+    pub fn is_new_since(&self, storage_number: u64) -> bool {
+        self.storage_number() > storage_number && self.0.borrow().chain.is_none()
+    }
+
+    /// The same contents and strides, in a storage of its own.
+    pub fn copied(&self) -> Tensor {
+        Tensor::new(self.parts()).with_layout(self.layout())
     }
 
     /// Whether no other tensor shares its storage.

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use super::complex::Parts;
+use super::layout::Layout;
 use super::tensor::Tensor;
-use super::view::Layout;
 use crate::build::Val;
 use crate::error::Result;
 use crate::graph::Dim;

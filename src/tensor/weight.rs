@@ -66,6 +66,14 @@ impl Weight {
         Identity(Rc::as_ptr(&self.stored), self.dtype(), self.dims.clone(), self.strides.clone(), self.offset, factors)
     }
 
+    pub fn may_overlap(&self, other: &Weight) -> bool {
+        let bytes = |view: &Weight| {
+            [view.offset, view.offset + view.span()].map(|at| at.saturating_mul(view.dtype.size() as u64))
+        };
+        let ([start, end], [other_start, other_end]) = (bytes(self), bytes(other));
+        Rc::ptr_eq(&self.stored, &other.stored) && start.max(other_start) < end.min(other_end)
+    }
+
     fn span(&self) -> u64 {
         span(&self.dims, &self.strides)
     }

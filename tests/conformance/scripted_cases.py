@@ -259,6 +259,31 @@ class Caches(Case):
         return x + self.cache[str(x.device)]
 
 
+class ExpandsOneRow(Case):
+    def forward(self, x: Tensor) -> Tensor:
+        return x[x.size(0) - 1 :].expand(4, 3).sum(0) + x[x[:, 0] >= x[:, 0].max()].expand(2, 3).sum(0)
+
+
+class CopiesOfTransposed(Case):
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        first, second = x[:1].repeat(2, 1).t() * 2, x[:1].repeat(2, 1).t().clone()
+        first.contiguous().add_(100)
+        second.reshape(-1).zero_()
+        return first, second
+
+
+class AsksForItsDevice(Case):
+    def forward(self, x: Tensor) -> Tensor:
+        if x.device == torch.device("cuda") or x.device.type == torch.device("cuda:0").type:
+            return x * 0
+        return x + 1 if x.device == torch.device("cpu") else x
+
+
+class RemainderOfLargeFloat(Case):
+    def forward(self, x: Tensor) -> Tensor:
+        return x + (x.size(0) * 1e18) % 7.0
+
+
 class Refused(Case):
     """`REFUSAL` has the code of the error, and then parts of its message."""
 
@@ -309,6 +334,33 @@ class CachesItsInput(Refused):
         if "first" not in self.cache:
             self.cache["first"] = x[0]
         return x + self.cache["first"]
+
+
+class ResizesInBranch(Refused):
+    INPUTS = (FIXED,)
+    REFUSAL = ("UNSUPPORTED", "shape in place")
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = x.flatten() * 1
+        if x.sum() < 0:
+            y.resize_([2])
+        return y
+
+
+class LooksUpASize(Refused):
+    REFUSAL = ("UNSUPPORTED", "a string that does not depend on the input")
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + {"4": 10.0}.get(str(x.size(0)), -1.0)
+
+
+class SortsEitherWay(Refused):
+    REFUSAL = ("UNSUPPORTED", "do not depend on the input")
+
+    def forward(self, x: Tensor) -> Tensor:
+        numbers = [1, 3, 2]
+        numbers.sort(reverse=bool(x.sum() > 0))
+        return torch.tensor(numbers)
 
 
 class LacksOperators(Refused):

@@ -124,6 +124,19 @@ class Faulty(nn.Module):
         return x @ self.ramp @ self.tied + self.spoilt
 
 
+class Overlapping(nn.Module):
+    """Changes one buffer, and reads another that is a part of it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("whole", torch.zeros(4))
+        self.register_buffer("part", self.whole[:2])
+
+    def forward(self, x: Tensor) -> Tensor:
+        self.whole.add_(x)
+        return self.part + 1
+
+
 def main() -> None:
     torch.manual_seed(0)
     folder = FIXTURES / "api"
@@ -131,6 +144,7 @@ def main() -> None:
     save(folder / "markup.pt2", Markup(), {"x": torch.tensor([1.5, -4.0, 0.25])})
     save(folder / "finder.pt2", Finder(), {"x": torch.randn(5)}, {"x": {0: torch.export.Dim("count")}})
     save(folder / "faulty.pt2", Faulty(), {"x": torch.ones(3, 8)})
+    save(folder / "overlapping.pt2", Overlapping(), {"x": torch.ones(4)})
     save_with_external_data(folder / "external")
     save_demanding(folder)
     size, example = torch.export.Dim("size"), {"x": torch.randn(4, 4)}

@@ -7,7 +7,7 @@ use crate::build::{Builder, Val};
 use crate::error::Result;
 use crate::graph::{Dim, Graph, Input, Symbol};
 use crate::lower::call::Argument;
-use crate::lower::registry::resolve;
+use crate::lower::registry::known;
 use crate::lower::tensor::Tensor;
 use crate::lower::value::Value;
 use crate::tensor::{DType, Tensor as Data};
@@ -71,8 +71,7 @@ impl Generator {
     pub fn call(&mut self, operator: &str, arguments: Vec<Argument>) -> Result<Tensor> {
         let arguments: Vec<Value> = arguments.into_iter().map(|argument| argument.0).collect();
         self.calls.push(format!("{operator}{arguments:?}"));
-        let (name, overload) = operator.split_once('.').unwrap_or((operator, ""));
-        let found = resolve(&format!("aten::{name}"), overload).unwrap_or_else(|| panic!("{operator} has no rule"));
+        let found = known(&format!("aten::{operator}")).expect("each step has a rule");
         let result = found.call(arguments.into_iter().map(|value| ("", value)).collect())?;
         let result = self.pick(&result.leaves()).as_tensor().expect("each step gives tensors").clone();
         self.has_float16 |= result.scalar_type().dtype == DType::F16;

@@ -13,7 +13,7 @@ fn take(arguments: &mut Named, name: &str) -> Option<Value> {
 }
 
 fn copied(value: &Value) -> Result<Value> {
-    let copy = |x: &Tensor| Value::Tensor(Tensor::new(x.parts()).with_layout(x.layout()));
+    let copy = |x: &Tensor| Value::Tensor(x.copied());
     value.map_leaves(&mut |leaf| Ok(leaf.as_tensor().map_or(leaf.clone(), copy)))
 }
 

@@ -16,14 +16,13 @@ use self::inputs::UserInput;
 pub use self::outline::outline;
 use self::walker::{Shared, Walker};
 use self::weights::Weights;
-use super::param::parts_of;
+use super::param::{output_of, parts_of};
 use super::tensor::Tensor;
 use super::value::Value;
-use crate::build::{Builder, Operand, Val};
+use crate::build::{Builder, Val};
 use crate::error::{Result, bail, ensure};
 use crate::graph::{Graph, InputSpec as InputOverride, MissingOperators, Names};
 use crate::host::{Host, Stage};
-use crate::tensor::DType;
 use crate::torch::pt2::schema::{InputSpec, OutputSpec};
 use crate::torch::pt2::{Program, operator_of};
 
@@ -35,6 +34,7 @@ pub async fn lower(host: &Host, program: &Program, overrides: Option<&[InputOver
     if changed.is_empty() {
         Ok(graph)
     } else {
+        weights.refuse_overlaps(&changed)?;
         Ok(Lowering::run(host, program, &weights, overrides, &changed).await?.0)
     }
 }
@@ -172,11 +172,7 @@ impl<'a> Lowering<'a> {
                 }
                 OutputSpec::Token(_) => continue,
             };
-            match value {
-                Value::None | Value::Text(_) => {}
-                Value::Scalar(number) if number.dtype().is_float() => outputs.push((name, number.to_val(DType::F32))),
-                _ => outputs.push((name, parts_of(&value)?.interleaved())),
-            }
+            outputs.extend(output_of(&value)?.map(|value| (name, value)));
         }
         for (key, new) in writes {
             let Some(state) = self.states.iter().find(|state| state.key == *key) else {

@@ -1,15 +1,15 @@
 //! The saved tensors of a program, by name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
 use crate::build::Val;
-use crate::error::{Result, error};
+use crate::error::{Result, bail, error};
 use crate::host::{Host, Stage};
 use crate::lower::tensor::Tensor;
 use crate::lower::weights::{SmallWeights, saved_tensor};
-use crate::tensor::Constant;
+use crate::tensor::{Constant, Weight};
 use crate::torch::pt2::Program;
 use crate::torch::pt2::schema::InputSpec;
 
@@ -17,11 +17,13 @@ pub struct Weights {
     /// Tied tensors have several names. This gives the first for each.
     first_names: BTreeMap<String, String>,
     constants: BTreeMap<String, Constant>,
+    /// By first name.
+    views: BTreeMap<String, Weight>,
 }
 
 impl Weights {
     pub async fn load(host: &Host, program: &Program) -> Result<Weights> {
-        let mut weights = Weights { first_names: BTreeMap::new(), constants: BTreeMap::new() };
+        let mut weights = Weights { first_names: BTreeMap::new(), constants: BTreeMap::new(), views: BTreeMap::new() };
         let (mut seen, mut small) = (FxHashMap::default(), SmallWeights::default());
         let specs = &program.exported.graph_module.signature.input_specs;
         for (done, spec) in specs.iter().enumerate() {
@@ -33,10 +35,24 @@ impl Weights {
             let first = *seen.entry(weight.identity()).or_insert(name);
             weights.first_names.insert(name.clone(), first.clone());
             if first == name {
+                weights.views.insert(name.clone(), weight.clone());
                 weights.constants.insert(name.clone(), small.constant(host, weight).await?);
             }
         }
         Ok(weights)
+    }
+
+    /// Each saved tensor is a value of its own in the graph, so a change to one would not show in another.
+    pub fn refuse_overlaps(&self, changed: &BTreeSet<String>) -> Result<()> {
+        for (name, view) in self.views.iter().filter(|(name, _)| changed.contains(*name)) {
+            if let Some((other, _)) = self.views.iter().find(|(other, own)| *other != name && own.may_overlap(view)) {
+                bail!(
+                    Unsupported,
+                    "the model changes {name}, which shares memory with {other}. Clone one, and export again"
+                );
+            }
+        }
+        Ok(())
     }
 
     pub fn first_name(&self, name: &str) -> Result<&str> {

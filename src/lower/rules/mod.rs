@@ -37,6 +37,12 @@ mod random;
 mod reduce;
 mod special;
 
+/// Whether an entry of `lowers` is among the rules that work on each element alone.
+pub fn is_elementwise(operator: &str) -> bool {
+    let mut rules = [pointwise::FAMILIES, special::FAMILIES].into_iter().flatten().copied().flatten();
+    rules.any(|rule| rule.lowers.contains(&operator))
+}
+
 pub fn all() -> impl Iterator<Item = &'static Rule> {
     let groups = [
         arrange::FAMILIES,

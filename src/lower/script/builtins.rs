@@ -10,7 +10,7 @@ use crate::build::{Builder, Operand, Val, note_results, set_origin};
 use crate::error::{Code, Result, bail, ensure};
 use crate::graph::Dim;
 use crate::lower::param::{parts_of, scalar};
-use crate::lower::registry::resolve;
+use crate::lower::registry::known;
 use crate::lower::tensor::Tensor;
 use crate::lower::value::{Scalar, Value};
 use crate::tensor::DType;
@@ -63,6 +63,7 @@ impl Machine<'_> {
             return Ok(Some(false.into()));
         }
         let short = name.strip_prefix("aten::").or(name.strip_prefix("prim::")).unwrap_or_default();
+        let text = |text: &str| Object::Leaf(Value::Text(text.into()));
         Ok(Some(match (short, operands) {
             (_, [first, ..]) if is_in(UNCHANGED, name) => first.clone(),
             ("__is__" | "__isnot__", [a, b]) => {
@@ -72,8 +73,11 @@ impl Machine<'_> {
                 }
                 (a.is(b) == (short == "__is__")).into()
             }
-            ("RaiseException", [message, ..]) => return Err(self.raise(&self.text_of(message))),
-            ("device" | "type", [_, ..]) => Object::Leaf(Value::Text("cpu".into())),
+            ("RaiseException", [message, ..]) => return Err(self.raise(&self.message_of(message))),
+            ("device", [Object::Leaf(Value::Text(_))]) => operands[0].clone(),
+            ("device", [Object::Leaf(Value::Text(kind)), index]) => text(&format!("{kind}:{}", self.fixed(index)?)),
+            ("type", [Object::Leaf(Value::Text(device))]) => text(device.split(':').next().unwrap_or_default()),
+            ("device", [_]) => text("cpu"),
             ("format" | "str" | "join", _) | (_, [Object::Leaf(Value::Text(_)), ..]) => {
                 return self.text_operator(short, operands);
             }
@@ -204,6 +208,5 @@ impl Machine<'_> {
 
 /// Calls a rule that has no schema, such as `operator::add`, on numbers.
 pub fn apply(rule: &str, numbers: &[Scalar]) -> Result<Scalar> {
-    let Some(operator) = resolve(rule, "") else { bail!(Internal, "{rule} has no rule") };
-    scalar(&operator.call(numbers.iter().map(|&number| ("", Value::Scalar(number))).collect())?)
+    scalar(&known(rule)?.call(numbers.iter().map(|&number| ("", Value::Scalar(number))).collect())?)
 }

@@ -3,9 +3,10 @@
 use super::builtins::apply;
 use super::heap::{Container, Kind, NONE, Object};
 use super::machine::Machine;
+use super::text::require_exact;
 use super::varying::Varying;
 use crate::build::{Sequence, Val};
-use crate::error::{Result, bail, ensure};
+use crate::error::{Result, bail, ensure, error};
 use crate::graph::{Dim, wrap_axis};
 use crate::lower::param::scalar;
 use crate::lower::tensor::Tensor;
@@ -48,6 +49,7 @@ impl Machine<'_> {
             } else {
                 self.position_in(&list, position)?
             };
+            self.heap.spend((list.items.len() - start) / 64)?;
             // While it is held here, a change would copy the list.
             drop(list);
             self.heap.change(object)?.items.splice(start..start + count, new.iter().cloned());
@@ -153,12 +155,13 @@ impl Machine<'_> {
                 items.iter().cycle().take(items.len() * count).cloned().collect()
             }
             ("sort" | "sorted", [] | [_], _) => {
-                let (mut items, descends) =
-                    (Vec::<(f64, Object)>::new(), rest.first().is_some_and(|flag| flag.is(&true.into())));
+                let known = |object: &Object| {
+                    let number = scalar(&self.heap.value(object)?)?.known();
+                    number.ok_or_else(|| error!(Undecided, "it needs numbers that do not depend on the input"))
+                };
+                let (mut items, descends) = (Vec::<(f64, Object)>::new(), rest.first().map_or(Ok(0.0), known)? != 0.0);
                 for item in list.known_items()? {
-                    let Some(key) = scalar(&self.heap.value(item)?)?.known() else {
-                        bail!(Undecided, "it needs numbers that do not depend on the input")
-                    };
+                    let key = known(item)?;
                     self.heap.spend(items.len() / 64)?;
                     let key = if descends { -key } else { key };
                     items.insert(items.partition_point(|other| other.0 <= key), (key, item.clone()));
@@ -171,6 +174,7 @@ impl Machine<'_> {
     }
 
     fn find(&mut self, items: &[Object], wanted: &Object) -> Result<usize> {
+        self.heap.spend(items.len())?;
         for (position, item) in items.iter().enumerate() {
             match self.equal(item, wanted, 0)? {
                 Scalar::Bool(true) => return Ok(position),
@@ -226,7 +230,7 @@ impl Machine<'_> {
                 (x @ (Value::Scalar(_) | Value::Tensor(_)), y @ (Value::Scalar(_) | Value::Tensor(_))) => {
                     apply("operator::eq", &[scalar(&x)?, scalar(&y)?])
                 }
-                _ => Ok(Scalar::Bool(a.is(b))),
+                (x, y) => require_exact(&x).and(require_exact(&y)).map(|()| Scalar::Bool(a.is(b))),
             };
         };
         let (a, b, depth) = (self.heap.get(a)?, self.heap.get(b)?, self.heap.descend(depth)?);
@@ -246,7 +250,7 @@ impl Machine<'_> {
             Object::Leaf(Value::Scalar(number)) if number.known().is_none() => {
                 bail!(Undecided, "the input decides a key of a dict")
             }
-            Object::Leaf(key) => Ok(key.clone()),
+            Object::Leaf(key) => require_exact(key).map(|()| key.clone()),
             other => Err(other.unexpected("a string or a number")),
         }
     }
@@ -298,6 +302,7 @@ impl Machine<'_> {
             ("__getitem__" | "ModuleContainerIndex" | "get" | "pop" | "Delete", [key, default @ ..]) => {
                 let key =
                     if name == "ModuleContainerIndex" { Value::Text(self.text_of(key).into()) } else { self.key(key)? };
+                require_exact(&key)?;
                 let Some(position) = dict.position(&key) else {
                     let default = default.first().cloned().or((name == "get").then_some(NONE));
                     return default.map(Some).ok_or_else(|| self.raise(&format!("the key {key:?} is missing")));

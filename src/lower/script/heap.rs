@@ -213,6 +213,7 @@ impl Heap {
 
     pub fn change(&mut self, object: &Object) -> Result<&mut Container> {
         let id = object.id()?;
+        ensure!(self.containers[id].kind != Kind::Tuple, Damaged, "the code changes a tuple");
         self.will_change(Place::Container(id))?;
         Ok(Rc::make_mut(&mut self.containers[id]))
     }

@@ -222,7 +222,9 @@ impl<'a> Machine<'a> {
                 }
             }
             Operation::SetAttribute(name) => {
-                self.heap.change(&operands[0])?.set(text(name), operands[1].clone());
+                let owner = self.heap.change(&operands[0])?;
+                ensure!(matches!(owner.kind, Kind::Instance(_)), Damaged, "the attribute {name} is set on a container");
+                owner.set(text(name), operands[1].clone());
                 NONE
             }
             Operation::List => self.heap.list(operands),
@@ -293,7 +295,9 @@ impl<'a> Machine<'a> {
         let is_kind = match &container.kind {
             Kind::List => matches!(name, "list" | "List"),
             Kind::Dict => matches!(name, "dict" | "Dict"),
-            Kind::Tuple if name == "Tuple" => wanted.arguments.len() == container.items.len(),
+            Kind::Tuple if name == "Tuple" || !wanted.arguments.is_empty() => {
+                matches!(name, "tuple" | "Tuple") && wanted.arguments.len() == container.items.len()
+            }
             Kind::Tuple => {
                 name == "tuple" || (self.script.code.named_tuples.contains_key(name) && !container.keys.is_empty())
             }

@@ -6,6 +6,7 @@ mod collections;
 mod control;
 mod heap;
 mod inputs;
+mod liveness;
 mod machine;
 mod merge;
 mod numbers;
@@ -13,6 +14,7 @@ mod outline;
 mod overloads;
 mod saved;
 mod state;
+mod strides;
 mod text;
 mod varying;
 
@@ -21,18 +23,18 @@ use std::rc::Rc;
 pub use self::builtins::names as builtin_names;
 use self::heap::{Kind, Object};
 use self::inputs::Inputs;
+use self::liveness::{ignore_idle_numbers, mark_needed};
 use self::machine::Machine;
 pub use self::outline::outline;
 use self::saved::Weights;
-use self::state::{Attribute, Role, Roles, State};
+use self::state::{Attribute, Roles, State};
 use super::flat::flatten;
-use super::param::parts_of;
+use super::param::{output_of, parts_of};
 use super::value::Value;
-use crate::build::{Builder, Operand, Val};
+use crate::build::{Builder, Val};
 use crate::error::{Error, Result, bail, ensure};
-use crate::graph::{Body, Graph, InputSpec, MissingOperators, Op, ValueId};
+use crate::graph::{Graph, InputSpec, MissingOperators};
 use crate::host::{Host, Stage};
-use crate::tensor::DType;
 use crate::torch::output_path;
 use crate::torch::script::Script;
 use crate::torch::script::code::{Function, RESULT};
@@ -203,53 +205,8 @@ impl Pass<'_> {
             }
             return Ok(());
         }
-        let value = match heap.value(object)? {
-            Value::None | Value::Text(_) => return Ok(()),
-            Value::Scalar(number) if number.dtype().is_float() => number.to_val(DType::F32),
-            value => parts_of(&value)?.interleaved(),
-        };
-        outputs.push((if path.is_empty() { "output" } else { path }.to_owned(), value));
+        let name = if path.is_empty() { "output" } else { path };
+        outputs.extend(output_of(&heap.value(object)?)?.map(|value| (name.to_owned(), value)));
         Ok(())
     }
-}
-
-/// Adds the values that the needed ones are computed from.
-fn mark_needed(body: &Body, is_needed: &mut [bool]) {
-    for node in body.nodes.iter().rev() {
-        let needed: Vec<usize> = (0..node.outputs.len()).filter(|&at| is_needed[node.outputs[at].index()]).collect();
-        match node.op {
-            _ if needed.is_empty() => {}
-            Op::If => {
-                node.inputs.iter().flatten().for_each(|input| is_needed[input.index()] = true);
-                for side in &node.bodies {
-                    needed.iter().for_each(|&at| is_needed[side.outputs[at].index()] = true);
-                    mark_needed(side, is_needed);
-                }
-            }
-            _ => node.for_each_use(&mut |used| is_needed[used.index()] = true),
-        }
-    }
-}
-
-/// A number such as a flag for "has warned" is no state if only its own next value depends on it. Says whether any is.
-fn ignore_idle_numbers(graph: &Graph, states: &[State], roles: &mut Roles) -> bool {
-    let is_number = |state: &State| matches!(&roles[state.position], Some(Role::Fed(common)) if common.is_number);
-    let (results, next) = graph.body.outputs.split_at(graph.body.outputs.len() - states.len());
-    let mut idle: Vec<(&State, ValueId)> = states.iter().zip(next.iter().copied()).collect();
-    let mut is_needed = vec![false; graph.values.len()];
-    results.iter().for_each(|result| is_needed[result.index()] = true);
-    for round in 0.. {
-        let count = idle.len();
-        idle.retain(|(state, next)| {
-            let matters = !is_number(state) || is_needed[state.input.id().index()];
-            is_needed[next.index()] |= matters;
-            !matters
-        });
-        if idle.is_empty() || (round > 0 && idle.len() == count) {
-            break;
-        }
-        mark_needed(&graph.body, &mut is_needed);
-    }
-    idle.iter().for_each(|(state, _)| roles[state.position] = Some(Role::Ignored));
-    !idle.is_empty()
 }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::heap::{Object, Place};
 use super::machine::Machine;
+use super::strides::lay_out;
 use crate::error::{Result, bail, ensure};
 use crate::lower::registry::{Operator, resolve};
 use crate::lower::schema::{self, Schema};
@@ -94,6 +95,28 @@ fn upgrade(version: u32, name: &str, arguments: &mut Arguments) {
     }
 }
 
+fn call_with_strides(operator: &Operator, arguments: Arguments) -> Result<Value> {
+    let leaves = arguments.iter().flat_map(|argument| argument.1.leaves());
+    let operands: Vec<Tensor> = leaves.filter_map(Value::as_tensor).cloned().collect();
+    let place = operator.schema.iter().flat_map(|schema| &schema.arguments).position(|own| own.name == "memory_format");
+    let format = arguments.iter().enumerate().find_map(|(position, argument)| match argument {
+        (name, Value::Scalar(Scalar::Int(format)))
+            if *name == "memory_format" || (name.is_empty() && Some(position) == place) =>
+        {
+            format.fixed()
+        }
+        _ => None,
+    });
+    // Its default is the one that does not preserve.
+    let format = format.or((operator.name == "contiguous").then_some(0));
+    let before = Tensor::next_storage_number();
+    let result = operator.call(arguments)?;
+    for new in result.leaves().into_iter().filter_map(Value::as_tensor).filter(|new| new.is_new_since(before)) {
+        lay_out(new, operator.key, &operands, format);
+    }
+    Ok(result)
+}
+
 impl Machine<'_> {
     pub fn dispatch(&mut self, name: &str, operands: &[Object], keywords: &[String]) -> Result<Value> {
         if !self.overloads.contains_key(name) {
@@ -160,14 +183,14 @@ impl Machine<'_> {
         let written = places.iter().zip(&arguments).filter(|(place, _)| is_written(**place));
         let written: Vec<&Tensor> =
             written.flat_map(|(_, argument)| argument.1.leaves()).filter_map(Value::as_tensor).collect();
-        let view = |tensor: &Tensor| (tensor.storage_number(), tensor.shape().len(), tensor.layout().strides);
+        let view = |tensor: &Tensor| (tensor.storage_number(), tensor.shape(), tensor.layout());
         let mut outer = Vec::new();
         for tensor in written {
             let place = Place::Storage(tensor.base());
             outer.extend(self.heap.is_outer(&place).then(|| (tensor.clone(), view(tensor))));
             self.heap.will_change(place)?;
         }
-        let result = operator.call(arguments)?;
+        let result = call_with_strides(operator, arguments)?;
         ensure!(
             outer.iter().all(|(tensor, before)| view(tensor) == *before),
             Unsupported,

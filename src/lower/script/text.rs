@@ -8,20 +8,44 @@ use crate::lower::value::Value;
 pub const NAMES: &str =
     "aten::format aten::str aten::join aten::lower aten::upper aten::startswith aten::endswith aten::find";
 
+/// Marks a text in which a description stands for what only a run can tell. Unicode keeps it for such uses.
+const DESCRIBED: char = '\u{fdd0}';
+
+/// A described text will do for a message, and for nothing that the model's results depend on.
+pub fn require_exact(value: &Value) -> Result<()> {
+    let is_described = matches!(value, Value::Text(text) if text.contains(DESCRIBED));
+    ensure!(!is_described, Undecided, "it needs a string that does not depend on the input");
+    Ok(())
+}
+
 impl Machine<'_> {
-    /// As Python's `str`. What only a run can tell is described.
+    /// As Python's `str`.
     pub fn text_of(&self, object: &Object) -> String {
-        match (object, self.heap.value(object)) {
-            (Object::Leaf(Value::Text(text)), _) => text.to_string(),
-            (_, Ok(value)) => format!("{value:?}"),
-            _ => "an object".to_owned(),
+        let is_known = |leaf: &&Value| match leaf {
+            Value::Scalar(number) => number.known().is_some(),
+            _ => leaf.as_tensor().is_none() && require_exact(leaf).is_ok(),
+        };
+        match self.heap.value(object) {
+            Ok(Value::Text(text)) => text.to_string(),
+            Ok(value) if value.leaves().iter().all(is_known) => format!("{value:?}"),
+            Ok(value) => format!("{DESCRIBED}{value:?}"),
+            Err(_) => format!("{DESCRIBED}an object"),
         }
+    }
+
+    pub fn message_of(&self, object: &Object) -> String {
+        self.text_of(object).replace(DESCRIBED, "")
     }
 
     pub fn text_operator(&mut self, name: &str, operands: &[Object]) -> Result<Option<Object>> {
         let Some((first, rest)) = operands.split_first() else { return Ok(None) };
         let own = self.text_of(first);
         let other = if let [Object::Leaf(Value::Text(other))] = rest { Some(&**other) } else { None };
+        if !matches!(name, "str" | "lower" | "upper" | "add" | "format" | "join") {
+            operands.iter().try_for_each(|operand| {
+                if let Object::Leaf(value) = operand { require_exact(value) } else { Ok(()) }
+            })?;
+        }
         let text = match (name, other, rest) {
             ("eq" | "ne", _, [other]) => return Ok(Some((first.is(other) == (name == "eq")).into())),
             ("startswith", Some(start), _) => return Ok(Some(own.starts_with(start).into())),

@@ -340,3 +340,37 @@ def for_each(a, b, c, d):
 
 
 case("for_each", for_each, (torch.randn(3), torch.randn(2, 2), torch.randn(3), torch.randn(2, 2)))
+
+# A Python number or a tensor of rank 0 may lie outside the range of the other operand's dtype.
+for dtype, beyond in ((torch.uint8, 256), (torch.uint8, -2), (torch.int16, 32768), (torch.int32, 2**31)):
+    for number in (beyond, torch.tensor(beyond)):
+        quotients = [
+            lambda x, number=number: x / number,
+            lambda x, number=number: torch.div(x, number, rounding_mode=None),
+            lambda x, number=number: torch.true_divide(x, number),
+            lambda x, number=number: number / x,
+            lambda x, number=number: torch._foreach_div([x], number)[0],
+            lambda x, number=number: torch.xlogy(x, number),
+            lambda x, number=number: torch.copysign(x, number),
+            lambda x, number=number: torch.float_power(x, number) > 2,
+        ]
+        each("beyond_the_dtype", quotients, torch.tensor([1, 64, 127], dtype=dtype))
+
+each("slope_in_float64", [lambda x: (functional.rrelu(x, 0.1, 0.3) + 0.2) * 1e9], torch.tensor([-1.0]).double())
+each(
+    "magnitude_far_from_one",
+    [
+        lambda x: torch.linalg.vector_norm(torch.complex(x, x) * 1e20, 1),
+        lambda x: torch.linalg.vector_norm(torch.complex(x, x) * 1e-30, inf) * 1e30,
+    ],
+    torch.tensor([1.0, 2.0]),
+)
+each(
+    "sum_into_another_dtype",
+    [
+        lambda x: torch.sum((x * 1e5).half(), 0, out=torch.zeros(())),
+        lambda x: torch.cumsum(x, 0, out=torch.zeros(2, dtype=torch.int64)),
+        lambda x: torch.prod(x * 4, 0, out=torch.zeros((), dtype=torch.int64)),
+    ],
+    torch.tensor([0.6, 0.6]),
+)

@@ -4,7 +4,8 @@ use super::view::permute;
 use crate::graph::wrap_axes;
 use crate::lower::rules::prelude::*;
 use crate::lower::rules::reduce::reduction::sum;
-use crate::lower::view::{Layout, Step};
+use crate::lower::layout::Layout;
+use crate::lower::view::Step;
 
 rules!(
     #[lowers("aten::diagonal", "aten::linalg_diagonal")]

@@ -6,7 +6,7 @@ use crate::lower::rules::prelude::*;
 rules!(
     #[lowers("aten::nonzero", "aten::argwhere")]
     fn nonzero(x: Parts) -> Val {
-        let coordinates = x.cast(ScalarType::real(DType::Bool)).re.with_rank(1).non_zero();
+        let coordinates = x.is_nonzero().with_rank(1).non_zero();
         coordinates.narrow(0, 0, x.re.rank()).transposed()
     }
 

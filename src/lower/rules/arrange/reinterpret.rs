@@ -2,7 +2,8 @@
 
 use super::view::{flatten, unflatten};
 use crate::lower::rules::prelude::*;
-use crate::lower::view::{Layout, Step};
+use crate::lower::layout::Layout;
+use crate::lower::view::Step;
 
 /// The layout of one part of a complex tensor, in real elements.
 fn halved(x: &Tensor, part: i64) -> Layout {

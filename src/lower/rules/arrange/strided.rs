@@ -2,7 +2,8 @@
 
 use super::view::{narrow, permute, reshape};
 use crate::lower::rules::prelude::*;
-use crate::lower::view::{Layout, Step, format_order, inverse_order};
+use crate::lower::layout::{Layout, format_order};
+use crate::lower::view::{Step, inverse_order};
 
 fn as_axes(order: &[usize]) -> Vec<i64> {
     order.iter().map(|&axis| axis as i64).collect()

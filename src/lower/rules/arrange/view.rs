@@ -1,8 +1,10 @@
 //! Operators whose results share their input's storage.
 
+use crate::build::warn;
 use crate::lower::rules::prelude::*;
 use crate::graph::wrap_axis;
-use crate::lower::view::{Layout, Step};
+use crate::lower::layout::Layout;
+use crate::lower::view::Step;
 
 /// `layout` with one axis replaced by any number of strides, and its start moved `skipped` steps along that axis.
 fn along(x: &Tensor, axis: i64, skipped: Dim, strides: impl FnOnce(Dim) -> Vec<Dim>) -> Layout {
@@ -98,8 +100,14 @@ rules!(
     /// The rank must be known now, so a dynamic size stays unless it was 1 in the export.
     #[lowers("aten::squeeze")]
     pub fn squeeze(x: Tensor, dim: Option<Vec<Axis>>) -> Tensor {
-        let goes = |axis: i64, size: Dim| dim.as_ref().is_none_or(|axes| axes.contains(&axis)) && size.hint() == Some(1);
-        let shape = (0..).zip(x.shape()).filter(|&(axis, size)| !goes(axis, size)).map(|(_, size)| size).collect();
+        let goes = |&(axis, size): &(i64, Dim)| {
+            let is_chosen = dim.as_ref().is_none_or(|axes| axes.contains(&axis));
+            if is_chosen && size.hint() != Some(1) && size.equals(1) != Some(false) {
+                warn("an axis of dynamic size stays even if that size is 1, where PyTorch drops it. Squeeze only fixed axes");
+            }
+            is_chosen && size.hint() == Some(1)
+        };
+        let shape = (0..).zip(x.shape()).filter(|axis| !goes(axis)).map(|(_, size)| size).collect();
         reshape(x, shape)
     }
 
@@ -130,8 +138,12 @@ rules!(
         let Layout { strides: own_strides, offset } = x.layout();
         let (mut shape, mut strides) = (size.clone(), vec![Dim::Fixed(0); size.len()]);
         for ((axis, own), stride) in (0..size.len()).rev().zip(x.shape().into_iter().rev()).zip(own_strides.into_iter().rev()) {
-            if size[axis] == -1 || own != 1 {
-                (shape[axis], strides[axis]) = (own, stride);
+            // A dynamic size may turn out to be 1, and then grows too.
+            if size[axis] == -1 || own.is_at_least(2) == Some(true) {
+                shape[axis] = own;
+            }
+            if own != 1 || size[axis] == -1 {
+                strides[axis] = stride;
             }
         }
         if shape == x.shape() { x.alias() } else { x.view(Step::Expand(shape), Layout { strides, offset }) }

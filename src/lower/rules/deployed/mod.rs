@@ -10,13 +10,12 @@ families! {
 }
 
 use crate::lower::param::parts_of;
-use crate::lower::registry::resolve;
+use crate::lower::registry::known;
 use crate::lower::rules::prelude::*;
 
 /// Calls a float operator on the values of tensors, quantised or not.
 fn in_floats(operator: &str, arguments: &[Value]) -> Result<Val> {
-    let (name, overload) = operator.split_once('.').unwrap_or((operator, ""));
-    let Some(found) = resolve(&format!("aten::{name}"), overload) else { bail!(Internal, "{operator} has no rule") };
+    let found = known(&format!("aten::{operator}"))?;
     let mut plain = |leaf: &Value| Ok(leaf.as_tensor().map_or(leaf.clone(), |x| tensor(x.parts().re)));
     let arguments = arguments.iter().map(|value| Ok(("", value.map_leaves(&mut plain)?)));
     Ok(parts_of(&found.call(arguments.collect::<Result<_>>()?)?)?.re)

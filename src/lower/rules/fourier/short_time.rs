@@ -1,8 +1,10 @@
 //! The short-time Fourier transform and its inverse.
 
 use super::transform::{Divisor, Transform};
+use crate::build::fail;
 use crate::lower::promote::promote_dtypes;
 use crate::lower::rules::arrange::patch::unfold_backward;
+use crate::lower::rules::nn::pad::pad_real;
 use crate::lower::rules::prelude::*;
 
 /// How a signal is cut into frames.
@@ -34,16 +36,6 @@ impl Framing {
     }
 }
 
-fn onnx_pad_mode(mode: &str) -> Result<&'static str> {
-    Ok(match mode {
-        "constant" => "constant",
-        "reflect" => "reflect",
-        "replicate" => "edge",
-        "circular" => "wrap",
-        other => bail!(Unsupported, "pad_mode={other:?} is not supported"),
-    })
-}
-
 rules!(
     #[lowers("aten::stft")]
     #[with(Float)]
@@ -51,11 +43,11 @@ rules!(
         normalized: bool, onesided: Option<bool>, return_complex: Option<bool>, align_to_window: bool) -> Result<Parts> {
         let framing = Framing::new(x, n_fft, hop_length, win_length, window)?;
         let (margins, mode) = match (center, align_to_window) {
-            (true, _) => ((n_fft.floor_div(2), n_fft.floor_div(2)), onnx_pad_mode(pad_mode.as_deref().unwrap_or("reflect"))?),
+            (true, _) => ((n_fft.floor_div(2), n_fft.floor_div(2)), pad_mode.as_deref().unwrap_or("reflect")),
             (false, true) => (framing.margins, "constant"),
             (false, false) => ((0.into(), 0.into()), "constant"),
         };
-        let x = x.map(|part| part.pad(&[margins], mode, None));
+        let x = x.map(|part| pad_real(part, &[margins.0, margins.1], mode, None).unwrap_or_else(fail));
         let count = (x.re.size(-1) - n_fft).floor_div(framing.hop) + 1;
         let places = Val::iota(count).unsqueeze(1) * framing.hop + Val::iota(n_fft);
         let frames = framing.tapered(x.map(|part| part.gather(-1, places)));

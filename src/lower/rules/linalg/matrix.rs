@@ -80,7 +80,7 @@ impl Matrix {
     }
 
     pub fn magnitude(self) -> Val {
-        self.0.im.map_or_else(|| self.0.re.abs(), |im| (self.0.re.square() + im.square()).sqrt())
+        self.0.magnitude()
     }
 
     pub fn transposed(self) -> Matrix {

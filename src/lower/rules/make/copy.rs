@@ -1,19 +1,7 @@
 //! Copies and casts, and the operators that skip the copy when they can.
 
 use crate::lower::rules::prelude::*;
-use crate::lower::view::format_order;
-
-/// Whether the strides grow from the channels over the last axes to the batch, which is all that `to` asks of a format.
-fn resembles_channels_last(x: &Tensor) -> bool {
-    let (shape, strides) = (x.shape(), x.layout().strides);
-    let Some(order) = format_order(Some(2), shape.len()).filter(|order| matches!(order.len(), 4 | 5)) else { return false };
-    let grows = |least: i64, &axis: &usize| {
-        let (size, stride) = (shape[axis].hint()?, strides[axis].hint()?);
-        let is_ambiguous = axis == 0 && Some(least) == strides[1].hint();
-        (size > 0 && stride >= least && !is_ambiguous).then(|| stride.saturating_mul(size))
-    };
-    order.iter().rev().try_fold(1, grows).is_some()
-}
+use crate::lower::layout::format_order;
 
 rules!(
     #[lowers(
@@ -28,7 +16,7 @@ rules!(
     #[lowers("aten::to", "aten::type_as", "aten::to_dense", "aten::cpu", "prims::device_put")]
     pub fn to(x: Tensor, dtype: Option<ScalarType>, other: Option<Tensor>, copy: bool, memory_format: Option<i64>) -> Tensor {
         let dtype = dtype.or(other.map(|other| other.scalar_type())).unwrap_or(x.scalar_type());
-        let stays = memory_format.is_none_or(|format| format == 1 || (format > 1) == resembles_channels_last(&x));
+        let stays = memory_format.is_none_or(|format| format == 1 || (format > 1) == x.layout().resembles_channels_last(&x.shape()));
         if stays && !copy && dtype == x.scalar_type() { x } else { Tensor::new(x.parts().cast(dtype)) }
     }
 

@@ -23,7 +23,7 @@ fn from_nested_lists(data: &Value, dtype: ScalarType) -> Result<Parts> {
     Ok(Parts { re: Val::stack(&re, 0), im: im.map(|im| Val::stack(&im, 0)) })
 }
 
-// Strides are ignored throughout, since the walker takes each result's from the file.
+// Strides are left to the callers, which know them from the file or work them out.
 rules!(
     #[lowers(
         "aten::zeros", "aten::ones", "aten::empty", "aten::full", "aten::_efficientzerotensor", "prims::empty", "prims::full",

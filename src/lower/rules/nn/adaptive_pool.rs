@@ -1,6 +1,6 @@
 //! Pooling to a stated size.
 
-use super::convolution::{batched, per_axis};
+use super::arguments::{batched, per_axis};
 use super::pool::{Slide, average_pool_of, max_over, max_pool_of, peaks, planes, spatial_rank};
 use super::taps::{Taps, apply_all, column, spread_all};
 use crate::lower::rules::prelude::*;

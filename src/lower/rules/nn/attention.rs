@@ -4,6 +4,7 @@ use super::norm::layer_norm;
 use crate::lower::rules::linalg::product::linear;
 use crate::lower::rules::pointwise::{activation::gelu, softmax::masked_softmax};
 use crate::lower::rules::prelude::*;
+use crate::lower::rules::random::dropout::dropped;
 use crate::lower::rules::reduce::reduction::logsumexp;
 
 /// What to add to the scores: 0 where a bool mask is true, and minus infinity elsewhere.
@@ -47,8 +48,7 @@ impl Scores {
     fn attend(&self, value: Val, dropout_p: f64) -> (Val, Val) {
         let mut weights = self.values.softmax(-1);
         if dropout_p > 0.0 {
-            let is_kept = weights.unary(Op::RandomUniformLike).greater_equal(dropout_p);
-            weights = is_kept.choose(weights / (1.0 - dropout_p), 0.0);
+            weights = dropped(weights, dropout_p);
         }
         (self.unless_blind(weights.matmul(value)), self.unless_blind(weights))
     }

@@ -1,6 +1,6 @@
 //! Batch and instance norms, which may keep running statistics.
 
-use super::convolution::{other_than_channels, wanted};
+use super::arguments::wanted;
 use super::norm::{inverse_deviation, moments, normalize_planes, parameters, per_channel, scale_channels, standardize_backward};
 use crate::lower::rules::prelude::*;
 
@@ -33,7 +33,7 @@ fn update(running: &Running, [mean, variance]: [Val; 2], count: Dim, momentum: S
 
 /// The result, and in training the batch's mean and inverse deviation, all in the dtype of `x`.
 fn forward(x: Val, weight: Option<Val>, bias: Option<Val>, running: &Running, momentum: Option<Scalar>, eps: f64) -> Result<Vec<Val>> {
-    let (wide, axes) = (x.cast(x.dtype().widened()), other_than_channels(x));
+    let (wide, axes) = (x.cast(x.dtype().widened()), x.axes_except(1));
     let Some(momentum) = momentum else {
         let nothing = Val::numbers(&[], x.dtype());
         return Ok(vec![normalize(wide, weight, bias, stored(running)?, eps).cast(x.dtype()), nothing, nothing]);
@@ -87,7 +87,7 @@ rules!(
     #[with(Common)]
     fn batch_norm_backward(grad: Val, x: Val, weight: Option<Val>, running_mean: Option<Tensor>, running_var: Option<Tensor>, save_mean: Option<Val>,
         save_invstd: Option<Val>, save_var: Option<Val>, train: bool, update: bool, eps: f64, output_mask: Vec<bool>, _reserve: Value) -> Result<Vec<Option<Val>>> {
-        let (axes, saved) = (other_than_channels(x), save_mean.zip(save_invstd.or(save_var)).filter(|_| train || update));
+        let (axes, saved) = (x.axes_except(1), save_mean.zip(save_invstd.or(save_var)).filter(|_| train || update));
         let (mean, factor) = match saved {
             Some(saved) => saved,
             None => stored(&[running_mean, running_var]).map(|[mean, variance]| (mean, inverse_deviation(variance.cast(x.dtype()), eps)))?,

@@ -1,27 +1,8 @@
 //! Convolutions.
 
+use super::arguments::{batched, per_axis, wanted};
 use super::norm::scale_channels;
 use crate::lower::rules::prelude::*;
-
-/// One value per spatial axis. PyTorch lets a single value stand for all.
-pub fn per_axis<T: Copy>(values: &[T], count: i64) -> Vec<T> {
-    if let [only] = *values { vec![only; count.max(0) as usize] } else { values.to_vec() }
-}
-
-/// Runs `operator` on `x` with a batch axis, where `x` lacks one in front of its channels and `spatial` axes.
-pub fn batched(x: Val, spatial: i64, operator: impl FnOnce(Val) -> Val) -> Val {
-    if x.rank() == spatial + 1 { operator(x.unsqueeze(0)).squeeze(0) } else { operator(x) }
-}
-
-/// The gradients that an `output_mask` asks for.
-pub fn wanted(gradients: &[Val], output_mask: &[bool]) -> Vec<Option<Val>> {
-    gradients.iter().zip(output_mask).map(|(&gradient, &is_wanted)| is_wanted.then_some(gradient)).collect()
-}
-
-/// Every axis but that of the channels.
-pub fn other_than_channels(x: Val) -> Vec<i64> {
-    (0..x.rank()).filter(|&axis| axis != 1).collect()
-}
 
 #[derive(Clone)]
 struct Convolution {
@@ -159,6 +140,6 @@ rules!(
         let convolution = Convolution::new(weight, &stride, &padding, &dilation, groups, transposed.then_some(&output_padding));
         let of_input = convolution.input_gradient(grad, weight, &x.sizes_from(2));
         let of_weight = convolution.weight_gradient(grad, x, &weight.sizes_from(2));
-        wanted(&[of_input, of_weight, grad.sum(&other_than_channels(grad), false)], &output_mask)
+        wanted(&[of_input, of_weight, grad.sum(&grad.axes_except(1), false)], &output_mask)
     }
 );

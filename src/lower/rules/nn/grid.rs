@@ -1,6 +1,6 @@
 //! Sampling at the points of a grid.
 
-use super::convolution::wanted;
+use super::arguments::wanted;
 use super::taps::add_elements;
 use crate::build::Sampler;
 use crate::lower::rules::prelude::*;

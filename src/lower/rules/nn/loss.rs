@@ -6,7 +6,6 @@ use super::distance::pairwise_distance;
 use crate::lower::param::{Arguments, Param, Role};
 use crate::lower::rules::pointwise::{activation::plain_softplus, arithmetic::xlogy};
 use crate::lower::rules::prelude::*;
-use crate::lower::rules::reduce::norm::magnitude;
 
 /// What keeps PyTorch's cosine and binary cross-entropy gradient from dividing by zero.
 const TINY: f64 = 1e-12;
@@ -79,7 +78,7 @@ rules!(
     #[lowers("aten::l1_loss")]
     #[with(Common)]
     fn l1_loss(x: Parts, target: Parts, reduction: Reduction) -> Val {
-        reduction.of(magnitude(x.zip(target, |a, b| a - b)))
+        reduction.of(x.zip(target, |a, b| a - b).magnitude())
     }
 
     #[lowers("aten::smooth_l1_loss")]

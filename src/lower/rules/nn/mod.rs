@@ -1,5 +1,6 @@
 //! The layers and losses of neural networks, and their gradients.
 
+pub mod arguments;
 mod taps;
 
 families! {

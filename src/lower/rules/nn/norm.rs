@@ -1,6 +1,6 @@
 //! Normalisation layers that keep no statistics, and normalised weights.
 
-use super::convolution::{other_than_channels, wanted};
+use super::arguments::wanted;
 use crate::lower::rules::prelude::*;
 use crate::lower::rules::reduce::norm::norm_except_dim;
 
@@ -117,7 +117,7 @@ rules!(
     #[lowers("aten::native_group_norm_backward")]
     #[with(Common)]
     fn group_norm_backward(grad: Val, x: Val, mean: Val, rstd: Val, weight: Option<Val>, _n: Dim, _c: Dim, _area: Dim, group: Dim, output_mask: Vec<bool>) -> Vec<Option<Val>> {
-        let (rstd, others) = (rstd.unsqueeze(2), other_than_channels(x));
+        let (rstd, others) = (rstd.unsqueeze(2), x.axes_except(1));
         let standard = (in_groups(x, group) - mean.unsqueeze(2)) * rstd;
         let of_input = standardize_backward(in_groups(scale_channels(grad, weight, None), group), standard, rstd, &[2]);
         let of_weight = (grad * standard.reshape(&x.shape())).sum(&others, false);
@@ -139,7 +139,7 @@ rules!(
     #[lowers("aten::_weight_norm_interface_backward")]
     #[with(Common)]
     fn weight_norm_backward(grad: Val, v: Val, g: Val, norms: AsIs, dim: Axis) -> (Val, Val) {
-        let (norms, others) = (norms.cast(v.dtype()), (0..v.rank()).filter(|&axis| axis != dim).collect::<Vec<_>>());
+        let (norms, others) = (norms.cast(v.dtype()), v.axes_except(dim));
         let of_length = (grad * v).sum(&others, true) / norms;
         ((grad - v * (of_length / norms)) * (g / norms), of_length.reshape(&g.shape()))
     }

@@ -1,6 +1,6 @@
 //! Moves between space and channels: shuffles, and the patches under a sliding window.
 
-use super::convolution::{batched, per_axis};
+use super::arguments::{batched, per_axis};
 use super::pool::Slide;
 use super::taps::add_slices;
 use crate::lower::rules::prelude::*;

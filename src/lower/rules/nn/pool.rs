@@ -1,6 +1,6 @@
 //! Pooling with a sliding window, and unpooling.
 
-use super::convolution::{batched, per_axis};
+use super::arguments::{batched, per_axis};
 use super::taps::{Taps, add_elements, apply_all, column, spread_all};
 use crate::graph::Attrs;
 use crate::lower::param::Outcome;

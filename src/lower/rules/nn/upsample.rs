@@ -78,6 +78,15 @@ fn is_dyadic(scale: f64) -> bool {
     (scale * 256.0).fract() == 0.0
 }
 
+fn lines(from: &[Dim], to: &[Dim], scales: &[f64], aligns_corners: bool) -> Vec<Line> {
+    let line = |(axis, (&from, &to)): (usize, (&Dim, &Dim))| {
+        let is_ratio = |scale: f64| scale.fract() == 0.0 && from * scale as i64 == to;
+        let scale = scales.get(axis).copied().filter(|&scale| scale > 0.0 && !aligns_corners && !is_ratio(scale));
+        Line { from, to, scale }
+    };
+    from.iter().zip(to).enumerate().map(line).collect()
+}
+
 impl Method {
     fn new(name: &str, aligns_corners: bool) -> Method {
         let modes = [("exact", Mode::NearestExact), ("nearest", Mode::Nearest), ("linear", Mode::Linear), ("cubic", Mode::Cubic)];
@@ -87,15 +96,6 @@ impl Method {
 
     fn is_nearest(self) -> bool {
         matches!(self.mode, Mode::Nearest | Mode::NearestExact)
-    }
-
-    fn lines(self, from: &[Dim], to: &[Dim], scales: &[f64]) -> Vec<Line> {
-        let line = |(axis, (&from, &to)): (usize, (&Dim, &Dim))| {
-            let is_ratio = |scale: f64| scale.fract() == 0.0 && from * scale as i64 == to;
-            let scale = scales.get(axis).copied().filter(|&scale| scale > 0.0 && !self.aligns_corners && !is_ratio(scale));
-            Line { from, to, scale }
-        };
-        from.iter().zip(to).enumerate().map(line).collect()
     }
 
     /// Whether Resize picks PyTorch's elements, be it computed in float32 or in float64.
@@ -242,7 +242,7 @@ rules!(
         ensure!(method.is_nearest() || has_bytes || x.dtype().is_float(), Unsupported, "interpolating {} is not supported. Convert it to float32 first", x.dtype());
         let scales = scale_factors.unwrap_or_else(|| listed(from.len(), [scales, scales_d, scales_h, scales_w]));
         let to = new_sizes(&from, output_size, &scales)?;
-        let lines = method.lines(&from, &to, &scales);
+        let lines = lines(&from, &to, &scales, method.aligns_corners);
         if has_bytes {
             let changed = lines.into_iter().rev().zip(1..).filter(|(line, _)| line.from != line.to);
             return Ok(changed.fold(x, |x, (line, back)| apply_to_bytes(method.taps(line, DType::F64, false.to_val(DType::Bool)), x, -back)));
@@ -262,7 +262,7 @@ rules!(
     fn resize_by_area(x: Val, output_size: Vec<Dim>, scale_factors: Option<Vec<f64>>, scales_h: Option<f64>, scales_w: Option<f64>) -> Result<Val> {
         ensure!(x.dtype().is_float(), Unsupported, "interpolating {} is not supported. Convert it to float32 first", x.dtype());
         let (from, scales) = (x.sizes_from(2), scale_factors.unwrap_or_else(|| listed(2, [None, None, scales_h, scales_w])));
-        let lines = Method::new("area", false).lines(&from, &new_sizes(&from, output_size, &scales)?, &scales);
+        let lines = lines(&from, &new_sizes(&from, output_size, &scales)?, &scales, false);
         let for_all = |holds: &dyn Fn(Line) -> Val| lines.iter().fold(true.to_val(DType::Bool), |all, &line| all & holds(line));
         let is_copy = for_all(&|line| line.grows_by(1));
         let growth = |line: Line| line.growth().fill_where(is_copy, 1);
@@ -283,7 +283,7 @@ rules!(
         if method.mode == Mode::Cubic && !method.antialias && from == output_size {
             return grad;
         }
-        let lines = method.lines(from, &output_size, &listed(from.len(), [scales, scales_d, scales_h, scales_w]));
+        let lines = lines(from, &output_size, &listed(from.len(), [scales, scales_d, scales_h, scales_w]), method.aligns_corners);
         let has_shortcuts = (matches!(method.mode, Mode::Nearest | Mode::Linear) && !method.antialias).to_val(DType::Bool);
         let taps: Vec<Taps> = lines.into_iter().map(|line| method.taps(line, grad.dtype(), has_shortcuts)).collect();
         spread_all(grad, &taps, &input_size)

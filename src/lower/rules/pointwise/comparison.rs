@@ -6,10 +6,6 @@ fn all_of(x: Val) -> Scalar {
     Scalar::of(x.all(&x.all_axes(), false))
 }
 
-fn magnitude(x: Parts) -> Val {
-    x.im.map_or(x.re.abs(), |im| x.re.hypot(im))
-}
-
 rules!(
     #[lowers("aten::eq", "prims::eq")]
     #[with(Same)]
@@ -52,8 +48,8 @@ rules!(
     #[with(Common)]
     fn isclose(x: Parts, y: Parts, rtol: f64, atol: f64, equal_nan: bool) -> Val {
         let as_float = |x: Val| if x.dtype().is_float() { x } else { x.cast(DType::F32) };
-        let error = magnitude(x.zip(y, |x, y| as_float(x) - as_float(y)));
-        let is_close = eq(x, y) | (error.is_finite() & error.less_equal(magnitude(y.map(as_float)) * rtol + atol));
+        let error = x.zip(y, |x, y| as_float(x) - as_float(y)).magnitude();
+        let is_close = eq(x, y) | (error.is_finite() & error.less_equal(y.map(as_float).magnitude() * rtol + atol));
         if equal_nan { is_close | (ne(x, x) & ne(y, y)) } else { is_close }
     }
 

@@ -13,11 +13,10 @@ fn was_rounded_up(rest: Val, divisor: Val) -> Val {
 
 rules!(
     #[lowers("aten::div", "aten::divide", "aten::true_divide")]
-    #[with(Common)]
+    #[with(Quotient)]
     fn div(x: Val, y: Val, rounding_mode: Option<Text>, promoted: Promoted) -> Result<Val> {
         Ok(match (rounding_mode.as_deref(), promoted.is_float()) {
-            (None, false) => x.cast(DType::F32) / y.cast(DType::F32),
-            (None, true) | (Some("trunc"), false) => x / y,
+            (None, _) | (Some("trunc"), false) => x / y,
             // PyTorch rounds a quotient of 16-bit floats before it truncates, unless the divisor is one number.
             // It is found in float64, since onnxruntime skips the rounding after a Div of float16.
             (Some("trunc"), true) if promoted.is_half() && y.numel() != 1 => {

@@ -3,10 +3,6 @@
 use super::division::floor_divide;
 use crate::lower::rules::prelude::*;
 
-fn truth(x: Parts) -> Val {
-    x.cast(ScalarType::real(DType::Bool)).re
-}
-
 /// 2 to the power of `count` in int64, and whether `count` lies outside `0..=most`, where the power is that of `most`.
 fn shift_factor(count: Val, most: i64) -> (Val, Val) {
     let count = count.cast(DType::I64);
@@ -18,22 +14,22 @@ fn shift_factor(count: Val, most: i64) -> (Val, Val) {
 rules!(
     #[lowers("aten::logical_and")]
     fn logical_and(x: Parts, y: Parts) -> Val {
-        truth(x) & truth(y)
+        x.is_nonzero() & y.is_nonzero()
     }
 
     #[lowers("aten::logical_or")]
     fn logical_or(x: Parts, y: Parts) -> Val {
-        truth(x) | truth(y)
+        x.is_nonzero() | y.is_nonzero()
     }
 
     #[lowers("aten::logical_xor")]
     fn logical_xor(x: Parts, y: Parts) -> Val {
-        truth(x) ^ truth(y)
+        x.is_nonzero() ^ y.is_nonzero()
     }
 
     #[lowers("aten::logical_not")]
     fn logical_not(x: Parts) -> Val {
-        !truth(x)
+        !x.is_nonzero()
     }
 
     #[lowers("aten::bitwise_and", "aten::__and__", "prims::bitwise_and")]

@@ -9,7 +9,7 @@ use crate::lower::value::Subgraph;
 
 /// Calls a function inside a branch or a loop, where a write to a tensor from outside would not be undone.
 fn call(function: &Subgraph, arguments: &[&[Value]]) -> Vec<Value> {
-    let copy = |x: &Tensor| Value::Tensor(Tensor::new(x.parts()).with_layout(x.layout()));
+    let copy = |x: &Tensor| Value::Tensor(x.copied());
     let copies: Vec<Value> = arguments.concat().iter().map(|value| value.as_tensor().map_or(value.clone(), copy)).collect();
     let checked = || {
         let results = function(copies.clone())?;

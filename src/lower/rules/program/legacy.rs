@@ -2,7 +2,7 @@
 
 use crate::lower::rules::make::copy::to;
 use crate::lower::rules::nn::adaptive_pool::adaptive_avg_pool;
-use crate::lower::rules::nn::convolution::per_axis;
+use crate::lower::rules::nn::arguments::per_axis;
 use crate::lower::rules::nn::upsample::{new_sizes, upsample};
 use crate::lower::rules::prelude::*;
 

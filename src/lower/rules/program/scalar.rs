@@ -107,7 +107,8 @@ rules!(
 
     #[lowers("operator::mod")]
     fn modulo(a: Scalar, b: Scalar) -> Result<Scalar> {
-        Ok(sub(a, mul(floor_divide(a, b)?, b)))
+        ensure!(!b.is(0.0), InvalidInput, "a number is divided by zero");
+        Ok(arithmetic(a, b, |a, b| a - a.floor_div(b) * b, division::remainder))
     }
 
     #[lowers("math::pow")]

@@ -2,7 +2,8 @@
 
 use super::continuous::rand;
 use super::source::unit;
-use crate::build::warn;
+use crate::build::{fail, warn};
+use crate::lower::rules::pointwise::activation::leaky_relu;
 use crate::lower::rules::prelude::*;
 
 /// How far below zero SELU saturates. Alpha dropout sets what it drops to that value.
@@ -28,10 +29,14 @@ fn compensation(p: f64) -> f64 {
     if p == 1.0 { 0.0 } else { 1.0 / (1.0 - p) }
 }
 
+pub fn dropped(x: Val, p: f64) -> Val {
+    kept_mask(&x.shape(), p).map_or_else(fail, |is_kept| masked(x, is_kept, compensation(p)))
+}
+
 /// The result, and the factor of each element if it was drawn.
 fn randomly_leaky(x: Val, lower: f64, upper: f64, training: bool) -> (Val, Option<Val>) {
     if !training {
-        return (emit(Op::LeakyRelu, attrs!(alpha = (lower + upper) / 2.0), &[x]), None);
+        return (leaky_relu(x, (lower + upper) / 2.0), None);
     }
     warn_of_training();
     let [lower, upper] = [lower, upper].map(|bound| Some(Scalar::Float(bound)));

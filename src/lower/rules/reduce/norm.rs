@@ -3,21 +3,13 @@
 use super::extreme::extreme;
 use crate::lower::rules::prelude::*;
 
-pub fn magnitude(x: Parts) -> Val {
-    x.im.map_or_else(|| x.re.abs(), |im| (x.re.square() + im.square()).sqrt())
-}
-
 /// The sum of the magnitudes to the power `order`.
 fn power_sum(x: Parts, order: f64, axes: &[i64], keep: bool) -> Val {
-    if order == 2.0 && x.im.is_none() { x.re.square() } else { magnitude(x).pow(order) }.sum(axes, keep)
+    if order == 2.0 && x.im.is_none() { x.re.square() } else { x.magnitude().pow(order) }.sum(axes, keep)
 }
 
 pub fn vector_norm(x: impl Into<Parts>, order: f64, axes: &[i64], keep: bool) -> Val {
     norm(x.into(), None, Some(order), axes.to_vec(), keep)
-}
-
-fn axes_except(x: Val, kept: i64) -> Vec<i64> {
-    x.all_axes().into_iter().filter(|&axis| axis != kept).collect()
 }
 
 rules!(
@@ -26,10 +18,10 @@ rules!(
     fn norm(x: Parts, p: Option<f64>, ord: Option<f64>, dim: Axes, keepdim: bool) -> Val {
         let count = x.re.count_over(&dim);
         match p.or(ord).unwrap_or(2.0) {
-            0.0 => x.cast(ScalarType::real(DType::Bool)).re.cast(x.re.dtype()).sum(&dim, keepdim),
-            _ if count == 1 => magnitude(x).sum(&dim, keepdim),
-            f64::INFINITY if count.is_at_least(1) != Some(true) => extreme(magnitude(x), &dim, keepdim, true).maximum(0.0),
-            order if order.is_infinite() => extreme(magnitude(x), &dim, keepdim, order > 0.0),
+            0.0 => x.is_nonzero().cast(x.re.dtype()).sum(&dim, keepdim),
+            _ if count == 1 => x.magnitude().sum(&dim, keepdim),
+            f64::INFINITY if count.is_at_least(1) != Some(true) => extreme(x.magnitude(), &dim, keepdim, true).maximum(0.0),
+            order if order.is_infinite() => extreme(x.magnitude(), &dim, keepdim, order > 0.0),
             2.0 => power_sum(x, 2.0, &dim, keepdim).sqrt(),
             order => power_sum(x, order, &dim, keepdim).pow(1.0 / order),
         }
@@ -52,13 +44,13 @@ rules!(
     #[lowers("aten::norm_except_dim")]
     #[with(Float)]
     pub fn norm_except_dim(v: Val, pow: f64, dim: i64) -> Val {
-        if dim == -1 { vector_norm(v, pow, &v.all_axes(), false) } else { vector_norm(v, pow, &axes_except(v, v.axis(dim)), true) }
+        if dim == -1 { vector_norm(v, pow, &v.all_axes(), false) } else { vector_norm(v, pow, &v.axes_except(v.axis(dim)), true) }
     }
 
     #[lowers("aten::renorm")]
     #[with(Float)]
     pub fn renorm(x: Parts, p: f64, dim: Axis, maxnorm: Scalar) -> Parts {
-        let norms = vector_norm(x, p, &axes_except(x.re, dim), true);
+        let norms = vector_norm(x, p, &x.re.axes_except(dim), true);
         let factors = norms.greater(maxnorm).choose(norms.scalar(maxnorm) / (norms + 1e-7), 1.0);
         x.map(|part| part * factors)
     }

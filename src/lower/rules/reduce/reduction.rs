@@ -30,10 +30,6 @@ pub fn on_planes(x: Parts, work: &dyn Fn(&[Val]) -> Vec<Val>) -> Parts {
     Parts { re: planes[0], im: planes.get(1).copied() }
 }
 
-fn truth(x: Parts) -> Val {
-    x.cast(ScalarType::real(DType::Bool)).re
-}
-
 rules!(
     #[lowers("aten::sum")]
     #[with(Sum, Planar)]
@@ -120,13 +116,13 @@ rules!(
     #[lowers("aten::any", "aten::all", "aten::_is_any_true", "aten::_is_all_true")]
     fn any_or_all(x: Parts, dim: Option<Vec<Axis>>, keepdim: bool, name: Called) -> Val {
         let axes = dim.filter(|_| x.re.rank() > 0).unwrap_or_else(|| x.re.all_axes());
-        let result = if name.contains("any") { truth(x).any(&axes, keepdim) } else { truth(x).all(&axes, keepdim) };
+        let result = if name.contains("any") { x.is_nonzero().any(&axes, keepdim) } else { x.is_nonzero().all(&axes, keepdim) };
         if x.re.dtype() == DType::U8 { result.cast(DType::U8) } else { result }
     }
 
     #[lowers("aten::count_nonzero")]
     pub fn count_nonzero(x: Parts, dim: Axes) -> Val {
-        truth(x).cast(DType::I64).sum(&dim, false)
+        x.is_nonzero().cast(DType::I64).sum(&dim, false)
     }
 
     #[lowers("aten::logsumexp", "aten::special_logsumexp")]

@@ -11,13 +11,9 @@ pub fn run_starts(x: Val, axis: i64, across: &[i64]) -> Val {
     if across.is_empty() { differs | x.positions(axis).equal(0) } else { differs.any(across, false) | positions.equal(0) }
 }
 
-fn other_axes(x: Val, axis: i64) -> Vec<i64> {
-    x.all_axes().into_iter().filter(|&other| other != axis).collect()
-}
-
 /// One slice for each run of equal ones, the run of each slice, and the length of each run.
 fn runs(x: Val, axis: i64) -> (Val, Val, Val) {
-    let is_start = run_starts(x, axis, &other_axes(x, axis));
+    let is_start = run_starts(x, axis, &x.axes_except(axis));
     let starts = is_start.non_zero().select(0, 0);
     let ends = Val::concat(&[starts, Val::sizes(&[x.size(axis)])], 0).narrow(0, 1, starts.size(0));
     (x.gather(axis, starts), is_start.cast(DType::I64).cumsum(0) - 1, ends - starts)
@@ -55,7 +51,7 @@ rules!(
 
     #[lowers("aten::unique_dim")]
     fn unique_dim(x: Val, dim: Axis, _sorted: bool, _return_inverse: bool, _return_counts: bool) -> (Val, Val, Val) {
-        let mut rows = merged_last(x, &other_axes(x, dim));
+        let mut rows = merged_last(x, &x.axes_except(dim));
         if x.dtype().is_float() {
             // A last column tells apart the rows that hold a NaN.
             let (wide, is_nan) = (rows.cast(x.dtype().widened()), rows.is_nan());

@@ -3,6 +3,7 @@ import { Option } from 'commander';
 import { timeCancelling } from './bench/cancel.ts';
 import { compareFiles, timeScaling } from './bench/conversion.ts';
 import { timeGraphs } from './bench/graph.ts';
+import { timeRefusals } from './bench/limits.ts';
 import type { BenchOptions } from './bench/options.ts';
 import { breakDownSize } from './bench/size.ts';
 import { profile, race } from './bench/speed.ts';
@@ -19,6 +20,7 @@ const SUITES: Record<string, (filters: string[], options: BenchOptions) => void 
   files: compareFiles,
   scaling: timeScaling,
   cancel: timeCancelling,
+  limits: timeRefusals,
   graph: timeGraphs,
   size: breakDownSize,
 };

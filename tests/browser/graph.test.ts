@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { type TestContext, test } from 'node:test';
-import type { BrowserContextOptions, Locator } from 'playwright-core';
+import type { BrowserContextOptions, Locator, Route } from 'playwright-core';
 import { convnet, fixtures, temporaryFolder } from '../support/fixtures.ts';
 import { longNodes, writeOnnx } from '../support/onnx-file.ts';
 import { downloadBy, openTab, pick, region, servePage } from '../support/page.ts';
@@ -251,6 +251,18 @@ test('a layout can be cancelled, and started again', async (t) => {
   await view.getByRole('button', { name: 'Cancel' }).click();
   await view.getByRole('button', { name: 'Try again' }).click();
   assert.match((await view.locator('.graph-output').textContent()) ?? '', /^<img src=x onerror.*>\\u001b\[31m\\u202e/);
+});
+
+test('Enter in the search box before the first layout is kept for it', async (t) => {
+  const page = await openPage(t);
+  const held = new Promise<Route>((hold) => page.route('**/layout.worker*', hold, { times: 1 }));
+  await pick(page, convnet);
+  const view = await openTab(page, 'Graph');
+  await view.getByRole('searchbox').fill('conv2d');
+  await view.getByRole('searchbox').press('Enter');
+  await (await held).continue();
+  await view.getByText(/^1 of \d+$/).waitFor();
+  assert.match((await view.locator('.graph-box[data-picked]').textContent()) ?? '', /conv2d/);
 });
 
 test('names that hold markup stay text in the view and in the saved file', async (t) => {

@@ -1,4 +1,4 @@
-import { useMemo, useState } from 'preact/hooks';
+import { useEffect, useMemo, useState } from 'preact/hooks';
 import { type OpenModel, stemOf } from '../ui/model.ts';
 import { Segmented } from '../ui/Segmented.tsx';
 import { Status } from '../ui/Status.tsx';
@@ -36,6 +36,13 @@ export function GraphView({ model, opset }: { model: OpenModel; opset: number })
     [drawing?.graph],
   );
   const hasGroups = useMemo(() => drawing?.items.some(({ held }) => held > 0), [drawing?.items]);
+  // Enter may come before the first layout, when nothing can be found yet.
+  const [earlyStep, setEarlyStep] = useState<1 | -1>();
+  useEffect(() => {
+    if (!drawing || !earlyStep) return;
+    setEarlyStep(undefined);
+    step(found, earlyStep);
+  }, [drawing, earlyStep]);
   if (format === 'checkpoint') return <p class="notice">This file holds weights and no graph.</p>;
 
   const position = found.indexOf(explorer.picked ?? '');
@@ -44,6 +51,7 @@ export function GraphView({ model, opset }: { model: OpenModel; opset: number })
     const key = keys.at(by > 0 ? (current + 1) % keys.length : Math.max(current, 0) - 1);
     if (key !== undefined) explorer.show(key);
   }
+  const findNext = (by: 1 | -1) => (drawing ? step(found, by) : setEarlyStep(by));
   const showIn = (side: Side) => (key: string) => {
     setSide(side);
     explorers[side].show(key);
@@ -75,7 +83,7 @@ export function GraphView({ model, opset }: { model: OpenModel; opset: number })
             placeholder="Find a node, operator or module"
             value={query}
             onInput={({ currentTarget }) => setQuery(currentTarget.value)}
-            onKeyDown={({ key, shiftKey }) => key === 'Enter' && step(found, shiftKey ? -1 : 1)}
+            onKeyDown={({ key, shiftKey }) => key === 'Enter' && findNext(shiftKey ? -1 : 1)}
           />
           <output class="muted" aria-label="Matches">
             {query.trim() && (position < 0 ? `${found.length} found` : `${position + 1} of ${found.length}`)}

@@ -1,5 +1,6 @@
 import { type Criteria, errorOf, matches, type OutputError, SHRUNK_TOLERANCES } from './checks/compare.ts';
 import { type Divergence, firstDivergence } from './checks/divergence.ts';
+import { roundingErrors } from './checks/shrinking.ts';
 import { type Opened, type Trial, withTrial } from './checks/trial.ts';
 import { type ConvertOptions, gatherBlobs, writeOpened } from './convert.ts';
 import { describe, invalid } from './error.ts';
@@ -35,8 +36,6 @@ export interface Verification {
   /** All this in a few sentences. */
   summary: string;
 }
-
-type Judged = Verification['outputs'];
 
 interface Given {
   signature: Pick<Trial, 'inputs' | 'outputs'>;
@@ -86,11 +85,14 @@ function counterparts(model: ValueInfo[], file: ValueInfo[], what: string): (nam
   throw invalid(`the ONNX file has the ${what} ${lists}. Check that it was converted from this model.`);
 }
 
-function judge(expected: Tensors, got: (name: string) => Tensor, criteria: Criteria): Judged {
-  return Object.entries(expected).map(([name, tensor]) => {
-    const error = errorOf(name, got(name), tensor);
-    return { ...error, matches: matches(got(name), tensor, error, criteria) };
-  });
+async function judge(expected: Tensors, got: (name: string) => Tensor, criteria: Criteria, signal?: AbortSignal) {
+  const judged: Verification['outputs'] = [];
+  for (const [name, tensor] of Object.entries(expected)) {
+    const compared = { got: got(name), expected: tensor, signal };
+    const error = await errorOf(name, compared);
+    judged.push({ ...error, matches: await matches(compared, error, criteria) });
+  }
+  return judged;
 }
 
 function summaryOf({ matches, reference, outputs, divergence }: Omit<Verification, 'summary'>): string {
@@ -120,14 +122,15 @@ interface Pair {
 }
 
 async function locate({ model, file, feeds, fileFeeds, outputName }: Pair, options: VerifyOptions) {
-  const { opset, weights, tolerance } = options;
+  const { opset, weights, tolerance, signal } = options;
   const converted = await withTrial(file, { plain: true }, (trial) => trial.trace(fileFeeds));
   const { graph } = await perform({ kind: 'inspect', input: file.input, options: { shallow: true } }, file.driver);
   const exact = graph.values.some(({ type }) => type.endsWith('float16')) && !weights ? 1e-2 : VALUE_TOLERANCE;
 
   async function against(load: LoadOptions, criteria: Criteria, share: number): Promise<Divergence | null> {
     const reference = await withTrial(model, { ...load, plain: true }, (trial) => trial.trace(feeds));
-    const judged = judge(reference.outputs, (name) => converted.outputs[outputName(name)] as Tensor, criteria);
+    const got = (name: string) => converted.outputs[outputName(name)] as Tensor;
+    const judged = await judge(reference.outputs, got, criteria, signal);
     const wrong = judged.filter(({ matches }) => !matches);
     return firstDivergence({
       graph,
@@ -147,12 +150,19 @@ async function locate({ model, file, feeds, fileFeeds, outputName }: Pair, optio
 
 async function compareFile(model: Opened, file: Opened, given: Given, options: VerifyOptions): Promise<Verification> {
   const { signature, feeds, expected, reference } = given;
+  const { opset, weights, tolerance, signal } = options;
+  const rounding = weights && tolerance === undefined ? await roundingErrors(model, { opset, weights }, feeds) : [];
   const { pair, outputs } = await withTrial(file, {}, async (trial) => {
     const inputName = counterparts(signature.inputs, trial.inputs, 'inputs');
     const outputName = counterparts(signature.outputs, trial.outputs, 'outputs');
     const fileFeeds = Object.fromEntries(Object.entries(feeds).map(([name, tensor]) => [inputName(name), tensor]));
     const got = await trial.run(fileFeeds);
-    const outputs = judge(expected, (name) => got[outputName(name)] as Tensor, options);
+    const outputs = await judge(
+      expected,
+      (name) => got[outputName(name)] as Tensor,
+      { tolerance, weights, rounding },
+      signal,
+    );
     return { pair: { model, file, feeds, fileFeeds, outputName }, outputs };
   });
   const matches = outputs.every((output) => output.matches);

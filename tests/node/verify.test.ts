@@ -7,6 +7,7 @@ import { convert, inspect, Tensor, verify } from 'lowtorch';
 import { readNpz } from 'lowtorch/numpy';
 import { root } from '../../scripts/setup/shell.ts';
 import { feedsOf } from '../support/cases.ts';
+import { graph, node, onnx, value } from '../support/crafted.ts';
 import { fixtures, samples, temporaryFolder } from '../support/fixtures.ts';
 import { refused } from '../support/refusals.ts';
 
@@ -67,6 +68,23 @@ test('a NaN, a wrong shape and one wrong element are mismatches', async () => {
   await refused(verify(mixed, { expected: { logits: pooled } }), 'INVALID_INPUT', 'no output "logits"', '"scores"');
 });
 
+test('the median of all of a long output widens the tolerance of each element', async () => {
+  const length = 300_000;
+  const negation = onnx(graph([node('Neg', ['x'], 'y')], [value('x', [length])], ['y']));
+  // With so many zeros first, and then hundreds, the median is 100, 50 and 0.
+  for (const [zeros, allowed] of [
+    [length / 2 - 1, 0.1],
+    [length / 2, 0.05],
+    [length / 2 + 1, 0.00001],
+  ]) {
+    const expected = { y: new Tensor('float32', new Float32Array(length).fill(100, zeros)) };
+    for (const share of [0.9, 1.1]) {
+      const x = new Tensor('float32', new Float32Array(length).fill(-100, zeros).with(zeros - 1, share * allowed));
+      assert.equal((await verify(negation, { feeds: { x }, expected })).matches, share < 1, `${zeros}, ${share}`);
+    }
+  }
+});
+
 for (const opset of [9, 18]) {
   test(`a fault in the middle of a file of opset ${opset} is traced to its node`, async () => {
     const { nodes } = (await inspect(mixed, { opset })).converted;
@@ -111,6 +129,8 @@ test('a shrunk file passes as one, and a fault in it does not', async () => {
   assert.equal((await verify(mixed, { onnx })).matches, false);
   assert.equal((await verify(mixed, { onnx, weights: 'int8', expected: exampleOutputs })).matches, true);
   assert.equal((await verify(mixed, { weights: 'int8', tolerance: 1e-3 })).matches, false);
+  const ofOtherInputs = await verify(mixed, { onnx, weights: 'int8', expected: other });
+  assert.ok(!ofOtherInputs.matches && ofOtherInputs.outputs.every(({ cosine }) => cosine > 0.99));
   const relu = (await inspect(onnx)).graph.nodes.find(({ operator }) => operator === 'Relu').name;
   const { divergence } = await verify(mixed, { onnx: withChangedOperator(onnx, relu, 'Sign'), weights: 'int8' });
   assert.equal(divergence?.node, relu);

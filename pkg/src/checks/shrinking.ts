@@ -2,7 +2,7 @@
 
 import { LowtorchError } from '../error.ts';
 import type { Report as CoreReport, Savings, WeightType, WriteOptions } from '../generated/types.js';
-import type { Tensor } from '../tensor.ts';
+import type { Tensor, Tensors } from '../tensor.ts';
 import { errorOf, type OutputError } from './compare.ts';
 import { type Opened, withTrial } from './trial.ts';
 
@@ -20,13 +20,18 @@ export interface Report extends Omit<CoreReport, 'weights'> {
   weights: WeightsReport | null;
 }
 
-async function measure(model: Opened, asWritten: WriteOptions): Promise<OutputError[]> {
+/** The default inputs are the examples. */
+export async function roundingErrors(model: Opened, asWritten: WriteOptions, given?: Tensors): Promise<OutputError[]> {
   const { feeds, expected } = await withTrial(model, {}, async (trial) => {
-    const feeds = await trial.exampleInputs();
+    const feeds = given ?? (await trial.exampleInputs());
     return { feeds, expected: await trial.run(feeds) };
   });
   const got = await withTrial(model, { asWritten }, (trial) => trial.run(feeds));
-  return Object.entries(expected).map(([name, tensor]) => errorOf(name, got[name] as Tensor, tensor));
+  const errors: OutputError[] = [];
+  for (const [name, tensor] of Object.entries(expected)) {
+    errors.push(await errorOf(name, { got: got[name] as Tensor, expected: tensor, signal: model.driver.signal }));
+  }
+  return errors;
 }
 
 export async function withWeightErrors(report: CoreReport, model: Opened, options: WriteOptions): Promise<Report> {
@@ -42,7 +47,7 @@ export async function withWeightErrors(report: CoreReport, model: Opened, option
     return unmeasured('the model is larger than 2 GB. Compare the outputs in a native runtime.');
   }
   try {
-    return { ...report, weights: { ...weights, errors: await measure(model, options) } };
+    return { ...report, weights: { ...weights, errors: await roundingErrors(model, options) } };
   } catch (error) {
     if (error instanceof LowtorchError) return unmeasured(error.message);
     throw error;

@@ -1,5 +1,5 @@
 import { type Conversion, type Verification, verify } from 'lowtorch';
-import { useEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useState } from 'preact/hooks';
 import { Card } from '../ui/Card.tsx';
 import { FileButton } from '../ui/FileButton.tsx';
 import type { OpenModel } from '../ui/model.ts';
@@ -17,7 +17,7 @@ export function Verify({ model, conversion }: { model: OpenModel; conversion: Co
   const [files, setFiles] = useState<Files>({});
   const work = useWork<Verification>();
   // A verdict holds only for what it was reached with.
-  useEffect(work.cancel, [conversion, files]);
+  useLayoutEffect(work.cancel, [conversion, files]);
 
   function start() {
     if (!conversion) return;

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type TestContext, test } from 'node:test';
 import { cast, Tensor } from 'lowtorch';
-import { readNpz, writeNpy } from 'lowtorch/numpy';
+import { readNpz, writeNpy, writeNpz } from 'lowtorch/numpy';
 import type { Locator } from 'playwright-core';
 import { fixtures } from '../support/fixtures.ts';
 import { drop, region, servePage } from '../support/page.ts';
@@ -192,8 +192,9 @@ test('NumPy files fill the inputs, and every type of output shows its values', a
   const page = await open(t, 'mixed.pt2');
   const input = inputCard(page, 'x');
   assert.deepEqual((await runAndSave(page)).doubled, expected.example);
-  for (const file of ['named.npz', 'ordered.npz']) {
-    await give(input, 'NumPy', path(file));
+  const { arr_0, arr_1 } = readNpz(readFileSync(path('ordered.npz')));
+  for (const file of [path('named.npz'), path('ordered.npz'), upload('swapped.npz', writeNpz({ arr_1, arr_0 }))]) {
+    await give(input, 'NumPy', file);
     await says(input, 'x: converted from float64 to float32. ids: converted from int32 to int64.');
     for (const [name, tensor] of Object.entries(await runAndSave(page))) assert.deepEqual(tensor, expected[name]);
   }
@@ -211,6 +212,12 @@ test('NumPy files fill the inputs, and every type of output shows its values', a
     large,
     [1n, 2n, 3n].map((id) => `${2n ** 62n + id}`),
   );
+
+  await chooseFile(input, upload('whole.npy', writeNpy(new Tensor('float32', [0, 0, 0, 1, 25_128.5]))));
+  await runAndSave(page);
+  await press(outputCard(page, 'doubled'), 'Values');
+  await says(outputCard(page, 'doubled'), 'From 0 to 50257,');
+  assert.equal(await outputCard(page, 'doubled').locator('.try-axis span').first().innerText(), '50257');
 
   await chooseFile(input, path('row.npy'));
   assert.deepEqual(numbers((await runAndSave(page)).doubled), numbers(expected.doubled).slice(0, 5));

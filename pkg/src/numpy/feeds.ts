@@ -6,7 +6,7 @@ import type { ModelInfo, ValueInfo } from '../generated/types.js';
 import type { ModelOptions } from '../model.ts';
 import { Tensor, type TensorType } from '../tensor.ts';
 import { startsWith } from './bytes.ts';
-import { fittedDims, lostValue } from './fit.ts';
+import { fittedDims, inSavedOrder, lostValue, POSITIONAL } from './fit.ts';
 import { NPY_MAGIC } from './header.ts';
 import { readNpy } from './npy.ts';
 import { readNpz } from './npz.ts';
@@ -21,9 +21,6 @@ export interface GivenArray {
 
 type Inputs = ModelOptions['inputs'];
 
-/** What numpy.savez calls the arrays that it gets by position. */
-const POSITIONAL = /^arr_(\d+)$/;
-
 export const listed = (names: readonly (string | undefined)[]) => names.map(describe).join(', ') || 'none';
 
 export const isNumpy = (bytes: Uint8Array) => startsWith(bytes, NPY_MAGIC) || startsWith(bytes, 'PK');
@@ -31,9 +28,8 @@ export const isNumpy = (bytes: Uint8Array) => startsWith(bytes, NPY_MAGIC) || st
 export function arraysInNumpy(bytes: Uint8Array): GivenArray[] {
   const typed = (tensor: Tensor, name?: string) => ({ name, tensor, statedType: tensor.type });
   if (startsWith(bytes, NPY_MAGIC)) return [typed(readNpy(bytes))];
-  const arrays = Object.entries(readNpz(bytes)).map(([name, tensor]) => typed(tensor, name));
-  const position = ({ name = '' }: GivenArray) => Number(POSITIONAL.exec(name)?.[1] ?? -1);
-  return arrays.sort((a, b) => position(a) - position(b));
+  const arrays = readNpz(bytes);
+  return inSavedOrder(Object.keys(arrays)).map((name) => typed(arrays[name] as Tensor, name));
 }
 
 /** Arrays without a name fill the places that are left, in order. */

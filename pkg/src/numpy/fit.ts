@@ -2,6 +2,15 @@
 
 import type { TensorType } from '../tensor.ts';
 
+/** What numpy.savez calls the arrays that it gets by position. */
+export const POSITIONAL = /^arr_(\d+)$/;
+
+/** The names in a .npz file: first those that were chosen, and then `arr_N` by N, wherever the archive has them. */
+export function inSavedOrder(names: readonly string[]): string[] {
+  const position = (name: string) => Number(POSITIONAL.exec(name)?.[1] ?? -1);
+  return [...names].sort((a, b) => position(a) - position(b));
+}
+
 /** The sizes, with leading axes of 1 added or dropped, if they then are those that are wanted. */
 export function fittedDims(
   dims: readonly number[],

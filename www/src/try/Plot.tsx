@@ -1,10 +1,9 @@
+import { formatNumber } from '../ui/format.ts';
 import type { Summary } from './tasks/summary.ts';
 
 /** Up to this many values are bars from zero. More are a band between the lowest and highest of each run. */
 const MAX_BARS = 128;
 const HEIGHT = 100;
-
-export const formatNumber = (value: number) => `${Number(value.toPrecision(4))}`;
 
 export function Plot({ summary: { columns, count, min, max }, label }: { summary: Summary; label: string }) {
   if (min > max) return null;

@@ -1,9 +1,10 @@
 import { cast } from 'lowtorch';
 import { useState } from 'preact/hooks';
+import { formatNumber } from '../../ui/format.ts';
 import { useTask } from '../background.ts';
 import { NumberField } from '../fields.tsx';
 import { LateStatus } from '../LateStatus.tsx';
-import { formatNumber, Plot } from '../Plot.tsx';
+import { Plot } from '../Plot.tsx';
 import { indexOf, isFloat, type PlainTensor, partOf } from '../tensors.ts';
 import type { ViewProps } from './labels.tsx';
 

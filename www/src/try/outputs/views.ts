@@ -12,9 +12,9 @@ const MAX_MASK_STRIDE = 8;
 /** Models round the size of their vocabulary up. */
 const VOCABULARY_SLACK = 1.02;
 
-/** Without the axes of 1 that pooling leaves after the classes. */
+/** Without the axes of 1 that pooling leaves after the classes. The first of several axes is the batch, and never them. */
 export function scoreDims({ dims }: PlainTensor): number[] {
-  return dims.slice(0, dims.findLastIndex((size) => size !== 1) + 1);
+  return dims.slice(0, Math.max(dims.findLastIndex((size) => size !== 1) + 1, 2));
 }
 
 export function scoresTokens(tensor: PlainTensor, { tokens }: Context): boolean {
@@ -50,7 +50,7 @@ function coversPicture({ width, height }: Plane, { picture }: Context): boolean 
 export function viewsOf(name: string, tensor: PlainTensor, context: Context) {
   if (countOf(tensor.dims) === 0) return { titles: { values: 'Values' }, best: 'values' as View };
   const [image, mask, scores] = [imagePlane(tensor), maskPlane(tensor, context), scoreDims(tensor)];
-  const hasScores = isFloat(tensor.type) && scores.length >= 1 && scores.length <= 3;
+  const hasScores = isFloat(tensor.type) && scores.length <= 3 && (scores.at(-1) ?? 0) >= 2;
   const titles: Partial<Record<View, string>> = {
     ...(hasScores && { classes: 'Classes' }),
     ...(mask && { mask: 'Mask' }),

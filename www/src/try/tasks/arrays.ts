@@ -1,6 +1,6 @@
 import { cast, type ValueInfo } from 'lowtorch';
 import { readNpy, readNpz } from 'lowtorch/numpy';
-import { fittedDims, lostValue } from '../../../../pkg/src/numpy/fit.ts';
+import { fittedDims, inSavedOrder, lostValue } from '../../../../pkg/src/numpy/fit.ts';
 import { formatShape } from '../../ui/format.ts';
 import type { Prepared } from '../inputs/choice.ts';
 import type { PlainTensor } from '../tensors.ts';
@@ -52,7 +52,7 @@ export async function readArrays({ file, target, inputs }: Request): Promise<Pre
   const bytes = await file.arrayBuffer();
   const isZip = (await file.slice(0, 2).text()) === 'PK';
   const arrays = isZip ? readNpz(bytes) : { [target.name]: readNpy(bytes) };
-  const pairs = match(Object.keys(arrays), target, inputs);
+  const pairs = match(inSavedOrder(Object.keys(arrays)), target, inputs);
   const notes = pairs.filter(([key, { name }]) => key !== name).map(([key, { name }]) => `${key} fills ${name}.`);
   const used = new Set(pairs.map(([key]) => key));
   const unused = Object.keys(arrays).filter((key) => !used.has(key));

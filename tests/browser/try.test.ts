@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { type TestContext, test } from 'node:test';
 import { cast, Tensor } from 'lowtorch';
 import { readNpz, writeNpy, writeNpz } from 'lowtorch/numpy';
-import type { Locator } from 'playwright-core';
+import type { Locator, Page } from 'playwright-core';
 import { fixtures } from '../support/fixtures.ts';
-import { drop, region, servePage } from '../support/page.ts';
+import { drop, loseNextMessage, openTab, region, servePage } from '../support/page.ts';
 import { chooseFile, give, inputCard, openToTry, outputCard, press, rankingOf, runAndSave } from '../support/try.ts';
 
 const { openPage } = await servePage();
@@ -43,6 +43,13 @@ async function dropOn(card: Locator, file: string) {
   await drop(card.page(), [path(file)], { x: x + 30, y: y + 20 });
 }
 
+async function applyShape(page: Page, input: string, shape: string) {
+  const panel = await openTab(page, 'Convert');
+  await panel.getByLabel(`Shape of ${input}`).fill(shape);
+  await press(panel, 'Apply');
+  await says(await openTab(page, 'Try it'), 'The results of a run appear here.');
+}
+
 async function fill(scope: Locator, label: string | RegExp, value: string) {
   await scope.getByRole('spinbutton', { name: label }).fill(value);
   await scope.page().keyboard.press('Tab');
@@ -74,6 +81,19 @@ test('an image gives the classes, picture and mask of PyTorch, and a profile', a
   await assertRanks(logits, 'classes', labels);
   await chooseFile(logits, path('tokenizer.json'));
   await says(logits, 'tokenizer.json holds no labels');
+
+  await applyShape(page, 'x', '1,3,14,14');
+  assertClose((await runAndSave(page)).pixels, 'imagenet', 1e-5);
+  await assertRanks(logits, 'classes', labels);
+
+  await press(logits, 'Values');
+  await logits.getByRole('img').waitFor();
+  await loseNextMessage(page, "message.name === 'topClasses'");
+  await press(logits, 'Classes');
+  await press(logits, 'Cancel');
+  await says(logits, 'Ranking was cancelled.');
+  await press(logits, 'Try again');
+  await assertRanks(logits, 'classes', labels);
 
   const picture = outputCard(page, 'pixels');
   await picture.getByLabel('Range').selectOption('ImageNet');
@@ -166,6 +186,13 @@ test('text is tokenised, padded and truncated as by the tokenizers library', asy
   const [ids, others] = [new Set(seen.slice(0, 16)), seen.slice(16)];
   assert.ok(ids.size > 1 && [...ids].every((id) => id >= 1 && id <= 6), `${[...ids]}`);
   assert.deepEqual(others, [...Array(16).fill(1), ...Array(16).fill(0), ...Array(16).keys()]);
+
+  await press(input, 'Text');
+  await fill(input, /length/i, '');
+  await says(input, /26 tokens, truncated to 16/);
+  await applyShape(page, 'input_ids', '1, 7');
+  assert.equal(await input.getByRole('textbox').inputValue(), SENTENCE.repeat(3));
+  assert.deepEqual((await runAndSave(page)).seen, expected.truncated);
 });
 
 test('audio is mixed, resampled, fitted and normalised', async (t) => {

@@ -61,3 +61,14 @@ export async function downloadBy(button: Locator): Promise<{ name: string; path:
   const path = await download.path();
   return { name: download.suggestedFilename(), path, bytes: readFileSync(path) };
 }
+
+/** No worker gets the next `message` for which the JavaScript `condition` holds, so its work lasts until it is cancelled. */
+export async function loseNextMessage(page: Page, condition: string): Promise<void> {
+  await page.evaluate(`{
+    const { postMessage } = Worker.prototype;
+    Worker.prototype.postMessage = function (message, ...rest) {
+      if (${condition}) Worker.prototype.postMessage = postMessage;
+      else postMessage.call(this, message, ...rest);
+    };
+  }`);
+}

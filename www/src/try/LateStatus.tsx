@@ -6,12 +6,12 @@ const DELAY_MS = 300;
 
 /** Shows progress only once the work turns out to be long, so that nothing jumps at each key press. */
 export function LateStatus(props: ComponentProps<typeof Status>) {
-  const { busy, error } = props.work;
+  const { busy, error, wasCancelled } = props.work;
   const [isLong, setLong] = useState(false);
   useEffect(() => {
     setLong(false);
     const timer = busy ? setTimeout(setLong, DELAY_MS, true) : undefined;
     return () => clearTimeout(timer);
   }, [busy]);
-  return error || isLong ? <Status {...props} /> : null;
+  return error || wasCancelled || isLong ? <Status {...props} /> : null;
 }

@@ -1,4 +1,5 @@
 import { LowtorchError, type Profile } from 'lowtorch';
+import type { ComponentChild, ComponentProps } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import { type OpenModel, stemOf } from '../ui/model.ts';
 import { Status } from '../ui/Status.tsx';
@@ -6,9 +7,11 @@ import { type Controls, useWork } from '../ui/work.ts';
 import { sizeLabels } from './inputs/choice.ts';
 import { completeFeeds, gatherFiles } from './inputs/feeds.ts';
 import { useInputs } from './inputs/Inputs.tsx';
+import type { Setup } from './inputs/prepare.ts';
 import { Outputs, type Run } from './outputs/Outputs.tsx';
 import { ProfileView } from './ProfileView.tsx';
 import { useSession } from './session.ts';
+import { useMap } from './useMap.ts';
 
 function Timing({ milliseconds, threads, isFirst }: Run) {
   return (
@@ -19,8 +22,14 @@ function Timing({ milliseconds, threads, isFirst }: Run) {
   );
 }
 
-function Playground({ model }: { model: OpenModel }) {
-  const { setups, view: inputs } = useInputs(model.info);
+interface RunnerProps extends Pick<ComponentProps<typeof Outputs>, 'classNames' | 'onClassNames'> {
+  model: OpenModel;
+  setups: Setup[];
+  inputCards: ComponentChild;
+}
+
+/** Holds one session, and its last run. */
+function Runner({ model, setups, inputCards, ...labels }: RunnerProps) {
   const work = useWork<void>();
   const openSession = useSession(model, work.error);
   const [doing, setDoing] = useState('Running');
@@ -79,19 +88,27 @@ function Playground({ model }: { model: OpenModel }) {
       </div>
       {profile && <ProfileView profile={profile} />}
       <div class="try-columns">
-        {inputs}
+        {inputCards}
         <div class="stack try-results" aria-busy={work.busy}>
           {run && isStale && !work.busy && <p class="notice">These outputs are from an earlier run.</p>}
-          <Outputs run={run} stem={stemOf(model)} />
+          <Outputs run={run} stem={stemOf(model)} {...labels} />
         </div>
       </div>
     </section>
   );
 }
 
+/** Holds what the user has chosen, which outlasts a change of the option `inputs`. */
+function Playground({ model }: { model: OpenModel }) {
+  const { setups, view: inputCards } = useInputs(model.info);
+  const [classNames, onClassNames] = useMap<string[]>();
+  const key = JSON.stringify(model.options.inputs ?? null);
+  return <Runner key={key} {...{ model, setups, inputCards, classNames, onClassNames }} />;
+}
+
 export function TryIt({ model }: { model: OpenModel }) {
-  const { inputs, method, externalData } = model.options;
+  const { method, externalData } = model.options;
   // A new key starts afresh. A model whose `info` alone is replaced keeps its session.
-  const key = useMemo(() => Symbol(), [model.source, JSON.stringify(inputs), method, externalData]);
+  const key = useMemo(() => Symbol(), [model.source, method, externalData]);
   return <Playground key={key} model={model} />;
 }

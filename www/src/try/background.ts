@@ -65,6 +65,7 @@ export function inBackground<Name extends keyof Tasks>(name: Name, request: Requ
 /** Runs a task again whenever one of `causes` changes. */
 export function useTask<Name extends keyof Tasks>(name: Name, request: Request<Name>, causes: unknown[]) {
   const work: Work<Result<Name>> = useWork();
-  useEffect(() => void work.start(({ signal }) => inBackground(name, request, signal)), causes);
-  return work;
+  const retry = () => void work.start(({ signal }) => inBackground(name, request, signal));
+  useEffect(retry, causes);
+  return { ...work, retry };
 }

@@ -43,15 +43,16 @@ function Preview({ prepared: { picture, waveform, tokens, notes } }: { prepared:
 }
 
 export function InputCard({ filledBy, onChange, onSize, onFill, ...setup }: Props) {
-  const { input, choice, sizes } = setup;
+  const { input, inputs, choice, sizes } = setup;
   const { kind } = choice;
   const kinds = kindsFor(input);
   const work = useWork<Prepared>();
   const [refusal, setRefusal] = useState<Error>();
-  useEffect(() => {
+  function startPreparing() {
     setRefusal(undefined);
     work.start(({ signal }) => prepare(setup, signal));
-  }, [choice, sizes]);
+  }
+  useEffect(startPreparing, [choice, sizes, inputs]);
   const filled = work.result?.feeds.map(([name]) => name) ?? [];
   useEffect(() => onFill(filled), [JSON.stringify(filled)]);
 
@@ -93,7 +94,7 @@ export function InputCard({ filledBy, onChange, onSize, onFill, ...setup }: Prop
       {kind === 'random' && <p class="try-note">Each run draws new values.</p>}
       {refusal && <Failure title="This file does not suit the input" error={refusal} />}
       {work.result && <Preview prepared={work.result} />}
-      <LateStatus work={work} doing="Preparing" failed="This input cannot be used" />
+      <LateStatus work={work} doing="Preparing" failed="This input cannot be used" retry={startPreparing} />
     </TensorCard>
   );
 }

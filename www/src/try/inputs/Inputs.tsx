@@ -1,22 +1,10 @@
 import type { ModelInfo } from 'lowtorch';
-import { useMemo, useState } from 'preact/hooks';
+import { useMemo } from 'preact/hooks';
 import { CardList } from '../CardList.tsx';
-import { type Choice, firstChoice } from './choice.ts';
+import { useMap } from '../useMap.ts';
+import { type Choice, firstChoice, stillSuits } from './choice.ts';
 import { InputCard } from './InputCard.tsx';
 import type { Setup } from './prepare.ts';
-
-/** A map in a component's state, and a function that sets a key or, given nothing, deletes it. */
-function useMap<Value>() {
-  const [map, setMap] = useState<ReadonlyMap<string, Value>>(new Map());
-  const set = (key: string, value: Value | undefined) =>
-    setMap((last) => {
-      const next = new Map(last);
-      if (value === undefined) next.delete(key);
-      else next.set(key, value);
-      return next;
-    });
-  return [map, set] as const;
-}
 
 /** What is chosen for each input, and the cards that change it. */
 export function useInputs({ inputs, dynamicSizes }: ModelInfo) {
@@ -26,9 +14,13 @@ export function useInputs({ inputs, dynamicSizes }: ModelInfo) {
   const firstChoices = useMemo(() => inputs.map(firstChoice), [inputs]);
   const setups: Setup[] = inputs.map((input, index) => {
     const longest = dynamicSizes.find(({ name }) => name === input.dims.at(-1))?.max ?? Infinity;
-    return { input, inputs, sizes, longest, choice: choices.get(input.name) ?? (firstChoices[index] as Choice) };
+    const chosen = choices.get(input.name);
+    const choice = chosen && stillSuits(chosen, input) ? chosen : (firstChoices[index] as Choice);
+    return { input, inputs, sizes, longest, choice };
   });
-  const fillers = new Map([...fills].flatMap(([filler, names]) => names.map((name) => [name, filler] as const)));
+  const fillers = new Map(
+    inputs.flatMap(({ name }) => fills.get(name)?.map((filled) => [filled, name] as const) ?? []),
+  );
   const cards = setups.map((setup) => {
     const { name } = setup.input;
     return (

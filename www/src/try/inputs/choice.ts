@@ -1,7 +1,7 @@
 // What the user has chosen for an input, and which choices suit it.
 
 import type { ValueInfo } from 'lowtorch';
-import { PRESETS, type Preset, type PresetName } from '../presets.ts';
+import { PRESETS, type Preset, type PresetName, presetTitles } from '../presets.ts';
 import type { Summary } from '../tasks/summary.ts';
 import { imageLayout, isFloat, type Layout, type Pixels, type PlainTensor } from '../tensors.ts';
 
@@ -99,6 +99,12 @@ export function firstChoice({ type, dims }: ValueInfo): Choice {
     audio: { rate: 16_000, level: 'unchanged' },
     text: '',
   };
+}
+
+/** An input's type and shape may change after the choice was made. */
+export function stillSuits({ kind, image: { preset } }: Choice, input: ValueInfo): boolean {
+  const presets = presetTitles(imageLayout(input.dims)?.channels ?? 1);
+  return kind in kindsFor(input) && (input.type === 'uint8' ? preset === 'raw' : preset in presets);
 }
 
 let tokenizers = 0;

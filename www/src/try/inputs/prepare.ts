@@ -61,14 +61,14 @@ async function make(
   }
 }
 
-const made = new WeakMap<Choice, { sizes: Sizes; prepared: Prepared }>();
+const made = new WeakMap<Choice, Pick<Setup, 'sizes' | 'inputs'> & { prepared: Prepared }>();
 
 /** A card asks for this to show it, and a run asks again. */
 export async function prepare(setup: Setup, signal: AbortSignal): Promise<Prepared> {
-  const { choice, sizes } = setup;
+  const { choice, sizes, inputs } = setup;
   const known = made.get(choice);
-  if (known?.sizes === sizes) return known.prepared;
+  if (known?.sizes === sizes && known.inputs === inputs) return known.prepared;
   const prepared = await make(setup, signal);
-  made.set(choice, { sizes, prepared });
+  made.set(choice, { sizes, inputs, prepared });
   return prepared;
 }

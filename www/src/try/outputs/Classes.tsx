@@ -20,7 +20,7 @@ export function Classes({ tensor, context, labels }: ViewProps) {
   return (
     <>
       {entries && <Ranking entries={entries} />}
-      <LateStatus work={work} doing="Ranking" failed="There is no ranking" />
+      <LateStatus work={work} doing="Ranking" failed="There is no ranking" retry={work.retry} />
       {work.result && (
         <p class="try-note">
           {work.result.areProbabilities ? "The model's own probabilities for" : 'Softmax over'}{' '}

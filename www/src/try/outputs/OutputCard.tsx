@@ -15,15 +15,24 @@ import { type View, viewsOf } from './views.ts';
 
 const COMPONENTS = { classes: Classes, mask: Mask, image: Picture, values: Values };
 
-export function OutputCard({ name, tensor, context }: { name: string; tensor: Tensor; context: Context }) {
+interface Props {
+  name: string;
+  tensor: Tensor;
+  context: Context;
+  classNames?: string[];
+  onClassNames(names: string[]): void;
+}
+
+export function OutputCard({ name, tensor, context, classNames, onClassNames }: Props) {
   const [chosen, setChosen] = useState<View>();
   const { titles, best } = viewsOf(name, tensor, context);
   const view = chosen && chosen in titles ? chosen : best;
   const Component = COMPONENTS[view];
-  const reading = useWork<string[]>();
+  const reading = useWork<void>();
   const labels: Labels = {
-    names: reading.result,
-    read: ([file]) => file && reading.start(({ signal }) => inBackground('readLabels', file, signal)),
+    names: classNames,
+    read: ([file]) =>
+      file && reading.start(async ({ signal }) => onClassNames(await inBackground('readLabels', file, signal))),
   };
   return (
     <TensorCard side="Output" name={name} type={tensor.type} dims={tensor.dims} onFiles={labels.read}>

@@ -16,8 +16,16 @@ export interface Run {
   isFirst: boolean;
 }
 
-/** `stem` starts the name of the saved file. */
-export function Outputs({ run, stem }: { run?: Run; stem: string }) {
+interface Props {
+  run?: Run;
+  /** Starts the name of the saved file. */
+  stem: string;
+  /** By output. */
+  classNames: ReadonlyMap<string, string[]>;
+  onClassNames(output: string, names: string[]): void;
+}
+
+export function Outputs({ run, stem, classNames, onClassNames }: Props) {
   const saving = useWork<void>();
   const saveAll = ({ outputs }: Run) =>
     saving.start(async ({ signal }) => save(await inBackground('packArrays', outputs, signal), `${stem}-outputs.npz`));
@@ -42,7 +50,14 @@ export function Outputs({ run, stem }: { run?: Run; stem: string }) {
         <CardList
           noun="outputs"
           cards={run.outputs.map(([name, tensor]) => (
-            <OutputCard key={name} name={name} tensor={tensor} context={run.context} />
+            <OutputCard
+              key={name}
+              name={name}
+              tensor={tensor}
+              context={run.context}
+              classNames={classNames.get(name)}
+              onClassNames={(names) => onClassNames(name, names)}
+            />
           ))}
         />
       ) : (

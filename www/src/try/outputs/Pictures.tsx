@@ -26,7 +26,7 @@ export function Picture({ tensor }: ViewProps) {
           <Canvas pixels={work.result} label="The output as an image" />
         </div>
       )}
-      <LateStatus work={work} doing="Drawing" failed="There is no image" />
+      <LateStatus work={work} doing="Drawing" failed="There is no image" retry={work.retry} />
       <div class="row try-fields">
         {field}
         <SelectField<typeof range> label="Range" choices={ranges} value={range} onChange={setRange} />
@@ -65,7 +65,7 @@ export function Mask({ tensor, context, labels }: ViewProps) {
           </ul>
         </>
       )}
-      <LateStatus work={work} doing="Drawing" failed="There is no mask" />
+      <LateStatus work={work} doing="Drawing" failed="There is no mask" retry={work.retry} />
       {plane.channels > 1 && <LabelsMismatch labels={labels} count={plane.channels} />}
       <div class="row try-fields">
         {field}

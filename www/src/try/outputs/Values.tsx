@@ -85,7 +85,7 @@ export function Values({ tensor }: ViewProps) {
           NaN or infinite: {summary.notFinite.toLocaleString('en')} of {summary.count.toLocaleString('en')} values.
         </p>
       )}
-      <LateStatus work={work} doing="Plotting" failed="There is no plot" />
+      <LateStatus work={work} doing="Plotting" failed="There is no plot" retry={work.retry} />
       <Table tensor={tensor} />
     </>
   );

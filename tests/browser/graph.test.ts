@@ -4,7 +4,7 @@ import { type TestContext, test } from 'node:test';
 import type { BrowserContextOptions, Locator, Route } from 'playwright-core';
 import { convnet, fixtures, temporaryFolder } from '../support/fixtures.ts';
 import { longNodes, writeOnnx } from '../support/onnx-file.ts';
-import { downloadBy, openTab, pick, region, servePage } from '../support/page.ts';
+import { downloadBy, loseNextMessage, openTab, pick, region, servePage } from '../support/page.ts';
 import { serveSite } from '../support/preview.ts';
 
 const { openPage, browser } = await servePage();
@@ -75,11 +75,13 @@ async function centreOf(locator: Locator) {
 const assertNear = (got: number, want: number, within = 0.01) =>
   assert.ok(Math.abs(got - want) <= within, `${got} is not ${want}`);
 
-const FOLDED = ['input', '+ net.shared', '+ net.middle', '+ net.shared (2)', 'flatten', 'linear', 'linear'];
+const FOLDED = ['input', '+ net.shared', '+ net.middle', '+ net.shared (2)', 'flatten', 'linear', 'output'];
 
 test('modules start folded, and unfold in place', async (t) => {
-  const { canvas, titles, box, picked, button, find, view, settled } = await openGraph(t, modules);
-  assert.deepEqual((await titles()).slice(0, -1), FOLDED.slice(0, -1));
+  const { page, canvas, titles, box, picked, button, find, view, settled, savedSvg } = await openGraph(t, modules);
+  // The output gets its name once the model is lowered.
+  await box('output').waitFor();
+  assert.deepEqual(await titles(), FOLDED);
   assert.deepEqual(await canvas.locator('.graph-shapes text').allTextContents(), [
     ...new Array(4).fill('1×2×4×4'),
     '1×32',
@@ -109,6 +111,25 @@ test('modules start folded, and unfold in place', async (t) => {
   const [hit, middle] = [await centreOf(picked), await centreOf(canvas)];
   assertNear(hit.x, middle.x, 1);
   assertNear(hit.y, middle.y, 1);
+
+  await button('Fold all').click();
+  await settled();
+  await button('Fit').click();
+  // The save and the first click's layout are both unfinished at the second click.
+  const saver = new Promise<Route>((hold) => page.route('**/layout.worker*', hold, { times: 1 }));
+  const saved = savedSvg();
+  await saver;
+  await loseNextMessage(page, 'message.rest?.unfolded?.length === 1');
+  await box('+ net.shared').click();
+  await box('+ net.middle').click();
+  await settled();
+  await (await saver).continue();
+  await button('Fit').click();
+  assert.deepEqual(
+    (await titles()).filter((title) => title.startsWith('−')),
+    ['− net.shared', '− net.middle'],
+  );
+  assert.equal((await saved).boxes, FOLDED.length);
 });
 
 test('a node shows its attributes and shapes, and links to what it became', async (t) => {

@@ -140,6 +140,7 @@ export function GraphView({ model, opset }: { model: OpenModel; opset: number })
               retry={drawing ? undefined : explorer.redraw}
             />
           )}
+          <Status work={explorer.saving} doing="Saving" failed="The graph was not saved" />
         </div>
         {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, which takes the focus by keyboard. */}
         <section class="graph-details" aria-label="Details" tabIndex={0}>

@@ -3,7 +3,7 @@ import { save } from '../ui/save.ts';
 import { useWork } from '../ui/work.ts';
 import { Drafter } from './drafter.ts';
 import type { Scene } from './layout/scene.ts';
-import type { Question } from './messages.ts';
+import { type Question, unfoldedBy } from './messages.ts';
 import type { Graph, Item } from './tree.ts';
 
 export interface Drawing extends Scene {
@@ -24,11 +24,15 @@ export type Explorer = ReturnType<typeof useExplorer>;
 export function useExplorer(graph: Graph | undefined, outputNames?: string[]) {
   const drafter = useMemo(() => graph && new Drafter(graph, outputNames), [graph]);
   const work = useWork<void>();
+  const saving = useWork<void>();
   const [{ drawing, aim }, setShown] = useState<{ drawing?: Drawing; aim?: Aim }>({});
   const [picked, pick] = useState<string>();
   /** Asked for and not yet drawn, so that it is asked again of a new graph. */
   const pending = useRef<{ question: Question; aim?: Aim }>(undefined);
   const unfolded = drawing?.unfolded ?? [];
+  /** What will be unfolded when the layout that is under way has ended. */
+  const intended = () =>
+    work.busy && pending.current ? unfoldedBy(pending.current.question, drawing?.items ?? []) : unfolded;
 
   function draw(question: Question, aim?: Aim) {
     pending.current = { question, aim };
@@ -51,6 +55,7 @@ export function useExplorer(graph: Graph | undefined, outputNames?: string[]) {
     drawing: graph && drawing,
     aim,
     work,
+    saving,
     picked,
     pick,
     redraw,
@@ -59,18 +64,21 @@ export function useExplorer(graph: Graph | undefined, outputNames?: string[]) {
       pick(key);
       const isDrawn = !work.busy && drawing?.graph === graph && drawing?.boxes.some((box) => box.key === key);
       if (isDrawn) setShown({ drawing, aim: { key, move } });
-      else draw({ unfolded, reveal: key }, { key, move });
+      else draw({ unfolded: intended(), reveal: key }, { key, move });
     },
     toggle(key: string) {
       pick(key);
-      const others = unfolded.filter((other) => other !== key);
-      draw({ unfolded: others.length < unfolded.length ? others : [...others, key] }, { key, move: 'keep' });
+      const others = intended().filter((other) => other !== key);
+      draw({ unfolded: unfolded.includes(key) ? others : [...others, key] }, { key, move: 'keep' });
     },
     unfoldAll: () => draw({ unfolded: 'all' }),
     foldAll: () => draw({ unfolded: [] }),
     saveAs(name: string) {
-      work.start(async ({ signal }) => {
-        const svg = (await drafter?.ask({ unfolded, asSvg: true }, signal))?.svg;
+      if (!drawing) return;
+      saving.start(async ({ signal }) => {
+        // A worker of its own, since a new layout ends the one that is busy.
+        const writer = new Drafter(drawing.graph, drafter?.outputNames);
+        const { svg } = await writer.ask({ unfolded, asSvg: true }, signal).finally(() => writer.close());
         if (svg) save(svg, name);
       });
     },

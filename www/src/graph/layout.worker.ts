@@ -1,9 +1,9 @@
 // Groups and lays out one graph, as often as it is asked.
 
 import { arranger } from './layout/scene.ts';
-import { gather, partsOf, type Reply, type Request } from './messages.ts';
+import { gather, partsOf, type Reply, type Request, unfoldedBy } from './messages.ts';
 import { svgOf } from './svg.tsx';
-import { ancestorsOf, type Graph, type Item, treeOf } from './tree.ts';
+import { type Graph, type Item, treeOf } from './tree.ts';
 
 let known: { items: Item[]; arrange: ReturnType<typeof arranger> } | undefined;
 
@@ -16,14 +16,9 @@ function answer(request: Request): Reply {
   const isFirst = !known;
   known ??= prepare(request);
   const { items, arrange } = known;
-  const keysOf = (groups: Item[]) => groups.map((group) => group.key);
-  const revealed = items.find((item) => item.key === request.reveal);
-  const unfolded = new Set([
-    ...(request.unfolded === 'all' ? keysOf(items.filter((item) => item.held > 0)) : request.unfolded),
-    ...keysOf(ancestorsOf(items, revealed)),
-  ]);
-  const scene = arrange(unfolded);
-  const common = { unfolded: [...unfolded], items: isFirst ? items : undefined };
+  const unfolded = unfoldedBy(request, items);
+  const scene = arrange(new Set(unfolded));
+  const common = { unfolded, items: isFirst ? items : undefined };
   if (!request.asSvg) return { ...scene, ...common };
   return { ...scene, ...common, boxes: [], edges: [], svg: new Blob([svgOf(scene)], { type: 'image/svg+xml' }) };
 }

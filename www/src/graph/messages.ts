@@ -1,7 +1,7 @@
 // What passes between the view and its worker. Long lists go in parts, since copying one whole would be a long task.
 
 import type { Scene } from './layout/scene.ts';
-import type { Graph, Item } from './tree.ts';
+import { ancestorsOf, type Graph, type Item } from './tree.ts';
 
 export interface Question {
   /** The keys of the groups to unfold. */
@@ -9,6 +9,14 @@ export interface Question {
   /** An item whose groups are unfolded too. */
   reveal?: string;
   asSvg?: boolean;
+}
+
+/** The keys of the groups that are unfolded in the answer. */
+export function unfoldedBy({ unfolded, reveal }: Question, items: Item[]): string[] {
+  const keysOf = (groups: Item[]) => groups.map((group) => group.key);
+  const revealed = items.find((item) => item.key === reveal);
+  const asked = unfolded === 'all' ? keysOf(items.filter((item) => item.held > 0)) : unfolded;
+  return [...new Set([...asked, ...keysOf(ancestorsOf(items, revealed))])];
 }
 
 /** Only a worker's first question has the graph. */

@@ -3,6 +3,7 @@ import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { after, type TestContext, test } from 'node:test';
+import { setTimeout as pause } from 'node:timers/promises';
 import type { Page } from 'playwright-core';
 import { servePageIsolated } from '../../scripts/build/page.ts';
 import { root } from '../../scripts/setup/shell.ts';
@@ -12,6 +13,8 @@ import { convnet, fixtures, temporaryFolder } from '../support/fixtures.ts';
 import { host } from '../support/host.ts';
 import { downloadBy, drop, openTab } from '../support/page.ts';
 import { serve } from '../support/server.ts';
+
+const POLL_MS = 50;
 
 const browser = await launch();
 after(() => browser.close());
@@ -97,23 +100,30 @@ test('a new build shows at once, and replaces the cache when the old tabs are go
   await page.reload();
   assert.match(await page.title(), /^New /);
   await page.evaluate(async () => void (await (await navigator.serviceWorker.ready).update()));
-  while (await page.evaluate(async () => !(await navigator.serviceWorker.ready).waiting));
+  while (await page.evaluate(async () => !(await navigator.serviceWorker.ready).waiting)) await pause(POLL_MS);
   // The same origin, outside the page's path.
   writeFileSync(join(folder, '../other.html'), '');
   await page.goto(new URL('../other.html', url).href);
-  while (await page.evaluate((name) => caches.has(name), old));
+  while (await page.evaluate((name) => caches.has(name), old)) await pause(POLL_MS);
   assert.deepEqual(await page.evaluate(() => caches.keys()), [`${old.slice(0, -16)}next`]);
 });
 
-test('the content security policy stops inline scripts, inline styles and eval', async (t) => {
+test('the content security policy stops inline scripts, inline styles, eval, and images and sound from blobs', async (t) => {
   const page = await visit(t, (await deploy(t)).url);
   const blocked = await page.evaluate(`new Promise((resolve) => {
     const seen = [];
     addEventListener('securitypolicyviolation', (event) => {
-      if (seen.push(event.effectiveDirective + ' ' + event.blockedURI) === 3) resolve(seen.sort());
+      if (seen.push(event.effectiveDirective + ' ' + event.blockedURI) === 5) resolve(seen.sort());
     });
     for (const tag of ['script', 'style']) document.head.append(Object.assign(document.createElement(tag), { textContent: '0' }));
     setTimeout('0');
+    for (const element of [new Image(), new Audio()]) element.src = URL.createObjectURL(new Blob());
   })`);
-  assert.deepEqual(blocked, ['script-src eval', 'script-src-elem inline', 'style-src-elem inline']);
+  assert.deepEqual(blocked, [
+    'img-src blob',
+    'media-src blob',
+    'script-src eval',
+    'script-src-elem inline',
+    'style-src-elem inline',
+  ]);
 });

@@ -7,13 +7,11 @@ import { root } from '../../scripts/setup/shell.ts';
 import { fixtures, temporaryFolder } from './fixtures.ts';
 import { serveWith } from './server.ts';
 
-/** What docs/preview.md asks of a site, and any loopback port for the models. */
+/** What docs/hosting.md asks of a site, and any loopback port for the models. */
 const POLICY = [
   "default-src 'none'",
   "script-src 'self' 'wasm-unsafe-eval'",
   "style-src 'self'",
-  "img-src 'self' blob:",
-  'media-src blob:',
   'connect-src http://127.0.0.1:*',
 ].join(';');
 

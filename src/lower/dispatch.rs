@@ -8,8 +8,9 @@ use super::rule::{Rule, With};
 use super::schema::{Argument, Schema};
 use super::tensor::Tensor;
 use super::value::{Scalar, Value};
-use crate::build::Builder;
+use crate::build::{Builder, Val};
 use crate::error::{Result, bail, ensure, error};
+use crate::graph::Dim;
 use crate::tensor::DType;
 use crate::torch::ScalarType;
 
@@ -35,7 +36,7 @@ impl Rule {
     }
 
     fn promotion(&self) -> Option<With> {
-        self.with.iter().copied().find(|with| !matches!(with, With::Planar | With::Vector))
+        self.with.iter().copied().find(|with| !matches!(with, With::Saturating | With::Planar | With::Vector))
     }
 }
 
@@ -156,6 +157,15 @@ impl Operator {
     }
 }
 
+fn saturate(value: &mut Value, dtype: DType) {
+    if let Value::Scalar(Scalar::Int(Dim::Fixed(number))) = value
+        && !dtype.is_float()
+    {
+        let (least, most) = dtype.integer_range();
+        *number = (*number).clamp(least, most);
+    }
+}
+
 fn scalar_type_of(value: &Value) -> Option<ScalarType> {
     if let Value::Scalar(Scalar::Int(code)) = value { ScalarType::from_c10(code.fixed()?).ok() } else { None }
 }
@@ -224,9 +234,15 @@ impl Call {
     fn run(mut self) -> Result<Value> {
         let types = self.promoted_types();
         if let Some((result, computed)) = types {
-            let rounds_first = self.dtype.is_some();
-            self.values = self
-                .changed(is_promoted, &|parts| if rounds_first { parts.cast(result) } else { parts }.cast(computed))?;
+            if self.rule.with.contains(&With::Saturating) {
+                self.values.iter_mut().for_each(|value| saturate(value, result.dtype));
+            }
+            // PyTorch keeps the digits of a single number, but not those of a tensor of integers.
+            let rounds_first =
+                |x: Val| self.dtype.is_some() || (x.rank() > 0 && !x.dtype().is_float() && x.dtype().size() > 1);
+            self.values = self.changed(is_promoted, &|parts| {
+                if rounds_first(parts.re) { parts.cast(result) } else { parts }.cast(computed)
+            })?;
         }
         let is_tensor = |kind| is_promoted(kind) || kind == Kind::Exact;
         let rank = self.leaves(is_tensor).find_map(Value::as_tensor).map_or(0, |tensor| tensor.shape().len());

@@ -20,6 +20,8 @@ pub enum With {
     Same,
     /// The dtype of the first tensor, with no widening.
     First,
+    /// A Python integer beyond the dtype's range stands for the nearest end of it, and does not wrap around.
+    Saturating,
     /// The rule is linear with real coefficients, so it serves complex tensors by running once per part.
     Planar,
     /// A first tensor of rank 0 counts as a vector of one element, and so do the other tensors of rank 0.

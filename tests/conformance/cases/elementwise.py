@@ -374,3 +374,7 @@ each(
     ],
     torch.tensor([0.6, 0.6]),
 )
+for dtype in (torch.uint8, torch.int8):
+    bounded = [lambda x: x.clamp(-200, 300), lambda x: x.clamp_max(256), lambda x: x.clamp_min(-129)]
+    each("bounds_beyond_the_dtype", bounded, torch.tensor([0, 64, 127], dtype=dtype))
+each("integers_become_halves", [torch.floor_divide], torch.tensor([70000, 3]), torch.tensor([0.5, 0.5]).half())

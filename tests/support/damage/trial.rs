@@ -11,6 +11,8 @@ use super::models::options_of;
 
 /// A job that keeps returning to its driver can be cancelled, so an endless Loop is no hang. This cancels it.
 const PATIENCE: Duration = Duration::from_millis(200);
+/// The same for the tests, whose results must not depend on the machine's speed.
+const MAX_STEPS: usize = 3_000;
 const OPSETS: [i64; 8] = [8, 9, 10, 11, 13, 18, 23, 29];
 /// Of an input or output. One kernel does not pause, and may rightly take long on more.
 const MAX_ELEMENTS: f64 = 1e5;
@@ -26,7 +28,7 @@ fn racing_clock() -> f64 {
 
 fn finish<T>(file: &[u8], mut job: Job<T>) -> Option<T> {
     let start = Instant::now();
-    while start.elapsed() < PATIENCE {
+    for _ in (0..).take_while(|&step| if cfg!(fuzzing) { start.elapsed() < PATIENCE } else { step < MAX_STEPS }) {
         match job.step() {
             Step::Done(Err(error)) if error.code() == Code::Internal => panic!("INTERNAL: {error}"),
             Step::Done(result) => return result.ok(),

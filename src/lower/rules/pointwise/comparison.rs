@@ -109,7 +109,7 @@ rules!(
 
     /// Clip ignores a bound that is NaN, and takes the largest finite number for one that is missing.
     #[lowers("aten::clamp", "aten::clip", "aten::clamp_min", "aten::clamp_max")]
-    #[with(Same)]
+    #[with(Same, Saturating)]
     pub fn clamp(x: Val, min: Option<Val>, max: Option<Val>) -> Val {
         let is_number = |bound: &Val| bound.rank() == 0 && bound.uniform_value().is_some_and(|known| !known.is_nan());
         let or_infinite = |bound: Option<Val>, infinity: f64| {

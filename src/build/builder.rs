@@ -228,6 +228,9 @@ impl Builder {
     }
 
     pub(super) fn declare_input(&mut self, value: ValueId, input: Option<Input>) {
+        if let Some(own) = input.as_ref().and(self.graph.values.get(value.index())) {
+            self.graph.symbols.avoid(&own.fact.shape);
+        }
         self.current.body.inputs.push(value);
         self.graph.inputs.extend(input);
         self.note_sources(value);

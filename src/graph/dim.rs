@@ -201,12 +201,12 @@ impl Dim {
         })
     }
 
-    /// The value at the sizes that the model was exported with.
     /// Whether it is more than a formula of the inputs' sizes.
     pub fn depends_on_data(self) -> bool {
         !self.all_symbols(&|symbol| !symbol.name.starts_with(super::UNKNOWN))
     }
 
+    /// The value at the sizes that the model was exported with.
     pub fn hint(self) -> Option<i64> {
         self.substitute(&|symbol| symbol.hint.map(Dim::Fixed))?.fixed()
     }

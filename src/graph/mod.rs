@@ -172,16 +172,22 @@ const UNKNOWN: &str = "unknown.";
 #[derive(Clone, Default)]
 pub struct Symbols {
     count: u32,
+    names: Names,
 }
 
 impl Symbols {
+    /// Keeps new symbols apart from those of an input, which in a file that we wrote may have names like theirs.
+    pub fn avoid(&mut self, shape: &[Dim]) {
+        shape.iter().filter_map(|size| size.as_symbol()).for_each(|symbol| drop(self.names.unique(&symbol.name)));
+    }
+
     pub fn size(&mut self) -> Dim {
         self.integer(Some(0), None)
     }
 
     pub fn integer(&mut self, min: Option<i64>, max: Option<i64>) -> Dim {
         self.count += 1;
-        Dim::symbol(Symbol { name: format!("{UNKNOWN}{}", self.count), min, max, hint: None })
+        Dim::symbol(Symbol { name: self.names.unique(&format!("{UNKNOWN}{}", self.count)), min, max, hint: None })
     }
 }
 

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 /// For each name that is taken, the last number that was tried after it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Names(FxHashMap<String, u32>);
 
 impl Names {
@@ -26,7 +26,9 @@ impl Names {
             name = format!("{wanted}_{number}");
         }
         self.0.insert(name.clone(), 0);
-        self.0.insert(wanted.to_owned(), number);
+        if let Some(last) = self.0.get_mut(wanted) {
+            *last = number;
+        }
         name
     }
 }

@@ -219,5 +219,10 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
             }
         }
     }
+    // As in onnxruntime, a sequence of length 0 ends in zeros, and not in its first state.
+    for last in [&mut states, &mut memories].into_iter().filter(|_| call.optional(4).is_some()) {
+        let items = last.as_mut_slice::<f32>().chunks_mut(size).zip(lengths.iter().cycle());
+        items.filter(|(_, length)| **length == 0).for_each(|(state, _)| state.fill(0.0));
+    }
     Ok(vec![if batch_first { all.permuted(&[2, 0, 1, 3])? } else { all }, turned(states)?, turned(memories)?])
 }

@@ -48,6 +48,14 @@ impl Kind {
     }
 }
 
+/// Whether an AveragePool with these attributes in a file counts the part of a window beyond the input as padding.
+/// ONNX's tests say so for dilated windows without pads. In the graph it never does.
+pub fn counts_overhang(attrs: &Attrs) -> bool {
+    let has_no_pads = attrs.get("pads").is_none() && attrs.get("auto_pad").is_none();
+    let dilates = attrs.ints("dilations").iter().any(|&dilation| dilation > 1);
+    has_no_pads && dilates && attrs.flag("ceil_mode") && attrs.flag("count_include_pad")
+}
+
 /// A node as a file of one opset holds it.
 pub struct Spelled {
     pub name: &'static str,
@@ -96,6 +104,9 @@ pub fn spell(node: &Node, opset: i64, fact: &dyn Fn(ValueId) -> Fact) -> Result<
             None if implied.contains(&key) => {}
             None => return Err(Obstacle::Attribute(key.to_owned())),
         }
+    }
+    if counts_overhang(&attrs) {
+        attrs.set("pads".into(), Attr::Ints(vec![0; 2 * attrs.ints("dilations").len()]));
     }
     // The default was 1.
     if let (Op::Softmax | Op::LogSoftmax, Some(x), ..13) = (node.op, node.input(0), opset) {

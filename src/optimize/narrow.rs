@@ -16,7 +16,9 @@ pub async fn narrow_floats(host: &Host, graph: Graph) -> Result<Graph> {
     let mut wide: FxHashMap<ValueId, Node> = FxHashMap::default();
     rewrite(host, graph, &mut |node| {
         let rounds_once = matches!(node.op.family(), Family::Product | Family::Window | Family::Normalize)
-            || matches!(node.op, Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Relu | Op::Clip | Op::Sigmoid | Op::Tanh);
+            || matches!(node.op, Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Relu | Op::Sigmoid | Op::Tanh)
+            // A missing bound is the type's largest finite number, which only a wider type turns back into infinity.
+            || (node.op == Op::Clip && node.input(1).and(node.input(2)).is_some());
         if rounds_once && matches!(node.outputs[..], [output] if uses.get(output.index()) == Some(&1)) {
             wide.insert(node.outputs[0], node.clone());
         }
@@ -28,6 +30,8 @@ pub async fn narrow_floats(host: &Host, graph: Graph) -> Result<Graph> {
 
 fn narrowed(node: &Node) -> Option<Vec<Val>> {
     let half = |x: Val| match x.as_tensor() {
+        // A cast to any other type changes the values.
+        _ if !matches!(x.dtype(), DType::F32 | DType::F64) => None,
         Some(own) => own
             .cast(DType::F16)
             .ok()

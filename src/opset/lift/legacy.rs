@@ -4,6 +4,7 @@ use super::{Defined, Foreign, constant, wide};
 use crate::build::{Val, emit, emit_many};
 use crate::error::{Result, bail, ensure};
 use crate::graph::{Attr, Dim, Op, attrs, window_axes};
+use crate::opset::spelling::counts_overhang;
 use crate::tensor::DType;
 
 /// Attributes from before opset 7, and those that only matter for types that we lack.
@@ -45,6 +46,8 @@ pub fn define(node: &Foreign) -> Defined {
         ("DFT", _) if opset < 20 && node.optional(2).is_none() => {
             emit_many(Op::DFT, node.attrs.clone(), &[Some(x), node.optional(1), Some(Val::ints(&[1]).squeeze(0))], 1)
         }
+        // As in onnxruntime. ONNX's reference would squeeze no axis.
+        ("Squeeze", _) if node.optional(1).is_some_and(|axes| axes.numel() == 0) => vec![x.unary(Op::Squeeze)],
         ("Upsample", _) => vec![upsample(node)?],
         ("Resize", _) if opset < 11 => vec![upsample(node)?],
         ("Range", _) if x.dtype().is_half() => {
@@ -66,7 +69,7 @@ pub fn define(node: &Foreign) -> Defined {
             let (totals, counts) = (sums(own, updates), sums(own.full_like(1), updates.full_like(1)));
             vec![if exact == DType::F64 { totals / counts } else { totals.floor_div(counts) }.cast(x.dtype())]
         }
-        ("AveragePool", _) if counts_overhang(node) => {
+        ("AveragePool", _) if counts_overhang(&node.attrs) => {
             let kernel: Vec<Dim> = node.attrs.ints("kernel_shape").iter().map(|&size| size.into()).collect();
             let windows = window_axes(&node.attrs, &x.sizes_from(2), &kernel)?;
             let widths: Vec<_> =
@@ -80,13 +83,6 @@ pub fn define(node: &Foreign) -> Defined {
         ("BatchNormalization", _) => batch_norm(node)?,
         _ => return Ok(None),
     }))
-}
-
-/// Whether the part of a window beyond the input counts as padding. ONNX's tests say so for dilated windows without pads.
-fn counts_overhang(node: &Foreign) -> bool {
-    let has_no_pads = node.attrs.get("pads").is_none() && node.attrs.get("auto_pad").is_none();
-    let dilates = node.attrs.ints("dilations").iter().any(|&dilation| dilation > 1);
-    has_no_pads && dilates && node.attrs.flag("ceil_mode") && node.attrs.flag("count_include_pad")
 }
 
 fn upsample(node: &Foreign) -> Result<Val> {

@@ -19,6 +19,8 @@ pub mod kind {
     pub const FLOATS: i32 = 6;
     pub const INTS: i32 = 7;
     pub const STRINGS: i32 = 8;
+    pub const SPARSE_TENSOR: i32 = 11;
+    pub const TYPE: i32 = 13;
 }
 
 /// Declares messages without prost's `Debug`, which would only add to the wasm.

@@ -9,7 +9,7 @@ mod types;
 
 use std::ops::RangeInclusive;
 
-pub use self::lift::{Foreign, is_supported, lift};
+pub use self::lift::{Foreign, is_supported, lift, require_attribute};
 pub use self::native::use_native_operators;
 use self::older::{Old, older_form};
 use self::spelling::Obstacle;

@@ -124,6 +124,8 @@ fn concat(query: &Query, first: &Fact) -> Result<Fact> {
 
 fn split(query: &mut Query, x: &Fact) -> Result<Vec<Fact>> {
     let (axis, count) = (query.axis(x)?, query.output_count as i64);
+    let stated = query.attrs.optional_int("num_outputs").unwrap_or(count);
+    ensure!(stated == count, InvalidInput, "num_outputs is {stated}, but it has {count} outputs");
     let sizes = match query.optional(1) {
         Some(sizes) => match sizes.tensor() {
             Some(sizes) => sizes.to_i64s().into_iter().map(Dim::Fixed).collect(),

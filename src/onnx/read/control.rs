@@ -1,8 +1,8 @@
 //! The operators that have subgraphs.
 
 use super::nodes::{Call, Scope};
-use crate::build::{Item, Operand, Sequence, Val};
-use crate::error::{Result, bail, ensure};
+use crate::build::{Item, Operand, Sequence, Val, fail};
+use crate::error::{Result, bail, ensure, error};
 use crate::onnx::proto;
 use crate::onnx::tensor::dtype_of;
 use crate::tensor::DType;
@@ -55,7 +55,8 @@ fn scan(scope: &Scope, call: &Call, inputs: &[Val], directions: &str) -> Result<
     ensure!((1..=inputs.len() as i64).contains(&scanned_count), Damaged, "it cannot scan {scanned_count} inputs");
     let (start, sources) = inputs.split_at(inputs.len() - scanned_count as usize);
     let setting = |name: &str, position: usize| {
-        call.attribute(name).and_then(|list| list.ints.get(position).copied()).unwrap_or(0)
+        let setting = call.attribute(name).map_or(Some(0), |list| list.ints.get(position).copied());
+        setting.unwrap_or_else(|| fail(error!(Damaged, "the attribute {name} is too short")).rank())
     };
     let turned = |x: Val, name, position| if setting(name, position) == 0 { x } else { x.flip(0) };
     let source = |(position, x): (usize, &Val)| {

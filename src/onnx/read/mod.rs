@@ -1,7 +1,9 @@
 //! An ONNX file, and the graph that it becomes.
 
+mod attributes;
 mod containers;
 mod control;
+mod nested;
 mod nodes;
 mod size;
 
@@ -9,7 +11,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use self::nodes::{Scope, is_standard, module_of, origin_of};
+use self::nodes::{Scope, is_standard, module_of, origin_of, require_dense};
 use super::outline::Describer;
 use super::skeleton::{self, SMALL_BYTES};
 use super::write::Encoder;
@@ -44,10 +46,11 @@ impl Model {
         let mut proto = skeleton::read(host).await?;
         let mut graph = proto.graph.take().unwrap_or_default();
         let (mut initializers, mut external_files) = (FxHashMap::default(), BTreeSet::new());
+        let small_bytes = if host.has_external_data() { SMALL_BYTES } else { 0 };
         for tensor in &mut graph.initializer {
             external_files.extend(tensor.external_entry("location").map(str::to_owned));
             let mut constant = tensor.constant()?;
-            if constant.byte_size() <= SMALL_BYTES && host.has_external_data() {
+            if constant.byte_size() <= small_bytes {
                 constant = Constant::Loaded(constant.load(host).await?);
             }
             initializers.insert(tensor.name.clone(), constant);
@@ -57,8 +60,10 @@ impl Model {
         for (position, own) in proto.functions.iter().enumerate().rev() {
             functions.insert(function_key(&own.domain, &own.name, &own.overload), position);
         }
-        let model = Model { proto, graph, initializers, functions, external_files };
-        model.check_size().map(|()| model)
+        let mut model = Model { proto, graph, initializers, functions, external_files };
+        model.check_size()?;
+        model.load_nested(host, small_bytes).await?;
+        Ok(model)
     }
 
     /// What reading would give if `graph` were written. It must be retargeted to `opset`.
@@ -144,7 +149,7 @@ impl Model {
         for constant in self.initializers.values_mut() {
             *constant = Constant::Loaded(constant.load(host).await?);
         }
-        Ok(())
+        self.load_nested(host, u64::MAX).await
     }
 
     /// The required inputs.
@@ -163,11 +168,7 @@ impl Model {
             missing.add(&node.operator, &node.origin.module);
         }
         missing.refuse("Export the model with standard ONNX operators on tensors")?;
-        ensure!(
-            self.graph.sparse_initializer.is_empty(),
-            Unsupported,
-            "sparse weights are not supported. Export dense ones"
-        );
+        require_dense(&self.graph)?;
         for input in self.required_inputs() {
             stated(input).map_err(|error| error.at(format_args!("input {}", input.name)))?;
         }

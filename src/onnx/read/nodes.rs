@@ -5,13 +5,14 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::Model;
+use super::attributes::{self, value_of};
 use super::containers::container;
 use super::control::control;
 use super::size::deeper;
 use crate::build::{Builder, Item, Val, note_results, set_origin};
-use crate::error::{Code, Result, bail, ensure, error};
-use crate::graph::{Attr, Attrs, Fact, Origin, Site, site_of};
-use crate::onnx::proto::{self, kind};
+use crate::error::{Code, Result, ensure, error};
+use crate::graph::{Attrs, Fact, Origin, Site, site_of};
+use crate::onnx::proto;
 use crate::opset::{self, Foreign};
 
 pub fn is_standard(domain: &str) -> bool {
@@ -36,11 +37,17 @@ pub fn origin_of(node: &proto::Node) -> Origin {
     }
 }
 
+pub fn require_dense(graph: &proto::Graph) -> Result<()> {
+    ensure!(graph.sparse_initializer.is_empty(), Unsupported, "sparse weights are not supported. Export dense ones");
+    Ok(())
+}
+
 /// The values of one graph or function body.
 pub struct Scope<'a> {
     model: &'a Model,
     pub opset: i64,
-    values: FxHashMap<String, Item>,
+    /// `None` for an input of a function that its call left out.
+    values: FxHashMap<String, Option<Item>>,
     outer: Option<&'a Scope<'a>>,
     /// The attributes of the call, in a function.
     arguments: &'a [&'a proto::Attribute],
@@ -62,15 +69,18 @@ impl<'a> Scope<'a> {
     }
 
     pub fn define(&mut self, name: &str, value: Item) {
-        self.values.insert(name.to_owned(), value);
+        self.values.insert(name.to_owned(), Some(value));
     }
 
-    fn find(&self, name: &str) -> Option<&Item> {
+    fn find(&self, name: &str) -> Option<&Option<Item>> {
         self.values.get(name).or_else(|| self.outer?.find(name))
     }
 
     pub fn item(&self, name: &str) -> Result<Item> {
-        self.find(name).cloned().ok_or_else(|| error!(Damaged, "the value {name} is used before it is defined"))
+        self.find(name)
+            .cloned()
+            .flatten()
+            .ok_or_else(|| error!(Damaged, "the value {name} is used before it is defined"))
     }
 
     pub fn add(&mut self, node: &proto::Node) -> Result<()> {
@@ -92,8 +102,7 @@ impl<'a> Scope<'a> {
     }
 
     fn results(&self, node: &proto::Node) -> Result<Vec<Item>> {
-        // A function's body may pass on an optional input that its call left out.
-        let is_absent = |name: &String| name.is_empty() || (self.depth > 0 && self.find(name).is_none());
+        let is_absent = |name: &String| name.is_empty() || matches!(self.find(name), Some(None));
         let inputs = node.input.iter().map(|name| (!is_absent(name)).then(|| self.item(name)).transpose());
         let referred: Vec<proto::Attribute> = node
             .attribute
@@ -109,6 +118,12 @@ impl<'a> Scope<'a> {
         if let Some(function) = self.model.function(node) {
             return self.inline(function, call, self.caller.unwrap_or(site_of(0, node)));
         }
+        attributes::check(&call, self.opset)?;
+        // Its tensor may stay in another file, as a weight does.
+        if let ("Constant", Some(proto::Attribute { tensor: Some(tensor), .. })) = (call.name, call.attribute("value"))
+        {
+            return Ok(vec![Item::Tensor(Val::named_constant(tensor.constant()?, None))]);
+        }
         if let Some(results) = control(self, &call)?.or(container(&call)?.map(|item| vec![item])) {
             return Ok(results);
         }
@@ -117,7 +132,9 @@ impl<'a> Scope<'a> {
             attrs.set(attribute.name.clone().into(), value_of(attribute)?);
         }
         let inputs = (0..call.inputs.len()).map(|position| call.optional(position)).collect::<Result<_>>()?;
-        let output_count = node.output.iter().rposition(|name| !name.is_empty()).map_or(1, |last| last + 1);
+        // A part without a name still takes its share.
+        let counts = |name: &String| !name.is_empty() || call.name == "Split";
+        let output_count = node.output.iter().rposition(counts).map_or(1, |last| last + 1);
         let results = opset::lift(Foreign { name: call.name, opset: self.opset, attrs, inputs, output_count })?;
         Ok(results.into_iter().map(Item::Tensor).collect())
     }
@@ -131,14 +148,16 @@ impl<'a> Scope<'a> {
             .find(|import| is_standard(import.domain()))
             .map_or(self.opset, |import| import.version);
         let mut scope = Scope { opset, outer: None, arguments: &arguments, caller: Some(site), ..self.inner()? };
-        for (name, input) in function.input.iter().zip(call.inputs) {
-            input.into_iter().for_each(|input| scope.define(name, input));
+        let mut inputs = call.inputs.into_iter();
+        for name in &function.input {
+            scope.values.insert(name.clone(), inputs.next().flatten());
         }
         function.node.iter().try_for_each(|node| scope.add(node))?;
         function.output.iter().map(|name| scope.item(name)).collect()
     }
 
     pub fn subgraph(&self, graph: &proto::Graph, inputs: Vec<Item>) -> Result<Vec<Item>> {
+        require_dense(graph)?;
         let mut scope = self.inner()?;
         ensure!(
             inputs.len() == graph.input.len(),
@@ -160,7 +179,7 @@ impl<'a> Scope<'a> {
 pub struct Call<'a> {
     pub name: &'a str,
     pub inputs: Vec<Option<Item>>,
-    attributes: Vec<&'a proto::Attribute>,
+    pub attributes: Vec<&'a proto::Attribute>,
 }
 
 impl Call<'_> {
@@ -180,26 +199,4 @@ impl Call<'_> {
         let found = self.attribute(name).and_then(|attribute| attribute.graph.as_ref());
         found.ok_or_else(|| error!(Damaged, "the subgraph {name} is missing"))
     }
-}
-
-fn value_of(attribute: &proto::Attribute) -> Result<Attr> {
-    Ok(match attribute.kind {
-        kind::INT => Attr::Int(attribute.int()),
-        kind::FLOAT => Attr::Float(attribute.float()),
-        kind::STRING => Attr::Text(attribute.string().to_owned().into()),
-        kind::INTS => Attr::Ints(attribute.ints.clone()),
-        kind::FLOATS => Attr::Floats(attribute.floats.clone()),
-        kind::STRINGS => Attr::Texts(attribute.strings.clone()),
-        _ => match attribute
-            .tensor
-            .as_ref()
-            .map(proto::Tensor::constant)
-            .transpose()?
-            .as_ref()
-            .and_then(|constant| constant.loaded())
-        {
-            Some(tensor) => Attr::Tensor(tensor.clone()),
-            None => bail!(Unsupported, "the attribute {} is of a kind that is not supported", attribute.name),
-        },
-    })
 }

@@ -3,17 +3,28 @@
 use super::{Defined, Foreign, constant, wide};
 use crate::build::{Val, emit, emit_many};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Attr, Dim, Op, attrs, window_axes};
+use crate::graph::{Attr, Dim, Family, Op, attrs, window_axes};
 use crate::opset::spelling::counts_overhang;
 use crate::tensor::DType;
 
 /// Attributes from before opset 7, and those that only matter for types that we lack.
+pub const IGNORED: [&str; 4] = ["consumed_inputs", "is_test", "saturate", "round_mode"];
+
+/// Whether the attribute told how to broadcast, before opset 7.
+pub fn broadcasts_by(name: &str, attribute: &str) -> bool {
+    let is_binary = Op::from_name(name).is_some_and(|op| op.family() == Family::Binary);
+    attribute == "broadcast" || (attribute == "axis" && is_binary)
+}
+
 pub fn drop_old_attributes(node: &mut Foreign) -> Result<()> {
-    for name in ["consumed_inputs", "is_test", "saturate", "round_mode"] {
+    for name in IGNORED {
         node.attrs.remove(name);
     }
     if node.opset >= 7 {
         return Ok(());
+    }
+    if node.name == "Concat" {
+        node.attrs.set("axis".into(), node.int("axis", 1).into());
     }
     let axis = node.attrs.remove("broadcast").and_then(|_| node.attrs.remove("axis"));
     let axis = axis.or((node.name == "PRelu").then_some(Attr::Int(1)));

@@ -18,7 +18,7 @@ use crate::error::{Result, bail, ensure, error};
 use crate::graph::{Attr, Attrs, Dim, Fact, Family, Op};
 use crate::tensor::{DType, MAX_RANK, Tensor};
 
-/// A node of a file, with its inputs already built. Its attributes lack their defaults.
+/// A node of a file, with its inputs already built. Its attributes are checked, and lack their defaults.
 pub struct Foreign<'a> {
     pub name: &'a str,
     pub opset: i64,
@@ -43,8 +43,19 @@ const DEFINITIONS: [fn(&Foreign) -> Defined; 10] = [
     ngrams::define,
 ];
 
+/// FlexAttention is a preview, and so has no schema here.
+const FLEX_ATTRIBUTES: [&str; 4] = ["prob_mod", "scale", "score_mod", "softmax_precision"];
+
 pub fn is_supported(name: &str) -> bool {
     any_schema(name, 0).is_some() && !name.starts_with("String") && !["RegexFullMatch", "ImageDecoder"].contains(&name)
+}
+
+/// Refuses an attribute that the operator lacks.
+pub fn require_attribute(name: &str, opset: i64, attribute: &str) -> Result<()> {
+    let known = any_schema(name, opset).map_or(&FLEX_ATTRIBUTES[..], |schema| &schema.attributes);
+    let is_old = legacy::IGNORED.contains(&attribute) || (opset < 7 && legacy::broadcasts_by(name, attribute));
+    ensure!(known.contains(&attribute) || is_old, Unsupported, "{name} has no attribute {attribute} at opset {opset}");
+    Ok(())
 }
 
 pub fn lift(mut node: Foreign) -> Result<Vec<Val>> {
@@ -86,20 +97,18 @@ fn wide(x: Val) -> Val {
 }
 
 impl Foreign<'_> {
-    fn check(&self) -> Result<()> {
+    fn check(&mut self) -> Result<()> {
         let name = self.name;
         let Some(schema) = any_schema(name, self.opset) else {
             bail!(Unsupported, "the operator {name} is not supported")
         };
-        for (attribute, _) in self.attrs.iter() {
-            let is_known = schema.attributes.contains(&attribute);
-            ensure!(is_known, Unsupported, "{name} has no attribute {attribute} at opset {}", self.opset);
-        }
         for position in schema.inputs.required() {
             ensure!(self.optional(position).is_some(), Damaged, "input {position} of {name} is missing");
         }
         let last = self.inputs.iter().rposition(Option::is_some);
         ensure!(last.is_none_or(|last| schema.inputs.variable(last).is_some()), Damaged, "{name} has too many inputs");
+        // A file that we write must name them, used or not.
+        self.output_count = self.output_count.max(schema.outputs.required().count());
         Ok(())
     }
 

@@ -4,10 +4,24 @@ use std::ops::{Deref, DerefMut};
 
 use bytemuck::Pod;
 
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 
 /// The most that wasm can allocate at once. A fuzzer gets little, so that it spends no time on large tensors.
 pub const MAX_BYTES: u64 = if cfg!(fuzzing) { 1 << 20 } else { i32::MAX as u64 };
+
+pub fn no_memory(bytes: u64) -> Error {
+    error!(Limit, "{} MB of memory are not available. Use a smaller model or input", bytes >> 20)
+}
+
+/// Makes room for `more` items. A list whose length follows from a tensor's must grow by this alone.
+pub fn reserve<T>(items: &mut Vec<T>, more: usize) -> Result<()> {
+    items.try_reserve(more).map_err(|_| no_memory((items.len() as u64 + more as u64) * size_of::<T>() as u64))
+}
+
+pub fn with_room<T>(count: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    reserve(&mut items, count).map(|()| items)
+}
 
 #[derive(Default)]
 pub struct Buffer {
@@ -18,8 +32,7 @@ pub struct Buffer {
 impl Buffer {
     pub fn zeroed(len: u64) -> Result<Self> {
         let blocks = (len <= MAX_BYTES).then(|| bytemuck::try_zeroed_vec(len.div_ceil(16) as usize).ok()).flatten();
-        let too_large = || error!(Limit, "{} MB of memory are not available. Use a smaller model or input", len >> 20);
-        Ok(Buffer { blocks: blocks.ok_or_else(too_large)?, len: len as usize })
+        Ok(Buffer { blocks: blocks.ok_or_else(|| no_memory(len))?, len: len as usize })
     }
 
     pub fn copy_of(bytes: &[u8]) -> Self {

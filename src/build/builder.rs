@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Val;
 use crate::error::{Code, Error, Result, ensure};
 use crate::graph::infer::{Query, infer};
-use crate::graph::{Attrs, Body, Dim, Fact, Graph, Input, Node, Op, Origin, Value, ValueId, multiply_adds};
+use crate::graph::{Attrs, Body, Dim, Fact, Graph, Input, Node, Op, Origin, Value, ValueId, most_steps};
 use crate::host::require_not_cancelled;
 use crate::ops::{Call, compute_portably};
 use crate::tensor::{Constant, Tensor, byte_size};
@@ -20,7 +20,7 @@ const MAX_FOLDED_JOIN_BYTES: u64 = 1 << 20;
 /// Beyond this in all, only results as small as a shape are folded. The other nodes are left for the run.
 const MAX_FOLDED_BYTES: u64 = 1 << 28;
 const SHAPE_BYTES: u64 = 128;
-const MAX_FOLDED_MULTIPLY_ADDS: i64 = 1 << 26;
+const MAX_FOLDED_STEPS: i64 = 1 << 26;
 /// Steps of the source, and nodes that are asked for, whether they are then added, shared or folded.
 const MAX_REQUESTS: usize = 16_000_000;
 const MAX_SHARED_CONSTANT_BYTES: usize = 1 << 16;
@@ -290,11 +290,12 @@ impl Builder {
         let values = &self.graph.values;
         let facts: Vec<Option<&Fact>> = inputs.iter().map(|input| input.map(|id| &values[id.index()].fact)).collect();
         let query = Query { op, attrs: &attrs, inputs: &facts, output_count, symbols: &mut self.graph.symbols };
-        let results = infer(query).map_err(|error| match error.code() {
+        let mut results = infer(query).map_err(|error| match error.code() {
             Code::Limit => error,
             _ => error.at(format_args!("{op:?} of {:?}", facts.iter().flatten().collect::<Vec<_>>())),
         })?;
-        if let Some(tensors) = fold(op, &attrs, &facts, &results, MAX_FOLDED_BYTES.saturating_sub(self.folded_bytes)) {
+        let room = MAX_FOLDED_BYTES.saturating_sub(self.folded_bytes);
+        if let Some(tensors) = fold(op, &attrs, &facts, &mut results, room) {
             self.folded_bytes += tensors.iter().map(|tensor| tensor.bytes().len() as u64).sum::<u64>();
             return Ok(tensors.into_iter().map(|tensor| self.add_constant(Constant::Loaded(tensor), None)).collect());
         }
@@ -305,8 +306,8 @@ impl Builder {
 }
 
 /// The results, if they are known now and small. A node that fails is left for the run: it may be in a branch not taken.
-fn fold(op: Op, attrs: &Attrs, inputs: &[Option<&Fact>], outputs: &[Fact], room: u64) -> Option<Vec<Tensor>> {
-    if let [Fact { symbolic: Some(elements), .. }] = outputs {
+fn fold(op: Op, attrs: &Attrs, inputs: &[Option<&Fact>], outputs: &mut [Fact], room: u64) -> Option<Vec<Tensor>> {
+    if let [Fact { symbolic: Some(elements), .. }] = &*outputs {
         let elements: Vec<i64> = elements.iter().map(|dim| dim.fixed()).collect::<Option<_>>()?;
         return Some(vec![Tensor::vector(&elements).reshaped(&outputs[0].dims()?).ok()?]);
     }
@@ -320,9 +321,14 @@ fn fold(op: Op, attrs: &Attrs, inputs: &[Option<&Fact>], outputs: &[Fact], room:
     let sizes = tensors.iter().flatten().map(|tensor| tensor.bytes().len() as u64);
     let (all, largest) = sizes.fold((0, 0), |(all, largest), size| (all + size, size.max(largest)));
     let allowed = all.clamp(FOLD_FREELY_BYTES, MAX_FOLDED_JOIN_BYTES).max(largest).min(room.max(SHAPE_BYTES));
-    let output_bytes =
-        outputs.iter().filter_map(|fact| Some(byte_size(fact.dtype, &fact.dims()?))).fold(0, u64::saturating_add);
-    let is_quick = multiply_adds(op, attrs, inputs, &outputs[0]).is_at_least(MAX_FOLDED_MULTIPLY_ADDS) != Some(true);
-    let is_worthwhile = op.is_deterministic() && output_bytes <= allowed && is_quick;
-    is_worthwhile.then(|| compute_portably(&Call { op, attrs, inputs: &tensors, outputs }))?
+    let are_small = |outputs: &[Fact]| {
+        let sizes = outputs.iter().filter_map(|fact| Some(byte_size(fact.dtype, &fact.dims()?)));
+        sizes.fold(0, u64::saturating_add) <= allowed
+    };
+    let is_quick = most_steps(op, attrs, inputs, &outputs[0]).is_at_least(MAX_FOLDED_STEPS) != Some(true);
+    let is_worthwhile = op.is_deterministic() && are_small(outputs) && is_quick;
+    let results = is_worthwhile.then(|| compute_portably(&Call { op, attrs, inputs: &tensors, outputs }))??;
+    // Sizes that the data decides show only now. They are worth knowing even if the results are too large to keep.
+    outputs.iter_mut().zip(&results).for_each(|(fact, result)| *fact = Fact::fixed(result.dtype(), result.dims()));
+    are_small(outputs).then_some(results)
 }

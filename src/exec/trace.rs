@@ -53,7 +53,7 @@ impl Observer for Trace {
 
 fn sketch(tensor: &Tensor) -> Vec<f64> {
     let (mut sums, mut state) = (vec![0.0; BUCKETS], 1u64);
-    for value in tensor.to_f32s().into_iter().map(f64::from) {
+    for value in tensor.numbers() {
         let finite = if value.is_nan() { 0.7 * CEILING } else { value.clamp(-1e30, 1e30) };
         // The high bits of Knuth's linear congruential generator.
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);

@@ -18,6 +18,23 @@ pub fn multiply_adds(op: Op, attrs: &Attrs, inputs: &[Option<&Fact>], result: &F
     }
 }
 
+/// About the most steps that a node can take, where that is more than a few for each element.
+pub fn most_steps(op: Op, attrs: &Attrs, inputs: &[Option<&Fact>], result: &Fact) -> Dim {
+    let shape = |position: usize| inputs.get(position).copied().flatten().map_or(&[][..], |fact| &fact.shape);
+    let spatial = shape(0).iter().skip(2);
+    match op {
+        Op::MaxPool | Op::AveragePool => spatial
+            .zip(attrs.ints("kernel_shape"))
+            .fold(result.len(), |steps, (size, &taps)| steps * size.at_most(taps)),
+        Op::GridSample => spatial.fold(result.len(), |steps, _| steps * 4),
+        // Each score may compare its box with all others.
+        Op::NonMaxSuppression => Dim::product(shape(1)) * shape(1).last().copied().unwrap_or(0.into()),
+        // The values of the regions decide.
+        Op::RoiAlign => i64::MAX.into(),
+        _ => multiply_adds(op, attrs, inputs, result),
+    }
+}
+
 /// Of one run, with dynamic sizes as they were exported, or else 1. Each side of a branch and each loop counts once.
 pub fn flops(graph: &Graph) -> f64 {
     let mut total = 0.0;

@@ -21,7 +21,7 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use self::attrs::attrs;
 pub use self::attrs::{Attr, Attrs};
-pub use self::cost::{flops, multiply_adds};
+pub use self::cost::{flops, most_steps, multiply_adds};
 pub use self::dim::{Dim, Factor, Function, Symbol};
 pub use self::fact::{Fact, MAX_ELEMENTS};
 pub use self::missing::MissingOperators;

@@ -3,7 +3,7 @@
 use super::norm::sum_of;
 use super::simd::{F32x4, total, update, update_with};
 use super::threads::PASS_COST;
-use super::{Window, parallel_rows, volume};
+use super::{Window, is_cancelled, parallel_rows, volume};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Pooling {
@@ -42,7 +42,7 @@ pub fn pool(kind: Pooling, image: &[f32], channels: usize, window: Window, out: 
         }
     };
     parallel_rows(out, channels, volume([y.kernel, x.kernel, 4]), &|first, out| {
-        (first..).zip(out.chunks_exact_mut(channels.max(1))).for_each(pool_pixel);
+        (first..).zip(out.chunks_exact_mut(channels.max(1))).take_while(|_| !is_cancelled()).for_each(pool_pixel);
     });
 }
 

@@ -1,6 +1,7 @@
 //! The float32 cases that SIMD kernels compute, and the readings of a node that the executor shares with them.
 
 use super::Call;
+use crate::buffer::no_memory;
 use crate::error::{Result, ensure};
 use crate::graph::infer::transpose_order;
 use crate::graph::{Attrs, Dim, Op, window_axes};
@@ -14,19 +15,19 @@ pub(super) fn compute(call: &Call) -> Result<Option<Tensor>> {
         return Ok(None);
     }
     let Some(x) = call.optional(0) else { return Ok(None) };
-    let rows = |length: usize, change: &dyn Fn(&mut [f32])| {
-        let mut result = x.clone();
+    let rows = |length: usize, change: &dyn Fn(&mut [f32])| -> Result<Tensor> {
+        let mut result = x.copied_as(DType::F32)?;
         result.as_mut_slice().chunks_exact_mut(length).for_each(change);
-        Some(result)
+        Ok(result)
     };
     let bound = |position| call.optional(position).map(|bound| bound.as_slice()[0]);
     Ok(match call.op {
         Op::Transpose => Some(permuted(x, &transpose_order(call.attrs, x.rank())?)?),
         Op::Conv if is_planar(x.rank()) => Some(convolve(call, x)?),
-        Op::Softmax if call.axis()? == x.rank() - 1 => rows(x.dims()[x.rank() - 1], &kernels::softmax),
+        Op::Softmax if call.axis()? == x.rank() - 1 => Some(rows(x.dims()[x.rank() - 1], &kernels::softmax)?),
         Op::InstanceNormalization => {
             let (scales, biases) = (call.input(1)?.as_slice::<f32>(), call.input(2)?.as_slice::<f32>());
-            let mut result = x.clone();
+            let mut result = x.copied_as(DType::F32)?;
             let planes = result.as_mut_slice().chunks_exact_mut(x.dims()[2..].iter().product());
             for (plane, (&scale, &bias)) in planes.zip(scales.iter().zip(biases).cycle()) {
                 kernels::instance_norm(plane, scale, bias, call.attrs.float("epsilon"));
@@ -39,9 +40,11 @@ pub(super) fn compute(call: &Call) -> Result<Option<Tensor>> {
                 return Ok(None);
             }
             let (bias, epsilon) = (bias.map(Tensor::as_slice), call.attrs.float("epsilon"));
-            rows(scale.len(), &|row| kernels::layer_norm(row, scale.as_slice(), bias, epsilon))
+            Some(rows(scale.len(), &|row| kernels::layer_norm(row, scale.as_slice(), bias, epsilon))?)
         }
-        op => activation(op, call.attrs, [bound(1), bound(2)]).and_then(|f| rows(x.len(), &|all| f.apply(all))),
+        op => {
+            activation(op, call.attrs, [bound(1), bound(2)]).map(|f| rows(x.len(), &|all| f.apply(all))).transpose()?
+        }
     })
 }
 
@@ -72,13 +75,7 @@ pub fn activation(op: Op, attrs: &Attrs, bounds: [Option<f32>; 2]) -> Option<Act
 /// Kernels allocate without a way to fail, so their callers ask first.
 pub fn require_room(sizes: &[usize]) -> Result<()> {
     let floats = sizes.iter().copied().fold(1, usize::saturating_mul);
-    ensure!(
-        kernels::has_room(floats),
-        Limit,
-        "{} MB of memory are not available. Use a smaller model or input",
-        floats >> 18
-    );
-    Ok(())
+    if kernels::has_room(floats) { Ok(()) } else { Err(no_memory((floats as u64).saturating_mul(4))) }
 }
 
 /// `matrix` must not be empty.

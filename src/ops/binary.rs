@@ -18,7 +18,8 @@ pub fn compute(call: &Call) -> Result<Tensor> {
         _ => call.refuse_huge_unsigned()?,
     }
     if matches!(call.op, Op::Div | Op::Mod) && !dtype.is_float() {
-        ensure!(!call.input(1)?.to_i64s().contains(&0), InvalidInput, "an integer is divided by zero");
+        let divisors = call.input(1)?.cast(DType::I64)?;
+        ensure!(!divisors.as_slice::<i64>().contains(&0), InvalidInput, "an integer is divided by zero");
     }
     // Max and Min take any number of inputs, and Pow takes an exponent of any type.
     (1..call.inputs.len()).try_fold(first.clone(), |left, position| {

@@ -2,6 +2,7 @@
 
 use super::Call;
 use super::number::Number;
+use crate::buffer::{reserve, with_room};
 use crate::error::{Result, ensure};
 use crate::graph::Op;
 use crate::host::require_not_cancelled;
@@ -33,14 +34,15 @@ fn suppress(call: &Call) -> Result<Tensor> {
     let [most, most_overlap, least_score] = [2, 3, 4].map(|position| Some(call.optional(position)?.to_f64s()[0]));
     let (most, most_overlap) = (most.unwrap_or(0.0) as usize, most_overlap.unwrap_or(0.0) as f32);
     let (classes, count, is_centred) = (scores.dims()[1], scores.dims()[2], call.attrs.flag("center_point_box"));
-    let mut selected = Vec::new();
+    let (mut selected, mut order) = (Vec::new(), with_room(count)?);
     for (row, scores) in scores.as_slice::<f32>().chunks(count.max(1)).enumerate() {
         let passes = |&index: &usize| least_score.is_none_or(|least| f64::from(scores[index]) > least);
-        let mut order: Vec<usize> = (0..count).filter(passes).collect();
+        order.clear();
+        order.extend((0..count).filter(passes));
         // Adding zero makes the two zeros equal.
         order.sort_unstable_by(|&a, &b| (scores[b] + 0.0).total_cmp(&(scores[a] + 0.0)).then(a.cmp(&b)));
         let mut kept: Vec<Bounds> = Vec::new();
-        for index in order {
+        for &index in &order {
             require_not_cancelled()?;
             if kept.len() >= most {
                 break;
@@ -49,12 +51,15 @@ fn suppress(call: &Call) -> Result<Tensor> {
             let bounds = [(numbers[0], numbers[2]), (numbers[1], numbers[3])]
                 .map(|(a, b)| if is_centred { (a - b / 2.0, a + b / 2.0) } else { (a.min(b), a.max(b)) });
             if !kept.iter().any(|other| overlap(other, &bounds) > most_overlap) {
+                reserve(&mut kept, 1).and(reserve(&mut selected, 3))?;
                 kept.push(bounds);
                 selected.extend([row / classes, row % classes, index].map(|number| number as i64));
             }
         }
     }
-    Tensor::vector(&selected).reshaped(&[selected.len() / 3, 3])
+    let mut result = Tensor::zeros(DType::I64, &[selected.len() / 3, 3])?;
+    result.as_mut_slice().copy_from_slice(&selected);
+    Ok(result)
 }
 
 /// Two indices with their weights.
@@ -88,7 +93,8 @@ fn align<T: Number>(call: &Call) -> Result<Tensor> {
     let (height, width, takes_peak) = (x.dims()[2], x.dims()[3], call.attrs.text("mode") == "max");
     let mut result = Tensor::zeros(T::DTYPE, &dims)?;
     let outputs = result.as_mut_slice::<T>().chunks_mut(dims[1..].iter().product());
-    for ((out, region), image) in outputs.zip(regions.as_slice::<T>().chunks(4)).zip(call.input(2)?.to_i64s()) {
+    let images = call.input(2)?.cast(DType::I64)?;
+    for ((out, region), &image) in outputs.zip(regions.as_slice::<T>().chunks(4)).zip(images.as_slice::<i64>()) {
         ensure!(
             (0..x.dims()[0] as i64).contains(&image),
             InvalidInput,
@@ -101,12 +107,18 @@ fn align<T: Number>(call: &Call) -> Result<Tensor> {
             continue;
         }
         let count = T::from_f64(rows_per_bin as f64 * columns_per_bin as f64);
+        // Where a bin is quick, asking for each of its rows would cost more than the row.
+        let is_slow = rows_per_bin.saturating_mul(columns.len()) > MAX_SAMPLES as usize;
         let planes = x.as_slice::<T>().chunks(height * width).skip(image as usize * dims[1]);
         for (out, plane) in out.chunks_mut(dims[2] * dims[3]).zip(planes) {
             for (out, rows) in out.chunks_mut(dims[3]).zip(rows.chunks(rows_per_bin)) {
+                require_not_cancelled()?;
                 for (slot, columns) in out.iter_mut().zip(columns.chunks(columns_per_bin)) {
                     let mut total = if takes_peak { T::from_f64(f64::NEG_INFINITY) } else { T::ZERO };
                     for &(row, row_weight) in rows.as_flattened() {
+                        if is_slow {
+                            require_not_cancelled()?;
+                        }
                         for &(column, weight) in columns.as_flattened() {
                             let term = plane[row * width + column].times(row_weight.times(weight));
                             total = if takes_peak { total.greater_of(term) } else { total.plus(term) };

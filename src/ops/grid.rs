@@ -4,6 +4,7 @@ use super::Call;
 use super::number::Number;
 use super::resample::cubic;
 use crate::error::Result;
+use crate::host::require_not_cancelled;
 use crate::tensor::{DType, Tensor};
 
 pub fn sample(call: &Call) -> Result<Tensor> {
@@ -61,6 +62,7 @@ fn sample_as<T: Number>(call: &Call) -> Result<Tensor> {
     let mut result = Tensor::zeros(T::DTYPE, &dims)?;
     let (slots, mut taps, mut outer) = (result.as_mut_slice::<T>(), Vec::new(), Vec::new());
     for (index, point) in grid.as_slice::<f64>().chunks(sizes.len()).enumerate() {
+        require_not_cancelled()?;
         taps.clear();
         taps.push((0, 1.0));
         for (&coordinate, &size) in point.iter().rev().zip(sizes) {

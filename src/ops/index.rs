@@ -1,5 +1,6 @@
 use super::number::{Number, in_number_type};
 use super::{Call, around};
+use crate::buffer::with_room;
 use crate::error::{Result, ensure};
 use crate::graph::Op;
 use crate::tensor::{DType, Tensor, Walk, contiguous_strides};
@@ -17,10 +18,11 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
     }
     // First, since a result that is too large has too many runs as well.
     let gathered = (!matches!(call.op, Op::ScatterElements | Op::ScatterND)).then(|| call.zeros(0)).transpose()?;
+    let indices = &call.input(1)?.cast(DType::I64)?;
     let runs = match call.op {
-        Op::Gather => along_axis(x, call.input(1)?, call.axis()?)?,
-        Op::GatherElements | Op::ScatterElements => by_element(x, call.input(1)?, call.axis()?)?,
-        _ => by_tuple(x, call.input(1)?, call.attrs.int("batch_dims") as usize)?,
+        Op::Gather => along_axis(x, indices, call.axis()?)?,
+        Op::GatherElements | Op::ScatterElements => by_element(x, indices, call.axis()?)?,
+        _ => by_tuple(x, indices, call.attrs.int("batch_dims") as usize)?,
     };
     Ok(vec![match gathered {
         Some(result) => gather(x, &runs, result),
@@ -36,9 +38,15 @@ pub fn position(index: i64, size: usize) -> Result<usize> {
 
 fn along_axis(x: &Tensor, indices: &Tensor, axis: usize) -> Result<Runs> {
     let (outer, size, inner) = around(x.dims(), axis);
-    let picks = indices.to_i64s().into_iter().map(|index| position(index, size)).collect::<Result<Vec<_>>>()?;
-    let starts = (0..outer).flat_map(|row| picks.iter().map(move |pick| (row * size + pick) * inner));
-    Ok(Runs { starts: starts.collect(), length: inner })
+    let mut starts = with_room(outer * indices.len())?;
+    for &index in indices.as_slice() {
+        starts.push(position(index, size)? * inner);
+    }
+    for row in 1..outer {
+        starts.extend_from_within(..indices.len());
+        starts[row * indices.len()..].iter_mut().for_each(|start| *start += row * size * inner);
+    }
+    Ok(Runs { starts, length: inner })
 }
 
 fn by_element(x: &Tensor, indices: &Tensor, axis: usize) -> Result<Runs> {
@@ -47,23 +55,26 @@ fn by_element(x: &Tensor, indices: &Tensor, axis: usize) -> Result<Runs> {
     let walk = Walk::new(indices.dims(), [&strides]);
     let (length, [step]) = (walk.run_length as isize, walk.run_strides);
     let bases = walk.flat_map(|[start]| (0..length).map(move |index| (start + index * step) as usize));
-    let starts =
-        bases.zip(indices.to_i64s()).map(|(base, index)| Ok(base + position(index, x.dims()[axis])? * axis_stride));
-    Ok(Runs { starts: starts.collect::<Result<_>>()?, length: 1 })
+    let mut starts = with_room(indices.len())?;
+    for (base, &index) in bases.zip(indices.as_slice()) {
+        starts.push(base + position(index, x.dims()[axis])? * axis_stride);
+    }
+    Ok(Runs { starts, length: 1 })
 }
 
 fn by_tuple(x: &Tensor, indices: &Tensor, batch_axes: usize) -> Result<Runs> {
     let (tuple_dims, depth) = (&indices.dims()[..indices.rank() - 1], indices.dims()[indices.rank() - 1]);
     let (addressed, rest) = x.dims()[batch_axes..].split_at(depth);
     let (length, per_batch): (usize, usize) = (rest.iter().product(), tuple_dims[batch_axes..].iter().product());
-    let values = indices.to_i64s();
-    let start = |tuple: usize| {
+    let (values, count) = (indices.as_slice::<i64>(), tuple_dims.iter().product());
+    let mut starts = with_room(count)?;
+    for tuple in 0..count {
         let mut coordinates = values[tuple * depth..].iter().zip(addressed);
         let flat = coordinates
             .try_fold(tuple / per_batch, |flat, (&index, &size)| position(index, size).map(|at| flat * size + at));
-        Ok(flat? * length)
-    };
-    Ok(Runs { starts: (0..tuple_dims.iter().product()).map(start).collect::<Result<_>>()?, length })
+        starts.push(flat? * length);
+    }
+    Ok(Runs { starts, length })
 }
 
 fn gather(x: &Tensor, runs: &Runs, mut result: Tensor) -> Tensor {
@@ -87,7 +98,7 @@ fn scatter<T: Number>(call: &Call, runs: &Runs) -> Result<Tensor> {
         "min" => call.refuse_huge_unsigned().map(|()| T::lesser_of)?,
         _ => |_, update| update,
     };
-    let (mut result, updates) = (call.input(0)?.cast(T::DTYPE)?, call.input(2)?.cast(T::DTYPE)?);
+    let (mut result, updates) = (call.input(0)?.copied_as(T::DTYPE)?, call.input(2)?.cast(T::DTYPE)?);
     let values = result.as_mut_slice::<T>();
     for (run, &start) in updates.as_slice::<T>().chunks(runs.length).zip(&runs.starts) {
         values[start..].iter_mut().zip(run).for_each(|(value, &update)| *value = combine(*value, update));
@@ -97,7 +108,9 @@ fn scatter<T: Number>(call: &Call, runs: &Runs) -> Result<Tensor> {
 
 fn non_zero(x: &Tensor) -> Result<Tensor> {
     let flags = x.cast(DType::Bool)?;
-    let found: Vec<usize> = (0..x.len()).filter(|&index| flags.bytes()[index] != 0).collect();
+    let flags = flags.bytes();
+    let mut found = with_room(flags.iter().filter(|&&flag| flag != 0).count())?;
+    found.extend((0..flags.len()).filter(|&index| flags[index] != 0));
     let mut result = Tensor::zeros(DType::I64, &[x.rank(), found.len()])?;
     let rows = result.as_mut_slice::<i64>().chunks_mut(found.len().max(1));
     for ((row, stride), size) in rows.zip(contiguous_strides(x.dims())).zip(x.dims()) {

@@ -1,6 +1,7 @@
 use super::index::position;
 use super::number::{Number, in_number_type};
 use super::{Call, around};
+use crate::buffer::reserve;
 use crate::error::{Result, ensure, error};
 use crate::graph::infer::{pad_widths, slice_axis, transpose_order};
 use crate::graph::{Dim, Op, wrap_axes};
@@ -33,7 +34,7 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
             x.strided(&pairs, &strides, 0)?.reshaped(&dims)?
         }
         Op::Pad => pad(call, x)?,
-        Op::Trilu => triangle(call, x),
+        Op::Trilu => triangle(call, x)?,
         Op::Range => in_number_type!(x.dtype(), range(call, &dims))?,
         _ => return call.unknown(),
     }])
@@ -113,25 +114,32 @@ fn pad(call: &Call, x: &Tensor) -> Result<Tensor> {
         let first = before.saturating_neg().max(0);
         let kept = (size as i64).saturating_sub(first).saturating_add(after.min(0));
         ensure!(kept > 0 || mode == "constant", InvalidInput, "an empty axis can only be padded with a constant");
-        let source_of = |position: usize| {
-            let index = position as i64 - before.max(0);
-            let period = (2 * kept.max(1) - 2).max(1);
-            match mode {
-                _ if (0..kept).contains(&index) => Some(index),
-                "edge" => Some(index.clamp(0, kept - 1)),
-                "wrap" => Some(index.rem_euclid(kept)),
-                "reflect" => Some(index.rem_euclid(period).min(period - index.rem_euclid(period))),
-                _ => None,
-            }
-        };
-        let sources: Vec<Option<usize>> = (0..dims[axis]).map(|at| Some((source_of(at)? + first) as usize)).collect();
+        let length = dims[axis] as i64;
+        let (start, end) = (before.clamp(0, length), before.max(0).saturating_add(kept.max(0)).min(length));
+        // For each new position that copies an old one: both.
+        let mut borders = Vec::new();
+        if mode != "constant" {
+            reserve(&mut borders, (length - (end - start)) as usize)?;
+            let period = (2 * kept - 2).max(1);
+            borders.extend((0..start).chain(end..length).map(|at| {
+                let index = at - before.max(0);
+                let source = match mode {
+                    "edge" => index.clamp(0, kept - 1),
+                    "wrap" => index.rem_euclid(kept),
+                    _ => index.rem_euclid(period).min(period - index.rem_euclid(period)),
+                };
+                (at as usize, (source + first) as usize)
+            }));
+        }
         let unit = inner * x.dtype().size();
-        if !result.is_empty() {
+        if kept > 0 && !result.is_empty() {
+            let [first, start, end] = [first, start, end].map(|position| position as usize * unit);
             let rows =
                 padded.as_mut_slice::<u8>().chunks_mut(dims[axis] * unit).zip(result.bytes().chunks(size * unit));
             for (padded, row) in rows {
-                for (slot, source) in padded.chunks_mut(unit).zip(&sources) {
-                    source.inspect(|source| slot.copy_from_slice(&row[source * unit..][..unit]));
+                padded[start..end].copy_from_slice(&row[first..][..end - start]);
+                for (at, source) in &borders {
+                    padded[at * unit..][..unit].copy_from_slice(&row[source * unit..][..unit]);
                 }
             }
         }
@@ -140,17 +148,17 @@ fn pad(call: &Call, x: &Tensor) -> Result<Tensor> {
     Ok(result)
 }
 
-fn triangle(call: &Call, x: &Tensor) -> Tensor {
+fn triangle(call: &Call, x: &Tensor) -> Result<Tensor> {
     let diagonal = call.optional_ints(1).map_or(0, |diagonal| diagonal[0]);
     let (rows, columns, size) = (x.dims()[x.rank() - 2], x.dims()[x.rank() - 1], x.dtype().size());
     let upper = call.attrs.flag("upper");
-    let mut result = x.clone();
+    let mut result = x.copied_as(x.dtype())?;
     for (index, row) in result.as_mut_slice::<u8>().chunks_mut(columns * size).enumerate() {
         let border = diagonal.saturating_add((index % rows) as i64 + i64::from(!upper)).clamp(0, columns as i64);
         let (left, right) = row.split_at_mut(border as usize * size);
         if upper { left } else { right }.fill(0);
     }
-    result
+    Ok(result)
 }
 
 fn range<T: Number>(call: &Call, dims: &[usize]) -> Result<Tensor> {

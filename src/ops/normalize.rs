@@ -4,7 +4,7 @@ use crate::graph::Op;
 use crate::tensor::{DType, Tensor};
 
 pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
-    let mut x = call.input(0)?.cast(DType::F64)?;
+    let mut x = call.input(0)?.copied_as(DType::F64)?;
     let statistics = match call.op {
         Op::BatchNormalization => batch_norm(call, &mut x).map(|()| Vec::new()),
         Op::InstanceNormalization => instance_norm(call, &mut x).map(|()| Vec::new()),
@@ -32,8 +32,9 @@ fn softmax(call: &Call, x: &mut Tensor) -> Result<()> {
 
 fn batch_norm(call: &Call, x: &mut Tensor) -> Result<()> {
     let (_, channels, inner) = around(x.dims(), 1);
-    let [scale, bias, mean, variance] = [1, 2, 3, 4].map(|position| call.input(position).map(Tensor::to_f64s));
-    let (scale, bias, mean, variance) = (scale?, bias?, mean?, variance?);
+    let [scale, bias, mean, variance] = [1, 2, 3, 4].map(|position| call.input(position)?.cast(DType::F64));
+    let parameters = [scale?, bias?, mean?, variance?];
+    let [scale, bias, mean, variance] = parameters.each_ref().map(Tensor::as_slice::<f64>);
     for (plane, channel) in x.as_mut_slice::<f64>().chunks_mut(inner).zip((0..channels).cycle()) {
         let factor = scale[channel] / (variance[channel] + f64::from(call.attrs.float("epsilon"))).sqrt();
         plane.iter_mut().for_each(|value| *value = (*value - mean[channel]) * factor + bias[channel]);
@@ -52,7 +53,8 @@ fn standardize(call: &Call, row: &mut [f64]) -> (f64, f64) {
 
 fn instance_norm(call: &Call, x: &mut Tensor) -> Result<()> {
     let (_, channels, inner) = around(x.dims(), 1);
-    let (scale, bias) = (call.input(1)?.to_f64s(), call.input(2)?.to_f64s());
+    let (scale, bias) = (call.input(1)?.cast(DType::F64)?, call.input(2)?.cast(DType::F64)?);
+    let (scale, bias) = (scale.as_slice::<f64>(), bias.as_slice::<f64>());
     for (plane, channel) in x.as_mut_slice::<f64>().chunks_mut(inner).zip((0..channels).cycle()) {
         standardize(call, plane);
         plane.iter_mut().for_each(|value| *value = *value * scale[channel] + bias[channel]);
@@ -64,19 +66,18 @@ fn instance_norm(call: &Call, x: &mut Tensor) -> Result<()> {
 fn layer_norm(call: &Call, x: &mut Tensor) -> Result<Vec<Tensor>> {
     let (axis, dims) = (call.axis()?, x.dims().to_vec());
     let statistic_dims = [&dims[..axis], &vec![1; dims.len() - axis]].concat();
-    let (mut means, mut factors) = (vec![f64::NAN; dims[..axis].iter().product()], Vec::new());
+    let unknown = || Tensor::scalar(f64::NAN).broadcast_to(&statistic_dims);
+    let (mut means, mut factors) = (unknown()?, unknown()?);
+    let statistics = means.as_mut_slice().iter_mut().zip(factors.as_mut_slice());
     let length: usize = dims[axis..].iter().product();
-    for (row, mean) in x.as_mut_slice::<f64>().chunks_mut(length.max(1)).zip(&mut means) {
-        let factor;
-        (*mean, factor) = standardize(call, row);
-        factors.push(factor);
+    for (row, (mean, factor)) in x.as_mut_slice::<f64>().chunks_mut(length.max(1)).zip(statistics) {
+        (*mean, *factor) = standardize(call, row);
     }
-    factors.resize(means.len(), f64::NAN);
     let steps: [fn(&mut f64, f64); 2] = [|value, scale| *value *= scale, |value, bias| *value += bias];
     for (parameter, step) in [call.optional(1), call.optional(2)].into_iter().zip(steps) {
         let Some(parameter) = parameter else { continue };
         let parameter = parameter.cast(DType::F64)?.broadcast_to(&dims)?;
         x.as_mut_slice::<f64>().iter_mut().zip(parameter.as_slice()).for_each(|(value, &by)| step(value, by));
     }
-    [means, factors].iter().map(|values| Tensor::vector(values).reshaped(&statistic_dims)).collect()
+    Ok(vec![means, factors])
 }

@@ -178,10 +178,13 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
     let biases = call.optional(3).map_or_else(|| zeros(&[directions, 2 * width]), |_| floats(3))?;
     let peepholes = call.optional(7).map(|_| floats(7)).transpose()?;
     let start = |position| {
-        call.optional(position).map_or_else(|| zeros(&[directions, batch, size]), |_| turned(floats(position)?))
+        call.optional(position)
+            .map_or_else(|| zeros(&[directions, batch, size]), |given| turned(given.copied_as(DType::F32)?))
     };
     let (mut states, mut memories, mut all) = (start(5)?, start(6)?, zeros(&[steps, directions, batch, size])?);
-    let lengths = call.optional_ints(4).unwrap_or_else(|| vec![steps as i64; batch]);
+    let whole = || Tensor::scalar(steps as i64).broadcast_to(&[batch]);
+    let lengths = call.optional(4).map_or_else(whole, |lengths| lengths.cast(DType::I64))?;
+    let lengths = lengths.as_slice::<i64>();
     let fit = lengths.iter().all(|length| (0..=steps as i64).contains(length));
     ensure!(fit, InvalidInput, "the sequence lengths must be from 0 to {steps}");
     let defaults = &["Sigmoid", "Tanh", "Tanh"][match call.op {

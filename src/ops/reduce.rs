@@ -2,6 +2,7 @@ use std::cmp::Ordering;
 
 use super::number::{Number, in_number_type};
 use super::{Call, around};
+use crate::buffer::with_room;
 use crate::error::Result;
 use crate::graph::infer::reduced_axes;
 use crate::graph::{Op, wrap_axis};
@@ -66,7 +67,7 @@ fn reduce<T: Number>(call: &Call, input: &Tensor) -> Result<Tensor> {
 fn cumulative_sum<T: Number>(call: &Call, x: &Tensor) -> Result<Tensor> {
     let (_, size, inner) = around(x.dims(), wrap_axis(call.input(1)?.to_i64s()[0], x.rank())?);
     let (exclusive, reverse) = (call.attrs.flag("exclusive"), call.attrs.flag("reverse"));
-    let mut result = x.cast(T::DTYPE)?;
+    let mut result = x.copied_as(T::DTYPE)?;
     for block in result.as_mut_slice::<T>().chunks_mut(size * inner) {
         for lane in 0..inner {
             let mut sum = T::ZERO;
@@ -96,7 +97,7 @@ fn rank_values<T: Number>(call: &Call, x: &Tensor) -> Result<Vec<Tensor>> {
     let source = x.cast(T::DTYPE)?;
     let (mut values, mut indices) = (Tensor::zeros(T::DTYPE, &dims)?, Tensor::zeros(DType::I64, &dims)?);
     let (value_slots, index_slots) = (values.as_mut_slice::<T>(), indices.as_mut_slice::<i64>());
-    let mut lane_values = Vec::with_capacity(size);
+    let mut lane_values = with_room(if count == 1 { 1 } else { size })?;
     for (row, block) in source.as_slice::<T>().chunks(size * inner).enumerate() {
         for lane in 0..inner {
             let lane_entries = block[lane..].iter().copied().step_by(inner).zip(0..);

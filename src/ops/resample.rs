@@ -2,9 +2,11 @@
 
 use super::number::{Number, in_number_type};
 use super::{Call, around, grid};
+use crate::buffer::with_room;
 use crate::error::{Result, ensure};
 use crate::graph::infer::{ResizedAxis, resized_axes};
 use crate::graph::{Attrs, Dim, Fact, Op};
+use crate::host::require_not_cancelled;
 use crate::tensor::{DType, Tensor};
 
 pub fn compute(call: &Call) -> Result<Tensor> {
@@ -13,10 +15,11 @@ pub fn compute(call: &Call) -> Result<Tensor> {
     if call.op == Op::GridSample {
         return grid::sample(call);
     }
-    let [region, scales] = [1, 2].map(|position| call.optional(position).map(Tensor::to_f64s).unwrap_or_default());
+    let crops = attrs.text("coordinate_transformation_mode") == "tf_crop_and_resize";
+    let given = [call.optional(1).filter(|_| crops), call.optional(2)];
+    let [region, scales] = given.map(|numbers| numbers.map(Tensor::to_f64s).unwrap_or_default());
     let sizes: Vec<Dim> = call.optional_ints(3).unwrap_or_default().into_iter().map(Dim::Fixed).collect();
     let axes = resized_axes(attrs, &Fact::of_tensor(x).shape, &scales, &sizes)?;
-    let crops = attrs.text("coordinate_transformation_mode") == "tf_crop_and_resize";
     let mut lines = Vec::new();
     for (position, &ResizedAxis { axis, scale, .. }) in axes.iter().enumerate().rev() {
         let (from, to) = (x.dims()[axis], dims[axis]);
@@ -46,6 +49,11 @@ pub fn cubic(distance: f64, a: f64) -> f64 {
         x if x < 2.0 => (((x - 5.0) * x + 8.0) * x - 4.0) * a,
         _ => 0.0,
     }
+}
+
+/// Asks in some rounds of a loop only, since a round may be as quick as the question.
+fn check_cancelled(round: usize) -> Result<()> {
+    if round.is_multiple_of(8) { require_not_cancelled() } else { Ok(()) }
 }
 
 /// How one axis is resized.
@@ -93,12 +101,13 @@ impl Line {
         let (last, excludes) = (self.from as f64 - 1.0, attrs.flag("exclude_outside") && mode != "nearest");
         let mut indices = Tensor::zeros(DType::U32, &[self.to, width])?;
         let mut weights = Tensor::zeros(DType::F64, &[self.to, width])?;
-        let mut outside = Vec::new();
+        let crops = transformation == "tf_crop_and_resize";
+        let mut outside = with_room(if crops { self.to } else { 0 })?;
         let rows = indices.as_mut_slice::<u32>().chunks_mut(width).zip(weights.as_mut_slice::<f64>().chunks_mut(width));
         for (index, (indices, weights)) in rows.enumerate() {
+            check_cancelled(index)?;
             let source = self.source(index, transformation);
-            outside
-                .extend((transformation == "tf_crop_and_resize" && !(0.0..=last).contains(&source)).then_some(index));
+            outside.extend((crops && !(0.0..=last).contains(&source)).then_some(index));
             let first = match (mode, rounding) {
                 ("nearest", "floor") => source.floor(),
                 ("nearest", "ceil") => source.ceil(),
@@ -132,7 +141,8 @@ fn resize<T: Number>(x: &Tensor, line: &Line, attrs: &Attrs) -> Result<Tensor> {
     let (weights, filler) = (weights.cast(T::DTYPE)?, T::from_f64(attrs.float("extrapolation_value").into()));
     let (indices, weights) = (indices.as_slice::<u32>(), weights.as_slice::<T>());
     let blocks = result.as_mut_slice::<T>().chunks_mut(line.to * inner);
-    for (out, block) in blocks.zip(x.as_slice::<T>().chunks(line.from * inner)) {
+    for (number, (out, block)) in blocks.zip(x.as_slice::<T>().chunks(line.from * inner)).enumerate() {
+        check_cancelled(number)?;
         let rows = indices.chunks_exact(width).zip(weights.chunks_exact(width));
         let term = |index: u32, weight: T| block[index as usize].times(weight);
         match (inner, width) {
@@ -150,7 +160,8 @@ fn resize<T: Number>(x: &Tensor, line: &Line, attrs: &Attrs) -> Result<Tensor> {
                 }
             }
             _ => {
-                for (out, (at, by)) in out.chunks_mut(inner).zip(rows) {
+                for (number, (out, (at, by))) in out.chunks_mut(inner).zip(rows).enumerate() {
+                    check_cancelled(number)?;
                     for (&index, &weight) in at.iter().zip(by) {
                         let row = &block[index as usize * inner..][..inner];
                         if width == 1 { out.copy_from_slice(row) } else { T::add_scaled(out, row, weight) }

@@ -17,7 +17,7 @@ pub fn compute(call: &Call) -> Result<Tensor> {
 }
 
 fn clip<T: Number>(call: &Call, x: &Tensor) -> Result<Tensor> {
-    let mut result = x.cast(T::DTYPE)?;
+    let mut result = x.copied_as(T::DTYPE)?;
     let bound = |position, open: f64| -> Result<T> {
         call.optional(position).map_or(Ok(T::from_f64(open)), |bound| Ok(bound.cast(T::DTYPE)?.as_slice()[0]))
     };
@@ -38,7 +38,7 @@ fn of_integers(call: &Call, x: &Tensor) -> Result<Tensor> {
         Op::Relu => |x| x.max(0),
         _ => return call.unknown(),
     };
-    let mut result = x.cast(DType::I64)?;
+    let mut result = x.copied_as(DType::I64)?;
     result.as_mut_slice::<i64>().iter_mut().for_each(|value| *value = function(*value));
     Ok(result)
 }
@@ -93,7 +93,7 @@ fn of_floats(call: &Call, x: &Tensor) -> Result<Tensor> {
         Op::IsInf => &|x| (x.is_infinite() && detects[usize::from(x > 0.0)]).into(),
         _ => return call.unknown(),
     };
-    let mut result = x.cast(x.dtype().widened())?;
+    let mut result = x.copied_as(x.dtype().widened())?;
     if result.dtype() == DType::F32 {
         result.as_mut_slice::<f32>().iter_mut().for_each(|value| *value = function((*value).into()) as f32);
     } else {

@@ -1,9 +1,10 @@
 use std::cmp::Ordering;
 
 use super::{Call, evaluate};
+use crate::buffer::{reserve, with_room};
 use crate::error::Result;
 use crate::graph::{Op, attrs};
-use crate::tensor::Tensor;
+use crate::tensor::{DType, Tensor};
 
 pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
     call.refuse_huge_unsigned()?;
@@ -15,23 +16,32 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
     let order: Vec<usize> = [axis].into_iter().chain((0..x.rank()).filter(|&other| other != axis)).collect();
     let (rows, count) = (x.permuted(&order)?, x.dims()[axis]);
     let width = x.len() / count.max(1);
-    let keys = if x.dtype().is_float() { rows.to_f64s().into_iter().map(sort_key).collect() } else { rows.to_i64s() };
+    let mut keys = rows.copied_as(if x.dtype().is_float() { DType::F64 } else { DType::I64 })?;
+    let keys = keys.as_mut_slice::<i64>();
+    if x.dtype().is_float() {
+        keys.iter_mut().for_each(|key| *key = sort_key(f64::from_bits(*key as u64)));
+    }
     let compare = |a: &usize, b: &usize| keys[a * width..][..width].cmp(&keys[b * width..][..width]);
-    let mut sorted: Vec<usize> = (0..count).collect();
+    let mut sorted = with_room(count)?;
+    sorted.extend(0..count);
     sorted.sort_unstable_by(|a, b| compare(a, b).then(a.cmp(b)));
-    let mut groups: Vec<&[usize]> = sorted.chunk_by(|a, b| compare(a, b) == Ordering::Equal).collect();
+    let mut groups = Vec::new();
+    for group in sorted.chunk_by(|a, b| compare(a, b) == Ordering::Equal) {
+        reserve(&mut groups, 1)?;
+        groups.push(group);
+    }
     if !call.attrs.flag("sorted") {
         groups.sort_unstable();
     }
-    let mut inverse = vec![0i64; count];
+    let zeros = |length| Tensor::zeros(DType::I64, &[length]);
+    let (mut firsts, mut inverse, mut counts) = (zeros(groups.len())?, zeros(count)?, zeros(groups.len())?);
+    let [first_slots, inverse_slots, count_slots] = [&mut firsts, &mut inverse, &mut counts].map(Tensor::as_mut_slice);
     for (number, group) in groups.iter().enumerate() {
-        group.iter().for_each(|&row| inverse[row] = number as i64);
+        group.iter().for_each(|&row| inverse_slots[row] = number as i64);
+        (first_slots[number], count_slots[number]) = (group[0] as i64, group.len() as i64);
     }
-    let (firsts, counts): (Vec<i64>, Vec<i64>) =
-        groups.iter().map(|group| (group[0] as i64, group.len() as i64)).unzip();
-    let firsts = Tensor::vector(&firsts);
     let mut results = evaluate(Op::Gather, &attrs!(axis = axis as i64), &[Some(&x), Some(&firsts)], 1)?;
-    results.extend([firsts, Tensor::vector(&inverse), Tensor::vector(&counts)]);
+    results.extend([firsts, inverse, counts]);
     Ok(results)
 }
 

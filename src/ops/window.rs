@@ -2,6 +2,7 @@
 
 use super::number::{Number, in_number_type};
 use super::{Call, evaluate};
+use crate::buffer::reserve;
 use crate::error::Result;
 use crate::graph::{Dim, Op, attrs, window_axes};
 use crate::kernels::is_cancelled;
@@ -55,6 +56,7 @@ fn for_each_place(
                 (taps_before(0)..taps_before(size as i64)).map(|tap| (tap, first + tap as i64 * axis.dilation));
             std::mem::swap(&mut place.taps, &mut previous);
             place.taps.clear();
+            reserve(&mut place.taps, previous.len() * inside.len())?;
             for &(outer_tap, outer_at) in &previous {
                 place.taps.extend(
                     inside.clone().map(|(tap, at)| {

@@ -90,14 +90,26 @@ fn convert(from: DType, source: &[u8], to: DType, target: &mut [u8]) {
 
 impl Tensor {
     pub fn cast(&self, dtype: DType) -> Result<Tensor> {
-        if dtype == self.dtype {
-            return Ok(self.clone());
-        }
+        if dtype == self.dtype { Ok(self.clone()) } else { self.copied_as(dtype) }
+    }
+
+    /// As `cast`, with data of its own to write to.
+    pub fn copied_as(&self, dtype: DType) -> Result<Tensor> {
         let mut result = Tensor::zeros(dtype, &self.dims)?;
         convert(self.dtype, self.bytes(), dtype, result.as_mut_slice());
         Ok(result)
     }
 
+    /// The values, without a copy of them all.
+    pub fn numbers(&self) -> impl Iterator<Item = f64> {
+        self.bytes().chunks(CHUNK * self.dtype.size()).flat_map(|bytes| {
+            let mut values = vec![0.0; bytes.len() / self.dtype.size()];
+            convert(self.dtype, bytes, F64, cast_slice_mut(&mut values));
+            values
+        })
+    }
+
+    /// For short tensors, as are the next two, since they cannot fail for lack of memory.
     pub fn to_i64s(&self) -> Vec<i64> {
         let mut values = vec![0; self.len()];
         convert(self.dtype, self.bytes(), I64, cast_slice_mut(&mut values));

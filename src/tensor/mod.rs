@@ -111,7 +111,7 @@ impl Tensor {
         self.data.as_slice()
     }
 
-    /// Copies the data first if a clone shares it.
+    /// Copies the data first if a clone shares it. That cannot fail, so a large tensor should come from `copied_as`.
     pub fn as_mut_slice<T: Pod>(&mut self) -> &mut [T] {
         if self.is_shared() {
             self.data = Rc::new(Buffer::copy_of(&self.data));

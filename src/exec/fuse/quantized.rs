@@ -98,7 +98,7 @@ impl<'a> Matcher<'a> {
             return self.is_widened_byte(value);
         };
         let fact = &self.graph[zero];
-        let is_small = fact.tensor().is_some_and(|all| all.to_f64s().into_iter().all(is_step));
+        let is_small = fact.tensor().is_some_and(|all| all.numbers().all(is_step));
         self.is_widened_byte(x) && fits(&fact.shape) && (is_small || self.is_widened_byte(zero))
     }
 
@@ -115,7 +115,7 @@ impl<'a> Matcher<'a> {
         let Some(tensor) = fact.tensor() else { return self.is_centred(weights, &fits) };
         let (outputs, run) = (tensor.dims()[axis], tensor.dims()[axis + 1..].iter().product::<usize>());
         let mut ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); outputs];
-        tensor.to_f64s().into_iter().enumerate().all(|(at, value)| {
+        tensor.numbers().enumerate().all(|(at, value)| {
             let (low, high) = &mut ranges[at / run % outputs];
             (*low, *high) = (low.min(value), high.max(value));
             is_step(value) && *high - *low < 256.0

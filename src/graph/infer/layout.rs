@@ -127,7 +127,7 @@ fn split(query: &mut Query, x: &Fact) -> Result<Vec<Fact>> {
     let stated = query.attrs.optional_int("num_outputs").unwrap_or(count);
     ensure!(stated == count, InvalidInput, "num_outputs is {stated}, but it has {count} outputs");
     let sizes = match query.optional(1) {
-        Some(sizes) => match sizes.tensor() {
+        Some(sizes) => match sizes.tensor().filter(|sizes| sizes.len() == query.output_count) {
             Some(sizes) => sizes.to_i64s().into_iter().map(Dim::Fixed).collect(),
             None => query.elements(1)?,
         },

@@ -111,7 +111,8 @@ impl<'a> Query<'a> {
             return Ok(Some(Vec::new()));
         }
         let tensor = self.indices(position)?.tensor();
-        Ok(Some(tensor.ok_or_else(|| error!(Undecided, "input {position} must be a constant"))?.to_i64s()))
+        let tensor = tensor.ok_or_else(|| error!(Undecided, "input {position} must be a constant"))?;
+        check_rank(tensor.len()).map(|()| Some(tensor.to_i64s()))
     }
 
     /// The dtype that the inputs at these positions share. Those that are left out do not count.

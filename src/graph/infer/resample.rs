@@ -1,6 +1,7 @@
 use super::{Query, same_size};
 use crate::error::{Result, bail, ensure};
 use crate::graph::{Attrs, Dim, Fact, Op, wrap_axes};
+use crate::tensor::Tensor;
 
 /// A scale that is a multiple of one over this gives a size that `Dim` can state.
 const SCALE_STEPS: i64 = 256;
@@ -25,7 +26,7 @@ pub fn infer(query: &mut Query) -> Result<Fact> {
     }
     let sizes = if sizes.is_some() { query.elements(3)? } else { Vec::new() };
     let scales = match scales {
-        Some(scales) => scales.tensor().map(|scales| scales.to_f64s()),
+        Some(scales) => same_size(scales.len(), (count as i64).into()).map(|_| scales.tensor().map(Tensor::to_f64s))?,
         None => Some(Vec::new()),
     };
     let mut shape = x.shape.clone();

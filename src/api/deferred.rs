@@ -43,8 +43,8 @@ impl Deferred {
     }
 
     pub async fn plan_for(&mut self, host: &Host, feeds: &[(String, Tensor)]) -> Result<&mut Planned> {
-        let is_state = |name: &str| self.model.weights().any(|weight| weight.0 == name);
-        let tensors = self.inputs.arrange(feeds.iter().filter(|feed| !is_state(&feed.0)).cloned().collect())?;
+        let required = feeds.iter().filter(|feed| !self.model.has_weight(&feed.0));
+        let tensors = self.inputs.arrange(required.cloned().collect())?;
         loop {
             let key = self.key(&tensors);
             if let Some((key, planned)) = self.latest.take().filter(|latest| latest.0 == key) {

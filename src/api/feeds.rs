@@ -59,8 +59,9 @@ impl Inputs {
         let expected =
             || self.required().map(|slot| format!("{}: {:?}", slot.name, slot.fact)).collect::<Vec<_>>().join(", ");
         let mut tensors: Vec<Option<Tensor>> = self.0.iter().map(|slot| slot.default.clone()).collect();
+        let positions: FxHashMap<&str, usize> = self.0.iter().map(|slot| slot.name.as_str()).zip(0..).collect();
         for (name, tensor) in feeds {
-            let Some(position) = self.0.iter().position(|slot| slot.name == name) else {
+            let Some(&position) = positions.get(name.as_str()) else {
                 bail!(InvalidInput, "the model has no input {name}. Give {}", expected());
             };
             tensors[position] = Some(tensor);

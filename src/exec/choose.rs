@@ -30,8 +30,7 @@ impl Planner<'_> {
 
     /// The nodes that can do without row-major operands.
     fn keeping_layout(&self, node: &Node) -> Option<Choice> {
-        // What a seeded random operator gives must not depend on the layout.
-        let x = node.input(0).filter(|_| node.op.is_deterministic())?;
+        let x = node.input(0)?;
         let rank = self.graph[node.outputs[0]].rank();
         let as_they_are = || node.inputs.iter().map(|input| input.map_or(Absent, AsItIs)).collect();
         // An axis, or a second tensor, ties a unary operator to positions.

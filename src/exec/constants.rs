@@ -1,6 +1,8 @@
 //! Reads weights one at a time, along with what the graph computes from weights alone.
 
-use rustc_hash::FxHashMap;
+use std::cell::RefCell;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::step::place;
 use crate::error::{Result, error};
@@ -17,14 +19,43 @@ pub struct Constants<'a> {
     host: &'a Host,
     /// The node that gives each derived constant, and how many nodes it takes in all.
     derived: FxHashMap<ValueId, (&'a Node, usize)>,
+    parts: RefCell<Parts>,
     /// By slot, those that runs read as they are.
     pub resident: Vec<Option<Tensor>>,
+}
+
+/// The results of nodes that have several, so that a Split does not run once for each.
+#[derive(Default)]
+struct Parts {
+    waiting: FxHashMap<ValueId, Tensor>,
+    /// By their first outputs, the nodes that have run. Their results are handed over, to free the memory.
+    once: FxHashSet<ValueId>,
+    /// Those that had to run again. Their results stay until the plan is made.
+    twice: FxHashSet<ValueId>,
+}
+
+impl Parts {
+    fn add(&mut self, node: &Node, results: Vec<Tensor>) {
+        if node.outputs.len() > 1 && !self.once.insert(node.outputs[0]) {
+            self.twice.insert(node.outputs[0]);
+        }
+        self.waiting.extend(node.outputs.iter().copied().zip(results));
+    }
+
+    fn take(&mut self, node: &Node, value: ValueId) -> Option<Tensor> {
+        if self.twice.contains(&node.outputs[0]) {
+            self.waiting.get(&value).cloned()
+        } else {
+            self.waiting.remove(&value)
+        }
+    }
 }
 
 impl<'a> Constants<'a> {
     pub fn new(graph: &'a Graph, host: &'a Host) -> Self {
         let resident = vec![None; graph.values.len()];
-        let mut constants = Constants { graph, host, derived: FxHashMap::default(), resident };
+        let (derived, parts) = Default::default();
+        let mut constants = Constants { graph, host, derived, parts, resident };
         // Subgraphs are left alone: a node that fails must not do so unless its branch is taken.
         for node in graph.body.nodes.iter().filter(|node| node.op.is_deterministic()) {
             let cost: Option<usize> = node.inputs.iter().flatten().map(|&input| constants.cost(input)).sum();
@@ -57,6 +88,9 @@ impl<'a> Constants<'a> {
             return constant.load(self.host).await;
         }
         let node = self.derivation(value).ok_or_else(|| error!(Internal, "a value is not constant"))?;
+        if let Some(part) = self.parts.borrow_mut().take(node, value) {
+            return Ok(part);
+        }
         let mut inputs = Vec::new();
         for &input in &node.inputs {
             inputs.push(if let Some(input) = input { Some(Box::pin(self.load(input)).await?) } else { None });
@@ -64,8 +98,9 @@ impl<'a> Constants<'a> {
         let inputs: Vec<_> = inputs.iter().map(Option::as_ref).collect();
         let results = ops::evaluate(node.op, &node.attrs, &inputs, node.outputs.len());
         let results = results.map_err(|error| error.at(place(node, &inputs)))?;
-        let result = node.outputs.iter().zip(results).find(|(output, _)| **output == value);
-        Ok(result.ok_or_else(|| error!(Internal, "{:?} gave too few outputs", node.op))?.1)
+        let mut parts = self.parts.borrow_mut();
+        parts.add(node, results);
+        parts.take(node, value).ok_or_else(|| error!(Internal, "{:?} gave too few outputs", node.op))
     }
 
     /// The value, which stays in its slot from now on.

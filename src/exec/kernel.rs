@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
 use super::compact::{Compact, Weights};
 use super::layout::{Order, padded, rearranged, row_major, strides_along};
 use super::memory::Workspace;
@@ -13,16 +15,18 @@ use crate::kernels::{
     self, Activation, Arithmetic, Attention, Epilogue, Filter, FilterShape, Guard, Heads, Pooling, Strided,
 };
 use crate::ops::accelerated::{convolution_window, reordered, require_room, window};
-use crate::ops::{self, Call};
+use crate::ops::{self, Call, Generator};
 use crate::tensor::{DType, Tensor};
 
 type Operands = [Option<Tensor>];
 pub type Action = Box<dyn Fn(&mut Operands, &mut Workspace) -> Result<Vec<Tensor>>>;
 
-/// All but the first three and `Compact` work on float32 only.
+/// All but the first four and `Compact` work on float32 only.
 pub enum Kernel {
     /// One node through `ops`. With an order, its operands and results all lie in that order.
     General(Option<Order>),
+    /// A random operator with a seed.
+    Seeded(Generator),
     /// The same data under the result's shape.
     Relabel,
     Rearrange {
@@ -77,7 +81,7 @@ pub enum Kernel {
 pub struct Shapes<'a> {
     pub nodes: &'a [Node],
     pub operands: &'a Operands,
-    pub facts: &'a [(ValueId, Fact)],
+    pub facts: &'a FxHashMap<ValueId, Fact>,
     /// Of the last node.
     pub outputs: Vec<Fact>,
 }
@@ -92,7 +96,7 @@ impl Shapes<'_> {
     }
 
     fn fact(&self, value: Option<ValueId>) -> Result<&Fact> {
-        Ok(&required(self.facts.iter().find(|known| Some(known.0) == value))?.1)
+        required(self.facts.get(&required(value)?))
     }
 }
 
@@ -172,6 +176,17 @@ impl Kernel {
         let shapes = &shapes;
         match self {
             Kernel::General(order) => general(shapes, order.as_deref()),
+            Kernel::Seeded(generator) => {
+                let (generator, node, outputs) = (generator.clone(), shapes.nodes[0].clone(), shapes.outputs.clone());
+                Ok(Box::new(move |_, _| {
+                    Ok(vec![generator.draw(&Call {
+                        op: node.op,
+                        attrs: &node.attrs,
+                        inputs: &[],
+                        outputs: &outputs,
+                    })?])
+                }))
+            }
             Kernel::Relabel => {
                 let dims = shapes.result()?;
                 Ok(Box::new(move |operands, _| Ok(vec![required(operands[0].as_ref())?.reshaped(&dims)?])))

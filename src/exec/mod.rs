@@ -45,6 +45,8 @@ struct Task {
     work: Work,
     /// `None` stands for an optional input that is left out.
     operands: Vec<Option<Slot>>,
+    /// Whether each operand is handed over, and not shared, so that it can be overwritten in place.
+    hands_over: Vec<bool>,
     results: Vec<Slot>,
     /// The slots that no later task reads.
     last_uses: Vec<Slot>,
@@ -124,14 +126,11 @@ impl Run<'_> {
         self.store(&routine.inputs, inputs)?;
         let mut operands = Vec::new();
         for task in &routine.tasks {
-            for (position, &slot) in task.operands.iter().enumerate() {
-                // An operand that is handed over, not shared, can be overwritten in place.
-                let is_last =
-                    |slot| task.last_uses.contains(&slot) && !task.operands[position + 1..].contains(&Some(slot));
-                operands.push(match (slot, &task.work) {
-                    (Some(slot), Work::Step(_)) if is_last(slot) => self.slots[slot].take(),
-                    (Some(slot), _) => Some(self.read(slot)?),
-                    (None, _) => None,
+            for (&slot, &hands_over) in task.operands.iter().zip(&task.hands_over) {
+                operands.push(match slot {
+                    Some(slot) if hands_over => self.slots[slot].take(),
+                    Some(slot) => Some(self.read(slot)?),
+                    None => None,
                 });
             }
             let results = match &task.work {

@@ -12,6 +12,7 @@ use super::{Routine, Slot, Task, Work};
 use crate::error::Result;
 use crate::graph::{Body, Fact, Family, Graph, Node, Op, ValueId};
 use crate::host::{Host, Stage};
+use crate::ops::Generator;
 use crate::tensor::Tensor;
 
 /// How to compute a node or a group.
@@ -93,9 +94,10 @@ impl Planner<'_> {
                 if node.op == Op::MaxPool && matches!(node.outputs[..], [_, at] if self.use_counts[at.index()] == 0) {
                     node.outputs.pop();
                 }
-                let choice = match self.style {
-                    Style::Fast => self.choose(&node),
-                    Style::Plain => self.on_row_major(Kernel::General(None), &node),
+                let choice = match (self.style, Generator::of(&node.attrs)) {
+                    (_, Some(generator)) => self.on_row_major(Kernel::Seeded(generator), &node),
+                    (Style::Fast, _) => self.choose(&node),
+                    (Style::Plain, _) => self.on_row_major(Kernel::General(None), &node),
                 };
                 self.add_step(choice, vec![node]).await?;
             }
@@ -155,7 +157,13 @@ impl Planner<'_> {
     }
 
     fn add_task(&mut self, work: Work, operands: Vec<Option<Slot>>, results: Vec<Slot>) {
-        self.tasks.push(Task { work, operands, results, last_uses: Vec::new() });
+        self.tasks.push(Task {
+            work,
+            hands_over: vec![false; operands.len()],
+            operands,
+            results,
+            last_uses: Vec::new(),
+        });
     }
 
     async fn add_step(&mut self, Choice { kernel, mut operands, order }: Choice, nodes: Vec<Node>) -> Result<()> {
@@ -173,12 +181,13 @@ impl Planner<'_> {
         let reads_no_data = nodes[0].op == Op::Shape;
         let is_known = |input: &ValueId| self.constants.contains(*input) || self.shape_only.contains(input);
         let is_shape_only = reads_no_data || (nodes[0].op.is_deterministic() && inputs.iter().all(is_known));
-        let may_decide_shape = |value: ValueId| {
-            let reads_sizes = |node: &&Node| {
-                !matches!(node.op.family(), Family::Unary | Family::Binary | Family::Product | Family::Normalize)
-            };
-            graph[value].rank() <= 1 && nodes.iter().filter(reads_sizes).any(|node| node.inputs.contains(&Some(value)))
-        };
+        let mut deciding = FxHashSet::default();
+        for node in &nodes {
+            if !matches!(node.op.family(), Family::Unary | Family::Binary | Family::Product | Family::Normalize) {
+                deciding.extend(node.inputs.iter().flatten().copied());
+            }
+        }
+        let may_decide_shape = |value: ValueId| graph[value].rank() <= 1 && deciding.contains(&value);
         let (mut slots, mut variables) = (Vec::new(), Vec::new());
         for operand in &operands {
             slots.push(self.slot(operand).await?);
@@ -235,6 +244,12 @@ impl Routine {
         let mut leftovers: Vec<Slot> = outputs.iter().copied().filter(|slot| own.remove(slot)).collect();
         for task in tasks.iter_mut().rev() {
             let mut last_uses = Vec::new();
+            if let Work::Step(_) = task.work {
+                for (slot, hands_over) in task.operands.iter().zip(&mut task.hands_over).rev() {
+                    *hands_over = slot.is_some_and(|slot| own.remove(&slot));
+                    last_uses.extend(slot.filter(|_| *hands_over));
+                }
+            }
             task.for_each_slot(&mut |slot| last_uses.extend(own.take(&slot)));
             task.last_uses = last_uses;
         }

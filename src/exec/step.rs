@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::fmt::Debug;
 
+use rustc_hash::FxHashMap;
+
 use super::kernel::{Action, Kernel, Shapes};
 use super::memory::Workspace;
 use crate::error::{Result, error};
@@ -23,7 +25,7 @@ pub struct Step {
     /// Parallel to the operands, those that can differ between runs.
     pub variables: Vec<Option<Variable>>,
     /// The nodes' other inputs.
-    pub constants: Vec<(ValueId, Fact)>,
+    pub constants: FxHashMap<ValueId, Fact>,
     /// Whether the result follows from the shapes of the model's inputs alone.
     pub is_shape_only: bool,
     /// The latest comes last.
@@ -99,17 +101,16 @@ impl Step {
             // Inference sees no more than is remembered, so a remembered answer cannot be stale.
             if variable.by_contents && (self.is_shape_only || tensor.bytes().len() <= LARGE_BYTES) {
                 seen.push(Seen::Contents(tensor.clone()));
-                facts.push((variable.value, Fact::of_tensor(tensor)));
+                facts.insert(variable.value, Fact::of_tensor(tensor));
             } else {
                 seen.push(Seen::Dims(tensor.dims().to_vec()));
-                facts.push((variable.value, Fact::fixed(tensor.dtype(), tensor.dims())));
+                facts.insert(variable.value, Fact::fixed(tensor.dtype(), tensor.dims()));
             }
         }
         let (mut places, mut outputs, symbols) = (Vec::new(), Vec::new(), &mut Symbols::default());
         let mut flops = 0.0;
         for node in &self.nodes {
-            let find = |value: ValueId| facts.iter().find(|known| known.0 == value).map(|known| &known.1);
-            let inputs: Vec<Option<&Fact>> = node.inputs.iter().map(|&input| find(input?)).collect();
+            let inputs: Vec<Option<&Fact>> = node.inputs.iter().map(|&input| facts.get(&input?)).collect();
             let query =
                 Query { op: node.op, attrs: &node.attrs, inputs: &inputs, output_count: node.outputs.len(), symbols };
             outputs = infer(query).map_err(|error| error.at(place(node, &inputs)))?;

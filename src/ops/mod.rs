@@ -23,7 +23,7 @@ mod unique;
 mod window;
 
 pub use self::layout::{View, views};
-pub use self::random::seed_random;
+pub use self::random::{Generator, seed_random};
 use crate::error::{Result, bail, ensure, error};
 use crate::graph::infer::{Query, infer};
 use crate::graph::{Attrs, Fact, Family, Op, Symbols, wrap_axis};

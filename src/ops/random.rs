@@ -1,11 +1,12 @@
 use std::cell::RefCell;
 use std::f64::consts::TAU;
+use std::rc::Rc;
 
 use rand_mt::Mt;
 
 use super::Call;
 use crate::error::Result;
-use crate::graph::Op;
+use crate::graph::{Attrs, Op};
 use crate::tensor::{DType, Tensor};
 
 thread_local! {
@@ -16,11 +17,23 @@ pub fn seed_random(seed: u64) {
     SHARED.set(Box::new(Mt::new_with_key([seed as u32, (seed >> 32) as u32])));
 }
 
-pub fn compute(call: &Call) -> Result<Tensor> {
-    match call.attrs.get("seed") {
-        Some(_) => draw(call, &mut Mt::new(call.attrs.float("seed") as i64 as u32)),
-        None => SHARED.with_borrow_mut(|generator| draw(call, generator)),
+/// That of one node with a seed. Each draw goes on where the last one ended.
+#[derive(Clone)]
+pub struct Generator(Rc<RefCell<Mt>>);
+
+impl Generator {
+    pub fn of(attrs: &Attrs) -> Option<Self> {
+        attrs.get("seed").map(|_| Generator(Rc::new(Mt::new(attrs.float("seed") as i64 as u32).into())))
     }
+
+    pub fn draw(&self, call: &Call) -> Result<Tensor> {
+        draw(call, &mut self.0.borrow_mut())?.cast(call.outputs[0].dtype)
+    }
+}
+
+/// Of a node without a seed.
+pub fn compute(call: &Call) -> Result<Tensor> {
+    SHARED.with_borrow_mut(|generator| draw(call, generator))
 }
 
 /// The generator and its bits are those of NumPy's `RandomState`, so seeded uniform draws are those of ONNX's reference.

@@ -93,8 +93,12 @@ impl Model {
             .filter_map(|tensor| Some((tensor.name.as_str(), self.initializers.get(&tensor.name)?)))
     }
 
+    pub fn has_weight(&self, name: &str) -> bool {
+        self.initializers.contains_key(name)
+    }
+
     fn required_inputs(&self) -> impl Iterator<Item = &proto::ValueInfo> {
-        self.graph.input.iter().filter(|input| !self.initializers.contains_key(&input.name))
+        self.graph.input.iter().filter(|input| !self.has_weight(&input.name))
     }
 
     /// The nodes of the graph, of its subgraphs and of the model's functions.

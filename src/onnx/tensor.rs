@@ -8,7 +8,7 @@ use super::proto;
 use crate::buffer::Buffer;
 use crate::error::{Code, Result, bail, ensure, error};
 use crate::graph::{Dim, Fact};
-use crate::tensor::{Constant, DType, Origin, Stored, Tensor, Weight, byte_size, check_rank};
+use crate::tensor::{Constant, DType, Origin, Stored, Tensor, Weight, byte_size, stated_dims};
 
 pub fn dtype_of(code: i32) -> Result<DType> {
     DType::from_onnx_code(code.into()).ok_or_else(|| match code {
@@ -47,9 +47,7 @@ impl proto::Tensor {
 
     fn decode(&self) -> Result<Constant> {
         let dtype = dtype_of(self.data_type)?;
-        let dims: Option<Vec<usize>> = self.dims.iter().map(|&size| usize::try_from(size).ok()).collect();
-        let Some(dims) = dims else { bail!(Damaged, "its shape is impossible") };
-        check_rank(dims.len())?;
+        let dims = stated_dims(&self.dims)?;
         let needed = byte_size(dtype, &dims);
         let (origin, offset, length) = match self.left_in_file[..] {
             [offset, length] => (Origin::Model, offset, length),

@@ -30,6 +30,17 @@ pub fn check_rank(rank: usize) -> Result<()> {
     Ok(())
 }
 
+/// A shape that a file states. The limit is wasm's, on every target.
+pub fn stated_dims(sizes: &[i64]) -> Result<Vec<usize>> {
+    check_rank(sizes.len())?;
+    let size = |&size: &i64| {
+        ensure!(size >= 0, Damaged, "the shape {sizes:?} is impossible");
+        ensure!(size >> 32 == 0, Limit, "the shape {sizes:?} has a size of 2^32 or more. Use smaller sizes");
+        Ok(size as usize)
+    };
+    sizes.iter().map(size).collect()
+}
+
 /// A Rust type that stands for a dtype. Bools are stored as `u8`.
 pub trait Element: Pod {
     const DTYPE: DType;

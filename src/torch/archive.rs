@@ -20,6 +20,7 @@ const GREATEST_DEFLATE_RATIO: u64 = 1032;
 /// in the file. Real ones shrink by less than 100.
 const FREE_PARSED_BYTES: u64 = 16 << 20;
 const MAX_PARSED_RATIO: u64 = 250;
+pub(super) const MAX_PICKLE_MB: u64 = 64;
 
 /// The parts of the file that have been fetched. rawzip reads synchronously, so a read outside them fails and is
 /// noted, and the caller fetches that part and tries again.
@@ -194,7 +195,7 @@ impl Archive {
 
     pub async fn read(&self, host: &Host, name: &str) -> Result<Buffer> {
         let stored = self.locate(name)?;
-        let most_mb = if name.ends_with(".json") { 512 } else { 64 };
+        let most_mb = if name.ends_with(".json") { 512 } else { MAX_PICKLE_MB };
         ensure!(
             stored.len <= most_mb << 20,
             Limit,

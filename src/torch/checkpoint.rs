@@ -5,17 +5,17 @@ use std::rc::Rc;
 use serde_json::{Map, Value as Json};
 
 use super::ScalarType;
-use super::archive::Archive;
+use super::archive::{Archive, MAX_PICKLE_MB};
 use super::identify::HOW_TO_EXPORT;
 use super::pickle::{Object, Pickle};
 use super::state::named_tensors;
-use crate::error::{Code, Error, Result, ensure, error};
+use crate::error::{Code, Error, Result, bail, ensure, error};
 use crate::graph::{Size, ValueInfo};
 use crate::host::Host;
 use crate::tensor::DType::{self, *};
-use crate::tensor::{Constant, MAX_RANK, Origin, Stored, Weight};
+use crate::tensor::{Constant, Origin, Stored, Weight, stated_dims};
 
-/// The limit that the safetensors format sets for its header. It also serves for a pickle.
+/// The limit that the safetensors format sets for its header.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
 
 pub enum Checkpoint {
@@ -57,13 +57,14 @@ impl Checkpoint {
             return list_safetensors(host, header_bytes).await;
         }
         let pickle = self.pickle(host).await?;
+        let readable = match self {
+            Checkpoint::Zip(archive) => archive.require_little_endian(host).await.map(|()| archive),
+            _ => Err(error!(Unsupported, "the values in this old format are not read. Load and save it again")),
+        };
         let list = pickle.iter().flat_map(named_tensors).map(|(name, tensor)| {
             let sizes = &mut tensor.sizes.iter().copied().map(Size::Fixed);
             let info = tensor.scalar_type().unwrap_or(ScalarType::real(U8)).describe(&name, sizes);
-            let values = match self {
-                Checkpoint::Zip(archive) => tensor.locate(archive, "data").and_then(|saved| saved.constant()),
-                _ => Err(error!(Unsupported, "the values in this old format are not read. Load and save it again")),
-            };
+            let values = readable.clone().and_then(|archive| tensor.locate(archive, "data")?.constant());
             Listed { info, values }
         });
         Ok(list.collect())
@@ -84,13 +85,16 @@ fn holds_module(pickle: &Pickle) -> bool {
 
 /// Nothing tells its length, so ever longer beginnings of the file are tried.
 async fn legacy_pickle(host: &Host) -> Result<Pickle> {
-    let (mut length, most) = (1 << 16, host.model_size().min(MAX_HEADER_BYTES));
+    let (mut length, most) = (1 << 16, host.model_size().min(MAX_PICKLE_MB << 20));
     loop {
         let head = host.read(0, most.min(length)).await?;
         let mut rest = &head[..];
         // A magic number, a version and a description of the machine come first.
         match (0..3).try_for_each(|_| Pickle::take(&mut rest).map(drop)).and_then(|()| Pickle::take(&mut rest)) {
             Err(error) if error.code() == Code::Damaged && length < most => length *= 4,
+            Err(error) if error.code() == Code::Damaged && most < host.model_size() => {
+                bail!(Limit, "the pickle is larger than {MAX_PICKLE_MB} MB, or corrupt. Keep large lists in tensors")
+            }
             result => return result,
         }
     }
@@ -103,16 +107,17 @@ async fn list_safetensors(host: &Host, header_bytes: u64) -> Result<Vec<Listed>>
     let header: Json = serde_json::from_slice(&host.read(8, header_bytes).await?).map_err(|_| corrupt())?;
     let describe = |(name, entry): (&String, &Json)| {
         let numbers = |key: &str| entry[key].as_array()?.iter().map(Json::as_u64).collect::<Option<Vec<_>>>();
-        let (sizes, type_name) = (numbers("shape").filter(|sizes| sizes.len() < MAX_RANK)?, entry["dtype"].as_str()?);
+        let mut sizes: Vec<i64> = numbers("shape")?.into_iter().map(|size| size as i64).collect();
+        let type_name = entry["dtype"].as_str()?;
         let &[start, end] = &numbers("data_offsets")?[..] else { return None };
         let scalar_type = safetensors_type(type_name);
         let shown = scalar_type.unwrap_or(ScalarType::real(U8));
-        let info = shown.describe(name, &mut sizes.iter().map(|&size| Size::Fixed(size as i64)));
+        let info = shown.describe(name, &mut sizes.iter().copied().map(Size::Fixed));
         let (offset, len) = (start.checked_add(8 + header_bytes)?, end.checked_sub(start)?);
         let stored = Rc::new(Stored::plain(format!("the tensor {name}"), Origin::Model, offset, len));
-        let dims = sizes.iter().map(|&size| usize::try_from(size).unwrap_or(usize::MAX));
+        sizes.extend(shown.complex.then_some(2));
         let values = match scalar_type {
-            Some(own) => Weight::contiguous(stored, own.dtype, dims.chain(own.complex.then_some(2)).collect()),
+            Some(own) => stated_dims(&sizes).and_then(|dims| Weight::contiguous(stored, own.dtype, dims)),
             None => Err(error!(Unsupported, "the type {type_name} is not supported. Cast the tensor to float32")),
         };
         Some(Listed { info, values: values.map(Rc::new).map(Constant::Lazy) })

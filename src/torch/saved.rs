@@ -9,7 +9,7 @@ use super::state::named_tensors;
 use crate::error::{Result, ensure};
 use crate::graph::{Size, ValueInfo};
 use crate::host::Host;
-use crate::tensor::{Constant, DType, MAX_RANK, Stored, Weight};
+use crate::tensor::{Constant, DType, MAX_RANK, Stored, Weight, stated_dims};
 
 pub(super) const WITHOUT_WEIGHTS: &str = "the model was saved without its weights, as on the meta device";
 
@@ -41,7 +41,7 @@ impl SavedTensor {
         let has_data = *len > 0 || self.sizes.contains(&0);
         ensure!(has_data, Damaged, "{label} is empty: {WITHOUT_WEIGHTS}");
         let parts = 1 + u64::from(self.scalar_type.complex);
-        let mut dims: Vec<usize> = self.sizes.iter().map(|&size| usize::try_from(size).unwrap_or(usize::MAX)).collect();
+        let mut dims = stated_dims(&self.sizes)?;
         let mut strides: Vec<u64> = self.strides.iter().map(|&stride| stride as u64 * parts).collect();
         if self.scalar_type.complex {
             dims.push(2);
@@ -57,6 +57,7 @@ pub async fn tensors_in(host: &Host, file: &Rc<Stored>) -> Result<Vec<SavedTenso
     let pickle = Pickle::parse(&archive.read(host, "data.pkl").await?)?;
     let mut tensors = Vec::new();
     for (_, tensor) in named_tensors(&pickle) {
+        ensure!(tensor.is_plain, Unsupported, "a tensor in {} is not a plain one", file.label);
         tensors.push(tensor.locate(&archive, "data")?);
     }
     Ok(tensors)
@@ -126,8 +127,13 @@ impl<'a> PickledTensor<'a> {
 
     /// `folder` holds the pickle's storages.
     pub fn locate(self, archive: &Archive, folder: &str) -> Result<SavedTensor> {
-        let (scalar_type, storage) = (self.scalar_type()?, archive.locate(&format!("{folder}/{}", self.key))?);
         let is_quantized = self.type_name.starts_with('Q');
+        ensure!(
+            self.is_plain || is_quantized,
+            Unsupported,
+            "the tensor is a conjugated or negated view. Call resolve_conj() and resolve_neg() before saving it"
+        );
+        let (scalar_type, storage) = (self.scalar_type()?, archive.locate(&format!("{folder}/{}", self.key))?);
         Ok(SavedTensor {
             scalar_type,
             sizes: self.sizes,

@@ -1,14 +1,14 @@
 //! An ONNX model whose ranks or axes depend on its inputs. It is planned when it runs, and again when they change.
 
 use super::feeds::Inputs;
-use super::session::{Planned, loading, total_bytes};
+use super::session::{Planned, loading};
 use super::{InputSpec, Size};
 use crate::error::{Code, Result};
 use crate::exec::Style;
 use crate::host::Host;
 use crate::onnx::Model;
 use crate::optimize::optimize;
-use crate::tensor::Tensor;
+use crate::tensor::{Tensor, total_bytes};
 
 /// No list of axes or sizes is longer.
 const MAX_DECIDING_ELEMENTS: usize = 64;

@@ -16,7 +16,7 @@ use crate::graph::{Graph, Site};
 use crate::host::{Environment, Host, Job};
 use crate::onnx::Model;
 use crate::optimize::remove_dead_nodes;
-use crate::tensor::{Constant, Tensor};
+use crate::tensor::{Tensor, total_bytes};
 
 /// Larger examples are not worth holding for the life of a session.
 const MAX_EXAMPLE_BYTES: u64 = 1 << 26;
@@ -35,10 +35,6 @@ impl Planned {
         let bytes = total_bytes(&mut used.filter_map(|(value, _)| value.fact.constant.as_ref()));
         Ok(Planned { inputs, plan: loading(bytes, Plan::in_style(host, graph, style)).await? })
     }
-}
-
-pub(super) fn total_bytes(weights: &mut dyn Iterator<Item = &Constant>) -> u64 {
-    weights.map(Constant::byte_size).fold(0, u64::saturating_add)
 }
 
 /// Does `work`, which loads so many bytes of weights, unless they cannot fit.

@@ -6,7 +6,7 @@ use crate::graph::{Fact, Graph, ValueInfo};
 use crate::host::Host;
 use crate::opset::use_native_operators;
 use crate::optimize::{for_writing, optimize};
-use crate::tensor::Constant;
+use crate::tensor::{Constant, total_bytes};
 use crate::torch::pt2::Program;
 use crate::torch::script::{Datum, Script};
 use crate::torch::{Identified, Listed, SavedTensor, identify};
@@ -19,7 +19,7 @@ const MAX_EXPANSION: u64 = 2000;
 
 pub fn check_expansion(host: &Host, weights: &mut dyn Iterator<Item = &Constant>) -> Result<()> {
     let mut own = weights.filter(|weight| matches!(weight, Constant::Lazy(weight) if !weight.is_external()));
-    let weight_bytes = super::session::total_bytes(&mut own);
+    let weight_bytes = total_bytes(&mut own);
     ensure!(
         weight_bytes.saturating_sub(FREE_WEIGHT_BYTES) / MAX_EXPANSION <= host.model_size(),
         Limit,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::source::{Source, check_expansion};
 use crate::error::{Result, bail, ensure};
 use crate::host::{Environment, Host, Job, Stage};
-use crate::tensor::Constant;
+use crate::tensor::{Constant, total_bytes};
 use crate::torch::{Identified, Listed, identify};
 
 const MAX_BINS: u32 = 1 << 16;
@@ -49,8 +49,7 @@ pub fn inspect_weights(environment: Environment, selection: WeightSelection) -> 
         let chosen: Vec<_> =
             selection.names.map_or_else(|| Ok(all.iter().collect()), |names| names.iter().map(find).collect())?;
         check_expansion(&host, &mut chosen.iter().flat_map(|weight| &weight.values))?;
-        let bytes =
-            chosen.iter().flat_map(|weight| &weight.values).map(Constant::byte_size).fold(0, u64::saturating_add);
+        let bytes = total_bytes(&mut chosen.iter().flat_map(|weight| &weight.values));
         let mut scan = Scan { host: &host, done: 0, total: bytes.saturating_mul(if bins > 0 { 2 } else { 1 }) };
         let mut results = Vec::new();
         for Listed { info, values } in chosen {

@@ -4,6 +4,9 @@ use super::{Operand, Val, single_node};
 use crate::graph::{Attrs, Op, attrs};
 use crate::tensor::DType;
 
+/// From which QuantizeLinear and DequantizeLinear take a scale for each channel.
+pub const PER_CHANNEL_OPSET: i64 = 13;
+
 /// The values that a quantised tensor can hold.
 #[derive(Clone, Copy)]
 pub struct Grid {
@@ -42,8 +45,8 @@ impl Grid {
 
     pub fn dequantize(self, levels: Val) -> Val {
         self.node(Op::DequantizeLinear, levels, &|scale, zero| {
-            // Opsets before 13 have only one scale. A DequantizeLinear by 1 keeps onnxruntime from folding the weights
-            // into floats, which it would quantise anew, with one scale.
+            // Before `PER_CHANNEL_OPSET` this is written out. A DequantizeLinear by 1 then keeps onnxruntime from folding
+            // the weights into floats, which it would quantise anew, with one scale.
             let unit = || Grid { scale: 1.0.to_val(DType::F32), zero: 0.0.to_val(levels.dtype()), axis: None };
             let floats = if self.axis.is_some() { unit().dequantize(levels) } else { levels };
             floats.centred(Some(zero), DType::F32) * scale

@@ -13,6 +13,7 @@ use crate::graph::infer::transpose_order;
 use crate::graph::{Family, Node, Op, ValueId, wrap_axis};
 use crate::kernels::{Activation, Arithmetic, Pooling};
 use crate::ops::accelerated::{channels_last, filter, is_planar};
+use crate::ops::batch_norm_as_affine;
 use crate::tensor::{DType, Tensor};
 
 impl Planner<'_> {
@@ -171,14 +172,10 @@ impl Planner<'_> {
         for (position, values) in parameters.iter_mut().enumerate() {
             *values = self.constants.load(required(node.input(position + 1))?).await?.to_f64s();
         }
-        let ([scale, bias, mean, variance], epsilon) = (parameters, f64::from(node.attrs.float("epsilon")));
-        let channel = |index: usize| {
-            let factor = scale[index] / (variance[index] + epsilon).sqrt();
-            (factor as f32, (bias[index] - mean[index] * factor) as f32)
-        };
-        let (factors, shifts): (Vec<f32>, Vec<f32>) = (0..scale.len()).map(channel).unzip();
+        let (factors, shifts) = batch_norm_as_affine(&node.attrs, &parameters, &[]);
+        let shifts = Tensor::vector(&shifts).cast(DType::F32)?;
         let x = required(node.input(0))?;
-        let operands = vec![AsItIs(x), Made(Tensor::vector(&factors)), Made(Tensor::vector(&shifts))];
+        let operands = vec![AsItIs(x), Made(Tensor::vector(&factors)), Made(shifts)];
         Ok(Choice { kernel: Kernel::Affine { order: self.order(x), activation }, operands, order: Some(self.order(x)) })
     }
 }

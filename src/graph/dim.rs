@@ -211,6 +211,10 @@ impl Dim {
         self.substitute(&|symbol| symbol.hint.map(Dim::Fixed))?.fixed()
     }
 
+    pub fn list(sizes: &[usize]) -> Vec<Dim> {
+        sizes.iter().map(|&size| Dim::Fixed(size as i64)).collect()
+    }
+
     pub fn product(dims: &[Dim]) -> Dim {
         dims.iter().fold(Dim::Fixed(1), |product, &dim| product * dim)
     }

@@ -27,7 +27,7 @@ impl Fact {
     }
 
     pub fn fixed(dtype: DType, dims: &[usize]) -> Self {
-        Fact::new(dtype, dims.iter().map(|&size| Dim::Fixed(size as i64)).collect())
+        Fact::new(dtype, Dim::list(dims))
     }
 
     pub fn of_constant(constant: Constant) -> Self {

@@ -29,7 +29,7 @@ pub use self::names::Names;
 pub use self::op::{Family, Op};
 pub use self::outline::{AttributeInfo, GraphInfo, NodeInfo, Outline, ValueInfo, list_text};
 pub use self::signature::{InputSpec, Literal, Size};
-pub use self::window::{WindowAxis, transposed_window_axes, window_axes};
+pub use self::window::{WindowAxis, kernel_shape, pool_axes, transposed_window_axes, window_axes};
 use crate::error::{Result, ensure};
 use crate::tensor::Constant;
 
@@ -178,7 +178,7 @@ pub struct Symbols {
 impl Symbols {
     /// Keeps new symbols apart from those of an input, which in a file that we wrote may have names like theirs.
     pub fn avoid(&mut self, shape: &[Dim]) {
-        shape.iter().filter_map(|size| size.as_symbol()).for_each(|symbol| drop(self.names.unique(&symbol.name)));
+        shape.iter().filter_map(|size| size.as_symbol()).for_each(|symbol| self.names.reserve(&symbol.name));
     }
 
     pub fn size(&mut self) -> Dim {

@@ -18,6 +18,11 @@ impl Names {
         }
     }
 
+    /// Takes a name as it is, whether or not it is taken already.
+    pub fn reserve(&mut self, name: &str) {
+        self.0.insert(name.to_owned(), 0);
+    }
+
     pub fn unique(&mut self, wanted: &str) -> String {
         let wanted = if wanted.is_empty() { "_" } else { wanted };
         let (mut name, mut number) = (wanted.to_owned(), self.0.get(wanted).copied().unwrap_or(0));

@@ -70,6 +70,15 @@ pub fn window_axes(attrs: &Attrs, input: &[Dim], kernel: &[Dim]) -> Result<Vec<W
     (0..rank).map(axis).collect()
 }
 
+pub fn kernel_shape(attrs: &Attrs) -> Vec<Dim> {
+    attrs.ints("kernel_shape").iter().map(|&size| size.into()).collect()
+}
+
+/// As `window_axes`, for a pool, whose attributes hold its kernel.
+pub fn pool_axes(attrs: &Attrs, input: &[Dim]) -> Result<Vec<WindowAxis>> {
+    window_axes(attrs, input, &kernel_shape(attrs))
+}
+
 /// As `window_axes`, for ConvTranspose. Its pads are cut off the output, and `output` is the size that remains.
 pub fn transposed_window_axes(attrs: &Attrs, input: &[Dim], kernel: &[Dim]) -> Result<Vec<WindowAxis>> {
     let rank = input.len();

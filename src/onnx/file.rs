@@ -12,7 +12,7 @@ use crate::error::{Result, ensure};
 use crate::graph::{Fact, Graph};
 use crate::host::{File, Host, Stage};
 use crate::opset::ir_version;
-use crate::tensor::Constant;
+use crate::tensor::{Constant, total_bytes};
 
 /// What protobuf's readers accept.
 const MAX_FILE_BYTES: u64 = i32::MAX as u64;
@@ -168,7 +168,7 @@ pub async fn write(host: &Host, graph: &Graph, opset: i64, external: ExternalDat
 async fn stream(host: &Host, start: &[u8], initializers: &[Initializer<'_>]) -> Result<[u64; 2]> {
     let [mut model, mut external] =
         [File::Model, File::ExternalData].map(|file| Output { host, file, pending: Buffer::default(), len: 0 });
-    let total = initializers.iter().map(|initializer| initializer.constant.byte_size()).fold(1, u64::saturating_add);
+    let total = total_bytes(&mut initializers.iter().map(|initializer| initializer.constant)).saturating_add(1);
     let mut done = 0;
     model.append(start).await;
     for Initializer { constant, header, external_offset } in initializers {

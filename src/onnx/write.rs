@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::proto::{self, kind};
 use crate::error::{Result, error};
-use crate::graph::{Attr, Body, Fact, Graph, Node, Origin, ValueId};
+use crate::graph::{Attr, Body, Fact, Graph, Names, Node, Origin, ValueId};
 use crate::host::require_not_cancelled;
 use crate::opset::{Spelled, spell};
 use crate::tensor::Constant;
@@ -16,7 +16,7 @@ pub struct Encoder<'a> {
     opset: i64,
     /// By `ValueId::index`.
     names: Vec<Option<String>>,
-    taken: FxHashSet<String>,
+    taken: Names,
     node_count: usize,
     pub initializers: Vec<(String, Constant)>,
     pub operator_counts: BTreeMap<&'static str, u32>,
@@ -26,7 +26,8 @@ pub struct Encoder<'a> {
 
 impl<'a> Encoder<'a> {
     pub fn new(graph: &'a Graph, opset: i64) -> Self {
-        let taken = graph.inputs.iter().map(|input| &input.name).chain(&graph.output_names).cloned().collect();
+        let mut taken = Names::default();
+        graph.inputs.iter().map(|input| &input.name).chain(&graph.output_names).for_each(|name| taken.reserve(name));
         let mut names = vec![None; graph.values.len()];
         let mut initializers = Vec::new();
         for (input, value) in graph.inputs.iter().zip(&graph.body.inputs) {
@@ -53,14 +54,6 @@ impl<'a> Encoder<'a> {
         self.names.iter().zip(&self.graph.values).filter_map(|(name, value)| Some((name.as_deref()?, &value.fact)))
     }
 
-    fn unique(&mut self, wanted: String) -> String {
-        let mut name = wanted;
-        while !self.taken.insert(name.clone()) {
-            name = format!("{name}_{}", self.taken.len());
-        }
-        name
-    }
-
     /// Names a value when it first appears, and makes a constant an initializer.
     fn name(&mut self, value: ValueId, stem: &str) -> String {
         if let Some(name) = &self.names[value.index()] {
@@ -69,8 +62,9 @@ impl<'a> Encoder<'a> {
         let own = &self.graph.values[value.index()];
         let stem = if own.fact.constant.is_some() { "constant" } else { stem };
         let given = own.name.as_deref().filter(|name| !name.is_empty());
-        let name =
-            self.unique(given.map_or_else(|| format!("{}_{}", stem.to_ascii_lowercase(), value.0), str::to_owned));
+        let name = self
+            .taken
+            .unique(&given.map_or_else(|| format!("{}_{}", stem.to_ascii_lowercase(), value.0), str::to_owned));
         self.initializers.extend(own.fact.constant.clone().map(|constant| (name.clone(), constant)));
         self.names[value.index()].insert(name).clone()
     }
@@ -87,7 +81,7 @@ impl<'a> Encoder<'a> {
         let (mut output, mut copies) = (Vec::new(), Vec::new());
         for (position, &value) in body.outputs.iter().enumerate() {
             let name = output_names
-                .map_or_else(|| self.unique(format!("result_{}", value.0)), |names| names[position].clone());
+                .map_or_else(|| self.taken.unique(&format!("result_{}", value.0)), |names| names[position].clone());
             output.push(proto::ValueInfo::of(&name, &graph[value], is_main));
             // A value has one name, and an output must come from a node of its own graph.
             if unclaimed.remove(&value) {

@@ -99,8 +99,7 @@ pub fn channels_last(rank: usize) -> Vec<usize> {
 
 /// The window of a convolution or pooling over a planar input of shape `dims`.
 pub fn window(attrs: &Attrs, dims: &[usize], kernel: &[usize]) -> Result<Window> {
-    let symbolic = |sizes: &[usize]| sizes.iter().map(|&size| Dim::Fixed(size as i64)).collect::<Vec<_>>();
-    let axes = window_axes(attrs, &symbolic(&dims[2..]), &symbolic(kernel))?;
+    let axes = window_axes(attrs, &Dim::list(&dims[2..]), &Dim::list(kernel))?;
     let size = |dim: Dim| dim.fixed().and_then(|size| usize::try_from(size).ok()).unwrap_or(usize::MAX);
     let mut axes = axes.iter().zip(&dims[2..]).rev().map(|(axis, &input)| Axis {
         input,

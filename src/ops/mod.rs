@@ -23,6 +23,7 @@ mod unique;
 mod window;
 
 pub use self::layout::{View, views};
+pub use self::normalize::batch_norm_as_affine;
 pub use self::random::{Generator, seed_random};
 use crate::error::{Result, bail, ensure, error};
 use crate::graph::infer::{Query, infer};

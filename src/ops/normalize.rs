@@ -1,6 +1,6 @@
 use super::{Call, around};
 use crate::error::Result;
-use crate::graph::Op;
+use crate::graph::{Attrs, Op};
 use crate::tensor::{DType, Tensor};
 
 pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
@@ -40,6 +40,16 @@ fn batch_norm(call: &Call, x: &mut Tensor) -> Result<()> {
         plane.iter_mut().for_each(|value| *value = (*value - mean[channel]) * factor + bias[channel]);
     }
     Ok(())
+}
+
+/// The factor and the shift of each channel, for an input to which `offsets` are still to be added, if there are any.
+pub fn batch_norm_as_affine(attrs: &Attrs, parameters: &[Vec<f64>; 4], offsets: &[f64]) -> (Vec<f32>, Vec<f64>) {
+    let [scale, bias, mean, variance] = parameters;
+    let channel = |index: usize| {
+        let factor = scale[index] / (variance[index] + f64::from(attrs.float("epsilon"))).sqrt();
+        (factor as f32, (offsets.get(index).unwrap_or(&0.0) - mean[index]) * factor + bias[index])
+    };
+    (0..scale.len()).map(channel).unzip()
 }
 
 /// Gives the mean and the inverse standard deviation.

@@ -3,7 +3,7 @@
 use super::number::{Number, in_number_type};
 use super::{Call, evaluate};
 use crate::error::Result;
-use crate::graph::{Fact, Op, WindowAxis, attrs, transposed_window_axes};
+use crate::graph::{Dim, Op, WindowAxis, attrs, transposed_window_axes};
 use crate::tensor::Tensor;
 
 /// How many products are held at once, unless one filter of each group needs more.
@@ -16,8 +16,7 @@ pub fn compute(call: &Call) -> Result<Tensor> {
 fn convolve<T: Number>(call: &Call) -> Result<Tensor> {
     let (x, weight, dims) = (call.input(0)?.cast(T::DTYPE)?, call.input(1)?.cast(T::DTYPE)?, call.dims(0)?);
     let (sizes, kernel) = (&x.dims()[2..], &weight.dims()[2..]);
-    let shape = |sizes| Fact::fixed(T::DTYPE, sizes).shape;
-    let axes = transposed_window_axes(call.attrs, &shape(sizes), &shape(kernel))?;
+    let axes = transposed_window_axes(call.attrs, &Dim::list(sizes), &Dim::list(kernel))?;
     let [area, taps, output_area] = [sizes, kernel, &dims[2..]].map(|sizes| sizes.iter().product::<usize>());
     let mut result = Tensor::zeros(T::DTYPE, &dims)?;
     let slots = result.as_mut_slice::<T>();

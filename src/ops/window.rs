@@ -35,8 +35,7 @@ fn for_each_place(
     kernel: &[usize],
     visit: &mut dyn FnMut(usize, &Place) -> Result<()>,
 ) -> Result<()> {
-    let symbolic = |sizes: &[usize]| sizes.iter().map(|&size| Dim::Fixed(size as i64)).collect::<Vec<_>>();
-    let axes = window_axes(call.attrs, &symbolic(spatial), &symbolic(kernel))?;
+    let axes = window_axes(call.attrs, &Dim::list(spatial), &Dim::list(kernel))?;
     let outputs = call.dims(0)?.split_off(2);
     let (mut place, mut previous) = (Place::default(), Vec::new());
     for index in (0..outputs.iter().product()).take_while(|_| !is_cancelled()) {

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::spell;
+use crate::build::PER_CHANNEL_OPSET;
 use crate::graph::{Body, Graph, Node, Op, ValueId};
 
 /// The graph must be as it was built.
@@ -28,7 +29,7 @@ fn is_native(graph: &Graph, node: &Node, opset: i64) -> bool {
     });
     let has_many_scales = matches!(node.op, Op::QuantizeLinear | Op::DequantizeLinear)
         && node.input(1).is_some_and(|scale| graph[scale].len() != 1);
-    types_fit && (opset >= 13 || !has_many_scales)
+    types_fit && (opset >= PER_CHANNEL_OPSET || !has_many_scales)
 }
 
 /// A composite takes the place of the first node that gives one of its outputs.

@@ -8,6 +8,7 @@ use crate::build::{Val, emit, rewrite, set_origin};
 use crate::error::Result;
 use crate::graph::{Graph, Node, Op, Origin, ValueId};
 use crate::host::Host;
+use crate::ops::batch_norm_as_affine;
 
 pub async fn fold(host: &Host, graph: Graph) -> Result<Graph> {
     let mut has_any = false;
@@ -34,20 +35,16 @@ pub async fn fold(host: &Host, graph: Graph) -> Result<Graph> {
 fn folded(layer: &Node, norm: &Node) -> Option<Val> {
     let numbers = |value: ValueId| Some(Val::from(value).as_tensor()?.to_f64s());
     let [scale, shift, mean, variance] = [1, 2, 3, 4].map(|position| numbers(norm.input(position)?));
-    let (scale, shift, mean, variance) = (scale?, shift?, mean?, variance?);
-    let old_bias = layer.input(2).map_or(Some(vec![0.0; scale.len()]), numbers)?;
-    let is_per_row = layer.input(2).is_none_or(|bias| Val::from(bias).rank() == 1) && old_bias.len() == scale.len();
-    let epsilon = f64::from(norm.attrs.float("epsilon"));
-    let factors: Vec<f64> =
-        scale.iter().zip(variance).map(|(scale, variance)| scale / (variance + epsilon).sqrt()).collect();
-    if !is_per_row || factors.iter().any(|&factor| !(factor as f32).is_finite()) {
+    let parameters = [scale?, shift?, mean?, variance?];
+    let old_bias = layer.input(2).map_or(Some(Vec::new()), numbers)?;
+    let is_per_row =
+        layer.input(2).is_none_or(|bias| Val::from(bias).rank() == 1 && old_bias.len() == parameters[0].len());
+    let (factors, bias) = batch_norm_as_affine(&norm.attrs, &parameters, &old_bias);
+    if !is_per_row || factors.iter().any(|factor| !factor.is_finite()) {
         return None;
     }
-    let bias: Vec<f64> =
-        (0..factors.len()).map(|row| (old_bias[row] - mean[row]) * factors[row] + shift[row]).collect();
     let weight = Val::from(layer.input(1)?);
-    let scaled =
-        weight.as_constant()?.with_scaled_rows(&factors.iter().map(|&factor| factor as f32).collect::<Vec<_>>())?;
+    let scaled = weight.as_constant()?.with_scaled_rows(&factors)?;
     let bias = Val::numbers(&bias, weight.dtype());
     let sites = [&layer.origin.sites[..], &norm.origin.sites].concat();
     set_origin(Rc::new(Origin { sites, ..Origin::clone(&layer.origin) }));

@@ -4,18 +4,17 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::build::PER_CHANNEL_OPSET;
 use crate::error::Result;
 use crate::graph::{Attrs, Fact, Family, Graph, Node, Op, Value, ValueId, attrs, infer::transpose_order};
 use crate::host::{Host, Stage};
-use crate::tensor::{Channels, Constant, DType, Shrinking, Tensor};
+use crate::tensor::{Channels, Constant, DType, Shrinking, Tensor, total_bytes};
 
 /// A smaller weight saves less than its nodes take.
 const MIN_ELEMENTS: u64 = 256;
 /// Shorter channels, such as those of a depthwise filter, save little and suffer most.
 const MIN_CHANNEL_ELEMENTS: u64 = 16;
 const LARGEST_STEP: f32 = 127.0;
-/// From which DequantizeLinear takes a scale for each channel.
-const PER_CHANNEL_OPSET: i64 = 13;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
@@ -40,7 +39,7 @@ pub struct Savings {
 /// `graph` must be retargeted to `opset`, and stays so.
 pub async fn shrink(host: &Host, graph: &mut Graph, kind: WeightType, opset: i64) -> Result<Savings> {
     let chosen = candidates(graph, kind);
-    let total = chosen.iter().map(|(_, weight, _)| weight.byte_size()).fold(0, u64::saturating_add);
+    let total = total_bytes(&mut chosen.iter().map(|(_, weight, _)| weight));
     let (mut savings, mut widening, mut done) = (Savings::default(), Widening { graph, nodes: Vec::new() }, 0);
     for (value, weight, axis) in chosen {
         let channels = axis.map_or(Channels { count: 1, run: u64::MAX }, |axis| Channels::along(weight.dims(), axis));

@@ -64,6 +64,10 @@ pub fn byte_size(dtype: DType, dims: &[usize]) -> u64 {
     dims.iter().fold(dtype.size() as u64, |bytes, &size| bytes.saturating_mul(size as u64))
 }
 
+pub fn total_bytes(weights: &mut dyn Iterator<Item = &Constant>) -> u64 {
+    weights.map(Constant::byte_size).fold(0, u64::saturating_add)
+}
+
 /// Code that walks an empty tensor still multiplies its other sizes.
 fn check_extent(dims: &[usize]) -> Result<()> {
     let extent = dims.iter().fold(1, |extent: u64, &size| extent.saturating_mul(size.max(1) as u64));

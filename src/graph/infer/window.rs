@@ -1,12 +1,12 @@
 use super::{Query, same_shape, same_size};
 use crate::error::{Result, ensure};
-use crate::graph::{Dim, Fact, Op, transposed_window_axes, window_axes};
+use crate::graph::{Dim, Fact, Op, kernel_shape, transposed_window_axes, window_axes};
 use crate::tensor::DType;
 
 pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
     let x = query.input_of_rank(0, 3)?;
     let (batch, channels, spatial) = (x.shape[0], x.shape[1], &x.shape[2..]);
-    let declared_kernel: Vec<Dim> = query.attrs.ints("kernel_shape").iter().map(|&size| size.into()).collect();
+    let declared_kernel = kernel_shape(query.attrs);
     let result = |channels: Dim, kernel: &[Dim]| -> Result<Fact> {
         let axes = if query.op == Op::ConvTranspose { transposed_window_axes } else { window_axes };
         let sizes = axes(query.attrs, spatial, kernel)?.into_iter().map(|axis| axis.output);

@@ -3,7 +3,7 @@
 use super::{Defined, Foreign};
 use crate::build::{Operand, Val};
 use crate::error::{Result, ensure};
-use crate::graph::{Dim, transposed_window_axes, window_axes};
+use crate::graph::{Dim, kernel_shape, transposed_window_axes, window_axes};
 use crate::tensor::DType;
 
 pub fn define(node: &Foreign) -> Defined {
@@ -98,8 +98,7 @@ fn col2im(node: &Foreign) -> Result<Val> {
 
 fn unpool(node: &Foreign) -> Result<Val> {
     let x = node.ranked(0, 3..=i64::MAX)?;
-    let kernel: Vec<Dim> = node.attrs.ints("kernel_shape").iter().map(|&size| size.into()).collect();
-    let windows = transposed_window_axes(&node.attrs, &x.sizes_from(2), &kernel)?;
+    let windows = transposed_window_axes(&node.attrs, &x.sizes_from(2), &kernel_shape(&node.attrs))?;
     let shape = match node.optional(2) {
         Some(_) => node.sizes(2)?,
         None => x.sizes_before(2).into_iter().chain(windows.iter().map(|window| window.output)).collect(),

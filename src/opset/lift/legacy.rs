@@ -1,9 +1,9 @@
 //! Versions and options of the graph's own operators that the graph lacks.
 
 use super::{Defined, Foreign, constant, wide};
-use crate::build::{Val, emit, emit_many};
+use crate::build::{Val, emit, emit_many, written_out_gemm};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Attr, Dim, Family, Op, attrs, window_axes};
+use crate::graph::{Attr, Family, Op, attrs, pool_axes};
 use crate::opset::spelling::counts_overhang;
 use crate::tensor::DType;
 
@@ -66,10 +66,7 @@ pub fn define(node: &Foreign) -> Defined {
         }
         ("Range", _) => node.emit(Op::Range, attrs!()),
         ("Gemm", _) if x.rank() != 2 || (node.float("beta", 1.0) == 0.0 && node.optional(2).is_some()) => {
-            let turned = |x: Val, name| if node.attrs.flag(name) && x.rank() > 1 { x.transposed() } else { x };
-            let product = turned(x, "transA").matmul(turned(node.input(1), "transB")) * node.float("alpha", 1.0);
-            let beta = node.float("beta", 1.0);
-            vec![node.optional(2).filter(|_| beta != 0.0).map_or(product, |addend| product + addend * beta)]
+            vec![written_out_gemm(&Op::Gemm.complete(node.attrs.clone())?, x, node.input(1), node.optional(2))]
         }
         (_, Some(op @ (Op::ScatterElements | Op::ScatterND))) if node.attrs.text("reduction") == "mean" => {
             let exact = if x.dtype().is_float() { DType::F64 } else { DType::I64 };
@@ -81,8 +78,7 @@ pub fn define(node: &Foreign) -> Defined {
             vec![if exact == DType::F64 { totals / counts } else { totals.floor_div(counts) }.cast(x.dtype())]
         }
         ("AveragePool", _) if counts_overhang(&node.attrs) => {
-            let kernel: Vec<Dim> = node.attrs.ints("kernel_shape").iter().map(|&size| size.into()).collect();
-            let windows = window_axes(&node.attrs, &x.sizes_from(2), &kernel)?;
+            let windows = pool_axes(&node.attrs, &x.sizes_from(2))?;
             let widths: Vec<_> =
                 windows.iter().zip(x.sizes_from(2)).map(|(window, size)| (0.into(), window.overhang(size))).collect();
             vec![emit(

@@ -3,7 +3,7 @@
 use super::{Defined, Foreign, wide};
 use crate::build::{Operand, Val, emit};
 use crate::error::{Result, bail};
-use crate::graph::{Dim, Op, attrs};
+use crate::graph::{Dim, Op, attrs, pool_axes};
 use crate::lower::torch;
 use crate::tensor::DType;
 
@@ -82,8 +82,7 @@ fn norm(node: &Foreign, x: Val, sum: impl FnOnce(Val) -> Val) -> Val {
 
 /// What an average that counts padding has divided by. In `ceil_mode`, that is less for a window beyond the padding.
 fn window_counts(node: &Foreign, x: Val) -> Val {
-    let kernel: Vec<Dim> = node.attrs.ints("kernel_shape").iter().map(|&size| size.into()).collect();
-    let windows = crate::graph::window_axes(&node.attrs, &x.sizes_from(2), &kernel).unwrap_or_default();
+    let windows = pool_axes(&node.attrs, &x.sizes_from(2)).unwrap_or_default();
     (2..).zip(windows).fold(x.scalar(1), |count, (axis, window)| {
         let room = (x.size(axis) + window.pad_before + window.pad_after).to_val(DType::I64)
             - Val::iota(window.output) * window.stride;

@@ -1,8 +1,8 @@
 //! Products, pooling, normalisation and recurrent layers.
 
 use super::Old;
-use crate::build::{Val, emit};
-use crate::graph::{Dim, Op, WindowAxis, attrs, window_axes};
+use crate::build::{Val, emit, written_out_gemm};
+use crate::graph::{Dim, Op, WindowAxis, attrs, pool_axes};
 use crate::tensor::DType;
 
 /// A window that has no operator is taken apart into at most this many slices.
@@ -12,12 +12,7 @@ pub fn form(old: Old) -> Option<Vec<Val>> {
     let (x, opset, attrs) = (old.input(0)?, old.opset, &old.node.attrs);
     let dilates = attrs.ints("dilations").iter().any(|&dilation| dilation != 1);
     Some(match old.node.op {
-        Op::Gemm if !x.dtype().is_float() => {
-            let factor = |x: Val, name| if attrs.flag(name) { x.transposed() } else { x };
-            let scaled = |x: Val, name| x * f64::from(attrs.float(name));
-            let product = scaled(factor(x, "transA").matmul(factor(old.input(1)?, "transB")), "alpha");
-            vec![old.input(2).map_or(product, |addend| product + scaled(addend, "beta"))]
-        }
+        Op::Gemm if !x.dtype().is_float() => vec![written_out_gemm(attrs, x, old.input(1)?, old.input(2))],
         Op::Gemm if opset < 11 && old.input(2).is_none() => old.with_input(2, Val::numbers(&[0.0], x.dtype())),
         // Before opset 13, these merge all axes from theirs on.
         op @ (Op::Softmax | Op::LogSoftmax) if opset < 13 && x.axis(attrs.int("axis")) != x.rank() - 1 => {
@@ -54,8 +49,7 @@ fn layer_norm(old: Old, x: Val) -> Option<Vec<Val>> {
 }
 
 fn windows(old: Old, x: Val) -> Option<Vec<WindowAxis>> {
-    let kernel: Vec<Dim> = old.node.attrs.ints("kernel_shape").iter().map(|&size| size.into()).collect();
-    window_axes(&old.node.attrs, &x.sizes_from(2), &kernel).ok()
+    pool_axes(&old.node.attrs, &x.sizes_from(2)).ok()
 }
 
 /// Whether `ceil_mode` leaves out a last window that starts in the padding. Older shape inference counts it.

@@ -1,5 +1,8 @@
 //! Chooses the kernel and the layouts for a node or a group, and packs its weights.
 
+mod compact;
+mod moves;
+
 use std::rc::Rc;
 
 use super::fuse::{Ending, Fused, Group};
@@ -12,8 +15,8 @@ use crate::error::Result;
 use crate::graph::infer::transpose_order;
 use crate::graph::{Family, Node, Op, ValueId, wrap_axis};
 use crate::kernels::{Activation, Arithmetic, Pooling};
-use crate::ops::accelerated::{channels_last, filter, is_planar};
 use crate::ops::batch_norm_as_affine;
+use crate::ops::operands::{channels_last, filter, is_planar};
 use crate::tensor::{DType, Tensor};
 
 impl Planner<'_> {

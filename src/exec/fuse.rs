@@ -9,7 +9,7 @@ use super::constants::Constants;
 use super::formula;
 use crate::graph::{Body, Dim, Graph, Node, Op, ValueId, wrap_axis};
 use crate::kernels::{Activation, Guard};
-use crate::ops::accelerated::{activation, is_planar};
+use crate::ops::operands::{activation, is_planar};
 use crate::tensor::DType;
 
 /// Nodes, by their ascending positions in the body, of which only the last gives a value that others use.

@@ -14,7 +14,7 @@ use crate::graph::{Attr, Fact, Node, Op, ValueId, wrap_axis};
 use crate::kernels::{
     self, Activation, Arithmetic, Attention, Epilogue, Filter, FilterShape, Guard, Heads, Pooling, Strided,
 };
-use crate::ops::accelerated::{convolution_window, reordered, require_room, window};
+use crate::ops::operands::{convolution_window, reordered, require_room, window};
 use crate::ops::{self, Call, Generator};
 use crate::tensor::{DType, Tensor};
 

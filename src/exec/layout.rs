@@ -5,7 +5,7 @@
 
 use crate::error::Result;
 use crate::graph::Dim;
-use crate::ops::accelerated::{reordered, strides};
+use crate::ops::operands::{reordered, strides};
 use crate::tensor::Tensor;
 
 /// Axes, outermost first. It may have more axes than a tensor, which then gets leading ones as in broadcasting.

@@ -3,7 +3,7 @@
 //! Every operator takes every dtype that makes sense for it. Inference has checked the shapes by the time a function
 //! here runs, so only what depends on values, such as an index, is checked again.
 
-pub mod accelerated;
+mod accelerated;
 mod binary;
 mod detect;
 mod fourier;
@@ -12,6 +12,7 @@ mod index;
 mod layout;
 mod normalize;
 mod number;
+pub mod operands;
 mod product;
 mod random;
 mod recurrent;
@@ -64,7 +65,7 @@ pub fn compute_portably(call: &Call) -> Option<Vec<Tensor>> {
         Family::Recurrent => return None,
         Family::Product | Family::Window | Family::Normalize => usize::MAX,
         Family::Resample => 1,
-        _ if accelerated::activation(call.op, call.attrs, [None; 2]).is_some() => usize::MAX,
+        _ if operands::activation(call.op, call.attrs, [None; 2]).is_some() => usize::MAX,
         _ => return compute(call).ok(),
     };
     let mut wide: Vec<Option<Tensor>> = call.inputs.iter().map(|input| input.cloned()).collect();

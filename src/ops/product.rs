@@ -1,6 +1,6 @@
 use super::Call;
-use super::accelerated::pack;
 use super::number::{Number, in_number_type};
+use super::operands::pack;
 use crate::error::Result;
 use crate::graph::Op;
 use crate::kernels::{self, Epilogue, Matrix, Packed};

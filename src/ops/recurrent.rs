@@ -1,7 +1,7 @@
 //! RNN, GRU and LSTM. One product gives the inputs' share of the gates for all steps, and each step adds the state's.
 
-use super::accelerated::pack;
 use super::number::Number;
+use super::operands::pack;
 use super::{Call, evaluate};
 use crate::error::{Result, bail, ensure};
 use crate::graph::{Attr, Attrs, Op};

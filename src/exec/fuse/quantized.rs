@@ -2,7 +2,7 @@
 
 use super::{Ending, Fused, Group, Matcher};
 use crate::graph::{Dim, Node, Op, ValueId};
-use crate::ops::accelerated::is_planar;
+use crate::ops::operands::is_planar;
 use crate::tensor::DType;
 
 pub enum Quantized {

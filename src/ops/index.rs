@@ -38,14 +38,11 @@ pub fn position(index: i64, size: usize) -> Result<usize> {
 
 fn along_axis(x: &Tensor, indices: &Tensor, axis: usize) -> Result<Runs> {
     let (outer, size, inner) = around(x.dims(), axis);
-    let mut starts = with_room(outer * indices.len())?;
+    let (mut picks, mut starts) = (with_room(indices.len())?, with_room(outer * indices.len())?);
     for &index in indices.as_slice() {
-        starts.push(position(index, size)? * inner);
+        picks.push(position(index, size)?);
     }
-    for row in 1..outer {
-        starts.extend_from_within(..indices.len());
-        starts[row * indices.len()..].iter_mut().for_each(|start| *start += row * size * inner);
-    }
+    (0..outer).for_each(|row| starts.extend(picks.iter().map(|pick| (row * size + pick) * inner)));
     Ok(Runs { starts, length: inner })
 }
 

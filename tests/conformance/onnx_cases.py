@@ -253,6 +253,50 @@ case(
     Twice<slope>(a) => (b) { leaky = LeakyRelu<alpha: float = @slope>(a) b = Add(leaky, leaky) }""",
 )
 
+case(
+    "input_left_out_of_a_function",
+    18,
+    """(float[4] x, float high, bool c) => (float[] y) { y = local.Bound(x, c, "", high) }
+    <domain: "local", opset_import: ["" : 18]>
+    Bound(a, c, low, high) => (b) {
+        b = If(c) <then_branch = p () => (float[] z) { z = Clip(a, low, high) },
+            else_branch = q () => (float[] z) { z = Neg(a) }>
+    }""",
+    c=True,
+)
+
+# Corners that a shortcut would get wrong.
+case(
+    "halves_through_integers",
+    18,
+    """(float16[2] a, float16[2] b) => (float16[] y) {
+        i = Cast<to=6>(a) j = Cast<to=6>(b) p = Mul(i, j) y = Cast<to=10>(p)
+    }""",
+    a=[1.5, 2.75],
+    b=[2.5, 1.5],
+)
+case(
+    "size_named_as_we_name_ours",
+    18,
+    '(float["unknown.1"] x) => (int64 y) { found = NonZero(x) a = Size(x) b = Size(found) y = Sub(a, b) }',
+    x=[1, 0, 0],
+)
+OVERHANGING = "kernel_shape=[2], strides=[2], dilations=[2], ceil_mode=1"
+node(19, "float[1,1,6] x", f"AveragePool<{OVERHANGING}, count_include_pad=1, pads=[0,0]>(x)")
+node(19, "float[1,1,6] x", f'AveragePool<{OVERHANGING}, count_include_pad=1, auto_pad="NOTSET">(x)')
+node(19, "float[1,1,6] x", f"LpPool<{OVERHANGING}>(x)")
+node(13, "int32[2,2] x", "Gemm<alpha=0.5>(x, x)", "int32 y")
+case("squeeze_by_no_axes", 13, "(float[1,2] x) => (float[] y) <int64[0] a = {}> { y = Squeeze(x, a) }")
+node(
+    14,
+    "float[2,2,1] x, float[1,4,1] w, int32[2] n, float[1,2,1] s",
+    'LSTM<hidden_size=1>(x, w, w, "", n, s, s)',
+    "float y, float h, float c",
+    n=[0, 1],
+)
+for mode in ["constant", "edge", "reflect", "wrap"]:
+    node(19, "float[4,5] x, int64[4] p", f'Pad<mode="{mode}">(x, p)', p=[2, -1, -1, 2])
+
 # Only constant weights take the integer kernels.
 BYTES = ",".join(str(index * 37 % 256) for index in range(54))
 SCALES = "uint8 z = {60}, float s = {0.02}, float t = {0.1}"

@@ -11,6 +11,7 @@ import {
   onnx,
   sample,
   scripted,
+  value,
   withEntry,
   withSize,
   zeros,
@@ -64,6 +65,25 @@ test('the deepest nesting that is allowed fits the stack', async () => {
     await convert(file, { ...options, opset: 11 });
     const session = await InferenceSession.create(file, options);
     assert.equal(Object.values(await session.run({ x }))[0]?.data[0], wanted);
+    await session.release();
+  }
+});
+
+test('bytes that fit in memory, but not as 64-bit numbers, give a result or LIMIT, and the session goes on', async () => {
+  const start = [
+    node('Cast', ['x'], 'size', integerAttribute('to', 7)),
+    node('Cast', ['x'], 'true', integerAttribute('to', 9)),
+    node('Cast', ['true'], 'byte', integerAttribute('to', 2)),
+    node('Expand', ['byte', 'size'], 'bytes'),
+    node('Concat', ['size', 'size'], 'pads', integerAttribute('axis', 0)),
+  ];
+  const feeds = (size: number) => ({ x: new Tensor('float32', Float32Array.of(size)) });
+  const calls = { Div: ['bytes', 'bytes'], Pad: ['byte', 'pads'], Unique: ['bytes'], NonZero: ['bytes'] };
+  for (const [operator, operands] of Object.entries(calls)) {
+    const nodes = [...start, node(operator, operands, 'large'), node('Shape', ['large'], 'y')];
+    const session = await InferenceSession.create(onnx(graph(nodes, [value('x', [1])], ['y'])));
+    await session.run(feeds(2 ** 28)).catch((error) => assert.equal(error.code, 'LIMIT', `${operator}: ${error}`));
+    await session.run(feeds(2));
     await session.release();
   }
 });

@@ -90,7 +90,9 @@ fn kernels(plan: &Plan) -> String {
         Work::Step(step) if step.is_shape_only => None,
         Work::Step(step) => Some(match step.kernel {
             Kernel::Relabel => return None,
-            Kernel::General(_) => Some(step.nodes[0].op.name()).filter(|&name| name != "Reshape")?,
+            Kernel::General(_) | Kernel::Seeded(_) => {
+                Some(step.nodes[0].op.name()).filter(|&name| name != "Reshape")?
+            }
             Kernel::Rearrange { .. } => "rearrange",
             Kernel::Activation(_) => "activation",
             Kernel::Arithmetic { .. } => "arithmetic",

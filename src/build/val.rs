@@ -206,7 +206,7 @@ impl Val {
         let tensor = source.as_tensor()?;
         let mut elements = tensor.bytes().chunks(tensor.dtype().size());
         let first = elements.next()?;
-        elements.all(|element| element == first).then(|| tensor.to_f64s()[0])
+        elements.all(|element| element == first).then(|| tensor.numbers().next())?
     }
 
     pub(super) fn producer(self) -> Option<Rc<Signature>> {

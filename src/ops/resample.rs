@@ -24,8 +24,8 @@ pub fn compute(call: &Call) -> Result<Tensor> {
     for (position, &ResizedAxis { axis, scale, .. }) in axes.iter().enumerate().rev() {
         let (from, to) = (x.dims()[axis], dims[axis]);
         let region = if crops { [region[position], region[axes.len() + position]] } else { [0.0, 1.0] };
-        let line = Line { axis, from, to, scale: scale.unwrap_or(to as f64 / from as f64), region };
-        lines.extend((from != to || line.scale != 1.0 || region != [0.0, 1.0]).then_some(line));
+        let line = Line { axis, from, to, scale, region };
+        lines.extend((from != to || line.scale() != 1.0 || region != [0.0, 1.0]).then_some(line));
     }
     // The last axis is the slowest to resize, so it goes when the tensor is smallest.
     let rounds = !x.dtype().is_float() && attrs.text("mode") != "nearest";
@@ -61,7 +61,8 @@ struct Line {
     axis: usize,
     from: usize,
     to: usize,
-    scale: f64,
+    /// `None` if it is the ratio of the sizes.
+    scale: Option<f64>,
     region: [f64; 2],
 }
 
@@ -75,19 +76,28 @@ struct Table {
 }
 
 impl Line {
+    fn scale(&self) -> f64 {
+        self.scale.unwrap_or(self.to as f64 / self.from as f64)
+    }
+
+    /// Dividing by a rounded ratio would fall short of some whole numbers.
+    fn unscaled(&self, place: f64) -> f64 {
+        self.scale.map_or(place * self.from as f64 / self.to as f64, |scale| place / scale)
+    }
+
     /// Where a new element lies in the input.
     fn source(&self, index: usize, transformation: &str) -> f64 {
         let (index, from, to, [start, end]) = (index as f64, self.from as f64, self.to as f64, self.region);
-        let centre = (index + 0.5) / self.scale;
+        let centre = self.unscaled(index + 0.5);
         match transformation {
             "align_corners" | "pytorch_half_pixel" if self.to == 1 => 0.0,
             "tf_crop_and_resize" if self.to == 1 => (start + end) * (from - 1.0) / 2.0,
             "align_corners" | "tf_crop_and_resize" => {
                 start * (from - 1.0) + index * (end - start) * (from - 1.0) / (to - 1.0)
             }
-            "asymmetric" => index / self.scale,
+            "asymmetric" => self.unscaled(index),
             "tf_half_pixel_for_nn" => centre,
-            "half_pixel_symmetric" => (from - to / self.scale) / 2.0 + centre - 0.5,
+            "half_pixel_symmetric" => (from - self.unscaled(to)) / 2.0 + centre - 0.5,
             _ => centre - 0.5,
         }
     }
@@ -95,7 +105,7 @@ impl Line {
     fn table(&self, attrs: &Attrs) -> Result<Table> {
         let (mode, transformation) = (attrs.text("mode"), attrs.text("coordinate_transformation_mode"));
         let (rounding, a) = (attrs.text("nearest_mode"), attrs.float("cubic_coeff_a").into());
-        let squeeze = if attrs.flag("antialias") { self.scale.min(1.0) } else { 1.0 };
+        let squeeze = if attrs.flag("antialias") { self.scale().min(1.0) } else { 1.0 };
         let reach = (if mode == "cubic" { 2.0 } else { 1.0 } / squeeze).ceil();
         let width = if mode == "nearest" { 1 } else { (2.0 * reach) as usize };
         let (last, excludes) = (self.from as f64 - 1.0, attrs.flag("exclude_outside") && mode != "nearest");

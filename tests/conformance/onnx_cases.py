@@ -275,6 +275,13 @@ case(
     a=[1.5, 2.75],
     b=[2.5, 1.5],
 )
+for old, new in [(14, 18), (21, 27), (28, 36)]:
+    NEAREST = 'axes=[0], mode="nearest", nearest_mode="floor", coordinate_transformation_mode="asymmetric"'
+    case(
+        f"nearest_{old}_to_{new}",
+        18,
+        f'(float[{old}] x) => (float[] y) <int64[1] s = {{{new}}}> {{ y = Resize<{NEAREST}>(x, "", "", s) }}',
+    )
 case(
     "size_named_as_we_name_ours",
     18,

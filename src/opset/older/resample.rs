@@ -68,23 +68,25 @@ fn resize(old: Old, x: Val) -> Option<Val> {
             (None, _) if !stated.depends_on_data() => stated,
             (None, scale) => (scale? * from).floor().item_as_size(),
         };
-        let scale = scale.map_or_else(|| to.to_val(F64) / from, |scale| scale.cast(F64));
-        if from != to || (given(2).is_some() && scale.uniform_value() != Some(1.0)) {
+        let scale = scale.map(|scale| scale.cast(F64));
+        if from != to || scale.is_some_and(|scale| scale.uniform_value() != Some(1.0)) {
             result = resize_axis(old, result, result.axis(axis), to, scale)?;
         }
     }
     Some(result)
 }
 
-fn resize_axis(old: Old, x: Val, axis: i64, to: Dim, scale: Val) -> Option<Val> {
+fn resize_axis(old: Old, x: Val, axis: i64, to: Dim, scale: Option<Val>) -> Option<Val> {
     let (attrs, from, places) = (&old.node.attrs, x.size(axis), Val::iota(to).cast(F64));
-    let centres = (places + 0.5) / scale;
+    // Dividing by a rounded ratio would fall short of some whole numbers.
+    let unscaled = |place: Val| scale.map_or_else(|| place * from / to, |scale| place / scale);
+    let centres = unscaled(places + 0.5);
     let at = match attrs.text("coordinate_transformation_mode") {
-        "asymmetric" => places / scale,
+        "asymmetric" => unscaled(places),
         "align_corners" => places * (from - 1) / (to - 1).at_least(1),
         "half_pixel" => centres - 0.5,
         "pytorch_half_pixel" => (centres - 0.5) * (to - 1).at_most(1),
-        "half_pixel_symmetric" => (from.to_val(F64) - to.to_val(F64) / scale) / 2.0 + centres - 0.5,
+        "half_pixel_symmetric" => (from.to_val(F64) - unscaled(to.to_val(F64))) / 2.0 + centres - 0.5,
         "tf_half_pixel_for_nn" => centres,
         _ => return None,
     };

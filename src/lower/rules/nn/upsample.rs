@@ -98,7 +98,7 @@ impl Method {
         matches!(self.mode, Mode::Nearest | Mode::NearestExact)
     }
 
-    /// Whether Resize picks PyTorch's elements, be it computed in float32 or in float64.
+    /// Whether Resize picks PyTorch's elements, be it computed in float32, in float64 or exactly.
     fn picks_alike(self, line: Line) -> bool {
         let (Some(from), Some(to @ ..=MAX_SEARCHED)) = (line.from.fixed(), line.to.fixed()) else {
             // Beyond this factor, PyTorch's rounded reciprocal starts to fall short of whole numbers.
@@ -109,7 +109,8 @@ impl Method {
         let has_shortcut = line.scale.is_some() && from.checked_mul(2) == Some(to);
         !has_shortcut && (0..to).map(|index| index as f32 + if self.mode == Mode::Nearest { 0.0 } else { 0.5 }).all(|at| {
             let ours = line.scale.map_or(scale, |scale| f64::from(scale as f32));
-            [(at / scale as f32) as i64, (f64::from(at) / ours) as i64] == [(at * step) as i64; 2]
+            let exact = if line.scale.is_some() { f64::from(at) / ours } else { f64::from(at) * from as f64 / to as f64 };
+            [(at / scale as f32) as i64, (f64::from(at) / ours) as i64, exact as i64] == [(at * step) as i64; 3]
         })
     }
 

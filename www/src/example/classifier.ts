@@ -1,4 +1,5 @@
 import { InferenceSession, Tensor } from 'lowtorch';
+import { softmax } from '../ui/softmax.ts';
 import { SIDE, type Stroke, toImage } from './strokes.ts';
 
 export async function fetchExample(signal: AbortSignal): Promise<File> {
@@ -18,9 +19,7 @@ export class Classifier {
     const session = await this.#session;
     signal.throwIfAborted();
     const outputs = await session.run({ image: new Tensor('float32', toImage(strokes), [1, 1, SIDE, SIDE]) });
-    const odds = Array.from(Object.values(outputs)[0]?.data as Float32Array, Math.exp);
-    const total = odds.reduce((sum, value) => sum + value);
-    return odds.map((value) => value / total);
+    return [...softmax(Object.values(outputs)[0]?.data as Float32Array)];
   }
 
   release(): void {

@@ -1,9 +1,10 @@
 import type { ComponentChildren } from 'preact';
 import { useMemo } from 'preact/hooks';
+import { counted } from '../ui/counts.ts';
 import { formatShape } from '../ui/format.ts';
 import { CATEGORIES } from './categories.ts';
 import type { Drawing, Explorer } from './explorer.ts';
-import { counted, placeOf, printable } from './labels.ts';
+import { placeOf, printable } from './labels.ts';
 import { type GraphNode, type Item, nodeKey } from './tree.ts';
 
 const MAX_ROWS = 100;

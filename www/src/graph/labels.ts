@@ -1,5 +1,6 @@
 // What each box says, and the room that this takes. The font is monospaced, so that a worker can tell.
 
+import { counted } from '../ui/counts.ts';
 import { type Category, categoryOf } from './categories.ts';
 import { type Graph, type Item, pathWithin } from './tree.ts';
 
@@ -23,8 +24,6 @@ export const printable = (text: string) =>
     /[\p{Cc}\p{Cs}\p{Bidi_Control}\ufffe\uffff]/gu,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
-
-export const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 /** Keeps both ends, since names tend to differ at one of them. */
 function shortened(text: string, most = 40): string {

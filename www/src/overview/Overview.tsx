@@ -1,6 +1,7 @@
 import type { ModelInfo, ValueInfo } from 'lowtorch';
 import { Capped } from '../ui/Capped.tsx';
 import { Card } from '../ui/Card.tsx';
+import { counted } from '../ui/counts.ts';
 import { formatBytes, formatCount, formatShape } from '../ui/format.ts';
 import { FORMAT_NAMES, type OpenModel } from '../ui/model.ts';
 import { Operators } from './Operators.tsx';
@@ -46,7 +47,6 @@ function flopsNote({ flops, dynamicSizes, opsets }: ModelInfo): string {
 }
 
 function factsOf(info: ModelInfo): [title: string, value: string, note: string][] {
-  const counted = (count: number, noun: string) => `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
   const facts: ReturnType<typeof factsOf> = [
     ['Format', FORMAT_NAMES[info.format], info.producer],
     ['Parameters', formatCount(info.parameters), `in ${counted(info.weights.length, 'tensor')}, buffers included`],

@@ -1,5 +1,7 @@
 import type { Profile } from 'lowtorch';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { useCapped } from '../ui/Capped.tsx';
+import { counted } from '../ui/counts.ts';
 import { Segmented } from '../ui/Segmented.tsx';
 
 type Step = Profile['steps'][number];
@@ -87,19 +89,17 @@ function Row({ group, depth, total }: Props) {
 }
 
 function Rows({ group, depth, total }: Props) {
-  const [shown, setShown] = useState(ROWS_AT_ONCE);
   const parts = [...group.parts].sort(([, a], [, b]) => b.milliseconds - a.milliseconds);
+  const { shown, button } = useCapped(parts, ROWS_AT_ONCE);
   return (
     <>
-      {parts.slice(0, shown).map(([key, part]) => (
+      {shown.map(([key, part]) => (
         <Row key={key} group={joined(part)} depth={depth} total={total} />
       ))}
-      {parts.length > shown && (
+      {button && (
         <tr>
           <td colSpan={5} style={indent(depth)}>
-            <button type="button" class="quiet" onClick={() => setShown(shown + ROWS_AT_ONCE)}>
-              Show more ({parts.length - shown} left)
-            </button>
+            {button}
           </td>
         </tr>
       )}
@@ -119,7 +119,7 @@ export function ProfileView({ profile }: { profile: Profile }) {
         <div>
           <h2 ref={heading}>Where the time goes</h2>
           <p class="try-note">
-            {milliseconds.toFixed(1)} ms in {steps.length} {steps.length === 1 ? 'step' : 'steps'}
+            {milliseconds.toFixed(1)} ms in {counted(steps.length, 'step')}
             {gflops > 0 && `, at ${formatSpeed(profile)} GFLOP/s`}.
           </p>
         </div>

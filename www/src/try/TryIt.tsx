@@ -1,6 +1,7 @@
 import { LowtorchError, type Profile } from 'lowtorch';
 import type { ComponentChild, ComponentProps } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
+import { counted } from '../ui/counts.ts';
 import { type OpenModel, stemOf } from '../ui/model.ts';
 import { Status } from '../ui/Status.tsx';
 import { type Controls, useWork } from '../ui/work.ts';
@@ -16,7 +17,7 @@ import { useMap } from './useMap.ts';
 function Timing({ milliseconds, threads, isFirst }: Run) {
   return (
     <>
-      Ran in <strong>{milliseconds.toFixed(1)} ms</strong> on {threads} {threads === 1 ? 'thread' : 'threads'}.
+      Ran in <strong>{milliseconds.toFixed(1)} ms</strong> on {counted(threads, 'thread')}.
       {isFirst && <span class="muted"> The first run is the slowest.</span>}
     </>
   );

@@ -1,4 +1,5 @@
 import type { Tensor, TensorType } from 'lowtorch';
+import { countOf } from '../ui/counts.ts';
 
 /** What is left of a tensor after it has passed to or from a worker. */
 export type PlainTensor = Pick<Tensor, 'type' | 'data' | 'dims'>;
@@ -15,8 +16,6 @@ export interface Pixels {
 const MAX_ELEMENTS = 2 ** 27;
 
 export const isFloat = (type: TensorType) => type.includes('float');
-
-export const countOf = (dims: readonly number[]) => dims.reduce((product, size) => product * size, 1);
 
 export function checkedCount(dims: readonly number[]): number {
   if (countOf(dims) <= MAX_ELEMENTS) return countOf(dims);

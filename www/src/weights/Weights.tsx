@@ -2,6 +2,7 @@ import { inspectWeights, type ValueInfo, type WeightStatistics } from 'lowtorch'
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import { Capped } from '../ui/Capped.tsx';
 import { Card } from '../ui/Card.tsx';
+import { countOf } from '../ui/counts.ts';
 import { formatCount, formatNumber, formatShape } from '../ui/format.ts';
 import type { OpenModel } from '../ui/model.ts';
 import { Segmented } from '../ui/Segmented.tsx';
@@ -13,7 +14,6 @@ import './weights.css';
 const ORDERS = { name: 'By name', size: 'Largest first' };
 const byName = new Intl.Collator('en', { numeric: true });
 
-const countOf = ({ dims }: ValueInfo) => dims.reduce<number>((count, size) => count * Number(size), 1);
 const isFaulty = (found?: WeightStatistics) => found !== undefined && found.nans + found.infinities > 0;
 
 function Row({ model, weight, found }: { model: OpenModel; weight: ValueInfo; found?: WeightStatistics }) {
@@ -32,14 +32,14 @@ function Row({ model, weight, found }: { model: OpenModel; weight: ValueInfo; fo
         </th>
         <td class="muted wide-only">{weight.type}</td>
         <td class="mono shape">{formatShape(weight.dims)}</td>
-        <td class="number wide-only">{formatCount(countOf(weight))}</td>
+        <td class="number wide-only">{formatCount(countOf(weight.dims))}</td>
         <td class="number wide-only muted">{found && formatNumber(found.min)}</td>
         <td class="number wide-only muted">{found && formatNumber(found.max)}</td>
       </tr>
       {isOpen && (
         <tr class="weight-details">
           <td colSpan={6}>
-            <WeightDetails model={model} name={weight.name} count={countOf(weight)} />
+            <WeightDetails model={model} name={weight.name} count={countOf(weight.dims)} />
           </td>
         </tr>
       )}
@@ -72,7 +72,7 @@ export function Weights({ model }: { model: OpenModel }) {
   const { weights } = model.info;
   const sorted = useMemo(() => {
     const fault = ({ name }: ValueInfo) => Number(isFaulty(scan.result?.get(name)));
-    const size = (weight: ValueInfo) => (order === 'size' ? countOf(weight) : 0);
+    const size = (weight: ValueInfo) => (order === 'size' ? countOf(weight.dims) : 0);
     return weights.toSorted((a, b) => fault(b) - fault(a) || size(b) - size(a) || byName.compare(a.name, b.name));
   }, [weights, order, scan.result]);
   const matching = sorted.filter(({ name }) => name.toLowerCase().includes(filter.trim().toLowerCase()));

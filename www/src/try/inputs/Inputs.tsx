@@ -40,7 +40,7 @@ export function useInputs({ inputs, dynamicSizes }: ModelInfo) {
         <h2>Inputs</h2>
       </div>
       {inputs.length === 0 && <p class="try-empty muted">This model takes no input.</p>}
-      <CardList noun="inputs" cards={cards} />
+      <CardList cards={cards} />
     </div>
   );
   return { setups, view };

@@ -48,7 +48,6 @@ export function Outputs({ run, stem, classNames, onClassNames }: Props) {
       )}
       {run ? (
         <CardList
-          noun="outputs"
           cards={run.outputs.map(([name, tensor]) => (
             <OutputCard
               key={name}

@@ -1,8 +1,9 @@
 // Which ways of showing an output suit it, and which is best.
 
+import { countOf } from '../../ui/counts.ts';
 import type { Context } from '../inputs/feeds.ts';
 import type { Plane } from '../tasks/paint.ts';
-import { countOf, imageLayout, isFloat, isSide, type PlainTensor } from '../tensors.ts';
+import { imageLayout, isFloat, isSide, type PlainTensor } from '../tensors.ts';
 
 export type View = 'classes' | 'mask' | 'image' | 'values';
 

@@ -1,6 +1,7 @@
 import type { ValueInfo } from 'lowtorch';
+import { countOf } from '../../ui/counts.ts';
 import type { AudioChoice, Prepared } from '../inputs/choice.ts';
-import { checkedCount, countOf } from '../tensors.ts';
+import { checkedCount } from '../tensors.ts';
 import { rangeOf, repeated, repeatNotes } from './numbers.ts';
 import { summarise } from './summary.ts';
 

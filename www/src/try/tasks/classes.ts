@@ -1,3 +1,4 @@
+import { softmax } from '../../ui/softmax.ts';
 import type { TokenizerFile } from '../inputs/choice.ts';
 import type { PlainTensor } from '../tensors.ts';
 import { numbersOf } from './numbers.ts';
@@ -9,20 +10,12 @@ const MAX_LABELS = 2 ** 18;
 /** Wide enough for the rounding of bfloat16. */
 const SUM_TOLERANCE = 0.01;
 
-function softmax(scores: Float32Array | Float64Array): Float64Array {
-  let max = Number.NEGATIVE_INFINITY;
-  for (const score of scores) max = Math.max(max, score);
-  if (!Number.isFinite(max)) throw new Error('The scores hold NaN or infinity. Look at them under Values.');
-  const powers = Float64Array.from(scores, (score) => Math.exp(score - max));
-  const sum = powers.reduce((sum, power) => sum + power);
-  return powers.map((power) => power / sum);
-}
-
 export async function topClasses({ scores, tokenizer }: { scores: PlainTensor; tokenizer?: TokenizerFile }) {
   const values = Float64Array.from(numbersOf(scores));
   const sum = values.reduce((sum, value) => sum + value);
   const areProbabilities = Math.abs(sum - 1) < SUM_TOLERANCE && values.every((value) => value >= 0);
   const probabilities = areProbabilities ? values : softmax(values);
+  if (probabilities.some(Number.isNaN)) throw new Error('The scores hold NaN or infinity. Look at them under Values.');
   const top: { index: number; probability: number }[] = [];
   probabilities.forEach((probability, index) => {
     if (probability <= (top[TOP - 1]?.probability ?? -1)) return;

@@ -1,7 +1,8 @@
 import type { ValueInfo } from 'lowtorch';
+import { countOf } from '../../ui/counts.ts';
 import type { ImageChoice, Prepared } from '../inputs/choice.ts';
 import { PRESETS, scalingOf } from '../presets.ts';
-import { checkedCount, countOf, type Layout, type Pixels } from '../tensors.ts';
+import { checkedCount, type Layout, type Pixels } from '../tensors.ts';
 import { repeated, repeatNotes } from './numbers.ts';
 import { resize, type Span } from './resize.ts';
 

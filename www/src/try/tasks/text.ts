@@ -1,7 +1,8 @@
 import type { Tokenizer } from '@huggingface/tokenizers';
 import { cast, type ValueInfo } from 'lowtorch';
+import { countOf } from '../../ui/counts.ts';
 import { type Prepared, roleOf, type TokenizerFile } from '../inputs/choice.ts';
-import { checkedCount, countOf } from '../tensors.ts';
+import { checkedCount } from '../tensors.ts';
 import { repeatNotes } from './numbers.ts';
 import { loadTokenizer, textOfToken } from './tokenizer.ts';
 

@@ -14,6 +14,7 @@ import { temporaryFolder } from '../support/fixtures.ts';
 import { convertOnCommandLine, generatedModel } from '../support/generated-models.ts';
 import { refused } from '../support/refusals.ts';
 import { serve } from '../support/server.ts';
+import { type Check, runChecks } from './checks.ts';
 import { runInOnnxruntime } from './onnxruntime.ts';
 
 const MAX_PEAK_MEGABYTES = 400;
@@ -90,18 +91,15 @@ const CHECKS: Record<string, (model: string, folder: string) => Promise<string>>
   },
 };
 
-export async function run(filters: string[]): Promise<number> {
-  const model = generatedModel('huge', 4600);
-  let failures = 0;
-  for (const [name, check] of Object.entries(CHECKS)) {
-    if (filters.length > 0 && !filters.some((part) => name.includes(part))) continue;
-    const folder = temporaryFolder();
-    const line = await check(model, folder).catch((error) => {
-      failures++;
-      return `FAILED: ${error.message}`;
-    });
-    console.log(`4.6 GB, ${name}: ${line}`);
-    rmSync(folder, { recursive: true });
-  }
-  return failures;
+export function run(filters: string[]): Promise<number> {
+  const checks = Object.entries(CHECKS).map(
+    ([name, check]): Check => [
+      `4.6 GB, ${name}`,
+      () => {
+        const folder = temporaryFolder();
+        return check(generatedModel('huge', 4600), folder).finally(() => rmSync(folder, { recursive: true }));
+      },
+    ],
+  );
+  return runChecks(checks, filters);
 }

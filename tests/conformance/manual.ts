@@ -7,6 +7,7 @@ import { setUpOracle } from '../../scripts/setup/python.ts';
 import { root } from '../../scripts/setup/shell.ts';
 import { blocksIn } from '../support/manual.ts';
 import { Project } from '../support/outside.ts';
+import { type Check, runChecks } from './checks.ts';
 
 /** What stands for the reader's own model. */
 const PRELUDE = `import sys
@@ -16,23 +17,17 @@ from record.manual_files import Classifier
 model, example = Classifier(), torch.randn(2, 3, 224, 224)
 `;
 
-export async function run(filters: string[]): Promise<number> {
-  const isKept = (place: string) => filters.length === 0 || filters.some((part) => place.includes(part));
-  const python = setUpOracle();
-  let failures = 0;
-  for (const { place, code } of blocksIn('python').filter(({ place }) => isKept(place))) {
-    const project = new Project();
-    project.write('block.py', PRELUDE + code);
-    try {
-      project.run(python, 'block.py');
-      const saved = readdirSync(project.folder, { recursive: true, encoding: 'utf8' });
-      const models = saved.filter((name) => name.endsWith('.pt2'));
-      for (const name of models) await convert(project.path(name));
-      console.log(`${place} runs${models.map((name) => `, and ${name} converts`).join('')}`);
-    } catch (error) {
-      failures++;
-      console.log(`${place} FAILED: ${(error as Error).message}`);
-    }
-  }
-  return failures;
+async function runBlock(code: string): Promise<string> {
+  const project = new Project();
+  project.write('block.py', PRELUDE + code);
+  project.run(setUpOracle(), 'block.py');
+  const saved = readdirSync(project.folder, { recursive: true, encoding: 'utf8' });
+  const models = saved.filter((name) => name.endsWith('.pt2'));
+  for (const name of models) await convert(project.path(name));
+  return `runs${models.map((name) => `, and ${name} converts`).join('')}`;
+}
+
+export function run(filters: string[]): Promise<number> {
+  const checks = blocksIn('python').map(({ place, code }): Check => [place, () => runBlock(code)]);
+  return runChecks(checks, filters);
 }

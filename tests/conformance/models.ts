@@ -9,6 +9,7 @@ import { root } from '../../scripts/setup/shell.ts';
 import { assertMatches, type Case, checkModel } from '../support/cases.ts';
 import { openHarness } from '../support/chromium.ts';
 import { exportModels, modelsFolder, modelsNamed, sourceOf } from '../support/models.ts';
+import { type Check, runChecks } from './checks.ts';
 import type * as InPage from './in-page.ts';
 import { runInOnnxruntime } from './onnxruntime.ts';
 import { exportTorchScript, type Subject } from './torchscript.ts';
@@ -26,8 +27,7 @@ const matched = (share: number) => `matches, at ${(100 * share).toFixed(1)}% of 
 const inputFlags = ({ inputs = [] }: ModelOptions) =>
   inputs.map(({ type, dims, value }) => `--input=${dims ? `${type}[${dims}]` : value}`);
 
-/** Each check gives a line for the report, or throws. */
-function checksOf(subject: Subject, opset: string, harness: Harness): Record<string, () => string | Promise<string>> {
+function checksOf(subject: Subject, opset: string, harness: Harness): Record<string, Check[1]> {
   const model = join(modelsFolder, subject.source);
   const onnx = join(converted, `${subject.name.replaceAll('/', '-')}.onnx`);
   const folder = `${dirname(subject.source)}/cases`;
@@ -73,14 +73,8 @@ export async function run(filters: string[], { opset }: { opset: string }): Prom
   try {
     for (const subject of subjects) {
       console.log(subject.name);
-      for (const [title, check] of Object.entries(checksOf(subject, opset, harness))) {
-        try {
-          console.log(`  ${title.padEnd(34)}${await check()}`);
-        } catch (error) {
-          failures++;
-          console.log(`  ${title.padEnd(34)}FAILED: ${(error as Error).message}`);
-        }
-      }
+      const checks = Object.entries(checksOf(subject, opset, harness));
+      failures += await runChecks(checks.map(([title, check]) => [`  ${title}`, check]));
     }
   } finally {
     await harness.close();

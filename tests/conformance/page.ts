@@ -11,6 +11,7 @@ import { launch } from '../support/chromium.ts';
 import { exportModels, modelsFolder, sourceOf } from '../support/models.ts';
 import { serveWith } from '../support/server.ts';
 import { chooseFile, give, inputCard, openToTry, rankingOf, runAndSave } from '../support/try.ts';
+import { type Check, runChecks } from './checks.ts';
 import { folder, recorded, recordRealInputs, SENTENCE } from './real-inputs.ts';
 
 async function compareRun(page: Page, model: string): Promise<string> {
@@ -39,31 +40,30 @@ const CHECKS: Record<string, (page: Page, photograph: string) => Promise<string>
 };
 
 export async function run(filters: string[]): Promise<number> {
-  const isKept = (name: string) => filters.length === 0 || filters.some((part) => name.includes(part));
-  const checks = Object.entries(CHECKS).filter(([name]) => isKept(name));
-  if (checks.length === 0) throw new Error(`no model matches. The page suite has ${Object.keys(CHECKS).join(', ')}.`);
   exportModels(Object.keys(CHECKS), { peer: false });
   const photograph = recordRealInputs();
   await buildPage();
   const server = await serveWith(ISOLATION_HEADERS, [join(root, 'www/dist')]);
   const browser = await launch();
-  let failures = 0;
+  const checks = Object.entries(CHECKS).map(
+    ([name, check]): Check => [
+      `${name} in the page`,
+      async () => {
+        const page = await browser.newPage();
+        try {
+          await page.goto(server.url);
+          await openToTry(page, join(modelsFolder, sourceOf(name)));
+          return await check(page, photograph);
+        } finally {
+          await page.close();
+        }
+      },
+    ],
+  );
   try {
-    for (const [name, check] of checks) {
-      const page = await browser.newPage();
-      try {
-        await page.goto(server.url);
-        await openToTry(page, join(modelsFolder, sourceOf(name)));
-        console.log(`${name} in the page ${await check(page, photograph)}`);
-      } catch (error) {
-        failures++;
-        console.log(`${name} in the page FAILED: ${(error as Error).message}`);
-      }
-      await page.close();
-    }
+    return await runChecks(checks, filters);
   } finally {
     await browser.close();
     server.close();
   }
-  return failures;
 }

@@ -5,6 +5,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { convert, inspect, verify } from 'lowtorch';
 import { exportModels, modelsFolder, sourceOf } from '../support/models.ts';
+import { type Check, runChecks } from './checks.ts';
 import { runInOnnxruntime } from './onnxruntime.ts';
 import { folder, recorded, recordRealInputs } from './real-inputs.ts';
 
@@ -39,24 +40,13 @@ async function findFault(name: string, opset: number): Promise<string> {
   return `names ${planted}`;
 }
 
-export async function run(filters: string[], options: { opset: string }): Promise<number> {
-  const isKept = (name: string) => filters.length === 0 || filters.some((part) => name.includes(part));
+export function run(filters: string[], options: { opset: string }): Promise<number> {
   const opset = Number(options.opset);
   recordRealInputs();
-  let failures = 0;
-  for (const name of exportModels(['resnet50', 'minilm'], { peer: false }).filter(isKept)) {
-    const checks = {
-      float16: () => shrink(name, 'float16', opset),
-      int8: () => shrink(name, 'int8', opset),
-      verify: () => findFault(name, opset),
-    };
-    for (const [title, check] of Object.entries(checks)) {
-      const line = await check().catch((error) => {
-        failures++;
-        return `FAILED: ${error.message}`;
-      });
-      console.log(`${name}, ${title}: ${line}`);
-    }
-  }
-  return failures;
+  const checks = exportModels(['resnet50', 'minilm'], { peer: false }).flatMap((name): Check[] => [
+    [`${name}, float16`, () => shrink(name, 'float16', opset)],
+    [`${name}, int8`, () => shrink(name, 'int8', opset)],
+    [`${name}, verify`, () => findFault(name, opset)],
+  ]);
+  return runChecks(checks, filters);
 }

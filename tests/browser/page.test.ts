@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { convert, inspect } from 'lowtorch';
 import type { Locator, Page } from 'playwright-core';
 import { checkModel } from '../support/cases.ts';
-import { convnet, fixtures } from '../support/fixtures.ts';
+import { convnet, fixtures, temporaryFolder } from '../support/fixtures.ts';
+import { writeOnnx } from '../support/onnx-file.ts';
 import { downloadBy, drop, openTab, pick, region, servePage } from '../support/page.ts';
 
 const { openPage, server } = await servePage(fixtures);
@@ -23,6 +24,8 @@ test('a dropped model is described, and its download matches PyTorch', async (t)
   assert.ok(box && box.y + box.height <= (page.viewportSize()?.height ?? 0), 'the Download button is in view');
   const facts = /torch\.export\s+PyTorch 2\.16.*Parameters\s+454\s+in 9 tensors.*FLOPs\s+28\.9K\s+a run, at \w+ = 2/s;
   assert.match(await textOf(page, 'Facts'), facts);
+  const size = /Size\s+([\d.]+) kB\s+of the file/.exec(await textOf(page, 'Facts'))?.[1];
+  assert.equal(Number(size), Math.round(statSync(convnet).size / 100) / 10);
   assert.match(await textOf(page, 'Inputs'), /x\s+float32\s+\w+ × 3 × 8 × 8/);
   assert.match(await textOf(page, 'Outputs'), /float32\s+\w+ × 5/);
   assert.match(await textOf(page, 'Operators in the file'), /aten::conv2d\s+1/);
@@ -153,6 +156,16 @@ test("a model's names are text on every tab", async (t) => {
   await (await openTab(page, 'Try it')).getByRole('button', { name: /^Run/ }).click();
   await page.getByText(/Ran in [\d.]+ ms/).waitFor();
   assert.match(await page.getByRole('tabpanel').innerText(), /<img src=x onerror=alert\(1\)>/);
+  assert.equal(await page.locator('img').count(), 0);
+
+  const [module, weight] = ['<img src=module>', '<img src=weight>'];
+  const nodes = [{ name: `${module}/sum`, operator: 'Add', inputs: ['x', weight], output: 'y' }];
+  await pick(page, writeOnnx(join(temporaryFolder(), 'named.onnx'), 'x', nodes, [weight]));
+  await page.getByRole('heading', { name: 'named.onnx' }).waitFor();
+  await (await openTab(page, 'Weights')).getByRole('button', { name: weight }).click();
+  assert.match(await textOf(page, `Statistics of ${weight}`), /Zeros\s+4 of 4/);
+  await (await openTab(page, 'Try it')).getByRole('button', { name: 'Profile' }).click();
+  assert.equal(await region(page, 'Profile').getByRole('rowheader').first().innerText(), module);
   assert.equal(await page.locator('img').count(), 0);
 });
 

@@ -123,6 +123,20 @@ test('an image gives the classes, picture and mask of PyTorch, and a profile', a
   await profile.getByRole('button', { name: 'head' }).waitFor();
   await press(profile, 'By kernel');
   await says(profile, /convolution/);
+
+  // A run of the small model may end between two ticks of the page's clock.
+  await openToTry(page, path('../api/slow.pt2'));
+  await says(input, /[a-z]\w* × [a-z]/);
+  await press(input, 'Random');
+  await fill(input, /./, '300');
+  await press(page, 'Profile');
+  for (const grouping of ['By module', 'By kernel']) {
+    await press(profile, grouping);
+    const topLevel = profile.locator('tbody tr:has(th[style*=": 0em"])');
+    const shares = (await topLevel.getByText('%').allInnerTexts()).map(Number.parseFloat);
+    const sum = shares.reduce((sum, share) => sum + share, 0);
+    assert.ok(shares.length >= 2 && Math.abs(sum - 100) <= shares.length / 2, `${grouping}: ${shares}`);
+  }
 });
 
 test('presets, orientation, transparency and grey give the pixels of Pillow', async (t) => {
@@ -256,15 +270,15 @@ test('NumPy files fill the inputs, and every type of output shows its values', a
   await says(ids, "ids is int64, which cannot hold the array's value 1.5");
 });
 
-test('a long run is cancelled, and the next one works', async (t) => {
-  const page = await open(t, '../api/slow.pt2');
-  const input = inputCard(page, 'x');
-  await press(input, 'Random');
-  await fill(input, /./, '1500');
+test('an endless run is cancelled, and the next one works', async (t) => {
+  const page = await open(t, '../api/counting.onnx');
+  const rounds = (count: bigint) => upload('rounds.npy', writeNpy(new Tensor('int64', BigInt64Array.of(count), [])));
+  // This loads the model, so that Cancel meets the run.
+  assert.deepEqual(numbers((await runAndSave(page)).y), [-1]);
+  await give(inputCard(page, 'rounds'), 'NumPy', rounds(2n ** 62n));
   await press(page, 'Run the model');
-  await press(region(page, 'Try it'), 'Cancel');
+  await press(page.locator('.try-actions'), 'Cancel');
   await says(region(page, 'Try it'), 'Cancelled');
-  await fill(input, /./, '3');
-  const [output] = Object.values(await runAndSave(page));
-  assert.deepEqual(output?.dims, [3, 3]);
+  await chooseFile(inputCard(page, 'rounds'), rounds(4n));
+  assert.deepEqual(numbers((await runAndSave(page)).y), [1]);
 });

@@ -6,8 +6,9 @@ import { after, test } from 'node:test';
 import { pathToFileURL } from 'node:url';
 import { convert, type Progress } from 'lowtorch';
 import { checkModel } from '../support/cases.ts';
-import { CONTRACT, checkFixture, refused } from '../support/contract.ts';
+import { CONTRACT, checkFixture } from '../support/contract.ts';
 import { convnet, fixtures, samples, temporaryFolder } from '../support/fixtures.ts';
+import { refused } from '../support/refusals.ts';
 import { serve } from '../support/server.ts';
 
 const server = await serve(fixtures);

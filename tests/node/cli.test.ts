@@ -114,8 +114,9 @@ test('wrong usage exits with 2, and says what is wrong', () => {
 
 test('every command has help', () => {
   const overview = lowtorch(0, '--help').stdout;
-  for (const command of ['convert', 'run', 'inspect', 'ops']) {
-    assert.match(overview, new RegExp(`^ +${command} `, 'm'));
+  const commands = overview.match(/(?<=^ {2})[a-z]+(?= )/gm) ?? [];
+  assert.deepEqual(commands.toSorted(), ['convert', 'inspect', 'ops', 'run', 'verify']);
+  for (const command of commands) {
     assert.match(lowtorch(0, command, '--help').stdout, new RegExp(`Usage: lowtorch ${command}.*--json`, 's'));
   }
 });

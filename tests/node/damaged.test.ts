@@ -4,8 +4,9 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { unzipSync } from 'fflate';
 import { convert, InferenceSession, inspect, LowtorchError, Tensor } from 'lowtorch';
-import { refused } from '../support/contract.ts';
-import { sample, scripted, withEntry } from '../support/crafted.ts';
+import { withEntry } from '../support/archives.ts';
+import { sample, scripted } from '../support/crafted.ts';
+import { refused } from '../support/refusals.ts';
 
 const ROUNDS = 120;
 const NUMBERS = [

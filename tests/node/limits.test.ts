@@ -1,21 +1,12 @@
-// Each limit of docs/limits.md, in the wasm itself, whose stack and addresses are smaller than a native build's.
+// Limits of docs/limits.md, in the wasm itself, whose stack and addresses are smaller than a native build's.
+// Not all are here: a graph's 16 million steps and its 2 GB, for example, take too long to reach.
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { convert, InferenceSession, inspect, inspectWeights, Tensor } from 'lowtorch';
-import { refused } from '../support/contract.ts';
-import {
-  graph,
-  integerAttribute,
-  node,
-  onnx,
-  sample,
-  scripted,
-  value,
-  withEntry,
-  withSize,
-  zeros,
-} from '../support/crafted.ts';
+import { withEntry, withSize } from '../support/archives.ts';
+import { sample, scripted } from '../support/crafted.ts';
+import { graph, integerAttribute, node, onnx, value, zeros } from '../support/onnx-file.ts';
 import {
   expanded,
   exported,
@@ -26,6 +17,7 @@ import {
   PAST_LIMITS,
   times,
 } from '../support/past-limits.ts';
+import { refused } from '../support/refusals.ts';
 
 for (const { name, make, message, options } of PAST_LIMITS) {
   test(`LIMIT on ${name}`, () => refused(convert(make(), options), 'LIMIT', message));

@@ -1,27 +1,24 @@
 // What `lowtorch convert` leaves on disk.
 
 import assert from 'node:assert/strict';
-import { spawn, spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { copyFileSync, readdirSync, readFileSync, truncateSync, watch, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { root } from '../../scripts/setup/shell.ts';
 import { checkModel } from '../support/cases.ts';
+import { cli, lowtorchIn } from '../support/cli.ts';
 import { convnet, fixtures, temporaryFolder } from '../support/fixtures.ts';
-
-const cli = join(root, 'pkg/dist/cli.js');
-const convert = (cwd: string, ...args: string[]) =>
-  spawnSync(process.execPath, [cli, 'convert', ...args], { cwd, encoding: 'utf8' });
 
 test('external data is written beside the model, and never over a file that the source needs', async () => {
   const folder = temporaryFolder();
+  const lowtorch = lowtorchIn(folder);
   const split = ['--use-external-data', '--external-data-name'];
-  assert.equal(convert(folder, convnet, '-o', 'a.onnx', ...split, 'weights.bin').status, 0);
+  lowtorch(0, 'convert', convnet, '-o', 'a.onnx', ...split, 'weights.bin');
   for (const name of ['weights.bin', 'a.onnx', 'b.onnx']) {
-    assert.equal(convert(folder, 'a.onnx', '-o', 'b.onnx', ...split, name).status, 2, name);
+    lowtorch(2, 'convert', 'a.onnx', '-o', 'b.onnx', ...split, name);
   }
-  assert.equal(convert(folder, 'a.onnx', '-o', 'weights.bin').status, 2);
+  lowtorch(2, 'convert', 'a.onnx', '-o', 'weights.bin');
   assert.deepEqual(readdirSync(folder), ['a.onnx', 'weights.bin']);
   await checkModel(join(folder, 'a.onnx'), [JSON.parse(readFileSync(`${convnet}.json`, 'utf8'))]);
 });

@@ -1,11 +1,10 @@
 import assert from 'node:assert/strict';
-import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { convert, InferenceSession, inspect } from 'lowtorch';
-import { root } from '../../scripts/setup/shell.ts';
 import { feedsOf, recordOf } from '../support/cases.ts';
+import { lowtorch } from '../support/cli.ts';
 import { fixtures, temporaryFolder } from '../support/fixtures.ts';
 import { loadPeer } from '../support/peer.ts';
 import { refused } from '../support/refusals.ts';
@@ -66,8 +65,10 @@ test('a weight that streams in several pieces gets the right scale in each', asy
 
 test('another type is refused, in the API and on the command line, which prints the saving', async () => {
   await refused(convert(mixed, { weights: 'int4' as never }), 'INVALID_INPUT', 'int8');
-  const args = [join(root, 'pkg/dist/cli.js'), 'convert', mixed, '-o', join(temporaryFolder(), 'a.onnx'), '--weights'];
-  const lowtorch = (type: string) => spawnSync(process.execPath, [...args, type], { encoding: 'utf8' });
-  assert.equal(lowtorch('int4').status, 2);
-  assert.match(lowtorch('float16').stdout, /Stored 8 weights as float16.*huge stays.*scores +largest error/s);
+  const args = ['convert', mixed, '-o', join(temporaryFolder(), 'a.onnx'), '--weights'];
+  lowtorch(2, ...args, 'int4');
+  assert.match(
+    lowtorch(0, ...args, 'float16').stdout,
+    /Stored 8 weights as float16.*huge stays.*scores +largest error/s,
+  );
 });

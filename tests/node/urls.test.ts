@@ -3,9 +3,10 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { InferenceSession } from 'lowtorch';
-import { refused } from '../support/contract.ts';
 import { temporaryFolder } from '../support/fixtures.ts';
 import { host } from '../support/host.ts';
+import { fieldHeader, graph, node, TYPES, VERSIONS, value, vector } from '../support/onnx-file.ts';
+import { refused } from '../support/refusals.ts';
 import * as calls from '../support/url-calls.ts';
 import { type Call, testUrls } from '../support/url-tests.ts';
 
@@ -15,32 +16,15 @@ const TABLE_BYTES = 401e6;
 const PERIOD = 251;
 const POSITIONS = [0, 65_535, 2 ** 22 + 7, 200_000_003, TABLE_BYTES - 1];
 
-const varint = (value: number): number[] => (value < 128 ? [value] : [(value % 128) + 128, ...varint(value >> 7)]);
-const integer = (field: number, value: number) => [field << 3, ...varint(value)];
-/** `more` counts bytes of the field that are appended later. */
-const nested = (field: number, bytes: number[], more = 0) => [
-  (field << 3) | 2,
-  ...varint(bytes.length + more),
-  ...bytes,
-];
-const text = (field: number, value: string) => nested(field, [...Buffer.from(value)]);
-
 /** An ONNX file for `y = table[x]`, too large to be held. The table counts up, modulo `PERIOD`. */
 function largeModel(): Buffer {
-  const [UINT8, INT32] = [2, 6];
-  const shape = nested(2, nested(1, integer(1, POSITIONS.length)));
-  const value = (name: string, type: number) => [
-    ...text(1, name),
-    ...nested(2, nested(1, [...integer(1, type), ...shape])),
-  ];
-  const table = [integer(1, TABLE_BYTES), integer(2, UINT8), text(8, 'table'), nested(9, [], TABLE_BYTES)].flat();
-  const graph = [
-    nested(1, [text(1, 'table'), text(1, 'x'), text(2, 'y'), text(4, 'Gather')].flat()),
-    nested(11, value('x', INT32)),
-    nested(12, value('y', UINT8)),
-    nested(5, table, TABLE_BYTES),
-  ].flat();
-  const header = [integer(1, 8), nested(8, integer(2, 18)), nested(7, graph, TABLE_BYTES)].flat();
+  // The table's bytes end the file, so each message around them ends with the start of its last field.
+  const unfinished = (before: Buffer, tag: number, start = Buffer.alloc(0)) =>
+    Buffer.concat([before, fieldHeader(tag, start.length + TABLE_BYTES), start]);
+  const [x, y] = [value('x', [POSITIONS.length], TYPES.int32), value('y', [POSITIONS.length], TYPES.uint8)];
+  const table = unfinished(vector('table', TABLE_BYTES, {}, TYPES.uint8), 9);
+  const main = unfinished(graph([node('Gather', ['table', 'x'], 'y')], [x], [y]), 5, table);
+  const header = unfinished(VERSIONS, 7, main);
   const file = Buffer.allocUnsafe(header.length + TABLE_BYTES);
   file.set(header);
   return file.fill(

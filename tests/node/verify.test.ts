@@ -1,14 +1,13 @@
 import assert from 'node:assert/strict';
-import { spawnSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { convert, inspect, Tensor, verify } from 'lowtorch';
 import { readNpz } from 'lowtorch/numpy';
-import { root } from '../../scripts/setup/shell.ts';
 import { feedsOf } from '../support/cases.ts';
-import { graph, node, onnx, value } from '../support/crafted.ts';
+import { json, lowtorch } from '../support/cli.ts';
 import { fixtures, samples, temporaryFolder } from '../support/fixtures.ts';
+import { graph, node, onnx, value } from '../support/onnx-file.ts';
 import { refused } from '../support/refusals.ts';
 
 const [mixed, exampleOutputs, other] = ['mixed.pt2', 'example-outputs.npz', 'other.npz'].map((name) =>
@@ -137,14 +136,10 @@ test('a shrunk file passes as one, and a fault in it does not', async () => {
 });
 
 test('the command exits with 1 on a mismatch, and names the node', async () => {
-  const lowtorch = (...args: string[]) =>
-    spawnSync(process.execPath, [join(root, 'pkg/dist/cli.js'), 'verify', mixed, ...args], { encoding: 'utf8' });
-  const good = lowtorch('--feed', `ids=${other}`, '--expected', other, '--json');
-  assert.deepEqual([good.status, JSON.parse(good.stdout).reference], [0, 'expected']);
+  assert.equal(json('verify', mixed, '--feed', `ids=${other}`, '--expected', other).reference, 'expected');
   const path = join(temporaryFolder(), 'faulty.onnx');
   writeFileSync(path, withChangedWeight(await fileOf(mixed), 'conv.weight'));
-  const bad = lowtorch('--onnx', path);
-  assert.equal(bad.status, 1);
+  const bad = lowtorch(1, 'verify', mixed, '--onnx', path);
   assert.match(bad.stdout, /scores .*MISMATCH.*first node that diverges is conv\/Conv_\d+, a Conv in conv\./s);
-  assert.equal(lowtorch('--tolerance', 'x').status, 2);
+  lowtorch(2, 'verify', mixed, '--tolerance', 'x');
 });

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { type TestContext, test } from 'node:test';
 import { transformSync } from 'esbuild';
 import { unzipSync } from 'fflate';
+import type { Page } from 'playwright-core';
 import { ISOLATION_HEADERS } from '../../scripts/isolation.ts';
 import { fixtures } from '../support/fixtures.ts';
 import { type Block, blocksIn } from '../support/manual.ts';
@@ -41,6 +42,17 @@ async function open(t: TestContext, project: Project, html: string) {
   return page;
 }
 
+/** A preview catches its errors and shows them, so the page itself throws none. */
+async function assertPreviewsWork(page: Page): Promise<void> {
+  for (const preview of await page.locator('lowtorch-preview').all()) {
+    const alerts = preview.getByRole('alert');
+    const content = preview.getByRole('tabpanel').locator('.facts, .graph-box, .try');
+    await content.or(alerts).first().waitFor();
+    await preview.getByRole('progressbar').first().waitFor({ state: 'detached' });
+    assert.deepEqual(await alerts.allInnerTexts(), []);
+  }
+}
+
 const scripts = blocksIn('ts', 'js', 'typescript', 'javascript');
 
 test("the manual's scripts type-check", () => {
@@ -59,11 +71,13 @@ for (const block of scripts) {
     if (!NEEDS_PAGE.test(block.code)) return void project.node('main.js');
     const page = await open(t, project, `<script type="importmap">${JSON.stringify({ imports: IMPORTS })}</script>`);
     await page.evaluate("import('/main.js').then(() => {})");
+    await assertPreviewsWork(page);
   });
 }
 
 for (const block of blocksIn('html')) {
-  test(`the page at ${block.place} loads`, async (t) => void (await open(t, folderFor(block), block.code)));
+  test(`the page at ${block.place} loads`, async (t) =>
+    assertPreviewsWork(await open(t, folderFor(block), block.code)));
 }
 
 for (const block of blocksIn('sh', 'bash')) {

@@ -2,23 +2,14 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { transformSync } from 'esbuild';
-import { message, repeated, tagged } from '../support/onnx-file.ts';
+import { fields, graph, node, onnx, value, vector } from '../support/onnx-file.ts';
 import { NODE_TYPES, projectNamed, typeCheck } from './installed.ts';
 
-const fields = (values: Parameters<typeof tagged>[0]) => message(tagged(values));
-
 /** Of `x + w`, gives the positive part and the negation. Values are float32[batch, 2]. */
-function modelWith(weightData: Parameters<typeof tagged>[0]): Buffer {
-  const shape = message(repeated(1, [fields({ 2: 'batch' }), fields({ 1: 2 })]));
-  const value = (name: string) => fields({ 1: name, 2: fields({ 1: fields({ 1: 1, 2: shape }) }) });
-  const node = (operator: string, output: string, ...inputs: string[]) =>
-    message([...repeated(1, inputs), ...tagged({ 2: output, 4: operator })]);
-  const graph = message([
-    ...repeated(1, [node('Add', 'sum', 'x', 'w'), node('Relu', 'positive', 'sum'), node('Neg', 'negated', 'sum')]),
-    ...tagged({ 2: 'main', 5: fields({ 1: 2, 2: 1, 8: 'w', ...weightData }), 11: value('x') }),
-    ...repeated(12, ['positive', 'negated'].map(value)),
-  ]);
-  return fields({ 1: 8, 7: graph, 8: fields({ 2: 18 }) });
+function modelWith(weightData: Parameters<typeof vector>[2]): Buffer {
+  const [x, ...outputs] = ['x', 'positive', 'negated'].map((name) => value(name, ['batch', 2]));
+  const nodes = [node('Add', ['x', 'w'], 'sum'), node('Relu', ['sum'], 'positive'), node('Neg', ['sum'], 'negated')];
+  return onnx(graph(nodes, [x], outputs, [vector('w', 2, weightData)]));
 }
 
 const project = projectNamed('onnxruntime');

@@ -96,6 +96,12 @@ DEMANDING = {
             on = Identity(go) b = Neg(a)
         }>
     }""",
+    "endless/products": """(int64 rounds, float[n, n] x) => (float[n, n] y) {
+        square = MatMul(x, x) first = Tanh(square)
+        y = Loop(rounds, , first) <body = round (int64 i, bool go, float[n, n] a) => (bool on, float[n, n] b) {
+            on = Identity(go) product = MatMul(a, a) b = Tanh(product)
+        }>
+    }""",
     "filling": "(int64[1] size) => (float y) { a = ConstantOfShape(size) b = Exp(a) y = ReduceSum<keepdims=0>(b) }",
     "vast": "(int64[1] at) => (float[1, 50000] y) { y = Gather(table, at) }",
 }
@@ -108,7 +114,9 @@ def save_demanding(folder: Path) -> None:
         if name == "vast":
             table = model.graph.initializer.add(name="table", data_type=1, dims=[25_000, 50_000], data_location=1)
             table.external_data.add(key="location", value="vast.data")
-        (folder / f"{name}.onnx").write_bytes(model.SerializeToString())
+        path = folder / f"{name}.onnx"
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(model.SerializeToString())
 
 
 class Faulty(nn.Module):

@@ -36,3 +36,18 @@ export function withoutChecksums(zip: Buffer): Buffer {
   }
   return zip;
 }
+
+/** The archive with another content, as Latin-1 text, in the first entry whose name has this ending. */
+export function withEntry(file: Uint8Array, ending: string, change: (old: string) => string, level: 0 | 1 = 0): Buffer {
+  const entries = unzipSync(file);
+  const name = Object.keys(entries).find((own) => own.endsWith(ending)) ?? '';
+  const content = Buffer.from(change(Buffer.from(entries[name] as Uint8Array).toString('latin1')), 'latin1');
+  return Buffer.from(zipSync({ ...entries, [name]: content }, { level }));
+}
+
+/** Overwrites what the directory says about the size of an entry. */
+export function withSize(file: Buffer, ending: string, field: 'stored' | 'inflated', size: number): Buffer {
+  const record = file.lastIndexOf('PK\x01\x02', file.lastIndexOf(`${ending}PK`));
+  file.writeUInt32LE(size, record + (field === 'stored' ? 20 : 24));
+  return file;
+}

@@ -10,8 +10,6 @@ import { refused, rejection } from './refusals.ts';
 const CONVNET = 'samples/torch-2.16/convnet.pt2';
 const ATTENTION = 'samples/torch-2.16/attention.pt2';
 
-export { refused };
-
 const bytesOf = async (blob: Blob) => new Uint8Array(await blob.arrayBuffer());
 
 async function loaded(url: string) {
@@ -297,6 +295,7 @@ export const CONTRACT: Record<string, (base: string) => Promise<void>> = {
     for (const threads of [1, 3]) {
       const session = await InferenceSession.create(`${base}api/slow.pt2`, { threads });
       assert.equal(session.threads, threads);
+      await checkSession(session, await caseAt(`${base}api/slow.pt2.json`));
       results.push(Object.values(await session.run({ x })).map(({ data }) => [...data]));
       await session.release();
     }
@@ -364,14 +363,6 @@ export const CONTRACT: Record<string, (base: string) => Promise<void>> = {
     const stalled = sink(() => new Promise(() => controller.abort(reason)));
     const writing = convertToStream(base + CONVNET, { onnx: stalled.stream }, { signal: controller.signal });
     assert.strictEqual(await rejection(writing), reason);
-  },
-
-  async 'a run can be aborted midway, and the session goes on'(base) {
-    const { session, recorded } = await loaded(`${base}api/slow.pt2`);
-    const signal = AbortSignal.timeout(50);
-    const x = new Tensor('float32', new Float32Array(1024 ** 2).fill(0.001), [1024, 1024]);
-    assert.strictEqual(await rejection(session.run({ x }, { signal })), signal.reason);
-    await checkSession(session, recorded);
   },
 
   async 'weights go into a second file on request, under the name that was given'(base) {

@@ -1,4 +1,4 @@
-// Writes small ONNX files whose names and length a test chooses. The numbers are those of the fields in onnx.proto.
+// Writes the ONNX files that a test describes. The numbers are those of the fields in onnx.proto.
 
 import { writeFileSync } from 'node:fs';
 
@@ -6,19 +6,69 @@ type Field = [tag: number, value: number | string | Buffer];
 
 const varint = (value: number): number[] => (value < 128 ? [value] : [(value & 127) | 128, ...varint(value >>> 7)]);
 
-export function message(fields: Field[]): Buffer {
+/** What precedes the `length` bytes of a field. */
+export const fieldHeader = (tag: number, length: number) => Buffer.from([...varint((tag << 3) | 2), ...varint(length)]);
+
+function message(fields: Field[]): Buffer {
   const encoded = ([tag, value]: Field) => {
     if (typeof value === 'number') return [Buffer.from([...varint(tag << 3), ...varint(value)])];
     const bytes = typeof value === 'string' ? Buffer.from(value) : value;
-    return [Buffer.from([...varint((tag << 3) | 2), ...varint(bytes.length)]), bytes];
+    return [fieldHeader(tag, bytes.length), bytes];
   };
   return Buffer.concat(fields.flatMap(encoded));
 }
 
-export const repeated = (tag: number, values: Field[1][]) => values.map((value): Field => [tag, value]);
-const one = (tag: number, value: Field[1]) => message([[tag, value]]);
-export const tagged = (fields: Record<number, Field[1]>) =>
-  Object.entries(fields).map(([tag, value]): Field => [+tag, value]);
+const repeated = (tag: number, values: Field[1][]) => values.map((value): Field => [tag, value]);
+const tagged = (values: Record<number, Field[1]>) => Object.entries(values).map(([tag, value]): Field => [+tag, value]);
+
+/** A message in which no field repeats. */
+export const fields = (values: Record<number, Field[1]>) => message(tagged(values));
+
+export const TYPES = { float32: 1, uint8: 2, int32: 6 };
+
+export function node(operator: string, inputs: string[], output: string, ...attributes: Buffer[]): Buffer {
+  return message([...repeated(1, inputs), ...tagged({ 2: output, 4: operator }), ...repeated(5, attributes)]);
+}
+
+export const integerAttribute = (name: string, value: number) => fields({ 1: name, 3: value, 20: 2 });
+export const graphAttribute = (name: string, body: Buffer) => fields({ 1: name, 6: body, 20: 5 });
+const textAttribute = (name: string, text: string) => fields({ 1: name, 4: text, 20: 3 });
+
+export function value(name: string, dims: (number | string)[] = [4], type = TYPES.float32): Buffer {
+  const sizes = dims.map((size) => fields(typeof size === 'string' ? { 2: size } : { 1: size }));
+  return fields({ 1: name, 2: fields({ 1: fields({ 1: type, 2: message(repeated(1, sizes)) }) }) });
+}
+
+/** `data` has the fields that hold its elements, or say where they are. */
+export function vector(name: string, length: number, data: Record<number, Field[1]>, type = TYPES.float32): Buffer {
+  return fields({ 1: length, 2: type, 8: name, ...data });
+}
+
+export const zeros = (name: string, length: number) => vector(name, length, { 9: Buffer.alloc(4 * length) });
+
+/** An output is a value, or only a name. */
+export function graph(nodes: Buffer[], inputs: Buffer[], outputs: (Buffer | string)[], weights: Buffer[] = []): Buffer {
+  const results = outputs.map((output) => (typeof output === 'string' ? fields({ 1: output }) : output));
+  return message([
+    ...repeated(1, nodes),
+    [2, 'main'],
+    ...repeated(5, weights),
+    ...repeated(11, inputs),
+    ...repeated(12, results),
+  ]);
+}
+
+/** A function from `x` to `y`. */
+export function onnxFunction(name: string, nodes: Buffer[]): Buffer {
+  return message([...tagged({ 1: name, 4: 'x', 5: 'y' }), ...repeated(7, nodes)]);
+}
+
+/** All that a model needs but its graph. */
+export const VERSIONS = fields({ 1: 8, 8: fields({ 2: 18 }) });
+
+export function onnx(main: Buffer, functions: Buffer[] = []): Buffer {
+  return Buffer.concat([VERSIONS, message([[7, main], ...repeated(25, functions)])]);
+}
 
 export interface OnnxNode {
   /** What precedes its last slash is its module. */
@@ -31,22 +81,12 @@ export interface OnnxNode {
 
 /** Every value is four floats. The last node gives the output. */
 export function writeOnnx(path: string, input: string, nodes: OnnxNode[], weights: string[] = []): string {
-  const type = one(1, message(tagged({ 1: 1, 2: one(1, one(1, 4)) })));
-  const value = (name = '') => message(tagged({ 1: name, 2: type }));
-  const attribute = ([name, text]: [string, string]) => message(tagged({ 1: name, 4: text, 20: 3 }));
-  const node = ({ name, operator, inputs, output, attributes = {} }: OnnxNode) =>
-    message([
-      ...repeated(1, inputs),
-      ...tagged({ 2: output, 3: name, 4: operator }),
-      ...repeated(5, Object.entries(attributes).map(attribute)),
-    ]);
-  const weight = (name: string) => message(tagged({ 1: 4, 2: 1, 8: name, 9: Buffer.alloc(16) }));
-  const graph = message([
-    ...repeated(1, nodes.map(node)),
-    ...repeated(5, weights.map(weight)),
-    ...tagged({ 2: 'main', 11: value(input), 12: value(nodes.at(-1)?.output) }),
-  ]);
-  writeFileSync(path, message(tagged({ 1: 8, 7: graph, 8: one(2, 18) })));
+  const encoded = nodes.map(({ name, operator, inputs, output, attributes = {} }) => {
+    const texts = Object.entries(attributes).map(([key, text]) => textAttribute(key, text));
+    return Buffer.concat([node(operator, inputs, output, ...texts), fields({ 3: name })]);
+  });
+  const tensors = weights.map((name) => zeros(name, 4));
+  writeFileSync(path, onnx(graph(encoded, [value(input)], [value(nodes.at(-1)?.output ?? '')], tensors)));
   return path;
 }
 

@@ -1,18 +1,8 @@
-// A file past each limit of docs/limits.md.
+// Files past the limits of docs/limits.md, as far as they are quick to make and to refuse.
 
-import {
-  graph,
-  graphAttribute,
-  integerAttribute,
-  node,
-  onnx,
-  onnxFunction,
-  sample,
-  scripted,
-  value,
-  withEntry,
-  withSize,
-} from './crafted.ts';
+import { withEntry, withSize } from './archives.ts';
+import { sample, scripted } from './crafted.ts';
+import { graph, graphAttribute, integerAttribute, node, onnx, onnxFunction, value } from './onnx-file.ts';
 
 export const exported = sample('torch-2.16/halves.pt2');
 const traced = sample('torch-2.15/convnet.traced.pt');
@@ -76,6 +66,9 @@ function manyEntries(): Buffer {
   return file;
 }
 
+/** One node with 4 million unnamed results before its last. */
+const manyValues = () => mapping([Buffer.concat([Buffer.alloc(2 * 4_000_000, '\x12\0'), node('Split', ['x'], 'y')])]);
+
 const FILES: Record<string, [file: () => Uint8Array, message: string]> = {
   'entries of an archive': [manyEntries, '1000000 entries'],
   'the size of JSON': [() => claiming(exported, 'model.json', 513), '512 MB'],
@@ -99,6 +92,7 @@ const FILES: Record<string, [file: () => Uint8Array, message: string]> = {
   ],
   'nodes that functions unfold to': [() => nestedFunctions(60, 2), '1000000 nodes'],
   'parts of an ONNX graph': [() => onnx(Buffer.alloc(4_000_002, '\x12\0')), '2000000 parts'],
+  'values of a graph': [manyValues, '4000000 values'],
   'the rank of an input': [() => onnx(graph([], [value('x', Array(65).fill(1))], ['x'])), '64 axes'],
   'the rank of a weight': [() => expanded(Array(65).fill(1)), '64 axes'],
   'elements of a tensor': [() => onnx(graph([], [value('x', [1 << 30, 1 << 30])], ['x'])), '2^48 elements'],
@@ -116,6 +110,7 @@ const SCRIPTS: typeof FILES = {
   'the rank of a result': [() => scripted('for i in range(64):', ' x = torch.unsqueeze(x, 0)', 'return x'), '64 axes'],
   'results of one operator': [() => scripted('return torch.unbind(torch.repeat(x, [20000]))'), '65536 tensors'],
   'the order of a difference': [() => scripted('return torch.diff(torch.repeat(x, [1000]), 1025)'), '1024'],
+  'elements of a combination': [() => scripted('return torch.combinations(x, 65)'), '64 elements'],
 };
 
 const casesOf = (table: typeof FILES, options: object) =>

@@ -22,13 +22,22 @@ export const RECOVERY: Record<string, (base: string) => Promise<void>> = {
     assert.deepEqual((await queued).y?.data, Float32Array.of(-2));
   },
 
-  async 'a run that is aborted inside a kernel leaves the next one of that shape right'(base) {
-    const session = await InferenceSession.create(`${base}api/slow.pt2`);
+  async 'a run that times out among its kernels leaves the next one of that shape right'(base) {
+    const url = `${base}api/endless/products.onnx`;
+    const [session, fresh] = [await InferenceSession.create(url), await InferenceSession.create(url)];
     const data = Float32Array.from({ length: 400 ** 2 }, (_, at) => Math.sin(at * at) / 14);
-    const feeds = { x: new Tensor('float32', data, [400, 400]) };
-    for (const delay of [1, 3, 5]) await session.run(feeds, { signal: AbortSignal.timeout(delay) }).catch(() => {});
-    const fresh = await InferenceSession.create(`${base}api/slow.pt2`);
-    assert.deepEqual(await session.run(feeds), await fresh.run(feeds));
+    const feeds = (rounds: bigint) => ({ x: new Tensor('float32', data, [400, 400]), rounds: integer(rounds, []) });
+    const wanted = (await fresh.run(feeds(2n))).y?.data as Float32Array;
+    // Each ends at another place, before the Loop or in it.
+    for (const delay of [1, 3, 5, 50]) {
+      const signal = AbortSignal.timeout(delay);
+      assert.strictEqual(await rejection(session.run(feeds(2n ** 62n), { signal })), signal.reason);
+      const got = (await session.run(feeds(2n))).y?.data as Float32Array;
+      assert.equal(
+        wanted.findIndex((value, at) => value !== got[at]),
+        -1,
+      );
+    }
   },
 
   async 'a run that needs too much memory is LIMIT, and the session goes on'(base) {

@@ -36,10 +36,10 @@ function watchMemory(): () => number {
 
 test("released sessions leave the wasm's memory as it was, and held ones grow it", async () => {
   const pages = watchMemory();
-  const [file, feeds] = [readFileSync(convnet), feedsOf(JSON.parse(readFileSync(`${convnet}.json`, 'utf8')))];
+  const feeds = feedsOf(JSON.parse(readFileSync(`${convnet}.json`, 'utf8')));
   async function pagesAfter(cycles: number, end: (session: InferenceSession) => unknown): Promise<number> {
     for (let done = 0; done < cycles; done++) {
-      const session = await InferenceSession.create(file, { threads: 1 });
+      const session = await InferenceSession.create(convnet, { threads: 1 });
       await session.run(feeds);
       await end(session);
     }

@@ -4,7 +4,7 @@ import { type TestContext, test } from 'node:test';
 import type { BrowserContextOptions, Locator, Route } from 'playwright-core';
 import { convnet, fixtures, temporaryFolder } from '../support/fixtures.ts';
 import { longNodes, writeOnnx } from '../support/onnx-file.ts';
-import { downloadBy, loseNextMessage, openTab, pick, region, servePage } from '../support/page.ts';
+import { downloadBy, holdNextMessage, opened, openTab, pick, region, servePage } from '../support/page.ts';
 import { serveSite } from '../support/preview.ts';
 
 const { openPage, browser } = await servePage();
@@ -79,8 +79,6 @@ const FOLDED = ['input', '+ net.shared', '+ net.middle', '+ net.shared (2)', 'fl
 
 test('modules start folded, and unfold in place', async (t) => {
   const { page, canvas, titles, box, picked, button, find, view, settled, savedSvg } = await openGraph(t, modules);
-  // The output gets its name once the model is lowered.
-  await box('output').waitFor();
   assert.deepEqual(await titles(), FOLDED);
   assert.deepEqual(await canvas.locator('.graph-shapes text').allTextContents(), [
     ...new Array(4).fill('1×2×4×4'),
@@ -119,7 +117,7 @@ test('modules start folded, and unfold in place', async (t) => {
   const saver = new Promise<Route>((hold) => page.route('**/layout.worker*', hold, { times: 1 }));
   const saved = savedSvg();
   await saver;
-  await loseNextMessage(page, 'message.rest?.unfolded?.length === 1');
+  await holdNextMessage(page, 'message.rest?.unfolded?.length === 1');
   await box('+ net.shared').click();
   await box('+ net.middle').click();
   await settled();
@@ -263,13 +261,17 @@ test('the view keeps its state for another opset and other inputs', async (t) =>
   await details.getByText('float32 7 × 3 × 8 × 8').waitFor();
 });
 
-test('a layout can be cancelled, and started again', async (t) => {
+test('a cancelled layout stays so when the model is lowered, and can be started again', async (t) => {
   const page = await openPage(t);
+  const lower = await holdNextMessage(page, 'message.task?.options?.shallow === false');
   // The worker never gets its script, so the layout lasts until it is cancelled.
   await page.route('**/layout.worker*', () => {}, { times: 1 });
   await pick(page, join(fixtures, 'api/markup.pt2'));
-  const view = await openTab(page, 'Graph');
+  await page.getByRole('tab', { name: 'Graph' }).click();
+  const view = page.getByRole('tabpanel', { name: 'Graph' });
   await view.getByRole('button', { name: 'Cancel' }).click();
+  await lower();
+  await opened(page);
   await view.getByRole('button', { name: 'Try again' }).click();
   assert.match((await view.locator('.graph-output').textContent()) ?? '', /^<img src=x onerror.*>\\u001b\[31m\\u202e/);
 });

@@ -6,7 +6,7 @@ import { cast, Tensor } from 'lowtorch';
 import { readNpz, writeNpy, writeNpz } from 'lowtorch/numpy';
 import type { Locator, Page } from 'playwright-core';
 import { fixtures } from '../support/fixtures.ts';
-import { drop, loseNextMessage, openTab, region, servePage } from '../support/page.ts';
+import { drop, holdNextMessage, openTab, region, servePage } from '../support/page.ts';
 import { chooseFile, give, inputCard, openToTry, outputCard, press, rankingOf, runAndSave } from '../support/try.ts';
 
 const { openPage } = await servePage();
@@ -88,7 +88,7 @@ test('an image gives the classes, picture and mask of PyTorch, and a profile', a
 
   await press(logits, 'Values');
   await logits.getByRole('img').waitFor();
-  await loseNextMessage(page, "message.name === 'topClasses'");
+  await holdNextMessage(page, "message.name === 'topClasses'");
   await press(logits, 'Classes');
   await press(logits, 'Cancel');
   await says(logits, 'Ranking was cancelled.');

@@ -51,7 +51,14 @@ export const pick = (page: Page, ...paths: string[]) => page.locator('input[type
 
 export const region = (scope: Page | Locator, name: string) => scope.getByRole('region', { name, exact: true });
 
+/** A model shows before it is lowered and converted, and both redraw its tabs. */
+export async function opened(page: Page): Promise<void> {
+  await page.getByRole('tablist').waitFor();
+  await region(page, 'Model').getByRole('progressbar').first().waitFor({ state: 'hidden' });
+}
+
 export async function openTab(page: Page, name: string): Promise<Locator> {
+  await opened(page);
   await page.getByRole('tab', { name }).click();
   return page.getByRole('tabpanel', { name });
 }
@@ -62,13 +69,18 @@ export async function downloadBy(button: Locator): Promise<{ name: string; path:
   return { name: download.suggestedFilename(), path, bytes: readFileSync(path) };
 }
 
-/** No worker gets the next `message` for which the JavaScript `condition` holds, so its work lasts until it is cancelled. */
-export async function loseNextMessage(page: Page, condition: string): Promise<void> {
-  await page.evaluate(`{
-    const { postMessage } = Worker.prototype;
-    Worker.prototype.postMessage = function (message, ...rest) {
-      if (${condition}) Worker.prototype.postMessage = postMessage;
-      else postMessage.call(this, message, ...rest);
-    };
-  }`);
+/** Keeps from its worker the next `message` for which the JavaScript `condition` holds. The result delivers it. */
+export async function holdNextMessage(page: Page, condition: string): Promise<() => Promise<void>> {
+  const held = await page.evaluateHandle<{ deliver: Promise<() => void> }>(`({
+    deliver: new Promise((hold) => {
+      const { postMessage } = Worker.prototype;
+      Worker.prototype.postMessage = function (message, ...rest) {
+        const deliver = () => postMessage.call(this, message, ...rest);
+        if (!(${condition})) return deliver();
+        Worker.prototype.postMessage = postMessage;
+        hold(deliver);
+      };
+    }),
+  })`);
+  return () => held.evaluate(async ({ deliver }) => (await deliver)());
 }

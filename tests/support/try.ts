@@ -1,5 +1,6 @@
 // Steps of a user in the Try it view.
 
+import { basename } from 'node:path';
 import type { Tensor } from 'lowtorch';
 import { readNpz } from 'lowtorch/numpy';
 import type { Locator, Page } from 'playwright-core';
@@ -11,6 +12,7 @@ export const press = (scope: Page | Locator, name: string) => scope.getByRole('b
 
 export async function openToTry(page: Page, model: string): Promise<void> {
   await pick(page, model);
+  await page.getByRole('heading', { name: basename(model) }).waitFor();
   await openTab(page, 'Try it');
 }
 

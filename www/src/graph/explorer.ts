@@ -1,4 +1,4 @@
-import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { save } from '../ui/save.ts';
 import { useWork } from '../ui/work.ts';
 import { Drafter } from './drafter.ts';
@@ -45,8 +45,13 @@ export function useExplorer(graph: Graph | undefined, outputNames?: string[]) {
   }
   const redraw = () => draw(pending.current?.question ?? { unfolded }, pending.current?.aim);
 
-  useEffect(() => {
-    if (drafter) redraw();
+  const hadGraph = useRef(false);
+  // Not deferred, since an answer that came meanwhile would be undone by what this render knows.
+  useLayoutEffect(() => {
+    // Lowering replaces the graph of an opening model, which must not overrule Cancel.
+    const staysCancelled = hadGraph.current && work.wasCancelled && !drawing;
+    hadGraph.current = drafter !== undefined;
+    if (drafter && !staysCancelled) redraw();
     else if (work.busy) work.cancel();
     return () => drafter?.close();
   }, [drafter]);

@@ -1,5 +1,5 @@
 import { type Conversion, convert, LowtorchError } from 'lowtorch';
-import { useEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useState } from 'preact/hooks';
 import { Convert } from '../convert/Convert.tsx';
 import { Downloads } from '../convert/Downloads.tsx';
 import { IntoFolder } from '../convert/IntoFolder.tsx';
@@ -41,7 +41,8 @@ export function ModelView({ title, find, tab, onTab }: Props) {
     if (lowered)
       converting.start((controls) => convert(lowered.source, { ...optionsFor(lowered, settings), ...controls }));
   }
-  useEffect(startConverting, [lowered, settings]);
+  // Not deferred, so that no frame between opening and converting looks finished.
+  useLayoutEffect(startConverting, [lowered, settings]);
 
   const panels = model &&
     original && {

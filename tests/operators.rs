@@ -134,11 +134,20 @@ fn every_rule_has_a_recorded_case_that_matches_as_onnx() {
     assert_has_required(18, &called);
 }
 
+// A test for each old opset, so that they run side by side.
 #[test]
-fn old_opsets_match_and_have_their_required_operators() {
-    for opset in [8, 11, 12] {
-        assert_has_required(opset, &convert_all(Some(opset)));
-    }
+fn opset_8_matches_and_has_its_required_operators() {
+    assert_has_required(8, &convert_all(Some(8)));
+}
+
+#[test]
+fn opset_11_matches_and_has_its_required_operators() {
+    assert_has_required(11, &convert_all(Some(11)));
+}
+
+#[test]
+fn opset_12_matches_and_has_its_required_operators() {
+    assert_has_required(12, &convert_all(Some(12)));
 }
 
 #[test]

@@ -119,7 +119,10 @@ def fitted(model: nn.Module, batch: Tensor | None = None) -> nn.Module:
     for module in model.modules():
         if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d):
             module.momentum = None
-            nn.init.uniform_(module.weight, 0.75, 1.25)
+            # A residual branch that starts at zero stays small. At full weight, LeViT grows one rounding of its input
+            # past the tolerance, so that PyTorch does not match itself.
+            scale = 1 if module.weight.any() else 0.25
+            nn.init.uniform_(module.weight, 0.75 * scale, 1.25 * scale)
             nn.init.normal_(module.bias, std=0.1)
         elif isinstance(module, nn.Linear):
             nn.init.kaiming_normal_(module.weight)

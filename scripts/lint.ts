@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { buildingCommand } from './build/command.ts';
 import { buildPackage } from './build/package.ts';
 import { packAsBuilt } from './build/tarball.ts';
-import { cargoEnvironment, VARIANTS } from './build/wasm.ts';
+import { cargoEnvironment } from './build/wasm.ts';
 import { setUpRuff } from './setup/python.ts';
 import { WASM_TARGET } from './setup/rust.ts';
 import { attempt, root, runAll } from './setup/shell.ts';
@@ -20,7 +20,10 @@ runAll({
   'rustfmt on the fuzz targets': () => attempt('cargo', ['fmt', '--check', '--manifest-path', 'fuzz/Cargo.toml']),
   clippy: () => clippy(['--all-targets']),
   // The boundary and the SIMD code compile only for wasm.
-  'clippy on wasm': () => VARIANTS.every((variant) => clippy(['--target', WASM_TARGET], cargoEnvironment(variant))),
+  'clippy on wasm': () => clippy(['--target', WASM_TARGET], cargoEnvironment('plain')),
+  // Only the kernels differ between the two builds.
+  'clippy on relaxed SIMD': () =>
+    clippy(['--package', 'lowtorch-kernels', '--target', WASM_TARGET], cargoEnvironment('relaxed')),
   Biome: () => attempt('biome', ['ci', '--error-on-warnings']),
   tsc: () => attempt('tsc', ['--strict']),
   publint: () => attempt('publint', ['--strict', tarball]),

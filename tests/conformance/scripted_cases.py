@@ -284,6 +284,19 @@ class RemainderOfLargeFloat(Case):
         return x + (x.size(0) * 1e18) % 7.0
 
 
+class SpellsKeys(Case):
+    INPUTS = (FIXED,)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        two = float(x.dim())
+        floats = [two, -0.0 * two, two / 3, -two / 20, two / 8e3, two / 3e5, 1e10 * two, 1e19 * two, 1e308 * two]
+        texts = [str(number) for number in floats]
+        texts += [str((x.dim(),)), str((two, [x.dim(), 7], ["a"], None)), "{}".format(two > 1)]  # noqa: UP032
+        wanted = ["2.", "0.", "0.66666666666666663", "-0.10000000000000001", "0.00025000000000000001"]
+        wanted += ["6.6666666666666666e-06", "20000000000.", "2e+19", "inf", "(2,)", "(2., [2, 7], [a], None)", "True"]
+        return torch.tensor([text in wanted for text in texts]), x + {0.0: 10.0}.get(floats[1], -1.0)
+
+
 class Refused(Case):
     """`REFUSAL` has the code of the error, and then parts of its message."""
 

@@ -250,6 +250,8 @@ impl Machine<'_> {
             Object::Leaf(Value::Scalar(number)) if number.known().is_none() => {
                 bail!(Undecided, "the input decides a key of a dict")
             }
+            // Keys are compared by their bits, and -0.0 is the same key as 0.0.
+            Object::Leaf(Value::Scalar(Scalar::Float(key))) => Ok(Value::Scalar(Scalar::Float(key + 0.0))),
             Object::Leaf(key) => require_exact(key).map(|()| key.clone()),
             other => Err(other.unexpected("a string or a number")),
         }

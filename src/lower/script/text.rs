@@ -3,7 +3,7 @@
 use super::heap::{Kind, Object};
 use super::machine::Machine;
 use crate::error::{Result, ensure};
-use crate::lower::value::Value;
+use crate::lower::value::{Scalar, Value};
 
 pub const NAMES: &str =
     "aten::format aten::str aten::join aten::lower aten::upper aten::startswith aten::endswith aten::find";
@@ -18,8 +18,22 @@ pub fn require_exact(value: &Value) -> Result<()> {
     Ok(())
 }
 
+/// A whole number ends in a point, and any other is as C's `%.17g`.
+fn float_text(number: f64) -> String {
+    if number.abs() < 2f64.powi(63) && number.fract() == 0.0 {
+        return format!("{}.", number as i64);
+    }
+    let scientific = format!("{number:.16e}");
+    let Some((digits, exponent)) = scientific.split_once('e') else { return scientific.to_ascii_lowercase() };
+    let trimmed = |digits: &str| digits.trim_end_matches('0').trim_end_matches('.').to_owned();
+    match exponent.parse::<i32>().unwrap_or_default() {
+        exponent @ -4..=16 => trimmed(&format!("{number:.*}", (16 - exponent) as usize)),
+        exponent => format!("{}e{exponent:+03}", trimmed(digits)),
+    }
+}
+
 impl Machine<'_> {
-    /// As Python's `str`.
+    /// As TorchScript's `str`, which is not quite Python's.
     pub fn text_of(&self, object: &Object) -> String {
         let is_known = |leaf: &&Value| match leaf {
             Value::Scalar(number) => number.known().is_some(),
@@ -27,9 +41,27 @@ impl Machine<'_> {
         };
         match self.heap.value(object) {
             Ok(Value::Text(text)) => text.to_string(),
-            Ok(value) if value.leaves().iter().all(is_known) => format!("{value:?}"),
+            Ok(value) if value.leaves().iter().all(is_known) => self.known_text(object),
             Ok(value) => format!("{DESCRIBED}{value:?}"),
             Err(_) => format!("{DESCRIBED}an object"),
+        }
+    }
+
+    /// For an object that has a value, which bounds its depth.
+    fn known_text(&self, object: &Object) -> String {
+        match (object, self.heap.get(object)) {
+            (Object::Leaf(Value::Text(text)), _) => text.to_string(),
+            (Object::Leaf(Value::Scalar(Scalar::Float(number))), _) => float_text(*number),
+            (Object::Leaf(value @ (Value::None | Value::Scalar(_))), _) => format!("{value:?}"),
+            (_, Ok(container)) => {
+                let items: Vec<String> = container.items.iter().map(|item| self.known_text(item)).collect();
+                match (&container.kind, items.join(", ")) {
+                    (Kind::Tuple, only) if items.len() == 1 => format!("({only},)"),
+                    (Kind::Tuple, all) => format!("({all})"),
+                    (_, all) => format!("[{all}]"),
+                }
+            }
+            _ => format!("{DESCRIBED}an object"),
         }
     }
 

@@ -73,9 +73,10 @@ export async function buildWasm(variant: Variant, quick: boolean): Promise<void>
   writeFileSync(join(generated, 'types.d.ts'), dataTypes(readFileSync(join(folder, 'core.d.ts'), 'utf8')));
   if (!quick) {
     const wasm = join(folder, 'core_bg.wasm');
+    // -O2 runs models no faster, and its result is 100 kB larger once gzipped.
     await runMeanwhile(process.execPath, [
       join(root, 'node_modules/binaryen/bin/wasm-opt'),
-      '-O2',
+      '-O1',
       '--strip-producers',
       wasm,
       '-o',

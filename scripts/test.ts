@@ -34,10 +34,16 @@ function kernelTests(variant: Variant): boolean {
   return attempt('cargo', ['test', '--package', 'lowtorch-kernels', '--target', WASM_TARGET], { env });
 }
 
+function nativeTests(): boolean {
+  // Optimising saves more time than it takes when every test runs. A bare `cargo test NAME` stays quick to build.
+  const settings = ['opt-level=1', 'incremental=false'].map((setting) => `--config=profile.test.${setting}`);
+  return attempt('cargo', ['test', ...settings]);
+}
+
 const PARTS: Record<string, (mode: BuildMode) => boolean> = {
   // A quick build is larger, and is never published.
   size: ({ quick }) => quick || isSmallEnough(),
-  native: () => attempt('cargo', ['test']),
+  native: nativeTests,
   kernels: ({ only }) => (only ? [only] : VARIANTS).map(kernelTests).every(Boolean),
   node: () => nodeTests('tests/node'),
   browser: () => {

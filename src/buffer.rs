@@ -25,24 +25,31 @@ pub fn with_room<T>(count: usize) -> Result<Vec<T>> {
 
 #[derive(Default)]
 pub struct Buffer {
-    blocks: Vec<u128>,
+    /// Aligned to 16 bytes by hand. Wasm's allocator would ask for more than it keeps, so that the hole which a buffer
+    /// leaves could not take the next one of its size.
+    words: Vec<u64>,
     len: usize,
+}
+
+/// One is to spare, before or after the aligned ones.
+fn words_for(len: usize) -> usize {
+    len.div_ceil(16) * 2 + usize::from(len > 0)
 }
 
 impl Buffer {
     pub fn zeroed(len: u64) -> Result<Self> {
-        let blocks = (len <= MAX_BYTES).then(|| bytemuck::try_zeroed_vec(len.div_ceil(16) as usize).ok()).flatten();
-        Ok(Buffer { blocks: blocks.ok_or_else(|| no_memory(len))?, len: len as usize })
+        let words = (len <= MAX_BYTES).then(|| bytemuck::try_zeroed_vec(words_for(len as usize)).ok()).flatten();
+        Ok(Buffer { words: words.ok_or_else(|| no_memory(len))?, len: len as usize })
     }
 
     pub fn copy_of(bytes: &[u8]) -> Self {
-        let mut buffer = Buffer { blocks: vec![0; bytes.len().div_ceil(16)], len: bytes.len() };
+        let mut buffer = Buffer { words: vec![0; words_for(bytes.len())], len: bytes.len() };
         buffer.copy_from_slice(bytes);
         buffer
     }
 
     pub fn with_capacity(capacity: usize) -> Self {
-        Buffer { blocks: vec![0; capacity.div_ceil(16)], len: 0 }
+        Buffer { words: vec![0; words_for(capacity)], len: 0 }
     }
 
     /// Appends as much as the capacity takes, and returns the rest.
@@ -55,7 +62,7 @@ impl Buffer {
     }
 
     pub fn capacity(&self) -> usize {
-        self.blocks.len() * 16
+        self.words.len() / 2 * 16
     }
 
     /// Changes the length within the capacity. The bytes keep whatever values they had.
@@ -64,11 +71,12 @@ impl Buffer {
     }
 
     pub fn as_slice<T: Pod>(&self) -> &[T] {
-        &bytemuck::cast_slice(&self.blocks)[..self.len / size_of::<T>()]
+        &bytemuck::cast_slice::<u128, T>(bytemuck::pod_align_to(&self.words).1)[..self.len / size_of::<T>()]
     }
 
     pub fn as_mut_slice<T: Pod>(&mut self) -> &mut [T] {
-        &mut bytemuck::cast_slice_mut(&mut self.blocks)[..self.len / size_of::<T>()]
+        &mut bytemuck::cast_slice_mut::<u128, T>(bytemuck::pod_align_to_mut(&mut self.words).1)
+            [..self.len / size_of::<T>()]
     }
 }
 

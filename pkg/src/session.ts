@@ -142,7 +142,8 @@ export class InferenceSession {
   /** Feeds for `run`: the inputs that a `.pt2` file was exported with, or else plain ones of the declared shapes. */
   async exampleInputs(): Promise<Record<string, Tensor>> {
     this.#checkAlive();
-    return byName(this.inputNames, await this.#enqueue(() => perform({ kind: 'example', session: this.#id })));
+    const task = { kind: 'example', session: this.#id, sizes: this.#fixedSizes.all() } as const;
+    return byName(this.inputNames, await this.#enqueue(() => perform(task)));
   }
 
   /** Frees the model, once the runs that were already started have ended. */

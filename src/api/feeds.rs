@@ -9,6 +9,13 @@ use crate::host::Host;
 use crate::onnx::Stated;
 use crate::tensor::{DType, Tensor};
 
+/// Sizes for some dynamic axes, by their names.
+pub type NamedSizes = [(String, i64)];
+
+fn size_named(sizes: &NamedSizes, name: &str) -> Option<i64> {
+    sizes.iter().find(|size| size.0 == name).map(|size| size.1)
+}
+
 #[derive(Clone)]
 struct Slot {
     name: String,
@@ -113,10 +120,24 @@ impl Inputs {
         self.required().count() == tensors.len() && self.arrange(feeds.collect()).is_ok()
     }
 
+    /// Whether values of the required inputs have each of these sizes on the axes that it names.
+    pub fn have_sizes(&self, tensors: &[Tensor], sizes: &NamedSizes) -> bool {
+        let mut axes =
+            self.required().zip(tensors).flat_map(|(slot, tensor)| slot.fact.shape.iter().zip(tensor.dims()));
+        axes.all(|(dim, &size)| {
+            dim.as_symbol()
+                .and_then(|symbol| size_named(sizes, &symbol.name))
+                .is_none_or(|wanted| wanted == size as i64)
+        })
+    }
+
     /// Ones for the required inputs. They are valid as masks and divisors, and as indices into all but the smallest tables.
-    pub fn plain_values(&self) -> Result<Vec<Tensor>> {
+    pub fn plain_values(&self, sizes: &NamedSizes) -> Result<Vec<Tensor>> {
         let size = |dim: &Dim| {
-            let usual = dim.substitute(&|symbol| Some(Dim::Fixed(symbol.hint.or(symbol.min).unwrap_or(1).max(1))));
+            let usual = dim.substitute(&|symbol| {
+                let own = symbol.hint.or(symbol.min).unwrap_or(1).max(1);
+                Some(Dim::Fixed(size_named(sizes, &symbol.name).unwrap_or(own)))
+            });
             usize::try_from(usual.and_then(Dim::fixed).unwrap_or(1)).unwrap_or(usize::MAX)
         };
         let ones = |slot: &Slot| {

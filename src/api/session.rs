@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::deferred::Deferred;
-use super::feeds::Inputs;
+use super::feeds::{Inputs, NamedSizes};
 use super::opsets::graph_to_write;
 use super::source::Source;
 use super::{LoadOptions, ReadOptions, ValueInfo, outputs_of, stated_value};
@@ -121,9 +121,10 @@ impl Session {
         &self.outputs
     }
 
-    /// One tensor per input: those that the file was exported with, or else plain ones of the declared shapes.
-    pub fn example_inputs(&self) -> Result<Vec<Tensor>> {
-        self.examples.clone().map_or_else(|| self.feeds.plain_values(), Ok)
+    /// One tensor per input: those that the file was exported with if they have `sizes`, or else plain ones that do.
+    pub fn example_inputs(&self, sizes: &NamedSizes) -> Result<Vec<Tensor>> {
+        let fitting = self.examples.clone().filter(|examples| self.feeds.have_sizes(examples, sizes));
+        fitting.map_or_else(|| self.feeds.plain_values(sizes), Ok)
     }
 
     /// Checks the feeds, and gives one tensor per output.

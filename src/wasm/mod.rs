@@ -9,7 +9,7 @@ use tsify::{Ts, Tsify};
 use wasm_bindgen::prelude::*;
 
 use self::job::Job;
-use self::tensor::{Feeds, tensors_to_js};
+use self::tensor::{Feeds, Sizes, tensors_to_js};
 use crate::api::{self, InspectOptions, LoadOptions, ReadOptions, WeightSelection, WriteOptions};
 use crate::error::{Result, error};
 use crate::host::Environment;
@@ -117,8 +117,9 @@ impl Session {
     }
 
     #[wasm_bindgen(js_name = exampleInputs)]
-    pub fn example_inputs(&self) -> Job {
-        Job::finished(self.0.example_inputs().and_then(tensors_to_js))
+    pub fn example_inputs(&self, sizes: Ts<Sizes>) -> Job {
+        let tensors = from_js(sizes, "sizes").and_then(|sizes: Sizes| self.0.example_inputs(&sizes.0));
+        Job::finished(tensors.and_then(tensors_to_js))
     }
 
     pub fn profile(&self, feeds: Ts<Feeds>) -> Job {

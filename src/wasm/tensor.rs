@@ -21,6 +21,9 @@ pub struct RawTensor {
 }
 
 #[derive(Deserialize, Tsify)]
+pub struct Sizes(pub Vec<(String, i64)>);
+
+#[derive(Deserialize, Tsify)]
 pub struct Feeds(Vec<(String, RawTensor)>);
 
 impl Feeds {

@@ -285,6 +285,17 @@ export const CONTRACT: Record<string, (base: string) => Promise<void>> = {
     assert.deepEqual(logits.dims, [2, 5, 11]);
   },
 
+  async 'example inputs follow freeDimensionOverrides'(base) {
+    const exampleOf = async (freeDimensionOverrides: Record<string, number>) => {
+      const session = await InferenceSession.create(`${base}api/finder.pt2`, { freeDimensionOverrides });
+      const feeds = await session.exampleInputs();
+      await session.run(feeds);
+      return Array.from(feeds.x?.data as Float32Array);
+    };
+    assert.deepEqual(await exampleOf({ s77: 3 }), [1, 1, 1]);
+    assert.deepEqual(await exampleOf({ s77: 5, other: 2 }), await exampleOf({}));
+  },
+
   async 'threads give the same bits as one thread'(base) {
     const x = new Tensor(
       'float32',

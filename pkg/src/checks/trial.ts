@@ -28,7 +28,8 @@ export async function withTrial<T>({ input, driver }: Opened, load: LoadOptions,
     return await use({
       inputs,
       outputs,
-      exampleInputs: async () => byName(namesOf(inputs), await perform({ kind: 'example', session }, { signal })),
+      exampleInputs: async () =>
+        byName(namesOf(inputs), await perform({ kind: 'example', session, sizes: [] }, { signal })),
       async run(feeds) {
         return byName(namesOf(outputs), await perform({ kind: 'run', session, feeds: toRawFeeds(feeds) }, { signal }));
       },

@@ -153,7 +153,7 @@ export class LocalEngine implements Engine {
     }
     const session = this.#slots.get(task.session)?.session;
     if (!session) throw lost();
-    return () => (task.kind === 'example' ? session.exampleInputs() : session[task.kind](task.feeds));
+    return () => (task.kind === 'example' ? session.exampleInputs(task.sizes) : session[task.kind](task.feeds));
   }
 
   async #keep(id: number, slot: Slot, instance: Instance, session: Session): Promise<SessionHandle> {

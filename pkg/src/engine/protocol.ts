@@ -10,6 +10,7 @@ import type {
   Progress,
   RawTensor,
   Report,
+  Sizes,
   StepProfile,
   Traced,
   ValueInfo,
@@ -26,7 +27,7 @@ export type Task =
   /** Only loads the wasm. */
   | { kind: 'prepare' }
   | { kind: 'load'; input: Input; load: LoadOptions; threads: number | undefined }
-  | { kind: 'example'; session: number }
+  | { kind: 'example'; session: number; sizes: Sizes }
   | { kind: 'run'; session: number; feeds: Feeds }
   | { kind: 'profile'; session: number; feeds: Feeds }
   | { kind: 'trace'; session: number; feeds: Feeds };

@@ -1,14 +1,18 @@
 import { describe, invalid } from '../error.ts';
-import type { RawTensor, ValueInfo } from '../generated/types.js';
+import type { RawTensor, Sizes, ValueInfo } from '../generated/types.js';
 
 /** `freeDimensionOverrides`. A run is planned for the shapes that it gets, so they only narrow what it may get. */
 export class FixedSizes {
-  readonly #sizes: Map<unknown, number>;
+  readonly #sizes: Map<string | number, number>;
   readonly #inputs: ValueInfo[];
 
   constructor(inputs: ValueInfo[], overrides: Readonly<Record<string, number>> = {}) {
     this.#sizes = new Map(Object.entries(overrides));
     this.#inputs = inputs;
+  }
+
+  all(): Sizes {
+    return [...this.#sizes].map(([name, size]) => [String(name), size]);
   }
 
   shapeOf({ dims }: ValueInfo): (number | string)[] {

@@ -68,7 +68,7 @@ fn run(file: &[u8]) -> Option<()> {
     let is_small = |value: &api::ValueInfo| value.dims.iter().map(size).product::<f64>() <= MAX_ELEMENTS;
     session.inputs().iter().chain(session.outputs()).all(is_small).then_some(())?;
     let names = session.inputs().iter().map(|input| input.name.clone());
-    finish(file, session.run(names.zip(session.example_inputs().ok()?).collect())).map(drop)
+    finish(file, session.run(names.zip(session.example_inputs(&[]).ok()?).collect())).map(drop)
 }
 
 type Trial = fn(&[u8]) -> Option<()>;

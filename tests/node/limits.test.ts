@@ -80,11 +80,25 @@ test('bytes that fit in memory, but not as 64-bit numbers, give a result or LIMI
   }
 });
 
+const double = (level: number) =>
+  node('Concat', [`c${level}`, `c${level}`], `c${level + 1}`, integerAttribute('axis', 0));
+
 test('a constant that doubles is left for the run', async () => {
-  const double = (level: number) =>
-    node('Concat', [`c${level}`, `c${level}`], `c${level + 1}`, integerAttribute('axis', 0));
   const { report } = await convert(onnx(graph(times(40, double), [], ['c40'], [zeros('c0', 4)])));
   assert.ok(report.onnxBytes < 2 << 20);
+});
+
+test('a costly product of constants is left for the run, and so is what exceeds 256 MB of folding', async () => {
+  // Only small weights are read for folding, so the square is made by doubling.
+  async function nodesLeft(operator: string, operands: number, count: number, side: number) {
+    const call = (at: number) => node(operator, Array(operands).fill(`c${at + 6}`), `c${at + 7}`);
+    const nodes = [...times(6, double), ...times(count, call)];
+    const { report } = await convert(onnx(graph(nodes, [], [`c${count + 6}`], [zeros('c0', side / 64, side)])));
+    return report.operators.find(({ name }) => name === operator)?.count ?? 0;
+  }
+  assert.deepEqual([await nodesLeft('MatMul', 2, 1, 256), await nodesLeft('MatMul', 2, 1, 512)], [0, 1]);
+  // Each result has 1 MB, and the doubling takes nearly 2 MB.
+  assert.deepEqual([await nodesLeft('Sin', 1, 254, 512), await nodesLeft('Sin', 1, 260, 512)], [0, 6]);
 });
 
 test('a long loop is not unrolled', async () => {

@@ -44,7 +44,10 @@ export function vector(name: string, length: number, data: Record<number, Field[
   return fields({ 1: length, 2: type, 8: name, ...data });
 }
 
-export const zeros = (name: string, length: number) => vector(name, length, { 9: Buffer.alloc(4 * length) });
+export function zeros(name: string, ...dims: number[]): Buffer {
+  const bytes = Buffer.alloc(dims.reduce((product, size) => product * size, 4));
+  return message([...repeated(1, dims), ...tagged({ 2: TYPES.float32, 8: name, 9: bytes })]);
+}
 
 /** An output is a value, or only a name. */
 export function graph(nodes: Buffer[], inputs: Buffer[], outputs: (Buffer | string)[], weights: Buffer[] = []): Buffer {

@@ -8,8 +8,11 @@ const CENTRAL_RECORD = Buffer.from('PK\x01\x02', 'latin1');
 
 export const entriesOf = (zip: Uint8Array): Entries => Object.entries(unzipSync(zip));
 
-export const zipOf = (entries: Entries, level: 0 | 6 = 0) =>
+export const zipOf = (entries: Entries, level: 0 | 1 | 6 = 0) =>
   Buffer.from(zipSync(Object.fromEntries(entries), { level }));
+
+const changedAsText = (content: Uint8Array, change: (text: string) => string) =>
+  Buffer.from(change(Buffer.from(content).toString('latin1')), 'latin1');
 
 const isArchive = ([name, content]: Entries[number]) => name.endsWith('.pt') && content.length > 0;
 
@@ -22,7 +25,7 @@ export function edited(
   const entries = entriesOf(zip).map((entry): Entries[number] => {
     const [name, content] = entry;
     if (isArchive(entry)) return [name, edited(content, edit, finish)];
-    return [name, Buffer.from(edit(Buffer.from(content).toString('latin1'), name), 'latin1')];
+    return [name, changedAsText(content, (text) => edit(text, name))];
   });
   return finish(zipOf(entries));
 }
@@ -39,10 +42,10 @@ export function withoutChecksums(zip: Buffer): Buffer {
 
 /** The archive with another content, as Latin-1 text, in the first entry whose name has this ending. */
 export function withEntry(file: Uint8Array, ending: string, change: (old: string) => string, level: 0 | 1 = 0): Buffer {
-  const entries = unzipSync(file);
-  const name = Object.keys(entries).find((own) => own.endsWith(ending)) ?? '';
-  const content = Buffer.from(change(Buffer.from(entries[name] as Uint8Array).toString('latin1')), 'latin1');
-  return Buffer.from(zipSync({ ...entries, [name]: content }, { level }));
+  const entries = entriesOf(file);
+  const entry = entries.find(([name]) => name.endsWith(ending)) as Entries[number];
+  entry[1] = changedAsText(entry[1], change);
+  return zipOf(entries, level);
 }
 
 /** Overwrites what the directory says about the size of an entry. */

@@ -15,7 +15,7 @@ interface Library {
 }
 
 const INTRODUCTION = `lowtorch's scripts and wasm hold code of the libraries below, and of Rust's standard library,
-which is by the Rust Project Developers and under the MIT licence or the Apache License 2.0.`;
+which is by the Rust Project Developers and used under the Apache License 2.0. That text is among those below.`;
 
 const cargo = (...args: string[]) => execFileSync('cargo', args, { cwd: root, encoding: 'utf8', maxBuffer: 2 ** 26 });
 

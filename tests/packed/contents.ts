@@ -18,6 +18,7 @@ test('the package holds no path of the machine that built it', () => {
 test('it has its licence, and those of the libraries in it', () => {
   assert.match(read('node_modules/lowtorch/LICENSE'), /^MIT License/);
   const notices = read(`${DIST}/NOTICES.txt`);
+  assert.match(notices, /TERMS AND CONDITIONS FOR USE, REPRODUCTION, AND DISTRIBUTION/, 'the Apache License');
   const isListed = (name: string) => new RegExp(`^${name} \\d`, 'm').test(notices);
   const bundled = ['fflate', 'preact', '@dagrejs/graphlib', '@huggingface/tokenizers', 'prost', 'serde', 'adler2'];
   assert.deepEqual(bundled.filter(isListed), bundled);

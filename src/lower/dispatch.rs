@@ -1,5 +1,7 @@
 //! Calls a rule: binds arguments and defaults, promotes types, and puts the results where the operator's form wants them.
 
+use std::cell::Cell;
+
 use super::complex::Parts;
 use super::param::{Arguments, Kind, Outcome, parts_of};
 use super::promote::result_type;
@@ -36,7 +38,10 @@ impl Rule {
     }
 
     fn promotion(&self) -> Option<With> {
-        self.with.iter().copied().find(|with| !matches!(with, With::Saturating | With::Planar | With::Vector))
+        self.with
+            .iter()
+            .copied()
+            .find(|with| !matches!(with, With::Saturating | With::Rounding | With::Planar | With::Vector))
     }
 }
 
@@ -237,9 +242,13 @@ impl Call {
             if self.rule.with.contains(&With::Saturating) {
                 self.values.iter_mut().for_each(|value| saturate(value, result.dtype));
             }
-            // PyTorch keeps the digits of a single number, but not those of a tensor of integers.
-            let rounds_first =
-                |x: Val| self.dtype.is_some() || (x.rank() > 0 && !x.dtype().is_float() && x.dtype().size() > 1);
+            // Some of PyTorch's kernels keep the digits of a single number, but none those of a tensor of integers.
+            let is_first = Cell::new(true);
+            let rounds_first = |x: Val| {
+                let rounds_numbers = is_first.take() || self.rule.with.contains(&With::Rounding);
+                let is_wide_integer = !x.dtype().is_float() && x.dtype().size() > 1;
+                self.dtype.is_some() || if x.rank() == 0 { rounds_numbers } else { is_wide_integer }
+            };
             self.values = self.changed(is_promoted, &|parts| {
                 if rounds_first(parts.re) { parts.cast(result) } else { parts }.cast(computed)
             })?;

@@ -22,6 +22,8 @@ pub enum With {
     First,
     /// A Python integer beyond the dtype's range stands for the nearest end of it, and does not wrap around.
     Saturating,
+    /// With 16-bit floats, a single number is rounded to them first. Without this, only the first operand is.
+    Rounding,
     /// The rule is linear with real coefficients, so it serves complex tensors by running once per part.
     Planar,
     /// A first tensor of rank 0 counts as a vector of one element, and so do the other tensors of rank 0.

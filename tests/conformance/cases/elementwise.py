@@ -378,3 +378,16 @@ for dtype in (torch.uint8, torch.int8):
     bounded = [lambda x: x.clamp(-200, 300), lambda x: x.clamp_max(256), lambda x: x.clamp_min(-129)]
     each("bounds_beyond_the_dtype", bounded, torch.tensor([0, 64, 127], dtype=dtype))
 each("integers_become_halves", [torch.floor_divide], torch.tensor([70000, 3]), torch.tensor([0.5, 0.5]).half())
+
+# Only a second factor or a divisor keeps the digits and the range that float16 lacks.
+HALVES = torch.tensor([0.0, 1, -1, 0.1, 100.5, -3000, 60000, 2]).half()
+for number in (0.1, 70000.0, 1e-9):
+    binary = [torch.add, torch.sub, torch.mul, torch.div, torch.floor_divide, torch.xlogy, special.xlog1py]
+    after = [lambda x, op=op, number=number: op(x, number) for op in [*binary, torch.rsub]]
+    binary += [torch.pow]
+    before = [lambda x, op=op, number=number: op(number, x) for op in binary]
+    each("halves_and_a_number", after + before, HALVES)
+    binary += [torch.atan2, torch.hypot, torch.logaddexp, torch.nextafter]
+    swapped = [lambda x, y, op=op: op(y, x) for op in binary]
+    each("halves_and_a_number", binary + swapped, HALVES, torch.tensor(number))
+each("halves_and_an_exponent", [lambda x: x**2049, lambda x: x**1e-9], torch.tensor([-1.0, 0, 1]).half())

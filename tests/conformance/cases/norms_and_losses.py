@@ -152,3 +152,4 @@ case("cdist_many_rows", lambda a, b: (torch.cdist(a, b), aten._euclidean_dist(a,
 gradient_case(
     "distances", lambda a, b: [(torch.cdist(a, b, p), F.pdist(a, p)) for p in POWERS[1:]], (TABLE, randn(2, 3))
 )
+gradient_case("cdist_of_no_batch", lambda a, b: torch.cdist(a, b, 2.5), (randn(4, 5), randn(0, 3, 5)))

@@ -63,6 +63,10 @@ rules!(
     #[lowers("aten::_cdist_backward")]
     #[with(Common)]
     fn cdist_backward(grad: Val, x1: Val, x2: Val, p: f64, cdist: Val) -> Val {
+        // PyTorch then leaves out the batch axes that only `x2` has.
+        if x1.numel() == 0 || x2.numel() == 0 {
+            return x1.full_like(0);
+        }
         norm_backward(grad, x1.unsqueeze(-2) - x2.unsqueeze(-3), p, cdist).sum(&[-2], false)
     }
 

@@ -31,7 +31,7 @@ fn distance(x: Val, y: Val) -> Val {
 
 rules!(
     #[lowers("aten::add", "prims::add")]
-    #[with(Common)]
+    #[with(Common, Rounding)]
     fn add(x: Val, y: Val, alpha: Option<Scalar>) -> Val {
         let y = alpha.map_or(y, |alpha| mul(y, y.scalar(alpha)));
         if x.dtype() == DType::Bool { x | y } else { x + y }
@@ -44,13 +44,13 @@ rules!(
     }
 
     #[lowers("aten::sub", "aten::subtract", "prims::sub")]
-    #[with(Common)]
+    #[with(Common, Rounding)]
     fn sub(x: Val, y: Val, alpha: Option<Scalar>) -> Val {
         x - alpha.map_or(y, |alpha| y * alpha)
     }
 
     #[lowers("aten::rsub")]
-    #[with(Common)]
+    #[with(Common, Rounding)]
     fn rsub(x: Val, y: Val, alpha: Option<Scalar>) -> Val {
         sub(y, x, alpha)
     }
@@ -82,7 +82,7 @@ rules!(
     }
 
     #[lowers("aten::pow", "prims::pow")]
-    #[with(Common)]
+    #[with(Common, Rounding)]
     pub fn pow(x: Val, exponent: Val) -> Val {
         match exponent.uniform_value().filter(|_| exponent.rank() == 0) {
             _ if x.dtype() == DType::Bool => x | !exponent,
@@ -102,37 +102,37 @@ rules!(
     }
 
     #[lowers("aten::atan2", "aten::arctan2", "prims::atan2")]
-    #[with(Float)]
+    #[with(Float, Rounding)]
     fn atan2(y: Val, x: Val) -> Val {
         y.atan2(x)
     }
 
     #[lowers("aten::hypot", "prims::hypot")]
-    #[with(Float)]
+    #[with(Float, Rounding)]
     fn hypot(x: Val, y: Val) -> Val {
         x.hypot(y)
     }
 
     #[lowers("aten::logaddexp")]
-    #[with(Float)]
+    #[with(Float, Rounding)]
     pub fn logaddexp(x: Val, y: Val) -> Val {
         x.maximum(y) + (-distance(x, y)).exp().log1p()
     }
 
     #[lowers("aten::logaddexp2")]
-    #[with(Float)]
+    #[with(Float, Rounding)]
     fn logaddexp2(x: Val, y: Val) -> Val {
         x.maximum(y) + (distance(x, y) * -LN_2).exp().log1p() * LOG2_E
     }
 
     #[lowers("aten::xlogy", "aten::special_xlogy")]
-    #[with(Float)]
+    #[with(Float, Rounding)]
     pub fn xlogy(x: Val, y: Val) -> Val {
         (x * y.log()).fill_where(x.equal(0.0) & !y.is_nan(), 0.0)
     }
 
     #[lowers("aten::special_xlog1py")]
-    #[with(Float)]
+    #[with(Float, Rounding)]
     fn xlog1py(x: Val, y: Val) -> Val {
         (x * y.log1p()).fill_where(x.equal(0.0) & !y.is_nan(), 0.0)
     }

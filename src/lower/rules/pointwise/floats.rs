@@ -113,7 +113,7 @@ rules!(
     }
 
     #[lowers("aten::nextafter", "prims::nextafter")]
-    #[with(Float)]
+    #[with(Float, Rounding)]
     fn nextafter(x: Val, target: Val, dtype: Promoted) -> Val {
         let (epsilon, most) = (dtype.epsilon(), dtype.max_value());
         let least = libm::ldexp(epsilon, 1 - libm::ilogb(most));

@@ -390,4 +390,7 @@ for number in (0.1, 70000.0, 1e-9):
     binary += [torch.atan2, torch.hypot, torch.logaddexp, torch.nextafter]
     swapped = [lambda x, y, op=op: op(y, x) for op in binary]
     each("halves_and_a_number", binary + swapped, HALVES, torch.tensor(number))
+    fused = [lambda x, y, op=op: op(x, y, x) for op in (torch.addcmul, torch.addcdiv)]
+    losses = [lambda x, y, op=op: op(x, y, 0) for op in (aten.mse_loss, aten.smooth_l1_loss, aten.huber_loss)]
+    each("halves_and_a_number", [*fused, *losses, torch.igamma], HALVES, torch.tensor(number))
 each("halves_and_an_exponent", [lambda x: x**2049, lambda x: x**1e-9], torch.tensor([-1.0, 0, 1]).half())

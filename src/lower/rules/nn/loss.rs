@@ -64,7 +64,7 @@ fn huber(differences: Val, delta: f64) -> Val {
 
 rules!(
     #[lowers("aten::mse_loss")]
-    #[with(Float)]
+    #[with(Float, Rounding)]
     fn mse_loss(x: Val, target: Val, reduction: Reduction) -> Val {
         reduction.of((x - target).square())
     }
@@ -82,7 +82,7 @@ rules!(
     }
 
     #[lowers("aten::smooth_l1_loss")]
-    #[with(Float)]
+    #[with(Float, Rounding)]
     fn smooth_l1_loss(x: Val, target: Val, reduction: Reduction, beta: f64) -> Val {
         reduction.of(if beta == 0.0 { (x - target).abs() } else { huber(x - target, beta) / beta })
     }
@@ -94,7 +94,7 @@ rules!(
     }
 
     #[lowers("aten::huber_loss")]
-    #[with(Float)]
+    #[with(Float, Rounding)]
     fn huber_loss(x: Val, target: Val, reduction: Reduction, delta: f64) -> Val {
         reduction.of(huber(x - target, delta))
     }

@@ -62,13 +62,13 @@ rules!(
     }
 
     #[lowers("aten::addcmul")]
-    #[with(Common)]
+    #[with(Common, Rounding)]
     fn addcmul(x: Val, tensor1: Val, tensor2: Val, value: Scalar) -> Val {
         x + tensor1 * value * tensor2
     }
 
     #[lowers("aten::addcdiv")]
-    #[with(Float)]
+    #[with(Float, Rounding)]
     fn addcdiv(x: Val, tensor1: Val, tensor2: Val, value: Scalar) -> Val {
         x + tensor1 * value / tensor2
     }

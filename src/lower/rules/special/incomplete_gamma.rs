@@ -38,7 +38,7 @@ fn by_expansion(a: Val, x: Val, is_lower: Val) -> Val {
 
 rules!(
     #[lowers("aten::igamma", "aten::igammac", "aten::special_gammainc", "aten::special_gammaincc", "prims::igamma", "prims::igammac")]
-    #[with(Float)]
+    #[with(Float, Rounding)]
     fn incomplete_gamma(a: Val, x: Val, name: Called) -> Val {
         let (dtype, wants_upper) = (a.dtype(), matches!(name, "igammac" | "special_gammaincc"));
         let (a, x) = (a.cast(DType::F64), x.cast(DType::F64));

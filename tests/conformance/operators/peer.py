@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import random
 import re
 import sys
 
@@ -52,6 +53,8 @@ def answer(model: bytes, runs: list[list[ndarray]], opset: int) -> dict:
         options.intra_op_num_threads, options.log_severity_level, options.enable_cpu_mem_arena = 1, 4, False
         if is_beyond_onnxruntime(model, opset):
             return by_reference(model, runs)
+        # Every new session of a process would otherwise draw the same numbers.
+        onnxruntime.set_seed(random.getrandbits(31))
         session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
         stage = "run"
         inputs, outputs = ([item.name for item in items] for items in (session.get_inputs(), session.get_outputs()))

@@ -1,7 +1,5 @@
 //! Calls a rule: binds arguments and defaults, promotes types, and puts the results where the operator's form wants them.
 
-use std::cell::Cell;
-
 use super::complex::Parts;
 use super::param::{Arguments, Kind, Outcome, parts_of};
 use super::promote::result_type;
@@ -207,7 +205,7 @@ impl Call {
     }
 
     /// The values, with `change` applied to the contents of those that `takes` picks.
-    fn changed(&self, takes: fn(Kind) -> bool, change: &dyn Fn(Parts) -> Parts) -> Result<Vec<Value>> {
+    fn changed(&self, takes: fn(Kind) -> bool, change: &mut dyn FnMut(Parts) -> Parts) -> Result<Vec<Value>> {
         let mut change = |leaf: &Value| match leaf {
             Value::None => Ok(Value::None),
             _ => change(parts_of(leaf)?).into_value(),
@@ -243,13 +241,13 @@ impl Call {
                 self.values.iter_mut().for_each(|value| saturate(value, result.dtype));
             }
             // Some of PyTorch's kernels keep the digits of a single number, but none those of a tensor of integers.
-            let is_first = Cell::new(true);
-            let rounds_first = |x: Val| {
-                let rounds_numbers = is_first.take() || self.rule.with.contains(&With::Rounding);
+            let mut is_first = true;
+            let mut rounds_first = |x: Val| {
+                let rounds_numbers = std::mem::take(&mut is_first) || self.rule.with.contains(&With::Rounding);
                 let is_wide_integer = !x.dtype().is_float() && x.dtype().size() > 1;
                 self.dtype.is_some() || if x.rank() == 0 { rounds_numbers } else { is_wide_integer }
             };
-            self.values = self.changed(is_promoted, &|parts| {
+            self.values = self.changed(is_promoted, &mut |parts| {
                 if rounds_first(parts.re) { parts.cast(result) } else { parts }.cast(computed)
             })?;
         }
@@ -257,7 +255,7 @@ impl Call {
         let rank = self.leaves(is_tensor).find_map(Value::as_tensor).map_or(0, |tensor| tensor.shape().len());
         let as_vector = rank == 0 && self.rule.with.contains(&With::Vector);
         if as_vector {
-            self.values = self.changed(is_tensor, &|parts| parts.map(|part| part.with_rank(1)))?;
+            self.values = self.changed(is_tensor, &mut |parts| parts.map(|part| part.with_rank(1)))?;
         }
         let results = self.run_per_part(rank.max(as_vector.into()), types.map(|(result, _)| result.dtype))?;
         results.map_leaves(&mut |leaf| {
@@ -288,9 +286,9 @@ impl Call {
         if !self.rule.with.contains(&With::Planar) || !self.leaves(is_promoted).any(is_complex) {
             return run(self.values.clone());
         }
-        let real = run(self.changed(is_promoted, &|parts| parts.re.into())?)?;
+        let real = run(self.changed(is_promoted, &mut |parts| parts.re.into())?)?;
         let imaginary =
-            run(self.changed(is_promoted, &|parts| parts.im.unwrap_or_else(|| parts.re.full_like(0.0)).into())?)?;
+            run(self.changed(is_promoted, &mut |parts| parts.im.unwrap_or_else(|| parts.re.full_like(0.0)).into())?)?;
         let mut imaginary = imaginary.leaves().into_iter();
         real.map_leaves(&mut |leaf| match (leaf, imaginary.next()) {
             (Value::Tensor(re), Some(Value::Tensor(im))) => {

@@ -3,7 +3,7 @@ import type { RawTensor, Sizes, ValueInfo } from '../generated/types.js';
 
 /** `freeDimensionOverrides`. A run is planned for the shapes that it gets, so they only narrow what it may get. */
 export class FixedSizes {
-  readonly #sizes: Map<string | number, number>;
+  readonly #sizes: Map<string, number>;
   readonly #inputs: ValueInfo[];
 
   constructor(inputs: ValueInfo[], overrides: Readonly<Record<string, number>> = {}) {
@@ -12,7 +12,7 @@ export class FixedSizes {
   }
 
   all(): Sizes {
-    return [...this.#sizes].map(([name, size]) => [String(name), size]);
+    return [...this.#sizes];
   }
 
   shapeOf({ dims }: ValueInfo): (number | string)[] {
@@ -26,7 +26,10 @@ export class FixedSizes {
     const given = new Map(feeds);
     for (const { name, dims } of this.#inputs) {
       for (const [axis, label] of dims.entries()) {
-        const [fixed, size] = [this.#sizes.get(label), given.get(name)?.dims[axis]];
+        const [fixed, size] = [
+          typeof label === 'string' ? this.#sizes.get(label) : undefined,
+          given.get(name)?.dims[axis],
+        ];
         if (fixed === undefined || size === undefined || size === fixed) continue;
         const problem = `axis ${axis} of the input ${describe(name)} has size ${size}`;
         throw invalid(

@@ -139,7 +139,7 @@ export class InferenceSession {
     return { ...speedOf({ milliseconds: total('milliseconds'), flops: total('flops') }), steps };
   }
 
-  /** Feeds for `run`: the inputs that a `.pt2` file was exported with, or else plain ones of the declared shapes. */
+  /** Feeds for `run`: the inputs that a `.pt2` file was exported with if they fit `inputMetadata`, or else plain ones. */
   async exampleInputs(): Promise<Record<string, Tensor>> {
     this.#checkAlive();
     const task = { kind: 'example', session: this.#id, sizes: this.#fixedSizes.all() } as const;

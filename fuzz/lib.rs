@@ -18,7 +18,11 @@ pub fn fixtures() -> &'static Path {
 pub fn offer_seeds(seeds: impl FnOnce() -> Vec<Vec<u8>>) {
     let Some(folder) = std::env::var_os("WRITE_SEEDS") else { return };
     for seed in seeds() {
-        std::fs::write(Path::new(&folder).join(format!("seed-{:08x}", crc32fast::hash(&seed))), seed).unwrap();
+        std::fs::write(
+            Path::new(&folder).join(format!("seed-{:08x}", crc32fast::hash(&seed))),
+            seed,
+        )
+        .unwrap();
     }
     std::process::exit(0);
 }
@@ -27,8 +31,8 @@ thread_local! {
     static LAST_PANIC: RefCell<String> = RefCell::default();
 }
 
-/// Tries the file that the fuzzer's `input` stands for. If `FINDINGS` names a folder, a panic does not end the process:
-/// the latest input for each place that panics is kept there.
+/// Tries the file that the fuzzer's `input` stands for. If `FINDINGS` names a folder, a panic does
+/// not end the process: the latest input for each place that panics is kept there.
 pub fn test(input: &[u8], file: &[u8]) {
     let Some(folder) = std::env::var_os("FINDINGS") else { return damage::trial::try_one(file) };
     static HOOK: Once = Once::new();
@@ -38,18 +42,27 @@ pub fn test(input: &[u8], file: &[u8]) {
                 .payload_as_str()
                 .filter(|text| text.starts_with("INTERNAL"))
                 .and_then(|text| text.rsplit(": ").next());
-            let words = ending.unwrap_or_default().replace(|letter: char| !letter.is_alphabetic(), "");
+            let words =
+                ending.unwrap_or_default().replace(|letter: char| !letter.is_alphabetic(), "");
             LAST_PANIC.set(format!("{:?}{words}", panic.location()));
         }));
     });
     if panic::catch_unwind(|| damage::trial::try_one(file)).is_err() {
-        let path = Path::new(&folder).join(format!("panic-{:08x}", crc32fast::hash(LAST_PANIC.take().as_bytes())));
+        let path = Path::new(&folder)
+            .join(format!("panic-{:08x}", crc32fast::hash(LAST_PANIC.take().as_bytes())));
         std::fs::write(path, input).unwrap();
     }
 }
 
-/// Makes up to three edits that respect the file's format, or else writes a new call. Gives the new size.
-pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32, writes_calls: bool) -> usize {
+/// Makes up to three edits that respect the file's format, or else writes a new call. Gives the new
+/// size.
+pub fn mutate(
+    data: &mut [u8],
+    size: usize,
+    max_size: usize,
+    seed: u32,
+    writes_calls: bool,
+) -> usize {
     let (mut rng, mut file) = (fastrand::Rng::with_seed(seed.into()), data[..size].to_vec());
     if writes_calls && rng.bool() {
         damage::by_any_call(&mut rng, &mut file);

@@ -6,16 +6,20 @@ use bytemuck::Pod;
 
 use crate::error::{Error, Result, error};
 
-/// The most that wasm can allocate at once. A fuzzer gets little, so that it spends no time on large tensors.
+/// The most that wasm can allocate at once. A fuzzer gets little, so that it spends no time on
+/// large tensors.
 pub const MAX_BYTES: u64 = if cfg!(fuzzing) { 1 << 20 } else { i32::MAX as u64 };
 
 pub fn no_memory(bytes: u64) -> Error {
     error!(Limit, "{} MB of memory are not available. Use a smaller model or input", bytes >> 20)
 }
 
-/// Makes room for `more` items. A list whose length follows from a tensor's must grow by this alone.
+/// Makes room for `more` items. A list whose length follows from a tensor's must grow by this
+/// alone.
 pub fn reserve<T>(items: &mut Vec<T>, more: usize) -> Result<()> {
-    items.try_reserve(more).map_err(|_| no_memory((items.len() as u64 + more as u64) * size_of::<T>() as u64))
+    items
+        .try_reserve(more)
+        .map_err(|_| no_memory((items.len() as u64 + more as u64) * size_of::<T>() as u64))
 }
 
 pub fn with_room<T>(count: usize) -> Result<Vec<T>> {
@@ -25,8 +29,8 @@ pub fn with_room<T>(count: usize) -> Result<Vec<T>> {
 
 #[derive(Default)]
 pub struct Buffer {
-    /// Aligned to 16 bytes by hand. Wasm's allocator would ask for more than it keeps, so that the hole which a buffer
-    /// leaves could not take the next one of its size.
+    /// Aligned to 16 bytes by hand. Wasm's allocator would ask for more than it keeps, so that the
+    /// hole which a buffer leaves could not take the next one of its size.
     words: Vec<u64>,
     len: usize,
 }
@@ -38,7 +42,9 @@ fn words_for(len: usize) -> usize {
 
 impl Buffer {
     pub fn zeroed(len: u64) -> Result<Self> {
-        let words = (len <= MAX_BYTES).then(|| bytemuck::try_zeroed_vec(words_for(len as usize)).ok()).flatten();
+        let words = (len <= MAX_BYTES)
+            .then(|| bytemuck::try_zeroed_vec(words_for(len as usize)).ok())
+            .flatten();
         Ok(Buffer { words: words.ok_or_else(|| no_memory(len))?, len: len as usize })
     }
 
@@ -71,7 +77,8 @@ impl Buffer {
     }
 
     pub fn as_slice<T: Pod>(&self) -> &[T] {
-        &bytemuck::cast_slice::<u128, T>(bytemuck::pod_align_to(&self.words).1)[..self.len / size_of::<T>()]
+        &bytemuck::cast_slice::<u128, T>(bytemuck::pod_align_to(&self.words).1)
+            [..self.len / size_of::<T>()]
     }
 
     pub fn as_mut_slice<T: Pod>(&mut self) -> &mut [T] {

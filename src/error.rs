@@ -11,7 +11,8 @@ pub enum Code {
     NoGraph,
     Damaged,
     Unsupported,
-    /// Unsupported only until the inputs are known, since they decide a rank or an axis. Users see no difference.
+    /// Unsupported only until the inputs are known, since they decide a rank or an axis. Users see
+    /// no difference.
     Undecided,
     OpsetTooLow,
     InvalidInput,
@@ -64,7 +65,8 @@ impl Error {
         self
     }
 
-    /// The only way to break a line in a message. Names in `lines` must have gone through [`one_line`].
+    /// The only way to break a line in a message. Names in `lines` must have gone through
+    /// [`one_line`].
     pub fn followed_by(mut self, lines: &str) -> Self {
         self.0.1.push_str(lines);
         self
@@ -89,12 +91,17 @@ impl Error {
         }
     }
 
-    /// Ends the message with the next step that suits its code. The public entry points call this once.
+    /// Ends the message with the next step that suits its code. The public entry points call this
+    /// once.
     pub fn with_advice(mut self) -> Self {
         let advice = match self.code() {
             Code::Damaged => " Download or export the model again.",
-            Code::Undecided => " Make that a constant in the model, or fix the sizes with the option inputs.",
-            Code::Internal => " This is a bug in lowtorch: please report it, with the model if you can.",
+            Code::Undecided => {
+                " Make that a constant in the model, or fix the sizes with the option inputs."
+            }
+            Code::Internal => {
+                " This is a bug in lowtorch: please report it, with the model if you can."
+            }
             _ => "",
         };
         if !self.0.1.ends_with(['.', '\n']) {

@@ -1,4 +1,5 @@
-//! Long work as resumable jobs. The core does no I/O: it hands each read and write to whoever drives the job.
+//! Long work as resumable jobs. The core does no I/O: it hands each read and write to whoever
+//! drives the job.
 
 use std::cell::{Cell, RefCell};
 use std::future::{Future, poll_fn};
@@ -14,8 +15,8 @@ use crate::error::{Error, Result, bail, ensure};
 /// How long a job may keep the thread before it lets its driver see messages.
 const TIME_SLICE_MS: f64 = 25.0;
 
-/// For work that cannot pause, and after a kernel, which skips its work once its job is cancelled. The driver has
-/// given up on the job by then, so nobody sees the error.
+/// For work that cannot pause, and after a kernel, which skips its work once its job is cancelled.
+/// The driver has given up on the job by then, so nobody sees the error.
 pub fn require_not_cancelled() -> Result<()> {
     ensure!(!crate::kernels::is_cancelled(), Internal, "the job was cancelled");
     Ok(())
@@ -110,12 +111,21 @@ impl Host {
 
     pub async fn read(&self, offset: u64, length: u64) -> Result<Buffer> {
         let (size, end) = (self.model_size(), offset.saturating_add(length));
-        ensure!(end <= size, Damaged, "the file ends at byte {size}, but has data up to byte {end}");
+        ensure!(
+            end <= size,
+            Damaged,
+            "the file ends at byte {size}, but has data up to byte {end}"
+        );
         self.read_from(None, offset, length).await
     }
 
     /// Only the driver knows the size of this file, so it checks the range.
-    pub async fn read_external(&self, location: &Rc<str>, offset: u64, length: u64) -> Result<Buffer> {
+    pub async fn read_external(
+        &self,
+        location: &Rc<str>,
+        offset: u64,
+        length: u64,
+    ) -> Result<Buffer> {
         ensure!(
             self.has_external_data(),
             InvalidInput,
@@ -125,7 +135,12 @@ impl Host {
         self.read_from(Some(location.clone()), offset, length).await
     }
 
-    async fn read_from(&self, location: Option<Rc<str>>, offset: u64, length: u64) -> Result<Buffer> {
+    async fn read_from(
+        &self,
+        location: Option<Rc<str>>,
+        offset: u64,
+        length: u64,
+    ) -> Result<Buffer> {
         let buffer = Buffer::zeroed(length)?;
         if length == 0 {
             return Ok(buffer);
@@ -149,7 +164,8 @@ impl Host {
         }
     }
 
-    /// Like `pause`, but also reports progress: at a stage's start, at its end, and once per time slice.
+    /// Like `pause`, but also reports progress: at a stage's start, at its end, and once per time
+    /// slice.
     pub async fn progress(&self, stage: Stage, done: u64, total: u64) {
         let is_new_stage = self.0.stage.replace(Some(stage)) != Some(stage);
         if is_new_stage || done == total || self.slice_is_over() {
@@ -165,7 +181,10 @@ impl Host {
     async fn ask(&self, request: Request) {
         self.0.request.replace(Some(request));
         let mut asked = false;
-        poll_fn(|_| if std::mem::replace(&mut asked, true) { Poll::Ready(()) } else { Poll::Pending }).await;
+        poll_fn(
+            |_| if std::mem::replace(&mut asked, true) { Poll::Ready(()) } else { Poll::Pending },
+        )
+        .await;
     }
 }
 
@@ -238,12 +257,17 @@ impl MemoryFiles {
                 Step::Done(result) => return Ok((result?, written)),
                 Step::Wants(Request::Read { location, offset, mut buffer }) => {
                     let source = location.and(self.external_data.as_ref()).unwrap_or(&self.model);
-                    let range = source.get(offset as usize..).and_then(|rest| rest.get(..buffer.len()));
-                    let Some(range) = range else { bail!(Damaged, "the file of weights is too short") };
+                    let range =
+                        source.get(offset as usize..).and_then(|rest| rest.get(..buffer.len()));
+                    let Some(range) = range else {
+                        bail!(Damaged, "the file of weights is too short")
+                    };
                     buffer.copy_from_slice(range);
                     job.supply(buffer);
                 }
-                Step::Wants(Request::Write { file: File::Model, bytes }) => written.model.extend_from_slice(&bytes),
+                Step::Wants(Request::Write { file: File::Model, bytes }) => {
+                    written.model.extend_from_slice(&bytes)
+                }
                 Step::Wants(Request::Write { file: File::ExternalData, bytes }) => {
                     written.external_data.get_or_insert_default().extend_from_slice(&bytes);
                 }

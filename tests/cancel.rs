@@ -4,7 +4,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use lowtorch::graph::{Attr, Attrs, Op};
-use lowtorch::kernels::{Axis, CANCELLED_JOBS, Epilogue, Matrix, Packed, Pooling, Window, as_job, gemm, pool};
+use lowtorch::kernels::{
+    Axis, CANCELLED_JOBS, Epilogue, Matrix, Packed, Pooling, Window, as_job, gemm, pool,
+};
 use lowtorch::ops::evaluate;
 use lowtorch::tensor::Tensor;
 
@@ -17,15 +19,24 @@ fn a_cancelled_job_skips_its_work_and_keeps_no_result() {
 }
 
 fn pooled() -> f32 {
-    let (axis, mut out) = (Axis { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad: 0 }, [0.0]);
+    let (axis, mut out) =
+        (Axis { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad: 0 }, [0.0]);
     pool(Pooling::Max, &[1.0], 1, Window { y: axis, x: axis }, &mut out);
     out[0]
 }
 
 fn aligns_for_hours() -> bool {
-    let [image, region] = [&[1, 1000, 1, 1][..], &[1, 4]].map(|dims| Tensor::scalar(1f32).broadcast_to(dims).unwrap());
-    let attrs = Op::RoiAlign.complete(Attrs::default().with("sampling_ratio", Attr::Int(1 << 16))).unwrap();
-    evaluate(Op::RoiAlign, &attrs, &[Some(&image), Some(&region), Some(&Tensor::vector(&[0i64]))], 1).is_ok()
+    let [image, region] = [&[1, 1000, 1, 1][..], &[1, 4]]
+        .map(|dims| Tensor::scalar(1f32).broadcast_to(dims).unwrap());
+    let attrs =
+        Op::RoiAlign.complete(Attrs::default().with("sampling_ratio", Attr::Int(1 << 16))).unwrap();
+    evaluate(
+        Op::RoiAlign,
+        &attrs,
+        &[Some(&image), Some(&region), Some(&Tensor::vector(&[0i64]))],
+        1,
+    )
+    .is_ok()
 }
 
 fn products() {

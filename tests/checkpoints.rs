@@ -13,22 +13,33 @@ use lowtorch::error::{Code, Result};
 use lowtorch::host::MemoryFiles;
 use lowtorch::tensor::DType;
 
-const FILES: [&str; 4] = ["state_dict.pth", "legacy.pth", "pickled_module.pt", "weights.safetensors"];
+const FILES: [&str; 4] =
+    ["state_dict.pth", "legacy.pth", "pickled_module.pt", "weights.safetensors"];
 
 fn read(name: &str) -> Vec<u8> {
-    std::fs::read(format!("{}/tests/fixtures/samples/not-models/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    std::fs::read(format!(
+        "{}/tests/fixtures/samples/not-models/{name}",
+        env!("CARGO_MANIFEST_DIR")
+    ))
+    .unwrap()
 }
 
 fn weights(file: Vec<u8>) -> Result<Vec<ValueInfo>> {
     let files = MemoryFiles::new(file);
-    Ok(files.finish(api::inspect(files.environment(), ReadOptions::default(), Default::default()))?.0.weights)
+    Ok(files
+        .finish(api::inspect(files.environment(), ReadOptions::default(), Default::default()))?
+        .0
+        .weights)
 }
 
 #[test]
 fn every_format_lists_the_same_tensors() {
     let [first, others @ ..] = FILES.map(|name| weights(read(name)).unwrap());
     let dims = vec![Size::Fixed(5), Size::Fixed(64)];
-    assert_eq!((first.len(), &first[7]), (9, &ValueInfo { name: "head.weight".into(), dtype: DType::F32, dims }));
+    assert_eq!(
+        (first.len(), &first[7]),
+        (9, &ValueInfo { name: "head.weight".into(), dtype: DType::F32, dims })
+    );
     for other in others {
         assert!(other.len() == 9 && first.iter().all(|weight| other.contains(weight)), "{other:?}");
     }
@@ -37,7 +48,11 @@ fn every_format_lists_the_same_tensors() {
 #[test]
 fn a_cut_off_checkpoint_is_damaged() {
     for name in FILES {
-        assert_eq!(weights(read(name)[..300].to_vec()).unwrap_err().code(), Code::Damaged, "{name}");
+        assert_eq!(
+            weights(read(name)[..300].to_vec()).unwrap_err().code(),
+            Code::Damaged,
+            "{name}"
+        );
     }
 }
 
@@ -49,7 +64,10 @@ fn safetensors(shape: &[u64]) -> Vec<u8> {
 /// The error that reading the values gives.
 fn scan(file: Vec<u8>) -> Option<Code> {
     let files = MemoryFiles::new(file);
-    files.finish(api::inspect_weights(files.environment(), Default::default())).err().map(|error| error.code())
+    files
+        .finish(api::inspect_weights(files.environment(), Default::default()))
+        .err()
+        .map(|error| error.code())
 }
 
 #[test]
@@ -62,7 +80,8 @@ fn shapes_have_the_limits_of_any_model() {
 #[test]
 fn an_old_pickle_has_the_limit_of_any_other() {
     let (magic, length) = (&read("legacy.pth")[..15], 65u32 << 20);
-    let file = [magic, b"N.N.X", &length.to_le_bytes(), &vec![b' '; length as usize], b"."].concat();
+    let file =
+        [magic, b"N.N.X", &length.to_le_bytes(), &vec![b' '; length as usize], b"."].concat();
     assert_eq!(weights(file).unwrap_err().code(), Code::Limit);
 }
 
@@ -71,7 +90,8 @@ fn zipped(arguments: &[u8], byte_order: &str) -> Vec<u8> {
     let start =
         b"ctorch._utils\n_rebuild_tensor_v2\n((U\x01sctorch\nFloatStorage\nU\x010tQK\x00K\x01\x85K\x01\x85\x89}";
     let pickle = [start, arguments, b"tR."].concat();
-    let entries = [("m/data.pkl", pickle), ("m/data/0", vec![0; 4]), ("m/byteorder", byte_order.into())];
+    let entries =
+        [("m/data.pkl", pickle), ("m/data/0", vec![0; 4]), ("m/byteorder", byte_order.into())];
     damage::archive::pack(&entries.map(|(name, bytes)| (name.to_owned(), bytes)))
 }
 
@@ -79,6 +99,9 @@ fn zipped(arguments: &[u8], byte_order: &str) -> Vec<u8> {
 fn bytes_that_are_not_the_values_are_listed_but_not_read() {
     assert_eq!(scan(zipped(b"", "little")), None);
     for file in [zipped(b"", "big"), zipped(b"}U\x03neg\x88s", "little")] {
-        assert_eq!((weights(file.clone()).unwrap().len(), scan(file)), (1, Some(Code::Unsupported)));
+        assert_eq!(
+            (weights(file.clone()).unwrap().len(), scan(file)),
+            (1, Some(Code::Unsupported))
+        );
     }
 }

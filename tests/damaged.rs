@@ -1,4 +1,5 @@
-//! A damaged file gives a result or an error, and never a panic or `INTERNAL`. `npm run fuzz` searches for longer.
+//! A damaged file gives a result or an error, and never a panic or `INTERNAL`. `npm run fuzz`
+//! searches for longer.
 #![cfg(not(target_family = "wasm"))]
 
 #[path = "support/damage/mod.rs"]
@@ -24,7 +25,8 @@ fn check(files: &[Vec<u8>], rounds: u64, damage: fn(&mut Rng, &mut Vec<u8>)) {
         let mut rng = Rng::with_seed(seed);
         let mut file = rng.choice(files).unwrap().clone();
         damage(&mut rng, &mut file);
-        std::panic::catch_unwind(|| try_everything(&file)).unwrap_or_else(|_| panic!("the seed is {seed}"))
+        std::panic::catch_unwind(|| try_everything(&file))
+            .unwrap_or_else(|_| panic!("the seed is {seed}"))
     };
     let ran = (0..rounds).filter(runs).count() as u64;
     assert!((rounds / 50..rounds).contains(&ran), "{ran} of {rounds} ran");

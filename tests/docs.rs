@@ -12,7 +12,8 @@ fn listing() -> String {
         if std::mem::replace(&mut section, folder) != folder {
             text += &format!("\n### {folder}\n\n| Family | Operators |\n| --- | --- |\n");
         }
-        let names: Vec<String> = names.iter().map(|name| format!("`{}`", name.trim_start_matches("aten::"))).collect();
+        let names: Vec<String> =
+            names.iter().map(|name| format!("`{}`", name.trim_start_matches("aten::"))).collect();
         text += &format!("| {} | {} |\n", file.replace('_', " "), names.join(" "));
     }
     text

@@ -1,4 +1,5 @@
-//! Replays what `record/operators.py` recorded from PyTorch, and `record/onnx_cases.py` from onnxruntime.
+//! Replays what `record/operators.py` recorded from PyTorch, and `record/onnx_cases.py` from
+//! onnxruntime.
 #![cfg(not(target_family = "wasm"))]
 
 #[path = "support/frames.rs"]
@@ -39,7 +40,9 @@ struct Case {
 }
 
 fn recorded(name: &str) -> Vec<(Case, Blobs)> {
-    let packed = std::fs::read(format!("{}/tests/fixtures/{name}.zlib", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let packed =
+        std::fs::read(format!("{}/tests/fixtures/{name}.zlib", env!("CARGO_MANIFEST_DIR")))
+            .unwrap();
     let bytes = miniz_oxide::inflate::decompress_to_vec_zlib(&packed).unwrap();
     let mut rest = &bytes[..];
     std::iter::from_fn(|| frames::read_frame(&mut rest)).collect()
@@ -57,9 +60,12 @@ fn compare(got: &Tensor, want: &Tensor, is_definite: bool) -> Result<(), String>
     if !want.dtype().is_float() {
         return Err(format!("is {actual:?}, not {wanted:?}"));
     }
-    let mut sizes: Vec<f64> = wanted.iter().filter(|value| value.is_finite()).map(|value| value.abs()).collect();
+    let mut sizes: Vec<f64> =
+        wanted.iter().filter(|value| value.is_finite()).map(|value| value.abs()).collect();
     sizes.sort_by(f64::total_cmp);
-    let median = sizes.get(sizes.len() / 2).map_or(0.0, |upper| (upper + sizes[(sizes.len() - 1) / 2]) / 2.0);
+    let median = sizes
+        .get(sizes.len() / 2)
+        .map_or(0.0, |upper| (upper + sizes[(sizes.len() - 1) / 2]) / 2.0);
     let relative = if want.dtype() == DType::F16 { 1e-2 } else { 1e-3 };
     let is_close = |got: f64, want: f64| match want.is_finite() {
         true => (got - want).abs() <= relative * (want.abs() + median) + 1e-5,
@@ -72,8 +78,8 @@ fn compare(got: &Tensor, want: &Tensor, is_definite: bool) -> Result<(), String>
 }
 
 fn replay(model: &[u8], read: &ReadOptions, case: &Case, blobs: &Blobs) -> Result<(), String> {
-    let (_, runs) =
-        frames::execute(model, read, &case.runs, case.keeps_state, blobs).map_err(|error| error.to_string())?;
+    let (_, runs) = frames::execute(model, read, &case.runs, case.keeps_state, blobs)
+        .map_err(|error| error.to_string())?;
     for (outputs, wanted) in runs.iter().zip(&case.wanted) {
         if outputs.len() != wanted.len() {
             return Err(format!("{} outputs, not {}", outputs.len(), wanted.len()));
@@ -89,19 +95,30 @@ fn replay(model: &[u8], read: &ReadOptions, case: &Case, blobs: &Blobs) -> Resul
 /// Every case must pass. Gives how many there are.
 fn check_all(fixture: &str, mut check: impl FnMut(&Case, &Blobs) -> Result<(), String>) -> usize {
     let cases = recorded(fixture);
-    let failure = |(case, blobs): &(Case, Blobs)| check(case, blobs).err().map(|why| format!("{}: {why}", case.name));
+    let failure = |(case, blobs): &(Case, Blobs)| {
+        check(case, blobs).err().map(|why| format!("{}: {why}", case.name))
+    };
     let failures: Vec<String> = cases.iter().filter_map(failure).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     cases.len()
 }
 
-/// The rules that the cases call which convert at `opset`, or else at their own. One may be refused, but not be wrong.
+/// The rules that the cases call which convert at `opset`, or else at their own. One may be
+/// refused, but not be wrong.
 fn convert_all(opset: Option<i64>) -> BTreeSet<String> {
     let mut called = BTreeSet::new();
     check_all("operators", |case, blobs| {
         coverage::take_called();
-        match frames::convert(&blobs[case.model.blob], &case.read, opset.unwrap_or(case.opset).max(case.least_opset)) {
-            Err(error) if error.code() == Code::OpsetTooLow && opset.is_some_and(|opset| opset < 18) => Ok(()),
+        match frames::convert(
+            &blobs[case.model.blob],
+            &case.read,
+            opset.unwrap_or(case.opset).max(case.least_opset),
+        ) {
+            Err(error)
+                if error.code() == Code::OpsetTooLow && opset.is_some_and(|opset| opset < 18) =>
+            {
+                Ok(())
+            }
             Err(error) => Err(error.to_string()),
             Ok(onnx) => {
                 called.extend(coverage::take_called());
@@ -115,22 +132,34 @@ fn convert_all(opset: Option<i64>) -> BTreeSet<String> {
 fn assert_has_required(opset: i64, called: &BTreeSet<String>) {
     let mut lists = include_str!("fixtures/required-operators.txt").split("\n\n");
     let required = lists.find_map(|list| list.strip_prefix(&format!("{opset} "))).unwrap();
-    let names: BTreeSet<&str> = called.iter().filter_map(|label| label.split(['.', ' ']).next()).collect();
-    let is_tested = |name: &&str| names.contains(name) || names.contains(name.trim_end_matches('_'));
+    let names: BTreeSet<&str> =
+        called.iter().filter_map(|label| label.split(['.', ' ']).next()).collect();
+    let is_tested =
+        |name: &&str| names.contains(name) || names.contains(name.trim_end_matches('_'));
     let untested: Vec<&str> = required.split_whitespace().filter(|name| !is_tested(name)).collect();
     assert!(untested.is_empty(), "no recorded case converts {untested:?} at opset {opset}");
 }
 
 #[test]
 fn recorded_cases_match_pytorch() {
-    assert!(check_all("operators", |case, blobs| replay(&blobs[case.model.blob], &case.read, case, blobs)) > 0);
+    assert!(
+        check_all("operators", |case, blobs| replay(
+            &blobs[case.model.blob],
+            &case.read,
+            case,
+            blobs
+        )) > 0
+    );
 }
 
 #[test]
 fn every_rule_has_a_recorded_case_that_matches_as_onnx() {
     let (called, mut bare) = (convert_all(None), coverage::rules());
     bare.retain(|labels| !labels.iter().any(|label| called.contains(label)));
-    assert!(bare.is_empty(), "no recorded case calls {bare:?}. docs/development.md says how to record them");
+    assert!(
+        bare.is_empty(),
+        "no recorded case calls {bare:?}. docs/development.md says how to record them"
+    );
     assert_has_required(18, &called);
 }
 
@@ -165,8 +194,13 @@ fn onnx_models_match_as_they_are_and_at_other_opsets() {
                 Err(error) if matches!(error.code(), Code::OpsetTooLow | Code::Undecided) => Ok(()),
                 onnx => {
                     converted += 1;
-                    replay(&onnx.map_err(|error| error.to_string())?, &ReadOptions::default(), case, blobs)
-                        .map_err(|why| format!("at {opset}: {why}"))
+                    replay(
+                        &onnx.map_err(|error| error.to_string())?,
+                        &ReadOptions::default(),
+                        case,
+                        blobs,
+                    )
+                    .map_err(|why| format!("at {opset}: {why}"))
                 }
             }
         })
@@ -179,14 +213,21 @@ fn scripted_modules_match_pytorch_or_are_refused_with_a_reason() {
     let count = check_all("scripted", |case, blobs| {
         let model = &blobs[case.model.blob];
         let convert = |opset| {
-            frames::convert(model, &case.read, opset).map_err(|error| format!("{}: {error}", error.code().name()))
+            frames::convert(model, &case.read, opset)
+                .map_err(|error| format!("{}: {error}", error.code().name()))
         };
         if !case.refusal.is_empty() {
             let message = convert(18).err().ok_or("it converts")?;
-            return if case.refusal.iter().all(|part| message.contains(part)) { Ok(()) } else { Err(message) };
+            return if case.refusal.iter().all(|part| message.contains(part)) {
+                Ok(())
+            } else {
+                Err(message)
+            };
         }
         replay(model, &case.read, case, blobs)?;
-        [11, 18].into_iter().try_for_each(|opset| replay(&convert(opset)?, &ReadOptions::default(), case, blobs))
+        [11, 18]
+            .into_iter()
+            .try_for_each(|opset| replay(&convert(opset)?, &ReadOptions::default(), case, blobs))
     });
     assert!(count > 0);
 }
@@ -194,9 +235,10 @@ fn scripted_modules_match_pytorch_or_are_refused_with_a_reason() {
 #[test]
 fn torchscript_operators_are_listed() {
     let listed = lowtorch::api::operators();
-    let on_lists =
-        ["Delete", "__getitem__", "_set_item", "append", "insert", "len", "pop"].map(|name| format!("aten::{name}"));
-    let structural = ["ConstantChunk", "ListConstruct", "If", "Loop"].map(|name| format!("prim::{name}"));
+    let on_lists = ["Delete", "__getitem__", "_set_item", "append", "insert", "len", "pop"]
+        .map(|name| format!("aten::{name}"));
+    let structural =
+        ["ConstantChunk", "ListConstruct", "If", "Loop"].map(|name| format!("prim::{name}"));
     assert_eq!(on_lists.iter().chain(&structural).find(|name| !listed.contains(name)), None);
 }
 

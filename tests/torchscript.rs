@@ -17,8 +17,9 @@ fn convert(files: &MemoryFiles, read: ReadOptions) -> lowtorch::error::Result<ap
 #[test]
 fn inspect_needs_no_inputs() {
     let files = sample("loop.scripted.pt");
-    let (info, _) =
-        files.finish(api::inspect(files.environment(), ReadOptions::default(), Default::default())).unwrap();
+    let (info, _) = files
+        .finish(api::inspect(files.environment(), ReadOptions::default(), Default::default()))
+        .unwrap();
     assert_eq!(info.format, Format::TorchScript);
     assert!(info.operators.iter().all(|operator| operator.supported));
     let linear = info.graph.nodes.iter().find(|node| node.operator == "aten::linear").unwrap();
@@ -32,10 +33,17 @@ fn a_trace_gives_its_inputs_and_warns_when_they_change() {
     let files = sample("attention.traced.pt");
     let report = convert(&files, ReadOptions::default()).unwrap();
     assert_eq!(report.inputs[0].dims, [Size::Fixed(2), Size::Fixed(5)]);
-    assert_eq!(report.outputs.iter().map(|output| &output.name[..]).collect::<Vec<_>>(), ["logits", "hidden"]);
+    assert_eq!(
+        report.outputs.iter().map(|output| &output.name[..]).collect::<Vec<_>>(),
+        ["logits", "hidden"]
+    );
     assert!(report.warnings.is_empty());
-    let spec = InputSpec { dims: Some(vec![Size::Fixed(2), Size::Named("n".into())]), ..InputSpec::default() };
-    let report = convert(&files, ReadOptions { inputs: Some(vec![spec; 2]), method: None }).unwrap();
+    let spec = InputSpec {
+        dims: Some(vec![Size::Fixed(2), Size::Named("n".into())]),
+        ..InputSpec::default()
+    };
+    let report =
+        convert(&files, ReadOptions { inputs: Some(vec![spec; 2]), method: None }).unwrap();
     assert!(report.warnings[0].contains("ids was traced as int64[2, 5]"), "{:?}", report.warnings);
 }
 
@@ -43,5 +51,8 @@ fn a_trace_gives_its_inputs_and_warns_when_they_change() {
 fn an_unknown_method_lists_the_others() {
     let read = ReadOptions { method: Some("encode".into()), inputs: None };
     let error = convert(&sample("convnet.traced.pt"), read).unwrap_err();
-    assert!(error.code() == Code::InvalidInput && error.message().contains("\"forward\""), "{error}");
+    assert!(
+        error.code() == Code::InvalidInput && error.message().contains("\"forward\""),
+        "{error}"
+    );
 }

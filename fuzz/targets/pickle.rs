@@ -25,7 +25,10 @@ fn seeds() -> Vec<Vec<u8>> {
     let enter = |file: Vec<u8>, ending: &&str| {
         unpack(&file).unwrap().into_iter().find(|(name, _)| name.ends_with(ending)).unwrap().1
     };
-    (0..).zip(PLACES).map(|(place, (name, way))| [vec![place], way.iter().fold(sample(name), enter)].concat()).collect()
+    (0..)
+        .zip(PLACES)
+        .map(|(place, (name, way))| [vec![place], way.iter().fold(sample(name), enter)].concat())
+        .collect()
 }
 
 fn replace(file: &[u8], way: &[&str], pickle: &[u8]) -> Vec<u8> {

@@ -32,8 +32,17 @@ impl Inputs {
     pub async fn of(host: &Host, graph: &Graph) -> Result<Inputs> {
         let mut slots = Vec::new();
         for (input, &value) in graph.inputs.iter().zip(&graph.body.inputs) {
-            let default = if let Some(default) = &input.default { Some(default.load(host).await?) } else { None };
-            slots.push(Slot { name: input.name.clone(), fact: graph[value].like(), takes_any_rank: false, default });
+            let default = if let Some(default) = &input.default {
+                Some(default.load(host).await?)
+            } else {
+                None
+            };
+            slots.push(Slot {
+                name: input.name.clone(),
+                fact: graph[value].like(),
+                takes_any_rank: false,
+                default,
+            });
         }
         Ok(Inputs(slots))
     }
@@ -63,10 +72,16 @@ impl Inputs {
 
     /// One tensor per input of the graph.
     pub fn arrange(&self, feeds: Vec<(String, Tensor)>) -> Result<Vec<Tensor>> {
-        let expected =
-            || self.required().map(|slot| format!("{}: {:?}", slot.name, slot.fact)).collect::<Vec<_>>().join(", ");
-        let mut tensors: Vec<Option<Tensor>> = self.0.iter().map(|slot| slot.default.clone()).collect();
-        let positions: FxHashMap<&str, usize> = self.0.iter().map(|slot| slot.name.as_str()).zip(0..).collect();
+        let expected = || {
+            self.required()
+                .map(|slot| format!("{}: {:?}", slot.name, slot.fact))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let mut tensors: Vec<Option<Tensor>> =
+            self.0.iter().map(|slot| slot.default.clone()).collect();
+        let positions: FxHashMap<&str, usize> =
+            self.0.iter().map(|slot| slot.name.as_str()).zip(0..).collect();
         for (name, tensor) in feeds {
             let Some(&position) = positions.get(name.as_str()) else {
                 bail!(InvalidInput, "the model has no input {name}. Give {}", expected());
@@ -74,7 +89,12 @@ impl Inputs {
             tensors[position] = Some(tensor);
         }
         if let Some(position) = tensors.iter().position(Option::is_none) {
-            bail!(InvalidInput, "the input {} is missing. Give {}", self.0[position].name, expected());
+            bail!(
+                InvalidInput,
+                "the input {} is missing. Give {}",
+                self.0[position].name,
+                expected()
+            );
         }
         let tensors: Vec<Tensor> = tensors.into_iter().flatten().collect();
         self.check(&tensors)?;
@@ -84,29 +104,35 @@ impl Inputs {
     fn check(&self, tensors: &[Tensor]) -> Result<()> {
         let mut sizes: FxHashMap<&str, i64> = FxHashMap::default();
         for (Slot { name, fact, takes_any_rank, .. }, tensor) in self.0.iter().zip(tensors) {
-            let agrees = |(dim, &size): (&Dim, &usize)| dim.fixed().is_none_or(|fixed| fixed == size as i64);
+            let agrees =
+                |(dim, &size): (&Dim, &usize)| dim.fixed().is_none_or(|fixed| fixed == size as i64);
             let fits = tensor.dtype() == fact.dtype
                 && (*takes_any_rank || tensor.rank() == fact.rank())
                 && fact.shape.iter().zip(tensor.dims()).all(agrees);
             ensure!(
                 fits,
                 InvalidInput,
-                "the input {name} is {tensor:?}, but the model takes {fact:?}. Give it that type and shape"
+                "the input {name} is {tensor:?}, but the model takes {fact:?}. Give it that type \
+                 and shape"
             );
             for (axis, (dim, &size)) in fact.shape.iter().zip(tensor.dims()).enumerate() {
                 if let Some(symbol) = dim.as_symbol() {
-                    symbol.check(size as i64).map_err(|error| error.at(format_args!("axis {axis} of input {name}")))?;
+                    symbol
+                        .check(size as i64)
+                        .map_err(|error| error.at(format_args!("axis {axis} of input {name}")))?;
                     sizes.entry(&symbol.name).or_insert(size as i64);
                 }
             }
         }
         for (Slot { name, fact, .. }, tensor) in self.0.iter().zip(tensors) {
             for (axis, (dim, &size)) in fact.shape.iter().zip(tensor.dims()).enumerate() {
-                let needed = dim.substitute(&|symbol| sizes.get(symbol.name.as_str()).copied().map(Dim::Fixed));
+                let needed = dim
+                    .substitute(&|symbol| sizes.get(symbol.name.as_str()).copied().map(Dim::Fixed));
                 if let Some(needed) = needed.filter(|&needed| needed != size as i64) {
                     bail!(
                         InvalidInput,
-                        "axis {axis} of input {name} has the size {size}, but is {dim} in {fact:?}, which the other sizes make {needed}. Give sizes that agree"
+                        "axis {axis} of input {name} has the size {size}, but is {dim} in \
+                         {fact:?}, which the other sizes make {needed}. Give sizes that agree"
                     );
                 }
             }
@@ -122,8 +148,10 @@ impl Inputs {
 
     /// Whether values of the required inputs have each of these sizes on the axes that it names.
     pub fn have_sizes(&self, tensors: &[Tensor], sizes: &NamedSizes) -> bool {
-        let mut axes =
-            self.required().zip(tensors).flat_map(|(slot, tensor)| slot.fact.shape.iter().zip(tensor.dims()));
+        let mut axes = self
+            .required()
+            .zip(tensors)
+            .flat_map(|(slot, tensor)| slot.fact.shape.iter().zip(tensor.dims()));
         axes.all(|(dim, &size)| {
             dim.as_symbol()
                 .and_then(|symbol| size_named(sizes, &symbol.name))
@@ -131,7 +159,8 @@ impl Inputs {
         })
     }
 
-    /// Ones for the required inputs. They are valid as masks and divisors, and as indices into all but the smallest tables.
+    /// Ones for the required inputs. They are valid as masks and divisors, and as indices into all
+    /// but the smallest tables.
     pub fn plain_values(&self, sizes: &NamedSizes) -> Result<Vec<Tensor>> {
         let size = |dim: &Dim| {
             let usual = dim.substitute(&|symbol| {
@@ -141,7 +170,8 @@ impl Inputs {
             usize::try_from(usual.and_then(Dim::fixed).unwrap_or(1)).unwrap_or(usize::MAX)
         };
         let ones = |slot: &Slot| {
-            let mut flags = Tensor::zeros(DType::Bool, &slot.fact.shape.iter().map(size).collect::<Vec<_>>())?;
+            let mut flags =
+                Tensor::zeros(DType::Bool, &slot.fact.shape.iter().map(size).collect::<Vec<_>>())?;
             flags.as_mut_slice::<u8>().fill(1);
             flags.cast(slot.fact.dtype)
         };

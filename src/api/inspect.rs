@@ -5,8 +5,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::opsets::{support_at, support_from};
 use super::source::Source;
 use super::{
-    DynamicSize, Format, GraphInfo, InspectOptions, ModelInfo, OperatorUse, ReadOptions, ValueInfo, inputs_of,
-    outputs_of,
+    DynamicSize, Format, GraphInfo, InspectOptions, ModelInfo, OperatorUse, ReadOptions, ValueInfo,
+    inputs_of, outputs_of,
 };
 use crate::error::{Code, Result};
 use crate::graph::{Fact, Graph, MissingOperators, Site, Size, flops};
@@ -17,14 +17,24 @@ use crate::torch::{Identified, Listed, identify};
 use crate::{lower, onnx};
 
 /// Describes the model without loading its large weights.
-pub fn inspect(environment: Environment, read: ReadOptions, options: InspectOptions) -> Job<ModelInfo> {
+pub fn inspect(
+    environment: Environment,
+    read: ReadOptions,
+    options: InspectOptions,
+) -> Job<ModelInfo> {
     Job::new(environment, async move |host| {
         options.opset.map(check_opset).transpose()?;
         let source = match identify(&host).await? {
             Identified::Checkpoint(checkpoint) => {
-                let opsets = OPSETS.map(|opset| support_at(opset, Some(&MissingOperators::default()))).collect();
-                let nothing = stated(&host, Format::Checkpoint, checkpoint.producer(), GraphInfo::default());
-                return Ok(with_weights(ModelInfo { opsets, ..nothing }, checkpoint.tensors(&host).await?));
+                let opsets = OPSETS
+                    .map(|opset| support_at(opset, Some(&MissingOperators::default())))
+                    .collect();
+                let nothing =
+                    stated(&host, Format::Checkpoint, checkpoint.producer(), GraphInfo::default());
+                return Ok(with_weights(
+                    ModelInfo { opsets, ..nothing },
+                    checkpoint.tensors(&host).await?,
+                ));
             }
             file => Source::of(&host, file).await?,
         };
@@ -32,20 +42,28 @@ pub fn inspect(environment: Environment, read: ReadOptions, options: InspectOpti
         if options.shallow == Some(true) {
             return Ok(info);
         }
-        let lacks_inputs =
-            |code| code == Code::InvalidInput && read.inputs.is_none() && matches!(source, Source::Script(_));
+        let lacks_inputs = |code| {
+            code == Code::InvalidInput
+                && read.inputs.is_none()
+                && matches!(source, Source::Script(_))
+        };
         match source.graph(&host, &read, None).await {
             Ok(graph) => add_lowering(&host, &mut info, graph).await?,
             // What the file declares stands for a model that does not convert.
-            Err(error) if matches!(error.code(), Code::Unsupported | Code::Undecided) || lacks_inputs(error.code()) => {
+            Err(error)
+                if matches!(error.code(), Code::Unsupported | Code::Undecided)
+                    || lacks_inputs(error.code()) =>
+            {
                 let missing = unsupported(&info.graph, error.message());
                 info.opsets = OPSETS.map(|opset| support_at(opset, Some(&missing))).collect();
             }
             Err(error) => return Err(error),
         }
-        if let Some(opset) =
-            options.opset.filter(|&opset| info.opsets.iter().any(|at| at.opset == opset && at.converts))
-            && let Ok(graph) = retarget(&host, source.graph(&host, &read, Some(opset)).await?, opset).await?
+        if let Some(opset) = options
+            .opset
+            .filter(|&opset| info.opsets.iter().any(|at| at.opset == opset && at.converts))
+            && let Ok(graph) =
+                retarget(&host, source.graph(&host, &read, Some(opset)).await?, opset).await?
         {
             info.converted = Some(with_origins(onnx::outline(&graph, opset)?, &info.graph));
         }
@@ -56,8 +74,12 @@ pub fn inspect(environment: Environment, read: ReadOptions, options: InspectOpti
 fn describe(host: &Host, source: &Source, read: &ReadOptions) -> Result<ModelInfo> {
     let info = match source {
         Source::Pt2(program) => {
-            let mut info = stated(host, Format::Pt2, &program.producer(), lower::pt2::outline(program));
-            info.outputs.iter_mut().zip(program.output_names()).for_each(|(output, name)| output.name = name);
+            let mut info =
+                stated(host, Format::Pt2, &program.producer(), lower::pt2::outline(program));
+            info.outputs
+                .iter_mut()
+                .zip(program.output_names())
+                .for_each(|(output, name)| output.name = name);
             info
         }
         Source::Script(script) => {
@@ -66,10 +88,20 @@ fn describe(host: &Host, source: &Source, read: &ReadOptions) -> Result<ModelInf
         }
         Source::Onnx(model) => ModelInfo {
             external_data: model.external_files.iter().cloned().collect(),
-            inputs: model.inputs().filter(|input| input.1.is_some()).map(super::stated_value).collect(),
-            outputs: model.outputs().filter(|output| output.1.is_some()).map(super::stated_value).collect(),
+            inputs: model
+                .inputs()
+                .filter(|input| input.1.is_some())
+                .map(super::stated_value)
+                .collect(),
+            outputs: model
+                .outputs()
+                .filter(|output| output.1.is_some())
+                .map(super::stated_value)
+                .collect(),
             // These include the nodes of the model's functions.
-            operators: OperatorUse::ranked(model.nodes().into_iter().map(|node| (node.operator, 1, node.is_supported))),
+            operators: OperatorUse::ranked(
+                model.nodes().into_iter().map(|node| (node.operator, 1, node.is_supported)),
+            ),
             ..stated(host, Format::Onnx, &model.producer(), model.outline())
         },
     };
@@ -81,7 +113,8 @@ fn with_weights(mut info: ModelInfo, weights: Vec<Listed>) -> ModelInfo {
     for Listed { info: weight, values } in &weights {
         let stored = if let Ok(Constant::Lazy(stored)) = values { Some(stored) } else { None };
         if stored.is_none_or(|stored| seen.insert(stored.identity())) {
-            let number = |size: &Size| if let Size::Fixed(size) = size { *size as f64 } else { 1.0 };
+            let number =
+                |size: &Size| if let Size::Fixed(size) = size { *size as f64 } else { 1.0 };
             info.parameters += weight.dims.iter().map(number).product::<f64>();
         }
     }
@@ -91,8 +124,11 @@ fn with_weights(mut info: ModelInfo, weights: Vec<Listed>) -> ModelInfo {
 
 /// What a graph tells by itself.
 fn stated(host: &Host, format: Format, producer: &str, graph: GraphInfo) -> ModelInfo {
-    let types: FxHashMap<&String, &ValueInfo> = graph.values.iter().map(|value| (&value.name, value)).collect();
-    let known = |names: &[String]| names.iter().filter_map(|name| types.get(name).copied().cloned()).collect();
+    let types: FxHashMap<&String, &ValueInfo> =
+        graph.values.iter().map(|value| (&value.name, value)).collect();
+    let known = |names: &[String]| {
+        names.iter().filter_map(|name| types.get(name).copied().cloned()).collect()
+    };
     ModelInfo {
         format,
         producer: producer.to_owned(),
@@ -103,7 +139,9 @@ fn stated(host: &Host, format: Format, producer: &str, graph: GraphInfo) -> Mode
         weights: Vec::new(),
         parameters: 0.0,
         external_data: Vec::new(),
-        operators: OperatorUse::ranked(graph.nodes.iter().map(|node| (node.operator.clone(), 1, node.supported))),
+        operators: OperatorUse::ranked(
+            graph.nodes.iter().map(|node| (node.operator.clone(), 1, node.supported)),
+        ),
         flops: None,
         graph,
         converted: None,
@@ -119,7 +157,12 @@ async fn add_lowering(host: &Host, info: &mut ModelInfo, mut graph: Graph) -> Re
     for symbol in sizes.filter_map(|size| size.as_symbol()) {
         if seen.insert(symbol.name.as_str()) {
             let (name, min) = (symbol.name.clone(), symbol.min.unwrap_or(0));
-            info.dynamic_sizes.push(DynamicSize { name, min, max: symbol.max, example: symbol.hint });
+            info.dynamic_sizes.push(DynamicSize {
+                name,
+                min,
+                max: symbol.max,
+                example: symbol.hint,
+            });
         }
     }
     add_inferred_types(&mut info.graph, &info.inputs, &std::mem::take(&mut graph.source_results));
@@ -128,13 +171,23 @@ async fn add_lowering(host: &Host, info: &mut ModelInfo, mut graph: Graph) -> Re
 }
 
 /// They replace what the file states, so that dynamic sizes have the same names everywhere.
-fn add_inferred_types(graph: &mut GraphInfo, inputs: &[ValueInfo], results: &FxHashMap<Site, Vec<Option<Fact>>>) {
+fn add_inferred_types(
+    graph: &mut GraphInfo,
+    inputs: &[ValueInfo],
+    results: &FxHashMap<Site, Vec<Option<Fact>>>,
+) {
     let shown: FxHashSet<&str> = graph.inputs.iter().map(String::as_str).collect();
-    let mut inferred: Vec<ValueInfo> = inputs.iter().filter(|own| shown.contains(own.name.as_str())).cloned().collect();
+    let mut inferred: Vec<ValueInfo> =
+        inputs.iter().filter(|own| shown.contains(own.name.as_str())).cloned().collect();
     for node in &graph.nodes {
-        let facts = node.sites.first().and_then(|site| results.get(site)).filter(|all| all.len() == node.outputs.len());
+        let facts = node
+            .sites
+            .first()
+            .and_then(|site| results.get(site))
+            .filter(|all| all.len() == node.outputs.len());
         let outputs = node.outputs.iter().zip(facts.into_iter().flatten());
-        inferred.extend(outputs.filter_map(|(name, fact)| Some(ValueInfo::new(name, fact.as_ref()?))));
+        inferred
+            .extend(outputs.filter_map(|(name, fact)| Some(ValueInfo::new(name, fact.as_ref()?))));
     }
     let replaced: FxHashSet<&str> = inferred.iter().map(|value| value.name.as_str()).collect();
     graph.values.retain(|value| !replaced.contains(value.name.as_str()));
@@ -145,7 +198,8 @@ fn with_origins(mut converted: GraphInfo, source: &GraphInfo) -> GraphInfo {
     let names: FxHashMap<Site, &String> =
         source.nodes.iter().filter_map(|node| Some((*node.sites.first()?, &node.name))).collect();
     for node in &mut converted.nodes {
-        node.origins = node.sites.iter().filter_map(|site| names.get(site).copied().cloned()).collect();
+        node.origins =
+            node.sites.iter().filter_map(|site| names.get(site).copied().cloned()).collect();
     }
     converted
 }

@@ -25,7 +25,8 @@ pub fn convert(environment: Environment, read: ReadOptions, write: WriteOptions)
         let name = write.external_data_name.as_deref().unwrap_or(DEFAULT_EXTERNAL_DATA_NAME);
         let external = onnx::ExternalData::new(name, write.use_external_data == Some(true))?;
         let opset = write.checked_opset()?;
-        let (mut graph, weights) = opsets::graph_to_write(&host, &Source::open(&host).await?, &read, &write).await?;
+        let (mut graph, weights) =
+            opsets::graph_to_write(&host, &Source::open(&host).await?, &read, &write).await?;
         let written = onnx::write(&host, &graph, opset, external).await?;
         let mut seen = std::collections::BTreeSet::new();
         graph.warnings.retain(|warning| seen.insert(warning.clone()));
@@ -35,7 +36,10 @@ pub fn convert(environment: Environment, read: ReadOptions, write: WriteOptions)
             inputs: inputs_of(&graph),
             outputs: outputs_of(&graph),
             operators: OperatorUse::ranked(
-                written.operator_counts.into_iter().map(|(name, count)| (name.to_owned(), count, true)),
+                written
+                    .operator_counts
+                    .into_iter()
+                    .map(|(name, count)| (name.to_owned(), count, true)),
             ),
             onnx_bytes: written.model_bytes,
             external_data_bytes: written.external_data_bytes,

@@ -8,12 +8,14 @@ use crate::host::Host;
 use crate::opset::{OPSETS, retarget};
 use crate::optimize::shrink;
 
-/// Each opset from `first` on. No opset loses what an earlier one had, so the search ends at the first that works.
+/// Each opset from `first` on. No opset loses what an earlier one had, so the search ends at the
+/// first that works.
 pub async fn support_from(host: &Host, graph: &Graph, first: i64) -> Result<Vec<OpsetSupport>> {
     let mut support: Vec<OpsetSupport> = Vec::new();
     for opset in first..=*OPSETS.end() {
         let is_settled = support.last().is_some_and(|last| last.converts);
-        let missing = if is_settled { None } else { retarget(host, graph.clone(), opset).await?.err() };
+        let missing =
+            if is_settled { None } else { retarget(host, graph.clone(), opset).await?.err() };
         support.push(support_at(opset, missing.as_ref()));
     }
     Ok(support)
@@ -21,8 +23,10 @@ pub async fn support_from(host: &Host, graph: &Graph, first: i64) -> Result<Vec<
 
 pub fn support_at(opset: i64, missing: Option<&MissingOperators>) -> OpsetSupport {
     let blockers = missing.into_iter().flat_map(MissingOperators::iter);
-    let blockers = blockers
-        .map(|(operator, modules)| Blocker { operator: operator.clone(), modules: modules.iter().cloned().collect() });
+    let blockers = blockers.map(|(operator, modules)| Blocker {
+        operator: operator.clone(),
+        modules: modules.iter().cloned().collect(),
+    });
     OpsetSupport { opset, converts: missing.is_none(), blockers: blockers.collect() }
 }
 
@@ -34,10 +38,11 @@ pub async fn graph_to_write(
     write: &WriteOptions,
 ) -> Result<(Graph, Option<Savings>)> {
     let opset = write.checked_opset()?;
-    let mut graph = match retarget(host, source.graph(host, read, Some(opset)).await?, opset).await? {
-        Ok(graph) => graph,
-        Err(missing) => return Err(explain(host, source, read, opset, missing).await?),
-    };
+    let mut graph =
+        match retarget(host, source.graph(host, read, Some(opset)).await?, opset).await? {
+            Ok(graph) => graph,
+            Err(missing) => return Err(explain(host, source, read, opset, missing).await?),
+        };
     let Some(kind) = write.weights else { return Ok((graph, None)) };
     let savings = shrink(host, &mut graph, kind, opset).await?;
     Ok((graph, Some(savings)))
@@ -51,7 +56,9 @@ async fn explain(
     missing: MissingOperators,
 ) -> Result<Error> {
     let graph = source.graph(host, read, None).await?;
-    let Some(lowest) = support_from(host, &graph, opset + 1).await?.into_iter().find(|support| support.converts) else {
+    let Some(lowest) =
+        support_from(host, &graph, opset + 1).await?.into_iter().find(|support| support.converts)
+    else {
         return Ok(error!(Unsupported, "no opset has what the model needs:")
             .followed_by(&format!("\n{missing}Replace these in the model")));
     };
@@ -70,7 +77,8 @@ async fn explain(
 
 /// `None` if no size is dynamic.
 fn with_fixed_sizes(graph: &Graph, read: &ReadOptions) -> Option<ReadOptions> {
-    let required = graph.inputs.iter().zip(&graph.body.inputs).filter(|(input, _)| input.default.is_none());
+    let required =
+        graph.inputs.iter().zip(&graph.body.inputs).filter(|(input, _)| input.default.is_none());
     let facts: Vec<_> = required.map(|(_, &value)| &graph[value]).collect();
     facts.iter().find(|fact| fact.dims().is_none())?;
     let usual = |size: &Dim| Size::Fixed(size.hint().unwrap_or(32));
@@ -82,7 +90,9 @@ fn with_fixed_sizes(graph: &Graph, read: &ReadOptions) -> Option<ReadOptions> {
     let inputs = match &read.inputs {
         Some(given) => given
             .iter()
-            .filter_map(|spec| if spec.value.is_some() { Some(spec.clone()) } else { tensors.next() })
+            .filter_map(
+                |spec| if spec.value.is_some() { Some(spec.clone()) } else { tensors.next() },
+            )
             .collect(),
         None => tensors.collect(),
     };

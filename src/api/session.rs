@@ -39,11 +39,13 @@ impl Planned {
 
 /// Does `work`, which loads so many bytes of weights, unless they cannot fit.
 pub(super) async fn loading<T>(bytes: u64, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let needs = format!("the model needs at least {:.2} GB of memory for its weights", bytes as f64 / 1e9);
+    let needs =
+        format!("the model needs at least {:.2} GB of memory for its weights", bytes as f64 / 1e9);
     ensure!(
         bytes <= MAX_WEIGHT_BYTES,
         Limit,
-        "{needs}, and wasm has room for 4 GB. It still converts, so run the ONNX file in a native runtime"
+        "{needs}, and wasm has room for 4 GB. It still converts, so run the ONNX file in a native \
+         runtime"
     );
     work.await.map_err(|error| if error.code() == Code::Limit { error.at(needs) } else { error })
 }
@@ -70,30 +72,45 @@ impl Session {
         Session::create_as(environment, read, LoadOptions::default())
     }
 
-    pub fn create_as(environment: Environment, read: ReadOptions, load: LoadOptions) -> Job<Session> {
+    pub fn create_as(
+        environment: Environment,
+        read: ReadOptions,
+        load: LoadOptions,
+    ) -> Job<Session> {
         Job::new(environment, async move |host| {
             let source = Source::open(&host).await?;
-            // The model does not depend on its examples, so ones that cannot be read are no reason to refuse it.
+            // The model does not depend on its examples, so ones that cannot be read are no reason
+            // to refuse it.
             let examples = load_examples(&host, &source).await.ok();
             let style = if load.plain == Some(true) { Style::Plain } else { Style::Fast };
             let (source, read) = match &load.as_written {
                 Some(write) => {
                     let (graph, _) = graph_to_write(&host, &source, &read, write).await?;
-                    (Source::Onnx(Box::new(Model::as_written(&graph, write.checked_opset()?)?)), ReadOptions::default())
+                    (
+                        Source::Onnx(Box::new(Model::as_written(&graph, write.checked_opset()?)?)),
+                        ReadOptions::default(),
+                    )
                 }
                 None => (source, read),
             };
             let mut node_names = FxHashMap::default();
             if let (Source::Onnx(model), Style::Plain) = (&source, style) {
-                node_names.extend(model.outline().nodes.into_iter().map(|node| (node.sites[0], node.name)));
+                node_names.extend(
+                    model.outline().nodes.into_iter().map(|node| (node.sites[0], node.name)),
+                );
             }
             let graph = match style {
                 Style::Fast => source.graph(&host, &read, None).await,
                 Style::Plain => source.lowered(&host, &read).await,
             };
             let (outputs, engine) = match (graph, source) {
-                (Err(error), Source::Onnx(model)) if error.code() == Code::Undecided && style == Style::Fast => {
-                    (model.outputs().map(stated_value).collect(), Engine::Deferred(Deferred::new(&host, model).await?))
+                (Err(error), Source::Onnx(model))
+                    if error.code() == Code::Undecided && style == Style::Fast =>
+                {
+                    (
+                        model.outputs().map(stated_value).collect(),
+                        Engine::Deferred(Deferred::new(&host, model).await?),
+                    )
                 }
                 (graph, source) => {
                     drop(source);
@@ -106,7 +123,8 @@ impl Session {
                 Engine::Planned(planned) => planned.inputs.clone(),
                 Engine::Deferred(deferred) => deferred.inputs().clone(),
             };
-            let (inputs, examples) = (feeds.describe(), examples.filter(|examples| feeds.accept(examples)));
+            let (inputs, examples) =
+                (feeds.describe(), examples.filter(|examples| feeds.accept(examples)));
             let (engine, node_names) = (Rc::new(RefCell::new(engine)), Rc::new(node_names));
             Ok(Session { inputs, outputs, feeds, examples, engine, node_names, environment })
         })
@@ -121,9 +139,11 @@ impl Session {
         &self.outputs
     }
 
-    /// One tensor per input: those that the file was exported with if they have `sizes`, or else plain ones that do.
+    /// One tensor per input: those that the file was exported with if they have `sizes`, or else
+    /// plain ones that do.
     pub fn example_inputs(&self, sizes: &NamedSizes) -> Result<Vec<Tensor>> {
-        let fitting = self.examples.clone().filter(|examples| self.feeds.have_sizes(examples, sizes));
+        let fitting =
+            self.examples.clone().filter(|examples| self.feeds.have_sizes(examples, sizes));
         fitting.map_or_else(|| self.feeds.plain_values(sizes), Ok)
     }
 
@@ -148,7 +168,9 @@ impl Session {
         self.with_plan(feeds, async move |host, plan, inputs| {
             let mut trace = Trace::default();
             let outputs = plan.run_with(host, inputs, Some(&mut trace)).await?;
-            trace.0.iter_mut().for_each(|traced| traced.node = names.get(&traced.site).cloned().unwrap_or_default());
+            trace.0.iter_mut().for_each(|traced| {
+                traced.node = names.get(&traced.site).cloned().unwrap_or_default()
+            });
             Ok((outputs, trace.0))
         })
     }
@@ -161,8 +183,9 @@ impl Session {
     ) -> Job<T> {
         let engine = self.engine.clone();
         Job::new(self.environment, async move |host| {
-            let mut engine =
-                engine.try_borrow_mut().map_err(|_| error!(Internal, "two runs of one session overlap"))?;
+            let mut engine = engine
+                .try_borrow_mut()
+                .map_err(|_| error!(Internal, "two runs of one session overlap"))?;
             let planned = match &mut *engine {
                 Engine::Planned(planned) => planned,
                 Engine::Deferred(deferred) => deferred.plan_for(&host, &feeds).await?,

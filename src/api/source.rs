@@ -12,18 +12,20 @@ use crate::torch::script::{Datum, Script};
 use crate::torch::{Identified, Listed, SavedTensor, identify};
 use crate::{lower, onnx};
 
-/// Weights may be deflated, and may be views that repeat or share bytes. Together they may take this much, and
-/// `MAX_EXPANSION` times the size of the file.
+/// Weights may be deflated, and may be views that repeat or share bytes. Together they may take
+/// this much, and `MAX_EXPANSION` times the size of the file.
 const FREE_WEIGHT_BYTES: u64 = 1 << 30;
 const MAX_EXPANSION: u64 = 2000;
 
 pub fn check_expansion(host: &Host, weights: &mut dyn Iterator<Item = &Constant>) -> Result<()> {
-    let mut own = weights.filter(|weight| matches!(weight, Constant::Lazy(weight) if !weight.is_external()));
+    let mut own =
+        weights.filter(|weight| matches!(weight, Constant::Lazy(weight) if !weight.is_external()));
     let weight_bytes = total_bytes(&mut own);
     ensure!(
         weight_bytes.saturating_sub(FREE_WEIGHT_BYTES) / MAX_EXPANSION <= host.model_size(),
         Limit,
-        "the weights expand to {} MB, over {MAX_EXPANSION} times the file. Expand them in the model's forward instead",
+        "the weights expand to {} MB, over {MAX_EXPANSION} times the file. Expand them in the \
+         model's forward instead",
         weight_bytes >> 20
     );
     Ok(())
@@ -66,7 +68,12 @@ impl Source {
     }
 
     /// The model as an optimised graph: for the executor, or to be written at an opset.
-    pub async fn graph(&self, host: &Host, options: &ReadOptions, opset: Option<i64>) -> Result<Graph> {
+    pub async fn graph(
+        &self,
+        host: &Host,
+        options: &ReadOptions,
+        opset: Option<i64>,
+    ) -> Result<Graph> {
         let mut graph = self.lowered(host, options).await?;
         let Some(opset) = opset else { return optimize(host, graph).await };
         let mut weights = graph.values.iter().filter_map(|value| value.fact.constant.as_ref());
@@ -76,10 +83,14 @@ impl Source {
     }
 
     pub fn weights(&self) -> Vec<Listed> {
-        let saved =
-            |name: &str, tensor: &SavedTensor| Listed { info: tensor.describe(name), values: tensor.constant() };
+        let saved = |name: &str, tensor: &SavedTensor| Listed {
+            info: tensor.describe(name),
+            values: tensor.constant(),
+        };
         match self {
-            Source::Pt2(program) => program.tensors.iter().map(|(name, tensor)| saved(name, tensor)).collect(),
+            Source::Pt2(program) => {
+                program.tensors.iter().map(|(name, tensor)| saved(name, tensor)).collect()
+            }
             Source::Script(script) => {
                 let weight = |(id, path): (usize, String)| match &script.data[id] {
                     Datum::Tensor(tensor) => Some(saved(&path, tensor)),

@@ -72,7 +72,8 @@ pub(super) fn stated_value((name, stated): (&str, Option<Stated>)) -> ValueInfo 
 
 /// The inputs that a run needs.
 pub(super) fn inputs_of(graph: &Graph) -> Vec<ValueInfo> {
-    let required = graph.inputs.iter().zip(&graph.body.inputs).filter(|(input, _)| input.default.is_none());
+    let required =
+        graph.inputs.iter().zip(&graph.body.inputs).filter(|(input, _)| input.default.is_none());
     required.map(|(input, &value)| ValueInfo::new(&input.name, &graph[value])).collect()
 }
 
@@ -98,8 +99,10 @@ impl OperatorUse {
             let total = totals.entry(name).or_insert((0, true));
             *total = (total.0 + count, total.1 && supported);
         }
-        let mut ranked: Vec<Self> =
-            totals.into_iter().map(|(name, (count, supported))| OperatorUse { name, count, supported }).collect();
+        let mut ranked: Vec<Self> = totals
+            .into_iter()
+            .map(|(name, (count, supported))| OperatorUse { name, count, supported })
+            .collect();
         ranked.sort_by_key(|operator| std::cmp::Reverse(operator.count));
         ranked
     }

@@ -17,7 +17,8 @@ pub struct WeightSelection {
     pub bins: Option<u32>,
 }
 
-/// Of one weight. The range, the moments and the histogram are those of its finite values, and NaN if it has none.
+/// Of one weight. The range, the moments and the histogram are those of its finite values, and NaN
+/// if it has none.
 #[derive(Clone, Debug, Default, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct WeightStatistics {
@@ -34,26 +35,42 @@ pub struct WeightStatistics {
     pub histogram: Vec<u64>,
 }
 
-pub fn inspect_weights(environment: Environment, selection: WeightSelection) -> Job<Vec<WeightStatistics>> {
+pub fn inspect_weights(
+    environment: Environment,
+    selection: WeightSelection,
+) -> Job<Vec<WeightStatistics>> {
     Job::new(environment, async move |host| {
         let bins = selection.bins.unwrap_or(0);
-        ensure!(bins <= MAX_BINS, InvalidInput, "{bins} bins are too many. Ask for {MAX_BINS} at most");
+        ensure!(
+            bins <= MAX_BINS,
+            InvalidInput,
+            "{bins} bins are too many. Ask for {MAX_BINS} at most"
+        );
         let all = match identify(&host).await? {
             Identified::Checkpoint(checkpoint) => checkpoint.tensors(&host).await?,
             file => Source::of(&host, file).await?.weights(),
         };
         let find = |name: &String| match all.iter().find(|weight| weight.info.name == *name) {
             Some(weight) => Ok(weight),
-            None => bail!(InvalidInput, "the model has no weight {name}. Take a name from the weights of inspect"),
+            None => bail!(
+                InvalidInput,
+                "the model has no weight {name}. Take a name from the weights of inspect"
+            ),
         };
-        let chosen: Vec<_> =
-            selection.names.map_or_else(|| Ok(all.iter().collect()), |names| names.iter().map(find).collect())?;
+        let chosen: Vec<_> = selection
+            .names
+            .map_or_else(|| Ok(all.iter().collect()), |names| names.iter().map(find).collect())?;
         check_expansion(&host, &mut chosen.iter().flat_map(|weight| &weight.values))?;
         let bytes = total_bytes(&mut chosen.iter().flat_map(|weight| &weight.values));
-        let mut scan = Scan { host: &host, done: 0, total: bytes.saturating_mul(if bins > 0 { 2 } else { 1 }) };
+        let mut scan = Scan {
+            host: &host,
+            done: 0,
+            total: bytes.saturating_mul(if bins > 0 { 2 } else { 1 }),
+        };
         let mut results = Vec::new();
         for Listed { info, values } in chosen {
-            let statistics = scan.statistics(values.as_ref().map_err(|error| error.clone().at(&info.name))?, bins);
+            let statistics = scan
+                .statistics(values.as_ref().map_err(|error| error.clone().at(&info.name))?, bins);
             results.push(WeightStatistics { name: info.name.clone(), ..statistics.await? });
         }
         Ok(results)
@@ -114,25 +131,35 @@ impl Summary {
             values.retain(|value| value.is_finite());
         }
         let Some(&first) = values.first() else { return };
-        let (mut min, mut max) = if self.finite > 0.0 { (all.min, all.max) } else { (first, first) };
+        let (mut min, mut max) =
+            if self.finite > 0.0 { (all.min, all.max) } else { (first, first) };
         let (mut sum, mut zeros) = (0.0, 0);
         for &value in &values {
-            (min, max) = (if value < min { value } else { min }, if value > max { value } else { max });
+            (min, max) =
+                (if value < min { value } else { min }, if value > max { value } else { max });
             (sum, zeros) = (sum + value, zeros + u64::from(value == 0.0));
         }
         let count = values.len() as f64;
         let (mean, share) = (sum / count, count / (self.finite + count));
         let shift = mean - all.mean;
-        self.sum_of_squares += values.iter().map(|value| (value - mean) * (value - mean)).sum::<f64>();
+        self.sum_of_squares +=
+            values.iter().map(|value| (value - mean) * (value - mean)).sum::<f64>();
         self.sum_of_squares += shift * shift * self.finite * share;
-        (all.min, all.max, all.mean, all.zeros) = (min, max, all.mean + shift * share, all.zeros + zeros);
+        (all.min, all.max, all.mean, all.zeros) =
+            (min, max, all.mean + shift * share, all.zeros + zeros);
         self.finite += count;
     }
 
     fn finish(self) -> WeightStatistics {
         let std = (self.sum_of_squares / self.finite).sqrt();
         if self.finite == 0.0 {
-            return WeightStatistics { min: f64::NAN, max: f64::NAN, mean: f64::NAN, std, ..self.so_far };
+            return WeightStatistics {
+                min: f64::NAN,
+                max: f64::NAN,
+                mean: f64::NAN,
+                std,
+                ..self.so_far
+            };
         }
         WeightStatistics { std, ..self.so_far }
     }

@@ -28,7 +28,12 @@ impl Format {
             _ => return None,
         };
         let top = (1 << exponent) - 1;
-        Some(Format { unit: 1 << fraction, top, least: 1 - top / 2, sign: -1 << (exponent + fraction) })
+        Some(Format {
+            unit: 1 << fraction,
+            top,
+            least: 1 - top / 2,
+            sign: -1 << (exponent + fraction),
+        })
     }
 }
 
@@ -53,7 +58,8 @@ impl Val {
         // The nearest exponent is the right one or the next, however the logarithm rounds.
         let nearest = (magnitude.log() / LN_2 + 0.5).floor().clip(least, top / 2);
         let exponent = (nearest - magnitude.less(power_of_two(nearest)).cast(F64)).maximum(least);
-        let finite = (exponent.cast(I64) - least) * unit + (magnitude / power_of_two(exponent) * unit).cast(I64);
+        let finite = (exponent.cast(I64) - least) * unit
+            + (magnitude / power_of_two(exponent) * unit).cast(I64);
         let unsigned = is_special.choose(x.is_nan().cast(I64) * (unit / 2) + top * unit, finite);
         unsigned + (x.less(0.0) | x.reciprocal().less(0.0)).cast(I64) * sign
     }
@@ -61,11 +67,14 @@ impl Val {
     /// The elements of `dtype` that have the low bits of these integers.
     fn with_bits_as(self, dtype: DType) -> Val {
         let bits = self.cast(signed(dtype));
-        let Some(Format { unit, top, least, sign }) = Format::of(dtype) else { return bits.cast(dtype) };
+        let Some(Format { unit, top, least, sign }) = Format::of(dtype) else {
+            return bits.cast(dtype);
+        };
         let is_negative = bits.cast(I64).less(0).cast(I64);
         let unsigned = bits.cast(I64) - is_negative * sign;
         let (field, fraction) = (unsigned / unit, unsigned.modulo(unit).cast(F64) / unit);
-        let finite = (fraction + field.greater(0).cast(F64)) * power_of_two(field.maximum(1) + (least - 1));
+        let finite =
+            (fraction + field.greater(0).cast(F64)) * power_of_two(field.maximum(1) + (least - 1));
         let special = fraction.equal(0.0).choose(finite.scalar(f64::INFINITY), f64::NAN);
         (field.equal(top).choose(special, finite) * (1.0 - is_negative.cast(F64) * 2.0)).cast(dtype)
     }
@@ -75,11 +84,17 @@ impl Val {
         let (bits, from, to) = (self.bits(), self.dtype().size() as i64, dtype.size() as i64);
         let place = |index: i64| 1i64 << (8 * from.min(to) * index);
         let bits = if from > to {
-            bits.unsqueeze(-1).floor_div(Val::ints(&(0..from / to).map(place).collect::<Vec<_>>())).flatten(-2, -1)
+            bits.unsqueeze(-1)
+                .floor_div(Val::ints(&(0..from / to).map(place).collect::<Vec<_>>()))
+                .flatten(-2, -1)
         } else if from < to {
             let count = to / from;
-            let pieces = bits.modulo(place(1)).unflatten(-1, &[self.size(-1).floor_div(count), Dim::Fixed(count)]);
-            (1..count).fold(pieces.select(-1, 0), |sum, index| sum + pieces.select(-1, index) * place(index))
+            let pieces = bits
+                .modulo(place(1))
+                .unflatten(-1, &[self.size(-1).floor_div(count), Dim::Fixed(count)]);
+            (1..count).fold(pieces.select(-1, 0), |sum, index| {
+                sum + pieces.select(-1, index) * place(index)
+            })
         } else {
             bits
         };

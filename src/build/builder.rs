@@ -8,20 +8,26 @@ use rustc_hash::FxHashMap;
 use super::Val;
 use crate::error::{Code, Error, Result, ensure};
 use crate::graph::infer::{Query, infer};
-use crate::graph::{Attrs, Body, Dim, Fact, Graph, Input, Node, Op, Origin, Value, ValueId, most_steps};
+use crate::graph::{
+    Attrs, Body, Dim, Fact, Graph, Input, Node, Op, Origin, Value, ValueId, most_steps,
+};
 use crate::host::require_not_cancelled;
 use crate::ops::{Call, compute_portably};
 use crate::tensor::{Constant, Tensor, byte_size};
 
-/// A folded result may be as large as its inputs together, or this large. More would only bloat the file.
+/// A folded result may be as large as its inputs together, or this large. More would only bloat the
+/// file.
 const FOLD_FREELY_BYTES: u64 = 4096;
-/// Joining a constant to itself doubles it, so only a small result may be larger than its largest input.
+/// Joining a constant to itself doubles it, so only a small result may be larger than its largest
+/// input.
 const MAX_FOLDED_JOIN_BYTES: u64 = 1 << 20;
-/// Beyond this in all, only results as small as a shape are folded. The other nodes are left for the run.
+/// Beyond this in all, only results as small as a shape are folded. The other nodes are left for
+/// the run.
 const MAX_FOLDED_BYTES: u64 = 1 << 28;
 const SHAPE_BYTES: u64 = 128;
 const MAX_FOLDED_STEPS: i64 = 1 << 26;
-/// Steps of the source, and nodes that are asked for, whether they are then added, shared or folded.
+/// Steps of the source, and nodes that are asked for, whether they are then added, shared or
+/// folded.
 const MAX_REQUESTS: usize = 16_000_000;
 const MAX_SHARED_CONSTANT_BYTES: usize = 1 << 16;
 const MAX_VALUES: usize = 4_000_000;
@@ -102,7 +108,8 @@ pub fn note_results(results: Vec<Option<Fact>>) {
 }
 
 impl Builder {
-    /// Makes this the builder that every `Val` refers to while `work` runs. Jobs take turns, so none may stay current.
+    /// Makes this the builder that every `Val` refers to while `work` runs. Jobs take turns, so
+    /// none may stay current.
     pub fn enter<T>(&mut self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         with_builder(|current| std::mem::swap(current, self));
         let result = work();
@@ -119,9 +126,11 @@ impl Builder {
     fn count_request(&mut self, new_values: usize) -> Result<()> {
         self.requests += 1;
         ensure!(
-            self.graph.values.len().saturating_add(new_values) <= MAX_VALUES && self.requests <= MAX_REQUESTS,
+            self.graph.values.len().saturating_add(new_values) <= MAX_VALUES
+                && self.requests <= MAX_REQUESTS,
             Limit,
-            "the graph has over {MAX_VALUES} values, or takes over {MAX_REQUESTS} steps. Export a smaller part of the model"
+            "the graph has over {MAX_VALUES} values, or takes over {MAX_REQUESTS} steps. Export a \
+             smaller part of the model"
         );
         require_not_cancelled()
     }
@@ -173,16 +182,25 @@ impl Builder {
         dim.all_symbols(&|symbol| self.source(&symbol.name).is_some())
     }
 
-    /// The fact of a value that a node of the current body gives. What holds in one branch need not hold outside it.
+    /// The fact of a value that a node of the current body gives. What holds in one branch need not
+    /// hold outside it.
     pub(super) fn own_fact(&mut self, value: ValueId) -> Option<&mut Fact> {
-        self.current.producers.get(&value).and(self.graph.values.get_mut(value.index())).map(|value| &mut value.fact)
+        self.current
+            .producers
+            .get(&value)
+            .and(self.graph.values.get_mut(value.index()))
+            .map(|value| &mut value.fact)
     }
 
     /// Makes `value` the source of the symbols in its fact that have none yet.
     pub(super) fn note_sources(&mut self, value: ValueId) {
         let Some(Value { fact, .. }) = self.graph.values.get(value.index()) else { return };
         let sizes = fact.shape.iter().enumerate().map(|(axis, &dim)| (dim, Some(axis)));
-        let element = fact.symbolic.iter().filter(|elements| elements.len() == 1).map(|elements| (elements[0], None));
+        let element = fact
+            .symbolic
+            .iter()
+            .filter(|elements| elements.len() == 1)
+            .map(|elements| (elements[0], None));
         for (dim, axis) in sizes.chain(element).collect::<Vec<_>>() {
             self.name_source(dim, Source { value, axis });
         }
@@ -203,7 +221,8 @@ impl Builder {
         ValueId(self.graph.values.len() as u32 - 1)
     }
 
-    /// Adds a value that is computed. A size that no run could work out from other values gets a symbol of its own.
+    /// Adds a value that is computed. A size that no run could work out from other values gets a
+    /// symbol of its own.
     pub(super) fn add_result(&mut self, mut fact: Fact) -> ValueId {
         for dim in &mut fact.shape {
             let is_new_size = dim.as_symbol().is_some_and(|symbol| symbol.min == Some(0));
@@ -218,7 +237,10 @@ impl Builder {
     }
 
     pub(super) fn add_constant(&mut self, constant: Constant, name: Option<Rc<str>>) -> ValueId {
-        let key = constant.loaded().filter(|tensor| tensor.bytes().len() <= MAX_SHARED_CONSTANT_BYTES).cloned();
+        let key = constant
+            .loaded()
+            .filter(|tensor| tensor.bytes().len() <= MAX_SHARED_CONSTANT_BYTES)
+            .cloned();
         if let Some(&known) = key.as_ref().and_then(|key| self.constants.get(key)) {
             return known;
         }
@@ -236,10 +258,15 @@ impl Builder {
         self.note_sources(value);
     }
 
-    /// Notes a composite, unless an output is older than `first_new` or does not have a node to itself.
+    /// Notes a composite, unless an output is older than `first_new` or does not have a node to
+    /// itself.
     pub(super) fn add_composite(&mut self, mut node: Node, first_new: usize) {
         let is_own = |(position, output): (usize, &ValueId)| {
-            let has_node = self.current.producers.get(output).is_some_and(|producer| producer.output_count == 1);
+            let has_node = self
+                .current
+                .producers
+                .get(output)
+                .is_some_and(|producer| producer.output_count == 1);
             has_node && output.index() >= first_new && !node.outputs[..position].contains(output)
         };
         if node.outputs.iter().enumerate().all(is_own) {
@@ -257,13 +284,24 @@ impl Builder {
         outputs: Vec<ValueId>,
         bodies: Vec<Body>,
     ) {
-        let signature =
-            Rc::new(Signature { op, attrs: attrs.clone(), inputs: inputs.clone(), output_count: outputs.len() });
+        let signature = Rc::new(Signature {
+            op,
+            attrs: attrs.clone(),
+            inputs: inputs.clone(),
+            output_count: outputs.len(),
+        });
         self.current.producers.extend(outputs.iter().map(|&output| (output, signature.clone())));
         if op.is_deterministic() {
             self.current.shared.insert(signature, outputs.clone());
         }
-        self.current.body.nodes.push(Node { op, attrs, inputs, outputs, bodies, origin: self.origin.clone() });
+        self.current.body.nodes.push(Node {
+            op,
+            attrs,
+            inputs,
+            outputs,
+            bodies,
+            origin: self.origin.clone(),
+        });
     }
 
     pub(super) fn add_node(
@@ -288,16 +326,29 @@ impl Builder {
         }
         let Signature { attrs, inputs, .. } = signature;
         let values = &self.graph.values;
-        let facts: Vec<Option<&Fact>> = inputs.iter().map(|input| input.map(|id| &values[id.index()].fact)).collect();
-        let query = Query { op, attrs: &attrs, inputs: &facts, output_count, symbols: &mut self.graph.symbols };
+        let facts: Vec<Option<&Fact>> =
+            inputs.iter().map(|input| input.map(|id| &values[id.index()].fact)).collect();
+        let query = Query {
+            op,
+            attrs: &attrs,
+            inputs: &facts,
+            output_count,
+            symbols: &mut self.graph.symbols,
+        };
         let mut results = infer(query).map_err(|error| match error.code() {
             Code::Limit => error,
-            _ => error.at(format_args!("{op:?} of {:?}", facts.iter().flatten().collect::<Vec<_>>())),
+            _ => {
+                error.at(format_args!("{op:?} of {:?}", facts.iter().flatten().collect::<Vec<_>>()))
+            }
         })?;
         let room = MAX_FOLDED_BYTES.saturating_sub(self.folded_bytes);
         if let Some(tensors) = fold(op, &attrs, &facts, &mut results, room) {
-            self.folded_bytes += tensors.iter().map(|tensor| tensor.bytes().len() as u64).sum::<u64>();
-            return Ok(tensors.into_iter().map(|tensor| self.add_constant(Constant::Loaded(tensor), None)).collect());
+            self.folded_bytes +=
+                tensors.iter().map(|tensor| tensor.bytes().len() as u64).sum::<u64>();
+            return Ok(tensors
+                .into_iter()
+                .map(|tensor| self.add_constant(Constant::Loaded(tensor), None))
+                .collect());
         }
         let outputs: Vec<ValueId> = results.into_iter().map(|fact| self.add_result(fact)).collect();
         self.push(op, attrs, inputs, outputs.clone(), Vec::new());
@@ -305,30 +356,47 @@ impl Builder {
     }
 }
 
-/// The results, if they are known now and small. A node that fails is left for the run: it may be in a branch not taken.
-fn fold(op: Op, attrs: &Attrs, inputs: &[Option<&Fact>], outputs: &mut [Fact], room: u64) -> Option<Vec<Tensor>> {
+/// The results, if they are known now and small. A node that fails is left for the run: it may be
+/// in a branch not taken.
+fn fold(
+    op: Op,
+    attrs: &Attrs,
+    inputs: &[Option<&Fact>],
+    outputs: &mut [Fact],
+    room: u64,
+) -> Option<Vec<Tensor>> {
     if let [Fact { symbolic: Some(elements), .. }] = &*outputs {
         let elements: Vec<i64> = elements.iter().map(|dim| dim.fixed()).collect::<Option<_>>()?;
         return Some(vec![Tensor::vector(&elements).reshaped(&outputs[0].dims()?).ok()?]);
     }
     // onnxruntime mishandles empty tensors in many operators.
-    let empty = |fact: &Fact| Tensor::zeros(fact.dtype, &fact.dims().filter(|dims| dims.contains(&0))?).ok();
+    let empty = |fact: &Fact| {
+        Tensor::zeros(fact.dtype, &fact.dims().filter(|dims| dims.contains(&0))?).ok()
+    };
     if let Some(tensors) = outputs.iter().map(empty).collect() {
         return Some(tensors);
     }
-    let tensors = inputs.iter().map(|input| input.map_or(Some(None), |fact| fact.tensor().map(Some)));
+    let tensors =
+        inputs.iter().map(|input| input.map_or(Some(None), |fact| fact.tensor().map(Some)));
     let tensors: Vec<Option<&Tensor>> = tensors.collect::<Option<_>>()?;
     let sizes = tensors.iter().flatten().map(|tensor| tensor.bytes().len() as u64);
     let (all, largest) = sizes.fold((0, 0), |(all, largest), size| (all + size, size.max(largest)));
-    let allowed = all.clamp(FOLD_FREELY_BYTES, MAX_FOLDED_JOIN_BYTES).max(largest).min(room.max(SHAPE_BYTES));
+    let allowed =
+        all.clamp(FOLD_FREELY_BYTES, MAX_FOLDED_JOIN_BYTES).max(largest).min(room.max(SHAPE_BYTES));
     let are_small = |outputs: &[Fact]| {
         let sizes = outputs.iter().filter_map(|fact| Some(byte_size(fact.dtype, &fact.dims()?)));
         sizes.fold(0, u64::saturating_add) <= allowed
     };
-    let is_quick = most_steps(op, attrs, inputs, &outputs[0]).is_at_least(MAX_FOLDED_STEPS) != Some(true);
+    let is_quick =
+        most_steps(op, attrs, inputs, &outputs[0]).is_at_least(MAX_FOLDED_STEPS) != Some(true);
     let is_worthwhile = op.is_deterministic() && are_small(outputs) && is_quick;
-    let results = is_worthwhile.then(|| compute_portably(&Call { op, attrs, inputs: &tensors, outputs }))??;
-    // Sizes that the data decides show only now. They are worth knowing even if the results are too large to keep.
-    outputs.iter_mut().zip(&results).for_each(|(fact, result)| *fact = Fact::fixed(result.dtype(), result.dims()));
+    let results = is_worthwhile
+        .then(|| compute_portably(&Call { op, attrs, inputs: &tensors, outputs }))??;
+    // Sizes that the data decides show only now. They are worth knowing even if the results are too
+    // large to keep.
+    outputs
+        .iter_mut()
+        .zip(&results)
+        .for_each(|(fact, result)| *fact = Fact::fixed(result.dtype(), result.dims()));
     are_small(outputs).then_some(results)
 }

@@ -22,14 +22,26 @@ fn body(inputs: Vec<Fact>, build: impl FnOnce(Vec<Val>) -> Vec<Val>) -> (Body, V
     (with_builder(|builder| builder.close_scope(outputs.into_iter().map(Val::id).collect())), facts)
 }
 
-fn finish(op: Op, inputs: Vec<Option<Val>>, bodies: Vec<Body>, count: usize, facts: Result<Vec<Fact>>) -> Vec<Val> {
+fn finish(
+    op: Op,
+    inputs: Vec<Option<Val>>,
+    bodies: Vec<Body>,
+    count: usize,
+    facts: Result<Vec<Fact>>,
+) -> Vec<Val> {
     let facts = facts.map_err(fail).unwrap_or_default();
     with_builder(|builder| {
         if builder.has_failed() {
             return vec![Val::PLACEHOLDER; count];
         }
         let outputs: Vec<_> = facts.into_iter().map(|fact| builder.add_result(fact)).collect();
-        builder.push(op, attrs!(), inputs.iter().map(|input| input.map(Val::id)).collect(), outputs.clone(), bodies);
+        builder.push(
+            op,
+            attrs!(),
+            inputs.iter().map(|input| input.map(Val::id)).collect(),
+            outputs.clone(),
+            bodies,
+        );
         outputs.into_iter().map(Val::from).collect()
     })
 }
@@ -48,7 +60,11 @@ fn require_same_kind(a: &Fact, b: &Fact, what: &str) -> Result<()> {
 }
 
 /// The results of `yes` or of `no`. A constant condition builds only the one that it picks.
-pub fn branch(condition: Val, yes: impl FnOnce() -> Vec<Val>, no: impl FnOnce() -> Vec<Val>) -> Vec<Val> {
+pub fn branch(
+    condition: Val,
+    yes: impl FnOnce() -> Vec<Val>,
+    no: impl FnOnce() -> Vec<Val>,
+) -> Vec<Val> {
     let condition = condition.cast(DType::Bool).reshape(&[]);
     if let Some(known) = condition.uniform_value() {
         return if known != 0.0 { yes() } else { no() };
@@ -56,7 +72,8 @@ pub fn branch(condition: Val, yes: impl FnOnce() -> Vec<Val>, no: impl FnOnce() 
     either(condition, body(Vec::new(), |_| yes()), body(Vec::new(), |_| no()))
 }
 
-/// A side of a branch that is built in several goes, for when its results depend on what the other side does.
+/// A side of a branch that is built in several goes, for when its results depend on what the other
+/// side does.
 #[derive(Default)]
 pub struct Draft(Scope);
 
@@ -78,13 +95,27 @@ impl Draft {
     }
 }
 
-fn either(condition: Val, (yes, yes_facts): (Body, Vec<Fact>), (no, no_facts): (Body, Vec<Fact>)) -> Vec<Val> {
+fn either(
+    condition: Val,
+    (yes, yes_facts): (Body, Vec<Fact>),
+    (no, no_facts): (Body, Vec<Fact>),
+) -> Vec<Val> {
     let merge = |(a, b): (&Fact, &Fact)| {
         require_same_kind(a, b, "the results of two branches")?;
-        Ok(a.with_shape(a.shape.iter().zip(&b.shape).map(|(&a, &b)| if a == b { a } else { unknown_size() }).collect()))
+        Ok(a.with_shape(
+            a.shape
+                .iter()
+                .zip(&b.shape)
+                .map(|(&a, &b)| if a == b { a } else { unknown_size() })
+                .collect(),
+        ))
     };
     let facts = (|| {
-        ensure!(yes_facts.len() == no_facts.len(), InvalidInput, "two branches must have equally many results");
+        ensure!(
+            yes_facts.len() == no_facts.len(),
+            InvalidInput,
+            "two branches must have equally many results"
+        );
         yes_facts.iter().zip(&no_facts).map(merge).collect()
     })();
     finish(Op::If, vec![Some(condition)], vec![yes, no], yes_facts.len(), facts)
@@ -112,15 +143,19 @@ pub struct Iteration {
 }
 
 impl Loop {
-    /// `round` gets the round's number, the condition and the carried values. The result is the carried values, then the scanned ones.
+    /// `round` gets the round's number, the condition and the carried values. The result is the
+    /// carried values, then the scanned ones.
     pub fn build(self, round: impl FnOnce(Val, Val, Vec<Val>) -> Iteration) -> Vec<Val> {
         if !self.carried.is_empty() {
             return self.emit(round);
         }
         // Before opset 11, a loop must carry something.
         let idle = Loop { carried: vec![0.to_val(DType::I64)], ..self };
-        idle.emit(|number, condition, carried| Iteration { carried, ..round(number, condition, Vec::new()) })
-            .split_off(1)
+        idle.emit(|number, condition, carried| Iteration {
+            carried,
+            ..round(number, condition, Vec::new())
+        })
+        .split_off(1)
     }
 
     fn emit(self, round: impl FnOnce(Val, Val, Vec<Val>) -> Iteration) -> Vec<Val> {
@@ -132,11 +167,17 @@ impl Loop {
             let carried = values.split_off(2);
             let Iteration { condition, carried, scanned } = round(values[0], values[1], carried);
             counted &= condition.is_none_or(|condition| condition == values[1]);
-            [vec![condition.unwrap_or(values[1]).cast(DType::Bool).reshape(&[])], carried, scanned].concat()
+            [vec![condition.unwrap_or(values[1]).cast(DType::Bool).reshape(&[])], carried, scanned]
+                .concat()
         });
-        let count = trips.filter(|_| counted).and_then(|trips| trips.with_fact(|fact| fact.elements()?.pop()));
-        let facts =
-            self.result_facts(&inputs[2..], &results[1..], count.map_or_else(unknown_size, |count| count.at_least(0)));
+        let count = trips
+            .filter(|_| counted)
+            .and_then(|trips| trips.with_fact(|fact| fact.elements()?.pop()));
+        let facts = self.result_facts(
+            &inputs[2..],
+            &results[1..],
+            count.map_or_else(unknown_size, |count| count.at_least(0)),
+        );
         // onnxruntime needs both of these inputs to be there.
         let limits = [
             trips.unwrap_or_else(|| i64::MAX.to_val(DType::I64)),
@@ -146,16 +187,25 @@ impl Loop {
         finish(Op::Loop, inputs, vec![body], (results.len() - 1).max(self.carried.len()), facts)
     }
 
-    /// As `build`, for a body that may change any size. It is tried out, to learn which ones it does change.
-    pub fn build_with_any_sizes(mut self, round: &dyn Fn(Val, Val, Vec<Val>) -> Iteration) -> Vec<Val> {
+    /// As `build`, for a body that may change any size. It is tried out, to learn which ones it
+    /// does change.
+    pub fn build_with_any_sizes(
+        mut self,
+        round: &dyn Fn(Val, Val, Vec<Val>) -> Iteration,
+    ) -> Vec<Val> {
         loop {
             let inputs = self.round_inputs();
-            let (_, after) = body(inputs.clone(), |values| round(values[0], values[1], values[2..].to_vec()).carried);
+            let (_, after) = body(inputs.clone(), |values| {
+                round(values[0], values[1], values[2..].to_vec()).carried
+            });
             let known = self.varying.len();
             for (position, (a, b)) in inputs[2..].iter().zip(&after).enumerate() {
-                let changed = (0..a.rank().min(b.rank())).filter(|&axis| a.shape[axis] != b.shape[axis]);
-                let new: Vec<_> =
-                    changed.map(|axis| (position, axis)).filter(|size| !self.varying.contains(size)).collect();
+                let changed =
+                    (0..a.rank().min(b.rank())).filter(|&axis| a.shape[axis] != b.shape[axis]);
+                let new: Vec<_> = changed
+                    .map(|axis| (position, axis))
+                    .filter(|size| !self.varying.contains(size))
+                    .collect();
                 self.varying.extend(new);
             }
             if self.varying.len() == known || with_builder(|builder| builder.has_failed()) {
@@ -165,11 +215,16 @@ impl Loop {
     }
 
     fn round_inputs(&self) -> Vec<Fact> {
-        [vec![Fact::new(DType::I64, Vec::new()), Fact::new(DType::Bool, Vec::new())], self.carried_facts()].concat()
+        [
+            vec![Fact::new(DType::I64, Vec::new()), Fact::new(DType::Bool, Vec::new())],
+            self.carried_facts(),
+        ]
+        .concat()
     }
 
     fn carried_facts(&self) -> Vec<Fact> {
-        let mut facts: Vec<Fact> = self.carried.iter().map(|value| value.with_fact(Fact::like)).collect();
+        let mut facts: Vec<Fact> =
+            self.carried.iter().map(|value| value.with_fact(Fact::like)).collect();
         for &(position, axis) in &self.varying {
             facts
                 .get_mut(position)
@@ -181,32 +236,51 @@ impl Loop {
     }
 
     fn result_facts(&self, before: &[Fact], after: &[Fact], rounds: Dim) -> Result<Vec<Fact>> {
-        ensure!(after.len() >= before.len(), InvalidInput, "a loop's body must give each carried value");
+        ensure!(
+            after.len() >= before.len(),
+            InvalidInput,
+            "a loop's body must give each carried value"
+        );
         for (position, (a, b)) in before.iter().zip(after).enumerate() {
             require_same_kind(a, b, "the values before and after a round of a loop")?;
-            let changes =
-                |axis| !self.varying.contains(&(position, axis)) && a.shape[axis].equals(b.shape[axis]) == Some(false);
-            ensure!(!(0..a.rank()).any(changes), Unsupported, "a loop changes the shape {a:?} to {b:?}");
+            let changes = |axis| {
+                !self.varying.contains(&(position, axis))
+                    && a.shape[axis].equals(b.shape[axis]) == Some(false)
+            };
+            ensure!(
+                !(0..a.rank()).any(changes),
+                Unsupported,
+                "a loop changes the shape {a:?} to {b:?}"
+            );
         }
-        let scanned = after[before.len()..].iter().map(|fact| fact.with_shape([&[rounds], &fact.shape[..]].concat()));
+        let scanned = after[before.len()..]
+            .iter()
+            .map(|fact| fact.with_shape([&[rounds], &fact.shape[..]].concat()));
         Ok(self.carried_facts().into_iter().chain(scanned).collect())
     }
 }
 
-/// Applies `round` to values of unchanging shape `count` times, as a Loop. It gets the round's number.
-pub fn repeat<const N: usize>(count: Dim, start: [Val; N], round: impl FnOnce(Dim, [Val; N]) -> [Val; N]) -> [Val; N] {
+/// Applies `round` to values of unchanging shape `count` times, as a Loop. It gets the round's
+/// number.
+pub fn repeat<const N: usize>(
+    count: Dim,
+    start: [Val; N],
+    round: impl FnOnce(Dim, [Val; N]) -> [Val; N],
+) -> [Val; N] {
     if count == 0 {
         return start;
     }
     let as_array = |values: Vec<Val>| values.try_into().unwrap_or([Val::PLACEHOLDER; N]);
-    let repeated = Loop { trips: Some(count.to_val(DType::I64)), carried: start.to_vec(), ..Loop::default() };
+    let repeated =
+        Loop { trips: Some(count.to_val(DType::I64)), carried: start.to_vec(), ..Loop::default() };
     as_array(repeated.build(|number, _, carried| Iteration {
         carried: round(number.item_as_size(), as_array(carried)).to_vec(),
         ..Iteration::default()
     }))
 }
 
-/// Applies `round` for as long as `goes_on` is true of any element. The values are broadcast to one shape first.
+/// Applies `round` for as long as `goes_on` is true of any element. The values are broadcast to one
+/// shape first.
 pub fn repeat_while_any(
     start: &[Val],
     goes_on: &dyn Fn(&[Val]) -> Val,

@@ -1,6 +1,7 @@
 //! Element-wise functions of floats that ONNX lacks.
 //!
-//! onnxruntime's Where turns -0 into 0 in its first choice, so a value whose sign matters is the second.
+//! onnxruntime's Where turns -0 into 0 in its first choice, so a value whose sign matters is the
+//! second.
 
 use std::f64::consts::PI;
 
@@ -67,12 +68,18 @@ impl Val {
     /// The coefficients start with the constant one.
     pub fn polynomial(self, coefficients: &[f64]) -> Val {
         let terms = coefficients.iter().rev().map(|&coefficient| self.scalar(coefficient));
-        terms.reduce(|sum, coefficient| sum * self + coefficient).unwrap_or_else(|| self.scalar(0.0))
+        terms
+            .reduce(|sum, coefficient| sum * self + coefficient)
+            .unwrap_or_else(|| self.scalar(0.0))
     }
 
     /// Keeps only the precision of `dtype`, for where PyTorch computes in 16 bits and that shows.
     pub fn rounded_to(self, dtype: DType) -> Val {
         // onnxruntime drops two casts that follow each other.
-        if dtype == self.dtype() { self } else { self.cast(dtype).unsqueeze(0).cast(self.dtype()).squeeze(0) }
+        if dtype == self.dtype() {
+            self
+        } else {
+            self.cast(dtype).unsqueeze(0).cast(self.dtype()).squeeze(0)
+        }
     }
 }

@@ -26,7 +26,13 @@ impl Val {
     }
 
     /// `reduction` is `none`, `add`, `mul`, `max` or `min`.
-    pub fn scatter_elements(self, axis: i64, indices: Val, updates: Val, reduction: &'static str) -> Val {
+    pub fn scatter_elements(
+        self,
+        axis: i64,
+        indices: Val,
+        updates: Val,
+        reduction: &'static str,
+    ) -> Val {
         // onnxruntime combines neither bools nor 16-bit floats.
         let dtype = match self.dtype() {
             own if reduction == "none" => own,
@@ -34,25 +40,29 @@ impl Val {
             own => own.widened(),
         };
         let attrs = attrs!(axis = self.axis(axis), reduction = reduction);
-        emit(Op::ScatterElements, attrs, &[self.cast(dtype), indices, updates.cast(dtype)]).cast(self.dtype())
+        emit(Op::ScatterElements, attrs, &[self.cast(dtype), indices, updates.cast(dtype)])
+            .cast(self.dtype())
     }
 
     pub fn scatter_nd(self, indices: Val, updates: Val, reduction: &'static str) -> Val {
         emit(Op::ScatterND, attrs!(reduction = reduction), &[self, indices, updates])
     }
 
-    /// Replaces the indices `start`, `start + step` and so on of `axis` by `part`. They must all exist.
+    /// Replaces the indices `start`, `start + step` and so on of `axis` by `part`. They must all
+    /// exist.
     pub fn with_slice(self, axis: i64, start: Dim, step: i64, part: Val) -> Val {
         let count = part.size(axis);
         if step == 1 {
             let after = self.narrow(axis, start + count, self.size(axis) - start - count);
-            return Val::concat(&[self.narrow(axis, 0, start), part, after], axis).assume_shape(&self.shape());
+            return Val::concat(&[self.narrow(axis, 0, start), part, after], axis)
+                .assume_shape(&self.shape());
         }
         let indices = (part.positions(axis) * step + start).expand(&part.shape());
         self.scatter_elements(axis, indices, part, "none")
     }
 
-    /// The coordinates of the elements that are not zero, one row per axis. The rank must be at least 1.
+    /// The coordinates of the elements that are not zero, one row per axis. The rank must be at
+    /// least 1.
     pub fn non_zero(self) -> Val {
         self.cast(DType::Bool).unary(Op::NonZero)
     }

@@ -43,9 +43,14 @@ impl Kinds {
             };
             match (kinds.get_mut(position), kind) {
                 (None, _) => kinds.push(kind),
-                (Some(Kind::List(known)), Kind::List(rank)) => *known = Ragged::common_rank(*known, rank)?,
+                (Some(Kind::List(known)), Kind::List(rank)) => {
+                    *known = Ragged::common_rank(*known, rank)?
+                }
                 (Some(known), _) if *known == kind => {}
-                _ => bail!(Undecided, "whether a value is a tensor, a list or absent must not depend on the data"),
+                _ => bail!(
+                    Undecided,
+                    "whether a value is a tensor, a list or absent must not depend on the data"
+                ),
             }
         }
         Ok(parts)
@@ -57,7 +62,9 @@ impl Kinds {
         let mut next = || parts.next().unwrap_or(Val::PLACEHOLDER);
         let item = |&kind: &Kind| match kind {
             Kind::Tensor => Item::Tensor(next()),
-            Kind::List(rank) => Item::List(Sequence::Ragged(Ragged { elements: next(), shapes: next(), rank })),
+            Kind::List(rank) => {
+                Item::List(Sequence::Ragged(Ragged { elements: next(), shapes: next(), rank }))
+            }
             Kind::Nothing => Item::Nothing,
         };
         let items: Vec<Item> = self.0.borrow().iter().map(item).collect();
@@ -73,7 +80,10 @@ impl Item {
         match self {
             Item::Tensor(x) => Ok(*x),
             Item::List(_) => {
-                bail!(Unsupported, "a list of tensors is used as a tensor. Stack or concatenate it in the model")
+                bail!(
+                    Unsupported,
+                    "a list of tensors is used as a tensor. Stack or concatenate it in the model"
+                )
             }
             Item::Nothing => bail!(Unsupported, "an absent value is used as a tensor"),
         }
@@ -85,8 +95,11 @@ impl Item {
             return side(known != 0.0);
         }
         let kinds = Kinds::default();
-        let parts =
-            |is_true| side(is_true).and_then(|items| kinds.flatten(&items)).unwrap_or_else(|error| vec![fail(error)]);
+        let parts = |is_true| {
+            side(is_true)
+                .and_then(|items| kinds.flatten(&items))
+                .unwrap_or_else(|error| vec![fail(error)])
+        };
         Ok(kinds.restore(branch(condition, || parts(true), || parts(false))))
     }
 
@@ -98,12 +111,18 @@ impl Item {
         round: &dyn Fn(Val, Val, Vec<Item>) -> Result<Round>,
     ) -> Result<Vec<Item>> {
         let kinds = Kinds::default();
-        let repeated = Loop { trips, condition, carried: kinds.flatten(carried)?, varying: Vec::new() };
+        let repeated =
+            Loop { trips, condition, carried: kinds.flatten(carried)?, varying: Vec::new() };
         Ok(kinds.restore(repeated.build_with_any_sizes(&|number, condition, parts| {
-            let iteration = round(number, condition, kinds.restore(parts)).and_then(|(condition, carried, scanned)| {
-                Ok(Iteration { condition, carried: kinds.flatten(&carried)?, scanned })
-            });
-            iteration.unwrap_or_else(|error| Iteration { condition: Some(fail(error)), ..Iteration::default() })
+            let iteration = round(number, condition, kinds.restore(parts)).and_then(
+                |(condition, carried, scanned)| {
+                    Ok(Iteration { condition, carried: kinds.flatten(&carried)?, scanned })
+                },
+            );
+            iteration.unwrap_or_else(|error| Iteration {
+                condition: Some(fail(error)),
+                ..Iteration::default()
+            })
         })))
     }
 }

@@ -17,11 +17,13 @@ impl Val {
 
     /// The int64 numbers from 0 to `count - 1`.
     pub fn iota(count: Dim) -> Val {
-        let [start, limit, step] = [0.into(), count, 1.into()].map(|dim: Dim| dim.to_val(DType::I64));
+        let [start, limit, step] =
+            [0.into(), count, 1.into()].map(|dim: Dim| dim.to_val(DType::I64));
         emit(Op::Range, attrs!(), &[start, limit, step]).assume_shape(&[count])
     }
 
-    /// Each element's index along `axis`, with sizes of 1 behind it so that it broadcasts against this value.
+    /// Each element's index along `axis`, with sizes of 1 behind it so that it broadcasts against
+    /// this value.
     pub fn positions(self, axis: i64) -> Val {
         Val::iota(self.size(axis)).align(self.axis(axis), self.rank())
     }
@@ -38,15 +40,19 @@ impl Val {
         if self.shape() == shape || own == shape {
             return if own == shape { x } else { self };
         }
-        // A constant shape, with -1 or with ONNX's 0 for "as before", saves computing one at run time.
-        let symbolic: Vec<usize> = (0..shape.len()).filter(|&axis| shape[axis].fixed().is_none()).collect();
+        // A constant shape, with -1 or with ONNX's 0 for "as before", saves computing one at run
+        // time.
+        let symbolic: Vec<usize> =
+            (0..shape.len()).filter(|&axis| shape[axis].fixed().is_none()).collect();
         let stand_in = match symbolic.len() {
             _ if shape.contains(&Dim::Fixed(0)) => None,
             0 | 1 => Some(-1),
             _ => symbolic.iter().all(|&axis| own.get(axis) == Some(&shape[axis])).then_some(0),
         };
         let target = match stand_in {
-            Some(stand_in) => Val::ints(&shape.iter().map(|size| size.fixed().unwrap_or(stand_in)).collect::<Vec<_>>()),
+            Some(stand_in) => Val::ints(
+                &shape.iter().map(|size| size.fixed().unwrap_or(stand_in)).collect::<Vec<_>>(),
+            ),
             None => Val::sizes(shape),
         };
         emit(Op::Reshape, attrs!(allowzero = stand_in.is_none()), &[x, target]).assume_shape(shape)
@@ -56,7 +62,10 @@ impl Val {
     pub fn flatten(self, first: i64, last: i64) -> Val {
         let (first, end) = (self.axis(first), self.axis(last) + 1);
         let merged = self.count_over(&(first..end).collect::<Vec<_>>());
-        self.reshape(&[self.sizes_before(first), vec![merged], self.sizes_from(end.min(self.rank()))].concat())
+        self.reshape(
+            &[self.sizes_before(first), vec![merged], self.sizes_from(end.min(self.rank()))]
+                .concat(),
+        )
     }
 
     /// All elements as a vector.
@@ -91,7 +100,8 @@ impl Val {
     }
 
     pub fn permute(self, order: &[i64]) -> Val {
-        let (mut x, mut order): (Val, Vec<i64>) = (self, order.iter().map(|&axis| self.axis(axis)).collect());
+        let (mut x, mut order): (Val, Vec<i64>) =
+            (self, order.iter().map(|&axis| self.axis(axis)).collect());
         if let (Some(source), Some(node)) = (self.input_of(Op::Transpose), self.producer()) {
             let earlier = node.attrs.ints("perm");
             if earlier.len() == order.len() && !earlier.is_empty() {
@@ -131,16 +141,26 @@ impl Val {
     pub fn expand(self, shape: &[Dim]) -> Val {
         let own = self.shape();
         let added = shape.len().saturating_sub(own.len());
-        let needed =
-            |(axis, &size): (usize, &Dim)| if axis >= added && own[axis - added] == size { 1.into() } else { size };
+        let needed = |(axis, &size): (usize, &Dim)| {
+            if axis >= added && own[axis - added] == size { 1.into() } else { size }
+        };
         let target: Vec<Dim> = shape.iter().enumerate().map(needed).collect();
-        if own == shape { self } else { emit(Op::Expand, attrs!(), &[self, Val::sizes(&target)]).assume_shape(shape) }
+        if own == shape {
+            self
+        } else {
+            emit(Op::Expand, attrs!(), &[self, Val::sizes(&target)]).assume_shape(shape)
+        }
     }
 
     /// Broadcasts all values to one shape.
     pub fn broadcast(values: &[Val]) -> Vec<Val> {
-        let shape = values.iter().try_fold(Vec::new(), |shape, value| broadcast_shapes(&shape, &value.shape()));
-        values.iter().map(|value| shape.clone().map_or_else(fail, |shape| value.expand(&shape))).collect()
+        let shape = values
+            .iter()
+            .try_fold(Vec::new(), |shape, value| broadcast_shapes(&shape, &value.shape()));
+        values
+            .iter()
+            .map(|value| shape.clone().map_or_else(fail, |shape| value.expand(&shape)))
+            .collect()
     }
 
     pub fn tile(self, counts: &[Dim]) -> Val {
@@ -161,7 +181,9 @@ impl Val {
     }
 
     pub fn concat(parts: &[Val], axis: i64) -> Val {
-        let Some(&first) = parts.first() else { return fail(error!(InvalidInput, "there is nothing to join")) };
+        let Some(&first) = parts.first() else {
+            return fail(error!(InvalidInput, "there is nothing to join"));
+        };
         let filled: Vec<Val> = parts.iter().copied().filter(|part| part.size(axis) != 0).collect();
         match filled[..] {
             [] => first,
@@ -177,9 +199,12 @@ impl Val {
     pub fn split(self, sizes: &[Dim], axis: i64) -> Vec<Val> {
         match sizes.len() {
             0 | 1 => vec![self; sizes.len()],
-            count => {
-                emit_many(Op::Split, attrs!(axis = self.axis(axis)), &[Some(self), Some(Val::sizes(sizes))], count)
-            }
+            count => emit_many(
+                Op::Split,
+                attrs!(axis = self.axis(axis)),
+                &[Some(self), Some(Val::sizes(sizes))],
+                count,
+            ),
         }
     }
 
@@ -190,8 +215,13 @@ impl Val {
             return self;
         }
         let end = if step > 0 && end == size { Dim::Fixed(i64::MAX) } else { end };
-        let inputs =
-            [self, Val::sizes(&[start]), Val::sizes(&[end]), Val::ints(&[self.axis(axis)]), Val::ints(&[step])];
+        let inputs = [
+            self,
+            Val::sizes(&[start]),
+            Val::sizes(&[end]),
+            Val::ints(&[self.axis(axis)]),
+            Val::ints(&[step]),
+        ];
         emit(Op::Slice, attrs!(), &inputs[..if step == 1 { 4 } else { 5 }])
     }
 
@@ -209,7 +239,8 @@ impl Val {
         }
     }
 
-    /// `widths` are what to add before and after each of the last axes. `mode` is that of ONNX's Pad.
+    /// `widths` are what to add before and after each of the last axes. `mode` is that of ONNX's
+    /// Pad.
     pub fn pad(self, widths: &[(Dim, Dim)], mode: &'static str, value: Option<Val>) -> Val {
         if widths.iter().all(|&(before, after)| before == 0 && after == 0) {
             return self;
@@ -221,7 +252,13 @@ impl Val {
     }
 
     /// Pads one axis with a constant.
-    pub fn pad_axis(self, axis: i64, before: impl Into<Dim>, after: impl Into<Dim>, value: impl Operand) -> Val {
+    pub fn pad_axis(
+        self,
+        axis: i64,
+        before: impl Into<Dim>,
+        after: impl Into<Dim>,
+        value: impl Operand,
+    ) -> Val {
         let mut widths = vec![(before.into(), after.into())];
         widths.extend((self.axis(axis) + 1..self.rank()).map(|_| (Dim::Fixed(0), Dim::Fixed(0))));
         self.pad(&widths, "constant", Some(self.scalar(value)))

@@ -13,21 +13,27 @@ macro_rules! unary_methods {
 }
 
 unary_methods!(
-    abs => Abs, sign => Sign, ceil => Ceil, floor => Floor, round => Round, sqrt => Sqrt, reciprocal => Reciprocal,
-    exp => Exp, log => Log, erf => Erf, sin => Sin, cos => Cos, tan => Tan, asin => Asin, acos => Acos, atan => Atan,
-    sinh => Sinh, cosh => Cosh, tanh => Tanh, asinh => Asinh, acosh => Acosh, atanh => Atanh,
-    sigmoid => Sigmoid, relu => Relu,
+    abs => Abs, sign => Sign, ceil => Ceil, floor => Floor, round => Round, sqrt => Sqrt,
+    reciprocal => Reciprocal, exp => Exp, log => Log, erf => Erf, sin => Sin, cos => Cos,
+    tan => Tan, asin => Asin, acos => Acos, atan => Atan, sinh => Sinh, cosh => Cosh,
+    tanh => Tanh, asinh => Asinh, acosh => Acosh, atanh => Atanh, sigmoid => Sigmoid,
+    relu => Relu,
 );
 
 macro_rules! binary_methods {
     ($($method:ident => $op:ident),* $(,)?) => {
-        impl Val { $(pub fn $method(self, other: impl Operand) -> Val { self.binary(Op::$op, self.scalar(other)) })* }
+        impl Val {$(
+            pub fn $method(self, other: impl Operand) -> Val {
+                self.binary(Op::$op, self.scalar(other))
+            }
+        )*}
     };
 }
 
 binary_methods!(
     pow => Pow, maximum => Max, minimum => Min,
-    equal => Equal, less => Less, less_equal => LessOrEqual, greater => Greater, greater_equal => GreaterOrEqual,
+    equal => Equal, less => Less, less_equal => LessOrEqual, greater => Greater,
+    greater_equal => GreaterOrEqual,
 );
 
 macro_rules! arithmetic {
@@ -58,13 +64,18 @@ macro_rules! logic {
             type Output = Val;
 
             fn $method(self, other: T) -> Val {
-                self.binary(if self.dtype() == DType::Bool { Op::$logical } else { Op::$bitwise }, self.scalar(other))
+                let op = if self.dtype() == DType::Bool { Op::$logical } else { Op::$bitwise };
+                self.binary(op, self.scalar(other))
             }
         }
     )*};
 }
 
-logic!(BitAnd::bitand => And or BitwiseAnd, BitOr::bitor => Or or BitwiseOr, BitXor::bitxor => Xor or BitwiseXor);
+logic!(
+    BitAnd::bitand => And or BitwiseAnd,
+    BitOr::bitor => Or or BitwiseOr,
+    BitXor::bitxor => Xor or BitwiseXor
+);
 
 impl Neg for Val {
     type Output = Val;
@@ -121,11 +132,19 @@ impl Val {
     }
 
     pub fn is_nan(self) -> Val {
-        if self.dtype().is_float() { self.unary(Op::IsNaN) } else { Val::full(&self.shape(), false, DType::Bool) }
+        if self.dtype().is_float() {
+            self.unary(Op::IsNaN)
+        } else {
+            Val::full(&self.shape(), false, DType::Bool)
+        }
     }
 
     pub fn is_inf(self) -> Val {
-        if self.dtype().is_float() { self.unary(Op::IsInf) } else { Val::full(&self.shape(), false, DType::Bool) }
+        if self.dtype().is_float() {
+            self.unary(Op::IsInf)
+        } else {
+            Val::full(&self.shape(), false, DType::Bool)
+        }
     }
 
     /// The remainder with the sign of the dividend.
@@ -146,7 +165,12 @@ impl Val {
 
     /// Both bounds are scalars.
     pub fn clip(self, least: impl Operand, most: impl Operand) -> Val {
-        emit_many(Op::Clip, attrs!(), &[Some(self), Some(self.scalar(least)), Some(self.scalar(most))], 1)[0]
+        emit_many(
+            Op::Clip,
+            attrs!(),
+            &[Some(self), Some(self.scalar(least)), Some(self.scalar(most))],
+            1,
+        )[0]
     }
 
     /// `yes` where this is true, and `no` elsewhere.
@@ -155,8 +179,8 @@ impl Val {
         let Some(condition) = self.uniform_value().filter(|_| yes.dtype() == no.dtype()) else {
             return emit(Op::Where, attrs!(), &[self, yes, no]);
         };
-        let shape =
-            broadcast_shapes(&yes.shape(), &no.shape()).and_then(|shape| broadcast_shapes(&shape, &self.shape()));
+        let shape = broadcast_shapes(&yes.shape(), &no.shape())
+            .and_then(|shape| broadcast_shapes(&shape, &self.shape()));
         shape.map_or_else(fail, |shape| if condition != 0.0 { yes } else { no }.expand(&shape))
     }
 
@@ -182,5 +206,7 @@ pub fn written_out_gemm(attrs: &Attrs, a: Val, b: Val, addend: Option<Val>) -> V
         fraction => (x.cast(DType::F64) * fraction).cast(x.dtype()),
     };
     let product = scaled(turned(a, "transA").matmul(turned(b, "transB")), "alpha");
-    addend.filter(|_| attrs.float("beta") != 0.0).map_or(product, |addend| product + scaled(addend, "beta"))
+    addend
+        .filter(|_| attrs.float("beta") != 0.0)
+        .map_or(product, |addend| product + scaled(addend, "beta"))
 }

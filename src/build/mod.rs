@@ -1,8 +1,9 @@
 //! The builder: infers, folds small constants and shares equal nodes as each node is added.
 //!
-//! Code that builds reads like the formula it stands for, for two reasons. A [`Val`] is a plain handle into the builder
-//! that [`Builder::enter`] has made current. And no method on it fails: the first error is kept, all later calls
-//! give a placeholder, and `enter` reports the error at the end.
+//! Code that builds reads like the formula it stands for, for two reasons. A [`Val`] is a plain
+//! handle into the builder that [`Builder::enter`] has made current. And no method on it fails: the
+//! first error is kept, all later calls give a placeholder, and `enter` reports the error at the
+//! end.
 
 mod bits;
 mod builder;

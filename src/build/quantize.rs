@@ -21,7 +21,9 @@ impl Val {
     /// Rounds a number of steps to the nearest integer of `dtype`.
     pub fn to_levels(self, zero: Option<Val>, dtype: DType) -> Val {
         let (least, most) = dtype.integer_range();
-        zero.map_or(self.round(), |zero| self.round() + zero.cast(self.dtype())).clip(least, most).cast(dtype)
+        zero.map_or(self.round(), |zero| self.round() + zero.cast(self.dtype()))
+            .clip(least, most)
+            .cast(dtype)
     }
 
     /// The steps from the zero point.
@@ -34,20 +36,30 @@ impl Val {
 impl Grid {
     fn node(self, op: Op, x: Val, definition: &dyn Fn(Val, Val) -> Val) -> Val {
         let attrs = self.axis.map_or(Attrs::default(), |axis| attrs!(axis = axis));
-        let spread = |parameter: Val| self.axis.map_or(parameter, |axis| parameter.align(axis, x.rank()));
+        let spread =
+            |parameter: Val| self.axis.map_or(parameter, |axis| parameter.align(axis, x.rank()));
         let (scale, zero) = (spread(self.scale), spread(self.zero));
-        single_node(op, attrs, &[Some(x), Some(self.scale), Some(self.zero)], || definition(scale, zero))
+        single_node(op, attrs, &[Some(x), Some(self.scale), Some(self.zero)], || {
+            definition(scale, zero)
+        })
     }
 
     pub fn quantize(self, x: Val) -> Val {
-        self.node(Op::QuantizeLinear, x, &|scale, zero| (x / scale).to_levels(Some(zero), zero.dtype()))
+        self.node(Op::QuantizeLinear, x, &|scale, zero| {
+            (x / scale).to_levels(Some(zero), zero.dtype())
+        })
     }
 
     pub fn dequantize(self, levels: Val) -> Val {
         self.node(Op::DequantizeLinear, levels, &|scale, zero| {
-            // Before `PER_CHANNEL_OPSET` this is written out. A DequantizeLinear by 1 then keeps onnxruntime from folding
-            // the weights into floats, which it would quantise anew, with one scale.
-            let unit = || Grid { scale: 1.0.to_val(DType::F32), zero: 0.0.to_val(levels.dtype()), axis: None };
+            // Before `PER_CHANNEL_OPSET` this is written out. A DequantizeLinear by 1 then keeps
+            // onnxruntime from folding the weights into floats, which it would quantise anew, with
+            // one scale.
+            let unit = || Grid {
+                scale: 1.0.to_val(DType::F32),
+                zero: 0.0.to_val(levels.dtype()),
+                axis: None,
+            };
             let floats = if self.axis.is_some() { unit().dequantize(levels) } else { levels };
             floats.centred(Some(zero), DType::F32) * scale
         })

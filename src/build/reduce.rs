@@ -16,7 +16,11 @@ impl Val {
     pub fn reduce(self, op: Op, axes: &[i64], keep: bool) -> Val {
         // onnxruntime mistakes negative axes of an empty tensor.
         let axes: Vec<i64> = axes.iter().map(|&axis| self.axis(axis)).collect();
-        if axes.is_empty() { self } else { emit(op, attrs!(keepdims = keep), &[self, Val::ints(&axes)]) }
+        if axes.is_empty() {
+            self
+        } else {
+            emit(op, attrs!(keepdims = keep), &[self, Val::ints(&axes)])
+        }
     }
 
     /// Whether any element is not zero.

@@ -16,7 +16,8 @@ struct Rewriter<'a, 'r> {
     replacements: FxHashMap<ValueId, ValueId>,
 }
 
-/// Shows `rule` each node in order, in subgraphs too, with its inputs already replaced. Kept values keep their ids.
+/// Shows `rule` each node in order, in subgraphs too, with its inputs already replaced. Kept values
+/// keep their ids.
 pub async fn rewrite(host: &Host, mut graph: Graph, rule: &mut Rule<'_>) -> Result<Graph> {
     let (body, names) = (std::mem::take(&mut graph.body), std::mem::take(&mut graph.output_names));
     let mut builder = Builder::over(graph);
@@ -27,8 +28,12 @@ pub async fn rewrite(host: &Host, mut graph: Graph, rule: &mut Rule<'_>) -> Resu
         builder.enter(|| rewriter.node(node)).map_err(|error| error.at(origin))?;
         host.pause().await;
     }
-    Ok(builder
-        .finish(names.into_iter().zip(body.outputs.iter().map(|&output| rewriter.current(output).into())).collect()))
+    Ok(builder.finish(
+        names
+            .into_iter()
+            .zip(body.outputs.iter().map(|&output| rewriter.current(output).into()))
+            .collect(),
+    ))
 }
 
 impl Rewriter<'_, '_> {
@@ -49,8 +54,10 @@ impl Rewriter<'_, '_> {
 
     fn node(&mut self, mut node: Node) -> Result<()> {
         node.inputs.iter_mut().flatten().for_each(|input| *input = self.current(*input));
-        node.bodies =
-            std::mem::take(&mut node.bodies).into_iter().map(|body| self.body(body)).collect::<Result<_>>()?;
+        node.bodies = std::mem::take(&mut node.bodies)
+            .into_iter()
+            .map(|body| self.body(body))
+            .collect::<Result<_>>()?;
         set_origin(node.origin.clone());
         let first_new = with_builder(|builder| builder.graph.values.len());
         let Some(results) = (self.rule)(&node)? else {
@@ -61,9 +68,15 @@ impl Rewriter<'_, '_> {
             return Ok(());
         };
         Builder::check()?;
-        ensure!(results.len() >= node.outputs.len(), Internal, "a rewrite of {:?} lost an output", node.op);
+        ensure!(
+            results.len() >= node.outputs.len(),
+            Internal,
+            "a rewrite of {:?} lost an output",
+            node.op
+        );
         for (&old, new) in node.outputs.iter().zip(results) {
-            let (before, after) = (Val::from(old).with_fact(Fact::clone), new.with_fact(Fact::like));
+            let (before, after) =
+                (Val::from(old).with_fact(Fact::clone), new.with_fact(Fact::like));
             let agrees = before.dtype == after.dtype && before.rank() == after.rank();
             ensure!(agrees, Internal, "a rewrite of {:?} changed {before:?} to {after:?}", node.op);
             self.replacements.insert(old, new.id());
@@ -74,7 +87,8 @@ impl Rewriter<'_, '_> {
 }
 
 impl Builder {
-    /// Later nodes speak of the replaced value's sizes, so its replacement must state them or be their source.
+    /// Later nodes speak of the replaced value's sizes, so its replacement must state them or be
+    /// their source.
     fn inherit(&mut self, value: ValueId, replaced: Fact, first_new: usize) {
         for (axis, &size) in replaced.shape.iter().enumerate() {
             self.name_source(size, Source { value, axis: Some(axis) });

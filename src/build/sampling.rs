@@ -1,4 +1,5 @@
-//! GridSample, built from gathers. It serves where an opset or a runtime lacks a form of it, and for its gradients.
+//! GridSample, built from gathers. It serves where an opset or a runtime lacks a form of it, and
+//! for its gradients.
 
 use super::{Operand, Val};
 use crate::graph::Dim;
@@ -6,7 +7,8 @@ use crate::tensor::DType;
 
 const CUBIC_COEFFICIENT: f64 = -0.75;
 
-/// The weight of an element at a distance that is not negative, in cubic convolution with the coefficient `a`.
+/// The weight of an element at a distance that is not negative, in cubic convolution with the
+/// coefficient `a`.
 pub fn cubic_weight(distance: Val, a: f64) -> Val {
     let near = (distance * (a + 2.0) - (a + 3.0)) * distance.square() + 1.0;
     let far = (((distance - 5.0) * distance + 8.0) * distance - 4.0) * a;
@@ -37,14 +39,16 @@ pub struct Reads {
 }
 
 impl Sampler<'_> {
-    /// Brings positions into the input, unless the padding is zeros. Also gives the derivative of that.
+    /// Brings positions into the input, unless the padding is zeros. Also gives the derivative of
+    /// that.
     fn padded(self, mut at: Val, size: Dim, dtype: DType) -> (Val, Val) {
         let mut slope = at.scalar(1);
         if self.padding == "zeros" {
             return (at, slope);
         }
         if self.padding == "reflection" {
-            let (low, span) = if self.aligns_corners { (0.0, (size - 1).at_least(1)) } else { (-0.5, size) };
+            let (low, span) =
+                if self.aligns_corners { (0.0, (size - 1).at_least(1)) } else { (-0.5, size) };
             let (shifted, span) = (Val::rounded_to(at - low, dtype), at.scalar(span));
             let folded = shifted.abs().fmod(span * 2.0);
             slope = (shifted.less(0) ^ folded.greater_equal(span)).choose(-slope, 1);
@@ -54,23 +58,34 @@ impl Sampler<'_> {
     }
 
     fn reads_along(self, coordinates: Val, size: Dim) -> Reads {
-        let (dtype, coordinates) = (coordinates.dtype(), coordinates.cast(coordinates.dtype().widened()));
+        let (dtype, coordinates) =
+            (coordinates.dtype(), coordinates.cast(coordinates.dtype().widened()));
         let half_span = coordinates.scalar(size - i64::from(self.aligns_corners)) / 2.0;
         let at = Val::rounded_to(Val::rounded_to(coordinates + 1.0, dtype) * half_span, dtype);
         let at = if self.aligns_corners { at } else { Val::rounded_to(at - 0.5, dtype) };
-        let (at, slope) = if self.mode == "cubic" { (at, at.scalar(1)) } else { self.padded(at, size, dtype) };
+        let (at, slope) =
+            if self.mode == "cubic" { (at, at.scalar(1)) } else { self.padded(at, size, dtype) };
         let numbers = |values: &[f64]| Val::numbers(values, at.dtype());
         let (positions, weights, slopes) = match self.mode {
             "nearest" => (at.round(), at.full_like(1), at.full_like(0)),
             "linear" => {
                 let positions = at.floor() + numbers(&[0.0, 1.0]);
-                (positions, 1.0 - (positions - at).abs(), numbers(&[-1.0, 1.0]).expand(&positions.shape()))
+                (
+                    positions,
+                    1.0 - (positions - at).abs(),
+                    numbers(&[-1.0, 1.0]).expand(&positions.shape()),
+                )
             }
             _ => {
                 let positions = at.floor() + numbers(&[-1.0, 0.0, 1.0, 2.0]);
                 let distance = (positions - at).abs();
-                let slopes = cubic_slope(distance, CUBIC_COEFFICIENT) * numbers(&[1.0, 1.0, -1.0, -1.0]);
-                (self.padded(positions, size, dtype).0, cubic_weight(distance, CUBIC_COEFFICIENT), slopes)
+                let slopes =
+                    cubic_slope(distance, CUBIC_COEFFICIENT) * numbers(&[1.0, 1.0, -1.0, -1.0]);
+                (
+                    self.padded(positions, size, dtype).0,
+                    cubic_weight(distance, CUBIC_COEFFICIENT),
+                    slopes,
+                )
             }
         };
         let is_inside = positions.greater_equal(0) & positions.less(size);
@@ -87,8 +102,11 @@ impl Sampler<'_> {
         let points = grid.flatten(1, -2);
         let along = |back: i64| self.reads_along(points.narrow(2, back, 1), x.size(-1 - back));
         (1..x.rank() - 2).fold(along(0), |inner, back| {
-            let (outer, stride) = (along(back), Dim::product(&x.sizes_from(-back)).to_val(DType::I64));
-            let pairs = |a: Val, b: Val, join: fn(Val, Val) -> Val| join(a.unsqueeze(3), b.unsqueeze(2)).flatten(2, 3);
+            let (outer, stride) =
+                (along(back), Dim::product(&x.sizes_from(-back)).to_val(DType::I64));
+            let pairs = |a: Val, b: Val, join: fn(Val, Val) -> Val| {
+                join(a.unsqueeze(3), b.unsqueeze(2)).flatten(2, 3)
+            };
             let products = |a, b| pairs(a, b, |a, b| a * b);
             let earlier = inner.slopes.iter().map(|&slope| products(outer.weights, slope));
             Reads {
@@ -103,9 +121,14 @@ impl Sampler<'_> {
     pub fn sample(self, x: Val, grid: Val) -> Val {
         let reads = self.reads(x, grid);
         let terms = reads.values(x.cast(reads.weights.dtype())) * reads.weights.unsqueeze(1);
-        let taps = terms.size(3).fixed().filter(|&taps| terms.dtype() != grid.dtype() && taps <= 64).unwrap_or(0);
+        let taps = terms
+            .size(3)
+            .fixed()
+            .filter(|&taps| terms.dtype() != grid.dtype() && taps <= 64)
+            .unwrap_or(0);
         let term = |tap| Val::rounded_to(terms.select(3, tap), grid.dtype());
-        let in_turn = (0..taps).map(term).reduce(|sum, term| Val::rounded_to(sum + term, grid.dtype()));
+        let in_turn =
+            (0..taps).map(term).reduce(|sum, term| Val::rounded_to(sum + term, grid.dtype()));
         in_turn
             .unwrap_or_else(|| terms.sum(&[3], false))
             .cast(x.dtype())

@@ -29,13 +29,23 @@ pub struct Ragged {
 impl Ragged {
     fn of(dtype: DType, items: &[Val]) -> Result<Ragged> {
         let rank = items.first().map(|item| item.rank());
-        let is_even = items.iter().all(|item| Some(item.rank()) == rank && item.rank() <= MAX_ITEM_RANK);
-        ensure!(is_even, Undecided, "the items of a list of varying length need one rank, of {MAX_ITEM_RANK} or less");
-        let row = |item: &Val| Val::sizes(&item.shape()).pad_axis(0, 0, MAX_ITEM_RANK - item.rank(), 1).unsqueeze(0);
+        let is_even =
+            items.iter().all(|item| Some(item.rank()) == rank && item.rank() <= MAX_ITEM_RANK);
+        ensure!(
+            is_even,
+            Undecided,
+            "the items of a list of varying length need one rank, of {MAX_ITEM_RANK} or less"
+        );
+        let row = |item: &Val| {
+            Val::sizes(&item.shape()).pad_axis(0, 0, MAX_ITEM_RANK - item.rank(), 1).unsqueeze(0)
+        };
         let no_rows = Val::full(&[0.into(), MAX_ITEM_RANK.into()], 0, DType::I64);
         let none = Val::numbers(&[], items.first().map_or(dtype, |item| item.dtype()));
         Ok(Ragged {
-            elements: Val::concat(&[vec![none], items.iter().map(|item| item.ravel()).collect()].concat(), 0),
+            elements: Val::concat(
+                &[vec![none], items.iter().map(|item| item.ravel()).collect()].concat(),
+                0,
+            ),
             shapes: Val::concat(&[vec![no_rows], items.iter().map(row).collect()].concat(), 0),
             rank,
         })
@@ -43,7 +53,11 @@ impl Ragged {
 
     /// The rank of a list that holds the items of both.
     pub fn common_rank(a: Option<i64>, b: Option<i64>) -> Result<Option<i64>> {
-        ensure!(a.zip(b).is_none_or(|(a, b)| a == b), Undecided, "the items of a list of varying length need one rank");
+        ensure!(
+            a.zip(b).is_none_or(|(a, b)| a == b),
+            Undecided,
+            "the items of a list of varying length need one rank"
+        );
         Ok(a.or(b))
     }
 
@@ -54,8 +68,12 @@ impl Ragged {
     }
 
     fn shape_at(self, position: Dim) -> Result<Vec<Dim>> {
-        let Some(rank) = self.rank else { bail!(Undecided, "an item is read from a list that may still be empty") };
-        Ok((0..rank).map(|axis| self.shapes.select(0, position).select(0, axis).item_as_size()).collect())
+        let Some(rank) = self.rank else {
+            bail!(Undecided, "an item is read from a list that may still be empty")
+        };
+        Ok((0..rank)
+            .map(|axis| self.shapes.select(0, position).select(0, axis).item_as_size())
+            .collect())
     }
 
     /// Replaces `count` items from `position` on.
@@ -83,10 +101,15 @@ impl Sequence {
         let finish = |piece: Val| if keeps_axis { piece } else { piece.squeeze(axis) };
         if let Some(sizes) = sizes.as_tensor() {
             let sizes: Vec<Dim> = sizes.to_i64s().into_iter().map(Dim::Fixed).collect();
-            return Ok(Sequence::Known(x.dtype(), x.split(&sizes, axis).into_iter().map(finish).collect()));
+            return Ok(Sequence::Known(
+                x.dtype(),
+                x.split(&sizes, axis).into_iter().map(finish).collect(),
+            ));
         }
         let starts = sizes.cumsum(0) - sizes;
-        let piece = |at: Dim| x.narrow(axis, starts.select(0, at).item_as_size(), sizes.select(0, at).item_as_size());
+        let piece = |at: Dim| {
+            x.narrow(axis, starts.select(0, at).item_as_size(), sizes.select(0, at).item_as_size())
+        };
         Ok(Sequence::generate(sizes.size(0), &|at| Ok(vec![finish(piece(at))]))?.remove(0))
     }
 
@@ -95,27 +118,30 @@ impl Sequence {
         let mut kinds = Ok(Vec::new());
         // A first loop, which nothing uses, tells the dtypes and ranks.
         super::repeat(count.at_least(1), [], |at, none| {
-            kinds = item(at).map(|items| items.iter().map(|item| (item.dtype(), item.rank())).collect());
+            kinds = item(at)
+                .map(|items| items.iter().map(|item| (item.dtype(), item.rank())).collect());
             none
         });
         let kinds: Vec<(DType, i64)> = kinds?;
-        let empty: Vec<Ragged> = kinds.iter().map(|kind| Ragged::of(kind.0, &[])).collect::<Result<_>>()?;
-        let carried: Vec<Val> = empty.iter().flat_map(|list| [list.elements, list.shapes]).collect();
+        let empty: Vec<Ragged> =
+            kinds.iter().map(|kind| Ragged::of(kind.0, &[])).collect::<Result<_>>()?;
+        let carried: Vec<Val> =
+            empty.iter().flat_map(|list| [list.elements, list.shapes]).collect();
         let varying = (0..carried.len()).map(|position| (position, 0)).collect();
         let mut outcome = Ok(());
-        let parts = Loop { trips: Some(count.to_val(DType::I64)), carried, varying, ..Loop::default() }.build(
-            |at, _, mut carried| {
-                outcome = item(at.item_as_size()).and_then(|items| {
-                    carried.chunks_mut(2).zip(items).try_for_each(|(parts, item)| {
-                        let new = Ragged::of(item.dtype(), &[item])?;
-                        parts[0] = Val::concat(&[parts[0], new.elements], 0);
-                        parts[1] = Val::concat(&[parts[1], new.shapes], 0);
-                        Ok(())
-                    })
+        let parts =
+            Loop { trips: Some(count.to_val(DType::I64)), carried, varying, ..Loop::default() }
+                .build(|at, _, mut carried| {
+                    outcome = item(at.item_as_size()).and_then(|items| {
+                        carried.chunks_mut(2).zip(items).try_for_each(|(parts, item)| {
+                            let new = Ragged::of(item.dtype(), &[item])?;
+                            parts[0] = Val::concat(&[parts[0], new.elements], 0);
+                            parts[1] = Val::concat(&[parts[1], new.shapes], 0);
+                            Ok(())
+                        })
+                    });
+                    Iteration { carried, ..Iteration::default() }
                 });
-                Iteration { carried, ..Iteration::default() }
-            },
-        );
         let list = |(parts, kind): (&[Val], (DType, i64))| {
             Sequence::Ragged(Ragged { elements: parts[0], shapes: parts[1], rank: Some(kind.1) })
         };
@@ -181,15 +207,20 @@ impl Sequence {
             ));
         }
         let ragged = self.ragged()?;
-        Ok(Sequence::Ragged(ragged.splice(position, count, Ragged::of(ragged.elements.dtype(), new)?)?))
+        Ok(Sequence::Ragged(ragged.splice(
+            position,
+            count,
+            Ragged::of(ragged.elements.dtype(), new)?,
+        )?))
     }
 
     pub fn stack(&self, axis: i64) -> Result<Val> {
         Ok(match self {
             Sequence::Known(_, items) => Val::stack(items, axis),
-            Sequence::Ragged(all) => {
-                all.elements.reshape(&[vec![self.length()], all.shape_at(0.into())?].concat()).move_axis(0, axis)
-            }
+            Sequence::Ragged(all) => all
+                .elements
+                .reshape(&[vec![self.length()], all.shape_at(0.into())?].concat())
+                .move_axis(0, axis),
         })
     }
 
@@ -200,8 +231,11 @@ impl Sequence {
         };
         let mut shape = all.shape_at(0.into())?;
         let axis = wrap_axis(axis, shape.len())?;
-        let (lengths, outer, inner) =
-            (all.shapes.select(1, axis as i64), Dim::product(&shape[..axis]), Dim::product(&shape[axis + 1..]));
+        let (lengths, outer, inner) = (
+            all.shapes.select(1, axis as i64),
+            Dim::product(&shape[..axis]),
+            Dim::product(&shape[axis + 1..]),
+        );
         shape[axis] = lengths.sum(&[0], false).item_as_size();
         if axis == 0 {
             return Ok(all.elements.reshape(&shape));

@@ -20,10 +20,16 @@ impl Val {
     pub fn sizes(dims: &[Dim]) -> Val {
         let runs = dims.chunk_by(|a, b| a.fixed().is_some() && b.fixed().is_some());
         let part = |run: &[Dim]| match run[0] {
-            Dim::Fixed(_) => Val::ints(&run.iter().filter_map(|dim| dim.fixed()).collect::<Vec<_>>()),
+            Dim::Fixed(_) => {
+                Val::ints(&run.iter().filter_map(|dim| dim.fixed()).collect::<Vec<_>>())
+            }
             dim => vector_of(dim),
         };
-        if dims.is_empty() { Val::ints(&[]) } else { Val::concat(&runs.map(part).collect::<Vec<_>>(), 0) }
+        if dims.is_empty() {
+            Val::ints(&[])
+        } else {
+            Val::concat(&runs.map(part).collect::<Vec<_>>(), 0)
+        }
     }
 
     /// The only element of an integer tensor.
@@ -38,14 +44,18 @@ impl Val {
 
     /// Makes this int64 scalar the value of `symbol`, unless something else is already.
     pub fn item_named(self, symbol: Dim) -> Dim {
-        with_builder(|builder| builder.name_source(symbol, Source { value: self.id(), axis: None }));
+        with_builder(|builder| {
+            builder.name_source(symbol, Source { value: self.id(), axis: None })
+        });
         symbol
     }
 
     pub fn item_within(self, min: Option<i64>, max: Option<i64>) -> Dim {
         let scalar = self.cast(DType::I64).reshape(&[]);
         let known = scalar.with_fact(|fact| fact.elements()?.pop());
-        if let Some(dim) = known.filter(|dim| min.is_none_or(|min| dim.is_at_least(min.min(0)).is_some())) {
+        if let Some(dim) =
+            known.filter(|dim| min.is_none_or(|min| dim.is_at_least(min.min(0)).is_some()))
+        {
             return dim;
         }
         // The symbol goes on a value of the current body, so that it cannot be used outside it.
@@ -53,7 +63,9 @@ impl Val {
         with_builder(|builder| {
             let symbol = builder.graph.symbols.integer(min, max);
             if let Some(fact) = builder.own_fact(holder.id()) {
-                if let Some(&[earlier]) = fact.symbolic.as_deref().filter(|earlier| Some(earlier[0]) != known) {
+                if let Some(&[earlier]) =
+                    fact.symbolic.as_deref().filter(|earlier| Some(earlier[0]) != known)
+                {
                     return earlier;
                 }
                 fact.symbolic = Some([symbol].into());
@@ -67,10 +79,15 @@ impl Val {
 /// A vector of one element. Equal expressions share their nodes, as all equal nodes do.
 fn vector_of(dim: Dim) -> Val {
     let term = |(factors, coefficient): &(Vec<Factor>, i64)| {
-        factors.iter().map(vector_of_factor).fold(Val::ints(&[*coefficient]), |product, factor| factor * product)
+        factors
+            .iter()
+            .map(vector_of_factor)
+            .fold(Val::ints(&[*coefficient]), |product, factor| factor * product)
     };
     let sum = dim.terms().iter().map(term).fold(Val::ints(&[0]), |sum, term| term + sum);
-    with_builder(|builder| builder.own_fact(sum.id()).map(|fact| fact.symbolic = Some([dim].into())));
+    with_builder(|builder| {
+        builder.own_fact(sum.id()).map(|fact| fact.symbolic = Some([dim].into()))
+    });
     sum
 }
 
@@ -79,27 +96,41 @@ fn vector_of_factor(factor: &Factor) -> Val {
         Factor::Symbol(symbol) => match with_builder(|builder| builder.source(&symbol.name)) {
             Some(Source { value, axis: Some(axis) }) => {
                 // The value's own size may since have been stated in other terms.
-                let size = emit(Op::Shape, attrs!(start = axis as i64, end = axis as i64 + 1), &[value.into()]);
+                let size = emit(
+                    Op::Shape,
+                    attrs!(start = axis as i64, end = axis as i64 + 1),
+                    &[value.into()],
+                );
                 with_builder(|builder| {
-                    builder.own_fact(size.id()).map(|fact| fact.symbolic = Some([Dim::symbol(symbol.clone())].into()))
+                    builder
+                        .own_fact(size.id())
+                        .map(|fact| fact.symbolic = Some([Dim::symbol(symbol.clone())].into()))
                 });
                 size
             }
             Some(Source { value, axis: None }) => Val::from(value).reshape(&[1.into()]),
-            None => fail(error!(Unsupported, "the size {} cannot be computed from the inputs", symbol.name)),
+            None => fail(error!(
+                Unsupported,
+                "the size {} cannot be computed from the inputs", symbol.name
+            )),
         },
         Factor::Call(function, left, right) => {
             let (a, b) = (vector_of(*left), vector_of(*right));
             match function {
-                Function::FloorDiv if [left, right].iter().all(|dim| dim.is_at_least(0) == Some(true)) => a / b,
+                Function::FloorDiv
+                    if [left, right].iter().all(|dim| dim.is_at_least(0) == Some(true)) =>
+                {
+                    a / b
+                }
                 Function::FloorDiv => a.floor_div(b),
                 Function::Min => a.minimum(b),
                 Function::Max => a.maximum(b),
                 Function::Broadcast => a.equal(1).choose(b, a),
             }
         }
-        Factor::Opaque => {
-            fail(error!(Limit, "a size is too complex a formula of the input sizes. Fix them with inputs"))
-        }
+        Factor::Opaque => fail(error!(
+            Limit,
+            "a size is too complex a formula of the input sizes. Fix them with inputs"
+        )),
     }
 }

@@ -28,12 +28,18 @@ fn equal_nodes_are_shared_and_constants_fold() {
         x.exp() + x.exp() * (Val::iota(3.into()) + 1).cast(DType::F32)
     });
     assert_eq!(ops(&graph), [Op::Exp, Op::Mul, Op::Add]);
-    assert_eq!(graph[graph.body.nodes[1].inputs[1].unwrap()].tensor().unwrap().to_f64s(), [1.0, 2.0, 3.0]);
+    assert_eq!(
+        graph[graph.body.nodes[1].inputs[1].unwrap()].tensor().unwrap().to_f64s(),
+        [1.0, 2.0, 3.0]
+    );
 }
 
 #[test]
 fn large_constants_are_not_expanded() {
-    assert_eq!(ops(&graph(|| Val::full(&[1000.into(), 1000.into()], 1.0, DType::F32))), [Op::Expand]);
+    assert_eq!(
+        ops(&graph(|| Val::full(&[1000.into(), 1000.into()], 1.0, DType::F32))),
+        [Op::Expand]
+    );
 }
 
 #[test]
@@ -45,9 +51,14 @@ fn one_dynamic_size_needs_no_shape_arithmetic() {
 
 #[test]
 fn the_first_error_is_the_one_reported() {
-    let error = Builder::default().enter(|| Ok((input(&[2.into()]) + input(&[3.into()])).select(5, 0))).unwrap_err();
+    let error = Builder::default()
+        .enter(|| Ok((input(&[2.into()]) + input(&[3.into()])).select(5, 0)))
+        .unwrap_err();
     assert_eq!(error.code(), Code::InvalidInput);
-    assert_eq!(error.message(), "Add of [float32[2], float32[3]]: the shapes [2] and [3] do not broadcast");
+    assert_eq!(
+        error.message(),
+        "Add of [float32[2], float32[3]]: the shapes [2] and [3] do not broadcast"
+    );
 }
 
 #[test]

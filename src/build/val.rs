@@ -14,8 +14,9 @@ pub struct Val(ValueId);
 /// Adds a node with any number of outputs. Inputs that are left out are `None`.
 pub fn emit_many(op: Op, attrs: Attrs, inputs: &[Option<Val>], output_count: usize) -> Vec<Val> {
     let inputs = inputs.iter().map(|input| input.map(Val::id)).collect();
-    let outputs =
-        with_builder(|builder| (!builder.has_failed()).then(|| builder.add_node(op, attrs, inputs, output_count)));
+    let outputs = with_builder(|builder| {
+        (!builder.has_failed()).then(|| builder.add_node(op, attrs, inputs, output_count))
+    });
     match outputs {
         Some(Ok(outputs)) => outputs.into_iter().map(Val).collect(),
         Some(Err(error)) => vec![fail(error); output_count.min(1 << 16)],
@@ -37,14 +38,20 @@ pub fn composite(
 ) -> Result<Vec<Val>> {
     let first_new = with_builder(|builder| builder.graph.values.len());
     let results = definition()?;
-    let (inputs, outputs) = (inputs.iter().map(|x| x.map(Val::id)).collect(), results.iter().map(|x| x.id()).collect());
+    let (inputs, outputs) =
+        (inputs.iter().map(|x| x.map(Val::id)).collect(), results.iter().map(|x| x.id()).collect());
     let node = Node { op, attrs, inputs, outputs, bodies: Vec::new(), origin: Rc::default() };
     with_builder(|builder| builder.add_composite(node, first_new));
     Ok(results)
 }
 
 /// A `composite` with one output.
-pub fn single_node(op: Op, attrs: Attrs, inputs: &[Option<Val>], definition: impl FnOnce() -> Val) -> Val {
+pub fn single_node(
+    op: Op,
+    attrs: Attrs,
+    inputs: &[Option<Val>],
+    definition: impl FnOnce() -> Val,
+) -> Val {
     composite(op, attrs, inputs, || Ok(vec![definition()])).map_or_else(fail, |results| results[0])
 }
 
@@ -156,7 +163,8 @@ impl Val {
 
     /// An axis as a position from the front. One that does not exist is an error.
     pub fn axis(self, axis: i64) -> i64 {
-        wrap_axis(axis, self.rank() as usize).map_or_else(|error| fail(error).rank(), |axis| axis as i64)
+        wrap_axis(axis, self.rank() as usize)
+            .map_or_else(|error| fail(error).rank(), |axis| axis as i64)
     }
 
     pub fn size(self, axis: i64) -> Dim {
@@ -202,7 +210,8 @@ impl Val {
     /// The number that every element is known to be.
     pub fn uniform_value(self) -> Option<f64> {
         // A file may chain any number of these.
-        let source = std::iter::successors(Some(self), |x| x.input_of(Op::Expand)).take(16).last()?;
+        let source =
+            std::iter::successors(Some(self), |x| x.input_of(Op::Expand)).take(16).last()?;
         let tensor = source.as_tensor()?;
         let mut elements = tensor.bytes().chunks(tensor.dtype().size());
         let first = elements.next()?;
@@ -224,7 +233,8 @@ impl Val {
         if let [Some(a), Some(b)] = node.inputs[..] { Some([Val(a), Val(b)]) } else { None }
     }
 
-    /// States a shape that inference could not find. It is ignored where the value comes from outside the current body.
+    /// States a shape that inference could not find. It is ignored where the value comes from
+    /// outside the current body.
     pub fn assume_shape(self, shape: &[Dim]) -> Val {
         with_builder(|builder| {
             let usable: Vec<bool> = shape.iter().map(|&dim| builder.can_compute(dim)).collect();
@@ -244,8 +254,13 @@ impl Val {
 
     pub fn cast(self, dtype: DType) -> Val {
         // Widening a float loses nothing, so casting back undoes it.
-        let is_wider = dtype.is_float() && self.dtype().is_float() && self.dtype().size() > dtype.size();
+        let is_wider =
+            dtype.is_float() && self.dtype().is_float() && self.dtype().size() > dtype.size();
         let narrow = self.input_of(Op::Cast).filter(|source| is_wider && source.dtype() == dtype);
-        if dtype == self.dtype() { self } else { narrow.unwrap_or_else(|| emit(Op::Cast, attrs!(to = dtype), &[self])) }
+        if dtype == self.dtype() {
+            self
+        } else {
+            narrow.unwrap_or_else(|| emit(Op::Cast, attrs!(to = dtype), &[self]))
+        }
     }
 }

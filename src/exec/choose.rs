@@ -24,12 +24,19 @@ impl Planner<'_> {
         let is_float = |value: &ValueId| self.graph[*value].dtype == DType::F32;
         let has_kernel = (node.outputs.len() == 1 || node.op == Op::Split)
             && node.outputs.iter().chain(&node.input(0)).all(is_float);
-        let choice = has_kernel.then(|| self.float_kernel(node)).flatten().or_else(|| self.keeping_layout(node));
+        let choice = has_kernel
+            .then(|| self.float_kernel(node))
+            .flatten()
+            .or_else(|| self.keeping_layout(node));
         choice.unwrap_or_else(|| self.on_row_major(Kernel::General(None), node))
     }
 
     pub fn on_row_major(&self, kernel: Kernel, node: &Node) -> Choice {
-        Choice { kernel, operands: node.inputs.iter().map(|&input| self.row_major(input)).collect(), order: None }
+        Choice {
+            kernel,
+            operands: node.inputs.iter().map(|&input| self.row_major(input)).collect(),
+            order: None,
+        }
     }
 
     /// The nodes that can do without row-major operands.
@@ -39,23 +46,33 @@ impl Planner<'_> {
         let as_they_are = || node.inputs.iter().map(|input| input.map_or(Absent, AsItIs)).collect();
         // An axis, or a second tensor, ties a unary operator to positions.
         let has_axis = node.attrs.optional_int("axis").is_some();
-        let has_scalars_only = node.inputs[1..].iter().flatten().all(|&input| self.graph[input].rank() == 0);
-        let keeps_shape = node.outputs.iter().all(|&output| self.graph[output].shape == self.graph[x].shape);
+        let has_scalars_only =
+            node.inputs[1..].iter().flatten().all(|&input| self.graph[input].rank() == 0);
+        let keeps_shape =
+            node.outputs.iter().all(|&output| self.graph[output].shape == self.graph[x].shape);
         let (kernel, operands, order) = match (node.op, node.op.family()) {
             (Op::Shape, _) => (Kernel::General(None), as_they_are(), None),
             (Op::Transpose, _) => {
                 let axes = transpose_order(&node.attrs, rank).ok()?;
-                let order = self.order(x).iter().map(|own| axes.iter().position(|axis| axis == own)).collect();
+                let order = self
+                    .order(x)
+                    .iter()
+                    .map(|own| axes.iter().position(|axis| axis == own))
+                    .collect();
                 (Kernel::Relabel, as_they_are(), Some(Option::<Order>::unwrap_or_default(order)))
             }
             (_, Family::Unary) if !has_axis && has_scalars_only && keeps_shape => {
                 (Kernel::General(None), as_they_are(), Some(self.order(x)))
             }
             (_, Family::Binary) | (Op::Concat | Op::Split, _) => {
-                let is_turned =
-                    |&&input: &&ValueId| self.graph[input].rank() == rank && !self.lies_in(input, &row_major(rank));
+                let is_turned = |&&input: &&ValueId| {
+                    self.graph[input].rank() == rank && !self.lies_in(input, &row_major(rank))
+                };
                 let order = self.order(*node.inputs.iter().flatten().find(is_turned)?);
-                let operands = node.inputs.iter().map(|input| input.map_or(Absent, |x| InOrder(x, order.clone())));
+                let operands = node
+                    .inputs
+                    .iter()
+                    .map(|input| input.map_or(Absent, |x| InOrder(x, order.clone())));
                 (Kernel::General(Some(order.clone())), operands.collect(), Some(order))
             }
             _ => return None,
@@ -80,12 +97,20 @@ impl Planner<'_> {
             Op::Div => self.arithmetic(Arithmetic::Div, node),
             Op::Softmax if row()?.len() == 1 => Some(self.on_row_major(Kernel::Softmax, node)),
             Op::LayerNormalization
-                if node.inputs[1..].iter().flatten().all(|&x| Some(&*self.graph[x].shape) == row()) =>
+                if node.inputs[1..]
+                    .iter()
+                    .flatten()
+                    .all(|&x| Some(&*self.graph[x].shape) == row()) =>
             {
                 Some(self.on_row_major(Kernel::LayerNorm, node))
             }
-            Op::Resize if rank > 2 && self.lies_in(x, &channels_last(rank)) && attrs.get("axes").is_none() => {
-                let operands = node.inputs.iter().map(|input| input.map_or(Absent, AsItIs)).collect();
+            Op::Resize
+                if rank > 2
+                    && self.lies_in(x, &channels_last(rank))
+                    && attrs.get("axes").is_none() =>
+            {
+                let operands =
+                    node.inputs.iter().map(|input| input.map_or(Absent, AsItIs)).collect();
                 Some(Choice {
                     kernel: Kernel::General(Some(channels_last(rank))),
                     operands,
@@ -95,7 +120,11 @@ impl Planner<'_> {
             Op::MaxPool if is_planar(rank) => over_images(Kernel::Pool(Pooling::Max)),
             // In `ceil_mode` a window can reach beyond the padding, and that part does not count.
             Op::AveragePool if is_planar(rank) && !(counts_padding && attrs.flag("ceil_mode")) => {
-                over_images(Kernel::Pool(if counts_padding { Pooling::AverageWithPadding } else { Pooling::Average }))
+                over_images(Kernel::Pool(if counts_padding {
+                    Pooling::AverageWithPadding
+                } else {
+                    Pooling::Average
+                }))
             }
             _ => self.moving_kernel(node),
         }
@@ -105,7 +134,8 @@ impl Planner<'_> {
         let (mut x, mut other) = (node.input(0)?, node.input(1)?);
         let is_full = |value: ValueId| self.graph[value].shape == self.graph[node.outputs[0]].shape;
         // The first operand is overwritten, which saves a copy if nothing else needs it.
-        let merit = |x: ValueId| (is_full(x), !self.constants.contains(x), self.use_counts[x.index()] == 1);
+        let merit =
+            |x: ValueId| (is_full(x), !self.constants.contains(x), self.use_counts[x.index()] == 1);
         if matches!(op, Arithmetic::Add | Arithmetic::Mul) && merit(other) > merit(x) {
             (x, other) = (other, x);
         }
@@ -128,36 +158,58 @@ impl Planner<'_> {
                 operands: vec![AsItIs(x)],
                 order: Some(self.order(x)),
             }),
-            Fused::Product(ref ending) if first.op == Op::Conv => self.convolution(first, ending).await,
+            Fused::Product(ref ending) if first.op == Op::Conv => {
+                self.convolution(first, ending).await
+            }
             Fused::Product(ref ending) => self.linear(first, ending, nodes).await,
             Fused::Affine(activation) => self.affine(first, activation).await,
             Fused::Attention { operands, scale, guard } => {
-                // Keys and values are packed from any order. The rows of the others must be contiguous.
-                let order = |position: usize| match operands[position].map(|x| self.order(x)).unwrap_or_default() {
-                    order if matches!(position, 1 | 2) || order.last() == order.iter().max() => order,
+                // Keys and values are packed from any order. The rows of the others must be
+                // contiguous.
+                let order = |position: usize| match operands[position]
+                    .map(|x| self.order(x))
+                    .unwrap_or_default()
+                {
+                    order if matches!(position, 1 | 2) || order.last() == order.iter().max() => {
+                        order
+                    }
                     order => row_major(order.len()),
                 };
                 let orders = [0, 1, 2, 3].map(order);
                 let order = Some(trimmed(&[0, 2, 1, 3], orders[0].len()));
-                let operands =
-                    operands.iter().zip(&orders).map(|(x, order)| x.map_or(Absent, |x| InOrder(x, order.clone())));
-                Ok(Choice { operands: operands.collect(), kernel: Kernel::Attention { orders, scale, guard }, order })
+                let operands = operands
+                    .iter()
+                    .zip(&orders)
+                    .map(|(x, order)| x.map_or(Absent, |x| InOrder(x, order.clone())));
+                Ok(Choice {
+                    operands: operands.collect(),
+                    kernel: Kernel::Attention { orders, scale, guard },
+                    order,
+                })
             }
         }
     }
 
     async fn convolution(&self, node: &Node, ending: &Ending) -> Result<Choice> {
-        let filter = Rc::new(filter(&self.constants.load(required(node.input(1))?).await?, &node.attrs)?);
+        let filter =
+            Rc::new(filter(&self.constants.load(required(node.input(1))?).await?, &node.attrs)?);
         let order = channels_last(self.graph[node.outputs[0]].rank());
         let image = |x: Option<ValueId>| x.map_or(Absent, |x| InOrder(x, order.clone()));
-        let operands = vec![image(node.input(0)), self.row_major(ending.bias), image(ending.residual)];
-        Ok(Choice { kernel: Kernel::Conv { filter, activation: ending.activation }, operands, order: Some(order) })
+        let operands =
+            vec![image(node.input(0)), self.row_major(ending.bias), image(ending.residual)];
+        Ok(Choice {
+            kernel: Kernel::Conv { filter, activation: ending.activation },
+            operands,
+            order: Some(order),
+        })
     }
 
     async fn linear(&self, node: &Node, ending: &Ending, nodes: &[Node]) -> Result<Choice> {
         let (mut source, mut is_transposed) = (required(node.input(1))?, node.attrs.flag("transB"));
         // Packing transposes for nothing.
-        while let Some(transpose) = self.constants.derivation(source).filter(|node| node.op == Op::Transpose) {
+        while let Some(transpose) =
+            self.constants.derivation(source).filter(|node| node.op == Op::Transpose)
+        {
             is_transposed ^= transpose_order(&transpose.attrs, 2)? == [1, 0];
             source = required(transpose.input(0))?;
         }
@@ -166,7 +218,8 @@ impl Planner<'_> {
         let picks = selection.iter().flat_map(|node| node.inputs[1..].iter().copied());
         let inputs = [node.input(0), ending.bias, ending.residual].into_iter().chain(picks);
         let operands: Vec<Operand> = inputs.map(|input| self.row_major(input)).collect();
-        let kernel = Kernel::Linear { weights: Rc::new(weights), activation: ending.activation, selection };
+        let kernel =
+            Kernel::Linear { weights: Rc::new(weights), activation: ending.activation, selection };
         Ok(Choice { kernel, operands, order: None })
     }
 
@@ -179,6 +232,10 @@ impl Planner<'_> {
         let shifts = Tensor::vector(&shifts).cast(DType::F32)?;
         let x = required(node.input(0))?;
         let operands = vec![AsItIs(x), Made(Tensor::vector(&factors)), Made(shifts)];
-        Ok(Choice { kernel: Kernel::Affine { order: self.order(x), activation }, operands, order: Some(self.order(x)) })
+        Ok(Choice {
+            kernel: Kernel::Affine { order: self.order(x), activation },
+            operands,
+            order: Some(self.order(x)),
+        })
     }
 }

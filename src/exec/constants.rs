@@ -28,7 +28,8 @@ pub struct Constants<'a> {
 #[derive(Default)]
 struct Parts {
     waiting: FxHashMap<ValueId, Tensor>,
-    /// By their first outputs, the nodes that have run. Their results are handed over, to free the memory.
+    /// By their first outputs, the nodes that have run. Their results are handed over, to free the
+    /// memory.
     once: FxHashSet<ValueId>,
     /// Those that had to run again. Their results stay until the plan is made.
     twice: FxHashSet<ValueId>,
@@ -58,17 +59,24 @@ impl<'a> Constants<'a> {
         let mut constants = Constants { graph, host, derived, parts, resident };
         // Subgraphs are left alone: a node that fails must not do so unless its branch is taken.
         for node in graph.body.nodes.iter().filter(|node| node.op.is_deterministic()) {
-            let cost: Option<usize> = node.inputs.iter().flatten().map(|&input| constants.cost(input)).sum();
+            let cost: Option<usize> =
+                node.inputs.iter().flatten().map(|&input| constants.cost(input)).sum();
             let is_fixed = node.outputs.iter().all(|&output| graph[output].dims().is_some());
             if let Some(cost) = cost.filter(|&cost| is_fixed && cost < MAX_DERIVATION) {
-                constants.derived.extend(node.outputs.iter().map(|&output| (output, (node, cost + 1))));
+                constants
+                    .derived
+                    .extend(node.outputs.iter().map(|&output| (output, (node, cost + 1))));
             }
         }
         constants
     }
 
     fn cost(&self, value: ValueId) -> Option<usize> {
-        if self.graph[value].constant.is_some() { Some(0) } else { Some(self.derived.get(&value)?.1) }
+        if self.graph[value].constant.is_some() {
+            Some(0)
+        } else {
+            Some(self.derived.get(&value)?.1)
+        }
     }
 
     pub fn contains(&self, value: ValueId) -> bool {
@@ -87,20 +95,27 @@ impl<'a> Constants<'a> {
         if let Some(constant) = &self.graph[value].constant {
             return constant.load(self.host).await;
         }
-        let node = self.derivation(value).ok_or_else(|| error!(Internal, "a value is not constant"))?;
+        let node =
+            self.derivation(value).ok_or_else(|| error!(Internal, "a value is not constant"))?;
         if let Some(part) = self.parts.borrow_mut().take(node, value) {
             return Ok(part);
         }
         let mut inputs = Vec::new();
         for &input in &node.inputs {
-            inputs.push(if let Some(input) = input { Some(Box::pin(self.load(input)).await?) } else { None });
+            inputs.push(if let Some(input) = input {
+                Some(Box::pin(self.load(input)).await?)
+            } else {
+                None
+            });
         }
         let inputs: Vec<_> = inputs.iter().map(Option::as_ref).collect();
         let results = ops::evaluate(node.op, &node.attrs, &inputs, node.outputs.len());
         let results = results.map_err(|error| error.at(place(node, &inputs)))?;
         let mut parts = self.parts.borrow_mut();
         parts.add(node, results);
-        parts.take(node, value).ok_or_else(|| error!(Internal, "{:?} gave too few outputs", node.op))
+        parts
+            .take(node, value)
+            .ok_or_else(|| error!(Internal, "{:?} gave too few outputs", node.op))
     }
 
     /// The value, which stays in its slot from now on.

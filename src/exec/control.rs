@@ -19,7 +19,9 @@ impl Control {
     pub async fn run(&self, operands: &[Option<Tensor>], run: &mut Run<'_>) -> Result<Vec<Tensor>> {
         let results = match (self.op, operands, self.bodies.as_slice()) {
             (Op::If, [Some(condition)], [then, otherwise]) => match scalar(condition) {
-                Ok(condition) => run.body(if condition != 0 { then } else { otherwise }, Vec::new()).await,
+                Ok(condition) => {
+                    run.body(if condition != 0 { then } else { otherwise }, Vec::new()).await
+                }
                 Err(error) => Err(error),
             },
             (Op::Loop, [limit, condition, carried @ ..], [body]) => {
@@ -40,8 +42,11 @@ impl Control {
     ) -> Result<Vec<Tensor>> {
         let limit = limit.map_or(Ok(i64::MAX), scalar)?;
         let always = Tensor::scalar(1u8).cast(DType::Bool)?;
-        let mut state: Vec<Tensor> =
-            [condition.unwrap_or(&always)].into_iter().chain(carried.iter().flatten()).cloned().collect();
+        let mut state: Vec<Tensor> = [condition.unwrap_or(&always)]
+            .into_iter()
+            .chain(carried.iter().flatten())
+            .cloned()
+            .collect();
         ensure!(body.outputs.len() >= state.len(), Internal, "the body gives too few values");
         let mut scans = vec![Vec::new(); body.outputs.len() - state.len()];
         for iteration in 0..limit {
@@ -64,7 +69,11 @@ impl Control {
 }
 
 fn scalar(tensor: &Tensor) -> Result<i64> {
-    ensure!(tensor.len() == 1, InvalidInput, "a condition or trip count needs one element, but is {tensor:?}");
+    ensure!(
+        tensor.len() == 1,
+        InvalidInput,
+        "a condition or trip count needs one element, but is {tensor:?}"
+    );
     Ok(tensor.to_i64s()[0])
 }
 
@@ -72,7 +81,10 @@ fn scalar(tensor: &Tensor) -> Result<i64> {
 fn stack(items: &[Tensor], fact: &Fact) -> Result<Vec<Tensor>> {
     if items.is_empty() {
         let sizes = fact.shape.iter().skip(1).map(|size| size.fixed().unwrap_or(0) as usize);
-        return Ok(vec![Tensor::zeros(fact.dtype, &[0].into_iter().chain(sizes).collect::<Vec<_>>())?]);
+        return Ok(vec![Tensor::zeros(
+            fact.dtype,
+            &[0].into_iter().chain(sizes).collect::<Vec<_>>(),
+        )?]);
     }
     ops::evaluate(Op::Concat, &attrs!(axis = 0i64), &items.iter().map(Some).collect::<Vec<_>>(), 1)
 }

@@ -1,4 +1,5 @@
-//! Recognises activations that are written out in simpler operators, whatever the order of their factors.
+//! Recognises activations that are written out in simpler operators, whatever the order of their
+//! factors.
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
@@ -17,8 +18,10 @@ enum Formula {
 }
 
 const HARD_SIGMOID: Activation = Activation::HardSigmoid { slope: 1.0 / 6.0, offset: 0.5 };
-const RELU6_OF_SHIFTED: Formula = Apply(Activation::Clip { low: 0.0, high: 6.0 }, &Sum(&X, &Number(3.0)));
-const TANH_ARGUMENT: Formula = Product(FRAC_2_SQRT_PI * FRAC_1_SQRT_2, &[Sum(&X, &Product(0.044715, &[X, X, X]))]);
+const RELU6_OF_SHIFTED: Formula =
+    Apply(Activation::Clip { low: 0.0, high: 6.0 }, &Sum(&X, &Number(3.0)));
+const TANH_ARGUMENT: Formula =
+    Product(FRAC_2_SQRT_PI * FRAC_1_SQRT_2, &[Sum(&X, &Product(0.044715, &[X, X, X]))]);
 
 const FORMULAS: [(Activation, Formula); 6] = [
     (Gelu, Product(0.5, &[X, Sum(&Number(1.0), &Apply(Erf, &Product(FRAC_1_SQRT_2, &[X])))])),
@@ -42,9 +45,13 @@ pub fn recognise(matcher: &Matcher, result: ValueId) -> Option<(Activation, Valu
     let mut candidates = vec![result];
     for _ in 0..MAX_DEPTH {
         let producers = candidates.iter().filter_map(|&value| matcher.producer(value));
-        let arithmetic = producers.filter(|(_, node)| matches!(node.op, Op::Mul | Op::Div | Op::Add | Op::Clip));
-        candidates = arithmetic.flat_map(|(_, node)| node.inputs.iter().flatten().copied()).collect();
-        for &x in candidates.iter().filter(|&&x| matcher.graph[x].shape == matcher.graph[result].shape) {
+        let arithmetic =
+            producers.filter(|(_, node)| matches!(node.op, Op::Mul | Op::Div | Op::Add | Op::Clip));
+        candidates =
+            arithmetic.flat_map(|(_, node)| node.inputs.iter().flatten().copied()).collect();
+        for &x in
+            candidates.iter().filter(|&&x| matcher.graph[x].shape == matcher.graph[result].shape)
+        {
             for (activation, formula) in &FORMULAS {
                 let mut attempt = Attempt { matcher, x, nodes: Vec::new() };
                 if attempt.matches(formula, result) && matcher.is_closed(&mut attempt.nodes) {
@@ -67,12 +74,19 @@ impl Attempt<'_> {
         let (matcher, before) = (self.matcher, self.nodes.len());
         let found = match (formula, matcher.producer(value)) {
             (X, _) => value == self.x,
-            (Number(wanted), _) => matcher.graph[value].number().is_some_and(|number| is_close(number, *wanted)),
+            (Number(wanted), _) => {
+                matcher.graph[value].number().is_some_and(|number| is_close(number, *wanted))
+            }
             (Sum(left, right), Some((index, node))) if node.op == Op::Add => {
                 self.nodes.push(index);
-                self.matches_all(&[left, right], &mut node.inputs.iter().flatten().copied().collect::<Vec<_>>())
+                self.matches_all(
+                    &[left, right],
+                    &mut node.inputs.iter().flatten().copied().collect::<Vec<_>>(),
+                )
             }
-            (Apply(activation, argument), Some((index, node))) if matcher.unary(node) == Some(*activation) => {
+            (Apply(activation, argument), Some((index, node)))
+                if matcher.unary(node) == Some(*activation) =>
+            {
                 self.nodes.push(index);
                 node.input(0).is_some_and(|input| self.matches(argument, input))
             }
@@ -89,7 +103,8 @@ impl Attempt<'_> {
         found
     }
 
-    /// Pairs formulas with values in any order. No value fits two different formulas, so the first fit is right.
+    /// Pairs formulas with values in any order. No value fits two different formulas, so the first
+    /// fit is right.
     fn matches_all(&mut self, formulas: &[&Formula], values: &mut Vec<ValueId>) -> bool {
         let mut pair = |formula: &&Formula| {
             let position = values.iter().position(|&value| self.matches(formula, value));
@@ -98,13 +113,15 @@ impl Attempt<'_> {
         formulas.iter().all(&mut pair) && values.is_empty()
     }
 
-    /// Collects the factors of `value` that are not numbers, and returns the product of those that are.
+    /// Collects the factors of `value` that are not numbers, and returns the product of those that
+    /// are.
     fn factorise(&mut self, value: ValueId, depth: usize, factors: &mut Vec<ValueId>) -> f64 {
         let graph = self.matcher.graph;
         if let Some(number) = graph[value].number() {
             return number;
         }
-        if let Some((index, node)) = self.matcher.producer(value).filter(|_| value != self.x && depth > 0)
+        if let Some((index, node)) =
+            self.matcher.producer(value).filter(|_| value != self.x && depth > 0)
             && let [Some(left), Some(right)] = node.inputs[..]
         {
             let (parts, divisor) = match (node.op, graph[right].number()) {
@@ -115,7 +132,10 @@ impl Attempt<'_> {
             };
             if !parts.is_empty() {
                 self.nodes.push(index);
-                return parts.into_iter().map(|part| self.factorise(part, depth - 1, factors)).product::<f64>()
+                return parts
+                    .into_iter()
+                    .map(|part| self.factorise(part, depth - 1, factors))
+                    .product::<f64>()
                     / divisor;
             }
         }

@@ -12,7 +12,8 @@ use crate::kernels::{Activation, Guard};
 use crate::ops::operands::{activation, is_planar};
 use crate::tensor::DType;
 
-/// Nodes, by their ascending positions in the body, of which only the last gives a value that others use.
+/// Nodes, by their ascending positions in the body, of which only the last gives a value that
+/// others use.
 pub struct Group {
     pub nodes: Vec<usize>,
     pub fused: Fused,
@@ -37,7 +38,8 @@ pub enum Fused {
 #[derive(Default)]
 pub struct Ending {
     pub bias: Option<ValueId>,
-    /// A Gather or Slice of whole rows, which is applied to the input so that the other rows are never computed.
+    /// A Gather or Slice of whole rows, which is applied to the input so that the other rows are
+    /// never computed.
     pub selection: Option<usize>,
     pub residual: Option<ValueId>,
     pub activation: Activation,
@@ -68,16 +70,29 @@ pub fn fuse(
     let nodes = &body.nodes;
     let (producers, consumers, groups, activations) = Default::default();
     let is_taken = vec![false; nodes.len()];
-    let mut matcher =
-        Matcher { graph, constants, use_counts, nodes, producers, consumers, is_taken, groups, activations };
+    let mut matcher = Matcher {
+        graph,
+        constants,
+        use_counts,
+        nodes,
+        producers,
+        consumers,
+        is_taken,
+        groups,
+        activations,
+    };
     let is_float = |value: &ValueId| graph[*value].dtype == DType::F32;
     let mut candidates = Vec::new();
-    for (index, node) in
-        nodes.iter().enumerate().filter(|(_, node)| !node.outputs.iter().any(|&x| constants.contains(x)))
+    for (index, node) in nodes
+        .iter()
+        .enumerate()
+        .filter(|(_, node)| !node.outputs.iter().any(|&x| constants.contains(x)))
     {
         matcher.producers.extend(node.outputs.iter().map(|&output| (output, index)));
         matcher.consumers.extend(node.inputs.iter().flatten().map(|&input| (input, index)));
-        if matches!(node.outputs[..], [output] if is_float(&output)) && node.input(0).as_ref().is_some_and(is_float) {
+        if matches!(node.outputs[..], [output] if is_float(&output))
+            && node.input(0).as_ref().is_some_and(is_float)
+        {
             candidates.push(index);
         }
     }
@@ -97,7 +112,9 @@ pub fn fuse(
 
 impl<'a> Matcher<'a> {
     fn take(&mut self, index: usize, find: fn(&Self, usize) -> Option<Group>) {
-        let Some(group) = (!self.is_taken[index]).then(|| find(self, index)).flatten() else { return };
+        let Some(group) = (!self.is_taken[index]).then(|| find(self, index)).flatten() else {
+            return;
+        };
         let last = group.nodes[group.nodes.len() - 1];
         group.nodes.iter().for_each(|&node| self.is_taken[node] = true);
         if let Fused::Activation(_, x) = group.fused {
@@ -108,11 +125,17 @@ impl<'a> Matcher<'a> {
     }
 
     pub fn producer(&self, value: ValueId) -> Option<(usize, &'a Node)> {
-        self.producers.get(&value).filter(|&&index| !self.is_taken[index]).map(|&index| (index, &self.nodes[index]))
+        self.producers
+            .get(&value)
+            .filter(|&&index| !self.is_taken[index])
+            .map(|&index| (index, &self.nodes[index]))
     }
 
     fn last_consumer(&self, value: ValueId) -> Option<(usize, &'a Node)> {
-        self.consumers.get(&value).filter(|&&index| !self.is_taken[index]).map(|&index| (index, &self.nodes[index]))
+        self.consumers
+            .get(&value)
+            .filter(|&&index| !self.is_taken[index])
+            .map(|&index| (index, &self.nodes[index]))
     }
 
     /// Sorts `nodes`, and tells whether only the last one gives a value that is used elsewhere.
@@ -121,12 +144,17 @@ impl<'a> Matcher<'a> {
         nodes.dedup();
         let inputs = || nodes.iter().flat_map(|&index| self.nodes[index].inputs.iter().flatten());
         let mut inner = nodes.iter().rev().skip(1).flat_map(|&index| &self.nodes[index].outputs);
-        inner.all(|value| inputs().filter(|&input| input == value).count() == self.use_counts[value.index()] as usize)
+        inner.all(|value| {
+            inputs().filter(|&input| input == value).count()
+                == self.use_counts[value.index()] as usize
+        })
     }
 
     /// The activation that one node is.
     pub fn unary(&self, node: &Node) -> Option<Activation> {
-        let bound = |position| node.input(position).map_or(Some(None), |x| Some(Some(self.graph[x].number()? as f32)));
+        let bound = |position| {
+            node.input(position).map_or(Some(None), |x| Some(Some(self.graph[x].number()? as f32)))
+        };
         if node.op == Op::Pow {
             let keeps_rank = self.graph[node.input(1)?].rank() <= self.graph[node.input(0)?].rank();
             return (keeps_rank && bound(1)? == Some(2.0)).then_some(Activation::Square);
@@ -159,15 +187,20 @@ impl<'a> Matcher<'a> {
 
     fn affine(&self, index: usize) -> Option<Group> {
         let (node, mut nodes) = (&self.nodes[index], vec![index]);
-        let is_affine =
-            node.op == Op::BatchNormalization && node.inputs[1..].iter().flatten().all(|&x| self.constants.contains(x));
-        is_affine.then(|| Fused::Affine(self.then_activation(&mut nodes))).map(|fused| Group { nodes, fused })
+        let is_affine = node.op == Op::BatchNormalization
+            && node.inputs[1..].iter().flatten().all(|&x| self.constants.contains(x));
+        is_affine
+            .then(|| Fused::Affine(self.then_activation(&mut nodes)))
+            .map(|fused| Group { nodes, fused })
     }
 
-    /// Whether `value` is a constant that has `size` values along the `place`th axis from the end, and no others.
+    /// Whether `value` is a constant that has `size` values along the `place`th axis from the end,
+    /// and no others.
     fn is_bias(&self, value: ValueId, size: Dim, place: usize) -> bool {
         let fact = &self.graph[value];
-        self.constants.contains(value) && fact.len() == size && fact.shape.iter().rev().nth(place) == Some(&size)
+        self.constants.contains(value)
+            && fact.len() == size
+            && fact.shape.iter().rev().nth(place) == Some(&size)
     }
 
     fn product(&self, index: usize) -> Option<Group> {
@@ -177,7 +210,11 @@ impl<'a> Matcher<'a> {
         let is_one = |name| node.attrs.float(name) == 1.0;
         let is_handled = match node.op {
             Op::Conv => is_planar(weights.rank()),
-            Op::Gemm => is_one("alpha") && (is_one("beta") || node.input(2).is_none()) && !node.attrs.flag("transA"),
+            Op::Gemm => {
+                is_one("alpha")
+                    && (is_one("beta") || node.input(2).is_none())
+                    && !node.attrs.flag("transA")
+            }
             Op::MatMul => weights.rank() == 2,
             _ => false,
         };
@@ -191,11 +228,15 @@ impl<'a> Matcher<'a> {
             return None;
         }
         let (mut nodes, mut result) = (vec![index], node.outputs[0]);
-        while let Some((next, node)) = self.last_consumer(result).filter(|_| self.use_counts[result.index()] == 1) {
+        while let Some((next, node)) =
+            self.last_consumer(result).filter(|_| self.use_counts[result.index()] == 1)
+        {
             let (shape, is_first) = (&graph[result].shape, node.input(0) == Some(result));
-            let has_columns = ending.residual.is_none() && shape.iter().rev().nth(place) == Some(&width);
+            let has_columns =
+                ending.residual.is_none() && shape.iter().rev().nth(place) == Some(&width);
             match (node.op, node.input(usize::from(is_first))) {
-                (Op::Reshape | Op::Flatten | Op::Squeeze | Op::Unsqueeze, _) if is_first && !is_conv => {}
+                (Op::Reshape | Op::Flatten | Op::Squeeze | Op::Unsqueeze, _)
+                    if is_first && !is_conv => {}
                 (Op::Add, Some(other)) if graph[node.outputs[0]].shape == *shape => {
                     if ending.bias.is_none() && has_columns && self.is_bias(other, width, place) {
                         ending.bias = Some(other);
@@ -205,7 +246,12 @@ impl<'a> Matcher<'a> {
                         break;
                     }
                 }
-                _ if is_first && !is_conv && has_columns && ending.selection.is_none() && self.keeps_rows(node) => {
+                _ if is_first
+                    && !is_conv
+                    && has_columns
+                    && ending.selection.is_none()
+                    && self.keeps_rows(node) =>
+                {
                     ending.selection = Some(next);
                 }
                 _ => break,
@@ -225,21 +271,29 @@ impl<'a> Matcher<'a> {
             _ => None,
         };
         let rank = node.input(0).map_or(0, |x| self.graph[x].rank());
-        axes.is_some_and(|axes| axes.into_iter().all(|axis| wrap_axis(axis, rank).is_ok_and(|axis| axis + 1 < rank)))
+        axes.is_some_and(|axes| {
+            axes.into_iter().all(|axis| wrap_axis(axis, rank).is_ok_and(|axis| axis + 1 < rank))
+        })
     }
 
-    /// Looks through multiplications and divisions by numbers, which it adds to `nodes` and to `scale`.
+    /// Looks through multiplications and divisions by numbers, which it adds to `nodes` and to
+    /// `scale`.
     fn unscaled(&self, mut value: ValueId, scale: &mut f64, nodes: &mut Vec<usize>) -> ValueId {
-        while let Some((index, node)) = self.producer(value).filter(|_| self.use_counts[value.index()] == 1) {
+        while let Some((index, node)) =
+            self.producer(value).filter(|_| self.use_counts[value.index()] == 1)
+        {
             let [Some(left), Some(right)] = node.inputs[..] else { break };
-            let (inner, factor) = match (node.op, self.graph[left].number(), self.graph[right].number()) {
-                (Op::Mul, _, Some(factor)) => (left, factor),
-                (Op::Mul, Some(factor), _) => (right, factor),
-                (Op::Div, _, Some(divisor)) => (left, divisor.recip()),
-                _ => break,
-            };
+            let (inner, factor) =
+                match (node.op, self.graph[left].number(), self.graph[right].number()) {
+                    (Op::Mul, _, Some(factor)) => (left, factor),
+                    (Op::Mul, Some(factor), _) => (right, factor),
+                    (Op::Div, _, Some(divisor)) => (left, divisor.recip()),
+                    _ => break,
+                };
             // An extreme factor overflows or not depending on where it is applied.
-            if self.graph[inner].rank() != self.graph[value].rank() || !(1e-6..1e6).contains(&(*scale * factor).abs()) {
+            if self.graph[inner].rank() != self.graph[value].rank()
+                || !(1e-6..1e6).contains(&(*scale * factor).abs())
+            {
                 break;
             }
             nodes.push(index);
@@ -249,7 +303,12 @@ impl<'a> Matcher<'a> {
     }
 
     /// The two inputs of the node that gives `value`, if it is an `op`. The node joins `nodes`.
-    fn inputs_of(&self, op: Op, value: ValueId, nodes: &mut Vec<usize>) -> Option<[Option<ValueId>; 3]> {
+    fn inputs_of(
+        &self,
+        op: Op,
+        value: ValueId,
+        nodes: &mut Vec<usize>,
+    ) -> Option<[Option<ValueId>; 3]> {
         let (index, node) = self.producer(value).filter(|(_, node)| node.op == op)?;
         nodes.push(index);
         Some([0, 1, 2].map(|position| node.input(position)))
@@ -258,11 +317,12 @@ impl<'a> Matcher<'a> {
     /// `MatMul(guard(Softmax(scale * MatMul(q, k) + mask)), v)`, from its last node.
     fn attention(&self, index: usize) -> Option<Group> {
         let (graph, mut nodes) = (self.graph, Vec::new());
-        let [weights, v, _] = self.inputs_of(Op::MatMul, self.nodes[index].outputs[0], &mut nodes)?;
+        let [weights, v, _] =
+            self.inputs_of(Op::MatMul, self.nodes[index].outputs[0], &mut nodes)?;
         let (mut weights, mut guard) = (weights?, Guard::None);
         if let Some([condition, zero, inner]) = self.inputs_of(Op::Where, weights, &mut nodes) {
-            let is_guard =
-                graph[zero?].number()? == 0.0 && self.inputs_of(Op::IsNaN, condition?, &mut nodes)?[0] == inner;
+            let is_guard = graph[zero?].number()? == 0.0
+                && self.inputs_of(Op::IsNaN, condition?, &mut nodes)?[0] == inner;
             (weights, guard) = (inner.filter(|_| is_guard)?, Guard::NanRows);
         }
         let rank = graph[weights].rank();
@@ -274,14 +334,25 @@ impl<'a> Matcher<'a> {
         };
         readings.into_iter().find_map(|(scores, mask)| {
             let (mut nodes, mut scale) = (nodes.clone(), 1.0);
-            let [q, k, _] = self.inputs_of(Op::MatMul, self.unscaled(scores, &mut scale, &mut nodes), &mut nodes)?;
+            let [q, k, _] = self.inputs_of(
+                Op::MatMul,
+                self.unscaled(scores, &mut scale, &mut nodes),
+                &mut nodes,
+            )?;
             let [q, k] = [q?, k?].map(|factor| self.unscaled(factor, &mut scale, &mut nodes));
-            let ranks_agree = [q, k, v?, self.nodes[index].outputs[0]].iter().all(|&x| graph[x].rank() == rank);
-            let is_handled = ranks_agree && (2..=4).contains(&rank) && wrap_axis(axis, rank).ok()? == rank - 1;
+            let ranks_agree =
+                [q, k, v?, self.nodes[index].outputs[0]].iter().all(|&x| graph[x].rank() == rank);
+            let is_handled =
+                ranks_agree && (2..=4).contains(&rank) && wrap_axis(axis, rank).ok()? == rank - 1;
             let operands = [Some(q), Some(k), v, mask];
-            let is_inner = |x: &ValueId| self.producers.get(x).is_some_and(|producer| nodes.contains(producer));
+            let is_inner = |x: &ValueId| {
+                self.producers.get(x).is_some_and(|producer| nodes.contains(producer))
+            };
             (is_handled && !operands.iter().flatten().any(is_inner) && self.is_closed(&mut nodes))
-                .then_some(Group { nodes, fused: Fused::Attention { operands, scale: scale as f32, guard } })
+                .then_some(Group {
+                    nodes,
+                    fused: Fused::Attention { operands, scale: scale as f32, guard },
+                })
         })
     }
 }

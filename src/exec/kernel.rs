@@ -1,4 +1,5 @@
-//! What steps compute. Preparing a kernel does all of its shape arithmetic, and leaves an action that only computes.
+//! What steps compute. Preparing a kernel does all of its shape arithmetic, and leaves an action
+//! that only computes.
 
 use std::rc::Rc;
 
@@ -12,7 +13,8 @@ use super::step::required;
 use crate::error::{Result, ensure};
 use crate::graph::{Attr, Fact, Node, Op, ValueId, wrap_axis};
 use crate::kernels::{
-    self, Activation, Arithmetic, Attention, Epilogue, Filter, FilterShape, Guard, Heads, Pooling, Strided,
+    self, Activation, Arithmetic, Attention, Epilogue, Filter, FilterShape, Guard, Heads, Pooling,
+    Strided,
 };
 use crate::ops::operands::{convolution_window, reordered, require_room, window};
 use crate::ops::{self, Call, Generator};
@@ -69,7 +71,8 @@ pub enum Kernel {
         order: Order,
         axes: Vec<usize>,
     },
-    /// Takes queries, keys, values and mask, and has the order of each. The result has its heads inside its rows.
+    /// Takes queries, keys, values and mask, and has the order of each. The result has its heads
+    /// inside its rows.
     Attention {
         orders: [Order; 4],
         scale: f32,
@@ -102,7 +105,11 @@ impl Shapes<'_> {
 
 /// The plan relies on sizes that the graph gives one name, which a file can do wrongly.
 fn require_equal(a: usize, b: usize) -> Result<()> {
-    ensure!(a == b, InvalidInput, "sizes that the model declares to be equal are not. Check the shapes of the inputs");
+    ensure!(
+        a == b,
+        InvalidInput,
+        "sizes that the model declares to be equal are not. Check the shapes of the inputs"
+    );
     Ok(())
 }
 
@@ -120,7 +127,10 @@ fn each_run(values: &mut [f32], row: usize, work: &(dyn Fn(&mut [f32]) + Sync)) 
 }
 
 /// An action that fills a new tensor, unless that is empty.
-pub fn filling(dims: Vec<usize>, fill: impl Fn(&Operands, &mut [f32]) -> Result<()> + 'static) -> Result<Action> {
+pub fn filling(
+    dims: Vec<usize>,
+    fill: impl Fn(&Operands, &mut [f32]) -> Result<()> + 'static,
+) -> Result<Action> {
     Ok(Box::new(move |operands, workspace| {
         let mut result = workspace.buffers.take(&dims)?;
         if !result.is_empty() {
@@ -131,7 +141,10 @@ pub fn filling(dims: Vec<usize>, fill: impl Fn(&Operands, &mut [f32]) -> Result<
 }
 
 /// An action that changes its first operand, unless that is empty.
-fn in_place(shapes: &Shapes, change: impl Fn(&mut [f32], &Operands) -> Result<()> + 'static) -> Result<Action> {
+fn in_place(
+    shapes: &Shapes,
+    change: impl Fn(&mut [f32], &Operands) -> Result<()> + 'static,
+) -> Result<Action> {
     let (dims, own) = (shapes.result()?, shapes.operand(0)?);
     require_equal(dims.len(), own.len())?;
     dims.iter().zip(own).try_for_each(|(&a, &b)| require_equal(a, b))?;
@@ -177,7 +190,8 @@ impl Kernel {
         match self {
             Kernel::General(order) => general(shapes, order.as_deref()),
             Kernel::Seeded(generator) => {
-                let (generator, node, outputs) = (generator.clone(), shapes.nodes[0].clone(), shapes.outputs.clone());
+                let (generator, node, outputs) =
+                    (generator.clone(), shapes.nodes[0].clone(), shapes.outputs.clone());
                 Ok(Box::new(move |_, _| {
                     Ok(vec![generator.draw(&Call {
                         op: node.op,
@@ -189,9 +203,13 @@ impl Kernel {
             }
             Kernel::Relabel => {
                 let dims = shapes.result()?;
-                Ok(Box::new(move |operands, _| Ok(vec![required(operands[0].as_ref())?.reshaped(&dims)?])))
+                Ok(Box::new(move |operands, _| {
+                    Ok(vec![required(operands[0].as_ref())?.reshaped(&dims)?])
+                }))
             }
-            Kernel::Rearrange { from, to } => rearrange(required(shapes.operands[0].as_ref())?, from, to),
+            Kernel::Rearrange { from, to } => {
+                rearrange(required(shapes.operands[0].as_ref())?, from, to)
+            }
             &Kernel::Activation(activation) => in_place(shapes, move |values, _| {
                 each_run(values, 64, &|run| activation.apply(run));
                 Ok(())
@@ -211,7 +229,8 @@ impl Kernel {
             }
             &Kernel::Affine { ref order, activation } => {
                 let dims = reordered(shapes.operand(0)?, order);
-                let strides: Vec<usize> = order.iter().map(|&axis| usize::from(axis == 1)).collect();
+                let strides: Vec<usize> =
+                    order.iter().map(|&axis| usize::from(axis == 1)).collect();
                 in_place(shapes, move |values, operands| {
                     for (position, op) in [(1, Arithmetic::Mul), (2, Arithmetic::Add)] {
                         let data = required(floats(operands, position))?;
@@ -224,7 +243,9 @@ impl Kernel {
             Kernel::Softmax => {
                 let length = *required(shapes.operand(0)?.last())?;
                 in_place(shapes, move |values, _| {
-                    each_run(values, length, &|run| run.chunks_exact_mut(length).for_each(kernels::softmax));
+                    each_run(values, length, &|run| {
+                        run.chunks_exact_mut(length).for_each(kernels::softmax)
+                    });
                     Ok(())
                 })
             }
@@ -236,9 +257,12 @@ impl Kernel {
             Kernel::Conv { filter, activation } => convolution(shapes, filter.clone(), *activation),
             &Kernel::Pool(kind) => {
                 let (attrs, dims) = (&shapes.nodes[0].attrs, shapes.operand(0)?);
-                let kernel: Vec<usize> = attrs.ints("kernel_shape").iter().map(|&size| size as usize).collect();
+                let kernel: Vec<usize> =
+                    attrs.ints("kernel_shape").iter().map(|&size| size as usize).collect();
                 let (window, channels) = (window(attrs, dims, &kernel)?, dims[1]);
-                each_image(shapes, move |image, out| kernels::pool(kind, image, channels, window, out))
+                each_image(shapes, move |image, out| {
+                    kernels::pool(kind, image, channels, window, out)
+                })
             }
             Kernel::Pick { from, to } => moves::pick(shapes, from, to),
             Kernel::Join(order) => moves::join(shapes, order),
@@ -253,17 +277,27 @@ fn general(shapes: &Shapes, order: Option<&[usize]>) -> Result<Action> {
     let (op, mut attrs, mut outputs) = (node.op, node.attrs.clone(), shapes.outputs.clone());
     let Some(output_dims) = outputs.iter().map(Fact::dims).collect::<Option<Vec<_>>>() else {
         // The sizes depend on the data.
-        return Ok(Box::new(move |operands, _| ops::evaluate(op, &attrs, &borrowed(operands), outputs.len())));
+        return Ok(Box::new(move |operands, _| {
+            ops::evaluate(op, &attrs, &borrowed(operands), outputs.len())
+        }));
     };
     let Some(order) = order else {
         return Ok(Box::new(move |operands, _| {
-            ops::compute(&Call { op, attrs: &attrs, inputs: &borrowed(operands), outputs: &outputs })
+            ops::compute(&Call {
+                op,
+                attrs: &attrs,
+                inputs: &borrowed(operands),
+                outputs: &outputs,
+            })
         }));
     };
     // The node runs on the shapes that the data has in memory.
     if let Some(axis) = attrs.optional_int("axis") {
         let axis = wrap_axis(axis, order.len())?;
-        attrs.set("axis".into(), Attr::Int(required(order.iter().position(|&own| own == axis))? as i64));
+        attrs.set(
+            "axis".into(),
+            Attr::Int(required(order.iter().position(|&own| own == axis))? as i64),
+        );
     }
     let is_resize = op == Op::Resize;
     if is_resize {
@@ -282,7 +316,12 @@ fn general(shapes: &Shapes, order: Option<&[usize]>) -> Result<Action> {
         for (operand, dims) in operands.iter_mut().zip(&operand_dims) {
             *operand = operand.as_ref().map(|operand| operand.reshaped(dims)).transpose()?;
         }
-        let results = ops::compute(&Call { op, attrs: &attrs, inputs: &borrowed(operands), outputs: &outputs })?;
+        let results = ops::compute(&Call {
+            op,
+            attrs: &attrs,
+            inputs: &borrowed(operands),
+            outputs: &outputs,
+        })?;
         results.iter().zip(&output_dims).map(|(result, dims)| result.reshaped(dims)).collect()
     }))
 }
@@ -294,23 +333,34 @@ pub fn borrowed(operands: &Operands) -> Vec<Option<&Tensor>> {
 fn rearrange(x: &Tensor, from: &[usize], to: &[usize]) -> Result<Action> {
     if x.dtype() != DType::F32 {
         let (from, to) = (from.to_vec(), to.to_vec());
-        return Ok(Box::new(move |operands, _| Ok(vec![rearranged(required(operands[0].as_ref())?, &from, &to)?])));
+        return Ok(Box::new(move |operands, _| {
+            Ok(vec![rearranged(required(operands[0].as_ref())?, &from, &to)?])
+        }));
     }
     let (dims, strides) = (reordered(x.dims(), to), strides_along(x.dims(), from, to));
     filling(x.dims().to_vec(), move |operands, out| {
-        kernels::copy_strided(Strided { data: required(floats(operands, 0))?, strides: &strides }, &dims, out);
+        kernels::copy_strided(
+            Strided { data: required(floats(operands, 0))?, strides: &strides },
+            &dims,
+            out,
+        );
         Ok(())
     })
 }
 
 fn layer_norm(shapes: &Shapes) -> Result<Action> {
     let (attrs, dims) = (&shapes.nodes[0].attrs, shapes.operand(0)?);
-    let (length, epsilon) = (count(&dims[wrap_axis(attrs.int("axis"), dims.len())?..]), attrs.float("epsilon"));
-    shapes.operands[1..].iter().flatten().try_for_each(|parameter| require_equal(parameter.len(), length))?;
+    let (length, epsilon) =
+        (count(&dims[wrap_axis(attrs.int("axis"), dims.len())?..]), attrs.float("epsilon"));
+    shapes.operands[1..]
+        .iter()
+        .flatten()
+        .try_for_each(|parameter| require_equal(parameter.len(), length))?;
     in_place(shapes, move |values, operands| {
         let (scale, bias) = (required(floats(operands, 1))?, floats(operands, 2));
         each_run(values, length, &|run| {
-            run.chunks_exact_mut(length).for_each(|row| kernels::layer_norm(row, scale, bias, epsilon))
+            run.chunks_exact_mut(length)
+                .for_each(|row| kernels::layer_norm(row, scale, bias, epsilon))
         });
         Ok(())
     })
@@ -328,7 +378,12 @@ pub fn product_dims(shapes: &Shapes, len: usize) -> Result<Vec<usize>> {
     Ok(dims)
 }
 
-fn linear(shapes: &Shapes, weights: Rc<Weights>, activation: Activation, selection: Option<&Node>) -> Result<Action> {
+fn linear(
+    shapes: &Shapes,
+    weights: Rc<Weights>,
+    activation: Activation,
+    selection: Option<&Node>,
+) -> Result<Action> {
     let (depth, cols) = weights.dims();
     let mut rows = count(shapes.operand(0)?) / depth;
     // The shape that a value has on the input's side of the product.
@@ -341,14 +396,19 @@ fn linear(shapes: &Shapes, weights: Rc<Weights>, activation: Activation, selecti
     if let Some(node) = selection {
         let selected = before_product(Some(node.outputs[0]))?;
         rows = count(&selected) / depth;
-        select = Some((node.clone(), before_product(node.input(0))?, [Fact::fixed(DType::F32, &selected)]));
+        select = Some((
+            node.clone(),
+            before_product(node.input(0))?,
+            [Fact::fixed(DType::F32, &selected)],
+        ));
     }
     filling(product_dims(shapes, rows.saturating_mul(cols))?, move |operands, out| {
         let mut x = required(operands[0].as_ref())?;
         let selected;
         if let Some((node, dims, outputs)) = &select {
             let all = x.reshaped(dims)?;
-            let inputs = &[vec![Some(&all)], borrowed(&operands[3..][..node.inputs.len() - 1])].concat();
+            let inputs =
+                &[vec![Some(&all)], borrowed(&operands[3..][..node.inputs.len() - 1])].concat();
             selected = ops::compute(&Call { op: node.op, attrs: &node.attrs, inputs, outputs })?;
             x = &selected[0];
         }
@@ -362,7 +422,12 @@ fn convolution(shapes: &Shapes, filter: Rc<Filter>, activation: Activation) -> R
     let window = convolution_window(&node.attrs, dims, filter.shape())?;
     let len = count(&required(shapes.fact(Some(node.outputs[0]))?.dims())?);
     filling(product_dims(shapes, len)?, move |operands, out| {
-        filter.convolve(required(floats(operands, 0))?, window, epilogue(operands, activation), out);
+        filter.convolve(
+            required(floats(operands, 0))?,
+            window,
+            epilogue(operands, activation),
+            out,
+        );
         Ok(())
     })
 }
@@ -388,13 +453,26 @@ fn attention(shapes: &Shapes, orders: &[Order; 4], scale: f32, guard: Guard) -> 
         }
     }
     let (depth, keys) = (shapes.operand(0)?[rank - 1], shapes.operand(2)?[rank - 2]);
-    let [batches, heads, queries, value_depth] = required(padded(&dims, 4, 1).first_chunk().copied())?;
+    let [batches, heads, queries, value_depth] =
+        required(padded(&dims, 4, 1).first_chunk().copied())?;
     require_room(&[keys + 3, depth + value_depth + 32])?;
     filling(dims, move |operands, out| {
-        let operand =
-            |position: usize| floats(operands, position).map(|data| Heads { data, strides: strides[position] });
+        let operand = |position: usize| {
+            floats(operands, position).map(|data| Heads { data, strides: strides[position] })
+        };
         let (q, k, v) = (required(operand(0))?, required(operand(1))?, required(operand(2))?);
-        let attention = Attention { q, k, v, mask: operand(3), queries, keys, depth, value_depth, scale, guard };
+        let attention = Attention {
+            q,
+            k,
+            v,
+            mask: operand(3),
+            queries,
+            keys,
+            depth,
+            value_depth,
+            scale,
+            guard,
+        };
         attention.compute(batches, heads, out);
         Ok(())
     })

@@ -1,14 +1,15 @@
 //! The order in which a tensor's axes lie in memory.
 //!
-//! A tensor in a slot always has the shape that the graph gives it. Only the plan knows the order of its data, so
-//! inference and error messages need not.
+//! A tensor in a slot always has the shape that the graph gives it. Only the plan knows the order
+//! of its data, so inference and error messages need not.
 
 use crate::error::Result;
 use crate::graph::Dim;
 use crate::ops::operands::{reordered, strides};
 use crate::tensor::Tensor;
 
-/// Axes, outermost first. It may have more axes than a tensor, which then gets leading ones as in broadcasting.
+/// Axes, outermost first. It may have more axes than a tensor, which then gets leading ones as in
+/// broadcasting.
 pub type Order = Vec<usize>;
 
 pub fn row_major(rank: usize) -> Order {
@@ -24,13 +25,15 @@ pub fn trimmed(order: &[usize], rank: usize) -> Order {
     order.iter().filter_map(|axis| (axis + rank).checked_sub(order.len())).collect()
 }
 
-/// Whether the two orders put a tensor's elements in the same places. Axes of size 1 may go anywhere.
+/// Whether the two orders put a tensor's elements in the same places. Axes of size 1 may go
+/// anywhere.
 pub fn agree(shape: &[Dim], a: &[usize], b: &[usize]) -> bool {
     let counts = |axis: &&usize| shape[**axis] != 1;
     a.iter().filter(counts).eq(b.iter().filter(counts))
 }
 
-/// The strides that read a tensor in `own` order while walking the axes of a result in `walked` order.
+/// The strides that read a tensor in `own` order while walking the axes of a result in `walked`
+/// order.
 pub fn strides_along(dims: &[usize], own: &[usize], walked: &[usize]) -> Vec<usize> {
     reordered(&padded(&strides(dims, own), walked.len(), 0), walked)
 }

@@ -11,7 +11,8 @@ pub struct Workspace {
     pub buffers: Buffers,
 }
 
-/// Lends buffers for results. It keeps only those that the last run used, so changing shapes cannot make it grow.
+/// Lends buffers for results. It keeps only those that the last run used, so changing shapes cannot
+/// make it grow.
 #[derive(Default)]
 pub struct Buffers {
     /// The most recently used come last, and are the likeliest to be in cache.
@@ -53,7 +54,11 @@ impl Buffers {
     }
 
     pub fn recycle(&mut self, tensor: Tensor) {
-        self.free.extend(tensor.into_unshared_buffer().filter(|buffer| self.lent.remove(&buffer.as_ptr().addr())));
+        self.free.extend(
+            tensor
+                .into_unshared_buffer()
+                .filter(|buffer| self.lent.remove(&buffer.as_ptr().addr())),
+        );
     }
 
     pub fn end_run(&mut self) {
@@ -63,7 +68,10 @@ impl Buffers {
     }
 
     fn remove(&mut self, least: u64, most: u64) -> Option<Buffer> {
-        let position = self.free.iter().rposition(|buffer| (least..=most).contains(&(buffer.capacity() as u64)))?;
+        let position = self
+            .free
+            .iter()
+            .rposition(|buffer| (least..=most).contains(&(buffer.capacity() as u64)))?;
         self.idle -= usize::from(position < self.idle);
         Some(self.free.remove(position))
     }

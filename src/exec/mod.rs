@@ -29,7 +29,8 @@ use crate::graph::Graph;
 use crate::host::Host;
 use crate::tensor::Tensor;
 
-/// Where a run keeps a tensor. Each value has the slot of its own index, and more if it is needed in other layouts.
+/// Where a run keeps a tensor. Each value has the slot of its own index, and more if it is needed
+/// in other layouts.
 type Slot = usize;
 
 /// A body, ready to run. Its inputs and outputs are row-major.
@@ -85,8 +86,8 @@ impl Plan {
         Ok(Plan { routine, constants, workspace: Workspace::default() })
     }
 
-    /// Takes one tensor per input of the graph, of the declared dtype and shape, and gives one per output.
-    /// The future may be dropped at any pause, and the plan stays usable.
+    /// Takes one tensor per input of the graph, of the declared dtype and shape, and gives one per
+    /// output. The future may be dropped at any pause, and the plan stays usable.
     pub async fn run(&mut self, host: &Host, inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
         self.run_with(host, inputs, None).await
     }
@@ -97,9 +98,15 @@ impl Plan {
         inputs: Vec<Tensor>,
         observer: Option<&mut dyn Observer>,
     ) -> Result<Vec<Tensor>> {
-        let (slots, workspace) = (vec![None; self.constants.len()], std::mem::take(&mut self.workspace));
-        let mut run =
-            Run { host, constants: &self.constants, slots, workspace, observer: observer.map(|own| own as _) };
+        let (slots, workspace) =
+            (vec![None; self.constants.len()], std::mem::take(&mut self.workspace));
+        let mut run = Run {
+            host,
+            constants: &self.constants,
+            slots,
+            workspace,
+            observer: observer.map(|own| own as _),
+        };
         let outputs = run.body(&self.routine, inputs).await?;
         run.workspace.buffers.end_run();
         self.workspace = run.workspace;
@@ -144,7 +151,10 @@ impl Run<'_> {
                 }
                 Work::Control(control) => Box::pin(control.run(&operands, self)).await?,
             };
-            operands.drain(..).flatten().for_each(|operand| self.workspace.buffers.recycle(operand));
+            operands
+                .drain(..)
+                .flatten()
+                .for_each(|operand| self.workspace.buffers.recycle(operand));
             self.store(&task.results, results)?;
             self.release(&task.last_uses);
             self.host.pause().await;
@@ -160,7 +170,13 @@ impl Run<'_> {
     }
 
     fn store(&mut self, slots: &[Slot], tensors: Vec<Tensor>) -> Result<()> {
-        ensure!(slots.len() <= tensors.len(), Internal, "{} of {} values are given", tensors.len(), slots.len());
+        ensure!(
+            slots.len() <= tensors.len(),
+            Internal,
+            "{} of {} values are given",
+            tensors.len(),
+            slots.len()
+        );
         slots.iter().zip(tensors).for_each(|(&slot, tensor)| self.slots[slot] = Some(tensor));
         Ok(())
     }

@@ -11,7 +11,12 @@ use crate::ops::{Call, View, views};
 
 pub fn pick(shapes: &Shapes, from: &[usize], to: &[usize]) -> Result<Action> {
     let node = &shapes.nodes[0];
-    let call = Call { op: node.op, attrs: &node.attrs, inputs: &borrowed(shapes.operands), outputs: &shapes.outputs };
+    let call = Call {
+        op: node.op,
+        attrs: &node.attrs,
+        inputs: &borrowed(shapes.operands),
+        outputs: &shapes.outputs,
+    };
     let own = strides(shapes.operand(0)?, from).into_iter().map(|stride| stride as isize).collect();
     let part = |(view, output): (View, &Fact)| {
         let dims = required(output.dims())?;
@@ -23,7 +28,8 @@ pub fn pick(shapes: &Shapes, from: &[usize], to: &[usize]) -> Result<Action> {
             Ok(())
         })
     };
-    let parts: Vec<Action> = views(&call, own)?.into_iter().zip(&shapes.outputs).map(part).collect::<Result<_>>()?;
+    let parts: Vec<Action> =
+        views(&call, own)?.into_iter().zip(&shapes.outputs).map(part).collect::<Result<_>>()?;
     Ok(Box::new(move |operands, workspace| {
         parts.iter().map(|part| required(part(operands, workspace)?.pop())).collect()
     }))
@@ -32,10 +38,17 @@ pub fn pick(shapes: &Shapes, from: &[usize], to: &[usize]) -> Result<Action> {
 pub fn join(shapes: &Shapes, order: &[usize]) -> Result<Action> {
     let dims = shapes.result()?;
     let axis = wrap_axis(shapes.nodes[0].attrs.int("axis"), dims.len())?;
-    let rows =
-        order.iter().take_while(|&&outer| outer != axis).map(|&outer| dims[outer]).fold(1, usize::saturating_mul);
+    let rows = order
+        .iter()
+        .take_while(|&&outer| outer != axis)
+        .map(|&outer| dims[outer])
+        .fold(1, usize::saturating_mul);
     filling(dims, move |operands, out| {
-        kernels::join(&operands.iter().flatten().map(|part| part.as_slice()).collect::<Vec<_>>(), rows, out);
+        kernels::join(
+            &operands.iter().flatten().map(|part| part.as_slice()).collect::<Vec<_>>(),
+            rows,
+            out,
+        );
         Ok(())
     })
 }
@@ -43,7 +56,8 @@ pub fn join(shapes: &Shapes, order: &[usize]) -> Result<Action> {
 /// The axes are adjacent in `order`.
 pub fn sum(shapes: &Shapes, order: &[usize], axes: &[usize]) -> Result<Action> {
     let dims = shapes.operand(0)?;
-    let inner: Order = order.iter().rev().take_while(|axis| !axes.contains(axis)).copied().collect();
+    let inner: Order =
+        order.iter().rev().take_while(|axis| !axes.contains(axis)).copied().collect();
     let (rows, width) = (count(&reordered(dims, axes)), count(&reordered(dims, &inner)));
     let factor = if shapes.nodes[0].op == Op::ReduceSum { 1.0 } else { 1.0 / rows as f32 };
     filling(shapes.result()?, move |operands, out| {

@@ -1,4 +1,5 @@
-//! Turns bodies into tasks: gives operands their slots and layouts, and finds where each is used last.
+//! Turns bodies into tasks: gives operands their slots and layouts, and finds where each is used
+//! last.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -55,10 +56,15 @@ pub struct Planner<'a> {
 }
 
 /// The plan, and the constants by slot.
-pub async fn plan(graph: &Graph, host: &Host, style: Style) -> Result<(Routine, Vec<Option<Tensor>>)> {
+pub async fn plan(
+    graph: &Graph,
+    host: &Host,
+    style: Style,
+) -> Result<(Routine, Vec<Option<Tensor>>)> {
     let (constants, use_counts) = (Constants::new(graph, host), graph.use_counts());
     let (orders, copies, shape_only, tasks) = Default::default();
-    let mut planner = Planner { graph, constants, use_counts, host, style, orders, copies, shape_only, tasks };
+    let mut planner =
+        Planner { graph, constants, use_counts, host, style, orders, copies, shape_only, tasks };
     Ok((planner.body(&graph.body).await?, planner.constants.resident))
 }
 
@@ -73,7 +79,9 @@ impl Planner<'_> {
     }
 
     pub fn row_major(&self, value: Option<ValueId>) -> Operand {
-        value.map_or(Operand::Absent, |value| Operand::InOrder(value, row_major(self.graph[value].rank())))
+        value.map_or(Operand::Absent, |value| {
+            Operand::InOrder(value, row_major(self.graph[value].rank()))
+        })
     }
 
     async fn body(&mut self, body: &Body) -> Result<Routine> {
@@ -86,12 +94,20 @@ impl Planner<'_> {
         for (index, node) in body.nodes.iter().enumerate() {
             if let Some(group) = groups.remove(&index) {
                 let choice = self.choose_fused(&group, &body.nodes).await?;
-                self.add_step(choice, group.nodes.iter().map(|&index| body.nodes[index].clone()).collect()).await?;
+                self.add_step(
+                    choice,
+                    group.nodes.iter().map(|&index| body.nodes[index].clone()).collect(),
+                )
+                .await?;
             } else if node.op.family() == Family::Control {
                 Box::pin(self.add_control(node)).await?;
-            } else if !is_fused[index] && !node.outputs.iter().any(|&output| self.constants.contains(output)) {
+            } else if !is_fused[index]
+                && !node.outputs.iter().any(|&output| self.constants.contains(output))
+            {
                 let mut node = node.clone();
-                if node.op == Op::MaxPool && matches!(node.outputs[..], [_, at] if self.use_counts[at.index()] == 0) {
+                if node.op == Op::MaxPool
+                    && matches!(node.outputs[..], [_, at] if self.use_counts[at.index()] == 0)
+                {
                     node.outputs.pop();
                 }
                 let choice = match (self.style, Generator::of(&node.attrs)) {
@@ -144,11 +160,13 @@ impl Planner<'_> {
         }
         let slot = self.new_slot(None);
         if self.constants.contains(value) {
-            self.constants.resident[slot] = Some(rearranged(&self.constants.load(value).await?, &from, &to)?);
+            self.constants.resident[slot] =
+                Some(rearranged(&self.constants.load(value).await?, &from, &to)?);
         } else {
             let is_shape_only = self.shape_only.contains(&value);
             let variables = vec![Some(Variable { value, by_contents: is_shape_only })];
-            let (kernel, (nodes, constants, memos)) = (Kernel::Rearrange { from, to }, Default::default());
+            let (kernel, (nodes, constants, memos)) =
+                (Kernel::Rearrange { from, to }, Default::default());
             let step = Step { kernel, nodes, variables, constants, is_shape_only, memos };
             self.add_task(Work::Step(step), vec![Some(value.index())], vec![slot]);
         }
@@ -166,7 +184,11 @@ impl Planner<'_> {
         });
     }
 
-    async fn add_step(&mut self, Choice { kernel, mut operands, order }: Choice, nodes: Vec<Node>) -> Result<()> {
+    async fn add_step(
+        &mut self,
+        Choice { kernel, mut operands, order }: Choice,
+        nodes: Vec<Node>,
+    ) -> Result<()> {
         let graph = self.graph;
         let is_inner = |value: &ValueId| nodes.iter().any(|node| node.outputs.contains(value));
         let inputs = nodes.iter().flat_map(|node| node.inputs.iter().flatten().copied());
@@ -174,33 +196,44 @@ impl Planner<'_> {
         // Inference needs every input, also those that the kernel does without.
         let given: FxHashSet<ValueId> = operands.iter().filter_map(Operand::value).collect();
         for &input in inputs.iter().filter(|input| !given.contains(input)) {
-            if !self.constants.contains(input) || graph[input].dtype.is_integer() && graph[input].rank() < 2 {
+            if !self.constants.contains(input)
+                || graph[input].dtype.is_integer() && graph[input].rank() < 2
+            {
                 operands.push(self.row_major(Some(input)));
             }
         }
         let reads_no_data = nodes[0].op == Op::Shape;
-        let is_known = |input: &ValueId| self.constants.contains(*input) || self.shape_only.contains(input);
-        let is_shape_only = reads_no_data || (nodes[0].op.is_deterministic() && inputs.iter().all(is_known));
+        let is_known =
+            |input: &ValueId| self.constants.contains(*input) || self.shape_only.contains(input);
+        let is_shape_only =
+            reads_no_data || (nodes[0].op.is_deterministic() && inputs.iter().all(is_known));
         let mut deciding = FxHashSet::default();
         for node in &nodes {
-            if !matches!(node.op.family(), Family::Unary | Family::Binary | Family::Product | Family::Normalize) {
+            if !matches!(
+                node.op.family(),
+                Family::Unary | Family::Binary | Family::Product | Family::Normalize
+            ) {
                 deciding.extend(node.inputs.iter().flatten().copied());
             }
         }
-        let may_decide_shape = |value: ValueId| graph[value].rank() <= 1 && deciding.contains(&value);
+        let may_decide_shape =
+            |value: ValueId| graph[value].rank() <= 1 && deciding.contains(&value);
         let (mut slots, mut variables) = (Vec::new(), Vec::new());
         for operand in &operands {
             slots.push(self.slot(operand).await?);
-            variables.push(operand.value().filter(|&value| !self.constants.contains(value)).map(|value| Variable {
-                value,
-                by_contents: !reads_no_data && (is_shape_only || may_decide_shape(value)),
-            }));
+            variables.push(operand.value().filter(|&value| !self.constants.contains(value)).map(
+                |value| Variable {
+                    value,
+                    by_contents: !reads_no_data && (is_shape_only || may_decide_shape(value)),
+                },
+            ));
         }
         let constant = |&value: &ValueId| match &self.constants.resident[value.index()] {
             Some(tensor) => (value, Fact::of_tensor(tensor)),
             None => (value, graph[value].like()),
         };
-        let constants = inputs.iter().filter(|&&input| self.constants.contains(input)).map(constant).collect();
+        let constants =
+            inputs.iter().filter(|&&input| self.constants.contains(input)).map(constant).collect();
         let outputs = nodes[nodes.len() - 1].outputs.clone();
         if is_shape_only {
             self.shape_only.extend(&outputs);
@@ -208,8 +241,13 @@ impl Planner<'_> {
         if let Some(order) = order {
             self.orders.extend(outputs.iter().map(|&output| (output, order.clone())));
         }
-        let step = Step { kernel, nodes, variables, constants, is_shape_only, memos: Default::default() };
-        self.add_task(Work::Step(step), slots, outputs.iter().map(|output| output.index()).collect());
+        let step =
+            Step { kernel, nodes, variables, constants, is_shape_only, memos: Default::default() };
+        self.add_task(
+            Work::Step(step),
+            slots,
+            outputs.iter().map(|output| output.index()).collect(),
+        );
         Ok(())
     }
 
@@ -223,7 +261,11 @@ impl Planner<'_> {
         }
         let outputs = node.outputs.iter().map(|&output| self.graph[output].like()).collect();
         let control = Control { op: node.op, origin: node.origin.clone(), bodies, outputs };
-        self.add_task(Work::Control(control), operands, node.outputs.iter().map(|output| output.index()).collect());
+        self.add_task(
+            Work::Control(control),
+            operands,
+            node.outputs.iter().map(|output| output.index()).collect(),
+        );
         Ok(())
     }
 }
@@ -239,9 +281,12 @@ impl Operand {
 
 impl Routine {
     fn new(inputs: Vec<Slot>, mut tasks: Vec<Task>, outputs: Vec<Slot>) -> Self {
-        // Going backwards, the first task to touch a slot is its last user. Slots of other bodies are left to them.
-        let mut own: FxHashSet<Slot> = tasks.iter().flat_map(|task| &task.results).chain(&inputs).copied().collect();
-        let mut leftovers: Vec<Slot> = outputs.iter().copied().filter(|slot| own.remove(slot)).collect();
+        // Going backwards, the first task to touch a slot is its last user. Slots of other bodies
+        // are left to them.
+        let mut own: FxHashSet<Slot> =
+            tasks.iter().flat_map(|task| &task.results).chain(&inputs).copied().collect();
+        let mut leftovers: Vec<Slot> =
+            outputs.iter().copied().filter(|slot| own.remove(slot)).collect();
         for task in tasks.iter_mut().rev() {
             let mut last_uses = Vec::new();
             if let Work::Step(_) = task.work {

@@ -1,4 +1,5 @@
-//! Rewrites transposed and three-dimensional convolutions as plain ones over images, which have the fast kernels.
+//! Rewrites transposed and three-dimensional convolutions as plain ones over images, which have the
+//! fast kernels.
 
 use crate::build::{Val, emit_many, rewrite};
 use crate::error::Result;
@@ -13,12 +14,14 @@ const MAX_DEPTH: i64 = 16;
 pub async fn with_planar_convolutions(host: &Host, graph: Graph) -> Result<Graph> {
     let mut has_any = false;
     graph.body.for_each_node(&mut |node| {
-        has_any |= node.op == Op::ConvTranspose || (node.op == Op::Conv && graph[node.outputs[0]].rank() == 5);
+        has_any |= node.op == Op::ConvTranspose
+            || (node.op == Op::Conv && graph[node.outputs[0]].rank() == 5);
     });
     if !has_any {
         return Ok(graph);
     }
-    let mut graph = rewrite(host, graph, &mut |node| Ok(planar(node).map(|result| vec![result]))).await?;
+    let mut graph =
+        rewrite(host, graph, &mut |node| Ok(planar(node).map(|result| vec![result]))).await?;
     remove_dead_nodes(&mut graph);
     Ok(graph)
 }
@@ -26,7 +29,8 @@ pub async fn with_planar_convolutions(host: &Host, graph: Graph) -> Result<Graph
 fn planar(node: &Node) -> Option<Val> {
     let [x, weight, bias] = [0, 1, 2].map(|position| node.input(position).map(Val::from));
     let is_convolution = matches!(node.op, Op::Conv | Op::ConvTranspose);
-    let (x, weight) = (x?, weight.filter(|weight| is_convolution && weight.as_constant().is_some())?);
+    let (x, weight) =
+        (x?, weight.filter(|weight| is_convolution && weight.as_constant().is_some())?);
     if x.dtype() != DType::F32 || weight.numel() == 0 || node.attrs.text("auto_pad") != "NOTSET" {
         return None;
     }
@@ -42,9 +46,18 @@ fn planar(node: &Node) -> Option<Val> {
     }
 }
 
-fn convolve(x: Val, weight: Val, bias: Option<Val>, group: i64, windows: &[WindowAxis]) -> Option<Val> {
-    let each = |read: fn(&WindowAxis) -> Option<i64>| windows.iter().map(read).collect::<Option<Vec<i64>>>();
-    let pads = [each(|axis| axis.pad_before.fixed())?, each(|axis| axis.pad_after.fixed())?].concat();
+fn convolve(
+    x: Val,
+    weight: Val,
+    bias: Option<Val>,
+    group: i64,
+    windows: &[WindowAxis],
+) -> Option<Val> {
+    let each = |read: fn(&WindowAxis) -> Option<i64>| {
+        windows.iter().map(read).collect::<Option<Vec<i64>>>()
+    };
+    let pads =
+        [each(|axis| axis.pad_before.fixed())?, each(|axis| axis.pad_after.fixed())?].concat();
     let attrs = attrs!(
         group = group,
         pads = pads,
@@ -54,16 +67,27 @@ fn convolve(x: Val, weight: Val, bias: Option<Val>, group: i64, windows: &[Windo
     Some(emit_many(Op::Conv, attrs, &[Some(x), Some(weight), bias], 1)[0])
 }
 
-fn in_frames(x: Val, weight: Val, bias: Option<Val>, group: i64, windows: &[WindowAxis]) -> Option<Val> {
+fn in_frames(
+    x: Val,
+    weight: Val,
+    bias: Option<Val>,
+    group: i64,
+    windows: &[WindowAxis],
+) -> Option<Val> {
     let (depth, image) = windows.split_first()?;
-    if image.iter().all(|axis| axis.kernel == 1 && axis.stride == 1 && axis.pad_before + axis.pad_after == 0) {
+    if image
+        .iter()
+        .all(|axis| axis.kernel == 1 && axis.stride == 1 && axis.pad_before + axis.pad_after == 0)
+    {
         return Some(
-            convolve(x.flatten(3, 4), weight.flatten(3, 4), bias, group, &windows[..2])?.unflatten(3, &x.sizes_from(3)),
+            convolve(x.flatten(3, 4), weight.flatten(3, 4), bias, group, &windows[..2])?
+                .unflatten(3, &x.sizes_from(3)),
         );
     }
     // Unlike Pad, Concat keeps the layout.
     let zeros = |count: Dim| Val::full(&x.shape_with(2, &[count]), 0, x.dtype());
-    let (padded, mut sum) = (Val::concat(&[zeros(depth.pad_before), x, zeros(depth.pad_after)], 2), None);
+    let (padded, mut sum) =
+        (Val::concat(&[zeros(depth.pad_before), x, zeros(depth.pad_after)], 2), None);
     for tap in 0..depth.kernel.fixed().filter(|&taps| taps <= MAX_DEPTH)? {
         let frames = padded.slice(
             2,
@@ -71,14 +95,17 @@ fn in_frames(x: Val, weight: Val, bias: Option<Val>, group: i64, windows: &[Wind
             (depth.output - 1) * depth.stride + 1 + tap * depth.dilation,
             depth.stride,
         );
-        let frames = frames.assume_shape(&x.shape_with(2, &[depth.output])).swap_axes(1, 2).flatten(0, 1);
-        let term = convolve(frames, weight.select(2, tap), bias.filter(|_| tap == 0), group, image)?;
+        let frames =
+            frames.assume_shape(&x.shape_with(2, &[depth.output])).swap_axes(1, 2).flatten(0, 1);
+        let term =
+            convolve(frames, weight.select(2, tap), bias.filter(|_| tap == 0), group, image)?;
         sum = Some(sum.map_or(term, |sum| term + sum));
     }
     Some(sum?.unflatten(0, &[x.size(0), depth.output]).swap_axes(1, 2))
 }
 
-/// The outputs at each remainder of the stride are a convolution by some of the taps. Each remainder gets channels of its own.
+/// The outputs at each remainder of the stride are a convolution by some of the taps. Each
+/// remainder gets channels of its own.
 fn in_phases(x: Val, weight: Val, bias: Option<Val>, windows: &[WindowAxis]) -> Option<Val> {
     let (mut taps, mut plain) = (weight, Vec::new());
     for (axis, window) in (2..).step_by(2).zip(windows).filter(|(_, window)| window.dilation == 1) {
@@ -87,7 +114,8 @@ fn in_phases(x: Val, weight: Val, bias: Option<Val>, windows: &[WindowAxis]) -> 
             .pad_axis(axis, 0, count * window.stride - window.kernel, 0)
             .unflatten(axis, &[count, window.stride.into()])
             .flip(axis);
-        let places = (window.pad_before + window.output).ceil_div(window.stride) - x.size(axis / 2 + 1);
+        let places =
+            (window.pad_before + window.output).ceil_div(window.stride) - x.size(axis / 2 + 1);
         plain.push(WindowAxis {
             kernel: count,
             stride: 1,
@@ -99,18 +127,30 @@ fn in_phases(x: Val, weight: Val, bias: Option<Val>, windows: &[WindowAxis]) -> 
     if plain.len() < windows.len() {
         return None;
     }
-    let (rank, phases) =
-        (windows.len() as i64, windows.iter().map(|window| Dim::Fixed(window.stride)).collect::<Vec<_>>());
-    let order: Vec<i64> =
-        (0..rank).map(|axis| 3 + 2 * axis).chain([1, 0]).chain((0..rank).map(|axis| 2 + 2 * axis)).collect();
+    let (rank, phases) = (
+        windows.len() as i64,
+        windows.iter().map(|window| Dim::Fixed(window.stride)).collect::<Vec<_>>(),
+    );
+    let order: Vec<i64> = (0..rank)
+        .map(|axis| 3 + 2 * axis)
+        .chain([1, 0])
+        .chain((0..rank).map(|axis| 2 + 2 * axis))
+        .collect();
     let bias = bias.map(|bias| bias.tile(&[Dim::product(&phases)]));
     let result = convolve(x, taps.permute(&order).flatten(0, rank), bias, 1, &plain)?;
-    let sizes: Vec<Dim> = result.sizes_from(2).iter().zip(&phases).map(|(&size, &phase)| size * phase).collect();
-    let woven: Vec<i64> =
-        [0, rank + 1].into_iter().chain((0..rank).flat_map(|axis| [rank + 2 + axis, 1 + axis])).collect();
+    let sizes: Vec<Dim> =
+        result.sizes_from(2).iter().zip(&phases).map(|(&size, &phase)| size * phase).collect();
+    let woven: Vec<i64> = [0, rank + 1]
+        .into_iter()
+        .chain((0..rank).flat_map(|axis| [rank + 2 + axis, 1 + axis]))
+        .collect();
     let full = result
         .unflatten(1, &[phases, vec![weight.size(1)]].concat())
         .permute(&woven)
         .reshape(&[vec![x.size(0), weight.size(1)], sizes].concat());
-    Some((2..).zip(windows).fold(full, |full, (axis, window)| full.narrow(axis, window.pad_before, window.output)))
+    Some(
+        (2..)
+            .zip(windows)
+            .fold(full, |full, (axis, window)| full.narrow(axis, window.pad_before, window.output)),
+    )
 }

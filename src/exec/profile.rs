@@ -35,9 +35,16 @@ impl Observer for Profile {
         let position = *self.positions.entry(step).or_insert(self.steps.len());
         if position == self.steps.len() {
             self.steps.push(StepProfile {
-                kernel: step.kernel.name().unwrap_or_else(|| step.nodes.iter().map(|node| node.op.name()).collect()),
+                kernel: step
+                    .kernel
+                    .name()
+                    .unwrap_or_else(|| step.nodes.iter().map(|node| node.op.name()).collect()),
                 operators: step.nodes.iter().map(|node| node.op.name().to_owned()).collect(),
-                module: step.nodes.first().map(|node| node.origin.module.clone()).unwrap_or_default(),
+                module: step
+                    .nodes
+                    .first()
+                    .map(|node| node.origin.module.clone())
+                    .unwrap_or_default(),
                 dims: results.first().map(|result| result.dims().to_vec()).unwrap_or_default(),
                 milliseconds: 0.0,
                 flops: 0.0,

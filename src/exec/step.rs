@@ -20,7 +20,8 @@ const LARGE_BYTES: usize = 64 * 1024;
 
 pub struct Step {
     pub kernel: Kernel,
-    /// The nodes that the kernel stands for. Inferring them checks the operands and gives the size of the result.
+    /// The nodes that the kernel stands for. Inferring them checks the operands and gives the size
+    /// of the result.
     pub nodes: Vec<Node>,
     /// Parallel to the operands, those that can differ between runs.
     pub variables: Vec<Option<Variable>>,
@@ -63,7 +64,11 @@ pub fn place<T: Debug>(node: &Node, inputs: &[Option<T>]) -> String {
 }
 
 impl Step {
-    pub fn run(&self, operands: &mut [Option<Tensor>], workspace: &mut Workspace) -> Result<Vec<Tensor>> {
+    pub fn run(
+        &self,
+        operands: &mut [Option<Tensor>],
+        workspace: &mut Workspace,
+    ) -> Result<Vec<Tensor>> {
         let memos = &mut *self.memos.borrow_mut();
         let is_seen = |memo: &Memo| {
             self.variables_in(operands).zip(&memo.seen).all(|((_, tensor), seen)| match seen {
@@ -91,8 +96,14 @@ impl Step {
         self.memos.borrow().last().map_or(0.0, |memo| memo.flops)
     }
 
-    fn variables_in<'a>(&'a self, operands: &'a [Option<Tensor>]) -> impl Iterator<Item = (Variable, &'a Tensor)> {
-        self.variables.iter().zip(operands).filter_map(|(variable, tensor)| variable.zip(tensor.as_ref()))
+    fn variables_in<'a>(
+        &'a self,
+        operands: &'a [Option<Tensor>],
+    ) -> impl Iterator<Item = (Variable, &'a Tensor)> {
+        self.variables
+            .iter()
+            .zip(operands)
+            .filter_map(|(variable, tensor)| variable.zip(tensor.as_ref()))
     }
 
     fn prepare(&self, operands: &mut [Option<Tensor>], workspace: &mut Workspace) -> Result<Memo> {
@@ -110,9 +121,15 @@ impl Step {
         let (mut places, mut outputs, symbols) = (Vec::new(), Vec::new(), &mut Symbols::default());
         let mut flops = 0.0;
         for node in &self.nodes {
-            let inputs: Vec<Option<&Fact>> = node.inputs.iter().map(|&input| facts.get(&input?)).collect();
-            let query =
-                Query { op: node.op, attrs: &node.attrs, inputs: &inputs, output_count: node.outputs.len(), symbols };
+            let inputs: Vec<Option<&Fact>> =
+                node.inputs.iter().map(|&input| facts.get(&input?)).collect();
+            let query = Query {
+                op: node.op,
+                attrs: &node.attrs,
+                inputs: &inputs,
+                output_count: node.outputs.len(),
+                symbols,
+            };
             outputs = infer(query).map_err(|error| error.at(place(node, &inputs)))?;
             let count = |size: Dim| size.fixed().unwrap_or(0) as f64;
             flops += 2.0 * count(multiply_adds(node.op, &node.attrs, &inputs, &outputs[0]));
@@ -131,8 +148,11 @@ impl Step {
             let results = action(operands, workspace).map_err(|error| error.at(&place))?;
             require_not_cancelled().map(|()| results)
         });
-        let answer =
-            if self.is_shape_only { Answer::Results(action(operands, workspace)?) } else { Answer::Action(action) };
+        let answer = if self.is_shape_only {
+            Answer::Results(action(operands, workspace)?)
+        } else {
+            Answer::Action(action)
+        };
         Ok(Memo { seen, answer, flops })
     }
 }

@@ -1,4 +1,5 @@
-//! A small sketch of every value of a run, by which two runs can be compared without keeping their values.
+//! A small sketch of every value of a run, by which two runs can be compared without keeping their
+//! values.
 
 use serde::Serialize;
 
@@ -10,7 +11,8 @@ use crate::tensor::Tensor;
 const BUCKETS: usize = 32;
 /// Later rounds of a long loop are left out.
 const MAX_RECORDS: usize = 200_000;
-/// Values are squeezed below this, so that the huge ones of a mask do not hide what happens to the others.
+/// Values are squeezed below this, so that the huge ones of a mask do not hide what happens to the
+/// others.
 const CEILING: f64 = 1e3;
 
 /// One result of one step.
@@ -26,8 +28,8 @@ pub struct Traced {
     pub operator: String,
     pub module: String,
     pub dims: Vec<usize>,
-    /// Sums of the elements with fixed random signs. The distance between two sketches is about that between their
-    /// tensors, even where only one element differs.
+    /// Sums of the elements with fixed random signs. The distance between two sketches is about
+    /// that between their tensors, even where only one element differs.
     pub sketch: Vec<f64>,
 }
 
@@ -36,7 +38,9 @@ pub struct Trace(pub Vec<Traced>);
 
 impl Observer for Trace {
     fn add(&mut self, step: &Step, results: &[Tensor], _: f64) {
-        let Some(node) = step.nodes.last().filter(|_| !step.is_shape_only && self.0.len() < MAX_RECORDS) else {
+        let Some(node) =
+            step.nodes.last().filter(|_| !step.is_shape_only && self.0.len() < MAX_RECORDS)
+        else {
             return;
         };
         self.0.extend(results.iter().map(|result| Traced {
@@ -56,7 +60,8 @@ fn sketch(tensor: &Tensor) -> Vec<f64> {
     for value in tensor.numbers() {
         let finite = if value.is_nan() { 0.7 * CEILING } else { value.clamp(-1e30, 1e30) };
         // The high bits of Knuth's linear congruential generator.
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        state =
+            state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         let sign = if state >> 63 == 0 { 1.0 } else { -1.0 };
         sums[(state >> 56) as usize % BUCKETS] += sign * finite / (1.0 + finite.abs() / CEILING);
     }

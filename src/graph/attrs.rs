@@ -50,7 +50,8 @@ attr_from!(
     tensor: Tensor => Attr::Tensor(tensor),
 );
 
-/// Nodes in a graph hold their defaults too, so the getters need none. A missing attribute reads as zero or empty.
+/// Nodes in a graph hold their defaults too, so the getters need none. A missing attribute reads as
+/// zero or empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Attrs(Vec<(Cow<'static, str>, Attr)>);
 

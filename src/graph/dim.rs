@@ -1,7 +1,8 @@
 //! Symbolic integers: sizes, and what a model computes from them.
 //!
-//! An expression is a polynomial in normal form, so equal sums and products compare equal. Each distinct one is
-//! allocated once and never freed. That makes `Dim` a `Copy` type, and loading a model again allocates nothing.
+//! An expression is a polynomial in normal form, so equal sums and products compare equal. Each
+//! distinct one is allocated once and never freed. That makes `Dim` a `Copy` type, and loading a
+//! model again allocates nothing.
 
 use std::cell::RefCell;
 use std::cmp::Ordering;
@@ -14,7 +15,8 @@ use rustc_hash::FxHashSet;
 
 use crate::error::{Result, ensure};
 
-/// Expressions with more operations than this become [`Dim::is_opaque`], which bounds the time spent on each.
+/// Expressions with more operations than this become [`Dim::is_opaque`], which bounds the time
+/// spent on each.
 const MAX_COMPLEXITY: usize = 400;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -37,7 +39,9 @@ impl Symbol {
     /// Sizes of 0 and 1 always pass, since PyTorch leaves them out of ranges by default.
     pub fn check(&self, size: i64) -> Result<()> {
         let (min, max) = (self.min.unwrap_or(0), self.max.unwrap_or(i64::MAX));
-        let allowed = || if max == i64::MAX { format!("at least {min}") } else { format!("from {min} to {max}") };
+        let allowed = || {
+            if max == i64::MAX { format!("at least {min}") } else { format!("from {min} to {max}") }
+        };
         let fits = (min..=max).contains(&size) || (0..=1).contains(&size);
         ensure!(
             fits,
@@ -180,13 +184,14 @@ impl Dim {
     pub fn substitute(self, value_of: &dyn Fn(&Symbol) -> Option<Dim>) -> Option<Dim> {
         let Dim::Symbolic(Expr(terms)) = self else { return Some(self) };
         terms.iter().try_fold(Dim::Fixed(0), |sum, (factors, coefficient)| {
-            let product = factors.iter().try_fold(Dim::Fixed(*coefficient), |product, factor| match factor {
-                Factor::Symbol(symbol) => Some(product * value_of(symbol)?),
-                Factor::Call(function, a, b) => {
-                    Some(product * function.apply(a.substitute(value_of)?, b.substitute(value_of)?))
-                }
-                Factor::Opaque => None,
-            });
+            let product =
+                factors.iter().try_fold(Dim::Fixed(*coefficient), |product, factor| match factor {
+                    Factor::Symbol(symbol) => Some(product * value_of(symbol)?),
+                    Factor::Call(function, a, b) => Some(
+                        product * function.apply(a.substitute(value_of)?, b.substitute(value_of)?),
+                    ),
+                    Factor::Opaque => None,
+                });
             Some(sum + product?)
         })
     }
@@ -299,7 +304,9 @@ impl fmt::Display for Dim {
         };
         let (constant, variable) = terms.split_at(usize::from(terms[0].0.is_empty()));
         for (position, (factors, coefficient)) in variable.iter().chain(constant).enumerate() {
-            f.write_str([["", "-"], [" + ", " - "]][position.min(1)][usize::from(*coefficient < 0)])?;
+            f.write_str(
+                [["", "-"], [" + ", " - "]][position.min(1)][usize::from(*coefficient < 0)],
+            )?;
             let mut separator = "";
             if factors.is_empty() || coefficient.unsigned_abs() != 1 {
                 write!(f, "{}", coefficient.unsigned_abs())?;

@@ -7,7 +7,8 @@ type Interval = (f64, f64);
 const ANY: Interval = (f64::NEG_INFINITY, f64::INFINITY);
 
 fn multiply((a, b): Interval, (c, d): Interval) -> Interval {
-    let corners = [a * c, a * d, b * c, b * d].map(|corner| if corner.is_nan() { 0.0 } else { corner });
+    let corners =
+        [a * c, a * d, b * c, b * d].map(|corner| if corner.is_nan() { 0.0 } else { corner });
     (corners.into_iter().fold(ANY.1, f64::min), corners.into_iter().fold(ANY.0, f64::max))
 }
 
@@ -15,13 +16,16 @@ impl Factor {
     fn bounds(&self) -> Interval {
         match self {
             // Sizes of 0 and 1 may be run whatever the exported range says.
-            Factor::Symbol(symbol) => {
-                (symbol.min.map_or(ANY.0, |min| min.min(0) as f64), symbol.max.map_or(ANY.1, |max| max.max(1) as f64))
-            }
+            Factor::Symbol(symbol) => (
+                symbol.min.map_or(ANY.0, |min| min.min(0) as f64),
+                symbol.max.map_or(ANY.1, |max| max.max(1) as f64),
+            ),
             Factor::Call(function, a, b) => {
                 let (a, b) = (a.bounds(), b.bounds());
                 match function {
-                    Function::FloorDiv if b.0 == b.1 && b.0 > 0.0 => ((a.0 / b.0).floor(), (a.1 / b.0).floor()),
+                    Function::FloorDiv if b.0 == b.1 && b.0 > 0.0 => {
+                        ((a.0 / b.0).floor(), (a.1 / b.0).floor())
+                    }
                     Function::FloorDiv if b.0 >= 0.0 => (a.0.min(0.0), a.1.max(0.0)),
                     Function::FloorDiv => ANY,
                     Function::Min => (a.0.min(b.0), a.1.min(b.1)),
@@ -57,7 +61,10 @@ fn gcd(a: i64, b: i64) -> i64 {
 impl Dim {
     fn bounds(self) -> Interval {
         self.terms().iter().fold((0.0, 0.0), |sum, (factors, coefficient)| {
-            let term = factors.iter().map(Factor::bounds).fold((*coefficient as f64, *coefficient as f64), multiply);
+            let term = factors
+                .iter()
+                .map(Factor::bounds)
+                .fold((*coefficient as f64, *coefficient as f64), multiply);
             (sum.0 + term.0, sum.1 + term.1)
         })
     }
@@ -80,7 +87,8 @@ impl Dim {
         if self == other && !self.is_opaque() {
             return Some(true);
         }
-        (self.is_at_least(other) == Some(false) || other.is_at_least(self) == Some(false)).then_some(false)
+        (self.is_at_least(other) == Some(false) || other.is_at_least(self) == Some(false))
+            .then_some(false)
     }
 
     /// The greater of the two.
@@ -123,9 +131,13 @@ impl Dim {
         let (mut rest, mut quotient) = (self, Dim::Fixed(0));
         // Each round cancels one term, and no expression has this many.
         for _ in 0..1000 {
-            let Some((mut factors, coefficient)) = leading_term(rest) else { return Some(quotient) };
+            let Some((mut factors, coefficient)) = leading_term(rest) else {
+                return Some(quotient);
+            };
             for factor in &divisor_factors {
-                factors.remove(factors.iter().position(|own| own == factor && *own != Factor::Opaque)?);
+                factors.remove(
+                    factors.iter().position(|own| own == factor && *own != Factor::Opaque)?,
+                );
             }
             (coefficient.checked_rem(divisor_coefficient)? == 0).then_some(())?;
             let step = Dim::from_terms([(factors, coefficient / divisor_coefficient)]);
@@ -140,7 +152,9 @@ impl Dim {
             (Dim::Fixed(a), Dim::Fixed(b)) if b > 0 => Dim::Fixed(a.div_euclid(b)),
             (a, Dim::Fixed(b)) if b > 0 => a.floor_div_by_constant(b),
             (a, Dim::Fixed(b)) if b < 0 => (-a).floor_div(b.saturating_neg()),
-            (a, b) => a.exact_div(b).unwrap_or_else(|| Dim::of(Factor::Call(Function::FloorDiv, a, b))),
+            (a, b) => {
+                a.exact_div(b).unwrap_or_else(|| Dim::of(Factor::Call(Function::FloorDiv, a, b)))
+            }
         }
     }
 
@@ -149,15 +163,25 @@ impl Dim {
         for (factors, coefficient) in self.terms().iter().cloned() {
             let divides = factors.is_empty() || coefficient % divisor == 0;
             let quotient = if divides { coefficient.div_euclid(divisor) } else { 0 };
-            rest.push((factors.clone(), if divides { coefficient.rem_euclid(divisor) } else { coefficient }));
+            rest.push((
+                factors.clone(),
+                if divides { coefficient.rem_euclid(divisor) } else { coefficient },
+            ));
             whole.push((factors, quotient));
         }
-        let common = rest.iter().filter(|term| !term.0.is_empty()).fold(divisor, |common, term| gcd(common, term.1));
+        let common = rest
+            .iter()
+            .filter(|term| !term.0.is_empty())
+            .fold(divisor, |common, term| gcd(common, term.1));
         let constant = rest.iter().find(|term| term.0.is_empty()).map_or(0, |term| term.1 / common);
-        let rest = Dim::from_terms(rest.into_iter().map(|(factors, coefficient)| (factors, coefficient / common)));
+        let rest = Dim::from_terms(
+            rest.into_iter().map(|(factors, coefficient)| (factors, coefficient / common)),
+        );
         let divisor = divisor / common;
         let part = match (rest - constant).as_factor() {
-            _ if rest.is_at_least(0) == Some(true) && rest.is_at_least(divisor) == Some(false) => Dim::Fixed(0),
+            _ if rest.is_at_least(0) == Some(true) && rest.is_at_least(divisor) == Some(false) => {
+                Dim::Fixed(0)
+            }
             Some(&Factor::Call(Function::FloorDiv, inner, Dim::Fixed(first))) if first > 0 => {
                 (inner + first.saturating_mul(constant)).floor_div(first.saturating_mul(divisor))
             }

@@ -7,7 +7,8 @@ use super::Dim;
 use crate::error::{Result, ensure};
 use crate::tensor::{Constant, DType, Tensor, check_rank};
 
-/// The longest integer vector whose elements are followed symbolically: enough for the pads of any tensor.
+/// The longest integer vector whose elements are followed symbolically: enough for the pads of any
+/// tensor.
 pub const MAX_SYMBOLIC_ELEMENTS: usize = 2 * crate::tensor::MAX_RANK;
 /// Keeps sums of sizes, and counts of bytes, far inside an `i64`.
 pub const MAX_ELEMENTS: i64 = 1 << 48;
@@ -54,7 +55,9 @@ impl Fact {
     }
 
     pub fn with_elements(mut self, elements: Option<Vec<Dim>>) -> Self {
-        let fits = |elements: &Vec<Dim>| elements.len() <= MAX_SYMBOLIC_ELEMENTS && self.len() == elements.len() as i64;
+        let fits = |elements: &Vec<Dim>| {
+            elements.len() <= MAX_SYMBOLIC_ELEMENTS && self.len() == elements.len() as i64
+        };
         let is_followed = self.dtype == DType::I64 && self.rank() <= 1;
         self.symbolic = elements.filter(|elements| is_followed && fits(elements)).map(Rc::from);
         self
@@ -68,7 +71,11 @@ impl Fact {
             ensure!(size >= 0, InvalidInput, "the result would have the shape {:?}", self.shape);
             extent = extent.saturating_mul(size.max(1));
         }
-        ensure!(extent <= MAX_ELEMENTS, Limit, "{self:?} has over 2^48 elements. Use smaller sizes");
+        ensure!(
+            extent <= MAX_ELEMENTS,
+            Limit,
+            "{self:?} has over 2^48 elements. Use smaller sizes"
+        );
         Ok(())
     }
 
@@ -83,7 +90,10 @@ impl Fact {
 
     /// The shape, if no size is symbolic. A size that `usize` cannot hold saturates.
     pub fn dims(&self) -> Option<Vec<usize>> {
-        self.shape.iter().map(|dim| Some(usize::try_from(dim.fixed()?).unwrap_or(usize::MAX))).collect()
+        self.shape
+            .iter()
+            .map(|dim| Some(usize::try_from(dim.fixed()?).unwrap_or(usize::MAX)))
+            .collect()
     }
 
     /// The value, if it is constant and in memory.
@@ -94,7 +104,9 @@ impl Fact {
     /// The contents of a short integer tensor, where they are known.
     pub fn elements(&self) -> Option<Vec<Dim>> {
         match self.tensor() {
-            Some(tensor) if tensor.dtype().is_integer() && tensor.len() <= MAX_SYMBOLIC_ELEMENTS => {
+            Some(tensor)
+                if tensor.dtype().is_integer() && tensor.len() <= MAX_SYMBOLIC_ELEMENTS =>
+            {
                 Some(tensor.to_i64s().into_iter().map(Dim::Fixed).collect())
             }
             _ => self.symbolic.as_deref().map(<[Dim]>::to_vec),

@@ -39,7 +39,8 @@ impl MissingOperators {
 impl fmt::Display for MissingOperators {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for (operator, modules) in &self.0 {
-            let listed: Vec<&str> = modules.iter().take(LISTED_MODULES).map(String::as_str).collect();
+            let listed: Vec<&str> =
+                modules.iter().take(LISTED_MODULES).map(String::as_str).collect();
             write!(f, "  {} in {}", one_line(operator), one_line(&listed.join(", ")))?;
             if modules.len() > listed.len() {
                 write!(f, " and {} more", modules.len() - listed.len())?;

@@ -64,7 +64,8 @@ pub struct Origin {
 /// Tells the calls of a source model apart, for as long as that is in memory.
 pub type Site = u64;
 
-/// Of a node or an instruction, in a function that was called at `caller`. The model itself is called at 0.
+/// Of a node or an instruction, in a function that was called at `caller`. The model itself is
+/// called at 0.
 pub fn site_of<T>(caller: Site, call: &T) -> Site {
     let address = std::ptr::from_ref(call) as usize as u64;
     (caller.rotate_left(29) ^ address).wrapping_mul(0x9e37_79b9_7f4a_7c15)
@@ -73,7 +74,11 @@ pub fn site_of<T>(caller: Site, call: &T) -> Site {
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let module = if self.module.is_empty() { "the model's forward" } else { &self.module };
-        if self.operator.is_empty() { write!(f, "in {module}") } else { write!(f, "{} in {module}", self.operator) }
+        if self.operator.is_empty() {
+            write!(f, "in {module}")
+        } else {
+            write!(f, "{} in {module}", self.operator)
+        }
     }
 }
 
@@ -84,7 +89,8 @@ pub struct Node {
     /// `None` stands for an optional input that is left out.
     pub inputs: Vec<Option<ValueId>>,
     pub outputs: Vec<ValueId>,
-    /// The subgraphs of If and Loop, in the order of `Op::body_names`. They may use any value of the bodies around them.
+    /// The subgraphs of If and Loop, in the order of `Op::body_names`. They may use any value of
+    /// the bodies around them.
     pub bodies: Vec<Body>,
     pub origin: Rc<Origin>,
 }
@@ -141,7 +147,8 @@ pub struct Graph {
     /// Parallel to `body.outputs`.
     pub output_names: Vec<String>,
     pub symbols: Symbols,
-    /// Nodes outside any body, each of which gives the same values as some in one. They hold until the graph is rewritten.
+    /// Nodes outside any body, each of which gives the same values as some in one. They hold until
+    /// the graph is rewritten.
     pub composites: Vec<Node>,
     /// Where the graph is less exact than its source.
     pub warnings: Vec<String>,
@@ -176,9 +183,13 @@ pub struct Symbols {
 }
 
 impl Symbols {
-    /// Keeps new symbols apart from those of an input, which in a file that we wrote may have names like theirs.
+    /// Keeps new symbols apart from those of an input, which in a file that we wrote may have names
+    /// like theirs.
     pub fn avoid(&mut self, shape: &[Dim]) {
-        shape.iter().filter_map(|size| size.as_symbol()).for_each(|symbol| self.names.reserve(&symbol.name));
+        shape
+            .iter()
+            .filter_map(|size| size.as_symbol())
+            .for_each(|symbol| self.names.reserve(&symbol.name));
     }
 
     pub fn size(&mut self) -> Dim {
@@ -187,21 +198,31 @@ impl Symbols {
 
     pub fn integer(&mut self, min: Option<i64>, max: Option<i64>) -> Dim {
         self.count += 1;
-        Dim::symbol(Symbol { name: self.names.unique(&format!("{UNKNOWN}{}", self.count)), min, max, hint: None })
+        Dim::symbol(Symbol {
+            name: self.names.unique(&format!("{UNKNOWN}{}", self.count)),
+            min,
+            max,
+            hint: None,
+        })
     }
 }
 
 /// Turns an axis that may count from the end into a position.
 pub fn wrap_axis(axis: i64, rank: usize) -> Result<usize> {
     let rank = rank as i64;
-    ensure!((-rank..rank).contains(&axis), InvalidInput, "there is no axis {axis} in a tensor of rank {rank}");
+    ensure!(
+        (-rank..rank).contains(&axis),
+        InvalidInput,
+        "there is no axis {axis} in a tensor of rank {rank}"
+    );
     Ok(if axis < 0 { axis + rank } else { axis } as usize)
 }
 
 pub fn wrap_axes(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
     crate::tensor::check_rank(axes.len())?;
     let wrapped = axes.iter().map(|&axis| wrap_axis(axis, rank)).collect::<Result<Vec<_>>>()?;
-    let distinct = (0..wrapped.len()).all(|position| !wrapped[..position].contains(&wrapped[position]));
+    let distinct =
+        (0..wrapped.len()).all(|position| !wrapped[..position].contains(&wrapped[position]));
     ensure!(distinct, InvalidInput, "the axes {axes:?} name one twice");
     Ok(wrapped)
 }

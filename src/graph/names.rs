@@ -1,4 +1,5 @@
-//! Names that must differ, such as those of a graph's inputs and outputs, which share one namespace in ONNX.
+//! Names that must differ, such as those of a graph's inputs and outputs, which share one namespace
+//! in ONNX.
 
 use rustc_hash::FxHashMap;
 
@@ -7,7 +8,8 @@ use rustc_hash::FxHashMap;
 pub struct Names(FxHashMap<String, u32>);
 
 impl Names {
-    /// Renames those that clash. The others go first, so that no number takes a name that one of them wants.
+    /// Renames those that clash. The others go first, so that no number takes a name that one of
+    /// them wants.
     pub fn make_unique<T>(&mut self, named: &mut [(String, T)]) {
         let mut clashing = Vec::new();
         for (name, _) in named {

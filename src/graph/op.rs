@@ -33,10 +33,13 @@ impl Declared {
     fn allows(self, value: &Attr) -> bool {
         match (self, value) {
             (Choice(choices), Attr::Text(text)) => choices.contains(&text.as_ref()),
-            (Int(_) | OptionalInt, Attr::Int(_)) | (Float(_) | OptionalFloat, Attr::Float(_)) => true,
-            (Ints, Attr::Ints(_)) | (Floats, Attr::Floats(_)) | (Texts, Attr::Texts(_)) | (Tensor, Attr::Tensor(_)) => {
+            (Int(_) | OptionalInt, Attr::Int(_)) | (Float(_) | OptionalFloat, Attr::Float(_)) => {
                 true
             }
+            (Ints, Attr::Ints(_))
+            | (Floats, Attr::Floats(_))
+            | (Texts, Attr::Texts(_))
+            | (Tensor, Attr::Tensor(_)) => true,
             _ => false,
         }
     }
@@ -237,7 +240,8 @@ impl Op {
 
     /// Whether a node may leave out its last outputs, and computes the others the same.
     pub fn has_optional_outputs(self) -> bool {
-        matches!(self, Op::MaxPool | Op::LayerNormalization | Op::Unique) || self.family() == Family::Recurrent
+        matches!(self, Op::MaxPool | Op::LayerNormalization | Op::Unique)
+            || self.family() == Family::Recurrent
     }
 
     /// The attributes under which ONNX stores `Node::bodies`.
@@ -250,7 +254,11 @@ impl Op {
     }
 
     fn declared(self, name: &str) -> Option<Declared> {
-        TABLE[self as usize].3.iter().find(|attribute| attribute.0 == name).map(|attribute| attribute.1)
+        TABLE[self as usize]
+            .3
+            .iter()
+            .find(|attribute| attribute.0 == name)
+            .map(|attribute| attribute.1)
     }
 
     pub fn default_of(self, name: &str) -> Option<Attr> {
@@ -263,7 +271,11 @@ impl Op {
             let Some(declared) = self.declared(name) else {
                 bail!(Unsupported, "the attribute {name} is not supported")
             };
-            ensure!(declared.allows(value), Unsupported, "the attribute {name} = {value:?} is not supported");
+            ensure!(
+                declared.allows(value),
+                Unsupported,
+                "the attribute {name} = {value:?} is not supported"
+            );
         }
         for &(name, declared) in TABLE[self as usize].3 {
             if let (None, Some(default)) = (attrs.get(name), declared.default()) {

@@ -21,7 +21,11 @@ pub struct ValueInfo {
 
 impl ValueInfo {
     pub fn new(name: &str, fact: &Fact) -> Self {
-        ValueInfo { name: name.to_owned(), dtype: fact.dtype, dims: fact.shape.iter().map(|&dim| dim.into()).collect() }
+        ValueInfo {
+            name: name.to_owned(),
+            dtype: fact.dtype,
+            dims: fact.shape.iter().map(|&dim| dim.into()).collect(),
+        }
     }
 }
 
@@ -70,7 +74,10 @@ pub struct GraphInfo {
 impl GraphInfo {
     pub fn missing_operators(&self) -> MissingOperators {
         let mut missing = MissingOperators::default();
-        self.nodes.iter().filter(|node| !node.supported).for_each(|node| missing.add(&node.operator, &node.module));
+        self.nodes
+            .iter()
+            .filter(|node| !node.supported)
+            .for_each(|node| missing.add(&node.operator, &node.module));
         missing
     }
 }
@@ -110,7 +117,12 @@ impl Outline {
     }
 
     pub fn value(&self, name: &str) -> String {
-        self.scopes.iter().rev().find_map(|scope| scope.values.get(name)).map_or(name, String::as_str).to_owned()
+        self.scopes
+            .iter()
+            .rev()
+            .find_map(|scope| scope.values.get(name))
+            .map_or(name, String::as_str)
+            .to_owned()
     }
 
     /// A node without inputs or outputs yet.
@@ -127,7 +139,10 @@ impl Outline {
 
     /// Starts a subgraph of `parent`, or else the main graph.
     pub fn open(&mut self, parent: Option<&NodeInfo>) {
-        self.scopes.push(Scope { parent: parent.map(|node| node.name.clone()), values: FxHashMap::default() });
+        self.scopes.push(Scope {
+            parent: parent.map(|node| node.name.clone()),
+            values: FxHashMap::default(),
+        });
     }
 
     pub fn close(&mut self) {

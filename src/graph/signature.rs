@@ -66,7 +66,8 @@ impl InputSpec {
         ensure!(
             count == names.len(),
             InvalidInput,
-            "inputs has {count} items, but the model takes {names:?}. Give one item for each, in order"
+            "inputs has {count} items, but the model takes {names:?}. Give one item for each, in \
+             order"
         );
         Ok(())
     }

@@ -1,4 +1,5 @@
-//! Element-wise functions. NaNs and infinities come out as their formulas give them, which is what PyTorch does.
+//! Element-wise functions. NaNs and infinities come out as their formulas give them, which is what
+//! PyTorch does.
 
 use super::simd::{F32x4, constant, update};
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
@@ -44,9 +45,13 @@ impl Activation {
         let unit = |x: F32x4| x.at_least(zero).at_most(one);
         match self {
             Self::Identity => {}
-            Self::Clip { low, high } => update(values, |x| x.at_least(splat(low)).at_most(splat(high))),
+            Self::Clip { low, high } => {
+                update(values, |x| x.at_least(splat(low)).at_most(splat(high)))
+            }
             Self::LeakyRelu { slope } => update(values, |x| x.if_less(zero, x * splat(slope), x)),
-            Self::HardSigmoid { slope, offset } => update(values, |x| unit(x.mul_add(splat(slope), splat(offset)))),
+            Self::HardSigmoid { slope, offset } => {
+                update(values, |x| unit(x.mul_add(splat(slope), splat(offset))))
+            }
             Self::HardSwish => {
                 let sixth = constant(&(1.0 / 6.0));
                 update(values, |x| x * unit(x.mul_add(sixth, half)));
@@ -77,7 +82,9 @@ impl Activation {
 /// Horner's rule, highest power first.
 #[inline(always)]
 fn polynomial<const N: usize>(x: F32x4, coefficients: &[f32; N]) -> F32x4 {
-    coefficients[1..].iter().fold(constant(&coefficients[0]), |sum, next| sum.mul_add(x, constant(next)))
+    coefficients[1..]
+        .iter()
+        .fold(constant(&coefficients[0]), |sum, next| sum.mul_add(x, constant(next)))
 }
 
 /// Adding this rounds to an integer, and leaves that integer's float exponent in the lowest bits.
@@ -89,7 +96,10 @@ fn exp_of_remainder(x: F32x4, n: F32x4) -> F32x4 {
     // ln 2 in two parts, the first so short that its product with n is exact.
     let remainder = n.mul_add(constant(&2.121_944_4e-4), n.mul_add(constant(&(-355.0 / 512.0)), x));
     // Fitted for the least relative error, which is 1e-7.
-    polynomial(remainder, &[0.008_290_313, 0.041_897_934, 0.166_676_36, 0.499_991_5, 0.999_999_76, 1.0])
+    polynomial(
+        remainder,
+        &[0.008_290_313, 0.041_897_934, 0.166_676_36, 0.499_991_5, 0.999_999_76, 1.0],
+    )
 }
 
 /// Relative error under 4e-7.
@@ -104,7 +114,8 @@ pub(super) fn exp(x: F32x4) -> F32x4 {
     exp_of_remainder(x, n) * first.exponent_from_low_bits() * second.exponent_from_low_bits()
 }
 
-/// Two factors of `exp(x)`, for `x` from -88 to 88.5. At those ends the second is zero and infinity.
+/// Two factors of `exp(x)`, for `x` from -88 to 88.5. At those ends the second is zero and
+/// infinity.
 #[inline(always)]
 fn exp_factors(x: F32x4) -> (F32x4, F32x4) {
     let rounder = constant(&ROUNDER);
@@ -129,25 +140,39 @@ pub(super) fn exp_of_negative(x: F32x4) -> F32x4 {
 #[inline(always)]
 fn erfc_of_positive(x: F32x4) -> F32x4 {
     let t = constant(&1.0) / polynomial(x, &[0.327_591_1, 1.0]);
-    let series = polynomial(t, &[1.061_405_4, -1.453_152_1, 1.421_413_8, -0.284_496_72, 0.254_829_6]);
+    let series =
+        polynomial(t, &[1.061_405_4, -1.453_152_1, 1.421_413_8, -0.284_496_72, 0.254_829_6]);
     t * series * exp_of_negative(constant(&0.0) - x * x)
 }
 
-/// An odd function from its value at `|x|`. Near zero that value has lost its leading digits, so a series takes over.
+/// An odd function from its value at `|x|`. Near zero that value has lost its leading digits, so a
+/// series takes over.
 #[inline(always)]
 fn odd(x: F32x4, magnitude: F32x4, series: &[f32; 5]) -> F32x4 {
     let zero = constant(&0.0);
-    x.abs().if_less(constant(&0.3), x * polynomial(x * x, series), x.if_less(zero, zero - magnitude, magnitude))
+    x.abs().if_less(
+        constant(&0.3),
+        x * polynomial(x * x, series),
+        x.if_less(zero, zero - magnitude, magnitude),
+    )
 }
 
 #[inline(always)]
 fn erf(x: F32x4) -> F32x4 {
     const C: f32 = FRAC_2_SQRT_PI;
-    odd(x, constant(&1.0) - erfc_of_positive(x.abs()), &[C / 216.0, -C / 42.0, C / 10.0, -C / 3.0, C])
+    odd(
+        x,
+        constant(&1.0) - erfc_of_positive(x.abs()),
+        &[C / 216.0, -C / 42.0, C / 10.0, -C / 3.0, C],
+    )
 }
 
 #[inline(always)]
 fn tanh(x: F32x4) -> F32x4 {
     let (one, decay) = (constant(&1.0), exp_of_negative(x.abs() * constant(&-2.0)));
-    odd(x, (one - decay) / (one + decay), &[62.0 / 2835.0, -17.0 / 315.0, 2.0 / 15.0, -1.0 / 3.0, 1.0])
+    odd(
+        x,
+        (one - decay) / (one + decay),
+        &[62.0 / 2835.0, -17.0 / 315.0, 2.0 / 15.0, -1.0 / 3.0, 1.0],
+    )
 }

@@ -1,4 +1,5 @@
-//! `softmax(scale * q kᵀ + mask) v`, a band of queries at a time, so that the scores never exist in full.
+//! `softmax(scale * q kᵀ + mask) v`, a band of queries at a time, so that the scores never exist in
+//! full.
 
 use super::norm::exponentiate;
 use super::simd::{F32x4, update, update_with};
@@ -19,7 +20,13 @@ impl<'a> Heads<'a> {
     fn matrix(&self, [batch, head, row]: [usize; 3], rows: usize, cols: usize) -> Matrix<'a> {
         let [batch_stride, head_stride, row_stride, col_stride] = self.strides;
         let start = batch * batch_stride + head * head_stride + row * row_stride;
-        Matrix { data: self.data.get(start..).unwrap_or_default(), rows, cols, row_stride, col_stride }
+        Matrix {
+            data: self.data.get(start..).unwrap_or_default(),
+            rows,
+            cols,
+            row_stride,
+            col_stride,
+        }
     }
 }
 
@@ -51,23 +58,41 @@ pub struct Attention<'a> {
 impl Attention<'_> {
     /// `out` has the axes batch, query, head and depth.
     pub fn compute(&self, batches: usize, heads: usize, out: &mut [f32]) {
-        assert!(self.mask.is_none_or(|mask| mask.strides[3] <= 1), "the mask's rows are not contiguous");
-        assert_eq!(out.len(), volume([batches, self.queries, heads, self.value_depth]), "the result does not fit");
+        assert!(
+            self.mask.is_none_or(|mask| mask.strides[3] <= 1),
+            "the mask's rows are not contiguous"
+        );
+        assert_eq!(
+            out.len(),
+            volume([batches, self.queries, heads, self.value_depth]),
+            "the result does not fit"
+        );
         let (bands, out) = (self.queries.div_ceil(BAND), Shared(out.as_mut_ptr()));
-        let cost = volume([batches * heads, self.queries + 8, self.keys, self.depth + self.value_depth + 32]);
+        let cost = volume([
+            batches * heads,
+            self.queries + 8,
+            self.keys,
+            self.depth + self.value_depth + 32,
+        ]);
         parallel_ranges(batches * heads * bands, cost, &|range| {
             with_scratch(|scratch| {
                 for index in range.clone().take_while(|_| !is_cancelled()) {
-                    let (batch, head, first) = (index / bands / heads, index / bands % heads, index % bands * BAND);
+                    let (batch, head, first) =
+                        (index / bands / heads, index / bands % heads, index % bands * BAND);
                     if first == 0 || index == range.start {
                         scratch.packed.fill(self.k.matrix([batch, head, 0], self.depth, self.keys));
-                        scratch.second_packed.fill(self.v.matrix([batch, head, 0], self.keys, self.value_depth));
+                        scratch.second_packed.fill(self.v.matrix(
+                            [batch, head, 0],
+                            self.keys,
+                            self.value_depth,
+                        ));
                     }
-                    for (query, row) in
-                        (first..).zip(self.band([batch, head, first], scratch).chunks(self.value_depth.max(1)))
-                    {
+                    for (query, row) in (first..).zip(
+                        self.band([batch, head, first], scratch).chunks(self.value_depth.max(1)),
+                    ) {
                         let at = ((batch * self.queries + query) * heads + head) * self.value_depth;
-                        // SAFETY: the second assertion, and only this band has this row of this head.
+                        // SAFETY: the second assertion, and only this band has this row of this
+                        // head.
                         unsafe { out.at(at).copy_from_nonoverlapping(row.as_ptr(), row.len()) };
                     }
                 }
@@ -79,12 +104,21 @@ impl Attention<'_> {
     fn band<'a>(&self, [batch, head, first]: [usize; 3], scratch: &'a mut Scratch) -> &'a [f32] {
         let Scratch { packed: keys, second_packed: values, products, image } = scratch;
         let (rows, scale) = (BAND.min(self.queries - first), F32x4::splat(self.scale));
-        let (scores, results) = (aligned(products, rows * self.keys), aligned(image, rows * self.value_depth));
-        gemm(self.q.matrix([batch, head, first], rows, self.depth), keys, Epilogue::default(), scores, self.keys);
+        let (scores, results) =
+            (aligned(products, rows * self.keys), aligned(image, rows * self.value_depth));
+        gemm(
+            self.q.matrix([batch, head, first], rows, self.depth),
+            keys,
+            Epilogue::default(),
+            scores,
+            self.keys,
+        );
         let mut divisors = [1.0; BAND];
         for (index, row) in scores.chunks_exact_mut(self.keys.max(1)).enumerate() {
             match self.mask.map(|mask| mask.matrix([batch, head, first + index], 1, self.keys)) {
-                Some(mask) if mask.col_stride == 1 => update_with(row, mask.data, |x, mask| x * scale + mask),
+                Some(mask) if mask.col_stride == 1 => {
+                    update_with(row, mask.data, |x, mask| x * scale + mask)
+                }
                 Some(mask) => update(row, |x| x * scale + F32x4::splat(mask.data[0])),
                 None => update(row, |x| x * scale),
             }
@@ -94,7 +128,13 @@ impl Attention<'_> {
                 divisors[index] = 1.0;
             }
         }
-        gemm(Matrix::row_major(scores, rows, self.keys), values, Epilogue::default(), results, self.value_depth);
+        gemm(
+            Matrix::row_major(scores, rows, self.keys),
+            values,
+            Epilogue::default(),
+            results,
+            self.value_depth,
+        );
         // There are usually fewer results than weights to divide.
         for (row, divisor) in results.chunks_mut(self.value_depth.max(1)).zip(divisors) {
             let factor = F32x4::splat(1.0 / divisor);

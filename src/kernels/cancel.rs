@@ -1,7 +1,7 @@
 //! Lets another thread stop a job in the middle of a kernel.
 //!
-//! A long loop skips the rest of its work once `is_cancelled`, so its result is then of no use. Whoever might keep a
-//! result asks again afterwards.
+//! A long loop skips the rest of its work once `is_cancelled`, so its result is then of no use.
+//! Whoever might keep a result asks again afterwards.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};

@@ -5,11 +5,13 @@ use super::simd::LANES;
 use super::tile::SKIPPED;
 use super::winograd::{self, Winograd};
 use super::{
-    Axis, Epilogue, Matrix, Packed, Strided, Window, copy_strided, extent, parallel_rows, volume, with_scratch,
+    Axis, Epilogue, Matrix, Packed, Strided, Window, copy_strided, extent, parallel_rows, volume,
+    with_scratch,
 };
 use std::sync::OnceLock;
 
-/// Floats of padded image that a convolution with few weights works on at once, to stay in the second-level cache.
+/// Floats of padded image that a convolution with few weights works on at once, to stay in the
+/// second-level cache.
 const BAND: usize = 32 * 1024;
 
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +34,8 @@ impl FilterShape {
 /// The packed weights of a convolution.
 pub struct Filter {
     shape: FilterShape,
-    /// A matrix for each group, with rows in the order height, width, input. Depthwise groups share one.
+    /// A matrix for each group, with rows in the order height, width, input. Depthwise groups share
+    /// one.
     matrices: Vec<Packed>,
     is_finite: bool,
     /// Made for the first image that it suits, and `None` if the weights rule it out.
@@ -55,7 +58,11 @@ impl Filter {
             let mut data = &weights[group * cols * depth..][..cols * depth];
             if taps > 1 && inputs > 1 {
                 reordered.resize(data.len(), 0.0);
-                copy_strided(Strided { data, strides: &[depth, 1, taps] }, &[cols, taps, inputs], &mut reordered);
+                copy_strided(
+                    Strided { data, strides: &[depth, 1, taps] },
+                    &[cols, taps, inputs],
+                    &mut reordered,
+                );
                 data = &reordered;
             }
             Packed::new(Matrix::row_major(data, cols, depth).transposed())
@@ -76,8 +83,10 @@ impl Filter {
     pub fn convolve(&self, images: &[f32], window: Window, epilogue: Epilogue, out: &mut [f32]) {
         let FilterShape { groups, outputs, inputs, height, width } = self.shape;
         let Window { y, x } = window;
-        let (size, out_size) =
-            (volume([y.input, x.input, groups, inputs]), volume([y.output, x.output, groups, outputs]));
+        let (size, out_size) = (
+            volume([y.input, x.input, groups, inputs]),
+            volume([y.output, x.output, groups, outputs]),
+        );
         assert_eq!((y.kernel, x.kernel), (height, width), "the window does not fit the filter");
         assert!(out.len().is_multiple_of(out_size), "the result does not fit the window");
         if out.is_empty() {
@@ -91,7 +100,12 @@ impl Filter {
             return self.convolve_image(images, Window { y, x }, epilogue, out);
         }
         for (index, out) in out.chunks_exact_mut(out_size).enumerate() {
-            self.convolve_image(&images[index * size..][..size], window, epilogue.skip(index * out_size, 0), out);
+            self.convolve_image(
+                &images[index * size..][..size],
+                window,
+                epilogue.skip(index * out_size, 0),
+                out,
+            );
         }
     }
 
@@ -104,30 +118,41 @@ impl Filter {
             return with_scratch(|scratch| filter.convolve(image, window, epilogue, out, scratch));
         }
 
-        let (channels, out_channels, depthwise) = (groups * inputs, groups * outputs, self.shape.is_depthwise());
-        // A wide dilation puts many taps in the padding. Zero times their weights is zero, unless those are not finite.
-        let trimmed = |axis: Axis| if axis.dilation > 1 && self.is_finite { axis.trimmed() } else { (axis, 0) };
+        let (channels, out_channels, depthwise) =
+            (groups * inputs, groups * outputs, self.shape.is_depthwise());
+        // A wide dilation puts many taps in the padding. Zero times their weights is zero, unless
+        // those are not finite.
+        let trimmed = |axis: Axis| {
+            if axis.dilation > 1 && self.is_finite { axis.trimmed() } else { (axis, 0) }
+        };
         let ((y, top), (x, left)) = (trimmed(window.y), trimmed(window.x));
         let window = Window { y, x };
         let copy = window.is_padded() || (depthwise && !channels.is_multiple_of(LANES));
         let line = volume([if copy { x.span() } else { x.input }, channels]);
         // Where the taps of one kernel row touch in memory, they make one run.
         let joined = if groups == 1 && x.dilation == 1 { width.max(1) } else { 1 };
-        let run_at = |row: usize, tap: usize| match (row.wrapping_sub(top), tap.wrapping_sub(left)) {
-            (row, tap) if row < y.kernel && tap < x.kernel => row * y.dilation * line + tap * x.dilation * channels,
+        let run_at = |row: usize, tap: usize| match (row.wrapping_sub(top), tap.wrapping_sub(left))
+        {
+            (row, tap) if row < y.kernel && tap < x.kernel => {
+                row * y.dilation * line + tap * x.dilation * channels
+            }
             _ => SKIPPED,
         };
         let taps = |row| (0..width).step_by(joined).map(move |tap| run_at(row, tap));
         let runs: Vec<usize> = (0..height).flat_map(taps).collect();
         let run = if depthwise { Run::PerColumn } else { Run::Shared(joined * inputs) };
         let (line_stride, out_line) = (line.saturating_mul(y.stride), x.output * out_channels);
-        // Threads take lines of their own where the weights are small. Else each product is shared out.
+        // Threads take lines of their own where the weights are small. Else each product is shared
+        // out.
         let by_lines = groups > 1 || (copy && outputs * 4 < y.output * x.output);
-        let band = if by_lines { (BAND / line_stride.max(1)).max(4 * y.dilation) } else { y.output };
+        let band =
+            if by_lines { (BAND / line_stride.max(1)).max(4 * y.dilation) } else { y.output };
         let cost = if by_lines { volume([height, width, inputs]).saturating_add(8) } else { 0 };
         parallel_rows(out, out_line, cost, &|start, out| {
             with_scratch(|scratch| {
-                for (out, first) in out.chunks_mut(band.saturating_mul(out_line)).zip((start..).step_by(band)) {
+                for (out, first) in
+                    out.chunks_mut(band.saturating_mul(out_line)).zip((start..).step_by(band))
+                {
                     let lines = out.len() / out_line;
                     let data = if copy {
                         let rows = extent([(lines, y.stride), (y.kernel, y.dilation)]);
@@ -137,8 +162,13 @@ impl Filter {
                     };
                     for (group, matrix) in self.matrices.iter().enumerate() {
                         let rows = (x.output, channels.saturating_mul(x.stride));
-                        let patches =
-                            Rows { data: &data[group * inputs..], lines: (lines, line_stride), rows, runs: &runs, run };
+                        let patches = Rows {
+                            data: &data[group * inputs..],
+                            lines: (lines, line_stride),
+                            rows,
+                            runs: &runs,
+                            run,
+                        };
                         let col = group * outputs;
                         multiply(
                             &patches,

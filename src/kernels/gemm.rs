@@ -1,7 +1,8 @@
 //! Matrix products: blocking, and the choice of tiles.
 //!
-//! The left operand is read where it lies. A block of the packed right operand stays in the second-level cache
-//! while all rows pass over it. Each block of the result is independent of the others.
+//! The left operand is read where it lies. A block of the packed right operand stays in the
+//! second-level cache while all rows pass over it. Each block of the result is independent of the
+//! others.
 
 use super::simd::{LANES, update_with};
 use super::threads::{parallel_ranges, pieces_for};
@@ -12,7 +13,8 @@ use std::ops::Range;
 /// Floats in a block of the right operand: a third of a small second-level cache.
 const BLOCK: usize = 40 * 1024;
 
-/// Without fused multiply-add each product needs a register too, which leaves room for eight accumulators only.
+/// Without fused multiply-add each product needs a register too, which leaves room for eight
+/// accumulators only.
 const NINE_ACCUMULATORS: bool = cfg!(target_feature = "relaxed-simd");
 
 /// Rows that are computed together. Tiles of three and of four rows both divide it.
@@ -33,7 +35,11 @@ pub struct Epilogue<'a> {
 impl Epilogue<'_> {
     /// The epilogue of the part of the result that starts at element `at` and column `col`.
     pub(super) fn skip(self, at: usize, col: usize) -> Self {
-        Self { bias: self.bias.map(|bias| &bias[col..]), residual: self.residual.map(|all| &all[at..]), ..self }
+        Self {
+            bias: self.bias.map(|bias| &bias[col..]),
+            residual: self.residual.map(|all| &all[at..]),
+            ..self
+        }
     }
 
     /// Applies the epilogue to a first row that is already in memory.
@@ -45,8 +51,8 @@ impl Epilogue<'_> {
     }
 }
 
-/// A left operand whose rows lie on a grid, each made of equal runs. That describes a matrix, and also the patches
-/// of an image without copying them.
+/// A left operand whose rows lie on a grid, each made of equal runs. That describes a matrix, and
+/// also the patches of an image without copying them.
 pub(super) struct Rows<'a> {
     pub data: &'a [f32],
     /// Count and stride of the grid's lines.
@@ -75,12 +81,25 @@ pub fn gemm(a: Matrix, b: &Packed, epilogue: Epilogue, out: &mut [f32], out_stri
         spaced = (0..a.cols).map(|k| k.wrapping_mul(a.col_stride)).collect();
         (&spaced[..], 1)
     };
-    let left = Rows { data: a.data, lines: (1, 0), rows: (a.rows, a.row_stride), runs, run: Run::Shared(len) };
+    let left = Rows {
+        data: a.data,
+        lines: (1, 0),
+        rows: (a.rows, a.row_stride),
+        runs,
+        run: Run::Shared(len),
+    };
     multiply(&left, b, epilogue, out, out_stride);
 }
 
-pub(super) fn multiply(left: &Rows, right: &Packed, epilogue: Epilogue, out: &mut [f32], out_stride: usize) {
-    let (rows, depth, cols) = (left.lines.0.saturating_mul(left.rows.0), right.rows(), right.cols());
+pub(super) fn multiply(
+    left: &Rows,
+    right: &Packed,
+    epilogue: Epilogue,
+    out: &mut [f32],
+    out_stride: usize,
+) {
+    let (rows, depth, cols) =
+        (left.lines.0.saturating_mul(left.rows.0), right.rows(), right.cols());
     let (run_len, run_extent) = match left.run {
         Run::Shared(len) => (len, len),
         Run::PerColumn => (1, cols.next_multiple_of(LANES)),
@@ -92,7 +111,10 @@ pub(super) fn multiply(left: &Rows, right: &Packed, epilogue: Epilogue, out: &mu
     let out_len = extent([(rows, out_stride), (cols, 1)]);
     assert!(cols <= out_stride && out_len <= out.len(), "the result is larger than its slice");
     assert!(epilogue.bias.is_none_or(|bias| cols <= bias.len()), "the bias is too short");
-    assert!(epilogue.residual.is_none_or(|residual| out_len <= residual.len()), "the residual is too short");
+    assert!(
+        epilogue.residual.is_none_or(|residual| out_len <= residual.len()),
+        "the residual is too short"
+    );
     if depth == 0 {
         for at in (0..rows).map(|row| row * out_stride) {
             out[at..at + cols].fill(0.0);
@@ -126,7 +148,8 @@ pub(super) fn multiply(left: &Rows, right: &Packed, epilogue: Epilogue, out: &mu
         let mut start = panels.start;
         while start < panels.end {
             let end = if panels.end - start < block + GROUP { panels.end } else { start + block };
-            // SAFETY: the assertions above cover every row, run and column, and no two parts overlap.
+            // SAFETY: the assertions above cover every row, run and column, and no two parts
+            // overlap.
             unsafe { multiply_block(&job, left, rows.clone(), start..end, late) };
             start = end;
         }
@@ -140,15 +163,25 @@ pub(super) fn multiply(left: &Rows, right: &Packed, epilogue: Epilogue, out: &mu
         });
     } else {
         let bound = |group: usize| if group == panels / GROUP { panels } else { group * GROUP };
-        parallel_ranges(panels / GROUP, cost, &|groups| part(0..rows, bound(groups.start)..bound(groups.end)));
+        parallel_ranges(panels / GROUP, cost, &|groups| {
+            part(0..rows, bound(groups.start)..bound(groups.end))
+        });
     }
 }
 
-/// Computes `rows` over `panels`, a band at a time, and applies `activation` while the band is in cache.
+/// Computes `rows` over `panels`, a band at a time, and applies `activation` while the band is in
+/// cache.
 ///
 /// # Safety
-/// `job` and `left` must have passed the checks of `multiply`. The part must be inside the result, and this call's alone.
-unsafe fn multiply_block(job: &Job, left: &Rows, rows: Range<usize>, panels: Range<usize>, activation: Activation) {
+/// `job` and `left` must have passed the checks of `multiply`. The part must be inside the result,
+/// and this call's alone.
+unsafe fn multiply_block(
+    job: &Job,
+    left: &Rows,
+    rows: Range<usize>,
+    panels: Range<usize>,
+    activation: Activation,
+) {
     let depthwise = left.run == Run::PerColumn;
     // As many panels as possible go to 3x3 tiles without leaving one panel alone.
     let narrow = match panels.len() % 3 {
@@ -163,7 +196,8 @@ unsafe fn multiply_block(job: &Job, left: &Rows, rows: Range<usize>, panels: Ran
         let band = &mut band[..BAND.min(rows.end - first)];
         for row in band.iter_mut() {
             *row = row.wrapping_add(line * left.lines.1 + place * left.rows.1);
-            (line, place) = if place + 1 == left.rows.0 { (line + 1, 0) } else { (line, place + 1) };
+            (line, place) =
+                if place + 1 == left.rows.0 { (line + 1, 0) } else { (line, place + 1) };
         }
         // SAFETY: the caller's promise; the band's rows exist.
         unsafe {
@@ -176,18 +210,23 @@ unsafe fn multiply_block(job: &Job, left: &Rows, rows: Range<usize>, panels: Ran
         }
         if activation != Activation::Identity {
             let (col, end) = (panels.start * LANES, job.cols.min(panels.end * LANES));
-            let (pieces, len) =
-                if end - col == job.out_stride { (1, band.len() * end) } else { (band.len(), end - col) };
+            let (pieces, len) = if end - col == job.out_stride {
+                (1, band.len() * end)
+            } else {
+                (band.len(), end - col)
+            };
             for row in first..first + pieces {
                 // SAFETY: this part of the result was just written, and nothing else refers to it.
-                activation
-                    .apply(unsafe { std::slice::from_raw_parts_mut(job.out.add(row * job.out_stride + col), len) });
+                activation.apply(unsafe {
+                    std::slice::from_raw_parts_mut(job.out.add(row * job.out_stride + col), len)
+                });
             }
         }
     }
 }
 
-/// Covers `band` by `panels` with tiles of `height` rows, and what remains with flatter or thinner ones.
+/// Covers `band` by `panels` with tiles of `height` rows, and what remains with flatter or thinner
+/// ones.
 ///
 /// # Safety
 /// As for `strip`. With a height of three, the number of panels is a multiple of three.
@@ -208,7 +247,8 @@ unsafe fn cover<const DEPTHWISE: bool>(
             _ => (1, 4, strip::<1, 4, DEPTHWISE>, strip::<1, 1, DEPTHWISE>),
         };
         let split = panels.end - panels.len() % width;
-        // SAFETY: the caller's promise; `band` has `rows` rows, and each range is a multiple of its tile's width.
+        // SAFETY: the caller's promise; `band` has `rows` rows, and each range is a multiple of its
+        // tile's width.
         unsafe {
             main(job, band, row, panels.start..split);
             if split < panels.end {

@@ -21,11 +21,16 @@ pub struct IntegerWeights {
 }
 
 impl IntegerWeights {
-    /// Takes a row-major matrix that is not empty. The values in a column must be no more than 255 apart.
+    /// Takes a row-major matrix that is not empty. The values in a column must be no more than 255
+    /// apart.
     pub fn new(values: &[i32], cols: usize) -> Self {
-        let (rows, mut offsets) = (values.len() / cols, vec![i32::MAX; cols.next_multiple_of(WIDTH)]);
+        let (rows, mut offsets) =
+            (values.len() / cols, vec![i32::MAX; cols.next_multiple_of(WIDTH)]);
         for row in values.chunks_exact(cols) {
-            offsets.iter_mut().zip(row).for_each(|(offset, &value)| *offset = (value + 128).min(*offset));
+            offsets
+                .iter_mut()
+                .zip(row)
+                .for_each(|(offset, &value)| *offset = (value + 128).min(*offset));
         }
         let pairs = rows.div_ceil(2);
         let mut panels = vec![[[0; 8]; 2]; cols.div_ceil(WIDTH) * pairs];
@@ -46,10 +51,11 @@ impl IntegerWeights {
         self.cols
     }
 
-    /// `out = epilogue(scales * (x self))`, where `x` fits in 16 bits. There is one scale, or one for each column.
-    /// Without scales, `out` gets the bits of the integer sums.
+    /// `out = epilogue(scales * (x self))`, where `x` fits in 16 bits. There is one scale, or one
+    /// for each column. Without scales, `out` gets the bits of the integer sums.
     pub fn multiply(&self, x: &[i32], scales: Option<&[f32]>, epilogue: Epilogue, out: &mut [f32]) {
-        let (depth, cols, rows, pairs) = (self.rows, self.cols, out.len() / self.cols, self.rows.div_ceil(2));
+        let (depth, cols, rows, pairs) =
+            (self.rows, self.cols, out.len() / self.cols, self.rows.div_ceil(2));
         let (bands, blocks) = (rows.div_ceil(HEIGHT), cols.div_ceil(BLOCK));
         // Each band has its rows side by side, and then their totals.
         let mut left = vec![[0; HEIGHT]; bands * (pairs + 1)];
@@ -58,7 +64,9 @@ impl IntegerWeights {
             for (band, x) in left.chunks_exact_mut(pairs + 1).zip(x) {
                 for (r, row) in x.chunks_exact(depth).enumerate() {
                     let (whole, rest) = row.as_chunks();
-                    band.iter_mut().zip(whole).for_each(|(to, &[low, high])| to[r] = pair(low, high));
+                    band.iter_mut()
+                        .zip(whole)
+                        .for_each(|(to, &[low, high])| to[r] = pair(low, high));
                     rest.iter().for_each(|&last| band[pairs - 1][r] = pair(last, 0));
                     band[pairs][r] = row.iter().fold(0, |total: i32, &x| total.wrapping_add(x));
                 }
@@ -69,9 +77,13 @@ impl IntegerWeights {
             let mut results = [[[0.0; LANES]; BLOCK / LANES]; HEIGHT];
             for part in parts.take_while(|_| !is_cancelled()) {
                 let (first_col, band) = (part / bands * BLOCK, part % bands);
-                let (width, left) = (BLOCK.min(cols - first_col), &left[band * (pairs + 1)..][..=pairs]);
+                let (width, left) =
+                    (BLOCK.min(cols - first_col), &left[band * (pairs + 1)..][..=pairs]);
                 for panel in 0..width.div_ceil(WIDTH) {
-                    let sums = tile(&left[..pairs], &self.panels[(first_col / WIDTH + panel) * pairs..][..pairs]);
+                    let sums = tile(
+                        &left[..pairs],
+                        &self.panels[(first_col / WIDTH + panel) * pairs..][..pairs],
+                    );
                     for v in 0..2 {
                         let col = first_col + panel * WIDTH + v * LANES;
                         let offsets = words::load(&self.offsets.as_chunks().0[col / LANES]);
@@ -80,15 +92,21 @@ impl IntegerWeights {
                             _ => F32x4::load(&scales[col.min(cols)..]),
                         });
                         for r in 0..HEIGHT {
-                            let sum = words::add(sums[r][v], words::mul(offsets, words::splat(left[pairs][r])));
-                            let result = scale.map_or(as_floats(sum), |scale| as_floats(words::to_floats(sum)) * scale);
+                            let sum = words::add(
+                                sums[r][v],
+                                words::mul(offsets, words::splat(left[pairs][r])),
+                            );
+                            let result = scale.map_or(as_floats(sum), |scale| {
+                                as_floats(words::to_floats(sum)) * scale
+                            });
                             results[r][2 * panel + v] = result.to_array();
                         }
                     }
                 }
                 for (row, results) in (band * HEIGHT..rows).zip(&results) {
                     let at = row * cols + first_col;
-                    // SAFETY: these columns of this row are inside `out`, and belong to this part alone.
+                    // SAFETY: these columns of this row are inside `out`, and belong to this part
+                    // alone.
                     let out = unsafe { std::slice::from_raw_parts_mut(out.at(at), width) };
                     out.copy_from_slice(&results.as_flattened()[..width]);
                     epilogue.skip(at, first_col).apply(out);
@@ -104,7 +122,8 @@ fn tile(left: &[[i32; HEIGHT]], right: &[[[i8; 8]; 2]]) -> [[Words; 2]; HEIGHT] 
     for (left, right) in left.iter().zip(right) {
         let weights: [_; 2] = from_fn(|v| words::widen(&right[v]));
         for r in 0..HEIGHT {
-            // SAFETY: a reference is valid for reads. Volatile, so that LLVM does not load all four and shuffle.
+            // SAFETY: a reference is valid for reads. Volatile, so that LLVM does not load all four
+            // and shuffle.
             let x = words::splat(unsafe { std::ptr::read_volatile(&left[r]) });
             for v in 0..2 {
                 sums[r][v] = words::add(sums[r][v], words::dot(x, weights[v]));
@@ -114,13 +133,20 @@ fn tile(left: &[[i32; HEIGHT]], right: &[[[i8; 8]; 2]]) -> [[Words; 2]; HEIGHT] 
     sums
 }
 
-/// Convolves channels-first images of whole numbers. Each group's rows are in the order input, height, width.
-pub fn convolve_integers(images: &[f64], groups: &[IntegerWeights], Window { y, x }: Window, out: &mut [i32]) {
+/// Convolves channels-first images of whole numbers. Each group's rows are in the order input,
+/// height, width.
+pub fn convolve_integers(
+    images: &[f64],
+    groups: &[IntegerWeights],
+    Window { y, x }: Window,
+    out: &mut [i32],
+) {
     const PIXELS: usize = 256;
     let (depth, cols, pixels) = (groups[0].rows, groups[0].cols, y.output * x.output);
     let (taps, plane) = (y.kernel * x.kernel, y.input * x.input);
     parallel_rows(out, cols * pixels, depth, &|start, out| {
-        let (mut patches, mut sums) = (vec![0; PIXELS.min(pixels) * depth], vec![0.0; PIXELS.min(pixels) * cols]);
+        let (mut patches, mut sums) =
+            (vec![0; PIXELS.min(pixels) * depth], vec![0.0; PIXELS.min(pixels) * cols]);
         for (out, index) in out.chunks_exact_mut(cols * pixels).zip(start..) {
             let image = &images[index * (depth / taps) * plane..];
             for first in (0..pixels).step_by(PIXELS).take_while(|_| !is_cancelled()) {
@@ -128,8 +154,10 @@ pub fn convolve_integers(images: &[f64], groups: &[IntegerWeights], Window { y, 
                 patches.fill(0);
                 for (patch, pixel) in patches.chunks_exact_mut(depth).zip(first..pixels) {
                     for tap in 0..taps {
-                        let row = (pixel / x.output * y.stride + tap / x.kernel * y.dilation).wrapping_sub(y.pad);
-                        let col = (pixel % x.output * x.stride + tap % x.kernel * x.dilation).wrapping_sub(x.pad);
+                        let row = (pixel / x.output * y.stride + tap / x.kernel * y.dilation)
+                            .wrapping_sub(y.pad);
+                        let col = (pixel % x.output * x.stride + tap % x.kernel * x.dilation)
+                            .wrapping_sub(x.pad);
                         if row < y.input && col < x.input {
                             for (channel, to) in patch.chunks_exact_mut(taps).enumerate() {
                                 to[tap] = image[channel * plane + row * x.input + col] as i32;
@@ -137,9 +165,16 @@ pub fn convolve_integers(images: &[f64], groups: &[IntegerWeights], Window { y, 
                         }
                     }
                 }
-                groups[index % groups.len()].multiply(&patches, None, Epilogue::default(), &mut sums[..count * cols]);
+                groups[index % groups.len()].multiply(
+                    &patches,
+                    None,
+                    Epilogue::default(),
+                    &mut sums[..count * cols],
+                );
                 for (col, out) in out.chunks_exact_mut(pixels).enumerate() {
-                    (0..count).for_each(|pixel| out[first + pixel] = sums[pixel * cols + col].to_bits() as i32);
+                    (0..count).for_each(|pixel| {
+                        out[first + pixel] = sums[pixel * cols + col].to_bits() as i32
+                    });
                 }
             }
         }
@@ -149,11 +184,19 @@ pub fn convolve_integers(images: &[f64], groups: &[IntegerWeights], Window { y, 
 /// The greatest of `sign * x`, times `sign`. NaN if any value is.
 pub fn extreme(values: &[f32], sign: f32) -> f32 {
     let (signs, lowest) = (F32x4::splat(sign), f32::NEG_INFINITY);
-    let lanes = fold(values, lowest * sign, F32x4::splat(lowest), |most, x| most.max(x * signs), F32x4::max).to_array();
+    let lanes = fold(
+        values,
+        lowest * sign,
+        F32x4::splat(lowest),
+        |most, x| most.max(x * signs),
+        F32x4::max,
+    )
+    .to_array();
     sign * lanes.into_iter().fold(lowest, |most, x| if x > most || x.is_nan() { x } else { most })
 }
 
-/// The low byte of `clip(round(x / scale) + zero)`, where the bounds are those of a byte. NaN gives zero.
+/// The low byte of `clip(round(x / scale) + zero)`, where the bounds are those of a byte. NaN gives
+/// zero.
 pub fn quantize(x: &[f32], scale: f32, zero: f32, [low, high]: [f32; 2], out: &mut [u8]) {
     /// Adding this leaves a small whole number in the low bits.
     const SHIFTER: f32 = 12_582_912.0;

@@ -1,7 +1,7 @@
 //! Plain slices in, plain slices out.
 //!
-//! Every public function is safe: it panics if a slice is too short for the sizes it is given. Callers validate
-//! shapes first, so such a panic is a bug of ours and never a user's mistake.
+//! Every public function is safe: it panics if a slice is too short for the sizes it is given.
+//! Callers validate shapes first, so such a panic is a bug of ours and never a user's mistake.
 #![allow(clippy::needless_range_loop, reason = "a tile is indexed along both of its axes")]
 
 mod activation;
@@ -65,7 +65,8 @@ pub fn release_scratch() {
     SPARE.take();
 }
 
-/// Whether so many floats can be allocated now. Kernels allocate without a way to fail, so callers ask first.
+/// Whether so many floats can be allocated now. Kernels allocate without a way to fail, so callers
+/// ask first.
 pub fn has_room(floats: usize) -> bool {
     let mut probe = Vec::<f32>::new();
     let has_room = probe.try_reserve_exact(floats.saturating_add(2 * LINE)).is_ok();

@@ -1,4 +1,5 @@
-//! Products with weights that are stored in 8 or 16 bits, and widened to exactly the floats that they stand for.
+//! Products with weights that are stored in 8 or 16 bits, and widened to exactly the floats that
+//! they stand for.
 
 use super::simd::{F32x4, LANES};
 use super::threads::parallel_rows;
@@ -21,7 +22,8 @@ const BFLOAT: u8 = 0;
 const HALF: u8 = 1;
 const BYTE: u8 = 2;
 
-/// A matrix as tiles of 32 columns, each stored row after row. A word holds the same lane of successive vectors.
+/// A matrix as tiles of 32 columns, each stored row after row. A word holds the same lane of
+/// successive vectors.
 pub struct Narrow {
     format: u8,
     words: Vec<[i32; LANES]>,
@@ -52,11 +54,13 @@ impl Narrow {
         Self::pack(HALF, matrix, |x, _| half_bits(x))
     }
 
-    /// `steps` times a scale for each column, if each column is whole numbers no more than 255 apart.
+    /// `steps` times a scale for each column, if each column is whole numbers no more than 255
+    /// apart.
     pub fn of_steps(steps: Matrix, scales: &[f32]) -> Option<Self> {
         let mut offsets = vec![0.0; steps.cols.next_multiple_of(WIDTH)];
         for (col, offset) in offsets[..steps.cols].iter_mut().enumerate() {
-            let column = (0..steps.rows).map(|row| steps.data[row * steps.row_stride + col * steps.col_stride]);
+            let column = (0..steps.rows)
+                .map(|row| steps.data[row * steps.row_stride + col * steps.col_stride]);
             *offset = column.fold(f32::INFINITY, f32::min) + 128.0;
         }
         let narrow = Self::pack(BYTE, steps, |x, col| {
@@ -70,9 +74,14 @@ impl Narrow {
 
     /// Gives nothing for a matrix so thin that padding would undo the saving.
     #[inline(always)]
-    fn pack(format: u8, matrix: Matrix, encode: impl Fn(f32, usize) -> Option<u32>) -> Option<Self> {
+    fn pack(
+        format: u8,
+        matrix: Matrix,
+        encode: impl Fn(f32, usize) -> Option<u32>,
+    ) -> Option<Self> {
         matrix.check();
-        let (Matrix { data, rows, cols, row_stride, col_stride }, per_word) = (matrix, per_word(format));
+        let (Matrix { data, rows, cols, row_stride, col_stride }, per_word) =
+            (matrix, per_word(format));
         if cols < WIDTH || rows == 0 {
             return None;
         }
@@ -86,7 +95,9 @@ impl Narrow {
                 }
                 words.extend(codes.chunks_exact(per_word * LANES).map(|codes| {
                     from_fn(|lane| {
-                        (0..per_word).fold(0, |word, v| word | codes[v * LANES + lane] << (v * 32 / per_word))
+                        (0..per_word).fold(0, |word, v| {
+                            word | codes[v * LANES + lane] << (v * 32 / per_word)
+                        })
                     })
                 }));
             }
@@ -107,19 +118,35 @@ impl Narrow {
     fn each<const FORMAT: u8>(&self, tile: usize, mut visit: impl FnMut(usize, usize, F32x4)) {
         let (per_word, line) = (per_word(FORMAT), VECTORS / per_word(FORMAT));
         // Opaque, since V8 rebuilds a literal vector at each use.
-        let mask = words::splat(std::hint::black_box(if FORMAT == HALF { HALF_FIELDS } else { -1 << 16 }));
+        let mask =
+            words::splat(std::hint::black_box(if FORMAT == HALF { HALF_FIELDS } else { -1 << 16 }));
         let half_scale = F32x4::splat(std::hint::black_box(HALF_SCALE));
         let [offsets, scales]: [[F32x4; VECTORS]; 2] = [&self.offsets, &self.scales].map(|all| {
-            from_fn(|v| if FORMAT == BYTE { F32x4::load(&all[tile * WIDTH + v * LANES..]) } else { half_scale })
+            from_fn(|v| {
+                if FORMAT == BYTE {
+                    F32x4::load(&all[tile * WIDTH + v * LANES..])
+                } else {
+                    half_scale
+                }
+            })
         });
-        for (row, words) in self.words[tile * self.rows * line..][..self.rows * line].chunks_exact(line).enumerate() {
+        for (row, words) in
+            self.words[tile * self.rows * line..][..self.rows * line].chunks_exact(line).enumerate()
+        {
             for v in 0..VECTORS {
-                let (word, above) = (words::load(&words[v / per_word]), per_word - 1 - v % per_word);
-                let top = if above == 0 { word } else { shift_left(word, (above * 32 / per_word) as u32) };
+                let (word, above) =
+                    (words::load(&words[v / per_word]), per_word - 1 - v % per_word);
+                let top = if above == 0 {
+                    word
+                } else {
+                    shift_left(word, (above * 32 / per_word) as u32)
+                };
                 let vector = match FORMAT {
                     BFLOAT => as_floats(if above == 0 { words::and(top, mask) } else { top }),
                     HALF => as_floats(words::and(shift_right(top, 3), mask)) * half_scale,
-                    _ => (as_floats(words::to_floats(shift_right(top, 24))) + offsets[v]) * scales[v],
+                    _ => {
+                        (as_floats(words::to_floats(shift_right(top, 24))) + offsets[v]) * scales[v]
+                    }
                 };
                 visit(row, v, vector);
             }
@@ -129,7 +156,9 @@ impl Narrow {
     #[inline(never)]
     fn times_row<const FORMAT: u8>(&self, tile: usize, x: &[f32]) -> [[f32; LANES]; VECTORS] {
         let (x, mut sums) = (&x[..self.rows], [F32x4::splat(0.0); VECTORS]);
-        self.each::<FORMAT>(tile, |row, v, weights| sums[v] = F32x4::splat(x[row]).mul_add(weights, sums[v]));
+        self.each::<FORMAT>(tile, |row, v, weights| {
+            sums[v] = F32x4::splat(x[row]).mul_add(weights, sums[v])
+        });
         sums.map(F32x4::to_array)
     }
 
@@ -146,16 +175,23 @@ impl Narrow {
     /// `out = epilogue(x self)`, where `x` and `out` are row-major.
     pub fn multiply(&self, x: &[f32], epilogue: Epilogue, out: &mut [f32]) {
         let (depth, cols, rows) = (self.rows, self.cols, out.len() / self.cols);
-        assert!(extent([(rows, depth), (depth, 1)]) <= x.len(), "the left operand is larger than its slice");
+        assert!(
+            extent([(rows, depth), (depth, 1)]) <= x.len(),
+            "the left operand is larger than its slice"
+        );
         let format = usize::from(self.format);
         if rows <= FEW_ROWS {
-            let times_row = [Self::times_row::<BFLOAT>, Self::times_row::<HALF>, Self::times_row::<BYTE>][format];
+            let times_row =
+                [Self::times_row::<BFLOAT>, Self::times_row::<HALF>, Self::times_row::<BYTE>]
+                    [format];
             return with_scratch(|scratch| {
                 // Tile by tile, so that the later rows find the weights in cache.
-                let sums = super::aligned(&mut scratch.products, cols.div_ceil(WIDTH) * rows * WIDTH);
+                let sums =
+                    super::aligned(&mut scratch.products, cols.div_ceil(WIDTH) * rows * WIDTH);
                 parallel_rows(sums, rows * WIDTH, 4 * depth, &|first, sums| {
                     for (index, sums) in sums.as_chunks_mut::<WIDTH>().0.iter_mut().enumerate() {
-                        let tile = times_row(self, first + index / rows, &x[index % rows * depth..]);
+                        let tile =
+                            times_row(self, first + index / rows, &x[index % rows * depth..]);
                         sums.copy_from_slice(tile.as_flattened());
                     }
                 });

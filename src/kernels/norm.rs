@@ -5,11 +5,18 @@ use super::simd::{F32x4, fold, total, update, update_with};
 
 /// The largest value that is not NaN.
 fn largest(row: &[f32]) -> f32 {
-    let lanes = fold(row, f32::NEG_INFINITY, F32x4::splat(f32::NEG_INFINITY), F32x4::at_least, F32x4::at_least);
+    let lanes = fold(
+        row,
+        f32::NEG_INFINITY,
+        F32x4::splat(f32::NEG_INFINITY),
+        F32x4::at_least,
+        F32x4::at_least,
+    );
     lanes.to_array().into_iter().fold(f32::NEG_INFINITY, |a, b| if a < b { b } else { a })
 }
 
-/// The sum of `f` over `row`, in blocks so that long rows keep their precision. `f(fill)` must be zero.
+/// The sum of `f` over `row`, in blocks so that long rows keep their precision. `f(fill)` must be
+/// zero.
 #[inline(always)]
 pub(super) fn sum_of(row: &[f32], fill: f32, f: impl Fn(F32x4) -> F32x4) -> f64 {
     row.chunks(256).map(|block| f64::from(total(block, fill, &f))).sum()

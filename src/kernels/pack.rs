@@ -19,7 +19,13 @@ impl<'a> Matrix<'a> {
     }
 
     pub fn transposed(self) -> Self {
-        Self { rows: self.cols, cols: self.rows, row_stride: self.col_stride, col_stride: self.row_stride, ..self }
+        Self {
+            rows: self.cols,
+            cols: self.rows,
+            row_stride: self.col_stride,
+            col_stride: self.row_stride,
+            ..self
+        }
     }
 
     pub(super) fn check(&self) {
@@ -73,19 +79,26 @@ impl Packed {
             let data = &data[index * LANES * col_stride..];
             let mut done = 0;
             if width == LANES && col_stride == 1 {
-                panel.iter_mut().enumerate().for_each(|(i, row)| row.copy_from_slice(&data[i * row_stride..][..LANES]));
+                panel
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(i, row)| row.copy_from_slice(&data[i * row_stride..][..LANES]));
                 done = rows;
             } else if width == LANES && row_stride == 1 {
-                let [a, b, c, d] = [0, 1, 2, 3].map(|j| data[j * col_stride..][..rows].as_chunks().0);
+                let [a, b, c, d] =
+                    [0, 1, 2, 3].map(|j| data[j * col_stride..][..rows].as_chunks().0);
                 for (i, block) in panel.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
                     let load = F32x4::from_array;
-                    let turned = F32x4::transpose([load(&a[i]), load(&b[i]), load(&c[i]), load(&d[i])]);
+                    let turned =
+                        F32x4::transpose([load(&a[i]), load(&b[i]), load(&c[i]), load(&d[i])]);
                     block.iter_mut().zip(turned).for_each(|(row, vector)| vector.store(row));
                 }
                 done = rows / LANES * LANES;
             }
             for (i, row) in panel.iter_mut().enumerate().skip(done) {
-                *row = std::array::from_fn(|j| if j < width { data[i * row_stride + j * col_stride] } else { 0.0 });
+                *row = std::array::from_fn(|j| {
+                    if j < width { data[i * row_stride + j * col_stride] } else { 0.0 }
+                });
             }
         }
     }

@@ -17,8 +17,16 @@ pub enum Pooling {
 /// Pools one image.
 pub fn pool(kind: Pooling, image: &[f32], channels: usize, window: Window, out: &mut [f32]) {
     let Window { y, x } = window;
-    assert_eq!(image.len(), volume([y.input, x.input, channels]), "the image does not fit the window");
-    assert_eq!(out.len(), volume([y.output, x.output, channels]), "the result does not fit the window");
+    assert_eq!(
+        image.len(),
+        volume([y.input, x.input, channels]),
+        "the image does not fit the window"
+    );
+    assert_eq!(
+        out.len(),
+        volume([y.output, x.output, channels]),
+        "the result does not fit the window"
+    );
     // A maximum that passes NaN on is slow, and seldom needed.
     let has_nan = kind == Pooling::Max && total(image, 0.0, |x| x).is_nan();
     let pool_pixel = |(index, pixel): (usize, &mut [f32])| {
@@ -42,7 +50,10 @@ pub fn pool(kind: Pooling, image: &[f32], channels: usize, window: Window, out: 
         }
     };
     parallel_rows(out, channels, volume([y.kernel, x.kernel, 4]), &|first, out| {
-        (first..).zip(out.chunks_exact_mut(channels.max(1))).take_while(|_| !is_cancelled()).for_each(pool_pixel);
+        (first..)
+            .zip(out.chunks_exact_mut(channels.max(1)))
+            .take_while(|_| !is_cancelled())
+            .for_each(pool_pixel);
     });
 }
 
@@ -51,7 +62,10 @@ pub fn sum_rows(blocks: &[f32], rows: usize, width: usize, factor: f32, out: &mu
     /// Rows are summed in batches, so that long sums keep their precision.
     const BATCH: usize = 256;
     const COLUMNS: usize = 256;
-    assert!(out.len().is_multiple_of(width) && blocks.len() == volume([out.len(), rows]), "the sums do not fit");
+    assert!(
+        out.len().is_multiple_of(width) && blocks.len() == volume([out.len(), rows]),
+        "the sums do not fit"
+    );
     parallel_rows(out, width, rows.saturating_mul(PASS_COST), &|first, out| {
         for (index, out) in (first..).zip(out.chunks_exact_mut(width)) {
             let block = &blocks[index * rows * width..][..rows * width];

@@ -8,9 +8,9 @@ pub const LANES: usize = 4;
 mod lanes {
     use core::arch::wasm32::*;
     pub use core::arch::wasm32::{
-        f32x4_abs as abs, f32x4_add as add, f32x4_div as div, f32x4_lt as less, f32x4_max as max, f32x4_mul as mul,
-        f32x4_pmax as at_least, f32x4_pmin as at_most, f32x4_splat as splat, f32x4_sqrt as sqrt, f32x4_sub as sub,
-        v128 as Lanes, v128_bitselect as select,
+        f32x4_abs as abs, f32x4_add as add, f32x4_div as div, f32x4_lt as less, f32x4_max as max,
+        f32x4_mul as mul, f32x4_pmax as at_least, f32x4_pmin as at_most, f32x4_splat as splat,
+        f32x4_sqrt as sqrt, f32x4_sub as sub, v128 as Lanes, v128_bitselect as select,
     };
 
     #[inline(always)]
@@ -86,7 +86,8 @@ macro_rules! operators {
 }
 operators!(Add add, Sub sub, Mul mul, Div div);
 
-/// A constant in every lane, read from memory: V8 rebuilds a literal vector with three instructions at each use.
+/// A constant in every lane, read from memory: V8 rebuilds a literal vector with three instructions
+/// at each use.
 #[inline(always)]
 pub fn constant(value: &f32) -> F32x4 {
     // SAFETY: a reference is valid for reads.
@@ -245,7 +246,8 @@ pub fn update_with(values: &mut [f32], other: &[f32], f: impl Fn(F32x4, F32x4) -
     }
 }
 
-/// Copies the first of `from`, bit for bit. A short `memory.copy` costs more than its bytes, since it leaves the wasm.
+/// Copies the first of `from`, bit for bit. A short `memory.copy` costs more than its bytes, since
+/// it leaves the wasm.
 #[inline(always)]
 pub fn copy(to: &mut [f32], from: &[f32]) {
     if to.len() > 128 {
@@ -256,7 +258,8 @@ pub fn copy(to: &mut [f32], from: &[f32]) {
     update_with(to, from, |_, value| value.at_least(no_bound));
 }
 
-/// Folds the vectors of `values` in four chains, which hides the latency of `f`. Lanes past the end hold `fill`.
+/// Folds the vectors of `values` in four chains, which hides the latency of `f`. Lanes past the end
+/// hold `fill`.
 #[inline(always)]
 pub fn fold(
     values: &[f32],
@@ -271,7 +274,9 @@ pub fn fold(
         std::array::from_fn(|i| f(totals[i], F32x4::from_array(&four[i])))
     };
     let [a, b, c, d] = fours.iter().fold([start; 4], step);
-    let total = others.iter().fold(join(join(a, b), join(c, d)), |total, chunk| f(total, F32x4::from_array(chunk)));
+    let total = others
+        .iter()
+        .fold(join(join(a, b), join(c, d)), |total, chunk| f(total, F32x4::from_array(chunk)));
     if rest.is_empty() { total } else { f(total, F32x4::load_or(rest, fill)) }
 }
 

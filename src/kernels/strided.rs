@@ -27,14 +27,25 @@ struct Step {
     to: usize,
 }
 
-/// Merged axes have at least two elements each, so a result that fits in memory has fewer than this.
+/// Merged axes have at least two elements each, so a result that fits in memory has fewer than
+/// this.
 const MAX_AXES: usize = usize::BITS as usize;
 const SINGLE: Step = Step { size: 1, from: 1, to: 1 };
 
-/// The axes, innermost first, with neighbours merged where they can be. None if the result is empty.
-fn merge<'a>(view: Strided, dims: &[usize], len: usize, steps: &'a mut [Step; MAX_AXES]) -> &'a mut [Step] {
+/// The axes, innermost first, with neighbours merged where they can be. None if the result is
+/// empty.
+fn merge<'a>(
+    view: Strided,
+    dims: &[usize],
+    len: usize,
+    steps: &'a mut [Step; MAX_AXES],
+) -> &'a mut [Step] {
     assert_eq!(dims.len(), view.strides.len(), "a view needs a stride for each axis");
-    assert_eq!(dims.iter().copied().fold(1, usize::saturating_mul), len, "the result does not fit its slice");
+    assert_eq!(
+        dims.iter().copied().fold(1, usize::saturating_mul),
+        len,
+        "the result does not fit its slice"
+    );
     let axes = dims.iter().copied().zip(view.strides.iter().copied());
     assert!(extent(axes.clone()) <= view.data.len(), "a view is larger than its slice");
     if len == 0 {
@@ -71,7 +82,9 @@ fn walk(steps: &[Step], from: usize, to: usize, visit: &mut dyn FnMut(usize, usi
     match steps {
         [] => visit(from, to),
         [step] => (0..step.size).for_each(|i| visit(from + i * step.from, to + i * step.to)),
-        [inner @ .., step] => (0..step.size).for_each(|i| walk(inner, from + i * step.from, to + i * step.to, visit)),
+        [inner @ .., step] => {
+            (0..step.size).for_each(|i| walk(inner, from + i * step.from, to + i * step.to, visit))
+        }
     }
 }
 
@@ -86,22 +99,31 @@ fn copy_part(steps: &mut [Step], data: &[f32], out: &mut [f32]) {
         && let Some(contiguous) = outer.iter().position(|step| step.from == 1)
     {
         outer[..=contiguous].rotate_right(1);
-        return walk(&outer[1..], 0, 0, &mut |from, to| transpose(&data[from..], inner, outer[0], &mut out[to..]));
+        return walk(&outer[1..], 0, 0, &mut |from, to| {
+            transpose(&data[from..], inner, outer[0], &mut out[to..])
+        });
     }
     walk(outer, 0, 0, &mut |from, to| {
         let row = &mut out[to..to + inner.size];
         match inner.from {
             0 => row.fill(data[from]),
             1 => copy(row, &data[from..]),
-            stride => row.iter_mut().enumerate().for_each(|(i, out)| *out = data[from + i * stride]),
+            stride => {
+                row.iter_mut().enumerate().for_each(|(i, out)| *out = data[from + i * stride])
+            }
         }
     });
 }
 
 /// Fills each of `rows` rows with one row of each part in turn.
 pub fn join(parts: &[&[f32]], rows: usize, out: &mut [f32]) {
-    assert_eq!(parts.iter().map(|part| part.len()).sum::<usize>(), out.len(), "the parts do not fill the result");
-    let (width, widths): (_, Vec<usize>) = (out.len() / rows, parts.iter().map(|part| part.len() / rows).collect());
+    assert_eq!(
+        parts.iter().map(|part| part.len()).sum::<usize>(),
+        out.len(),
+        "the parts do not fill the result"
+    );
+    let (width, widths): (_, Vec<usize>) =
+        (out.len() / rows, parts.iter().map(|part| part.len() / rows).collect());
     parallel_rows(out, width, PASS_COST, &|first, out| {
         for (index, mut row) in (first..).zip(out.chunks_exact_mut(width)) {
             for (part, &own) in parts.iter().zip(&widths) {
@@ -113,14 +135,16 @@ pub fn join(parts: &[&[f32]], rows: usize, out: &mut [f32]) {
     });
 }
 
-/// `out[j * cols.to + i] = data[i * rows.from + j]`, in blocks that use whole cache lines on both sides.
+/// `out[j * cols.to + i] = data[i * rows.from + j]`, in blocks that use whole cache lines on both
+/// sides.
 fn transpose(data: &[f32], rows: Step, cols: Step, out: &mut [f32]) {
     const BLOCK: usize = 32;
     let (whole_rows, whole_cols) = (rows.size / LANES * LANES, cols.size / LANES * LANES);
     for block in (0..whole_rows).step_by(BLOCK) {
         for j in (0..whole_cols).step_by(LANES) {
             for i in (block..whole_rows.min(block + BLOCK)).step_by(LANES) {
-                let square = std::array::from_fn(|k| F32x4::load(&data[(i + k) * rows.from + j..][..LANES]));
+                let square =
+                    std::array::from_fn(|k| F32x4::load(&data[(i + k) * rows.from + j..][..LANES]));
                 for (k, vector) in F32x4::transpose(square).into_iter().enumerate() {
                     vector.store(&mut out[(j + k) * cols.to + i..][..LANES]);
                 }

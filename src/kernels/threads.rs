@@ -1,13 +1,15 @@
 //! A pool over shared memory. Whoever can start threads has each of them call `serve`.
 //!
-//! Work is cut into pieces, which threads claim one at a time. So a slow or absent thread only means fewer helpers.
+//! Work is cut into pieces, which threads claim one at a time. So a slow or absent thread only
+//! means fewer helpers.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::sync::{Condvar, Mutex, PoisonError};
 
 pub const MAX_THREADS: usize = 32;
-/// About half a millisecond, which spans the steps between two large ones. Waking a thread takes a tenth of that.
+/// About half a millisecond, which spans the steps between two large ones. Waking a thread takes a
+/// tenth of that.
 const SPINS: usize = 1 << 20;
 /// Multiply-adds that repay handing a piece to another thread.
 const LEAST_PIECE: usize = 100_000;
@@ -47,8 +49,9 @@ impl Signal {
 }
 
 /// By the number of the thread. The one that hands out work has 0.
-static SIGNALS: [Signal; MAX_THREADS] =
-    [const { Signal { is_asleep: AtomicBool::new(false), lock: Mutex::new(()), woken: Condvar::new() } }; MAX_THREADS];
+static SIGNALS: [Signal; MAX_THREADS] = [const {
+    Signal { is_asleep: AtomicBool::new(false), lock: Mutex::new(()), woken: Condvar::new() }
+}; MAX_THREADS];
 static LIMIT: AtomicUsize = AtomicUsize::new(1);
 static IS_BUSY: AtomicBool = AtomicBool::new(false);
 static IS_BROKEN: AtomicBool = AtomicBool::new(false);
@@ -89,18 +92,24 @@ fn work_off() {
     }
 }
 
-/// How many pieces suit so many multiply-adds. There are several for each thread, to even out their speeds.
+/// How many pieces suit so many multiply-adds. There are several for each thread, to even out their
+/// speeds.
 pub(super) fn pieces_for(cost: usize) -> usize {
     match LIMIT.load(Relaxed) {
         threads if threads > 1 && !IS_BUSY.load(Relaxed) => {
             let worthwhile = cost / LEAST_PIECE;
-            if worthwhile < threads { worthwhile.max(1) } else { (worthwhile / threads).min(4) * threads }
+            if worthwhile < threads {
+                worthwhile.max(1)
+            } else {
+                (worthwhile / threads).min(4) * threads
+            }
         }
         _ => 1,
     }
 }
 
-/// Calls `work` for each number below `count`. Inside another such call, it does so on this thread alone.
+/// Calls `work` for each number below `count`. Inside another such call, it does so on this thread
+/// alone.
 pub(super) fn parallel(count: usize, work: &(dyn Fn(usize) + Sync)) {
     let threads = LIMIT.load(Relaxed).min(count);
     if threads <= 1 || IS_BUSY.swap(true, SeqCst) {
@@ -126,7 +135,11 @@ pub(super) fn parallel(count: usize, work: &(dyn Fn(usize) + Sync)) {
 }
 
 /// Cuts `0..count` into even ranges, as many as suit `cost` multiply-adds in all.
-pub(super) fn parallel_ranges(count: usize, cost: usize, work: &(dyn Fn(std::ops::Range<usize>) + Sync)) {
+pub(super) fn parallel_ranges(
+    count: usize,
+    cost: usize,
+    work: &(dyn Fn(std::ops::Range<usize>) + Sync),
+) {
     let pieces = pieces_for(cost).min(count);
     let bound = |piece: usize| (piece as u64 * count as u64 / pieces as u64) as usize;
     parallel(pieces, &|piece| work(bound(piece)..bound(piece + 1)));
@@ -146,7 +159,12 @@ impl<T> Shared<T> {
 
 /// Hands runs of whole rows to `work`, with the number of the first. The last row may be short.
 /// An element costs about `cost` multiply-adds.
-pub fn parallel_rows<T: Send>(all: &mut [T], row: usize, cost: usize, work: &(dyn Fn(usize, &mut [T]) + Sync)) {
+pub fn parallel_rows<T: Send>(
+    all: &mut [T],
+    row: usize,
+    cost: usize,
+    work: &(dyn Fn(usize, &mut [T]) + Sync),
+) {
     let (len, start) = (all.len(), Shared(all.as_mut_ptr()));
     parallel_ranges(len.div_ceil(row.max(1)), len.saturating_mul(cost), &|rows| {
         let (from, to) = (rows.start * row.max(1), len.min(rows.end.saturating_mul(row.max(1))));

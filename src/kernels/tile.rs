@@ -1,6 +1,7 @@
 //! The innermost loops: a few rows by a few vectors of a product, held in registers.
 //!
-//! V8 on x86 spills above nine accumulators, and fewer than eight cannot hide the latency of a multiply-add.
+//! V8 on x86 spills above nine accumulators, and fewer than eight cannot hide the latency of a
+//! multiply-add.
 
 use super::simd::{F32x4, LANES};
 use std::array::from_fn;
@@ -30,10 +31,12 @@ unsafe impl Sync for Job<'_> {}
 
 /// Computes `R` rows from `first_row` on, over `panels`, whose length is a multiple of `V`.
 ///
-/// With `DEPTHWISE`, each run is one vector a column and not `run_len` scalars shared by all columns.
+/// With `DEPTHWISE`, each run is one vector a column and not `run_len` scalars shared by all
+/// columns.
 ///
 /// # Safety
-/// `left` must hold `R` rows with every run readable, and the rows and panels must be inside the job's operands.
+/// `left` must hold `R` rows with every run readable, and the rows and panels must be inside the
+/// job's operands.
 #[inline(never)]
 pub unsafe fn strip<const R: usize, const V: usize, const DEPTHWISE: bool>(
     job: &Job,
@@ -46,7 +49,8 @@ pub unsafe fn strip<const R: usize, const V: usize, const DEPTHWISE: bool>(
     while panel < panels.end {
         let col = panel * LANES;
         let whole = col + V * LANES <= job.cols;
-        // SAFETY: the caller's promise covers the operands. Only `whole` tiles touch full vectors of the result.
+        // SAFETY: the caller's promise covers the operands. Only `whole` tiles touch full vectors
+        // of the result.
         unsafe {
             let mut right = job.panels.add(panel * job.panel_len);
             let mut sums = [[F32x4::splat(0.0); V]; R];
@@ -57,12 +61,19 @@ pub unsafe fn strip<const R: usize, const V: usize, const DEPTHWISE: bool>(
                     for v in 0..V {
                         let weight = F32x4::read(right.add(v * job.panel_len));
                         for r in 0..R {
-                            sums[r][v] = F32x4::read(left[r].add(run + col + v * LANES)).mul_add(weight, sums[r][v]);
+                            sums[r][v] = F32x4::read(left[r].add(run + col + v * LANES))
+                                .mul_add(weight, sums[r][v]);
                         }
                     }
                     right = right.add(LANES);
                 } else {
-                    accumulate(&mut sums, from_fn(|r| left[r].add(run)), right, job.panel_len, job.run_len);
+                    accumulate(
+                        &mut sums,
+                        from_fn(|r| left[r].add(run)),
+                        right,
+                        job.panel_len,
+                        job.run_len,
+                    );
                     right = right.add(job.run_len * LANES);
                 }
             }
@@ -78,7 +89,8 @@ pub unsafe fn strip<const R: usize, const V: usize, const DEPTHWISE: bool>(
 }
 
 /// # Safety
-/// `depth`, which is not zero, floats must be readable at each of `left`, and as many vectors in each of `V` panels.
+/// `depth`, which is not zero, floats must be readable at each of `left`, and as many vectors in
+/// each of `V` panels.
 #[inline(always)]
 unsafe fn accumulate<const R: usize, const V: usize>(
     sums: &mut [[F32x4; V]; R],
@@ -90,7 +102,8 @@ unsafe fn accumulate<const R: usize, const V: usize>(
     // Not unrolled: LLVM would then put every load first, and V8 would spill the accumulators.
     for k in 0..depth {
         // SAFETY: the caller's promise.
-        let weights: [_; V] = from_fn(|v| unsafe { F32x4::read(right.add(v * panel_len + k * LANES)) });
+        let weights: [_; V] =
+            from_fn(|v| unsafe { F32x4::read(right.add(v * panel_len + k * LANES)) });
         for r in 0..R {
             // SAFETY: the caller's promise.
             let x = F32x4::splat(unsafe { *left[r].add(k) });
@@ -104,7 +117,12 @@ unsafe fn accumulate<const R: usize, const V: usize>(
 /// # Safety
 /// The whole tile, which starts at element `at` and column `col`, must be inside the result.
 #[inline(always)]
-unsafe fn finish<const R: usize, const V: usize>(job: &Job, mut sums: [[F32x4; V]; R], at: usize, col: usize) {
+unsafe fn finish<const R: usize, const V: usize>(
+    job: &Job,
+    mut sums: [[F32x4; V]; R],
+    at: usize,
+    col: usize,
+) {
     macro_rules! each {
         (|$sum:ident, $row:pat_param, $lane:pat_param| $body:expr) => {
             for (r, row) in sums.iter_mut().enumerate() {
@@ -115,7 +133,8 @@ unsafe fn finish<const R: usize, const V: usize>(job: &Job, mut sums: [[F32x4; V
             }
         };
     }
-    // SAFETY: the caller's promise. The residual has the layout of the result, and the bias has its width.
+    // SAFETY: the caller's promise. The residual has the layout of the result, and the bias has its
+    // width.
     unsafe {
         if let Some(bias) = job.bias {
             each!(|sum, _, lane| *sum = *sum + F32x4::read(bias.as_ptr().add(col).add(lane)));
@@ -135,7 +154,13 @@ unsafe fn finish<const R: usize, const V: usize>(job: &Job, mut sums: [[F32x4; V
 /// # Safety
 /// The tile's rows must be inside the result.
 #[inline(never)]
-unsafe fn finish_edge(job: &Job, sums: &[F32x4], vectors: usize, first_row: usize, first_col: usize) {
+unsafe fn finish_edge(
+    job: &Job,
+    sums: &[F32x4],
+    vectors: usize,
+    first_row: usize,
+    first_col: usize,
+) {
     for (r, row) in sums.chunks_exact(vectors).enumerate() {
         for (v, &(mut sum)) in row.iter().enumerate() {
             let col = first_col + v * LANES;
@@ -145,7 +170,8 @@ unsafe fn finish_edge(job: &Job, sums: &[F32x4], vectors: usize, first_row: usiz
             }
             if let Some(residual) = job.residual {
                 // SAFETY: these `len` columns are inside the row.
-                sum = sum + F32x4::load(unsafe { std::slice::from_raw_parts(residual.add(at), len) });
+                sum =
+                    sum + F32x4::load(unsafe { std::slice::from_raw_parts(residual.add(at), len) });
             }
             if let Some((low, high)) = job.clip {
                 sum = sum.at_least(F32x4::splat(low)).at_most(F32x4::splat(high));

@@ -21,10 +21,12 @@ impl Axis {
         extent([(self.output, self.stride), (self.kernel, self.dilation)])
     }
 
-    /// Without the first and last taps where they only ever see padding, and how many first ones that is.
+    /// Without the first and last taps where they only ever see padding, and how many first ones
+    /// that is.
     pub(super) fn trimmed(self) -> (Axis, usize) {
         let travel = self.output.saturating_sub(1).saturating_mul(self.stride);
-        let first = self.pad.saturating_sub(travel).div_ceil(self.dilation).min(self.pad / self.dilation);
+        let first =
+            self.pad.saturating_sub(travel).div_ceil(self.dilation).min(self.pad / self.dilation);
         let end = self.pad.saturating_add(self.input).div_ceil(self.dilation).min(self.kernel);
         if first < end {
             (Axis { kernel: end - first, pad: self.pad - first * self.dilation, ..self }, first)
@@ -37,7 +39,8 @@ impl Axis {
     pub(super) fn taps(self, at: usize) -> impl Iterator<Item = usize> {
         // Counted and not searched, since a window may be far wider than the input.
         let start = at * self.stride;
-        let taps_before = |end: usize| end.saturating_sub(start).div_ceil(self.dilation).min(self.kernel);
+        let taps_before =
+            |end: usize| end.saturating_sub(start).div_ceil(self.dilation).min(self.kernel);
         let inside = taps_before(self.pad)..taps_before(self.pad.saturating_add(self.input));
         inside.map(move |tap| start + tap * self.dilation - self.pad)
     }
@@ -54,7 +57,8 @@ impl Window {
         [self.y, self.x].iter().any(|axis| axis.pad > 0 || axis.span() > axis.input)
     }
 
-    /// Copies `rows` rows of the padded image, from `first` on, each `x.span()` pixels wide. A spare vector follows.
+    /// Copies `rows` rows of the padded image, from `first` on, each `x.span()` pixels wide. A
+    /// spare vector follows.
     pub(super) fn pad_rows<'a>(
         &self,
         image: &[f32],

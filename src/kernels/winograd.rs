@@ -1,11 +1,15 @@
-//! Winograd's F(4x4, 3x3): 36 multiplications for a tile of 16 outputs, where the direct way takes 144.
+//! Winograd's F(4x4, 3x3): 36 multiplications for a tile of 16 outputs, where the direct way takes
+//! 144.
 //!
-//! The polynomials are evaluated at 0, ±A, ±B and infinity. Points near ±2/3 and ±3/2 round several times less than
-//! the usual ±1 and ±2.
+//! The polynomials are evaluated at 0, ±A, ±B and infinity. Points near ±2/3 and ±3/2 round several
+//! times less than the usual ±1 and ±2.
 
 use super::simd::{F32x4, LANES, constant, total};
 use super::threads::{Shared, parallel_ranges, parallel_rows};
-use super::{Activation, Axis, Epilogue, FilterShape, LINE, Matrix, Packed, Scratch, Window, aligned, gemm, has_room};
+use super::{
+    Activation, Axis, Epilogue, FilterShape, LINE, Matrix, Packed, Scratch, Window, aligned, gemm,
+    has_room,
+};
 use std::array::from_fn;
 
 const A: f32 = 0.625;
@@ -13,12 +17,14 @@ const B: f32 = 1.5;
 const TILE: usize = 4;
 const POINTS: usize = 6;
 const PLANES: usize = POINTS * POINTS;
-/// The planes of one row of points, after a spare one. Each product overwrites the plane before the one that it reads.
+/// The planes of one row of points, after a spare one. Each product overwrites the plane before the
+/// one that it reads.
 const SHELF: usize = POINTS + 1;
 /// Of one channel of one tile, in multiply-adds.
 const TRANSFORM_COST: usize = 700;
 
-/// Whether this way is quicker than the direct one by enough to be worth filters four times as large.
+/// Whether this way is quicker than the direct one by enough to be worth filters four times as
+/// large.
 pub fn pays(shape: FilterShape, window: Window) -> bool {
     let plain = |axis: Axis| (axis.kernel, axis.stride, axis.dilation) == (3, 1, 1);
     let Window { y, x } = window;
@@ -35,7 +41,8 @@ pub fn pays(shape: FilterShape, window: Window) -> bool {
     products + transforms < 0.75 * direct
 }
 
-/// The transforms mix neighbours, so they would spread a NaN or an overflow to outputs that do not depend on it.
+/// The transforms mix neighbours, so they would spread a NaN or an overflow to outputs that do not
+/// depend on it.
 pub fn is_safe(values: &[f32]) -> bool {
     total(values, 0.0, F32x4::abs) < 1e15
 }
@@ -51,13 +58,17 @@ impl Winograd {
             return None;
         }
         let mut matrices: Vec<_> = (0..PLANES).map(|_| Packed::default()).collect();
-        let mut planes: Vec<_> = matrices.iter_mut().map(|matrix| matrix.resize(inputs, direct.cols())).collect();
+        let mut planes: Vec<_> =
+            matrices.iter_mut().map(|matrix| matrix.resize(inputs, direct.cols())).collect();
         for (panel, weights) in weights.chunks_exact(direct.rows()).enumerate() {
             for input in 0..inputs {
-                let tap = |y: usize, x: usize| F32x4::from_array(&weights[(y * 3 + x) * inputs + input]);
+                let tap =
+                    |y: usize, x: usize| F32x4::from_array(&weights[(y * 3 + x) * inputs + input]);
                 let columns: [_; 3] = from_fn(|x| transform_filter(from_fn(|y| tap(y, x))));
                 for (y, planes) in planes.chunks_exact_mut(POINTS).enumerate() {
-                    for (plane, value) in planes.iter_mut().zip(transform_filter(from_fn(|x| columns[x][y]))) {
+                    for (plane, value) in
+                        planes.iter_mut().zip(transform_filter(from_fn(|x| columns[x][y])))
+                    {
                         value.store(&mut plane[panel * inputs + input]);
                     }
                 }
@@ -84,8 +95,10 @@ impl Winograd {
         for first in (0..down).step_by(band).take_while(|_| !super::is_cancelled()) {
             let lines = band.min(down - first);
             let tiles = lines * across;
-            let source = padded.pad_rows(image, inputs, first * TILE, lines * TILE + 2, &mut scratch.image);
-            // An odd number of cache lines apart, the planes do not compete for the same sets of the cache.
+            let source =
+                padded.pad_rows(image, inputs, first * TILE, lines * TILE + 2, &mut scratch.image);
+            // An odd number of cache lines apart, the planes do not compete for the same sets of
+            // the cache.
             let plane = ((tiles * inputs.max(outputs)).div_ceil(LINE) | 1) * LINE;
             let planes = aligned(&mut scratch.products, POINTS * SHELF * plane);
             let (len, shared) = (planes.len(), Shared(planes.as_mut_ptr()));
@@ -94,33 +107,63 @@ impl Winograd {
                     let corner = (tile / across * line + tile % across * inputs) * TILE;
                     assert!((POINTS * SHELF - 1) * plane + (tile + 1) * inputs <= len);
                     // SAFETY: the assertion, and each tile has its own row of each plane.
-                    unsafe { spread(&source[corner..], line, inputs, shared.at(plane + tile * inputs), plane) };
+                    unsafe {
+                        spread(
+                            &source[corner..],
+                            line,
+                            inputs,
+                            shared.at(plane + tile * inputs),
+                            plane,
+                        )
+                    };
                 }
             });
             parallel_rows(planes, SHELF * plane, inputs.min(outputs), &|first, shelves| {
-                for (shelf, filters) in shelves.chunks_mut(SHELF * plane).zip(self.0.chunks(POINTS).skip(first)) {
+                for (shelf, filters) in
+                    shelves.chunks_mut(SHELF * plane).zip(self.0.chunks(POINTS).skip(first))
+                {
                     for (index, filter) in filters.iter().enumerate() {
                         let (product, rest) = shelf[index * plane..].split_at_mut(plane);
-                        gemm(Matrix::row_major(rest, tiles, inputs), filter, Epilogue::default(), product, outputs);
+                        gemm(
+                            Matrix::row_major(rest, tiles, inputs),
+                            filter,
+                            Epilogue::default(),
+                            product,
+                            outputs,
+                        );
                     }
                 }
             });
-            let [start, end] = [first, first + lines].map(|row| height.min(row * TILE) * width * outputs);
+            let [start, end] =
+                [first, first + lines].map(|row| height.min(row * TILE) * width * outputs);
             let (planes, strip) = (&*planes, TILE * width * outputs);
-            parallel_rows(&mut out[start..end], strip, TRANSFORM_COST / (TILE * TILE), &|skipped, out| {
-                for (line, out) in (skipped..).zip(out.chunks_mut(strip)) {
-                    for column in 0..across {
-                        let (at, size) =
-                            (column * TILE * outputs, [out.len() / (width * outputs), TILE.min(width - column * TILE)]);
-                        let epilogue = epilogue.skip(start + line * strip + at, 0);
-                        let target = Target { size, line: width * outputs, channels: outputs, epilogue };
-                        gather(&planes[(line * across + column) * outputs..], plane, &target, &mut out[at..]);
+            parallel_rows(
+                &mut out[start..end],
+                strip,
+                TRANSFORM_COST / (TILE * TILE),
+                &|skipped, out| {
+                    for (line, out) in (skipped..).zip(out.chunks_mut(strip)) {
+                        for column in 0..across {
+                            let (at, size) = (
+                                column * TILE * outputs,
+                                [out.len() / (width * outputs), TILE.min(width - column * TILE)],
+                            );
+                            let epilogue = epilogue.skip(start + line * strip + at, 0);
+                            let target =
+                                Target { size, line: width * outputs, channels: outputs, epilogue };
+                            gather(
+                                &planes[(line * across + column) * outputs..],
+                                plane,
+                                &target,
+                                &mut out[at..],
+                            );
+                        }
+                        if !matches!(epilogue.activation, Activation::Clip { .. }) {
+                            epilogue.activation.apply(out);
+                        }
                     }
-                    if !matches!(epilogue.activation, Activation::Clip { .. }) {
-                        epilogue.activation.apply(out);
-                    }
-                }
-            });
+                },
+            );
         }
     }
 }
@@ -128,15 +171,20 @@ impl Winograd {
 /// Transforms the 6x6 pixels at the start of `source` into one row of each plane.
 ///
 /// # Safety
-/// `channels` floats must be writable at `planes`, and at the same place in the other planes of all shelves.
+/// `channels` floats must be writable at `planes`, and at the same place in the other planes of all
+/// shelves.
 #[inline(never)]
 unsafe fn spread(source: &[f32], line: usize, channels: usize, planes: *mut f32, plane: usize) {
-    assert!(channels.is_multiple_of(LANES) && (POINTS - 1) * line + POINTS * channels <= source.len());
+    assert!(
+        channels.is_multiple_of(LANES) && (POINTS - 1) * line + POINTS * channels <= source.len()
+    );
     let mut columns = [[F32x4::splat(0.0); POINTS]; POINTS];
     for channel in (0..channels).step_by(LANES) {
         for (x, column) in columns.iter_mut().enumerate() {
             // SAFETY: the assertion.
-            let pixel = |y: usize| unsafe { F32x4::read(source.as_ptr().add(y * line + x * channels + channel)) };
+            let pixel = |y: usize| unsafe {
+                F32x4::read(source.as_ptr().add(y * line + x * channels + channel))
+            };
             *column = transform_input(from_fn(pixel));
         }
         for y in 0..POINTS {
@@ -156,12 +204,15 @@ struct Target<'a> {
     epilogue: Epilogue<'a>,
 }
 
-/// Transforms one row of each plane into a tile at the start of `out`. Of the activations it applies only `Clip`.
+/// Transforms one row of each plane into a tile at the start of `out`. Of the activations it
+/// applies only `Clip`.
 #[inline(never)]
 fn gather(planes: &[f32], plane: usize, target: &Target, out: &mut [f32]) {
     let &Target { size: [height, width], line, channels, epilogue } = target;
     let len = (height - 1) * line + width * channels;
-    assert!(channels.is_multiple_of(LANES) && (POINTS * SHELF - 2) * plane + channels <= planes.len());
+    assert!(
+        channels.is_multiple_of(LANES) && (POINTS * SHELF - 2) * plane + channels <= planes.len()
+    );
     assert!(len <= out.len() && epilogue.residual.is_none_or(|residual| len <= residual.len()));
     let (low, high) = match epilogue.activation {
         Activation::Clip { low, high } => (F32x4::splat(low), F32x4::splat(high)),
@@ -171,10 +222,14 @@ fn gather(planes: &[f32], plane: usize, target: &Target, out: &mut [f32]) {
     for channel in (0..channels).step_by(LANES) {
         for (x, column) in columns.iter_mut().enumerate() {
             // SAFETY: the first assertion.
-            let product = |y: usize| unsafe { F32x4::read(planes.as_ptr().add((y * SHELF + x) * plane + channel)) };
+            let product = |y: usize| unsafe {
+                F32x4::read(planes.as_ptr().add((y * SHELF + x) * plane + channel))
+            };
             *column = transform_output(from_fn(product));
         }
-        let bias = epilogue.bias.map_or(F32x4::splat(0.0), |bias| F32x4::load(&bias[channel..channel + LANES]));
+        let bias = epilogue
+            .bias
+            .map_or(F32x4::splat(0.0), |bias| F32x4::load(&bias[channel..channel + LANES]));
         for y in 0..height {
             for (x, value) in transform_output(from_fn(|x| columns[x][y])).into_iter().enumerate() {
                 if x < width {
@@ -192,7 +247,8 @@ fn gather(planes: &[f32], plane: usize, target: &Target, out: &mut [f32]) {
     }
 }
 
-/// The filter as a polynomial at each point, over the product of that point's distances to the others.
+/// The filter as a polynomial at each point, over the product of that point's distances to the
+/// others.
 #[inline(always)]
 fn transform_filter([g0, g1, g2]: [F32x4; 3]) -> [F32x4; POINTS] {
     let splat = F32x4::splat;
@@ -212,7 +268,8 @@ fn transform_input([d0, d1, d2, d3, d4, d5]: [F32x4; POINTS]) -> [F32x4; POINTS]
         low.mul_add(constant(&(A * A * B * B)), middle.mul_add(constant(&(-A * A - B * B)), high))
     };
     let pair = |point: F32x4, minus_other_squared: F32x4| {
-        let (even, odd) = (d2.mul_add(minus_other_squared, d4), d1.mul_add(minus_other_squared, d3) * point);
+        let (even, odd) =
+            (d2.mul_add(minus_other_squared, d4), d1.mul_add(minus_other_squared, d3) * point);
         [even + odd, even - odd]
     };
     let [a, minus_a] = pair(constant(&A), constant(&(-B * B)));

@@ -7,8 +7,9 @@ use std::mem::transmute;
 mod lanes {
     use core::arch::wasm32::*;
     pub use core::arch::wasm32::{
-        f32x4_convert_i32x4 as to_floats, i32x4_add as add, i32x4_dot_i16x8 as dot, i32x4_mul as mul,
-        i32x4_shl as shift_left, i32x4_shr as shift_right, i32x4_splat as splat, v128 as Words, v128_and as and,
+        f32x4_convert_i32x4 as to_floats, i32x4_add as add, i32x4_dot_i16x8 as dot,
+        i32x4_mul as mul, i32x4_shl as shift_left, i32x4_shr as shift_right, i32x4_splat as splat,
+        v128 as Words, v128_and as and,
     };
 
     #[inline(always)]
@@ -42,7 +43,10 @@ mod lanes {
 
     /// Multiplies the 16-bit halves, and adds each word's two products.
     pub fn dot(a: Words, b: Words) -> Words {
-        from_fn(|i| (i32::from(a[i] as i16) * i32::from(b[i] as i16)).wrapping_add((a[i] >> 16) * (b[i] >> 16)))
+        from_fn(|i| {
+            (i32::from(a[i] as i16) * i32::from(b[i] as i16))
+                .wrapping_add((a[i] >> 16) * (b[i] >> 16))
+        })
     }
 
     pub fn shift_left(a: Words, bits: u32) -> Words {

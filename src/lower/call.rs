@@ -31,7 +31,8 @@ arguments!(
 
 /// The first result of an overload such as `aten::max.dim`. The arguments go by position.
 pub fn call(operator: &str, arguments: Vec<Argument>) -> Result<Val> {
-    let result = known(operator)?.call(arguments.into_iter().map(|argument| ("", argument.0)).collect())?;
+    let result =
+        known(operator)?.call(arguments.into_iter().map(|argument| ("", argument.0)).collect())?;
     Ok(parts_of(result.leaves().first().copied().unwrap_or(&Value::None))?.interleaved())
 }
 

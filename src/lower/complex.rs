@@ -14,9 +14,14 @@ pub struct Parts {
 }
 
 impl Parts {
-    /// Reads the form in which tensors cross the model's boundary: a complex one has a last axis of 2.
+    /// Reads the form in which tensors cross the model's boundary: a complex one has a last axis of
+    /// 2.
     pub fn from_interleaved(value: Val, complex: bool) -> Parts {
-        if complex { Parts { re: value.select(-1, 0), im: Some(value.select(-1, 1)) } } else { value.into() }
+        if complex {
+            Parts { re: value.select(-1, 0), im: Some(value.select(-1, 1)) }
+        } else {
+            value.into()
+        }
     }
 
     pub fn interleaved(self) -> Val {
@@ -33,10 +38,14 @@ impl Parts {
 
     /// Both must be real, or both complex.
     pub fn zip(self, other: Parts, combine: impl Fn(Val, Val) -> Val) -> Parts {
-        Parts { re: combine(self.re, other.re), im: self.im.zip(other.im).map(|(a, b)| combine(a, b)) }
+        Parts {
+            re: combine(self.re, other.re),
+            im: self.im.zip(other.im).map(|(a, b)| combine(a, b)),
+        }
     }
 
-    /// As in PyTorch, a cast to a real type drops the imaginary part, except that bool asks whether either is not zero.
+    /// As in PyTorch, a cast to a real type drops the imaginary part, except that bool asks whether
+    /// either is not zero.
     pub fn cast(self, to: ScalarType) -> Parts {
         let re = self.re.cast(to.dtype);
         match self.im.map(|im| im.cast(to.dtype)) {
@@ -140,12 +149,17 @@ impl Mul for Complex {
 impl Div for Complex {
     type Output = Complex;
 
-    /// The divisor is scaled to about 1 first, so that its squared magnitude neither overflows nor vanishes.
+    /// The divisor is scaled to about 1 first, so that its squared magnitude neither overflows nor
+    /// vanishes.
     fn div(self, other: Complex) -> Complex {
         let scale = other.re.abs().maximum(other.im.abs());
         let is_zero = scale.equal(0.0);
-        let (re, im) = ((other.re / scale).fill_where(is_zero, 1.0), (other.im / scale).fill_where(is_zero, 0.0));
-        let (product, divisor) = (self * Complex { re, im: -im }, (re.square() + im.square()) * scale);
+        let (re, im) = (
+            (other.re / scale).fill_where(is_zero, 1.0),
+            (other.im / scale).fill_where(is_zero, 0.0),
+        );
+        let (product, divisor) =
+            (self * Complex { re, im: -im }, (re.square() + im.square()) * scale);
         Complex { re: product.re / divisor, im: product.im / divisor }
     }
 }

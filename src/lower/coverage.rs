@@ -20,7 +20,8 @@ pub(super) fn note(key: &'static str, rule: &Rule) {
 
 /// For each rule, the entries of its `lowers`.
 pub fn rules() -> Vec<Vec<String>> {
-    let labels = |rule: &Rule| rule.lowers.iter().map(|key| label((key, rule.is_for_complex()))).collect();
+    let labels =
+        |rule: &Rule| rule.lowers.iter().map(|key| label((key, rule.is_for_complex()))).collect();
     super::rules::all().map(labels).collect()
 }
 
@@ -28,8 +29,16 @@ pub fn rules() -> Vec<Vec<String>> {
 pub fn families() -> BTreeMap<(&'static str, &'static str), BTreeSet<&'static str>> {
     let mut families: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     for rule in super::rules::all() {
-        let family = rule.module.rsplit("::rules::").next().and_then(|path| path.split_once("::")).unwrap_or_default();
-        families.entry(family).or_default().extend(rule.lowers.iter().filter_map(|key| key.split('.').next()));
+        let family = rule
+            .module
+            .rsplit("::rules::")
+            .next()
+            .and_then(|path| path.split_once("::"))
+            .unwrap_or_default();
+        families
+            .entry(family)
+            .or_default()
+            .extend(rule.lowers.iter().filter_map(|key| key.split('.').next()));
     }
     families
 }

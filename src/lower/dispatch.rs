@@ -1,4 +1,5 @@
-//! Calls a rule: binds arguments and defaults, promotes types, and puts the results where the operator's form wants them.
+//! Calls a rule: binds arguments and defaults, promotes types, and puts the results where the
+//! operator's form wants them.
 
 use super::complex::Parts;
 use super::param::{Arguments, Kind, Outcome, parts_of};
@@ -36,10 +37,9 @@ impl Rule {
     }
 
     fn promotion(&self) -> Option<With> {
-        self.with
-            .iter()
-            .copied()
-            .find(|with| !matches!(with, With::Saturating | With::Rounding | With::Planar | With::Vector))
+        self.with.iter().copied().find(|with| {
+            !matches!(with, With::Saturating | With::Rounding | With::Planar | With::Vector)
+        })
     }
 }
 
@@ -48,7 +48,8 @@ fn is_promoted(kind: Kind) -> bool {
 }
 
 fn is_complex(value: &Value) -> bool {
-    matches!(value, Value::Complex(..)) || value.as_tensor().is_some_and(|tensor| tensor.scalar_type().complex)
+    matches!(value, Value::Complex(..))
+        || value.as_tensor().is_some_and(|tensor| tensor.scalar_type().complex)
 }
 
 /// A rule with its values.
@@ -63,7 +64,11 @@ struct Call {
 impl Operator {
     /// Each argument has its name in the schema, or an empty one to go by position.
     pub fn call(&self, arguments: Vec<(&str, Value)>) -> Result<Value> {
-        if let Some(grid) = arguments.iter().flat_map(|(_, value)| value.leaves()).find_map(|x| x.as_tensor()?.grid()) {
+        if let Some(grid) = arguments
+            .iter()
+            .flat_map(|(_, value)| value.leaves())
+            .find_map(|x| x.as_tensor()?.grid())
+        {
             return self.call_quantized(grid, arguments);
         }
         if self.is_for_each { self.call_for_each(&arguments) } else { self.call_once(arguments) }
@@ -74,7 +79,11 @@ impl Operator {
             value.leaves().into_iter().any(is_complex)
                 || (*name == "dtype" && scalar_type_of(value).is_some_and(|dtype| dtype.complex))
         });
-        let preferred = self.rules.iter().find(|rule| rule.is_for_complex() == has_complex).or(self.rules.first());
+        let preferred = self
+            .rules
+            .iter()
+            .find(|rule| rule.is_for_complex() == has_complex)
+            .or(self.rules.first());
         let rule = *preferred.ok_or_else(|| error!(Internal, "{} has no rule", self.name))?;
         #[cfg(not(target_family = "wasm"))]
         super::coverage::note(self.key, rule);
@@ -87,7 +96,11 @@ impl Operator {
                 _ => given.next().unwrap_or_default(),
             };
             let values = rule.params.iter().map(|param| param.1.kind).map(take).collect();
-            ensure!(given.next().is_none(), Unsupported, "it has more arguments than are supported");
+            ensure!(
+                given.next().is_none(),
+                Unsupported,
+                "it has more arguments than are supported"
+            );
             return Call { rule, operator: self.name, values, dtype: None }.run();
         };
         let values = in_schema_order(schema, arguments)?;
@@ -100,16 +113,20 @@ impl Operator {
         self.deliver(result, &targets)
     }
 
-    /// An argument that the rule does not take must have its default, or the rule would silently ignore it.
+    /// An argument that the rule does not take must have its default, or the rule would silently
+    /// ignore it.
     fn bind(&self, rule: &'static Rule, schema: &Schema, values: &[Value]) -> Result<Call> {
-        let named =
-            |name: &str| schema.arguments.iter().position(|argument| argument.name == name && !argument.is_out());
+        let named = |name: &str| {
+            schema.arguments.iter().position(|argument| argument.name == name && !argument.is_out())
+        };
         let by_name: Vec<Option<usize>> =
             rule.params.iter().map(|param| named(param.0.trim_start_matches('_'))).collect();
         let source = |position: usize| {
-            let is_free = schema.arguments.get(position).is_some_and(|argument| !argument.is_keyword_only)
-                && !by_name.contains(&Some(position));
-            by_name[position].or((is_free && !rule.params[position].1.is_optional).then_some(position))
+            let is_free =
+                schema.arguments.get(position).is_some_and(|argument| !argument.is_keyword_only)
+                    && !by_name.contains(&Some(position));
+            by_name[position]
+                .or((is_free && !rule.params[position].1.is_optional).then_some(position))
         };
         let sources: Vec<Option<usize>> = (0..rule.params.len()).map(source).collect();
         let mut dtype = None;
@@ -128,15 +145,21 @@ impl Operator {
             }
         }
         // The `out=` form of a factory has no dtype but that of its target.
-        let out = schema.arguments.iter().position(Argument::is_out).and_then(|position| values[position].as_tensor());
+        let out = schema
+            .arguments
+            .iter()
+            .position(Argument::is_out)
+            .and_then(|position| values[position].as_tensor());
         // A sum accumulates in the dtype of its target.
-        let dtype = dtype.or(out.filter(|_| rule.promotion() == Some(With::Sum)).map(Tensor::scalar_type));
-        let absent =
-            |name| out.filter(|_| name == "dtype").map_or(Value::None, |out| Value::int(out.scalar_type().c10()));
-        let values = sources
-            .into_iter()
-            .zip(rule.params)
-            .map(|(source, param)| source.map_or_else(|| absent(param.0), |position| values[position].clone()));
+        let dtype =
+            dtype.or(out.filter(|_| rule.promotion() == Some(With::Sum)).map(Tensor::scalar_type));
+        let absent = |name| {
+            out.filter(|_| name == "dtype")
+                .map_or(Value::None, |out| Value::int(out.scalar_type().c10()))
+        };
+        let values = sources.into_iter().zip(rule.params).map(|(source, param)| {
+            source.map_or_else(|| absent(param.0), |position| values[position].clone())
+        });
         Ok(Call { rule, operator: self.name, values: values.collect(), dtype })
     }
 
@@ -170,11 +193,16 @@ fn saturate(value: &mut Value, dtype: DType) {
 }
 
 fn scalar_type_of(value: &Value) -> Option<ScalarType> {
-    if let Value::Scalar(Scalar::Int(code)) = value { ScalarType::from_c10(code.fixed()?).ok() } else { None }
+    if let Value::Scalar(Scalar::Int(code)) = value {
+        ScalarType::from_c10(code.fixed()?).ok()
+    } else {
+        None
+    }
 }
 
 fn in_schema_order(schema: &Schema, arguments: Vec<(&str, Value)>) -> Result<Vec<Value>> {
-    let mut values: Vec<Option<Value>> = schema.arguments.iter().map(|argument| argument.default.clone()).collect();
+    let mut values: Vec<Option<Value>> =
+        schema.arguments.iter().map(|argument| argument.default.clone()).collect();
     for (position, (name, value)) in arguments.into_iter().enumerate() {
         let position = if name.is_empty() {
             Some(position)
@@ -182,7 +210,10 @@ fn in_schema_order(schema: &Schema, arguments: Vec<(&str, Value)>) -> Result<Vec
             schema.arguments.iter().position(|argument| argument.name == name)
         };
         let Some(slot) = position.and_then(|position| values.get_mut(position)) else {
-            bail!(Unsupported, "the argument {name} is not known. It may be newer than this version of lowtorch");
+            bail!(
+                Unsupported,
+                "the argument {name} is not known. It may be newer than this version of lowtorch"
+            );
         };
         *slot = Some(value);
     }
@@ -205,21 +236,28 @@ impl Call {
     }
 
     /// The values, with `change` applied to the contents of those that `takes` picks.
-    fn changed(&self, takes: fn(Kind) -> bool, change: &mut dyn FnMut(Parts) -> Parts) -> Result<Vec<Value>> {
+    fn changed(
+        &self,
+        takes: fn(Kind) -> bool,
+        change: &mut dyn FnMut(Parts) -> Parts,
+    ) -> Result<Vec<Value>> {
         let mut change = |leaf: &Value| match leaf {
             Value::None => Ok(Value::None),
             _ => change(parts_of(leaf)?).into_value(),
         };
         let pairs = self.rule.params.iter().zip(&self.values);
         pairs
-            .map(|(param, value)| if takes(param.1.kind) { value.map_leaves(&mut change) } else { Ok(value.clone()) })
+            .map(|(param, value)| {
+                if takes(param.1.kind) { value.map_leaves(&mut change) } else { Ok(value.clone()) }
+            })
             .collect()
     }
 
     /// The type of the results, and the type that they are computed in.
     fn promoted_types(&self) -> Option<(ScalarType, ScalarType)> {
         let promotion = self.rule.promotion()?;
-        let first_tensor = || self.leaves(is_promoted).find_map(Value::as_tensor).map(Tensor::scalar_type);
+        let first_tensor =
+            || self.leaves(is_promoted).find_map(Value::as_tensor).map(Tensor::scalar_type);
         let natural = if promotion == With::First { first_tensor() } else { None }
             .or_else(|| result_type(self.leaves(is_promoted)))?;
         let has_rounding_mode = || self.values.iter().any(|value| matches!(value, Value::Text(_)));
@@ -231,7 +269,13 @@ impl Call {
             _ => natural,
         });
         let widens = !matches!(promotion, With::Same | With::First);
-        Some((result, ScalarType { dtype: if widens { result.dtype.widened() } else { result.dtype }, ..result }))
+        Some((
+            result,
+            ScalarType {
+                dtype: if widens { result.dtype.widened() } else { result.dtype },
+                ..result
+            },
+        ))
     }
 
     fn run(mut self) -> Result<Value> {
@@ -240,10 +284,12 @@ impl Call {
             if self.rule.with.contains(&With::Saturating) {
                 self.values.iter_mut().for_each(|value| saturate(value, result.dtype));
             }
-            // Some of PyTorch's kernels keep the digits of a single number, but none those of a tensor of integers.
+            // Some of PyTorch's kernels keep the digits of a single number, but none those of a
+            // tensor of integers.
             let mut is_first = true;
             let mut rounds_first = |x: Val| {
-                let rounds_numbers = std::mem::take(&mut is_first) || self.rule.with.contains(&With::Rounding);
+                let rounds_numbers =
+                    std::mem::take(&mut is_first) || self.rule.with.contains(&With::Rounding);
                 let is_wide_integer = !x.dtype().is_float() && x.dtype().size() > 1;
                 self.dtype.is_some() || if x.rank() == 0 { rounds_numbers } else { is_wide_integer }
             };
@@ -252,16 +298,23 @@ impl Call {
             })?;
         }
         let is_tensor = |kind| is_promoted(kind) || kind == Kind::Exact;
-        let rank = self.leaves(is_tensor).find_map(Value::as_tensor).map_or(0, |tensor| tensor.shape().len());
+        let rank = self
+            .leaves(is_tensor)
+            .find_map(Value::as_tensor)
+            .map_or(0, |tensor| tensor.shape().len());
         let as_vector = rank == 0 && self.rule.with.contains(&With::Vector);
         if as_vector {
-            self.values = self.changed(is_tensor, &mut |parts| parts.map(|part| part.with_rank(1)))?;
+            self.values =
+                self.changed(is_tensor, &mut |parts| parts.map(|part| part.with_rank(1)))?;
         }
-        let results = self.run_per_part(rank.max(as_vector.into()), types.map(|(result, _)| result.dtype))?;
+        let results =
+            self.run_per_part(rank.max(as_vector.into()), types.map(|(result, _)| result.dtype))?;
         results.map_leaves(&mut |leaf| {
             let Some(own) = leaf.as_tensor().map(Tensor::parts) else { return Ok(leaf.clone()) };
             let mut parts = own;
-            if let Some((result, _)) = types.filter(|(_, computed)| computed.dtype == own.re.dtype()) {
+            if let Some((result, _)) =
+                types.filter(|(_, computed)| computed.dtype == own.re.dtype())
+            {
                 parts = parts.map(|part| part.cast(result.dtype));
             }
             if as_vector && parts.re.shape() == [1] {
@@ -287,8 +340,9 @@ impl Call {
             return run(self.values.clone());
         }
         let real = run(self.changed(is_promoted, &mut |parts| parts.re.into())?)?;
-        let imaginary =
-            run(self.changed(is_promoted, &mut |parts| parts.im.unwrap_or_else(|| parts.re.full_like(0.0)).into())?)?;
+        let imaginary = run(self.changed(is_promoted, &mut |parts| {
+            parts.im.unwrap_or_else(|| parts.re.full_like(0.0)).into()
+        })?)?;
         let mut imaginary = imaginary.leaves().into_iter();
         real.map_leaves(&mut |leaf| match (leaf, imaginary.next()) {
             (Value::Tensor(re), Some(Value::Tensor(im))) => {

@@ -15,15 +15,17 @@ pub fn flatten(values: &[Value]) -> Vec<Val> {
     values.iter().flat_map(Value::leaves).flat_map(parts).flatten().collect()
 }
 
-/// Undoes `flatten`, for values of the same kinds as `kinds`. A number that has gained an axis becomes a tensor.
+/// Undoes `flatten`, for values of the same kinds as `kinds`. A number that has gained an axis
+/// becomes a tensor.
 pub fn unflatten(kinds: &[Value], flat: Vec<Val>) -> Vec<Value> {
     let mut flat = flat.into_iter();
     let mut next = || flat.next().unwrap_or(Val::PLACEHOLDER);
     let mut refill = |leaf: &Value| {
         Ok(match leaf {
-            Value::Tensor(kind) => {
-                Value::Tensor(Tensor::new(Parts { re: next(), im: kind.scalar_type().complex.then(&mut next) }))
-            }
+            Value::Tensor(kind) => Value::Tensor(Tensor::new(Parts {
+                re: next(),
+                im: kind.scalar_type().complex.then(&mut next),
+            })),
             Value::Scalar(_) => match next() {
                 number if number.rank() == 0 => Value::Scalar(Scalar::of(number)),
                 stacked => Value::Tensor(Tensor::new(stacked)),

@@ -9,7 +9,8 @@ pub struct Layout {
     pub offset: Dim,
 }
 
-/// The axes from outermost to innermost, for one of c10's memory formats. `None` stands for "preserve".
+/// The axes from outermost to innermost, for one of c10's memory formats. `None` stands for
+/// "preserve".
 pub fn format_order(format: Option<i64>, rank: usize) -> Option<Vec<usize>> {
     match format? {
         0 => Some((0..rank).collect()),
@@ -18,7 +19,8 @@ pub fn format_order(format: Option<i64>, rank: usize) -> Option<Vec<usize>> {
     }
 }
 
-/// Strides are compared at the exported sizes, since the export is only valid where that gives the same answers.
+/// Strides are compared at the exported sizes, since the export is only valid where that gives the
+/// same answers.
 pub fn same_stride(a: Dim, b: Dim) -> bool {
     a == b || a.hint().is_some_and(|hint| Some(hint) == b.hint())
 }
@@ -41,8 +43,9 @@ impl Layout {
     /// Whether the elements lie as `Layout::dense` would put them.
     pub fn is_dense_in(&self, shape: &[Dim], order: &[usize]) -> bool {
         let expected = Layout::dense(shape, order).strides;
-        let agrees =
-            |axis: usize| same_stride(shape[axis], 1.into()) || same_stride(self.strides[axis], expected[axis]);
+        let agrees = |axis: usize| {
+            same_stride(shape[axis], 1.into()) || same_stride(self.strides[axis], expected[axis])
+        };
         shape.contains(&Dim::Fixed(0)) || (0..shape.len()).all(agrees)
     }
 
@@ -50,7 +53,9 @@ impl Layout {
     pub fn memory_order(&self, shape: &[Dim]) -> Option<Vec<usize>> {
         let mut order: Vec<usize> = (0..shape.len()).collect();
         if !self.is_dense_in(shape, &order) {
-            order.sort_by_key(|&axis| std::cmp::Reverse(self.strides[axis].hint().unwrap_or(i64::MAX)));
+            order.sort_by_key(|&axis| {
+                std::cmp::Reverse(self.strides[axis].hint().unwrap_or(i64::MAX))
+            });
         }
         self.is_dense_in(shape, &order).then_some(order)
     }
@@ -72,12 +77,16 @@ impl Layout {
         if self.is_dense_in(from, &(0..from.len()).collect::<Vec<_>>()) {
             return Some(Layout { strides, offset: self.offset });
         }
-        // Runs of axes that step evenly through memory may be cut up freely, but not joined to one another.
+        // Runs of axes that step evenly through memory may be cut up freely, but not joined to one
+        // another.
         let mut runs: Vec<(Dim, Dim)> = Vec::new();
-        for (&size, &stride) in from.iter().zip(&self.strides).rev().filter(|(size, _)| !same_stride(**size, 1.into()))
+        for (&size, &stride) in
+            from.iter().zip(&self.strides).rev().filter(|(size, _)| !same_stride(**size, 1.into()))
         {
             match runs.last_mut() {
-                Some((count, step)) if same_stride(stride, *count * *step) => *count = *count * size,
+                Some((count, step)) if same_stride(stride, *count * *step) => {
+                    *count = *count * size
+                }
                 _ => runs.push((size, stride)),
             }
         }

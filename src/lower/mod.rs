@@ -1,4 +1,5 @@
-//! From PyTorch's operators to a graph: the dispatcher, the rules by family, and the readers that feed them.
+//! From PyTorch's operators to a graph: the dispatcher, the rules by family, and the readers that
+//! feed them.
 
 mod call;
 mod complex;
@@ -30,7 +31,8 @@ pub use self::registry::is_supported;
 
 /// Every operator that has a rule for some overload or needs none, sorted.
 pub fn operator_names() -> Vec<String> {
-    let mut names: Vec<String> = registry::lowered_names().chain(script::builtin_names()).map(str::to_owned).collect();
+    let mut names: Vec<String> =
+        registry::lowered_names().chain(script::builtin_names()).map(str::to_owned).collect();
     names.sort_unstable();
     names.dedup();
     names

@@ -31,7 +31,8 @@ pub enum Kind {
 #[derive(Clone, Copy)]
 pub struct Role {
     pub kind: Kind,
-    /// An overload may lack it. Any other parameter falls back on its position where no argument has its name.
+    /// An overload may lack it. Any other parameter falls back on its position where no argument
+    /// has its name.
     pub is_optional: bool,
 }
 
@@ -55,7 +56,10 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn next<P: Param>(&mut self) -> Result<P::Bound> {
-        let (value, name) = (self.values.next().unwrap_or_default(), self.params.next().map_or("", |param| param.0));
+        let (value, name) = (
+            self.values.next().unwrap_or_default(),
+            self.params.next().map_or("", |param| param.0),
+        );
         P::bind(value, self).map_err(|error| error.at(format_args!("argument {name}")))
     }
 }
@@ -75,11 +79,14 @@ fn unexpected(value: &Value, expected: &str) -> Error {
 pub struct AsIs;
 /// An axis of the first tensor. The body sees an `i64` that is not negative.
 pub struct Axis;
-/// Axes of the first tensor, where none means all. The body sees a `Vec<i64>`, which is empty for rank 0.
+/// Axes of the first tensor, where none means all. The body sees a `Vec<i64>`, which is empty for
+/// rank 0.
 pub struct Axes;
-/// All remaining arguments. A rule that has it binds by position alone. The body sees a `Vec<Value>`.
+/// All remaining arguments. A rule that has it binds by position alone. The body sees a
+/// `Vec<Value>`.
 pub struct Rest;
-/// The name of the operator without its namespace and its in-place mark, such as `sin`. The body sees a `&str`.
+/// The name of the operator without its namespace and its in-place mark, such as `sin`. The body
+/// sees a `&str`.
 pub struct Called;
 /// The dtype that promotion gives the results, before any widening. The body sees a `DType`.
 pub struct Promoted;
@@ -104,7 +111,9 @@ pub fn parts_of(value: &Value) -> Result<Parts> {
     match value {
         Value::Tensor(tensor) => Ok(tensor.parts()),
         Value::Scalar(scalar) => Ok(scalar.to_val(scalar.dtype()).into()),
-        Value::Complex(re, im) => Ok(Parts { re: re.to_val(DType::F64), im: Some(im.to_val(DType::F64)) }),
+        Value::Complex(re, im) => {
+            Ok(Parts { re: re.to_val(DType::F64), im: Some(im.to_val(DType::F64)) })
+        }
         other => Err(unexpected(other, "a tensor")),
     }
 }

@@ -11,7 +11,8 @@ fn category(scalar_type: ScalarType) -> u8 {
 }
 
 pub fn promote_dtypes(a: DType, b: DType) -> DType {
-    let order = |dtype: DType| (category(ScalarType::real(dtype)), dtype.size(), !dtype.is_unsigned());
+    let order =
+        |dtype: DType| (category(ScalarType::real(dtype)), dtype.size(), !dtype.is_unsigned());
     match (a, b) {
         (F16, BF16) | (BF16, F16) => F32,
         (U8, I8) | (I8, U8) => I16,
@@ -23,7 +24,8 @@ fn promote_types(a: ScalarType, b: ScalarType) -> ScalarType {
     ScalarType { dtype: promote_dtypes(a.dtype, b.dtype), complex: a.complex || b.complex }
 }
 
-/// Tensors with axes decide. Those of rank 0, and after them Python numbers, count only if they are of a higher category.
+/// Tensors with axes decide. Those of rank 0, and after them Python numbers, count only if they are
+/// of a higher category.
 pub fn result_type<'a>(values: impl IntoIterator<Item = &'a Value>) -> Option<ScalarType> {
     let mut tiers: [Option<ScalarType>; 3] = [None; 3];
     for value in values {
@@ -37,12 +39,15 @@ pub fn result_type<'a>(values: impl IntoIterator<Item = &'a Value>) -> Option<Sc
         };
         tiers[tier] = Some(tiers[tier].map_or(own, |so_far| promote_types(so_far, own)));
     }
-    tiers.into_iter().flatten().rev().reduce(|weaker, stronger| match category(weaker) > category(stronger) {
-        false => stronger,
-        // There is no complex bfloat16.
-        true if stronger.dtype.is_float() => {
-            ScalarType { dtype: if stronger.dtype == BF16 { F32 } else { stronger.dtype }, complex: true }
+    tiers.into_iter().flatten().rev().reduce(|weaker, stronger| {
+        match category(weaker) > category(stronger) {
+            false => stronger,
+            // There is no complex bfloat16.
+            true if stronger.dtype.is_float() => ScalarType {
+                dtype: if stronger.dtype == BF16 { F32 } else { stronger.dtype },
+                complex: true,
+            },
+            true => promote_types(stronger, weaker),
         }
-        true => promote_types(stronger, weaker),
     })
 }

@@ -1,5 +1,6 @@
-//! Quantised tensors. One holds its values as floats, and its storage notes the grid that they lie on. So a float rule
-//! followed by a rounding to the grid serves the operators listed here. Every other operator refuses such a tensor.
+//! Quantised tensors. One holds its values as floats, and its storage notes the grid that they lie
+//! on. So a float rule followed by a rounding to the grid serves the operators listed here. Every
+//! other operator refuses such a tensor.
 
 use super::registry::{Form, Operator};
 use super::tensor::Tensor;
@@ -14,11 +15,12 @@ pub const QUINT8: i64 = 13;
 
 /// Their results are on the grid of their first tensor.
 const KEEP_THE_GRID: &str = "adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d _adaptive_avg_pool2d alias \
-    avg_pool1d avg_pool2d avg_pool3d cat channel_shuffle chunk clamp clone concat constant_pad_nd contiguous detach \
-    dropout expand expand_as flatten hardtanh leaky_relu max_pool1d max_pool2d max_pool3d mean narrow pad permute \
-    pixel_shuffle pixel_unshuffle reflection_pad1d reflection_pad2d relu relu6 repeat reshape select slice split \
-    split_with_sizes squeeze stack t transpose unbind unflatten unsqueeze upsample_bilinear2d upsample_nearest2d \
-    upsample_nearest3d view view_as";
+     avg_pool1d avg_pool2d avg_pool3d cat channel_shuffle chunk clamp clone concat \
+     constant_pad_nd contiguous detach dropout expand expand_as flatten hardtanh leaky_relu \
+     max_pool1d max_pool2d max_pool3d mean narrow pad permute pixel_shuffle pixel_unshuffle \
+     reflection_pad1d reflection_pad2d relu relu6 repeat reshape select slice split \
+     split_with_sizes squeeze stack t transpose unbind unflatten unsqueeze upsample_bilinear2d \
+     upsample_nearest2d upsample_nearest3d view view_as";
 
 /// They read the grid themselves, or only the shape.
 const TAKE_AS_IT_IS: &str = "dequantize dim int_repr len numel size sym_numel sym_size";
@@ -26,7 +28,9 @@ const TAKE_AS_IT_IS: &str = "dequantize dim int_repr len numel size sym_numel sy
 impl Tensor {
     /// c10's number for its dtype, which may be a quantised one.
     pub fn dtype_code(&self) -> i64 {
-        self.grid().map_or(self.scalar_type().c10(), |grid| if grid.zero.dtype() == DType::I8 { QINT8 } else { QUINT8 })
+        self.grid().map_or(self.scalar_type().c10(), |grid| {
+            if grid.zero.dtype() == DType::I8 { QINT8 } else { QUINT8 }
+        })
     }
 
     /// The values of `grid` that are nearest to `x`.
@@ -41,25 +45,36 @@ pub fn per_tensor(scale: f64, zero: f64, dtype: DType) -> Grid {
 
 impl Operator {
     /// `grid` is that of the first quantised argument.
-    pub(super) fn call_quantized(&self, grid: Grid, arguments: Vec<(&str, Value)>) -> Result<Value> {
-        let is_among = |names: &str| !self.is_for_each && names.split(' ').any(|name| name == self.name);
+    pub(super) fn call_quantized(
+        &self,
+        grid: Grid,
+        arguments: Vec<(&str, Value)>,
+    ) -> Result<Value> {
+        let is_among =
+            |names: &str| !self.is_for_each && names.split(' ').any(|name| name == self.name);
         if self.key.starts_with("quantized::") || is_among(TAKE_AS_IT_IS) {
             return self.call_once(arguments);
         }
-        let (dtype, least) = (grid.zero.dtype(), if grid.zero.dtype() == DType::I8 { -128.0 } else { 0.0 });
+        let (dtype, least) =
+            (grid.zero.dtype(), if grid.zero.dtype() == DType::I8 { -128.0 } else { 0.0 });
         let grid = match self.name {
             _ if is_among(KEEP_THE_GRID) => grid,
             "sigmoid" | "hardsigmoid" if self.form == Form::Plain && !self.is_for_each => {
                 per_tensor(1.0 / 256.0, least, dtype)
             }
-            "tanh" if self.form == Form::Plain && !self.is_for_each => per_tensor(1.0 / 128.0, least + 128.0, dtype),
+            "tanh" if self.form == Form::Plain && !self.is_for_each => {
+                per_tensor(1.0 / 128.0, least + 128.0, dtype)
+            }
             _ => bail!(
                 Unsupported,
-                "it does not take a quantised tensor here. Dequantise before it, and save the model again"
+                "it does not take a quantised tensor here. Dequantise before it, and save the \
+                 model again"
             ),
         };
         self.call_once(arguments)?.map_leaves(&mut |leaf| match leaf.as_tensor() {
-            Some(new) if new.grid().is_none() => Ok(Value::Tensor(Tensor::quantized(new.parts().re, grid))),
+            Some(new) if new.grid().is_none() => {
+                Ok(Value::Tensor(Tensor::quantized(new.parts().re, grid)))
+            }
             Some(target) if self.form == Form::InPlace => {
                 target.write(grid.snap(target.parts().re)).map(|()| leaf.clone())
             }

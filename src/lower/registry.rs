@@ -55,7 +55,9 @@ fn forms(name: &str) -> Vec<(String, Form)> {
 }
 
 pub fn resolve(name: &str, overload: &str) -> Option<Operator> {
-    if let Some(plain) = name.strip_prefix("aten::_foreach_").filter(|plain| !plain.starts_with('_')) {
+    if let Some(plain) =
+        name.strip_prefix("aten::_foreach_").filter(|plain| !plain.starts_with('_'))
+    {
         return super::foreach::resolve_each(plain, overload);
     }
     let schema = schema::overloads(name).find(|schema| schema.overload == overload);
@@ -63,14 +65,20 @@ pub fn resolve(name: &str, overload: &str) -> Option<Operator> {
         return None;
     }
     let (key, rules, form) = forms(name).into_iter().find_map(|(base, form)| {
-        // The overloads of `add`, `add_` and their `out=` forms have different names, so they are matched by their arguments.
+        // The overloads of `add`, `add_` and their `out=` forms have different names, so they are
+        // matched by their arguments.
         let is_plain = |other: &Schema| !other.arguments.iter().any(schema::Argument::is_out);
-        let twins = schema::overloads(&base)
-            .filter(|other| is_plain(other) && schema.as_ref().is_some_and(|own| own.takes_the_same_as(other)));
-        let own = (form == Form::Plain && schema.as_ref().is_some_and(is_plain)).then_some(overload);
+        let twins = schema::overloads(&base).filter(|other| {
+            is_plain(other) && schema.as_ref().is_some_and(|own| own.takes_the_same_as(other))
+        });
+        let own =
+            (form == Form::Plain && schema.as_ref().is_some_and(is_plain)).then_some(overload);
         let twin = own.or(twins.map(|twin| twin.overload).next());
-        let exact = twin.map(|overload| format!("{base}.{}", if overload.is_empty() { "default" } else { overload }));
-        let (key, rules) = exact.iter().chain([&base]).find_map(|key| RULES.get_key_value(key.as_str()))?;
+        let exact = twin.map(|overload| {
+            format!("{base}.{}", if overload.is_empty() { "default" } else { overload })
+        });
+        let (key, rules) =
+            exact.iter().chain([&base]).find_map(|key| RULES.get_key_value(key.as_str()))?;
         Some((*key, rules, form))
     })?;
     let name = key.split('.').next()?.rsplit("::").next()?;
@@ -90,7 +98,8 @@ pub fn known(operator: &str) -> Result<Operator> {
 /// The operators that have a rule for some overload, with repeats.
 pub fn lowered_names() -> impl Iterator<Item = &'static str> {
     let has_rule = |name: &&str| {
-        RULES.contains_key(name) || schema::overloads(name).any(|schema| is_supported(name, schema.overload))
+        RULES.contains_key(name)
+            || schema::overloads(name).any(|schema| is_supported(name, schema.overload))
     };
     RULES.keys().filter_map(|key| key.split('.').next()).chain(schema::operators()).filter(has_rule)
 }
@@ -101,12 +110,14 @@ mod tests {
 
     #[test]
     fn every_rule_names_operators_that_exist() {
-        for key in
-            RULES.keys().filter(|key| ["aten::", "prims::", "torchvision::"].iter().any(|space| key.starts_with(space)))
-        {
-            let (name, overload) = key.split_once('.').map_or((*key, None), |(name, overload)| (name, Some(overload)));
-            let is_it =
-                |schema: Schema| overload.is_none_or(|overload| schema.overload == overload.replace("default", ""));
+        for key in RULES.keys().filter(|key| {
+            ["aten::", "prims::", "torchvision::"].iter().any(|space| key.starts_with(space))
+        }) {
+            let (name, overload) =
+                key.split_once('.').map_or((*key, None), |(name, overload)| (name, Some(overload)));
+            let is_it = |schema: Schema| {
+                overload.is_none_or(|overload| schema.overload == overload.replace("default", ""))
+            };
             assert!(schema::overloads(name).any(is_it), "{key} is not in schemas.txt");
         }
     }
@@ -121,7 +132,8 @@ mod tests {
 
     #[test]
     fn other_forms_find_the_plain_rule() {
-        let found = |name, overload| resolve(name, overload).map(|operator| (operator.name, operator.form));
+        let found =
+            |name, overload| resolve(name, overload).map(|operator| (operator.name, operator.form));
         assert!(found("aten::add_", "Tensor") == Some(("add", Form::InPlace)));
         assert!(found("aten::add", "out") == Some(("add", Form::Plain)));
         assert!(found("aten::__iand__", "Tensor") == Some(("__and__", Form::InPlace)));

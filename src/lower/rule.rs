@@ -4,8 +4,8 @@ use super::param::{Arguments, Role};
 use super::value::Value;
 use crate::error::Result;
 
-/// What the dispatcher does around a rule. The first six choose the dtype of its `Val` parameters, unless the call
-/// has a `dtype` argument.
+/// What the dispatcher does around a rule. The first six choose the dtype of its `Val` parameters,
+/// unless the call has a `dtype` argument.
 #[derive(Clone, Copy, PartialEq)]
 pub enum With {
     /// PyTorch's result type. 16-bit floats are computed in float32, and the results cast back.
@@ -20,18 +20,23 @@ pub enum With {
     Same,
     /// The dtype of the first tensor, with no widening.
     First,
-    /// A Python integer beyond the dtype's range stands for the nearest end of it, and does not wrap around.
+    /// A Python integer beyond the dtype's range stands for the nearest end of it, and does not
+    /// wrap around.
     Saturating,
-    /// With 16-bit floats, a single number is rounded to them first. Without this, only the first operand is.
+    /// With 16-bit floats, a single number is rounded to them first. Without this, only the first
+    /// operand is.
     Rounding,
-    /// The rule is linear with real coefficients, so it serves complex tensors by running once per part.
+    /// The rule is linear with real coefficients, so it serves complex tensors by running once per
+    /// part.
     Planar,
-    /// A first tensor of rank 0 counts as a vector of one element, and so do the other tensors of rank 0.
+    /// A first tensor of rank 0 counts as a vector of one element, and so do the other tensors of
+    /// rank 0.
     Vector,
 }
 
 pub struct Rule {
-    /// Operators such as `aten::add`, for all their overloads, or overloads such as `aten::max.dim` and `aten::max.default`.
+    /// Operators such as `aten::add`, for all their overloads, or overloads such as `aten::max.dim`
+    /// and `aten::max.default`.
     pub lowers: &'static [&'static str],
     pub with: &'static [With],
     pub params: &'static [(&'static str, Role)],

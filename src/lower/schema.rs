@@ -1,4 +1,5 @@
-//! The arguments and defaults of PyTorch's operators. `scripts/write_schemas.py` writes the table and explains its form.
+//! The arguments and defaults of PyTorch's operators. `scripts/write_schemas.py` writes the table
+//! and explains its form.
 
 use std::sync::LazyLock;
 
@@ -29,7 +30,8 @@ impl Argument {
     }
 
     fn parse(field: &'static str) -> Argument {
-        let (declaration, default) = field.split_once('=').map_or((field, None), |(left, right)| (left, Some(right)));
+        let (declaration, default) =
+            field.split_once('=').map_or((field, None), |(left, right)| (left, Some(right)));
         let (marked, kind) = declaration.split_once(':').unwrap_or((declaration, ""));
         Argument {
             name: marked.trim_start_matches(['*', '!']),
@@ -44,9 +46,9 @@ impl Argument {
 fn literal(json: Json) -> Value {
     match json {
         Json::Bool(flag) => Value::Scalar(Scalar::Bool(flag)),
-        Json::Number(number) => {
-            number.as_i64().map_or(Value::Scalar(Scalar::Float(number.as_f64().unwrap_or(0.0))), Value::int)
-        }
+        Json::Number(number) => number
+            .as_i64()
+            .map_or(Value::Scalar(Scalar::Float(number.as_f64().unwrap_or(0.0))), Value::int),
         Json::String(text) => Value::Text(text.into()),
         Json::Array(items) => Value::List(items.into_iter().map(literal).collect()),
         Json::Null | Json::Object(_) => Value::None,
@@ -59,7 +61,10 @@ pub fn overloads(operator: &str) -> impl Iterator<Item = Schema> {
     let first = LINES.partition_point(|line| *line < prefix.as_str());
     LINES[first..].iter().map_while(move |line| line.strip_prefix(&prefix)).map(|rest| {
         let mut fields = rest.split('|');
-        Schema { overload: fields.next().unwrap_or_default(), arguments: fields.map(Argument::parse).collect() }
+        Schema {
+            overload: fields.next().unwrap_or_default(),
+            arguments: fields.map(Argument::parse).collect(),
+        }
     })
 }
 
@@ -73,8 +78,10 @@ impl Schema {
     pub fn takes_the_same_as(&self, other: &Schema) -> bool {
         let is_factory_option = |name| matches!(name, "dtype" | "layout" | "device" | "pin_memory");
         let inputs = |schema: &Schema| -> Vec<(&str, &str)> {
-            let inputs =
-                schema.arguments.iter().filter(|argument| !argument.is_out() && !is_factory_option(argument.name));
+            let inputs = schema
+                .arguments
+                .iter()
+                .filter(|argument| !argument.is_out() && !is_factory_option(argument.name));
             inputs.map(|argument| (argument.name, argument.kind)).collect()
         };
         inputs(self) == inputs(other)

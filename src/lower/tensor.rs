@@ -87,7 +87,8 @@ impl Tensor {
         if view.writes == view.storage.writes.get() {
             return view.parts;
         }
-        let replayed = view.steps().into_iter().fold(view.storage.base.get(), |parts, step| step.apply(parts));
+        let replayed =
+            view.steps().into_iter().fold(view.storage.base.get(), |parts, step| step.apply(parts));
         replayed.map(|part| part.assume_shape(&view.parts.re.shape()))
     }
 
@@ -157,15 +158,19 @@ impl Tensor {
         self.0.borrow().storage.writes.get() > 0
     }
 
-    /// PyTorch's conjugate and negative bits, which say that the memory holds other signs than the view.
+    /// PyTorch's conjugate and negative bits, which say that the memory holds other signs than the
+    /// view.
     fn sign_bits(&self) -> (bool, bool) {
-        self.0.borrow().steps().iter().fold((false, false), |(conjugated, negated), step| match step {
-            Step::Conj => (!conjugated, negated),
-            Step::Neg => (conjugated, !negated),
-            Step::Real => (false, negated),
-            Step::Imag => (false, negated != conjugated),
-            _ => (conjugated, negated),
-        })
+        self.0.borrow().steps().iter().fold(
+            (false, false),
+            |(conjugated, negated), step| match step {
+                Step::Conj => (!conjugated, negated),
+                Step::Neg => (conjugated, !negated),
+                Step::Real => (false, negated),
+                Step::Imag => (false, negated != conjugated),
+                _ => (conjugated, negated),
+            },
+        )
     }
 
     pub fn is_conjugated(&self) -> bool {
@@ -176,7 +181,8 @@ impl Tensor {
         self.sign_bits().1
     }
 
-    /// Whether it is the whole of a storage that was made after `next_storage_number` gave this one.
+    /// Whether it is the whole of a storage that was made after `next_storage_number` gave this
+    /// one.
     pub fn is_new_since(&self, storage_number: u64) -> bool {
         self.storage_number() > storage_number && self.0.borrow().chain.is_none()
     }
@@ -213,7 +219,13 @@ impl Tensor {
     pub fn base(&self) -> Tensor {
         let storage = self.0.borrow().storage.clone();
         let layout = storage.layout.borrow().clone();
-        Tensor::of(View { chain: None, layout, parts: storage.base.get(), writes: storage.writes.get(), storage })
+        Tensor::of(View {
+            chain: None,
+            layout,
+            parts: storage.base.get(),
+            writes: storage.writes.get(),
+            storage,
+        })
     }
 
     pub fn view(&self, step: Step, layout: Layout) -> Tensor {

@@ -9,7 +9,8 @@ use crate::error::Result;
 use crate::graph::{Dim, Fact};
 use crate::tensor::DType;
 
-/// A function that an operator such as `cond` takes. Calling it lowers its body into the current one.
+/// A function that an operator such as `cond` takes. Calling it lowers its body into the current
+/// one.
 pub type Subgraph = Rc<dyn Fn(Vec<Value>) -> Result<Vec<Value>>>;
 
 /// Dtypes, layouts and memory formats are integers, numbered as in c10.
@@ -108,16 +109,19 @@ impl Value {
 
     pub fn map_leaves(&self, change: &mut dyn FnMut(&Value) -> Result<Value>) -> Result<Value> {
         match self {
-            Value::List(items) => {
-                items.iter().map(|item| item.map_leaves(change)).collect::<Result<_>>().map(Value::List)
-            }
+            Value::List(items) => items
+                .iter()
+                .map(|item| item.map_leaves(change))
+                .collect::<Result<_>>()
+                .map(Value::List),
             leaf => change(leaf),
         }
     }
 
     /// Of a tensor, as it would cross the boundary.
     pub fn fact(&self) -> Option<Fact> {
-        let (mut shape, scalar_type) = self.as_tensor().map(|tensor| (tensor.shape(), tensor.scalar_type()))?;
+        let (mut shape, scalar_type) =
+            self.as_tensor().map(|tensor| (tensor.shape(), tensor.scalar_type()))?;
         shape.extend(scalar_type.complex.then_some(Dim::Fixed(2)));
         Some(Fact::new(scalar_type.dtype, shape))
     }

@@ -37,7 +37,8 @@ pub enum Step {
 
 /// The permutation that undoes `order`.
 pub fn inverse_order(order: &[i64]) -> Vec<i64> {
-    let places = (0..order.len() as i64).filter_map(|axis| order.iter().position(|&own| own == axis));
+    let places =
+        (0..order.len() as i64).filter_map(|axis| order.iter().position(|&own| own == axis));
     places.map(|place| place as i64).collect()
 }
 
@@ -46,8 +47,12 @@ impl Step {
         match self {
             Step::Reshape(shape) => x.map(|x| reshape(x, shape)),
             Step::Permute(order) => x.map(|x| x.permute(order)),
-            Step::Slice { axis, start, end, step: 1 } => x.map(|x| x.narrow(*axis, *start, *end - *start)),
-            Step::Slice { axis, start, end, step } => x.map(|x| x.slice(*axis, *start, *end, *step)),
+            Step::Slice { axis, start, end, step: 1 } => {
+                x.map(|x| x.narrow(*axis, *start, *end - *start))
+            }
+            Step::Slice { axis, start, end, step } => {
+                x.map(|x| x.slice(*axis, *start, *end, *step))
+            }
             Step::Select { axis, index } => x.map(|x| x.select(*axis, *index)),
             Step::Expand(shape) => x.map(|x| x.expand(shape)),
             Step::Gather { axis, indices } => x.map(|x| x.gather(*axis, *indices)),
@@ -68,7 +73,10 @@ impl Step {
 
     fn only_moves(&self) -> bool {
         self.may_repeat()
-            || matches!(self, Step::Reshape(_) | Step::Permute(_) | Step::Slice { .. } | Step::Select { .. })
+            || matches!(
+                self,
+                Step::Reshape(_) | Step::Permute(_) | Step::Slice { .. } | Step::Select { .. }
+            )
     }
 
     /// What `parent` becomes when its view becomes `new`.
@@ -78,16 +86,17 @@ impl Step {
             Step::Slice { axis, start, step, .. } => {
                 parent.zip(new, |parent, new| parent.with_slice(*axis, *start, *step, new))
             }
-            Step::Select { axis, index } => {
-                parent.zip(new, |parent, new| parent.with_slice(*axis, *index, 1, new.unsqueeze(*axis)))
-            }
+            Step::Select { axis, index } => parent
+                .zip(new, |parent, new| parent.with_slice(*axis, *index, 1, new.unsqueeze(*axis))),
             Step::Real => Parts { re: new.re, im: parent.im },
             Step::Imag => Parts { re: parent.re, im: Some(new.re) },
             Step::Conj | Step::Neg => self.apply(new),
             Step::Reinterpret(_) => Step::Reinterpret(parent.re.dtype()).apply(new),
             Step::AsReal => Step::AsComplex.apply(new),
             Step::AsComplex => Step::AsReal.apply(new),
-            Step::Reshape(_) | Step::Expand(_) | Step::Gather { .. } => new.map(|new| reshape(new, &parent.re.shape())),
+            Step::Reshape(_) | Step::Expand(_) | Step::Gather { .. } => {
+                new.map(|new| reshape(new, &parent.re.shape()))
+            }
         }
     }
 }
@@ -96,9 +105,12 @@ impl Step {
 fn reshape(x: Val, shape: &[Dim]) -> Val {
     let inserted = |short: &[Dim], long: &[Dim]| {
         let mut rest = short.iter().peekable();
-        let extra: Vec<i64> =
-            (0..long.len()).filter(|&axis| rest.next_if_eq(&&long[axis]).is_none()).map(|axis| axis as i64).collect();
-        (rest.peek().is_none() && extra.iter().all(|&axis| long[axis as usize] == 1)).then_some(extra)
+        let extra: Vec<i64> = (0..long.len())
+            .filter(|&axis| rest.next_if_eq(&&long[axis]).is_none())
+            .map(|axis| axis as i64)
+            .collect();
+        (rest.peek().is_none() && extra.iter().all(|&axis| long[axis as usize] == 1))
+            .then_some(extra)
     };
     let own = x.shape();
     match (inserted(&own, shape), inserted(shape, &own)) {
@@ -111,7 +123,8 @@ fn reshape(x: Val, shape: &[Dim]) -> Val {
 
 /// What `base` becomes when the view that `steps` lead to becomes `new`.
 pub fn write_back(base: Parts, steps: &[&Step], mut new: Parts) -> Result<Parts> {
-    let (direct, repeating) = steps.split_at(steps.iter().position(|step| step.may_repeat()).unwrap_or(steps.len()));
+    let (direct, repeating) =
+        steps.split_at(steps.iter().position(|step| step.may_repeat()).unwrap_or(steps.len()));
     let mut parents = vec![base];
     for step in direct {
         parents.push(step.apply(parents[parents.len() - 1]));
@@ -119,13 +132,20 @@ pub fn write_back(base: Parts, steps: &[&Step], mut new: Parts) -> Result<Parts>
     if let (Some(last), false) = (parents.pop(), repeating.is_empty()) {
         new = scatter_back(last, repeating, new)?;
     }
-    Ok(direct.iter().zip(parents).rev().fold(new, |new, (step, parent)| step.write_back(parent, new)))
+    Ok(direct
+        .iter()
+        .zip(parents)
+        .rev()
+        .fold(new, |new, (step, parent)| step.write_back(parent, new)))
 }
 
 /// Takes the same view of the elements' numbers, to learn where each element of the view lives.
 fn scatter_back(parent: Parts, steps: &[&Step], new: Parts) -> Result<Parts> {
     if !steps.iter().all(|step| step.only_moves()) {
-        bail!(Unsupported, "writing to a view that repeats elements and also changes their type is not supported");
+        bail!(
+            Unsupported,
+            "writing to a view that repeats elements and also changes their type is not supported"
+        );
     }
     let numbers = Val::iota(parent.re.numel()).reshape(&parent.re.shape());
     let places = steps.iter().fold(Parts::from(numbers), |view, step| step.apply(view)).re.ravel();

@@ -1,4 +1,5 @@
-//! Saved tensors as values. Small ones are read, so that they can fold. The others stay in the file.
+//! Saved tensors as values. Small ones are read, so that they can fold. The others stay in the
+//! file.
 
 use std::rc::Rc;
 
@@ -34,7 +35,9 @@ impl SmallWeights {
 
 /// `value` with the type and layout that the file records.
 pub fn saved_tensor(saved: &SavedTensor, value: Val) -> Tensor {
-    let layout =
-        Layout { strides: saved.strides.iter().copied().map(Dim::Fixed).collect(), offset: saved.offset.into() };
+    let layout = Layout {
+        strides: saved.strides.iter().copied().map(Dim::Fixed).collect(),
+        offset: saved.offset.into(),
+    };
     Tensor::new(Parts::from_interleaved(value, saved.scalar_type.complex)).with_layout(layout)
 }

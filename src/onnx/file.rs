@@ -1,4 +1,5 @@
-//! Writes a model front to back. The initializers come last, so that their data can stream from the source.
+//! Writes a model front to back. The initializers come last, so that their data can stream from the
+//! source.
 
 use std::collections::BTreeMap;
 
@@ -24,7 +25,8 @@ const MIN_ALIGNED_BYTES: u64 = 1 << 20;
 /// Each write is a trip to the caller's thread and back.
 const WRITE_BYTES: usize = 4 << 20;
 
-/// The second file, which holds the weights if they do not fit in the first or if the caller wants that.
+/// The second file, which holds the weights if they do not fit in the first or if the caller wants
+/// that.
 #[derive(Clone, Copy)]
 pub struct ExternalData<'a> {
     name: &'a str,
@@ -34,11 +36,13 @@ pub struct ExternalData<'a> {
 impl<'a> ExternalData<'a> {
     /// Runtimes refuse a path that leaves the model's folder.
     pub fn new(name: &'a str, is_wanted: bool) -> Result<Self> {
-        let is_inside = name.split('/').all(|part| !matches!(part, "" | "." | "..")) && !name.contains(['\\', '\0']);
+        let is_inside = name.split('/').all(|part| !matches!(part, "" | "." | ".."))
+            && !name.contains(['\\', '\0']);
         ensure!(
             is_inside && name.as_bytes().get(1) != Some(&b':'),
             InvalidInput,
-            "{name:?} cannot name the external data. Give a path inside the model's folder, such as model.onnx.data"
+            "{name:?} cannot name the external data. Give a path inside the model's folder, such \
+             as model.onnx.data"
         );
         Ok(ExternalData { name, is_wanted })
     }
@@ -98,14 +102,19 @@ struct Initializer<'a> {
 
 impl Initializer<'_> {
     fn bytes_in_model(&self) -> u64 {
-        self.header.len() as u64 + if self.external_offset.is_some() { 0 } else { self.constant.byte_size() }
+        self.header.len() as u64
+            + if self.external_offset.is_some() { 0 } else { self.constant.byte_size() }
     }
 }
 
-fn lay_out<'a>(constants: &'a [(String, Constant)], external_name: Option<&str>) -> Vec<Initializer<'a>> {
+fn lay_out<'a>(
+    constants: &'a [(String, Constant)],
+    external_name: Option<&str>,
+) -> Vec<Initializer<'a>> {
     let mut external_end: u64 = 0;
     let place = |(name, constant): &'a (String, Constant)| {
-        let (mut tensor, size) = (proto::Tensor::header(name, constant.dtype(), constant.dims()), constant.byte_size());
+        let (mut tensor, size) =
+            (proto::Tensor::header(name, constant.dtype(), constant.dims()), constant.byte_size());
         let Some(location) = external_name.filter(|_| size >= MIN_EXTERNAL_BYTES) else {
             let start = [tensor.encode_to_vec(), open_field(TENSOR_RAW_DATA, &[], size)].concat();
             return Initializer {
@@ -114,10 +123,19 @@ fn lay_out<'a>(constants: &'a [(String, Constant)], external_name: Option<&str>)
                 external_offset: None,
             };
         };
-        let offset = external_end.next_multiple_of(if size >= MIN_ALIGNED_BYTES { EXTERNAL_ALIGNMENT } else { 64 });
+        let offset = external_end.next_multiple_of(if size >= MIN_ALIGNED_BYTES {
+            EXTERNAL_ALIGNMENT
+        } else {
+            64
+        });
         external_end = offset + size;
-        let entries = [("location", location.to_owned()), ("offset", offset.to_string()), ("length", size.to_string())];
-        tensor.external_data = entries.map(|(key, value)| proto::Entry { key: key.to_owned(), value }).into();
+        let entries = [
+            ("location", location.to_owned()),
+            ("offset", offset.to_string()),
+            ("length", size.to_string()),
+        ];
+        tensor.external_data =
+            entries.map(|(key, value)| proto::Entry { key: key.to_owned(), value }).into();
         tensor.data_location = proto::EXTERNAL;
         Initializer {
             constant,
@@ -129,12 +147,17 @@ fn lay_out<'a>(constants: &'a [(String, Constant)], external_name: Option<&str>)
 }
 
 /// `graph` must be retargeted to `opset`.
-pub async fn write(host: &Host, graph: &Graph, opset: i64, external: ExternalData<'_>) -> Result<Written> {
+pub async fn write(
+    host: &Host,
+    graph: &Graph,
+    opset: i64,
+    external: ExternalData<'_>,
+) -> Result<Written> {
     let mut encoder = Encoder::new(graph, opset);
     let mut main = encoder.main_graph()?;
     // Before version 4, no input has a default, and every initializer is listed as an input.
-    let ir_version =
-        ir_version(opset).max(if graph.inputs.iter().any(|input| input.default.is_some()) { 4 } else { 3 });
+    let ir_version = ir_version(opset)
+        .max(if graph.inputs.iter().any(|input| input.default.is_some()) { 4 } else { 3 });
     if ir_version < 4 {
         let as_input = |(name, constant): &(String, Constant)| {
             proto::ValueInfo::of(name, &Fact::of_constant(constant.clone()), true)
@@ -153,22 +176,39 @@ pub async fn write(host: &Host, graph: &Graph, opset: i64, external: ExternalDat
     host.pause().await;
     let plan = |external_name| {
         let initializers = lay_out(&encoder.initializers, external_name);
-        let streamed =
-            initializers.iter().map(Initializer::bytes_in_model).fold(0, u64::saturating_add).min(MAX_FILE_BYTES);
+        let streamed = initializers
+            .iter()
+            .map(Initializer::bytes_in_model)
+            .fold(0, u64::saturating_add)
+            .min(MAX_FILE_BYTES);
         let start = [model.as_slice(), &open_field(MODEL_GRAPH, &main, streamed)].concat();
         (start.len() as u64 + streamed <= MAX_FILE_BYTES).then_some((start, initializers))
     };
     let planned = plan(None).filter(|_| !external.is_wanted).or_else(|| plan(Some(external.name)));
-    ensure!(planned.is_some(), Limit, "the graph alone is larger than 2 GB. Export a smaller part of the model");
+    ensure!(
+        planned.is_some(),
+        Limit,
+        "the graph alone is larger than 2 GB. Export a smaller part of the model"
+    );
     let (start, initializers) = planned.unwrap_or_default();
     let [model_bytes, external_data_bytes] = stream(host, &start, &initializers).await?;
-    Ok(Written { ir_version, model_bytes, external_data_bytes, operator_counts: encoder.operator_counts })
+    Ok(Written {
+        ir_version,
+        model_bytes,
+        external_data_bytes,
+        operator_counts: encoder.operator_counts,
+    })
 }
 
 async fn stream(host: &Host, start: &[u8], initializers: &[Initializer<'_>]) -> Result<[u64; 2]> {
-    let [mut model, mut external] =
-        [File::Model, File::ExternalData].map(|file| Output { host, file, pending: Buffer::default(), len: 0 });
-    let total = total_bytes(&mut initializers.iter().map(|initializer| initializer.constant)).saturating_add(1);
+    let [mut model, mut external] = [File::Model, File::ExternalData].map(|file| Output {
+        host,
+        file,
+        pending: Buffer::default(),
+        len: 0,
+    });
+    let total = total_bytes(&mut initializers.iter().map(|initializer| initializer.constant))
+        .saturating_add(1);
     let mut done = 0;
     model.append(start).await;
     for Initializer { constant, header, external_offset } in initializers {

@@ -6,7 +6,9 @@ use super::proto::{self, kind};
 use super::read::{operator_of, stated};
 use super::write::Encoder;
 use crate::error::Result;
-use crate::graph::{AttributeInfo, Fact, Graph, GraphInfo, NodeInfo, Origin, Outline, ValueInfo, list_text};
+use crate::graph::{
+    AttributeInfo, Fact, Graph, GraphInfo, NodeInfo, Origin, Outline, ValueInfo, list_text,
+};
 use crate::tensor::Constant;
 
 pub(super) struct Describer<'a> {
@@ -18,7 +20,11 @@ pub(super) struct Describer<'a> {
 }
 
 impl<'a> Describer<'a> {
-    pub fn describe(mut self, graph: &'a proto::Graph, weights: &[(&'a str, &Constant)]) -> GraphInfo {
+    pub fn describe(
+        mut self,
+        graph: &'a proto::Graph,
+        weights: &[(&'a str, &Constant)],
+    ) -> GraphInfo {
         self.outline.open(None);
         for &(name, constant) in weights {
             self.types.insert(name, ValueInfo::new(name, &Fact::of_constant(constant.clone())));
@@ -37,7 +43,11 @@ impl<'a> Describer<'a> {
     fn body(&mut self, graph: &'a proto::Graph) -> (Vec<String>, Vec<String>) {
         for value in graph.input.iter().chain(&graph.output).chain(&graph.value_info) {
             if let Ok((dtype, Some(dims))) = stated(value) {
-                self.types.entry(&value.name).or_insert(ValueInfo { name: String::new(), dtype, dims });
+                self.types.entry(&value.name).or_insert(ValueInfo {
+                    name: String::new(),
+                    dtype,
+                    dims,
+                });
             }
         }
         let mut inputs = Vec::new();
@@ -52,12 +62,16 @@ impl<'a> Describer<'a> {
 
     fn node(&mut self, node: &'a proto::Node) {
         let (origin, supported) = (self.judge)(node);
-        let mut info = NodeInfo { supported, ..self.outline.node(&node.name, &operator_of(node), &origin) };
+        let mut info =
+            NodeInfo { supported, ..self.outline.node(&node.name, &operator_of(node), &origin) };
         let present = |names: &'a [String]| names.iter().filter(|name| !name.is_empty());
         info.inputs = present(&node.input).map(|name| self.outline.value(name)).collect();
         for attribute in &node.attribute {
             let Some(subgraph) = &attribute.graph else {
-                info.attributes.push(AttributeInfo { name: attribute.name.clone(), value: text_of(attribute) });
+                info.attributes.push(AttributeInfo {
+                    name: attribute.name.clone(),
+                    value: text_of(attribute),
+                });
                 continue;
             };
             self.outline.open(Some(&info));
@@ -92,9 +106,12 @@ fn text_of(attribute: &proto::Attribute) -> String {
 pub fn outline(graph: &Graph, opset: i64) -> Result<GraphInfo> {
     let mut encoder = Encoder::new(graph, opset);
     let main = encoder.main_graph()?;
-    let types = encoder.named_values().map(|(name, fact)| (name, ValueInfo::new(name, fact))).collect();
-    let judge =
-        |node: &proto::Node| (encoder.origins.get(&node.name).map_or_else(Origin::default, |&own| own.clone()), true);
-    let weights: Vec<_> = encoder.initializers.iter().map(|(name, constant)| (name.as_str(), constant)).collect();
+    let types =
+        encoder.named_values().map(|(name, fact)| (name, ValueInfo::new(name, fact))).collect();
+    let judge = |node: &proto::Node| {
+        (encoder.origins.get(&node.name).map_or_else(Origin::default, |&own| own.clone()), true)
+    };
+    let weights: Vec<_> =
+        encoder.initializers.iter().map(|(name, constant)| (name.as_str(), constant)).collect();
     Ok(Describer { outline: Outline::default(), types, judge: &judge }.describe(&main, &weights))
 }

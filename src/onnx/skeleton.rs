@@ -56,15 +56,25 @@ impl Cursor<'_> {
             WireType::LengthDelimited => decode_varint(&mut rest).map_err(corrupt)?,
             WireType::SixtyFourBit => 8,
             WireType::ThirtyTwoBit => 4,
-            WireType::StartGroup | WireType::EndGroup => return Err(corrupt("it holds a protobuf group")),
+            WireType::StartGroup | WireType::EndGroup => {
+                return Err(corrupt("it holds a protobuf group"));
+            }
         };
         let content = header_end - rest.len() as u64;
-        let end =
-            content.checked_add(length).filter(|&end| end <= limit).ok_or_else(|| corrupt("a field ends too late"))?;
-        Ok(Field { tag, start, content: (wire_type == WireType::LengthDelimited).then_some(content), end })
+        let end = content
+            .checked_add(length)
+            .filter(|&end| end <= limit)
+            .ok_or_else(|| corrupt("a field ends too late"))?;
+        Ok(Field {
+            tag,
+            start,
+            content: (wire_type == WireType::LengthDelimited).then_some(content),
+            end,
+        })
     }
 
-    /// Decodes the message between two offsets, but for the fields with `tag`. Gives the ranges of their contents.
+    /// Decodes the message between two offsets, but for the fields with `tag`. Gives the ranges of
+    /// their contents.
     async fn decode_without<M: Message + Default>(
         &mut self,
         (mut start, end): (u64, u64),
@@ -82,7 +92,9 @@ impl Cursor<'_> {
             let field = self.field(start, end).await?;
             match field.content.filter(|_| field.tag == tag) {
                 Some(content) => skipped.push((content, field.end)),
-                None => message.merge(self.bytes(field.start, field.end).await?).map_err(corrupt)?,
+                None => {
+                    message.merge(self.bytes(field.start, field.end).await?).map_err(corrupt)?
+                }
             }
             start = field.end;
         }
@@ -100,14 +112,21 @@ pub async fn read(host: &Host) -> Result<proto::Model> {
         NotAModel,
         "the file is neither a PyTorch model nor an ONNX model. Check that it is the right file"
     );
-    let (mut model, graphs): (proto::Model, _) = cursor.decode_without((0, size), MODEL_GRAPH).await?;
+    let (mut model, graphs): (proto::Model, _) =
+        cursor.decode_without((0, size), MODEL_GRAPH).await?;
     let &[range] = graphs.as_slice() else { return Err(corrupt("it does not hold one graph")) };
-    let (mut graph, initializers): (proto::Graph, _) = cursor.decode_without(range, GRAPH_INITIALIZER).await?;
+    let (mut graph, initializers): (proto::Graph, _) =
+        cursor.decode_without(range, GRAPH_INITIALIZER).await?;
     for range in initializers {
-        let (mut tensor, data): (proto::Tensor, _) = cursor.decode_without(range, TENSOR_RAW_DATA).await?;
+        let (mut tensor, data): (proto::Tensor, _) =
+            cursor.decode_without(range, TENSOR_RAW_DATA).await?;
         match data.last() {
-            Some(&(start, end)) if end - start > SMALL_BYTES => tensor.left_in_file = vec![start, end - start],
-            Some(&(start, end)) => tensor.raw_data = Some(Bytes::copy_from_slice(cursor.bytes(start, end).await?)),
+            Some(&(start, end)) if end - start > SMALL_BYTES => {
+                tensor.left_in_file = vec![start, end - start]
+            }
+            Some(&(start, end)) => {
+                tensor.raw_data = Some(Bytes::copy_from_slice(cursor.bytes(start, end).await?))
+            }
             None => {}
         }
         graph.initializer.push(tensor);

@@ -15,7 +15,8 @@ pub fn dtype_of(code: i32) -> Result<DType> {
         8 => error!(Unsupported, "strings are not supported. Move their handling out of the model"),
         _ => error!(
             Unsupported,
-            "ONNX's element type {code} is not supported, only bool, 8 to 64-bit integers and 16 to 64-bit floats"
+            "ONNX's element type {code} is not supported, only bool, 8 to 64-bit integers and 16 \
+             to 64-bit floats"
         ),
     })
 }
@@ -24,7 +25,12 @@ impl proto::Tensor {
     /// All but the data.
     pub fn header(name: &str, dtype: DType, dims: &[usize]) -> Self {
         let dims = dims.iter().map(|&size| size as i64).collect();
-        proto::Tensor { name: name.to_owned(), data_type: dtype.onnx_code() as i32, dims, ..Self::default() }
+        proto::Tensor {
+            name: name.to_owned(),
+            data_type: dtype.onnx_code() as i32,
+            dims,
+            ..Self::default()
+        }
     }
 
     pub fn whole(tensor: &Tensor) -> Self {
@@ -35,13 +41,18 @@ impl proto::Tensor {
     }
 
     pub fn external_entry(&self, key: &str) -> Option<&str> {
-        let entry = self.external_data.iter().find(|entry| entry.key == key && self.data_location == proto::EXTERNAL);
+        let entry = self
+            .external_data
+            .iter()
+            .find(|entry| entry.key == key && self.data_location == proto::EXTERNAL);
         entry.map(|entry| entry.value.as_str())
     }
 
     pub fn constant(&self) -> Result<Constant> {
         self.decode().map_err(|error| {
-            error.recode(Code::InvalidInput, Code::Damaged).at(format_args!("the tensor {}", self.name))
+            error
+                .recode(Code::InvalidInput, Code::Damaged)
+                .at(format_args!("the tensor {}", self.name))
         })
     }
 
@@ -52,11 +63,17 @@ impl proto::Tensor {
         let (origin, offset, length) = match self.left_in_file[..] {
             [offset, length] => (Origin::Model, offset, length),
             _ if self.data_location == proto::EXTERNAL => {
-                let number = |key, default| self.external_entry(key).map_or(Ok(default), str::parse);
-                let (Ok(offset), Ok(length)) = (number("offset", 0), number("length", needed)) else {
+                let number =
+                    |key, default| self.external_entry(key).map_or(Ok(default), str::parse);
+                let (Ok(offset), Ok(length)) = (number("offset", 0), number("length", needed))
+                else {
                     bail!(Damaged, "the place of its data is not a number");
                 };
-                (Origin::External(self.external_entry("location").unwrap_or_default().into()), offset, length)
+                (
+                    Origin::External(self.external_entry("location").unwrap_or_default().into()),
+                    offset,
+                    length,
+                )
             }
             _ => return Ok(Constant::Loaded(self.inline_values(dtype, &dims)?)),
         };
@@ -75,7 +92,9 @@ impl proto::Tensor {
                 Tensor::vector::<i64>(bytemuck::cast_slice(&self.uint64_data)).cast(dtype)?
             }
             // These come as their bits.
-            (None, DType::F16 | DType::BF16) => Tensor::vector(&self.int32_data).cast(DType::U16)?,
+            (None, DType::F16 | DType::BF16) => {
+                Tensor::vector(&self.int32_data).cast(DType::U16)?
+            }
             (None, _) => Tensor::vector(&self.int32_data).cast(dtype)?,
         };
         flat.reinterpreted(dtype, dims)
@@ -83,7 +102,8 @@ impl proto::Tensor {
 }
 
 impl proto::ValueInfo {
-    /// Runtimes take sizes of one name to be equal, which in a subgraph may hold for one round alone.
+    /// Runtimes take sizes of one name to be equal, which in a subgraph may hold for one round
+    /// alone.
     pub fn of(name: &str, fact: &Fact, names_sizes: bool) -> Self {
         let dimension = |size: &Dim| proto::Dimension {
             value: size.fixed(),

@@ -27,7 +27,12 @@ pub struct Encoder<'a> {
 impl<'a> Encoder<'a> {
     pub fn new(graph: &'a Graph, opset: i64) -> Self {
         let mut taken = Names::default();
-        graph.inputs.iter().map(|input| &input.name).chain(&graph.output_names).for_each(|name| taken.reserve(name));
+        graph
+            .inputs
+            .iter()
+            .map(|input| &input.name)
+            .chain(&graph.output_names)
+            .for_each(|name| taken.reserve(name));
         let mut names = vec![None; graph.values.len()];
         let mut initializers = Vec::new();
         for (input, value) in graph.inputs.iter().zip(&graph.body.inputs) {
@@ -51,7 +56,10 @@ impl<'a> Encoder<'a> {
     }
 
     pub fn named_values(&self) -> impl Iterator<Item = (&str, &Fact)> {
-        self.names.iter().zip(&self.graph.values).filter_map(|(name, value)| Some((name.as_deref()?, &value.fact)))
+        self.names
+            .iter()
+            .zip(&self.graph.values)
+            .filter_map(|(name, value)| Some((name.as_deref()?, &value.fact)))
     }
 
     /// Names a value when it first appears, and makes a constant an initializer.
@@ -62,14 +70,22 @@ impl<'a> Encoder<'a> {
         let own = &self.graph.values[value.index()];
         let stem = if own.fact.constant.is_some() { "constant" } else { stem };
         let given = own.name.as_deref().filter(|name| !name.is_empty());
-        let name = self
-            .taken
-            .unique(&given.map_or_else(|| format!("{}_{}", stem.to_ascii_lowercase(), value.0), str::to_owned));
-        self.initializers.extend(own.fact.constant.clone().map(|constant| (name.clone(), constant)));
+        let name =
+            self.taken.unique(&given.map_or_else(
+                || format!("{}_{}", stem.to_ascii_lowercase(), value.0),
+                str::to_owned,
+            ));
+        self.initializers
+            .extend(own.fact.constant.clone().map(|constant| (name.clone(), constant)));
         self.names[value.index()].insert(name).clone()
     }
 
-    fn body(&mut self, body: &'a Body, title: &str, output_names: Option<&[String]>) -> Result<proto::Graph> {
+    fn body(
+        &mut self,
+        body: &'a Body,
+        title: &str,
+        output_names: Option<&[String]>,
+    ) -> Result<proto::Graph> {
         let (graph, is_main) = (self.graph, output_names.is_some());
         let input = body
             .inputs
@@ -80,8 +96,10 @@ impl<'a> Encoder<'a> {
             body.nodes.iter().flat_map(|node| node.outputs.iter().copied()).collect();
         let (mut output, mut copies) = (Vec::new(), Vec::new());
         for (position, &value) in body.outputs.iter().enumerate() {
-            let name = output_names
-                .map_or_else(|| self.taken.unique(&format!("result_{}", value.0)), |names| names[position].clone());
+            let name = output_names.map_or_else(
+                || self.taken.unique(&format!("result_{}", value.0)),
+                |names| names[position].clone(),
+            );
             output.push(proto::ValueInfo::of(&name, &graph[value], is_main));
             // A value has one name, and an output must come from a node of its own graph.
             if unclaimed.remove(&value) {
@@ -104,7 +122,11 @@ impl<'a> Encoder<'a> {
     fn blank_node(&mut self, op_type: &'static str, module: &str) -> proto::Node {
         *self.operator_counts.entry(op_type).or_default() += 1;
         self.node_count += 1;
-        let name = format!("{module}{}{op_type}_{}", if module.is_empty() { "" } else { "/" }, self.node_count);
+        let name = format!(
+            "{module}{}{op_type}_{}",
+            if module.is_empty() { "" } else { "/" },
+            self.node_count
+        );
         proto::Node { name, op_type: op_type.to_owned(), ..proto::Node::default() }
     }
 
@@ -113,10 +135,16 @@ impl<'a> Encoder<'a> {
         let spelled = spell(node, self.opset, &|value| self.graph[value].clone());
         let Spelled { name, attrs, inputs, .. } =
             spelled.map_err(|_| error!(Internal, "{:?} was not retargeted", node.op))?;
-        let mut attribute: Vec<_> = attrs.iter().map(|(name, value)| attribute(name, value)).collect();
+        let mut attribute: Vec<_> =
+            attrs.iter().map(|(name, value)| attribute(name, value)).collect();
         for (&name, body) in node.op.body_names().iter().zip(&node.bodies) {
             let graph = Some(self.body(body, name, None)?);
-            attribute.push(proto::Attribute { name: name.to_owned(), graph, kind: kind::GRAPH, ..Default::default() });
+            attribute.push(proto::Attribute {
+                name: name.to_owned(),
+                graph,
+                kind: kind::GRAPH,
+                ..Default::default()
+            });
         }
         let blank = self.blank_node(name, &node.origin.module);
         self.origins.insert(blank.name.clone(), &node.origin);
@@ -142,7 +170,9 @@ fn attribute(name: &str, value: &Attr) -> proto::Attribute {
         Attr::Ints(values) => (own.kind, own.ints) = (kind::INTS, values.clone()),
         Attr::Floats(values) => (own.kind, own.floats) = (kind::FLOATS, values.clone()),
         Attr::Texts(texts) => (own.kind, own.strings) = (kind::STRINGS, texts.clone()),
-        Attr::Tensor(tensor) => (own.kind, own.tensor) = (kind::TENSOR, Some(proto::Tensor::whole(tensor))),
+        Attr::Tensor(tensor) => {
+            (own.kind, own.tensor) = (kind::TENSOR, Some(proto::Tensor::whole(tensor)))
+        }
     }
     own
 }

@@ -11,7 +11,13 @@ pub fn compute(call: &Call) -> Result<Tensor> {
     let dtype = first.dtype();
     match call.op {
         Op::Where => return select(call, dims),
-        Op::And | Op::Or | Op::Xor | Op::BitwiseAnd | Op::BitwiseOr | Op::BitwiseXor | Op::BitShift => {
+        Op::And
+        | Op::Or
+        | Op::Xor
+        | Op::BitwiseAnd
+        | Op::BitwiseOr
+        | Op::BitwiseXor
+        | Op::BitShift => {
             return if dtype.is_float() { call.unknown() } else { of_bits(call, dims) };
         }
         Op::Add | Op::Sub | Op::Mul | Op::Equal => {}
@@ -19,7 +25,11 @@ pub fn compute(call: &Call) -> Result<Tensor> {
     }
     if matches!(call.op, Op::Div | Op::Mod) && !dtype.is_float() {
         let divisors = call.input(1)?.cast(DType::I64)?;
-        ensure!(!divisors.as_slice::<i64>().contains(&0), InvalidInput, "an integer is divided by zero");
+        ensure!(
+            !divisors.as_slice::<i64>().contains(&0),
+            InvalidInput,
+            "an integer is divided by zero"
+        );
     }
     // Max and Min take any number of inputs, and Pow takes an exponent of any type.
     (1..call.inputs.len()).try_fold(first.clone(), |left, position| {
@@ -29,14 +39,24 @@ pub fn compute(call: &Call) -> Result<Tensor> {
     })
 }
 
-/// Applies `function` to each pair of elements. The common runs get loops of their own, which vectorise.
-fn zip<T: Element, R: Element>(a: &Tensor, b: &Tensor, dims: &[usize], function: impl Fn(T, T) -> R) -> Result<Tensor> {
+/// Applies `function` to each pair of elements. The common runs get loops of their own, which
+/// vectorise.
+fn zip<T: Element, R: Element>(
+    a: &Tensor,
+    b: &Tensor,
+    dims: &[usize],
+    function: impl Fn(T, T) -> R,
+) -> Result<Tensor> {
     let (a, b) = (a.cast(T::DTYPE)?, b.cast(T::DTYPE)?);
     let mut result = Tensor::zeros(R::DTYPE, dims)?;
-    let walk = Walk::new(dims, [&a.broadcast_strides(dims.len()), &b.broadcast_strides(dims.len())]);
+    let walk =
+        Walk::new(dims, [&a.broadcast_strides(dims.len()), &b.broadcast_strides(dims.len())]);
     let steps = walk.run_strides;
-    for (run, [a_start, b_start]) in result.as_mut_slice::<R>().chunks_exact_mut(walk.run_length).zip(walk) {
-        let (a, b) = (&a.as_slice::<T>()[a_start as usize..], &b.as_slice::<T>()[b_start as usize..]);
+    for (run, [a_start, b_start]) in
+        result.as_mut_slice::<R>().chunks_exact_mut(walk.run_length).zip(walk)
+    {
+        let (a, b) =
+            (&a.as_slice::<T>()[a_start as usize..], &b.as_slice::<T>()[b_start as usize..]);
         match steps {
             [0, 0] => run.fill(function(a[0], b[0])),
             [0, _] => run.iter_mut().zip(b).for_each(|(slot, &b)| *slot = function(a[0], b)),
@@ -48,7 +68,9 @@ fn zip<T: Element, R: Element>(a: &Tensor, b: &Tensor, dims: &[usize], function:
 }
 
 fn of_numbers<T: Number>(call: &Call, a: &Tensor, b: &Tensor, dims: &[usize]) -> Result<Tensor> {
-    let compare = |a, b, function: fn(T, T) -> u8| zip(a, b, dims, function)?.reinterpreted(DType::Bool, dims);
+    let compare = |a, b, function: fn(T, T) -> u8| {
+        zip(a, b, dims, function)?.reinterpreted(DType::Bool, dims)
+    };
     // The rarer operators share one loop, to keep the wasm small.
     let rare: fn(T, T) -> T = match call.op {
         Op::Add => return zip(a, b, dims, T::plus),
@@ -93,9 +115,11 @@ fn select(call: &Call, dims: &[usize]) -> Result<Tensor> {
     fn fill<T: Pod>(result: &mut Tensor, [condition, yes, no]: [&Tensor; 3], walk: Walk<3>) {
         let (condition, yes, no) = (condition.bytes(), yes.as_slice::<T>(), no.as_slice::<T>());
         let steps = walk.run_strides;
-        for (run, starts) in result.as_mut_slice::<T>().chunks_exact_mut(walk.run_length).zip(walk) {
+        for (run, starts) in result.as_mut_slice::<T>().chunks_exact_mut(walk.run_length).zip(walk)
+        {
             if steps[0] == 0 {
-                let (side, values) = if condition[starts[0] as usize] != 0 { (1, yes) } else { (2, no) };
+                let (side, values) =
+                    if condition[starts[0] as usize] != 0 { (1, yes) } else { (2, no) };
                 let values = &values[starts[side] as usize..];
                 if steps[side] == 0 {
                     run.fill(values[0])

@@ -31,16 +31,21 @@ fn overlap(a: &Bounds, b: &Bounds) -> f32 {
 
 fn suppress(call: &Call) -> Result<Tensor> {
     let (boxes, scores) = (call.input(0)?.cast(DType::F32)?, call.input(1)?.cast(DType::F32)?);
-    let [most, most_overlap, least_score] = [2, 3, 4].map(|position| Some(call.optional(position)?.to_f64s()[0]));
+    let [most, most_overlap, least_score] =
+        [2, 3, 4].map(|position| Some(call.optional(position)?.to_f64s()[0]));
     let (most, most_overlap) = (most.unwrap_or(0.0) as usize, most_overlap.unwrap_or(0.0) as f32);
-    let (classes, count, is_centred) = (scores.dims()[1], scores.dims()[2], call.attrs.flag("center_point_box"));
+    let (classes, count, is_centred) =
+        (scores.dims()[1], scores.dims()[2], call.attrs.flag("center_point_box"));
     let (mut selected, mut order) = (Vec::new(), with_room(count)?);
     for (row, scores) in scores.as_slice::<f32>().chunks(count.max(1)).enumerate() {
-        let passes = |&index: &usize| least_score.is_none_or(|least| f64::from(scores[index]) > least);
+        let passes =
+            |&index: &usize| least_score.is_none_or(|least| f64::from(scores[index]) > least);
         order.clear();
         order.extend((0..count).filter(passes));
         // Adding zero makes the two zeros equal.
-        order.sort_unstable_by(|&a, &b| (scores[b] + 0.0).total_cmp(&(scores[a] + 0.0)).then(a.cmp(&b)));
+        order.sort_unstable_by(|&a, &b| {
+            (scores[b] + 0.0).total_cmp(&(scores[a] + 0.0)).then(a.cmp(&b))
+        });
         let mut kept: Vec<Bounds> = Vec::new();
         for &index in &order {
             require_not_cancelled()?;
@@ -48,8 +53,9 @@ fn suppress(call: &Call) -> Result<Tensor> {
                 break;
             }
             let numbers = &boxes.as_slice::<f32>()[(row / classes * count + index) * 4..];
-            let bounds = [(numbers[0], numbers[2]), (numbers[1], numbers[3])]
-                .map(|(a, b)| if is_centred { (a - b / 2.0, a + b / 2.0) } else { (a.min(b), a.max(b)) });
+            let bounds = [(numbers[0], numbers[2]), (numbers[1], numbers[3])].map(|(a, b)| {
+                if is_centred { (a - b / 2.0, a + b / 2.0) } else { (a.min(b), a.max(b)) }
+            });
             if !kept.iter().any(|other| overlap(other, &bounds) > most_overlap) {
                 reserve(&mut kept, 1).and(reserve(&mut selected, 3))?;
                 kept.push(bounds);
@@ -66,12 +72,19 @@ fn suppress(call: &Call) -> Result<Tensor> {
 type Sample<T> = [(usize, T); 2];
 
 /// The samples along one side of a region, and how many samples each bin has.
-fn samples<T: Number>(call: &Call, ends: [T; 2], bins: usize, size: usize) -> Result<(Vec<Sample<T>>, usize)> {
+fn samples<T: Number>(
+    call: &Call,
+    ends: [T; 2],
+    bins: usize,
+    size: usize,
+) -> Result<(Vec<Sample<T>>, usize)> {
     let is_aligned = call.attrs.text("coordinate_transformation_mode") == "half_pixel";
-    let (scale, shift) = (T::from_f64(call.attrs.float("spatial_scale").into()), if is_aligned { 0.5 } else { 0.0 });
+    let (scale, shift) =
+        (T::from_f64(call.attrs.float("spatial_scale").into()), if is_aligned { 0.5 } else { 0.0 });
     let [start, end] = ends.map(|end| end.times(scale).minus(T::from_f64(shift)));
     let length = if is_aligned { end.minus(start) } else { end.minus(start).greater_of(T::ONE) };
-    let (bin, stated) = (length.over(T::from_f64(bins as f64)).as_f64(), call.attrs.int("sampling_ratio"));
+    let (bin, stated) =
+        (length.over(T::from_f64(bins as f64)).as_f64(), call.attrs.int("sampling_ratio"));
     let per_bin = if stated > 0 { stated as f64 } else { bin.ceil().max(0.0) };
     ensure!(
         per_bin * bins as f64 <= MAX_SAMPLES,
@@ -80,7 +93,8 @@ fn samples<T: Number>(call: &Call, ends: [T; 2], bins: usize, size: usize) -> Re
     );
     let sample = |index: usize| {
         let at = start.as_f64() + (index as f64 + 0.5) * bin / per_bin;
-        let (inside, at) = (f64::from((-1.0..=size as f64).contains(&at)), at.max(0.0).min(size as f64 - 1.0));
+        let (inside, at) =
+            (f64::from((-1.0..=size as f64).contains(&at)), at.max(0.0).min(size as f64 - 1.0));
         [(at as usize, 1.0 - at.fract()), ((at as usize + 1).min(size - 1), at.fract())]
             .map(|(index, weight)| (index, T::from_f64(weight * inside)))
     };
@@ -88,13 +102,16 @@ fn samples<T: Number>(call: &Call, ends: [T; 2], bins: usize, size: usize) -> Re
 }
 
 fn align<T: Number>(call: &Call) -> Result<Tensor> {
-    let (x, regions, dims) = (call.input(0)?.cast(T::DTYPE)?, call.input(1)?.cast(T::DTYPE)?, call.dims(0)?);
+    let (x, regions, dims) =
+        (call.input(0)?.cast(T::DTYPE)?, call.input(1)?.cast(T::DTYPE)?, call.dims(0)?);
     ensure!(!x.is_empty(), InvalidInput, "an empty image has no regions");
     let (height, width, takes_peak) = (x.dims()[2], x.dims()[3], call.attrs.text("mode") == "max");
     let mut result = Tensor::zeros(T::DTYPE, &dims)?;
     let outputs = result.as_mut_slice::<T>().chunks_mut(dims[1..].iter().product());
     let images = call.input(2)?.cast(DType::I64)?;
-    for ((out, region), &image) in outputs.zip(regions.as_slice::<T>().chunks(4)).zip(images.as_slice::<i64>()) {
+    for ((out, region), &image) in
+        outputs.zip(regions.as_slice::<T>().chunks(4)).zip(images.as_slice::<i64>())
+    {
         ensure!(
             (0..x.dims()[0] as i64).contains(&image),
             InvalidInput,
@@ -114,14 +131,16 @@ fn align<T: Number>(call: &Call) -> Result<Tensor> {
             for (out, rows) in out.chunks_mut(dims[3]).zip(rows.chunks(rows_per_bin)) {
                 require_not_cancelled()?;
                 for (slot, columns) in out.iter_mut().zip(columns.chunks(columns_per_bin)) {
-                    let mut total = if takes_peak { T::from_f64(f64::NEG_INFINITY) } else { T::ZERO };
+                    let mut total =
+                        if takes_peak { T::from_f64(f64::NEG_INFINITY) } else { T::ZERO };
                     for &(row, row_weight) in rows.as_flattened() {
                         if is_slow {
                             require_not_cancelled()?;
                         }
                         for &(column, weight) in columns.as_flattened() {
                             let term = plane[row * width + column].times(row_weight.times(weight));
-                            total = if takes_peak { total.greater_of(term) } else { total.plus(term) };
+                            total =
+                                if takes_peak { total.greater_of(term) } else { total.plus(term) };
                         }
                     }
                     *slot = if takes_peak { total } else { total.over(count) };

@@ -18,7 +18,8 @@ fn conjugate([re, im]: Complex) -> Complex {
 
 /// `exp(-iπ * numerator / denominator)`
 fn turn(numerator: u64, denominator: u64) -> Complex {
-    let (sine, cosine) = libm::sincos(-PI * (numerator % (2 * denominator)) as f64 / denominator as f64);
+    let (sine, cosine) =
+        libm::sincos(-PI * (numerator % (2 * denominator)) as f64 / denominator as f64);
     [cosine, sine]
 }
 
@@ -26,7 +27,8 @@ fn zeros(count: usize) -> Result<Tensor> {
     Tensor::zeros(DType::F64, &[count, 2])
 }
 
-/// A forward transform of one length. One that is no power of two becomes a convolution, as Bluestein showed.
+/// A forward transform of one length. One that is no power of two becomes a convolution, as
+/// Bluestein showed.
 struct Transform {
     twiddles: Tensor,
     /// The chirp, and the spectrum of its conjugate.
@@ -40,7 +42,9 @@ impl Transform {
         let mut chirp = zeros(length)?;
         let size = if length.is_power_of_two() { length } else { (2 * length).next_power_of_two() };
         let mut twiddles = zeros(size / 2)?;
-        (0..).zip(twiddles.as_mut_slice()).for_each(|(index, slot)| *slot = turn(2 * index, size as u64));
+        (0..)
+            .zip(twiddles.as_mut_slice())
+            .for_each(|(index, slot)| *slot = turn(2 * index, size as u64));
         if size == length {
             return Ok(Transform { twiddles, chirp: None, work: chirp });
         }
@@ -64,11 +68,18 @@ impl Transform {
         };
         let (chirp, scale) = (chirp.as_slice::<Complex>(), [1.0 / work.len() as f64, 0.0]);
         work.fill([0.0; 2]);
-        chirp.iter().enumerate().for_each(|(index, &factor)| work[index] = times(sample(index), factor));
+        chirp
+            .iter()
+            .enumerate()
+            .for_each(|(index, &factor)| work[index] = times(sample(index), factor));
         radix_two(work, twiddles);
-        work.iter_mut().zip(spectrum.as_slice()).for_each(|(slot, &factor)| *slot = conjugate(times(*slot, factor)));
+        work.iter_mut()
+            .zip(spectrum.as_slice())
+            .for_each(|(slot, &factor)| *slot = conjugate(times(*slot, factor)));
         radix_two(work, twiddles);
-        work.iter_mut().zip(chirp).for_each(|(slot, &factor)| *slot = times(times(conjugate(*slot), scale), factor));
+        work.iter_mut()
+            .zip(chirp)
+            .for_each(|(slot, &factor)| *slot = times(times(conjugate(*slot), scale), factor));
         work
     }
 }
@@ -86,7 +97,8 @@ fn radix_two(values: &mut [Complex], twiddles: &[Complex]) {
             let (low, high) = block.split_at_mut(1 << level);
             for (index, (a, b)) in low.iter_mut().zip(high).enumerate() {
                 let turned = times(*b, twiddles[index << (bits - 1 - level)]);
-                (*a, *b) = ([a[0] + turned[0], a[1] + turned[1]], [a[0] - turned[0], a[1] - turned[1]]);
+                (*a, *b) =
+                    ([a[0] + turned[0], a[1] + turned[1]], [a[0] - turned[0], a[1] - turned[1]]);
             }
         }
     }
@@ -98,7 +110,9 @@ pub fn compute(call: &Call) -> Result<Tensor> {
     let (last, is_inverse) = (x.rank() - 1, call.attrs.flag("inverse"));
     let ((outer, given, inner), kept) = (around(&x.dims()[..last], axis), dims[axis]);
     let (parts_in, parts_out) = (x.dims()[last], dims[last]);
-    let length = call.optional_ints(1).map_or(if parts_out == 1 { kept } else { given }, |length| length[0] as usize);
+    let length = call
+        .optional_ints(1)
+        .map_or(if parts_out == 1 { kept } else { given }, |length| length[0] as usize);
     let (mut transform, mut result) = (Transform::new(length)?, Tensor::zeros(DType::F64, &dims)?);
     let (source, target) = (x.as_slice::<f64>(), result.as_mut_slice::<f64>());
     // The inverse is the forward transform between two conjugations.
@@ -106,8 +120,11 @@ pub fn compute(call: &Call) -> Result<Tensor> {
     for (row, lane) in (0..outer).flat_map(|row| (0..inner).map(move |lane| (row, lane))) {
         require_not_cancelled()?;
         let spectrum = transform.apply(&|index| {
-            let (index, sign) =
-                if parts_out == 1 && index > length / 2 { (length - index, -sign) } else { (index, sign) };
+            let (index, sign) = if parts_out == 1 && index > length / 2 {
+                (length - index, -sign)
+            } else {
+                (index, sign)
+            };
             let at = ((row * given + index) * inner + lane) * parts_in;
             if index >= given {
                 [0.0; 2]
@@ -117,7 +134,8 @@ pub fn compute(call: &Call) -> Result<Tensor> {
         });
         for (index, [re, im]) in spectrum[..kept].iter().enumerate() {
             let at = ((row * kept + index) * inner + lane) * parts_out;
-            target[at..][..parts_out].copy_from_slice(&[re * scale, im * sign * scale][..parts_out]);
+            target[at..][..parts_out]
+                .copy_from_slice(&[re * scale, im * sign * scale][..parts_out]);
         }
     }
     Ok(result)

@@ -8,7 +8,11 @@ use crate::host::require_not_cancelled;
 use crate::tensor::{DType, Tensor};
 
 pub fn sample(call: &Call) -> Result<Tensor> {
-    if call.input(0)?.dtype().widened() == DType::F32 { sample_as::<f32>(call) } else { sample_as::<f64>(call) }
+    if call.input(0)?.dtype().widened() == DType::F32 {
+        sample_as::<f32>(call)
+    } else {
+        sample_as::<f64>(call)
+    }
 }
 
 struct Sampler<'a> {
@@ -23,7 +27,9 @@ impl Sampler<'_> {
         let (low, span) = if self.aligns_corners { (0.0, size - 1.0) } else { (-0.5, size) };
         let reflected = match self.padding {
             "zeros" => return at,
-            "reflection" if span > 0.0 => low + span - (libm::fmod((at - low).abs(), 2.0 * span) - span).abs(),
+            "reflection" if span > 0.0 => {
+                low + span - (libm::fmod((at - low).abs(), 2.0 * span) - span).abs()
+            }
             _ => at,
         };
         reflected.clamp(0.0, size - 1.0)
@@ -32,7 +38,9 @@ impl Sampler<'_> {
     /// The indices along one axis that a coordinate from -1 to 1 reads, with their weights.
     fn taps(&self, coordinate: f64, size: usize) -> impl Iterator<Item = (usize, f64)> {
         let size = size as f64;
-        let at = ((coordinate + 1.0) * (size - f64::from(self.aligns_corners)) - f64::from(!self.aligns_corners)) / 2.0;
+        let at = ((coordinate + 1.0) * (size - f64::from(self.aligns_corners))
+            - f64::from(!self.aligns_corners))
+            / 2.0;
         let at = if self.mode == "cubic" { at } else { self.padded(at, size) };
         let (first, count) = match self.mode {
             "nearest" => (at.round_ties_even(), 1),
@@ -51,7 +59,8 @@ impl Sampler<'_> {
 }
 
 fn sample_as<T: Number>(call: &Call) -> Result<Tensor> {
-    let (x, grid, dims) = (call.input(0)?.cast(T::DTYPE)?, call.input(1)?.cast(DType::F64)?, call.dims(0)?);
+    let (x, grid, dims) =
+        (call.input(0)?.cast(T::DTYPE)?, call.input(1)?.cast(DType::F64)?, call.dims(0)?);
     let (attrs, sizes) = (call.attrs, &x.dims()[2..]);
     let sampler = Sampler {
         mode: attrs.text("mode"),
@@ -69,7 +78,9 @@ fn sample_as<T: Number>(call: &Call) -> Result<Tensor> {
             std::mem::swap(&mut taps, &mut outer);
             taps.clear();
             for (index, weight) in sampler.taps(coordinate, size) {
-                taps.extend(outer.iter().map(|&(at, by): &(usize, f64)| (at * size + index, by * weight)));
+                taps.extend(
+                    outer.iter().map(|&(at, by): &(usize, f64)| (at * size + index, by * weight)),
+                );
             }
         }
         for plane in index / points * dims[1]..(index / points + 1) * dims[1] {

@@ -17,7 +17,9 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
         return Ok(vec![non_zero(x)?]);
     }
     // First, since a result that is too large has too many runs as well.
-    let gathered = (!matches!(call.op, Op::ScatterElements | Op::ScatterND)).then(|| call.zeros(0)).transpose()?;
+    let gathered = (!matches!(call.op, Op::ScatterElements | Op::ScatterND))
+        .then(|| call.zeros(0))
+        .transpose()?;
     let indices = &call.input(1)?.cast(DType::I64)?;
     let runs = match call.op {
         Op::Gather => along_axis(x, indices, call.axis()?)?,
@@ -32,7 +34,11 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
 
 pub fn position(index: i64, size: usize) -> Result<usize> {
     let size = size as i64;
-    ensure!((-size..size).contains(&index), InvalidInput, "the index {index} is outside an axis of size {size}");
+    ensure!(
+        (-size..size).contains(&index),
+        InvalidInput,
+        "the index {index} is outside an axis of size {size}"
+    );
     Ok(if index < 0 { index + size } else { index } as usize)
 }
 
@@ -51,7 +57,8 @@ fn by_element(x: &Tensor, indices: &Tensor, axis: usize) -> Result<Runs> {
     let axis_stride = std::mem::take(&mut strides[axis]) as usize;
     let walk = Walk::new(indices.dims(), [&strides]);
     let (length, [step]) = (walk.run_length as isize, walk.run_strides);
-    let bases = walk.flat_map(|[start]| (0..length).map(move |index| (start + index * step) as usize));
+    let bases =
+        walk.flat_map(|[start]| (0..length).map(move |index| (start + index * step) as usize));
     let mut starts = with_room(indices.len())?;
     for (base, &index) in bases.zip(indices.as_slice()) {
         starts.push(base + position(index, x.dims()[axis])? * axis_stride);
@@ -60,15 +67,18 @@ fn by_element(x: &Tensor, indices: &Tensor, axis: usize) -> Result<Runs> {
 }
 
 fn by_tuple(x: &Tensor, indices: &Tensor, batch_axes: usize) -> Result<Runs> {
-    let (tuple_dims, depth) = (&indices.dims()[..indices.rank() - 1], indices.dims()[indices.rank() - 1]);
+    let (tuple_dims, depth) =
+        (&indices.dims()[..indices.rank() - 1], indices.dims()[indices.rank() - 1]);
     let (addressed, rest) = x.dims()[batch_axes..].split_at(depth);
-    let (length, per_batch): (usize, usize) = (rest.iter().product(), tuple_dims[batch_axes..].iter().product());
+    let (length, per_batch): (usize, usize) =
+        (rest.iter().product(), tuple_dims[batch_axes..].iter().product());
     let (values, count) = (indices.as_slice::<i64>(), tuple_dims.iter().product());
     let mut starts = with_room(count)?;
     for tuple in 0..count {
         let mut coordinates = values[tuple * depth..].iter().zip(addressed);
-        let flat = coordinates
-            .try_fold(tuple / per_batch, |flat, (&index, &size)| position(index, size).map(|at| flat * size + at));
+        let flat = coordinates.try_fold(tuple / per_batch, |flat, (&index, &size)| {
+            position(index, size).map(|at| flat * size + at)
+        });
         starts.push(flat? * length);
     }
     Ok(Runs { starts, length })
@@ -78,9 +88,15 @@ fn gather(x: &Tensor, runs: &Runs, mut result: Tensor) -> Tensor {
     let size = x.dtype().size();
     if (size, runs.length) == (4, 1) {
         let source = x.as_slice::<u32>();
-        result.as_mut_slice::<u32>().iter_mut().zip(&runs.starts).for_each(|(slot, &start)| *slot = source[start]);
+        result
+            .as_mut_slice::<u32>()
+            .iter_mut()
+            .zip(&runs.starts)
+            .for_each(|(slot, &start)| *slot = source[start]);
     } else {
-        for (run, start) in result.as_mut_slice::<u8>().chunks_mut(runs.length * size).zip(&runs.starts) {
+        for (run, start) in
+            result.as_mut_slice::<u8>().chunks_mut(runs.length * size).zip(&runs.starts)
+        {
             run.copy_from_slice(&x.bytes()[start * size..][..run.len()]);
         }
     }
@@ -95,10 +111,14 @@ fn scatter<T: Number>(call: &Call, runs: &Runs) -> Result<Tensor> {
         "min" => call.refuse_huge_unsigned().map(|()| T::lesser_of)?,
         _ => |_, update| update,
     };
-    let (mut result, updates) = (call.input(0)?.copied_as(T::DTYPE)?, call.input(2)?.cast(T::DTYPE)?);
+    let (mut result, updates) =
+        (call.input(0)?.copied_as(T::DTYPE)?, call.input(2)?.cast(T::DTYPE)?);
     let values = result.as_mut_slice::<T>();
     for (run, &start) in updates.as_slice::<T>().chunks(runs.length).zip(&runs.starts) {
-        values[start..].iter_mut().zip(run).for_each(|(value, &update)| *value = combine(*value, update));
+        values[start..]
+            .iter_mut()
+            .zip(run)
+            .for_each(|(value, &update)| *value = combine(*value, update));
     }
     Ok(result)
 }
@@ -111,7 +131,9 @@ fn non_zero(x: &Tensor) -> Result<Tensor> {
     let mut result = Tensor::zeros(DType::I64, &[x.rank(), found.len()])?;
     let rows = result.as_mut_slice::<i64>().chunks_mut(found.len().max(1));
     for ((row, stride), size) in rows.zip(contiguous_strides(x.dims())).zip(x.dims()) {
-        row.iter_mut().zip(&found).for_each(|(slot, index)| *slot = (index / stride as usize % size) as i64);
+        row.iter_mut()
+            .zip(&found)
+            .for_each(|(slot, index)| *slot = (index / stride as usize % size) as i64);
     }
     Ok(result)
 }

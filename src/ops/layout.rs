@@ -16,18 +16,27 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
         }
         Op::Reshape | Op::Flatten | Op::Squeeze | Op::Unsqueeze => x.reshaped(&dims)?,
         Op::Transpose => x.permuted(&transpose_order(call.attrs, x.rank())?)?,
-        Op::ConstantOfShape => {
-            call.attrs.tensor("value").map_or_else(|| call.zeros(0), |value| filled(value, &dims))?
-        }
+        Op::ConstantOfShape => call
+            .attrs
+            .tensor("value")
+            .map_or_else(|| call.zeros(0), |value| filled(value, &dims))?,
         Op::Concat => concat(call, &dims)?,
         Op::Expand if dims == x.dims() => x.clone(),
         Op::Split | Op::Slice | Op::Expand => {
-            let copy = |(position, view): (usize, View)| x.strided(&call.dims(position)?, &view.strides, view.offset);
-            return views(call, contiguous_strides(x.dims()))?.into_iter().enumerate().map(copy).collect();
+            let copy = |(position, view): (usize, View)| {
+                x.strided(&call.dims(position)?, &view.strides, view.offset)
+            };
+            return views(call, contiguous_strides(x.dims()))?
+                .into_iter()
+                .enumerate()
+                .map(copy)
+                .collect();
         }
         Op::Tile => {
             let (mut pairs, mut strides) = (Vec::new(), Vec::new());
-            for ((&size, &tiled), stride) in x.dims().iter().zip(&dims).zip(contiguous_strides(x.dims())) {
+            for ((&size, &tiled), stride) in
+                x.dims().iter().zip(&dims).zip(contiguous_strides(x.dims()))
+            {
                 pairs.extend([tiled / size, size]);
                 strides.extend([0, stride]);
             }
@@ -50,7 +59,9 @@ fn concat(call: &Call, dims: &[usize]) -> Result<Tensor> {
     let (row_bytes, mut filled) = (result.bytes().len() / rows, 0);
     for part in call.inputs.iter().flatten().filter(|part| !part.is_empty()) {
         let part_bytes = part.bytes().len() / rows;
-        for (row, piece) in result.as_mut_slice::<u8>().chunks_mut(row_bytes).zip(part.bytes().chunks(part_bytes)) {
+        for (row, piece) in
+            result.as_mut_slice::<u8>().chunks_mut(row_bytes).zip(part.bytes().chunks(part_bytes))
+        {
             row[filled..][..part_bytes].copy_from_slice(piece);
         }
         filled += part_bytes;
@@ -64,7 +75,8 @@ pub struct View {
     pub offset: usize,
 }
 
-/// The results of a Split, a Slice, an Expand or a Gather of one index, whose input has these strides.
+/// The results of a Split, a Slice, an Expand or a Gather of one index, whose input has these
+/// strides.
 pub fn views(call: &Call, mut strides: Vec<isize>) -> Result<Vec<View>> {
     let (own, dims, mut offset) = (call.input(0)?.dims(), call.dims(0)?, 0);
     match call.op {
@@ -77,21 +89,31 @@ pub fn views(call: &Call, mut strides: Vec<isize>) -> Result<Vec<View>> {
             return (0..call.outputs.len()).map(part).collect();
         }
         Op::Expand => {
-            strides.iter_mut().zip(own).filter(|(_, size)| **size == 1).for_each(|(stride, _)| *stride = 0);
+            strides
+                .iter_mut()
+                .zip(own)
+                .filter(|(_, size)| **size == 1)
+                .for_each(|(stride, _)| *stride = 0);
             strides.splice(..0, vec![0; dims.len() - own.len()]);
         }
         Op::Gather => {
-            offset = position(call.input(1)?.to_i64s()[0], own[call.axis()?])? * strides.remove(call.axis()?) as usize
+            offset = position(call.input(1)?.to_i64s()[0], own[call.axis()?])?
+                * strides.remove(call.axis()?) as usize
         }
         _ => {
             let (starts, ends) = (call.input(1)?.to_i64s(), call.input(2)?.to_i64s());
             let axes = call.optional_ints(3).unwrap_or_else(|| (0..starts.len() as i64).collect());
             let steps = call.optional_ints(4).unwrap_or_else(|| vec![1; axes.len()]);
             for (index, axis) in wrap_axes(&axes, own.len())?.into_iter().enumerate() {
-                let range =
-                    slice_axis((own[axis] as i64).into(), starts[index].into(), ends[index].into(), steps[index]);
-                let first =
-                    range.and_then(|range| range.first.fixed()).ok_or_else(|| error!(Internal, "a slice is open"))?;
+                let range = slice_axis(
+                    (own[axis] as i64).into(),
+                    starts[index].into(),
+                    ends[index].into(),
+                    steps[index],
+                );
+                let first = range
+                    .and_then(|range| range.first.fixed())
+                    .ok_or_else(|| error!(Internal, "a slice is open"))?;
                 offset += first.max(0) as usize * strides[axis] as usize;
                 strides[axis] *= if dims[axis] > 1 { steps[index] as isize } else { 1 };
             }
@@ -104,18 +126,26 @@ fn pad(call: &Call, x: &Tensor) -> Result<Tensor> {
     let widths = pad_widths(&call.input(1)?.to_i64s(), call.optional_ints(3), x.rank(), 0)?;
     let mode = call.attrs.text("mode");
     let mut result = x.clone();
-    for (axis, (before, after)) in widths.into_iter().enumerate().filter(|(_, widths)| *widths != (0, 0)) {
+    for (axis, (before, after)) in
+        widths.into_iter().enumerate().filter(|(_, widths)| *widths != (0, 0))
+    {
         let mut dims = result.dims().to_vec();
         let (_, size, inner) = around(&dims, axis);
         dims[axis] = call.dims(0)?[axis];
-        let mut padded =
-            call.optional(2).map_or_else(|| Tensor::zeros(x.dtype(), &dims), |value| filled(value, &dims))?;
+        let mut padded = call
+            .optional(2)
+            .map_or_else(|| Tensor::zeros(x.dtype(), &dims), |value| filled(value, &dims))?;
         // Negative pads crop first, and the other modes see only what is left.
         let first = before.saturating_neg().max(0);
         let kept = (size as i64).saturating_sub(first).saturating_add(after.min(0));
-        ensure!(kept > 0 || mode == "constant", InvalidInput, "an empty axis can only be padded with a constant");
+        ensure!(
+            kept > 0 || mode == "constant",
+            InvalidInput,
+            "an empty axis can only be padded with a constant"
+        );
         let length = dims[axis] as i64;
-        let (start, end) = (before.clamp(0, length), before.max(0).saturating_add(kept.max(0)).min(length));
+        let (start, end) =
+            (before.clamp(0, length), before.max(0).saturating_add(kept.max(0)).min(length));
         // For each new position that copies an old one: both.
         let mut borders = Vec::new();
         if mode != "constant" {
@@ -134,8 +164,10 @@ fn pad(call: &Call, x: &Tensor) -> Result<Tensor> {
         let unit = inner * x.dtype().size();
         if kept > 0 && !result.is_empty() {
             let [first, start, end] = [first, start, end].map(|position| position as usize * unit);
-            let rows =
-                padded.as_mut_slice::<u8>().chunks_mut(dims[axis] * unit).zip(result.bytes().chunks(size * unit));
+            let rows = padded
+                .as_mut_slice::<u8>()
+                .chunks_mut(dims[axis] * unit)
+                .zip(result.bytes().chunks(size * unit));
             for (padded, row) in rows {
                 padded[start..end].copy_from_slice(&row[first..][..end - start]);
                 for (at, source) in &borders {
@@ -154,7 +186,9 @@ fn triangle(call: &Call, x: &Tensor) -> Result<Tensor> {
     let upper = call.attrs.flag("upper");
     let mut result = x.copied_as(x.dtype())?;
     for (index, row) in result.as_mut_slice::<u8>().chunks_mut(columns * size).enumerate() {
-        let border = diagonal.saturating_add((index % rows) as i64 + i64::from(!upper)).clamp(0, columns as i64);
+        let border = diagonal
+            .saturating_add((index % rows) as i64 + i64::from(!upper))
+            .clamp(0, columns as i64);
         let (left, right) = row.split_at_mut(border as usize * size);
         if upper { left } else { right }.fill(0);
     }
@@ -162,7 +196,8 @@ fn triangle(call: &Call, x: &Tensor) -> Result<Tensor> {
 }
 
 fn range<T: Number>(call: &Call, dims: &[usize]) -> Result<Tensor> {
-    let operand = |position| -> Result<T> { Ok(call.input(position)?.cast(T::DTYPE)?.as_slice()[0]) };
+    let operand =
+        |position| -> Result<T> { Ok(call.input(position)?.cast(T::DTYPE)?.as_slice()[0]) };
     let (start, step) = (operand(0)?, operand(2)?);
     let mut result = Tensor::zeros(T::DTYPE, dims)?;
     for (index, slot) in result.as_mut_slice::<T>().iter_mut().enumerate() {

@@ -1,7 +1,8 @@
 //! What each graph operator computes, by family. Execution and constant folding share it.
 //!
-//! Every operator takes every dtype that makes sense for it. Inference has checked the shapes by the time a function
-//! here runs, so only what depends on values, such as an index, is checked again.
+//! Every operator takes every dtype that makes sense for it. Inference has checked the shapes by
+//! the time a function here runs, so only what depends on values, such as an index, is checked
+//! again.
 
 mod accelerated;
 mod binary;
@@ -38,17 +39,28 @@ pub struct Call<'a> {
     pub op: Op,
     pub attrs: &'a Attrs,
     pub inputs: &'a [Option<&'a Tensor>],
-    /// What `infer_outputs` gives for these inputs. Only sizes that depend on the data are symbolic.
+    /// What `infer_outputs` gives for these inputs. Only sizes that depend on the data are
+    /// symbolic.
     pub outputs: &'a [Fact],
 }
 
-pub fn infer_outputs(op: Op, attrs: &Attrs, inputs: &[Option<&Tensor>], output_count: usize) -> Result<Vec<Fact>> {
+pub fn infer_outputs(
+    op: Op,
+    attrs: &Attrs,
+    inputs: &[Option<&Tensor>],
+    output_count: usize,
+) -> Result<Vec<Fact>> {
     let facts: Vec<Option<Fact>> = inputs.iter().map(|input| input.map(Fact::of_tensor)).collect();
     let inputs: Vec<Option<&Fact>> = facts.iter().map(Option::as_ref).collect();
     infer(Query { op, attrs, inputs: &inputs, output_count, symbols: &mut Symbols::default() })
 }
 
-pub fn evaluate(op: Op, attrs: &Attrs, inputs: &[Option<&Tensor>], output_count: usize) -> Result<Vec<Tensor>> {
+pub fn evaluate(
+    op: Op,
+    attrs: &Attrs,
+    inputs: &[Option<&Tensor>],
+    output_count: usize,
+) -> Result<Vec<Tensor>> {
     compute(&Call { op, attrs, inputs, outputs: &infer_outputs(op, attrs, inputs, output_count)? })
 }
 
@@ -58,8 +70,8 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
     require_not_cancelled().map(|()| results)
 }
 
-/// As `compute`, with the same bits on every machine, or else `None`. SIMD kernels round once in a multiply-add where
-/// the machine can, and twice elsewhere. float64 goes through none of them.
+/// As `compute`, with the same bits on every machine, or else `None`. SIMD kernels round once in a
+/// multiply-add where the machine can, and twice elsewhere. float64 goes through none of them.
 pub fn compute_portably(call: &Call) -> Option<Vec<Tensor>> {
     let widened_inputs = match call.op.family() {
         Family::Recurrent => return None,
@@ -69,12 +81,18 @@ pub fn compute_portably(call: &Call) -> Option<Vec<Tensor>> {
         _ => return compute(call).ok(),
     };
     let mut wide: Vec<Option<Tensor>> = call.inputs.iter().map(|input| input.cloned()).collect();
-    for input in wide.iter_mut().take(widened_inputs).flatten().filter(|input| input.dtype().is_float()) {
+    for input in
+        wide.iter_mut().take(widened_inputs).flatten().filter(|input| input.dtype().is_float())
+    {
         *input = input.cast(DType::F64).ok()?;
     }
     let inputs: Vec<Option<&Tensor>> = wide.iter().map(Option::as_ref).collect();
     let results = evaluate(call.op, call.attrs, &inputs, call.outputs.len()).ok()?;
-    results.iter().zip(call.outputs).map(|(result, output)| result.cast(output.dtype).ok()).collect()
+    results
+        .iter()
+        .zip(call.outputs)
+        .map(|(result, output)| result.cast(output.dtype).ok())
+        .collect()
 }
 
 fn by_family(call: &Call) -> Result<Vec<Tensor>> {
@@ -100,7 +118,9 @@ fn by_family(call: &Call) -> Result<Vec<Tensor>> {
         Family::Fourier => vec![fourier::compute(call)?],
         Family::Random => vec![random::compute(call)?],
         Family::Unique => unique::compute(call)?,
-        Family::Control | Family::Composite => bail!(Internal, "only the executor runs {:?}", call.op),
+        Family::Control | Family::Composite => {
+            bail!(Internal, "only the executor runs {:?}", call.op)
+        }
     };
     results.truncate(call.outputs.len());
     // Functions may answer in the type that they computed in.
@@ -128,7 +148,9 @@ impl<'a> Call<'a> {
     /// The shape of an output.
     fn dims(&self, position: usize) -> Result<Vec<usize>> {
         let dims = self.outputs.get(position).and_then(Fact::dims);
-        dims.ok_or_else(|| error!(InvalidInput, "the inputs that give its sizes must be scalars or short vectors"))
+        dims.ok_or_else(|| {
+            error!(InvalidInput, "the inputs that give its sizes must be scalars or short vectors")
+        })
     }
 
     fn zeros(&self, position: usize) -> Result<Tensor> {
@@ -141,7 +163,9 @@ impl<'a> Call<'a> {
 
     /// Integers are computed as `i64`, which orders and divides the upper half of uint64 wrongly.
     fn refuse_huge_unsigned(&self) -> Result<()> {
-        let is_huge = |x: &&Tensor| x.dtype() == DType::U64 && x.as_slice::<i64>().iter().any(|&value| value < 0);
+        let is_huge = |x: &&Tensor| {
+            x.dtype() == DType::U64 && x.as_slice::<i64>().iter().any(|&value| value < 0)
+        };
         ensure!(
             !self.inputs.iter().flatten().any(is_huge),
             Unsupported,

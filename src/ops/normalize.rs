@@ -32,18 +32,27 @@ fn softmax(call: &Call, x: &mut Tensor) -> Result<()> {
 
 fn batch_norm(call: &Call, x: &mut Tensor) -> Result<()> {
     let (_, channels, inner) = around(x.dims(), 1);
-    let [scale, bias, mean, variance] = [1, 2, 3, 4].map(|position| call.input(position)?.cast(DType::F64));
+    let [scale, bias, mean, variance] =
+        [1, 2, 3, 4].map(|position| call.input(position)?.cast(DType::F64));
     let parameters = [scale?, bias?, mean?, variance?];
     let [scale, bias, mean, variance] = parameters.each_ref().map(Tensor::as_slice::<f64>);
     for (plane, channel) in x.as_mut_slice::<f64>().chunks_mut(inner).zip((0..channels).cycle()) {
-        let factor = scale[channel] / (variance[channel] + f64::from(call.attrs.float("epsilon"))).sqrt();
-        plane.iter_mut().for_each(|value| *value = (*value - mean[channel]) * factor + bias[channel]);
+        let factor =
+            scale[channel] / (variance[channel] + f64::from(call.attrs.float("epsilon"))).sqrt();
+        plane
+            .iter_mut()
+            .for_each(|value| *value = (*value - mean[channel]) * factor + bias[channel]);
     }
     Ok(())
 }
 
-/// The factor and the shift of each channel, for an input to which `offsets` are still to be added, if there are any.
-pub fn batch_norm_as_affine(attrs: &Attrs, parameters: &[Vec<f64>; 4], offsets: &[f64]) -> (Vec<f32>, Vec<f64>) {
+/// The factor and the shift of each channel, for an input to which `offsets` are still to be added,
+/// if there are any.
+pub fn batch_norm_as_affine(
+    attrs: &Attrs,
+    parameters: &[Vec<f64>; 4],
+    offsets: &[f64],
+) -> (Vec<f32>, Vec<f64>) {
     let [scale, bias, mean, variance] = parameters;
     let channel = |index: usize| {
         let factor = scale[index] / (variance[index] + f64::from(attrs.float("epsilon"))).sqrt();
@@ -83,11 +92,15 @@ fn layer_norm(call: &Call, x: &mut Tensor) -> Result<Vec<Tensor>> {
     for (row, (mean, factor)) in x.as_mut_slice::<f64>().chunks_mut(length.max(1)).zip(statistics) {
         (*mean, *factor) = standardize(call, row);
     }
-    let steps: [fn(&mut f64, f64); 2] = [|value, scale| *value *= scale, |value, bias| *value += bias];
+    let steps: [fn(&mut f64, f64); 2] =
+        [|value, scale| *value *= scale, |value, bias| *value += bias];
     for (parameter, step) in [call.optional(1), call.optional(2)].into_iter().zip(steps) {
         let Some(parameter) = parameter else { continue };
         let parameter = parameter.cast(DType::F64)?.broadcast_to(&dims)?;
-        x.as_mut_slice::<f64>().iter_mut().zip(parameter.as_slice()).for_each(|(value, &by)| step(value, by));
+        x.as_mut_slice::<f64>()
+            .iter_mut()
+            .zip(parameter.as_slice())
+            .for_each(|(value, &by)| step(value, by));
     }
     Ok(vec![means, factors])
 }

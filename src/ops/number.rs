@@ -111,7 +111,8 @@ impl Number for i64 {
     }
 }
 
-/// `in_number_type!(dtype, function(arguments))` calls `function::<T>` with the `Number` that holds `dtype`.
+/// `in_number_type!(dtype, function(arguments))` calls `function::<T>` with the `Number` that holds
+/// `dtype`.
 macro_rules! in_number_type {
     ($dtype:expr, $function:ident($($argument:expr),*)) => {
         match $dtype.widened() {

@@ -1,4 +1,5 @@
-//! Nodes and tensors in the forms that kernels take: activations, windows, packed weights and strides.
+//! Nodes and tensors in the forms that kernels take: activations, windows, packed weights and
+//! strides.
 
 use crate::buffer::no_memory;
 use crate::error::{Result, ensure};
@@ -10,11 +11,14 @@ use crate::tensor::Tensor;
 pub fn activation(op: Op, attrs: &Attrs, bounds: [Option<f32>; 2]) -> Option<Activation> {
     Some(match op {
         Op::Relu => Activation::RELU,
-        Op::Clip if !bounds.iter().flatten().any(|bound| bound.is_nan()) => {
-            Activation::Clip { low: bounds[0].unwrap_or(f32::NEG_INFINITY), high: bounds[1].unwrap_or(f32::INFINITY) }
-        }
+        Op::Clip if !bounds.iter().flatten().any(|bound| bound.is_nan()) => Activation::Clip {
+            low: bounds[0].unwrap_or(f32::NEG_INFINITY),
+            high: bounds[1].unwrap_or(f32::INFINITY),
+        },
         Op::LeakyRelu => Activation::LeakyRelu { slope: attrs.float("alpha") },
-        Op::HardSigmoid => Activation::HardSigmoid { slope: attrs.float("alpha"), offset: attrs.float("beta") },
+        Op::HardSigmoid => {
+            Activation::HardSigmoid { slope: attrs.float("alpha"), offset: attrs.float("beta") }
+        }
         Op::HardSwish => Activation::HardSwish,
         Op::Neg => Activation::Negate,
         Op::Abs => Activation::Abs,
@@ -33,7 +37,11 @@ pub fn activation(op: Op, attrs: &Attrs, bounds: [Option<f32>; 2]) -> Option<Act
 /// Kernels allocate without a way to fail, so their callers ask first.
 pub fn require_room(sizes: &[usize]) -> Result<()> {
     let floats = sizes.iter().copied().fold(1, usize::saturating_mul);
-    if kernels::has_room(floats) { Ok(()) } else { Err(no_memory((floats as u64).saturating_mul(4))) }
+    if kernels::has_room(floats) {
+        Ok(())
+    } else {
+        Err(no_memory((floats as u64).saturating_mul(4)))
+    }
 }
 
 /// `matrix` must not be empty.
@@ -45,7 +53,8 @@ pub fn pack(matrix: Matrix, into: &mut Packed) -> Result<()> {
     Ok(())
 }
 
-/// Whether a tensor of this rank has one or two spatial axes. Kernels see one axis as an image of one row.
+/// Whether a tensor of this rank has one or two spatial axes. Kernels see one axis as an image of
+/// one row.
 pub fn is_planar(rank: usize) -> bool {
     matches!(rank, 3 | 4)
 }
@@ -58,7 +67,8 @@ pub fn channels_last(rank: usize) -> Vec<usize> {
 /// The window of a convolution or pooling over a planar input of shape `dims`.
 pub fn window(attrs: &Attrs, dims: &[usize], kernel: &[usize]) -> Result<Window> {
     let axes = window_axes(attrs, &Dim::list(&dims[2..]), &Dim::list(kernel))?;
-    let size = |dim: Dim| dim.fixed().and_then(|size| usize::try_from(size).ok()).unwrap_or(usize::MAX);
+    let size =
+        |dim: Dim| dim.fixed().and_then(|size| usize::try_from(size).ok()).unwrap_or(usize::MAX);
     let mut axes = axes.iter().zip(&dims[2..]).rev().map(|(axis, &input)| Axis {
         input,
         output: size(axis.output),
@@ -67,7 +77,16 @@ pub fn window(attrs: &Attrs, dims: &[usize], kernel: &[usize]) -> Result<Window>
         dilation: axis.dilation as usize,
         pad: size(axis.pad_before),
     });
-    let mut next = || axes.next().unwrap_or(Axis { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad: 0 });
+    let mut next = || {
+        axes.next().unwrap_or(Axis {
+            input: 1,
+            output: 1,
+            kernel: 1,
+            stride: 1,
+            dilation: 1,
+            pad: 0,
+        })
+    };
     let window = Window { x: next(), y: next() };
     let fits = window.x.span().max(window.y.span()) < usize::MAX;
     ensure!(fits, Limit, "the padded input is too large. Use a smaller input");
@@ -94,7 +113,8 @@ pub fn reordered<T: Copy>(values: &[T], order: &[usize]) -> Vec<T> {
     order.iter().map(|&axis| values[axis]).collect()
 }
 
-/// The stride of each axis when they lie in memory in `order`. An axis of size 1 gets 0, so that it broadcasts.
+/// The stride of each axis when they lie in memory in `order`. An axis of size 1 gets 0, so that it
+/// broadcasts.
 pub fn strides(dims: &[usize], order: &[usize]) -> Vec<usize> {
     let (mut strides, mut stride) = (vec![0; dims.len()], 1usize);
     for &axis in order.iter().rev().filter(|&&axis| dims[axis] != 1) {

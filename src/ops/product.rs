@@ -9,13 +9,17 @@ use crate::tensor::{DType, Tensor, Walk};
 pub fn compute(call: &Call) -> Result<Tensor> {
     match call.op {
         Op::Gemm => in_number_type!(call.input(0)?.dtype(), gemm(call)),
-        _ => in_number_type!(call.input(0)?.dtype(), matmul(call.input(0)?, call.input(1)?, &call.dims(0)?)),
+        _ => in_number_type!(
+            call.input(0)?.dtype(),
+            matmul(call.input(0)?, call.input(1)?, &call.dims(0)?)
+        ),
     }
 }
 
 /// Adds the product of two row-major matrices to `result`.
 fn multiply_into<T: Number>(a: &[T], b: &[T], result: &mut [T], depth: usize, columns: usize) {
-    for (a_row, result_row) in a.chunks(depth).zip(result.chunks_mut(columns)).take_while(|_| !kernels::is_cancelled())
+    for (a_row, result_row) in
+        a.chunks(depth).zip(result.chunks_mut(columns)).take_while(|_| !kernels::is_cancelled())
     {
         for (&a, b_row) in a_row.iter().zip(b.chunks(columns)) {
             result_row.iter_mut().zip(b_row).for_each(|(sum, &b)| *sum = sum.plus(a.times(b)));
@@ -33,13 +37,19 @@ fn matmul<T: Number>(a: &Tensor, b: &Tensor, dims: &[usize]) -> Result<Tensor> {
     let rows = if a.rank() > 1 { a.dims()[a.rank() - 2] } else { 1 };
     let columns = if b.rank() > 1 { b.dims()[b.rank() - 1] } else { 1 };
     let batch = &dims[..a.rank().max(b.rank()).saturating_sub(2)];
-    let walk = Walk::new(batch, [&a.broadcast_strides(batch.len() + 2), &b.broadcast_strides(batch.len() + 2)]);
+    let walk = Walk::new(
+        batch,
+        [&a.broadcast_strides(batch.len() + 2), &b.broadcast_strides(batch.len() + 2)],
+    );
     let (length, steps) = (walk.run_length as isize, walk.run_strides);
-    let starts = walk
-        .flat_map(|starts| (0..length).map(move |at| [0, 1].map(|side| (starts[side] + at * steps[side]) as usize)));
+    let starts = walk.flat_map(|starts| {
+        (0..length).map(move |at| [0, 1].map(|side| (starts[side] + at * steps[side]) as usize))
+    });
     if T::DTYPE == DType::F32 {
         let (mut packed, mut packed_start) = (Packed::default(), None);
-        for (product, [a_start, b_start]) in result.as_mut_slice().chunks_mut(rows * columns).zip(starts) {
+        for (product, [a_start, b_start]) in
+            result.as_mut_slice().chunks_mut(rows * columns).zip(starts)
+        {
             if packed_start.replace(b_start) != Some(b_start) {
                 pack(Matrix::row_major(&b.as_slice()[b_start..], depth, columns), &mut packed)?;
             }
@@ -48,8 +58,11 @@ fn matmul<T: Number>(a: &Tensor, b: &Tensor, dims: &[usize]) -> Result<Tensor> {
         }
         return Ok(result);
     }
-    for (product, [a_start, b_start]) in result.as_mut_slice::<T>().chunks_mut(rows * columns).zip(starts) {
-        let (a, b) = (&a.as_slice()[a_start..][..rows * depth], &b.as_slice()[b_start..][..depth * columns]);
+    for (product, [a_start, b_start]) in
+        result.as_mut_slice::<T>().chunks_mut(rows * columns).zip(starts)
+    {
+        let (a, b) =
+            (&a.as_slice()[a_start..][..rows * depth], &b.as_slice()[b_start..][..depth * columns]);
         multiply_into(a, b, product, depth, columns);
     }
     Ok(result)

@@ -23,7 +23,9 @@ pub struct Generator(Rc<RefCell<Mt>>);
 
 impl Generator {
     pub fn of(attrs: &Attrs) -> Option<Self> {
-        attrs.get("seed").map(|_| Generator(Rc::new(Mt::new(attrs.float("seed") as i64 as u32).into())))
+        attrs
+            .get("seed")
+            .map(|_| Generator(Rc::new(Mt::new(attrs.float("seed") as i64 as u32).into())))
     }
 
     pub fn draw(&self, call: &Call) -> Result<Tensor> {
@@ -36,7 +38,8 @@ pub fn compute(call: &Call) -> Result<Tensor> {
     SHARED.with_borrow_mut(|generator| draw(call, generator))
 }
 
-/// The generator and its bits are those of NumPy's `RandomState`, so seeded uniform draws are those of ONNX's reference.
+/// The generator and its bits are those of NumPy's `RandomState`, so seeded uniform draws are those
+/// of ONNX's reference.
 fn draw(call: &Call, generator: &mut Mt) -> Result<Tensor> {
     let number = |name| f64::from(call.attrs.float(name));
     // With no more bits than the result holds, rounding never gives the upper bound.

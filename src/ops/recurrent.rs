@@ -1,4 +1,5 @@
-//! RNN, GRU and LSTM. One product gives the inputs' share of the gates for all steps, and each step adds the state's.
+//! RNN, GRU and LSTM. One product gives the inputs' share of the gates for all steps, and each step
+//! adds the state's.
 
 use super::number::Number;
 use super::operands::pack;
@@ -32,10 +33,12 @@ impl Function {
     fn apply_unclipped(&self, values: &mut [f32]) -> Result<()> {
         match &self.curve {
             Curve::Kernel(kernel) => kernel.apply(values),
-            Curve::Scalar(curve, alpha, beta) => values.iter_mut().for_each(|x| *x = curve(*x, *alpha, *beta)),
-            Curve::Operator(op, attrs) => {
-                values.copy_from_slice(evaluate(*op, attrs, &[Some(&Tensor::vector(values))], 1)?[0].as_slice())
+            Curve::Scalar(curve, alpha, beta) => {
+                values.iter_mut().for_each(|x| *x = curve(*x, *alpha, *beta))
             }
+            Curve::Operator(op, attrs) => values.copy_from_slice(
+                evaluate(*op, attrs, &[Some(&Tensor::vector(values))], 1)?[0].as_slice(),
+            ),
         }
         Ok(())
     }
@@ -48,9 +51,14 @@ fn functions(call: &Call, defaults: &[&str], directions: usize) -> Result<Vec<Fu
     if names.is_empty() {
         names = defaults.repeat(directions);
     }
-    ensure!(names.len() >= defaults.len() * directions, InvalidInput, "the activations {names:?} are too few");
+    ensure!(
+        names.len() >= defaults.len() * directions,
+        InvalidInput,
+        "the activations {names:?} are too few"
+    );
     let clip = attrs.get("clip").map(|_| attrs.float("clip"));
-    let (mut alphas, mut betas) = (attrs.floats("activation_alpha").iter(), attrs.floats("activation_beta").iter());
+    let (mut alphas, mut betas) =
+        (attrs.floats("activation_alpha").iter(), attrs.floats("activation_beta").iter());
     let mut alpha = |default| alphas.next().copied().unwrap_or(default);
     let mut beta = |default| betas.next().copied().unwrap_or(default);
     let function = |name: &str| {
@@ -59,12 +67,22 @@ fn functions(call: &Call, defaults: &[&str], directions: usize) -> Result<Vec<Fu
             "tanh" => Curve::Kernel(Activation::Tanh),
             "relu" => Curve::Kernel(Activation::RELU),
             "leakyrelu" => Curve::Kernel(Activation::LeakyRelu { slope: alpha(0.01) }),
-            "hardsigmoid" => Curve::Kernel(Activation::HardSigmoid { slope: alpha(0.2), offset: beta(0.5) }),
+            "hardsigmoid" => {
+                Curve::Kernel(Activation::HardSigmoid { slope: alpha(0.2), offset: beta(0.5) })
+            }
             "affine" => Curve::Scalar(|x, a, b| a * x + b, alpha(1.0), beta(0.0)),
-            "thresholdedrelu" => Curve::Scalar(|x, a, _| if x > a { x } else { 0.0 }, alpha(1.0), 0.0),
-            "scaledtanh" => Curve::Scalar(|x, a, b| a * libm::tanh((b * x).into()) as f32, alpha(1.0), beta(1.0)),
+            "thresholdedrelu" => {
+                Curve::Scalar(|x, a, _| if x > a { x } else { 0.0 }, alpha(1.0), 0.0)
+            }
+            "scaledtanh" => Curve::Scalar(
+                |x, a, b| a * libm::tanh((b * x).into()) as f32,
+                alpha(1.0),
+                beta(1.0),
+            ),
             "softsign" => Curve::Scalar(|x, _, _| x / (1.0 + x.abs()), 0.0, 0.0),
-            "elu" => Curve::Operator(Op::Elu, Attrs::default().with("alpha", Attr::Float(alpha(1.0)))),
+            "elu" => {
+                Curve::Operator(Op::Elu, Attrs::default().with("alpha", Attr::Float(alpha(1.0))))
+            }
             "softplus" => Curve::Operator(Op::Softplus, Attrs::default()),
             _ => bail!(Unsupported, "the activation {name:?} is not supported"),
         };
@@ -83,7 +101,10 @@ impl<'a> Layer<'a> {
     fn new(weights: &[f32], bias: &'a [f32]) -> Result<Self> {
         let mut layer = Layer { weights: Packed::default(), bias };
         if !weights.is_empty() {
-            pack(Matrix::row_major(weights, bias.len(), weights.len() / bias.len()).transposed(), &mut layer.weights)?;
+            pack(
+                Matrix::row_major(weights, bias.len(), weights.len() / bias.len()).transposed(),
+                &mut layer.weights,
+            )?;
         }
         Ok(layer)
     }
@@ -92,10 +113,18 @@ impl<'a> Layer<'a> {
     fn apply(&self, rows: &[f32], out: &mut [f32], stride: usize) {
         let depth = self.weights.rows();
         if depth == 0 {
-            return out.chunks_mut(stride).for_each(|row| row[..self.bias.len()].copy_from_slice(self.bias));
+            return out
+                .chunks_mut(stride)
+                .for_each(|row| row[..self.bias.len()].copy_from_slice(self.bias));
         }
         let epilogue = Epilogue { bias: Some(self.bias), ..Epilogue::default() };
-        gemm(Matrix::row_major(rows, rows.len() / depth, depth), &self.weights, epilogue, out, stride);
+        gemm(
+            Matrix::row_major(rows, rows.len() / depth, depth),
+            &self.weights,
+            epilogue,
+            out,
+            stride,
+        );
     }
 }
 
@@ -110,7 +139,13 @@ struct Cell<'a> {
 
 impl Cell<'_> {
     /// `gates` is the state's share, and `input` the input's.
-    fn step(&self, gates: &mut [f32], input: &[f32], state: &mut [f32], memory: &mut [f32]) -> Result<()> {
+    fn step(
+        &self,
+        gates: &mut [f32],
+        input: &[f32],
+        state: &mut [f32],
+        memory: &mut [f32],
+    ) -> Result<()> {
         let (size, functions) = (state.len(), self.functions);
         if self.call.op == Op::GRU {
             let (switches, candidate) = gates.split_at_mut(2 * size);
@@ -138,7 +173,10 @@ impl Cell<'_> {
         let (keep, candidate) = rest.split_at_mut(size);
         let open = |gate: &mut [f32], position: usize, memory: &[f32]| {
             let weights = peepholes.map_or(&[][..], |all| &all[position * size..]);
-            gate.iter_mut().zip(weights).zip(memory).for_each(|((gate, weight), memory)| *gate += weight * memory);
+            gate.iter_mut()
+                .zip(weights)
+                .zip(memory)
+                .for_each(|((gate, weight), memory)| *gate += weight * memory);
             functions[0].apply(gate)
         };
         open(admit, 0, memory)?;
@@ -178,10 +216,13 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
     let biases = call.optional(3).map_or_else(|| zeros(&[directions, 2 * width]), |_| floats(3))?;
     let peepholes = call.optional(7).map(|_| floats(7)).transpose()?;
     let start = |position| {
-        call.optional(position)
-            .map_or_else(|| zeros(&[directions, batch, size]), |given| turned(given.copied_as(DType::F32)?))
+        call.optional(position).map_or_else(
+            || zeros(&[directions, batch, size]),
+            |given| turned(given.copied_as(DType::F32)?),
+        )
     };
-    let (mut states, mut memories, mut all) = (start(5)?, start(6)?, zeros(&[steps, directions, batch, size])?);
+    let (mut states, mut memories, mut all) =
+        (start(5)?, start(6)?, zeros(&[steps, directions, batch, size])?);
     let whole = || Tensor::scalar(steps as i64).broadcast_to(&[batch]);
     let lengths = call.optional(4).map_or_else(whole, |lengths| lengths.cast(DType::I64))?;
     let lengths = lengths.as_slice::<i64>();
@@ -195,29 +236,43 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
     let functions = functions(call, defaults, directions)?;
     let (mut inputs, mut gates) = (zeros(&[steps, batch, width])?, zeros(&[batch, width])?);
     let (inputs, gates) = (inputs.as_mut_slice::<f32>(), gates.as_mut_slice::<f32>());
-    let early = if call.op == Op::GRU && !call.attrs.flag("linear_before_reset") { 2 * size } else { width };
+    let early = if call.op == Op::GRU && !call.attrs.flag("linear_before_reset") {
+        2 * size
+    } else {
+        width
+    };
     for direction in 0..directions {
         let (input_bias, bias) = part(&biases, direction, directions).split_at(width);
-        Layer::new(part(&weights, direction, directions), input_bias)?.apply(x.as_slice(), inputs, width);
-        let (early_weights, late_weights) = part(&recurrent, direction, directions).split_at(early * size);
+        Layer::new(part(&weights, direction, directions), input_bias)?.apply(
+            x.as_slice(),
+            inputs,
+            width,
+        );
+        let (early_weights, late_weights) =
+            part(&recurrent, direction, directions).split_at(early * size);
         let layer = Layer::new(early_weights, &bias[..early])?;
         let cell = Cell {
             call,
             functions: &functions[direction * defaults.len()..],
             peepholes: peepholes.as_ref().map(|all| part(all, direction, directions)),
-            after_reset: (early < width).then(|| Layer::new(late_weights, &bias[early..])).transpose()?,
+            after_reset: (early < width)
+                .then(|| Layer::new(late_weights, &bias[early..]))
+                .transpose()?,
         };
         let own = direction * batch * size..(direction + 1) * batch * size;
-        let (states, memories) = (&mut states.as_mut_slice()[own.clone()], &mut memories.as_mut_slice()[own]);
+        let (states, memories) =
+            (&mut states.as_mut_slice()[own.clone()], &mut memories.as_mut_slice()[own]);
         let runs_back = direction == 1 || call.attrs.text("direction") == "reverse";
         for step in (0..steps).map(|step| if runs_back { steps - 1 - step } else { step }) {
             require_not_cancelled()?;
             layer.apply(states, gates, width);
             for item in (0..batch).filter(|&item| (step as i64) < lengths[item]) {
-                let (state, memory) = (&mut states[item * size..][..size], &mut memories[item * size..][..size]);
+                let (state, memory) =
+                    (&mut states[item * size..][..size], &mut memories[item * size..][..size]);
                 let input = &inputs[(step * batch + item) * width..][..width];
                 cell.step(&mut gates[item * width..][..width], input, state, memory)?;
-                all.as_mut_slice()[((step * directions + direction) * batch + item) * size..][..size]
+                all.as_mut_slice()[((step * directions + direction) * batch + item) * size..]
+                    [..size]
                     .copy_from_slice(state);
             }
         }
@@ -227,5 +282,9 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
         let items = last.as_mut_slice::<f32>().chunks_mut(size).zip(lengths.iter().cycle());
         items.filter(|(_, length)| **length == 0).for_each(|(state, _)| state.fill(0.0));
     }
-    Ok(vec![if batch_first { all.permuted(&[2, 0, 1, 3])? } else { all }, turned(states)?, turned(memories)?])
+    Ok(vec![
+        if batch_first { all.permuted(&[2, 0, 1, 3])? } else { all },
+        turned(states)?,
+        turned(memories)?,
+    ])
 }

@@ -21,10 +21,17 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
     }
 }
 
-/// Folds `x` into a result that starts as `start`. Floats accumulate in `f64`, so that long sums stay accurate.
-fn fold<T: Number, A: Number>(x: &Tensor, kept: &[usize], start: A, step: impl Fn(A, T) -> A) -> Result<Tensor> {
+/// Folds `x` into a result that starts as `start`. Floats accumulate in `f64`, so that long sums
+/// stay accurate.
+fn fold<T: Number, A: Number>(
+    x: &Tensor,
+    kept: &[usize],
+    start: A,
+    step: impl Fn(A, T) -> A,
+) -> Result<Tensor> {
     let mut result = Tensor::zeros(A::DTYPE, kept)?;
-    let walk = Walk::new(x.dims(), [&contiguous_strides(x.dims()), &result.broadcast_strides(kept.len())]);
+    let walk =
+        Walk::new(x.dims(), [&contiguous_strides(x.dims()), &result.broadcast_strides(kept.len())]);
     let (length, [_, result_step]) = (walk.run_length, walk.run_strides);
     let (source, totals) = (x.as_slice::<T>(), result.as_mut_slice::<A>());
     totals.fill(start);
@@ -42,7 +49,8 @@ fn fold<T: Number, A: Number>(x: &Tensor, kept: &[usize], start: A, step: impl F
 fn reduce<T: Number>(call: &Call, input: &Tensor) -> Result<Tensor> {
     let (dtype, x) = (input.dtype(), &input.cast(T::DTYPE)?);
     let axes = reduced_axes(call.attrs, call.optional_ints(1), x.rank())?;
-    let kept: Vec<usize> = (0..x.rank()).map(|axis| if axes.contains(&axis) { 1 } else { x.dims()[axis] }).collect();
+    let kept: Vec<usize> =
+        (0..x.rank()).map(|axis| if axes.contains(&axis) { 1 } else { x.dims()[axis] }).collect();
     let (least, most) = match dtype.is_float() {
         true => (f64::NEG_INFINITY, f64::INFINITY),
         false => (dtype.integer_range().0 as f64, dtype.max_value()),
@@ -82,20 +90,25 @@ fn cumulative_sum<T: Number>(call: &Call, x: &Tensor) -> Result<Tensor> {
     Ok(result)
 }
 
-/// TopK, and ArgMax and ArgMin as its first index. NaN ranks above everything, and ArgMin too finds it first.
+/// TopK, and ArgMax and ArgMin as its first index. NaN ranks above everything, and ArgMin too finds
+/// it first.
 fn rank_values<T: Number>(call: &Call, x: &Tensor) -> Result<Vec<Tensor>> {
     let (axis, dims) = (call.axis()?, call.dims(0)?);
     let (_, size, inner) = around(x.dims(), axis);
     let count = if call.op == Op::TopK { dims[axis] } else { 1 };
     let descends = call.op == Op::ArgMax || call.attrs.flag("largest");
-    let (nan_first, last_first) = (descends || call.op == Op::ArgMin, call.attrs.flag("select_last_index"));
+    let (nan_first, last_first) =
+        (descends || call.op == Op::ArgMin, call.attrs.flag("select_last_index"));
     let order = |a: &(T, usize), b: &(T, usize)| {
         let flip = |order: Ordering, flipped: bool| if flipped { order.reverse() } else { order };
         let by_value = a.0.partial_cmp(&b.0).map(|order| flip(order, descends));
-        by_value.unwrap_or(flip(a.0.is_nan().cmp(&b.0.is_nan()), nan_first)).then(flip(a.1.cmp(&b.1), last_first))
+        by_value
+            .unwrap_or(flip(a.0.is_nan().cmp(&b.0.is_nan()), nan_first))
+            .then(flip(a.1.cmp(&b.1), last_first))
     };
     let source = x.cast(T::DTYPE)?;
-    let (mut values, mut indices) = (Tensor::zeros(T::DTYPE, &dims)?, Tensor::zeros(DType::I64, &dims)?);
+    let (mut values, mut indices) =
+        (Tensor::zeros(T::DTYPE, &dims)?, Tensor::zeros(DType::I64, &dims)?);
     let (value_slots, index_slots) = (values.as_mut_slice::<T>(), indices.as_mut_slice::<i64>());
     let mut lane_values = with_room(if count == 1 { 1 } else { size })?;
     for (row, block) in source.as_slice::<T>().chunks(size * inner).enumerate() {

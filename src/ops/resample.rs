@@ -11,32 +11,40 @@ use crate::tensor::{DType, Tensor};
 
 pub fn compute(call: &Call) -> Result<Tensor> {
     let (x, attrs, dims) = (call.input(0)?, call.attrs, call.dims(0)?);
-    ensure!(!x.is_empty(), InvalidInput, "an empty tensor cannot be resampled to the shape {dims:?}");
+    ensure!(
+        !x.is_empty(),
+        InvalidInput,
+        "an empty tensor cannot be resampled to the shape {dims:?}"
+    );
     if call.op == Op::GridSample {
         return grid::sample(call);
     }
     let crops = attrs.text("coordinate_transformation_mode") == "tf_crop_and_resize";
     let given = [call.optional(1).filter(|_| crops), call.optional(2)];
     let [region, scales] = given.map(|numbers| numbers.map(Tensor::to_f64s).unwrap_or_default());
-    let sizes: Vec<Dim> = call.optional_ints(3).unwrap_or_default().into_iter().map(Dim::Fixed).collect();
+    let sizes: Vec<Dim> =
+        call.optional_ints(3).unwrap_or_default().into_iter().map(Dim::Fixed).collect();
     let axes = resized_axes(attrs, &Fact::of_tensor(x).shape, &scales, &sizes)?;
     let mut lines = Vec::new();
     for (position, &ResizedAxis { axis, scale, .. }) in axes.iter().enumerate().rev() {
         let (from, to) = (x.dims()[axis], dims[axis]);
-        let region = if crops { [region[position], region[axes.len() + position]] } else { [0.0, 1.0] };
+        let region =
+            if crops { [region[position], region[axes.len() + position]] } else { [0.0, 1.0] };
         let line = Line { axis, from, to, scale, region };
         lines.extend((from != to || line.scale() != 1.0 || region != [0.0, 1.0]).then_some(line));
     }
     // The last axis is the slowest to resize, so it goes when the tensor is smallest.
     let rounds = !x.dtype().is_float() && attrs.text("mode") != "nearest";
     let mut x = if rounds { x.cast(DType::F64)? } else { x.clone() };
-    let (shrinking, growing) = (lines.iter().rev().filter(|l| l.to < l.from), lines.iter().filter(|l| l.to >= l.from));
+    let (shrinking, growing) =
+        (lines.iter().rev().filter(|l| l.to < l.from), lines.iter().filter(|l| l.to >= l.from));
     for line in shrinking.chain(growing) {
         x = in_number_type!(x.dtype(), resize(&x, line, attrs))?;
     }
     if rounds {
         let (least, most) = call.outputs[0].dtype.integer_range();
-        let round = |value: &mut f64| *value = value.round_ties_even().clamp(least as f64, most as f64);
+        let round =
+            |value: &mut f64| *value = value.round_ties_even().clamp(least as f64, most as f64);
         x.as_mut_slice().iter_mut().for_each(round);
     }
     Ok(x)
@@ -87,7 +95,8 @@ impl Line {
 
     /// Where a new element lies in the input.
     fn source(&self, index: usize, transformation: &str) -> f64 {
-        let (index, from, to, [start, end]) = (index as f64, self.from as f64, self.to as f64, self.region);
+        let (index, from, to, [start, end]) =
+            (index as f64, self.from as f64, self.to as f64, self.region);
         let centre = self.unscaled(index + 0.5);
         match transformation {
             "align_corners" | "pytorch_half_pixel" if self.to == 1 => 0.0,
@@ -103,17 +112,22 @@ impl Line {
     }
 
     fn table(&self, attrs: &Attrs) -> Result<Table> {
-        let (mode, transformation) = (attrs.text("mode"), attrs.text("coordinate_transformation_mode"));
+        let (mode, transformation) =
+            (attrs.text("mode"), attrs.text("coordinate_transformation_mode"));
         let (rounding, a) = (attrs.text("nearest_mode"), attrs.float("cubic_coeff_a").into());
         let squeeze = if attrs.flag("antialias") { self.scale().min(1.0) } else { 1.0 };
         let reach = (if mode == "cubic" { 2.0 } else { 1.0 } / squeeze).ceil();
         let width = if mode == "nearest" { 1 } else { (2.0 * reach) as usize };
-        let (last, excludes) = (self.from as f64 - 1.0, attrs.flag("exclude_outside") && mode != "nearest");
+        let (last, excludes) =
+            (self.from as f64 - 1.0, attrs.flag("exclude_outside") && mode != "nearest");
         let mut indices = Tensor::zeros(DType::U32, &[self.to, width])?;
         let mut weights = Tensor::zeros(DType::F64, &[self.to, width])?;
         let crops = transformation == "tf_crop_and_resize";
         let mut outside = with_room(if crops { self.to } else { 0 })?;
-        let rows = indices.as_mut_slice::<u32>().chunks_mut(width).zip(weights.as_mut_slice::<f64>().chunks_mut(width));
+        let rows = indices
+            .as_mut_slice::<u32>()
+            .chunks_mut(width)
+            .zip(weights.as_mut_slice::<f64>().chunks_mut(width));
         for (index, (indices, weights)) in rows.enumerate() {
             check_cancelled(index)?;
             let source = self.source(index, transformation);
@@ -148,25 +162,34 @@ fn resize<T: Number>(x: &Tensor, line: &Line, attrs: &Attrs) -> Result<Tensor> {
     dims[line.axis] = line.to;
     let mut result = Tensor::zeros(T::DTYPE, &dims)?;
     let Table { width, indices, weights, outside } = line.table(attrs)?;
-    let (weights, filler) = (weights.cast(T::DTYPE)?, T::from_f64(attrs.float("extrapolation_value").into()));
+    let (weights, filler) =
+        (weights.cast(T::DTYPE)?, T::from_f64(attrs.float("extrapolation_value").into()));
     let (indices, weights) = (indices.as_slice::<u32>(), weights.as_slice::<T>());
     let blocks = result.as_mut_slice::<T>().chunks_mut(line.to * inner);
-    for (number, (out, block)) in blocks.zip(x.as_slice::<T>().chunks(line.from * inner)).enumerate() {
+    for (number, (out, block)) in
+        blocks.zip(x.as_slice::<T>().chunks(line.from * inner)).enumerate()
+    {
         check_cancelled(number)?;
         let rows = indices.chunks_exact(width).zip(weights.chunks_exact(width));
         let term = |index: u32, weight: T| block[index as usize].times(weight);
         match (inner, width) {
-            (1, 1) => out.iter_mut().zip(indices).for_each(|(slot, &index)| *slot = block[index as usize]),
+            (1, 1) => {
+                out.iter_mut().zip(indices).for_each(|(slot, &index)| *slot = block[index as usize])
+            }
             (1, 2) => {
-                for (slot, (at, by)) in
-                    out.iter_mut().zip(indices.as_chunks::<2>().0.iter().zip(weights.as_chunks::<2>().0))
+                for (slot, (at, by)) in out
+                    .iter_mut()
+                    .zip(indices.as_chunks::<2>().0.iter().zip(weights.as_chunks::<2>().0))
                 {
                     *slot = term(at[0], by[0]).plus(term(at[1], by[1]));
                 }
             }
             (1, _) => {
                 for (slot, (at, by)) in out.iter_mut().zip(rows) {
-                    *slot = at.iter().zip(by).fold(T::ZERO, |sum, (&index, &weight)| sum.plus(term(index, weight)));
+                    *slot = at
+                        .iter()
+                        .zip(by)
+                        .fold(T::ZERO, |sum, (&index, &weight)| sum.plus(term(index, weight)));
                 }
             }
             _ => {
@@ -174,7 +197,11 @@ fn resize<T: Number>(x: &Tensor, line: &Line, attrs: &Attrs) -> Result<Tensor> {
                     check_cancelled(number)?;
                     for (&index, &weight) in at.iter().zip(by) {
                         let row = &block[index as usize * inner..][..inner];
-                        if width == 1 { out.copy_from_slice(row) } else { T::add_scaled(out, row, weight) }
+                        if width == 1 {
+                            out.copy_from_slice(row)
+                        } else {
+                            T::add_scaled(out, row, weight)
+                        }
                     }
                 }
             }

@@ -1,4 +1,5 @@
-//! ConvTranspose: a matrix product gives what each input element adds at each tap, and those planes are added up.
+//! ConvTranspose: a matrix product gives what each input element adds at each tap, and those planes
+//! are added up.
 
 use super::number::{Number, in_number_type};
 use super::{Call, evaluate};
@@ -14,15 +15,20 @@ pub fn compute(call: &Call) -> Result<Tensor> {
 }
 
 fn convolve<T: Number>(call: &Call) -> Result<Tensor> {
-    let (x, weight, dims) = (call.input(0)?.cast(T::DTYPE)?, call.input(1)?.cast(T::DTYPE)?, call.dims(0)?);
+    let (x, weight, dims) =
+        (call.input(0)?.cast(T::DTYPE)?, call.input(1)?.cast(T::DTYPE)?, call.dims(0)?);
     let (sizes, kernel) = (&x.dims()[2..], &weight.dims()[2..]);
     let axes = transposed_window_axes(call.attrs, &Dim::list(sizes), &Dim::list(kernel))?;
-    let [area, taps, output_area] = [sizes, kernel, &dims[2..]].map(|sizes| sizes.iter().product::<usize>());
+    let [area, taps, output_area] =
+        [sizes, kernel, &dims[2..]].map(|sizes| sizes.iter().product::<usize>());
     let mut result = Tensor::zeros(T::DTYPE, &dims)?;
     let slots = result.as_mut_slice::<T>();
     if let Some(bias) = call.optional(2) {
         let bias = bias.cast(T::DTYPE)?;
-        slots.chunks_mut(output_area).zip(bias.as_slice().iter().cycle()).for_each(|(plane, &bias)| plane.fill(bias));
+        slots
+            .chunks_mut(output_area)
+            .zip(bias.as_slice().iter().cycle())
+            .for_each(|(plane, &bias)| plane.fill(bias));
     }
     if x.is_empty() || weight.is_empty() {
         return Ok(result);
@@ -38,16 +44,31 @@ fn convolve<T: Number>(call: &Call) -> Result<Tensor> {
         let products = evaluate(Op::MatMul, &attrs!(), &[Some(&rows), Some(&inputs)], 1)?.remove(0);
         for (index, plane) in products.as_slice::<T>().chunks(area).enumerate() {
             let filter = index / taps / count * filters + first + index / taps % count;
-            add_at_tap(&mut slots[filter * output_area..][..output_area], plane, &axes, sizes, index % taps, taps);
+            add_at_tap(
+                &mut slots[filter * output_area..][..output_area],
+                plane,
+                &axes,
+                sizes,
+                index % taps,
+                taps,
+            );
         }
     }
     Ok(result)
 }
 
 /// `tap` counts through the `taps` of the kernel along `axes`, in row-major order.
-fn add_at_tap<T: Number>(out: &mut [T], plane: &[T], axes: &[WindowAxis], sizes: &[usize], tap: usize, taps: usize) {
+fn add_at_tap<T: Number>(
+    out: &mut [T],
+    plane: &[T],
+    axes: &[WindowAxis],
+    sizes: &[usize],
+    tap: usize,
+    taps: usize,
+) {
     let (axis, size) = (axes[0], sizes[0]);
-    let [kernel, output, pad] = [axis.kernel, axis.output, axis.pad_before].map(|dim| dim.fixed().unwrap_or(1));
+    let [kernel, output, pad] =
+        [axis.kernel, axis.output, axis.pad_before].map(|dim| dim.fixed().unwrap_or(1));
     let inner_taps = taps / kernel as usize;
     let offset = (tap / inner_taps) as i64 * axis.dilation - pad;
     let skipped = ((axis.stride - 1 - offset) / axis.stride).clamp(0, size as i64);

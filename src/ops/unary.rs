@@ -10,7 +10,9 @@ pub fn compute(call: &Call) -> Result<Tensor> {
     let x = call.input(0)?;
     match call.op {
         Op::Identity | Op::Cast => Ok(x.clone()),
-        Op::Clip => call.refuse_huge_unsigned().and_then(|()| in_number_type!(x.dtype(), clip(call, x))),
+        Op::Clip => {
+            call.refuse_huge_unsigned().and_then(|()| in_number_type!(x.dtype(), clip(call, x)))
+        }
         _ if x.dtype().is_float() => of_floats(call, x),
         _ => of_integers(call, x),
     }
@@ -19,10 +21,14 @@ pub fn compute(call: &Call) -> Result<Tensor> {
 fn clip<T: Number>(call: &Call, x: &Tensor) -> Result<Tensor> {
     let mut result = x.copied_as(T::DTYPE)?;
     let bound = |position, open: f64| -> Result<T> {
-        call.optional(position).map_or(Ok(T::from_f64(open)), |bound| Ok(bound.cast(T::DTYPE)?.as_slice()[0]))
+        call.optional(position)
+            .map_or(Ok(T::from_f64(open)), |bound| Ok(bound.cast(T::DTYPE)?.as_slice()[0]))
     };
     let (least, most) = (bound(1, f64::NEG_INFINITY)?, bound(2, f64::INFINITY)?);
-    result.as_mut_slice::<T>().iter_mut().for_each(|value| *value = value.greater_of(least).lesser_of(most));
+    result
+        .as_mut_slice::<T>()
+        .iter_mut()
+        .for_each(|value| *value = value.greater_of(least).lesser_of(most));
     Ok(result)
 }
 
@@ -85,9 +91,10 @@ fn of_floats(call: &Call, x: &Tensor) -> Result<Tensor> {
         Op::Elu => &|x| if x < 0.0 { alpha * libm::expm1(x) } else { x },
         Op::Celu => &|x| if x < 0.0 { alpha * libm::expm1(x / alpha) } else { x },
         Op::Selu => &|x| gamma * if x < 0.0 { alpha * libm::expm1(x) } else { x },
-        Op::Gelu if call.attrs.text("approximate") == "tanh" => {
-            &|x| 0.5 * x * (1.0 + libm::tanh(FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * (x + 0.044715 * x * x * x)))
-        }
+        Op::Gelu if call.attrs.text("approximate") == "tanh" => &|x| {
+            0.5 * x
+                * (1.0 + libm::tanh(FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * (x + 0.044715 * x * x * x)))
+        },
         Op::Gelu => &|x| 0.5 * x * (1.0 + libm::erf(x * FRAC_1_SQRT_2)),
         Op::IsNaN => &|x| x.is_nan().into(),
         Op::IsInf => &|x| (x.is_infinite() && detects[usize::from(x > 0.0)]).into(),
@@ -95,7 +102,10 @@ fn of_floats(call: &Call, x: &Tensor) -> Result<Tensor> {
     };
     let mut result = x.copied_as(x.dtype().widened())?;
     if result.dtype() == DType::F32 {
-        result.as_mut_slice::<f32>().iter_mut().for_each(|value| *value = function((*value).into()) as f32);
+        result
+            .as_mut_slice::<f32>()
+            .iter_mut()
+            .for_each(|value| *value = function((*value).into()) as f32);
     } else {
         result.as_mut_slice::<f64>().iter_mut().for_each(|value| *value = function(*value));
     }

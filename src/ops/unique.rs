@@ -13,7 +13,8 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
         Some(_) => (x.clone(), call.axis()?),
         None => (x.reshaped(&[x.len()])?, 0),
     };
-    let order: Vec<usize> = [axis].into_iter().chain((0..x.rank()).filter(|&other| other != axis)).collect();
+    let order: Vec<usize> =
+        [axis].into_iter().chain((0..x.rank()).filter(|&other| other != axis)).collect();
     let (rows, count) = (x.permuted(&order)?, x.dims()[axis]);
     let width = x.len() / count.max(1);
     let mut keys = rows.copied_as(if x.dtype().is_float() { DType::F64 } else { DType::I64 })?;
@@ -21,7 +22,8 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
     if x.dtype().is_float() {
         keys.iter_mut().for_each(|key| *key = sort_key(f64::from_bits(*key as u64)));
     }
-    let compare = |a: &usize, b: &usize| keys[a * width..][..width].cmp(&keys[b * width..][..width]);
+    let compare =
+        |a: &usize, b: &usize| keys[a * width..][..width].cmp(&keys[b * width..][..width]);
     let mut sorted = with_room(count)?;
     sorted.extend(0..count);
     sorted.sort_unstable_by(|a, b| compare(a, b).then(a.cmp(b)));
@@ -34,13 +36,16 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
         groups.sort_unstable();
     }
     let zeros = |length| Tensor::zeros(DType::I64, &[length]);
-    let (mut firsts, mut inverse, mut counts) = (zeros(groups.len())?, zeros(count)?, zeros(groups.len())?);
-    let [first_slots, inverse_slots, count_slots] = [&mut firsts, &mut inverse, &mut counts].map(Tensor::as_mut_slice);
+    let (mut firsts, mut inverse, mut counts) =
+        (zeros(groups.len())?, zeros(count)?, zeros(groups.len())?);
+    let [first_slots, inverse_slots, count_slots] =
+        [&mut firsts, &mut inverse, &mut counts].map(Tensor::as_mut_slice);
     for (number, group) in groups.iter().enumerate() {
         group.iter().for_each(|&row| inverse_slots[row] = number as i64);
         (first_slots[number], count_slots[number]) = (group[0] as i64, group.len() as i64);
     }
-    let mut results = evaluate(Op::Gather, &attrs!(axis = axis as i64), &[Some(&x), Some(&firsts)], 1)?;
+    let mut results =
+        evaluate(Op::Gather, &attrs!(axis = axis as i64), &[Some(&x), Some(&firsts)], 1)?;
     results.extend([firsts, inverse, counts]);
     Ok(results)
 }
@@ -66,7 +71,13 @@ mod tests {
                 .map(Tensor::to_i64s)
                 .collect()
         };
-        assert_eq!(found(true), [vec![-2, 0, 7], vec![1, 3, 0], vec![2, 0, 2, 1, 0, 2], vec![2, 1, 3]]);
-        assert_eq!(found(false), [vec![7, -2, 0], vec![0, 1, 3], vec![0, 1, 0, 2, 1, 0], vec![3, 2, 1]]);
+        assert_eq!(
+            found(true),
+            [vec![-2, 0, 7], vec![1, 3, 0], vec![2, 0, 2, 1, 0, 2], vec![2, 1, 3]]
+        );
+        assert_eq!(
+            found(false),
+            [vec![7, -2, 0], vec![0, 1, 3], vec![0, 1, 0, 2, 1, 0], vec![3, 2, 1]]
+        );
     }
 }

@@ -44,24 +44,24 @@ fn for_each_place(
         place.padded_count = 1;
         for (position, axis) in axes.iter().enumerate() {
             let (size, taps) = (spatial[position], kernel[position]);
-            let coordinate = index / outputs[position + 1..].iter().product::<usize>() % outputs[position];
+            let coordinate =
+                index / outputs[position + 1..].iter().product::<usize>() % outputs[position];
             let first = coordinate as i64 * axis.stride - axis.pad_before.fixed().unwrap_or(0);
             // Counted and not searched, since a window may be far wider than the input.
-            let taps_before =
-                |end: i64| ((end - first + axis.dilation - 1) / axis.dilation).clamp(0, taps as i64) as usize;
+            let taps_before = |end: i64| {
+                ((end - first + axis.dilation - 1) / axis.dilation).clamp(0, taps as i64) as usize
+            };
             let padded_end = size as i64 + axis.pad_after.fixed().unwrap_or(0);
             place.padded_count = place.padded_count.saturating_mul(taps_before(padded_end));
-            let inside =
-                (taps_before(0)..taps_before(size as i64)).map(|tap| (tap, first + tap as i64 * axis.dilation));
+            let inside = (taps_before(0)..taps_before(size as i64))
+                .map(|tap| (tap, first + tap as i64 * axis.dilation));
             std::mem::swap(&mut place.taps, &mut previous);
             place.taps.clear();
             reserve(&mut place.taps, previous.len() * inside.len())?;
             for &(outer_tap, outer_at) in &previous {
-                place.taps.extend(
-                    inside.clone().map(|(tap, at)| {
-                        (outer_tap.wrapping_mul(taps).wrapping_add(tap), outer_at * size + at as usize)
-                    }),
-                );
+                place.taps.extend(inside.clone().map(|(tap, at)| {
+                    (outer_tap.wrapping_mul(taps).wrapping_add(tap), outer_at * size + at as usize)
+                }));
             }
         }
         visit(index, &place)?;
@@ -72,8 +72,11 @@ fn for_each_place(
 /// Multiplies the patches under a block of places by the weights.
 fn convolve<T: Number>(call: &Call, x: &Tensor) -> Result<Tensor> {
     let (x, weight, dims) = (x.cast(T::DTYPE)?, call.input(1)?.cast(T::DTYPE)?, call.dims(0)?);
-    let bias = call.optional(2).map_or_else(|| Tensor::zeros(T::DTYPE, &dims[1..2]), |bias| bias.cast(T::DTYPE))?;
-    let [area, kernel_area, places] = [x.dims(), weight.dims(), &dims].map(|dims| dims[2..].iter().product::<usize>());
+    let bias = call
+        .optional(2)
+        .map_or_else(|| Tensor::zeros(T::DTYPE, &dims[1..2]), |bias| bias.cast(T::DTYPE))?;
+    let [area, kernel_area, places] =
+        [x.dims(), weight.dims(), &dims].map(|dims| dims[2..].iter().product::<usize>());
     let (groups, channels) = (call.attrs.int("group") as usize, weight.dims()[1]);
     let (filters, depth) = (dims[1] / groups, channels * kernel_area);
     let matrices = weight.clone().reshaped(&[groups, filters, depth])?.permuted(&[0, 2, 1])?;
@@ -83,16 +86,20 @@ fn convolve<T: Number>(call: &Call, x: &Tensor) -> Result<Tensor> {
     for_each_place(call, &x.dims()[2..], &weight.dims()[2..], &mut |index, place| {
         let (row, slots) = (index % block, patches.as_mut_slice::<T>());
         for (plane, input) in x.as_slice::<T>().chunks(area.max(1)).enumerate() {
-            let patch = &mut slots[(plane / channels * block + row) * depth + plane % channels * kernel_area..];
+            let patch = &mut slots
+                [(plane / channels * block + row) * depth + plane % channels * kernel_area..];
             patch[..kernel_area].fill(T::ZERO);
             place.taps.iter().for_each(|&(tap, at)| patch[tap] = input[at]);
         }
         if row + 1 < block && index + 1 < places {
             return Ok(());
         }
-        let products = evaluate(Op::MatMul, &attrs!(), &[Some(&patches), Some(&matrices)], 1)?.remove(0);
+        let products =
+            evaluate(Op::MatMul, &attrs!(), &[Some(&patches), Some(&matrices)], 1)?.remove(0);
         for (plane, out) in result.as_mut_slice::<T>().chunks_mut(places).enumerate() {
-            let sums = products.as_slice::<T>()[plane / filters * block * filters + plane % filters..].iter();
+            let sums = products.as_slice::<T>()
+                [plane / filters * block * filters + plane % filters..]
+                .iter();
             let bias = bias.as_slice::<T>()[plane % dims[1]];
             out[index - row..=index]
                 .iter_mut()
@@ -110,16 +117,23 @@ fn pool(call: &Call, x: &Tensor) -> Result<Vec<Tensor>> {
         Op::GlobalAveragePool => spatial.to_vec(),
         _ => call.attrs.ints("kernel_shape").iter().map(|&size| size as usize).collect(),
     };
-    let (input_area, output_area): (usize, usize) = (spatial.iter().product(), dims[2..].iter().product());
-    let (counts_padding, column_major) = (call.attrs.flag("count_include_pad"), call.attrs.flag("storage_order"));
-    let (mut values, mut indices) = (Tensor::zeros(DType::F64, &dims)?, Tensor::zeros(DType::I64, &dims)?);
+    let (input_area, output_area): (usize, usize) =
+        (spatial.iter().product(), dims[2..].iter().product());
+    let (counts_padding, column_major) =
+        (call.attrs.flag("count_include_pad"), call.attrs.flag("storage_order"));
+    let (mut values, mut indices) =
+        (Tensor::zeros(DType::F64, &dims)?, Tensor::zeros(DType::I64, &dims)?);
     let (value_slots, index_slots) = (values.as_mut_slice::<f64>(), indices.as_mut_slice::<i64>());
     for_each_place(call, spatial, &kernel, &mut |index, place| {
         for plane in 0..dims[0] * dims[1] {
-            let (input, slot) = (&x.as_slice::<f64>()[plane * input_area..], plane * output_area + index);
+            let (input, slot) =
+                (&x.as_slice::<f64>()[plane * input_area..], plane * output_area + index);
             let covered = place.taps.iter().map(|&(_, at)| (input[at], at));
             if call.op == Op::MaxPool {
-                let peak = covered.reduce(|best, next| if next.0 > best.0 || next.0.is_nan() { next } else { best });
+                let peak =
+                    covered.reduce(
+                        |best, next| if next.0 > best.0 || next.0.is_nan() { next } else { best },
+                    );
                 let (value, at) = peak.unwrap_or((f64::NEG_INFINITY, 0));
                 let at = if column_major { transposed_index(at, spatial) } else { at };
                 (value_slots[slot], index_slots[slot]) = (value, (plane * input_area + at) as i64);
@@ -138,6 +152,8 @@ fn transposed_index(index: usize, sizes: &[usize]) -> usize {
     sizes
         .iter()
         .rev()
-        .fold((0, index), |(result, rest), &size| (result * size + rest % size.max(1), rest / size.max(1)))
+        .fold((0, index), |(result, rest), &size| {
+            (result * size + rest % size.max(1), rest / size.max(1))
+        })
         .0
 }

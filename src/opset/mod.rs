@@ -1,4 +1,5 @@
-//! Every difference between opsets. Rebuilds what the target lacks through the builder, and lifts old forms.
+//! Every difference between opsets. Rebuilds what the target lacks through the builder, and lifts
+//! old forms.
 
 mod lift;
 mod native;
@@ -38,11 +39,16 @@ pub fn check_opset(opset: i64) -> Result<()> {
 
 /// The lowest version of the file format that knows an opset.
 pub fn ir_version(opset: i64) -> i64 {
-    3 + [9, 10, 11, 12, 15, 19, 21, 23, 24, 25, 28].iter().filter(|&&first| first <= opset).count() as i64
+    3 + [9, 10, 11, 12, 15, 19, 21, 23, 24, 25, 28].iter().filter(|&&first| first <= opset).count()
+        as i64
 }
 
 /// Rewrites a graph until `spell` accepts each of its nodes, or else tells which ones it does not.
-pub async fn retarget(host: &Host, mut graph: Graph, opset: i64) -> Result<Result<Graph, MissingOperators>> {
+pub async fn retarget(
+    host: &Host,
+    mut graph: Graph,
+    opset: i64,
+) -> Result<Result<Graph, MissingOperators>> {
     for pass in 0..MAX_PASSES {
         let (mut changed, mut blocked) = (false, MissingOperators::default());
         graph = rewrite(host, graph, &mut |node| {
@@ -51,7 +57,11 @@ pub async fn retarget(host: &Host, mut graph: Graph, opset: i64) -> Result<Resul
                 .unwrap_or_else(|lack| {
                     let source = &node.origin.operator;
                     blocked.add(
-                        &if source.is_empty() || *source == lack { lack } else { format!("{source} (needs {lack})") },
+                        &if source.is_empty() || *source == lack {
+                            lack
+                        } else {
+                            format!("{source} (needs {lack})")
+                        },
                         &node.origin.module,
                     );
                     None
@@ -81,16 +91,23 @@ fn legal_form(old: Old) -> Result<Option<Vec<Val>>, String> {
     }
     let op = old.node.op;
     if let (Op::If, [yes, no], ..11) = (op, &old.node.bodies[..], old.opset) {
-        let shapes = |body: &Body| body.outputs.iter().map(|&output| Val::from(output).shape()).collect::<Vec<_>>();
+        let shapes = |body: &Body| {
+            body.outputs.iter().map(|&output| Val::from(output).shape()).collect::<Vec<_>>()
+        };
         if shapes(yes) != shapes(no) {
             return Err("If with results of two shapes".into());
         }
     }
     if op.family() == Family::Random && old.opset >= 22 && old.is_first_pass {
-        warn("onnxruntime 1.32 loads no random operator from opset 22 on. Choose opset 21 or lower to run it there");
+        warn(
+            "onnxruntime 1.32 loads no random operator from opset 22 on. Choose opset 21 or lower \
+             to run it there",
+        );
     }
     match spell(old.node, old.opset, &|value| Val::from(value).with_fact(Fact::clone)) {
-        Ok(spelled) => types::with_carriers(old.node, &spelled).map_err(|dtype| format!("{op:?} of {dtype}")),
+        Ok(spelled) => {
+            types::with_carriers(old.node, &spelled).map_err(|dtype| format!("{op:?} of {dtype}"))
+        }
         Err(Obstacle::Operator) => Err(format!("{op:?}")),
         Err(Obstacle::Attribute(name)) => Err(format!("{op:?} with {name}")),
         Err(Obstacle::Operand) => Err(format!("{op:?} with these inputs and outputs")),

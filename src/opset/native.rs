@@ -11,7 +11,10 @@ pub fn use_native_operators(graph: &mut Graph, opset: i64) {
     let mut composites = std::mem::take(&mut graph.composites);
     composites.retain(|node| is_native(graph, node, opset));
     // Of composites inside each other, the outer one comes last and wins.
-    let owners = composites.iter().enumerate().flat_map(|(index, node)| node.outputs.iter().map(move |&x| (x, index)));
+    let owners = composites
+        .iter()
+        .enumerate()
+        .flat_map(|(index, node)| node.outputs.iter().map(move |&x| (x, index)));
     let owners = owners.collect();
     substitute(&mut graph.body, &owners, &mut composites.into_iter().map(Some).collect::<Vec<_>>());
 }
@@ -19,12 +22,17 @@ pub fn use_native_operators(graph: &mut Graph, opset: i64) {
 fn is_native(graph: &Graph, node: &Node, opset: i64) -> bool {
     let Ok(spelled) = spell(node, opset, &|value| graph[value].clone()) else { return false };
     let (schema, mut bound) = (spelled.schema, FxHashMap::default());
-    let inputs = node.inputs.iter().enumerate().filter_map(|(at, x)| Some((schema.inputs.variable(at), (*x)?)));
+    let inputs = node
+        .inputs
+        .iter()
+        .enumerate()
+        .filter_map(|(at, x)| Some((schema.inputs.variable(at), (*x)?)));
     let outputs = node.outputs.iter().enumerate().map(|(at, &x)| (schema.outputs.variable(at), x));
     let types_fit = inputs.chain(outputs).all(|(variable, value)| {
         let dtype = graph[value].dtype;
         variable.is_some_and(|at| {
-            schema.variables[at].runnable.contains(dtype) && *bound.entry(at).or_insert(dtype) == dtype
+            schema.variables[at].runnable.contains(dtype)
+                && *bound.entry(at).or_insert(dtype) == dtype
         })
     });
     let has_many_scales = matches!(node.op, Op::QuantizeLinear | Op::DequantizeLinear)

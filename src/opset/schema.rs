@@ -1,4 +1,5 @@
-//! What each version of each ONNX operator takes. `scripts/write_onnx_schemas.py` writes the table and describes it.
+//! What each version of each ONNX operator takes. `scripts/write_onnx_schemas.py` writes the table
+//! and describes it.
 
 use std::sync::LazyLock;
 
@@ -52,7 +53,10 @@ static HISTORIES: LazyLock<FxHashMap<&str, History>> = LazyLock::new(|| {
     let mut histories: FxHashMap<&str, History> = FxHashMap::default();
     for line in include_str!("schemas.txt").lines() {
         let fields: Vec<&str> = line.split(' ').collect();
-        histories.entry(fields[0]).or_default().push((fields[1].parse().unwrap_or_default(), parse(&fields[2..])));
+        histories
+            .entry(fields[0])
+            .or_default()
+            .push((fields[1].parse().unwrap_or_default(), parse(&fields[2..])));
     }
     histories
 });
@@ -61,7 +65,8 @@ fn parse(fields: &[&'static str]) -> Option<Schema> {
     let &[attributes, inputs, outputs, variables] = fields else { return None };
     let list = |field: &'static str| field.split(',').filter(|item| *item != "-");
     let mask = |digits| DTypes(u16::from_str_radix(digits, 16).unwrap_or_default());
-    let variable = |(allowed, runnable)| TypeVariable { allowed: mask(allowed), runnable: mask(runnable) };
+    let variable =
+        |(allowed, runnable)| TypeVariable { allowed: mask(allowed), runnable: mask(runnable) };
     Some(Schema {
         attributes: list(attributes).collect(),
         inputs: Formals(list(inputs).collect()),
@@ -70,10 +75,16 @@ fn parse(fields: &[&'static str]) -> Option<Schema> {
     })
 }
 
-/// As `schema_at`, or else the nearest version, since files also hold operators from before or after their time.
+/// As `schema_at`, or else the nearest version, since files also hold operators from before or
+/// after their time.
 pub fn any_schema(name: &str, opset: i64) -> Option<&'static Schema> {
-    let mut versions = HISTORIES.get(name)?.iter().filter_map(|(since, schema)| Some((*since, schema.as_ref()?)));
-    versions.clone().rfind(|version| version.0 <= opset).or(versions.next()).map(|version| version.1)
+    let mut versions =
+        HISTORIES.get(name)?.iter().filter_map(|(since, schema)| Some((*since, schema.as_ref()?)));
+    versions
+        .clone()
+        .rfind(|version| version.0 <= opset)
+        .or(versions.next())
+        .map(|version| version.1)
 }
 
 /// The version of an operator that is in force at an opset.

@@ -43,13 +43,16 @@ impl Kind {
             Kind::Int => Attr::Int(*value.to_i64s().first()?),
             Kind::Ints => Attr::Ints(value.to_i64s()),
             Kind::Float => Attr::Float(*value.to_f64s().first()? as f32),
-            Kind::Floats => Attr::Floats(value.to_f64s().into_iter().map(|value| value as f32).collect()),
+            Kind::Floats => {
+                Attr::Floats(value.to_f64s().into_iter().map(|value| value as f32).collect())
+            }
         })
     }
 }
 
-/// Whether an AveragePool with these attributes in a file counts the part of a window beyond the input as padding.
-/// ONNX's tests say so for dilated windows without pads. In the graph it never does.
+/// Whether an AveragePool with these attributes in a file counts the part of a window beyond the
+/// input as padding. ONNX's tests say so for dilated windows without pads. In the graph it never
+/// does.
 pub fn counts_overhang(attrs: &Attrs) -> bool {
     let has_no_pads = attrs.get("pads").is_none() && attrs.get("auto_pad").is_none();
     let dilates = attrs.ints("dilations").iter().any(|&dilation| dilation > 1);
@@ -85,22 +88,30 @@ pub fn spell(node: &Node, opset: i64, fact: &dyn Fn(ValueId) -> Fact) -> Result<
     let (mut attrs, mut inputs) = (Attrs::default(), node.inputs.clone());
     let mut implied: &[&str] = &[];
     if node.op == Op::Resize && opset < 11 {
-        let scales = node.input(2).and_then(|scales| Some(fact(scales).tensor()?.to_f64s())).unwrap_or_default();
+        let scales = node
+            .input(2)
+            .and_then(|scales| Some(fact(scales).tensor()?.to_f64s()))
+            .unwrap_or_default();
         if !is_upsample(&node.attrs, &scales) {
             return Err(Obstacle::Attribute("these options".into()));
         }
-        (inputs, implied) =
-            (vec![node.input(0), node.input(2)], &["coordinate_transformation_mode", "nearest_mode", "cubic_coeff_a"]);
+        (inputs, implied) = (
+            vec![node.input(0), node.input(2)],
+            &["coordinate_transformation_mode", "nearest_mode", "cubic_coeff_a"],
+        );
     } else if node.op == Op::RoiAlign && opset < 16 {
         if node.attrs.text("coordinate_transformation_mode") == "half_pixel" {
             return Err(Obstacle::Attribute("half_pixel".into()));
         }
         implied = &["coordinate_transformation_mode"];
     }
-    for (key, value) in node.attrs.iter().filter(|&(key, value)| node.op.default_of(key).as_ref() != Some(value)) {
+    for (key, value) in
+        node.attrs.iter().filter(|&(key, value)| node.op.default_of(key).as_ref() != Some(value))
+    {
         match schema.attributes.iter().find(|&&known| known == key) {
             Some(&key) => attrs.set(key.into(), value.clone()),
-            None if key == "dilations" && node.attrs.ints(key).iter().all(|&dilation| dilation == 1) => {}
+            None if key == "dilations"
+                && node.attrs.ints(key).iter().all(|&dilation| dilation == 1) => {}
             None if implied.contains(&key) => {}
             None => return Err(Obstacle::Attribute(key.to_owned())),
         }
@@ -113,8 +124,9 @@ pub fn spell(node: &Node, opset: i64, fact: &dyn Fn(ValueId) -> Fact) -> Result<
         attrs.set("axis".into(), Attr::Int(fact(x).rank() as i64 - 1));
     }
     for Moved { attribute, position, kind } in moved_attributes(name) {
-        if let Some(input) =
-            inputs.get_mut(position).and_then(|input| input.take_if(|_| schema.attributes.contains(&attribute)))
+        if let Some(input) = inputs
+            .get_mut(position)
+            .and_then(|input| input.take_if(|_| schema.attributes.contains(&attribute)))
         {
             let value = fact(input).tensor().and_then(|value| kind.attribute(value));
             attrs.set(attribute.into(), value.ok_or(Obstacle::NotConstant(attribute))?);
@@ -123,8 +135,12 @@ pub fn spell(node: &Node, opset: i64, fact: &dyn Fn(ValueId) -> Fact) -> Result<
     while inputs.last() == Some(&None) {
         inputs.pop();
     }
-    let fits = inputs.len().checked_sub(1).is_none_or(|last| schema.inputs.variable(last).is_some())
-        && schema.inputs.required().all(|position| inputs.get(position).is_some_and(Option::is_some))
-        && schema.outputs.variable(node.outputs.len().saturating_sub(1)).is_some();
+    let fits =
+        inputs.len().checked_sub(1).is_none_or(|last| schema.inputs.variable(last).is_some())
+            && schema
+                .inputs
+                .required()
+                .all(|position| inputs.get(position).is_some_and(Option::is_some))
+            && schema.outputs.variable(node.outputs.len().saturating_sub(1)).is_some();
     if fits { Ok(Spelled { name, schema, attrs, inputs }) } else { Err(Obstacle::Operand) }
 }

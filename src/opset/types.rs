@@ -26,11 +26,17 @@ fn carrier(op: Op, dtype: DType, variable: TypeVariable) -> Option<DType> {
         return Some(dtype);
     }
     let (candidates, exact) = carriers(dtype);
-    let Some(position) = candidates.iter().position(|&candidate| variable.runnable.contains(candidate)) else {
+    let Some(position) =
+        candidates.iter().position(|&candidate| variable.runnable.contains(candidate))
+    else {
         return variable.allowed.contains(dtype).then_some(dtype);
     };
     if position >= exact {
-        let loss = if dtype.is_float() { "with less precision" } else { "so very large integers are not exact" };
+        let loss = if dtype.is_float() {
+            "with less precision"
+        } else {
+            "so very large integers are not exact"
+        };
         warn(&format!("{op:?} of {dtype} is computed in {}, {loss}", candidates[position]));
     }
     Some(candidates[position])
@@ -39,23 +45,33 @@ fn carrier(op: Op, dtype: DType, variable: TypeVariable) -> Option<DType> {
 /// `Ok(None)` if the node's dtypes will do, and the offending dtype if none can stand in for it.
 pub fn with_carriers(node: &Node, spelled: &Spelled) -> Result<Option<Vec<Val>>, DType> {
     if node.op.family() == Family::Control || node.op == Op::Cast {
-        let dtypes = node.inputs.iter().flatten().chain(&node.outputs).map(|&value| Val::from(value).dtype());
-        let is_known =
-            |dtype: &DType| spelled.schema.variables.iter().any(|variable| variable.allowed.contains(*dtype));
+        let dtypes = node
+            .inputs
+            .iter()
+            .flatten()
+            .chain(&node.outputs)
+            .map(|&value| Val::from(value).dtype());
+        let is_known = |dtype: &DType| {
+            spelled.schema.variables.iter().any(|variable| variable.allowed.contains(*dtype))
+        };
         return dtypes.into_iter().find(|dtype| !is_known(dtype)).map_or(Ok(None), Err);
     }
-    let mut inputs: Vec<Option<Val>> = node.inputs.iter().map(|input| input.map(Val::from)).collect();
+    let mut inputs: Vec<Option<Val>> =
+        node.inputs.iter().map(|input| input.map(Val::from)).collect();
     let (mut changed, mut first) = (false, None);
     for (position, input) in inputs.iter_mut().enumerate() {
         let Some(input) = input else { continue };
-        let variable = spelled.schema.inputs.variable(position).filter(|_| position < spelled.inputs.len());
+        let variable =
+            spelled.schema.inputs.variable(position).filter(|_| position < spelled.inputs.len());
         let dtype = match (variable, first) {
             (Some(variable), _) => {
-                carrier(node.op, input.dtype(), spelled.schema.variables[variable]).ok_or(input.dtype())?
+                carrier(node.op, input.dtype(), spelled.schema.variables[variable])
+                    .ok_or(input.dtype())?
             }
             // What is written as a float attribute follows the data.
             (None, Some((own, carrier)))
-                if own == input.dtype() && matches!((node.op, position), (Op::Clip, _) | (Op::Pad, 2)) =>
+                if own == input.dtype()
+                    && matches!((node.op, position), (Op::Clip, _) | (Op::Pad, 2)) =>
             {
                 carrier
             }
@@ -67,6 +83,10 @@ pub fn with_carriers(node: &Node, spelled: &Spelled) -> Result<Option<Vec<Val>>,
     }
     Ok(changed.then(|| {
         let results = emit_many(node.op, node.attrs.clone(), &inputs, node.outputs.len());
-        results.into_iter().zip(&node.outputs).map(|(result, &old)| result.cast(Val::from(old).dtype())).collect()
+        results
+            .into_iter()
+            .zip(&node.outputs)
+            .map(|(result, &old)| result.cast(Val::from(old).dtype()))
+            .collect()
     }))
 }

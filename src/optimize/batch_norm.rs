@@ -26,7 +26,10 @@ pub async fn fold(host: &Host, graph: Graph) -> Result<Graph> {
         if has_rows && is_used_once(node.outputs[0]) && node.input(1).is_some_and(is_used_once) {
             layers.insert(node.outputs[0], node.clone());
         }
-        let layer = node.input(0).filter(|_| node.op == Op::BatchNormalization).and_then(|input| layers.get(&input));
+        let layer = node
+            .input(0)
+            .filter(|_| node.op == Op::BatchNormalization)
+            .and_then(|input| layers.get(&input));
         Ok(layer.and_then(|layer| folded(layer, node)).map(|result| vec![result]))
     })
     .await
@@ -34,11 +37,13 @@ pub async fn fold(host: &Host, graph: Graph) -> Result<Graph> {
 
 fn folded(layer: &Node, norm: &Node) -> Option<Val> {
     let numbers = |value: ValueId| Some(Val::from(value).as_tensor()?.to_f64s());
-    let [scale, shift, mean, variance] = [1, 2, 3, 4].map(|position| numbers(norm.input(position)?));
+    let [scale, shift, mean, variance] =
+        [1, 2, 3, 4].map(|position| numbers(norm.input(position)?));
     let parameters = [scale?, shift?, mean?, variance?];
     let old_bias = layer.input(2).map_or(Some(Vec::new()), numbers)?;
-    let is_per_row =
-        layer.input(2).is_none_or(|bias| Val::from(bias).rank() == 1 && old_bias.len() == parameters[0].len());
+    let is_per_row = layer
+        .input(2)
+        .is_none_or(|bias| Val::from(bias).rank() == 1 && old_bias.len() == parameters[0].len());
     let (factors, bias) = batch_norm_as_affine(&norm.attrs, &parameters, &old_bias);
     if !is_per_row || factors.iter().any(|factor| !factor.is_finite()) {
         return None;

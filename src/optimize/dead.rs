@@ -12,7 +12,11 @@ fn prune(body: &mut Body, is_needed: &mut [bool]) {
         if node.outputs.iter().any(|output| is_needed[output.index()]) {
             node.bodies.iter_mut().for_each(|body| prune(body, is_needed));
             node.inputs.iter().flatten().for_each(|input| is_needed[input.index()] = true);
-            let kept = node.outputs.iter().rposition(|output| is_needed[output.index()]).map_or(0, |last| last + 1);
+            let kept = node
+                .outputs
+                .iter()
+                .rposition(|output| is_needed[output.index()])
+                .map_or(0, |last| last + 1);
             if node.op.has_optional_outputs() {
                 node.outputs.truncate(kept);
             }

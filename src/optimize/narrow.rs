@@ -1,4 +1,5 @@
-//! Rules compute 16-bit floats in float32. Where that is one node between casts, runtimes do better with the node alone.
+//! Rules compute 16-bit floats in float32. Where that is one node between casts, runtimes do better
+//! with the node alone.
 
 use rustc_hash::FxHashMap;
 
@@ -17,7 +18,8 @@ pub async fn narrow_floats(host: &Host, graph: Graph) -> Result<Graph> {
     rewrite(host, graph, &mut |node| {
         let rounds_once = matches!(node.op.family(), Family::Product | Family::Window | Family::Normalize)
             || matches!(node.op, Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Relu | Op::Sigmoid | Op::Tanh)
-            // A missing bound is the type's largest finite number, which only a wider type turns back into infinity.
+            // A missing bound is the type's largest finite number, which only a wider type turns
+            // back into infinity.
             || (node.op == Op::Clip && node.input(1).and(node.input(2)).is_some());
         if rounds_once && matches!(node.outputs[..], [output] if uses.get(output.index()) == Some(&1)) {
             wide.insert(node.outputs[0], node.clone());
@@ -39,7 +41,8 @@ fn narrowed(node: &Node) -> Option<Vec<Val>> {
             .map(Val::constant),
         None => x.input_of(Op::Cast).filter(|source| source.dtype() == DType::F16),
     };
-    let inputs = node.inputs.iter().map(|input| input.map_or(Some(None), |x| half(x.into()).map(Some)));
+    let inputs =
+        node.inputs.iter().map(|input| input.map_or(Some(None), |x| half(x.into()).map(Some)));
     let inputs: Vec<Option<Val>> = inputs.collect::<Option<_>>()?;
     set_origin(node.origin.clone());
     Some(emit_many(node.op, node.attrs.clone(), &inputs, 1))

@@ -1,4 +1,5 @@
-//! Stores weights in fewer bits. Nodes in front of the graph widen them again, so that all else stays as it is.
+//! Stores weights in fewer bits. Nodes in front of the graph widen them again, so that all else
+//! stays as it is.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::build::PER_CHANNEL_OPSET;
 use crate::error::Result;
-use crate::graph::{Attrs, Fact, Family, Graph, Node, Op, Value, ValueId, attrs, infer::transpose_order};
+use crate::graph::{
+    Attrs, Fact, Family, Graph, Node, Op, Value, ValueId, attrs, infer::transpose_order,
+};
 use crate::host::{Host, Stage};
 use crate::tensor::{Channels, Constant, DType, Shrinking, Tensor, total_bytes};
 
@@ -37,19 +40,29 @@ pub struct Savings {
 }
 
 /// `graph` must be retargeted to `opset`, and stays so.
-pub async fn shrink(host: &Host, graph: &mut Graph, kind: WeightType, opset: i64) -> Result<Savings> {
+pub async fn shrink(
+    host: &Host,
+    graph: &mut Graph,
+    kind: WeightType,
+    opset: i64,
+) -> Result<Savings> {
     let chosen = candidates(graph, kind);
     let total = total_bytes(&mut chosen.iter().map(|(_, weight, _)| weight));
-    let (mut savings, mut widening, mut done) = (Savings::default(), Widening { graph, nodes: Vec::new() }, 0);
+    let (mut savings, mut widening, mut done) =
+        (Savings::default(), Widening { graph, nodes: Vec::new() }, 0);
     for (value, weight, axis) in chosen {
-        let channels = axis.map_or(Channels { count: 1, run: u64::MAX }, |axis| Channels::along(weight.dims(), axis));
+        let channels = axis.map_or(Channels { count: 1, run: u64::MAX }, |axis| {
+            Channels::along(weight.dims(), axis)
+        });
         let (peaks, is_finite) = peaks_of(host, &weight, channels).await?;
         done += weight.byte_size();
         host.progress(Stage::Reading, done, total).await;
         // Below float16's least normal number, a weight would lose most of its digits.
         let half_range = half::f16::MIN_POSITIVE.to_f32()..=half::f16::MAX.to_f32();
         let stored_bytes = match axis {
-            None if peaks[0] == 0.0 || half_range.contains(&peaks[0]) => widening.add_half(value, &weight)?,
+            None if peaks[0] == 0.0 || half_range.contains(&peaks[0]) => {
+                widening.add_half(value, &weight)?
+            }
             Some(axis) if is_finite => widening.add_steps(value, &weight, axis, &peaks, opset)?,
             _ => {
                 let name = &widening.graph.values[value.index()].name;
@@ -65,27 +78,33 @@ pub async fn shrink(host: &Host, graph: &mut Graph, kind: WeightType, opset: i64
     Ok(savings)
 }
 
-/// For int8, each comes with the axis of its channels. Vectors are left alone: they are small, and hold what must be
-/// exact, such as frequencies and sizes.
+/// For int8, each comes with the axis of its channels. Vectors are left alone: they are small, and
+/// hold what must be exact, such as frequencies and sizes.
 fn candidates(graph: &Graph, kind: WeightType) -> Vec<(ValueId, Constant, Option<usize>)> {
     let (uses, axes) = (graph.use_counts(), channel_axes(graph));
     let candidate = |(index, value): (usize, &Value)| {
-        let (id, weight) = (ValueId(index as u32), value.fact.constant.as_ref().filter(|_| uses[index] > 0)?);
+        let (id, weight) =
+            (ValueId(index as u32), value.fact.constant.as_ref().filter(|_| uses[index] > 0)?);
         let (dims, dtype) = (weight.dims(), weight.dtype());
         let elements = weight.byte_size() / dtype.size() as u64;
         let axis = match kind {
-            _ if dims.len() < 2 || elements < MIN_ELEMENTS || dtype.widened() != DType::F32 => return None,
-            WeightType::Float16 => (dtype == DType::F32).then_some(None)?,
-            WeightType::Int8 => {
-                Some(*axes.get(&id).filter(|&&axis| elements / dims[axis] as u64 >= MIN_CHANNEL_ELEMENTS)?)
+            _ if dims.len() < 2 || elements < MIN_ELEMENTS || dtype.widened() != DType::F32 => {
+                return None;
             }
+            WeightType::Float16 => (dtype == DType::F32).then_some(None)?,
+            WeightType::Int8 => Some(
+                *axes
+                    .get(&id)
+                    .filter(|&&axis| elements / dims[axis] as u64 >= MIN_CHANNEL_ELEMENTS)?,
+            ),
         };
         Some((id, weight.clone(), axis))
     };
     graph.values.iter().enumerate().filter_map(candidate).collect()
 }
 
-/// For each value that a layer takes as its weight or table: the axis along which it has that layer's outputs.
+/// For each value that a layer takes as its weight or table: the axis along which it has that
+/// layer's outputs.
 fn channel_axes(graph: &Graph) -> BTreeMap<ValueId, usize> {
     let (mut nodes, mut axes) = (Vec::new(), BTreeMap::new());
     graph.body.for_each_node(&mut |node| nodes.push(node));
@@ -95,14 +114,20 @@ fn channel_axes(graph: &Graph) -> BTreeMap<ValueId, usize> {
         let found: &[(usize, Option<usize>)] = match node.op {
             Op::Conv => &[(1, Some(0))],
             Op::ConvTranspose => &[(1, Some(1))],
-            Op::Gemm => &[(0, Some(node.attrs.flag("transA").into())), (1, Some((!node.attrs.flag("transB")).into()))],
+            Op::Gemm => &[
+                (0, Some(node.attrs.flag("transA").into())),
+                (1, Some((!node.attrs.flag("transB")).into())),
+            ],
             Op::MatMul => &[(0, rank(0).checked_sub(2)), (1, rank(1).checked_sub(1))],
             Op::RNN | Op::GRU | Op::LSTM => &[(1, Some(1)), (2, Some(1))],
             Op::Gather if node.attrs.int("axis") == 0 => &[(0, Some(0))],
             Op::Cast | Op::Slice | Op::Split | Op::Concat => &[(0, later)],
-            Op::Transpose => {
-                &[(0, later.and_then(|axis| transpose_order(&node.attrs, rank(0)).ok()?.get(axis).copied()))]
-            }
+            Op::Transpose => &[(
+                0,
+                later.and_then(|axis| {
+                    transpose_order(&node.attrs, rank(0)).ok()?.get(axis).copied()
+                }),
+            )],
             _ => &[],
         };
         for &(position, axis) in found {
@@ -145,7 +170,8 @@ impl Widening<'_> {
 
     /// A constant that is named after `weight`.
     fn stored(&mut self, weight: ValueId, constant: Constant, suffix: &str) -> ValueId {
-        let name = self.graph.values[weight.index()].name.as_ref().map(|name| format!("{name}.{suffix}"));
+        let name =
+            self.graph.values[weight.index()].name.as_ref().map(|name| format!("{name}.{suffix}"));
         self.value(Fact::of_constant(constant), name)
     }
 
@@ -167,19 +193,36 @@ impl Widening<'_> {
     /// Gives the bytes that are stored, as does `add_steps`.
     fn add_half(&mut self, value: ValueId, weight: &Constant) -> Result<u64> {
         let half = self.stored(value, weight.shrunk(Shrinking::Half)?, "float16");
-        self.node(Op::Cast, attrs!(to = DType::F32), &[half], value).map(|()| weight.byte_size() / 2)
+        self.node(Op::Cast, attrs!(to = DType::F32), &[half], value)
+            .map(|()| weight.byte_size() / 2)
     }
 
-    fn add_steps(&mut self, value: ValueId, weight: &Constant, axis: usize, peaks: &[f32], opset: i64) -> Result<u64> {
-        let scales: Vec<f32> = peaks.iter().map(|peak| (peak / LARGEST_STEP).max(f32::MIN_POSITIVE)).collect();
+    fn add_steps(
+        &mut self,
+        value: ValueId,
+        weight: &Constant,
+        axis: usize,
+        peaks: &[f32],
+        opset: i64,
+    ) -> Result<u64> {
+        let scales: Vec<f32> =
+            peaks.iter().map(|peak| (peak / LARGEST_STEP).max(f32::MIN_POSITIVE)).collect();
         let factors = scales.iter().map(|scale| 1.0 / scale).collect();
-        let steps = weight.shrunk(Shrinking::Steps(Channels::along(weight.dims(), axis), factors))?;
+        let steps =
+            weight.shrunk(Shrinking::Steps(Channels::along(weight.dims(), axis), factors))?;
         let bytes = steps.byte_size() + size_of_val(&scales[..]) as u64;
-        let (steps, wide) = (self.stored(value, steps, "int8"), self.graph[value].with_dtype(DType::F32));
-        let floats = if weight.dtype() == DType::F32 { value } else { self.value(wide.clone(), None) };
-        let mut scale_dims = vec![1; if opset < PER_CHANNEL_OPSET { wide.rank() - axis } else { 1 }];
+        let (steps, wide) =
+            (self.stored(value, steps, "int8"), self.graph[value].with_dtype(DType::F32));
+        let floats =
+            if weight.dtype() == DType::F32 { value } else { self.value(wide.clone(), None) };
+        let mut scale_dims =
+            vec![1; if opset < PER_CHANNEL_OPSET { wide.rank() - axis } else { 1 }];
         scale_dims[0] = scales.len();
-        let scales = self.stored(value, Constant::Loaded(Tensor::vector(&scales).reshaped(&scale_dims)?), "scale");
+        let scales = self.stored(
+            value,
+            Constant::Loaded(Tensor::vector(&scales).reshaped(&scale_dims)?),
+            "scale",
+        );
         if opset < PER_CHANNEL_OPSET {
             let whole = self.value(wide, None);
             self.node(Op::Cast, attrs!(to = DType::F32), &[steps], whole)?;

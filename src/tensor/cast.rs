@@ -1,4 +1,5 @@
-//! Conversion between dtypes. Values pass through `i64` or `f64`, so the code grows with the types and not their pairs.
+//! Conversion between dtypes. Values pass through `i64` or `f64`, so the code grows with the types
+//! and not their pairs.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use half::{bf16, f16};
@@ -56,7 +57,8 @@ fn write_floats(dtype: DType, from: &[u8], to: &mut [u8]) {
     }
 }
 
-/// Turns the bits of an `i64` into those of an `f64`, or back, where the cast changes the kind of number.
+/// Turns the bits of an `i64` into those of an `f64`, or back, where the cast changes the kind of
+/// number.
 fn change_kind(from: DType, to: DType, words: &mut [u64]) {
     let convert: fn(u64) -> u64 = match (from.is_float(), to.is_float()) {
         (true, false) if to == Bool => |bits| u64::from(f64::from_bits(bits) != 0.0),
@@ -80,7 +82,9 @@ fn convert(from: DType, source: &[u8], to: DType, target: &mut [u8]) {
     let read = if from.is_float() { read_floats } else { read_integers };
     let write = if to.is_float() { write_floats } else { write_integers };
     let mut words = [0u64; CHUNK];
-    for (source, target) in source.chunks(CHUNK * from.size()).zip(target.chunks_mut(CHUNK * to.size())) {
+    for (source, target) in
+        source.chunks(CHUNK * from.size()).zip(target.chunks_mut(CHUNK * to.size()))
+    {
         let words = &mut words[..source.len() / from.size()];
         read(from, source, cast_slice_mut(words));
         change_kind(from, to, words);
@@ -138,7 +142,10 @@ mod tests {
         let floats = Tensor::vector(&[-1.9f32, 0.4, 300.0, f32::NAN]);
         assert_eq!(floats.cast(U8).unwrap().to_i64s()[..3], [255, 0, 44]);
         assert_eq!(floats.cast(Bool).unwrap().to_i64s(), [1, 1, 1, 1]);
-        assert_eq!(Tensor::vector(&[2049i64, 70000]).cast(F16).unwrap().to_f64s(), [2048.0, f64::INFINITY]);
+        assert_eq!(
+            Tensor::vector(&[2049i64, 70000]).cast(F16).unwrap().to_f64s(),
+            [2048.0, f64::INFINITY]
+        );
         assert_eq!(Tensor::vector(&[i64::MAX - 1]).cast(U64).unwrap().to_i64s(), [i64::MAX - 1]);
     }
 }

@@ -96,7 +96,8 @@ impl DType {
         if self.is_half() { F32 } else { self }
     }
 
-    /// The least and greatest value of a bool or integer type. That of uint64 is cut to what an `i64` holds.
+    /// The least and greatest value of a bool or integer type. That of uint64 is cut to what an
+    /// `i64` holds.
     pub fn integer_range(self) -> (i64, i64) {
         let unused_bits = 64 - 8 * self.size();
         match self {

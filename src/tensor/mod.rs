@@ -1,4 +1,5 @@
-//! Dtypes, tensors, and weights that stay a byte range of the source until someone needs their values.
+//! Dtypes, tensors, and weights that stay a byte range of the source until someone needs their
+//! values.
 
 mod cast;
 mod dtype;
@@ -35,7 +36,11 @@ pub fn stated_dims(sizes: &[i64]) -> Result<Vec<usize>> {
     check_rank(sizes.len())?;
     let size = |&size: &i64| {
         ensure!(size >= 0, Damaged, "the shape {sizes:?} is impossible");
-        ensure!(size >> 32 == 0, Limit, "the shape {sizes:?} has a size of 2^32 or more. Use smaller sizes");
+        ensure!(
+            size >> 32 == 0,
+            Limit,
+            "the shape {sizes:?} has a size of 2^32 or more. Use smaller sizes"
+        );
         Ok(size as usize)
     };
     sizes.iter().map(size).collect()
@@ -59,7 +64,8 @@ pub struct Tensor {
     data: Rc<Buffer>,
 }
 
-/// The bytes that a tensor needs. Saturates, so that an absurd size fails to allocate and does not wrap around.
+/// The bytes that a tensor needs. Saturates, so that an absurd size fails to allocate and does not
+/// wrap around.
 pub fn byte_size(dtype: DType, dims: &[usize]) -> u64 {
     dims.iter().fold(dtype.size() as u64, |bytes, &size| bytes.saturating_mul(size as u64))
 }
@@ -70,15 +76,24 @@ pub fn total_bytes(weights: &mut dyn Iterator<Item = &Constant>) -> u64 {
 
 /// Code that walks an empty tensor still multiplies its other sizes.
 fn check_extent(dims: &[usize]) -> Result<()> {
-    let extent = dims.iter().fold(1, |extent: u64, &size| extent.saturating_mul(size.max(1) as u64));
-    ensure!(extent <= MAX_BYTES, Limit, "a tensor of shape {dims:?} is too large. Use a smaller model or input");
+    let extent =
+        dims.iter().fold(1, |extent: u64, &size| extent.saturating_mul(size.max(1) as u64));
+    ensure!(
+        extent <= MAX_BYTES,
+        Limit,
+        "a tensor of shape {dims:?} is too large. Use a smaller model or input"
+    );
     Ok(())
 }
 
 impl Tensor {
     pub fn new(dtype: DType, dims: Vec<usize>, data: Buffer) -> Result<Self> {
         let (needed, given) = (byte_size(dtype, &dims), data.len());
-        ensure!(needed == given as u64, InvalidInput, "{dtype}{dims:?} needs {needed} bytes of data, but has {given}");
+        ensure!(
+            needed == given as u64,
+            InvalidInput,
+            "{dtype}{dims:?} needs {needed} bytes of data, but has {given}"
+        );
         check_extent(&dims)?;
         Ok(Tensor { dtype, dims, data: Rc::new(data) })
     }
@@ -126,7 +141,8 @@ impl Tensor {
         self.data.as_slice()
     }
 
-    /// Copies the data first if a clone shares it. That cannot fail, so a large tensor should come from `copied_as`.
+    /// Copies the data first if a clone shares it. That cannot fail, so a large tensor should come
+    /// from `copied_as`.
     pub fn as_mut_slice<T: Pod>(&mut self) -> &mut [T] {
         if self.is_shared() {
             self.data = Rc::new(Buffer::copy_of(&self.data));

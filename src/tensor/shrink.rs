@@ -20,12 +20,19 @@ impl Channels {
     }
 
     /// Shows `visit` each run with its channel. `values` start at element `first` of the tensor.
-    pub fn for_each_run(self, mut values: &mut [f32], first: u64, mut visit: impl FnMut(&mut [f32], usize)) {
-        let (mut channel, mut left) = ((first / self.run % self.count as u64) as usize, self.run - first % self.run);
+    pub fn for_each_run(
+        self,
+        mut values: &mut [f32],
+        first: u64,
+        mut visit: impl FnMut(&mut [f32], usize),
+    ) {
+        let (mut channel, mut left) =
+            ((first / self.run % self.count as u64) as usize, self.run - first % self.run);
         while !values.is_empty() {
             let (run, rest) = values.split_at_mut(left.min(values.len() as u64) as usize);
             visit(run, channel);
-            (values, left, channel) = (rest, self.run, if channel + 1 == self.count { 0 } else { channel + 1 });
+            (values, left, channel) =
+                (rest, self.run, if channel + 1 == self.count { 0 } else { channel + 1 });
         }
     }
 
@@ -55,7 +62,8 @@ impl Shrinking {
     /// `piece` starts at element `first` of the weight.
     pub fn apply(&self, piece: Tensor, first: u64) -> Result<Tensor> {
         let Shrinking::Steps(channels, factors) = self else { return piece.cast(DType::F16) };
-        let (mut steps, exact) = (Tensor::zeros(DType::I8, piece.dims())?, channels.scale(piece, first, factors)?);
+        let (mut steps, exact) =
+            (Tensor::zeros(DType::I8, piece.dims())?, channels.scale(piece, first, factors)?);
         let pairs = steps.as_mut_slice::<i8>().iter_mut().zip(exact.as_slice::<f32>());
         pairs.for_each(|(step, exact)| *step = exact.round_ties_even() as i8);
         Ok(steps)

@@ -8,7 +8,8 @@ use crate::buffer::Buffer;
 use crate::error::{Result, bail, ensure};
 use crate::host::Host;
 
-/// Large enough to hide the cost of a request, and small enough to stay in the cache between its uses.
+/// Large enough to hide the cost of a request, and small enough to stay in the cache between its
+/// uses.
 pub const PIECE_BYTES: u64 = 1 << 20;
 const ZIP_HEADER_BYTES: u64 = 30;
 
@@ -34,8 +35,8 @@ impl Origin {
 #[derive(Clone, Copy)]
 pub enum Start {
     At(u64),
-    /// Only the header at this offset tells its own length. It is read with the data, since over a network each
-    /// read is a round trip.
+    /// Only the header at this offset tells its own length. It is read with the data, since over a
+    /// network each read is a round trip.
     AfterZipHeader(u64),
 }
 
@@ -48,7 +49,8 @@ pub struct Stored {
     pub len: u64,
     /// The size in the file, if the bytes are deflated.
     pub deflated_len: Option<u64>,
-    /// The CRC-32 that is still to be checked. Cleared once it has been, so that views of one storage check it once.
+    /// The CRC-32 that is still to be checked. Cleared once it has been, so that views of one
+    /// storage check it once.
     pub pending_checksum: Cell<Option<u32>>,
     pub marks: RefCell<Marks>,
 }
@@ -69,13 +71,17 @@ impl Stored {
     pub async fn offset(&self, host: &Host) -> Result<u64> {
         let offset = match self.start.get() {
             Start::At(offset) => offset,
-            Start::AfterZipHeader(at) => match self.origin.read(host, at, ZIP_HEADER_BYTES).await?[..] {
-                [b'P', b'K', 3, 4, .., name_0, name_1, extra_0, extra_1] => {
-                    let lengths = [[name_0, name_1], [extra_0, extra_1]].map(u16::from_le_bytes).map(u64::from);
-                    at + ZIP_HEADER_BYTES + lengths[0] + lengths[1]
+            Start::AfterZipHeader(at) => {
+                match self.origin.read(host, at, ZIP_HEADER_BYTES).await?[..] {
+                    [b'P', b'K', 3, 4, .., name_0, name_1, extra_0, extra_1] => {
+                        let lengths = [[name_0, name_1], [extra_0, extra_1]]
+                            .map(u16::from_le_bytes)
+                            .map(u64::from);
+                        at + ZIP_HEADER_BYTES + lengths[0] + lengths[1]
+                    }
+                    _ => bail!(Damaged, "the header of {} is corrupt", self.label),
                 }
-                _ => bail!(Damaged, "the header of {} is corrupt", self.label),
-            },
+            }
         };
         self.start.set(Start::At(offset));
         Ok(offset)
@@ -123,7 +129,15 @@ impl<'a> Reader<'a> {
         host.pause().await;
         let bytes = match &mut self.inflater {
             Some(inflater) => inflater.next(host, self.stored, length).await?,
-            None => origin.read(host, self.stored.offset(host).await?.saturating_add(self.position), length).await?,
+            None => {
+                origin
+                    .read(
+                        host,
+                        self.stored.offset(host).await?.saturating_add(self.position),
+                        length,
+                    )
+                    .await?
+            }
         };
         if let Some(checksum) = &mut self.checksum {
             checksum.update(&bytes);
@@ -137,7 +151,9 @@ impl<'a> Reader<'a> {
             std::mem::replace(self, Reader::new(self.stored)).finish(host).await?;
             self.checksum = None;
         }
-        if let Some(len) = self.stored.deflated_len.filter(|_| self.checksum.is_none() && position > self.position) {
+        if let Some(len) =
+            self.stored.deflated_len.filter(|_| self.checksum.is_none() && position > self.position)
+        {
             let (at, inflater) = Inflater::before(self.stored, len, position);
             if at > self.position {
                 (self.position, self.inflater) = (at, Some(inflater));

@@ -1,4 +1,5 @@
-//! Walking memory by strides: the one loop behind transposing, slicing, broadcasting and reading views.
+//! Walking memory by strides: the one loop behind transposing, slicing, broadcasting and reading
+//! views.
 
 use bytemuck::Pod;
 
@@ -13,8 +14,9 @@ pub fn contiguous_strides(dims: &[usize]) -> Vec<isize> {
     strides
 }
 
-/// Visits a shape in row-major order, a run at a time, and keeps an offset into each of `N` strided operands.
-/// Neighbouring axes that all operands cross evenly are merged, so runs are as long as they can be.
+/// Visits a shape in row-major order, a run at a time, and keeps an offset into each of `N` strided
+/// operands. Neighbouring axes that all operands cross evenly are merged, so runs are as long as
+/// they can be.
 pub struct Walk<const N: usize> {
     pub run_length: usize,
     /// Each operand's stride within a run.
@@ -38,7 +40,8 @@ impl<const N: usize> Walk<N> {
                 _ => outer.push((size, steps, 0)),
             }
         }
-        let (run_length, run_strides, _) = if outer.is_empty() { (1, [0; N], 0) } else { outer.remove(0) };
+        let (run_length, run_strides, _) =
+            if outer.is_empty() { (1, [0; N], 0) } else { outer.remove(0) };
         Walk { run_length, run_strides, outer, offsets: (!dims.contains(&0)).then_some([0; N]) }
     }
 }
@@ -70,23 +73,32 @@ fn gather<T: Pod>(source: &[T], target: &mut [T], walk: Walk<1>, first: isize) {
         match step {
             0 => run.fill(source[start as usize]),
             1 => run.copy_from_slice(&source[start as usize..][..length]),
-            _ => run.iter_mut().zip(0..).for_each(|(slot, index)| *slot = source[(start + index * step) as usize]),
+            _ => run
+                .iter_mut()
+                .zip(0..)
+                .for_each(|(slot, index)| *slot = source[(start + index * step) as usize]),
         }
     }
 }
 
 impl Tensor {
-    /// A dense copy of the view of this tensor's elements that `dims`, `strides` and `offset` describe.
+    /// A dense copy of the view of this tensor's elements that `dims`, `strides` and `offset`
+    /// describe.
     pub fn strided(&self, dims: &[usize], strides: &[isize], offset: usize) -> Result<Tensor> {
         let mut result = Tensor::zeros(self.dtype, dims)?;
         if result.is_empty() {
             return Ok(result);
         }
-        let reaches = dims.iter().zip(strides).map(|(&size, &stride)| (size as i128 - 1) * stride as i128);
+        let reaches =
+            dims.iter().zip(strides).map(|(&size, &stride)| (size as i128 - 1) * stride as i128);
         let lowest = offset as i128 + reaches.clone().filter(|&reach| reach < 0).sum::<i128>();
         let highest = offset as i128 + reaches.filter(|&reach| reach > 0).sum::<i128>();
         let fits = dims.len() == strides.len() && lowest >= 0 && highest < self.len() as i128;
-        ensure!(fits, InvalidInput, "a view of shape {dims:?} and strides {strides:?} leaves its storage {self:?}");
+        ensure!(
+            fits,
+            InvalidInput,
+            "a view of shape {dims:?} and strides {strides:?} leaves its storage {self:?}"
+        );
         let (walk, first) = (Walk::new(dims, [strides]), offset as isize);
         match self.dtype.size() {
             1 => gather::<u8>(self.as_slice(), result.as_mut_slice(), walk, first),
@@ -100,7 +112,8 @@ impl Tensor {
     /// `order` must be a permutation of the axes.
     pub fn permuted(&self, order: &[usize]) -> Result<Tensor> {
         let strides = contiguous_strides(&self.dims);
-        let (dims, strides): (Vec<_>, Vec<_>) = order.iter().map(|&axis| (self.dims[axis], strides[axis])).unzip();
+        let (dims, strides): (Vec<_>, Vec<_>) =
+            order.iter().map(|&axis| (self.dims[axis], strides[axis])).unzip();
         self.strided(&dims, &strides, 0)
     }
 
@@ -112,7 +125,11 @@ impl Tensor {
     }
 
     pub fn broadcast_to(&self, dims: &[usize]) -> Result<Tensor> {
-        if dims == self.dims { Ok(self.clone()) } else { self.strided(dims, &self.broadcast_strides(dims.len()), 0) }
+        if dims == self.dims {
+            Ok(self.clone())
+        } else {
+            self.strided(dims, &self.broadcast_strides(dims.len()), 0)
+        }
     }
 }
 

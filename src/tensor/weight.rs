@@ -1,4 +1,5 @@
-//! Constants whose values stay in the source file, with the changes to make to them when they are read.
+//! Constants whose values stay in the source file, with the changes to make to them when they are
+//! read.
 
 use std::rc::Rc;
 
@@ -30,13 +31,25 @@ pub struct Weight {
 pub struct Identity(*const Stored, DType, Vec<usize>, Vec<u64>, u64, Option<*const f32>);
 
 impl Weight {
-    pub fn new(stored: Rc<Stored>, dtype: DType, dims: Vec<usize>, strides: Vec<u64>, offset: u64) -> Result<Self> {
+    pub fn new(
+        stored: Rc<Stored>,
+        dtype: DType,
+        dims: Vec<usize>,
+        strides: Vec<u64>,
+        offset: u64,
+    ) -> Result<Self> {
         super::check_rank(dims.len())?;
-        let weight = Weight { stored, dtype, dims, strides, offset, row_factors: None, shrinking: None };
+        let weight =
+            Weight { stored, dtype, dims, strides, offset, row_factors: None, shrinking: None };
         let end = offset.saturating_add(weight.span()).saturating_mul(dtype.size() as u64);
-        let fits = weight.dims.len() == weight.strides.len() && (weight.span() == 0 || end <= weight.stored.len);
+        let fits = weight.dims.len() == weight.strides.len()
+            && (weight.span() == 0 || end <= weight.stored.len);
         let (Stored { label, len, .. }, dims) = (&*weight.stored, &weight.dims);
-        ensure!(fits, Damaged, "{label} has {len} bytes, too few for a tensor of type {dtype}{dims:?}");
+        ensure!(
+            fits,
+            Damaged,
+            "{label} has {len} bytes, too few for a tensor of type {dtype}{dims:?}"
+        );
         Ok(weight)
     }
 
@@ -63,12 +76,20 @@ impl Weight {
 
     pub fn identity(&self) -> Identity {
         let factors = self.row_factors.as_ref().map(|factors| factors.as_ptr());
-        Identity(Rc::as_ptr(&self.stored), self.dtype(), self.dims.clone(), self.strides.clone(), self.offset, factors)
+        Identity(
+            Rc::as_ptr(&self.stored),
+            self.dtype(),
+            self.dims.clone(),
+            self.strides.clone(),
+            self.offset,
+            factors,
+        )
     }
 
     pub fn may_overlap(&self, other: &Weight) -> bool {
         let bytes = |view: &Weight| {
-            [view.offset, view.offset + view.span()].map(|at| at.saturating_mul(view.dtype.size() as u64))
+            [view.offset, view.offset + view.span()]
+                .map(|at| at.saturating_mul(view.dtype.size() as u64))
         };
         let ([start, end], [other_start, other_end]) = (bytes(self), bytes(other));
         Rc::ptr_eq(&self.stored, &other.stored) && start.max(other_start) < end.min(other_end)
@@ -80,7 +101,11 @@ impl Weight {
 
     fn is_contiguous(&self) -> bool {
         let expected = dense_strides(&self.dims);
-        self.dims.iter().zip(&self.strides).zip(expected).all(|((&size, &stride), dense)| size == 1 || stride == dense)
+        self.dims
+            .iter()
+            .zip(&self.strides)
+            .zip(expected)
+            .all(|((&size, &stride), dense)| size == 1 || stride == dense)
     }
 
     /// Reads the values in row-major order and hands them to `take` as flat pieces.
@@ -94,7 +119,11 @@ impl Weight {
             let mut pending = vec![Part { dims: self.dims.clone(), from: self.offset, to: 0 }];
             while let Some(band) = view.next_band(host, &mut pending).await? {
                 for bytes in band.bytes().chunks(PIECE_BYTES as usize) {
-                    let piece = Tensor::new(self.dtype, vec![bytes.len() / size as usize], Buffer::copy_of(bytes))?;
+                    let piece = Tensor::new(
+                        self.dtype,
+                        vec![bytes.len() / size as usize],
+                        Buffer::copy_of(bytes),
+                    )?;
                     take(self.changed(piece, done)?).await;
                     done += bytes.len() as u64 / size;
                 }
@@ -105,7 +134,11 @@ impl Weight {
         reader.seek(host, self.offset * size).await?;
         while done < self.span() {
             let count = (PIECE_BYTES / size).min(self.span() - done);
-            let piece = Tensor::new(self.dtype, vec![count as usize], reader.next(host, count * size).await?)?;
+            let piece = Tensor::new(
+                self.dtype,
+                vec![count as usize],
+                reader.next(host, count * size).await?,
+            )?;
             take(self.changed(piece, done)?).await;
             done += count;
         }
@@ -115,7 +148,8 @@ impl Weight {
     /// `piece` starts at element `first`.
     fn changed(&self, mut piece: Tensor, first: u64) -> Result<Tensor> {
         if let Some(factors) = &self.row_factors {
-            piece = Channels::along(&self.dims, 0).scale(piece, first, factors)?.cast(self.dtype)?;
+            piece =
+                Channels::along(&self.dims, 0).scale(piece, first, factors)?.cast(self.dtype)?;
         }
         match &self.shrinking {
             Some(shrinking) => shrinking.apply(piece, first),
@@ -161,9 +195,12 @@ impl Constant {
         }
     }
 
-    /// Multiplies each index of the first axis by its factor. `None` if that cannot be put off until reading.
+    /// Multiplies each index of the first axis by its factor. `None` if that cannot be put off
+    /// until reading.
     pub fn with_scaled_rows(&self, factors: &[f32]) -> Option<Constant> {
-        if self.dims().first() != Some(&factors.len()) || self.byte_size() == 0 || self.dtype().widened() != DType::F32
+        if self.dims().first() != Some(&factors.len())
+            || self.byte_size() == 0
+            || self.dtype().widened() != DType::F32
         {
             return None;
         }
@@ -172,8 +209,13 @@ impl Constant {
                 let scaled = Channels::along(tensor.dims(), 0).scale(tensor.clone(), 0, factors);
                 scaled.and_then(|scaled| scaled.cast(tensor.dtype())).ok().map(Constant::Loaded)
             }
-            Constant::Lazy(weight) if weight.row_factors.is_none() && weight.shrinking.is_none() => {
-                Some(Constant::Lazy(Rc::new(Weight { row_factors: Some(factors.into()), ..Weight::clone(weight) })))
+            Constant::Lazy(weight)
+                if weight.row_factors.is_none() && weight.shrinking.is_none() =>
+            {
+                Some(Constant::Lazy(Rc::new(Weight {
+                    row_factors: Some(factors.into()),
+                    ..Weight::clone(weight)
+                })))
             }
             Constant::Lazy(_) => None,
         }
@@ -183,9 +225,10 @@ impl Constant {
     pub fn shrunk(&self, shrinking: Shrinking) -> Result<Constant> {
         Ok(match self {
             Constant::Loaded(tensor) => Constant::Loaded(shrinking.apply(tensor.clone(), 0)?),
-            Constant::Lazy(weight) => {
-                Constant::Lazy(Rc::new(Weight { shrinking: Some(shrinking), ..Weight::clone(weight) }))
-            }
+            Constant::Lazy(weight) => Constant::Lazy(Rc::new(Weight {
+                shrinking: Some(shrinking),
+                ..Weight::clone(weight)
+            })),
         })
     }
 
@@ -210,6 +253,8 @@ impl Constant {
             filled += piece.bytes().len();
         })
         .await?;
-        (filled == bytes.len()).then_some(whole).ok_or_else(|| error!(Internal, "a weight was read in part"))
+        (filled == bytes.len())
+            .then_some(whole)
+            .ok_or_else(|| error!(Internal, "a weight was read in part"))
     }
 }

@@ -16,14 +16,14 @@ use crate::tensor::{Origin, Start, Stored};
 const MAX_ENTRIES: u64 = 1_000_000;
 /// Deflate spends at least 2 bits on 258 bytes.
 const GREATEST_DEFLATE_RATIO: u64 = 1032;
-/// Entries that are parsed, unlike weights, are held whole. All of them may take this much, and 250 times their size
-/// in the file. Real ones shrink by less than 100.
+/// Entries that are parsed, unlike weights, are held whole. All of them may take this much, and 250
+/// times their size in the file. Real ones shrink by less than 100.
 const FREE_PARSED_BYTES: u64 = 16 << 20;
 const MAX_PARSED_RATIO: u64 = 250;
 pub(super) const MAX_PICKLE_MB: u64 = 64;
 
-/// The parts of the file that have been fetched. rawzip reads synchronously, so a read outside them fails and is
-/// noted, and the caller fetches that part and tries again.
+/// The parts of the file that have been fetched. rawzip reads synchronously, so a read outside them
+/// fails and is noted, and the caller fetches that part and tries again.
 #[derive(Default)]
 struct Fetched {
     parts: RefCell<BTreeMap<u64, Buffer>>,
@@ -37,7 +37,10 @@ impl ReaderAt for Fetched {
             return Ok(0);
         }
         let parts = self.parts.borrow();
-        let part = parts.range(..=offset).next_back().filter(|(start, part)| offset - *start < part.len() as u64);
+        let part = parts
+            .range(..=offset)
+            .next_back()
+            .filter(|(start, part)| offset - *start < part.len() as u64);
         let Some((start, part)) = part else {
             self.wanted.set(Some(offset));
             return Err(io::ErrorKind::WouldBlock.into());
@@ -64,7 +67,8 @@ struct Region {
 }
 
 impl Region {
-    /// Repeats `attempt` until it needs nothing more, fetching `length` bytes from wherever it stopped.
+    /// Repeats `attempt` until it needs nothing more, fetching `length` bytes from wherever it
+    /// stopped.
     async fn retry<T>(
         &self,
         host: &Host,
@@ -74,10 +78,14 @@ impl Region {
         loop {
             match (attempt(), self.fetched.wanted.take()) {
                 (Ok(result), None) => return Ok(result),
-                (Err(cause), None) => bail!(Damaged, "the zip archive is cut off or corrupt ({cause})"),
+                (Err(cause), None) => {
+                    bail!(Damaged, "the zip archive is cut off or corrupt ({cause})")
+                }
                 (_, Some(offset)) => {
-                    let part =
-                        self.origin.read(host, self.start + offset, length.min(self.fetched.len - offset)).await?;
+                    let part = self
+                        .origin
+                        .read(host, self.start + offset, length.min(self.fetched.len - offset))
+                        .await?;
                     self.fetched.parts.borrow_mut().insert(offset, part);
                     // Doubling keeps the repeated work linear in the size of a large directory.
                     length = length.saturating_mul(2);
@@ -102,19 +110,35 @@ impl Archive {
             Some(_) => (Origin::Inflated(file.clone()), 0),
             None => (file.origin.clone(), file.offset(host).await?),
         };
-        let region = Region { origin, start, fetched: Rc::new(Fetched { len: file.len, ..Fetched::default() }) };
+        let region = Region {
+            origin,
+            start,
+            fetched: Rc::new(Fetched { len: file.len, ..Fetched::default() }),
+        };
         let mut scratch = vec![0; rawzip::MAX_CENTRAL_DIRECTORY_RECORD_SIZE];
-        let locate = || ZipLocator::new().locate_in_reader(region.fetched.clone(), &mut scratch[..1 << 16], file.len);
+        let locate = || {
+            ZipLocator::new().locate_in_reader(
+                region.fetched.clone(),
+                &mut scratch[..1 << 16],
+                file.len,
+            )
+        };
         let mut locate = locate;
         let zip = region.retry(host, 1 << 16, || locate().map_err(|(_, cause)| cause)).await?;
         let check_count = |count| {
-            ensure!(count <= MAX_ENTRIES, Limit, "the archive has over {MAX_ENTRIES} entries. Save fewer tensors");
+            ensure!(
+                count <= MAX_ENTRIES,
+                Limit,
+                "the archive has over {MAX_ENTRIES} entries. Save fewer tensors"
+            );
             Ok(())
         };
         check_count(zip.entries_hint())?;
         let list = || {
             let (mut records, mut entries) = (zip.entries(&mut scratch), BTreeMap::new());
-            while let Some(record) = records.next_entry()?.filter(|_| entries.len() as u64 <= MAX_ENTRIES) {
+            while let Some(record) =
+                records.next_entry()?.filter(|_| entries.len() as u64 <= MAX_ENTRIES)
+            {
                 let entry = Entry {
                     wayfinder: record.wayfinder(),
                     header_offset: record.local_header_offset(),
@@ -123,21 +147,38 @@ impl Archive {
                     checksum: record.crc32(),
                     stored: RefCell::default(),
                 };
-                entries.insert(String::from_utf8_lossy(record.file_path().as_ref()).replace('\\', "/"), entry);
+                entries.insert(
+                    String::from_utf8_lossy(record.file_path().as_ref()).replace('\\', "/"),
+                    entry,
+                );
             }
             Ok(entries)
         };
         let entries: BTreeMap<String, Entry> = region.retry(host, 1 << 16, list).await?;
-        // A file that has lost its own directory may still show that of an archive inside it. Some tools write a
-        // marker of four bytes before the first entry.
-        let starts_here = entries.is_empty() || entries.values().any(|entry| entry.header_offset <= 4);
+        // A file that has lost its own directory may still show that of an archive inside it. Some
+        // tools write a marker of four bytes before the first entry.
+        let starts_here =
+            entries.is_empty() || entries.values().any(|entry| entry.header_offset <= 4);
         ensure!(starts_here, Damaged, "the zip archive is cut off");
         check_count(entries.len() as u64)?;
         // Entries that share their bytes are how a small archive gets to hold terabytes.
-        let taken = entries.values().map(|entry| entry.wayfinder.compressed_size_hint()).fold(0, u64::saturating_add);
-        ensure!(taken <= file.len, Damaged, "the entries of the zip archive overlap, or reach past its end");
+        let taken = entries
+            .values()
+            .map(|entry| entry.wayfinder.compressed_size_hint())
+            .fold(0, u64::saturating_add);
+        ensure!(
+            taken <= file.len,
+            Damaged,
+            "the entries of the zip archive overlap, or reach past its end"
+        );
         let entries = without_root_folders(entries);
-        Ok(Archive { origin: region.origin.clone(), start, len: file.len, entries, excess: Cell::new(0) })
+        Ok(Archive {
+            origin: region.origin.clone(),
+            start,
+            len: file.len,
+            entries,
+            excess: Cell::new(0),
+        })
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -150,12 +191,16 @@ impl Archive {
 
     /// Finds an entry's bytes without reading them.
     pub fn locate(&self, name: &str) -> Result<Rc<Stored>> {
-        let entry = self.entries.get(name).ok_or_else(|| error!(Damaged, "the archive lacks the entry {name}"))?;
+        let entry = self
+            .entries
+            .get(name)
+            .ok_or_else(|| error!(Damaged, "the archive lacks the entry {name}"))?;
         if let Some(stored) = entry.stored.borrow().clone() {
             return Ok(stored);
         }
         let is_deflated = entry.method == CompressionMethod::DEFLATE;
-        let is_readable = !entry.is_encrypted && (is_deflated || entry.method == CompressionMethod::STORE);
+        let is_readable =
+            !entry.is_encrypted && (is_deflated || entry.method == CompressionMethod::STORE);
         ensure!(
             is_readable,
             Unsupported,
@@ -169,7 +214,11 @@ impl Archive {
         );
         let len = if is_deflated { entry.wayfinder.uncompressed_size_hint() } else { stored_len };
         let is_possible = len / GREATEST_DEFLATE_RATIO <= stored_len;
-        ensure!(is_possible, Damaged, "the entry {name} cannot inflate from {stored_len} to {len} bytes");
+        ensure!(
+            is_possible,
+            Damaged,
+            "the entry {name} cannot inflate from {stored_len} to {len} bytes"
+        );
         let stored = Rc::new(Stored {
             label: format!("the entry {name}"),
             origin: self.origin.clone(),
@@ -202,25 +251,40 @@ impl Archive {
             "{name} is larger than {most_mb} MB. Export a smaller part of the model"
         );
         let in_file = stored.deflated_len.unwrap_or(stored.len).min(host.model_size());
-        self.excess.update(|excess| excess + stored.len.saturating_sub(in_file.saturating_mul(MAX_PARSED_RATIO)));
+        self.excess.update(|excess| {
+            excess + stored.len.saturating_sub(in_file.saturating_mul(MAX_PARSED_RATIO))
+        });
         ensure!(
             self.excess.get() <= FREE_PARSED_BYTES,
             Limit,
-            "{name} inflates to over {MAX_PARSED_RATIO} times its size. Use the file as PyTorch saved it"
+            "{name} inflates to over {MAX_PARSED_RATIO} times its size. Use the file as PyTorch \
+             saved it"
         );
         stored.read_all(host).await
     }
 }
 
-/// PyTorch puts everything in a folder named after the file, and zipping it again may add more folders and clutter.
-/// The root is the folder of the entry that marks a model. An archive of several models is left as it is.
+/// PyTorch puts everything in a folder named after the file, and zipping it again may add more
+/// folders and clutter. The root is the folder of the entry that marks a model. An archive of
+/// several models is left as it is.
 fn without_root_folders(mut entries: BTreeMap<String, Entry>) -> BTreeMap<String, Entry> {
     let file_name = |name: &str| name.rfind('/').map_or(0, |slash| slash + 1);
     entries.retain(|name, _| !name.ends_with('/') && !name[file_name(name)..].starts_with("._"));
     let split = entries.keys().map(|name| name.split_at(file_name(name)));
-    let folders = split.filter(|(_, file)| [FLAT_PROGRAM, "archive_format", "data.pkl"].contains(file));
-    let root = folders.clone().map(|(folder, _)| folder).min_by_key(|folder| folder.len()).unwrap_or_default();
-    let root =
-        if folders.clone().all(|(folder, _)| folder.starts_with(root)) { root.to_owned() } else { String::new() };
-    entries.into_iter().filter_map(|(name, entry)| Some((name.strip_prefix(&root)?.to_owned(), entry))).collect()
+    let folders =
+        split.filter(|(_, file)| [FLAT_PROGRAM, "archive_format", "data.pkl"].contains(file));
+    let root = folders
+        .clone()
+        .map(|(folder, _)| folder)
+        .min_by_key(|folder| folder.len())
+        .unwrap_or_default();
+    let root = if folders.clone().all(|(folder, _)| folder.starts_with(root)) {
+        root.to_owned()
+    } else {
+        String::new()
+    };
+    entries
+        .into_iter()
+        .filter_map(|(name, entry)| Some((name.strip_prefix(&root)?.to_owned(), entry)))
+        .collect()
 }

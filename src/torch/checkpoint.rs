@@ -44,9 +44,13 @@ impl Checkpoint {
     }
 
     pub async fn refusal(&self, host: &Host) -> Error {
-        let is_module = self.pickle(host).await.is_ok_and(|pickle| pickle.as_ref().is_some_and(holds_module));
-        let what =
-            if is_module { "a pickled module, with weights and class names" } else { "a checkpoint, with weights" };
+        let is_module =
+            self.pickle(host).await.is_ok_and(|pickle| pickle.as_ref().is_some_and(holds_module));
+        let what = if is_module {
+            "a pickled module, with weights and class names"
+        } else {
+            "a checkpoint, with weights"
+        };
         error!(NoGraph, "the file comes from {}. It is {what} but no graph. ", self.producer())
             .followed_by(HOW_TO_EXPORT)
     }
@@ -59,12 +63,16 @@ impl Checkpoint {
         let pickle = self.pickle(host).await?;
         let readable = match self {
             Checkpoint::Zip(archive) => archive.require_little_endian(host).await.map(|()| archive),
-            _ => Err(error!(Unsupported, "the values in this old format are not read. Load and save it again")),
+            _ => Err(error!(
+                Unsupported,
+                "the values in this old format are not read. Load and save it again"
+            )),
         };
         let list = pickle.iter().flat_map(named_tensors).map(|(name, tensor)| {
             let sizes = &mut tensor.sizes.iter().copied().map(Size::Fixed);
             let info = tensor.scalar_type().unwrap_or(ScalarType::real(U8)).describe(&name, sizes);
-            let values = readable.clone().and_then(|archive| tensor.locate(archive, "data")?.constant());
+            let values =
+                readable.clone().and_then(|archive| tensor.locate(archive, "data")?.constant());
             Listed { info, values }
         });
         Ok(list.collect())
@@ -72,7 +80,9 @@ impl Checkpoint {
 
     async fn pickle(&self, host: &Host) -> Result<Option<Pickle>> {
         Ok(match self {
-            Checkpoint::Zip(archive) => Some(Pickle::parse(&archive.read(host, "data.pkl").await?)?),
+            Checkpoint::Zip(archive) => {
+                Some(Pickle::parse(&archive.read(host, "data.pkl").await?)?)
+            }
             Checkpoint::Legacy => Some(legacy_pickle(host).await?),
             Checkpoint::Safetensors { .. } => None,
         })
@@ -90,10 +100,17 @@ async fn legacy_pickle(host: &Host) -> Result<Pickle> {
         let head = host.read(0, most.min(length)).await?;
         let mut rest = &head[..];
         // A magic number, a version and a description of the machine come first.
-        match (0..3).try_for_each(|_| Pickle::take(&mut rest).map(drop)).and_then(|()| Pickle::take(&mut rest)) {
+        match (0..3)
+            .try_for_each(|_| Pickle::take(&mut rest).map(drop))
+            .and_then(|()| Pickle::take(&mut rest))
+        {
             Err(error) if error.code() == Code::Damaged && length < most => length *= 4,
             Err(error) if error.code() == Code::Damaged && most < host.model_size() => {
-                bail!(Limit, "the pickle is larger than {MAX_PICKLE_MB} MB, or corrupt. Keep large lists in tensors")
+                bail!(
+                    Limit,
+                    "the pickle is larger than {MAX_PICKLE_MB} MB, or corrupt. Keep large lists \
+                     in tensors"
+                )
             }
             result => return result,
         }
@@ -102,11 +119,17 @@ async fn legacy_pickle(host: &Host) -> Result<Pickle> {
 
 async fn list_safetensors(host: &Host, header_bytes: u64) -> Result<Vec<Listed>> {
     let fits = header_bytes <= MAX_HEADER_BYTES.min(host.model_size() - 8);
-    ensure!(fits, Damaged, "the safetensors header is cut off or too long. Download the file again");
+    ensure!(
+        fits,
+        Damaged,
+        "the safetensors header is cut off or too long. Download the file again"
+    );
     let corrupt = || error!(Damaged, "the safetensors header is corrupt. Download the file again");
-    let header: Json = serde_json::from_slice(&host.read(8, header_bytes).await?).map_err(|_| corrupt())?;
+    let header: Json =
+        serde_json::from_slice(&host.read(8, header_bytes).await?).map_err(|_| corrupt())?;
     let describe = |(name, entry): (&String, &Json)| {
-        let numbers = |key: &str| entry[key].as_array()?.iter().map(Json::as_u64).collect::<Option<Vec<_>>>();
+        let numbers =
+            |key: &str| entry[key].as_array()?.iter().map(Json::as_u64).collect::<Option<Vec<_>>>();
         let mut sizes: Vec<i64> = numbers("shape")?.into_iter().map(|size| size as i64).collect();
         let type_name = entry["dtype"].as_str()?;
         let &[start, end] = &numbers("data_offsets")?[..] else { return None };
@@ -114,15 +137,25 @@ async fn list_safetensors(host: &Host, header_bytes: u64) -> Result<Vec<Listed>>
         let shown = scalar_type.unwrap_or(ScalarType::real(U8));
         let info = shown.describe(name, &mut sizes.iter().copied().map(Size::Fixed));
         let (offset, len) = (start.checked_add(8 + header_bytes)?, end.checked_sub(start)?);
-        let stored = Rc::new(Stored::plain(format!("the tensor {name}"), Origin::Model, offset, len));
+        let stored =
+            Rc::new(Stored::plain(format!("the tensor {name}"), Origin::Model, offset, len));
         sizes.extend(shown.complex.then_some(2));
         let values = match scalar_type {
-            Some(own) => stated_dims(&sizes).and_then(|dims| Weight::contiguous(stored, own.dtype, dims)),
-            None => Err(error!(Unsupported, "the type {type_name} is not supported. Cast the tensor to float32")),
+            Some(own) => {
+                stated_dims(&sizes).and_then(|dims| Weight::contiguous(stored, own.dtype, dims))
+            }
+            None => Err(error!(
+                Unsupported,
+                "the type {type_name} is not supported. Cast the tensor to float32"
+            )),
         };
         Some(Listed { info, values: values.map(Rc::new).map(Constant::Lazy) })
     };
-    let entries = header.as_object().into_iter().flat_map(Map::iter).filter(|(name, _)| *name != "__metadata__");
+    let entries = header
+        .as_object()
+        .into_iter()
+        .flat_map(Map::iter)
+        .filter(|(name, _)| *name != "__metadata__");
     entries.map(describe).collect::<Option<_>>().ok_or_else(corrupt)
 }
 

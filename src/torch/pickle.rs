@@ -63,11 +63,18 @@ impl Pickle {
             let opcode = machine.number(1).ok_or_else(corrupt)? as u8;
             if opcode == b'.' {
                 *input = machine.input;
-                let pickle = Pickle { root: machine.stack.pop().ok_or_else(corrupt)?, objects: machine.objects };
+                let pickle = Pickle {
+                    root: machine.stack.pop().ok_or_else(corrupt)?,
+                    objects: machine.objects,
+                };
                 return pickle.check_calls().map(|()| pickle);
             }
             if !machine.step(opcode).ok_or_else(corrupt)? {
-                bail!(Unsupported, "a pickle uses the opcode {opcode:#04x}. Save it with PyTorch's default protocol");
+                bail!(
+                    Unsupported,
+                    "a pickle uses the opcode {opcode:#04x}. Save it with PyTorch's default \
+                     protocol"
+                );
             }
         }
         bail!(Limit, "a pickle has over {MAX_OPCODES} instructions. Keep large lists in tensors")
@@ -77,8 +84,10 @@ impl Pickle {
         let mut total = 0;
         for object in &self.objects {
             let Object::Call { callee, arguments, contents } = object else { continue };
-            for &id in
-                [callee, arguments].into_iter().chain(self.sequence(*arguments).unwrap_or_default()).chain(contents)
+            for &id in [callee, arguments]
+                .into_iter()
+                .chain(self.sequence(*arguments).unwrap_or_default())
+                .chain(contents)
             {
                 total += match &self.objects[id] {
                     Object::Text(text) => text.len(),
@@ -149,21 +158,26 @@ impl<'a> Machine<'a> {
             0x8a if *self.input.first()? > 8 => {
                 self.number(1).and_then(|bytes| self.take(bytes)).map(|_| Object::None)?
             }
-            b'B' | b'C' => self.length(opcode == b'C').and_then(|bytes| self.take(bytes)).map(|_| Object::None)?,
+            b'B' | b'C' => self
+                .length(opcode == b'C')
+                .and_then(|bytes| self.take(bytes))
+                .map(|_| Object::None)?,
             0x8a => {
                 let bytes = self.number(1)?;
                 let unused = (64 - 8 * bytes) % 64;
                 Object::Int((self.number(bytes)? << unused) as i64 >> unused)
             }
             b'G' => Object::Float(f64::from_bits(self.number(8)?.swap_bytes())),
-            b'X' | b'T' | b'U' | 0x8c => {
-                Object::Text(self.length(matches!(opcode, b'U' | 0x8c)).and_then(|length| self.text(length))?)
-            }
+            b'X' | b'T' | b'U' | 0x8c => Object::Text(
+                self.length(matches!(opcode, b'U' | 0x8c)).and_then(|length| self.text(length))?,
+            ),
             0x93 => {
                 let (name, module) = (self.stack.pop()?, self.stack.pop()?);
                 match (&self.objects[module], &self.objects[name]) {
                     // The texts may be shared, so long ones could be copied without end.
-                    (Object::Text(module), Object::Text(name)) if module.len() + name.len() <= 256 => {
+                    (Object::Text(module), Object::Text(name))
+                        if module.len() + name.len() <= 256 =>
+                    {
                         Object::Global { module: module.clone(), name: name.clone() }
                     }
                     _ => return None,
@@ -175,9 +189,11 @@ impl<'a> Machine<'a> {
             b't' | 0x91 => Object::Sequence(self.pop_to_mark()?),
             0x85..=0x87 => Object::Sequence(self.pop(usize::from(opcode - 0x84))?),
             b'Q' => Object::Persistent(self.stack.pop()?),
-            b'R' | 0x81 => {
-                Object::Call { arguments: self.stack.pop()?, callee: self.stack.pop()?, contents: Vec::new() }
-            }
+            b'R' | 0x81 => Object::Call {
+                arguments: self.stack.pop()?,
+                callee: self.stack.pop()?,
+                contents: Vec::new(),
+            },
             _ => return self.change(opcode),
         };
         self.stack.push(self.objects.len());
@@ -207,9 +223,9 @@ impl<'a> Machine<'a> {
                     self.pop(1 + usize::from(opcode == b's'))
                 }?;
                 match &mut self.objects[*self.stack.last()?] {
-                    Object::Sequence(items) | Object::Dict(items) | Object::Call { contents: items, .. } => {
-                        items.extend(added)
-                    }
+                    Object::Sequence(items)
+                    | Object::Dict(items)
+                    | Object::Call { contents: items, .. } => items.extend(added),
                     _ => return None,
                 }
             }
@@ -230,9 +246,13 @@ mod tests {
     #[test]
     fn reads_plain_data() {
         let pickle = Pickle::parse(SAMPLE).unwrap();
-        let items: Vec<_> = pickle.sequence(pickle.root).unwrap().iter().map(|&id| &pickle.objects[id]).collect();
+        let items: Vec<_> =
+            pickle.sequence(pickle.root).unwrap().iter().map(|&id| &pickle.objects[id]).collect();
         let list = Object::Sequence(vec![4]);
-        assert_eq!(items, [&Object::Int(-(1 << 40)), &Object::Float(1.5), &Object::Text("é".into()), &list]);
+        assert_eq!(
+            items,
+            [&Object::Int(-(1 << 40)), &Object::Float(1.5), &Object::Text("é".into()), &list]
+        );
     }
 
     #[test]
@@ -241,7 +261,10 @@ mod tests {
         let bytes = b"\x80\x04]\x94(\x8f\x94(\x8a\x09\0\0\0\0\0\0\0\0@\x90C\x01a\x94\x8c\x08builtins\x94\x8c\x03len\x94\x93\x94e.";
         let pickle = Pickle::parse(bytes).unwrap();
         let last = pickle.sequence(pickle.root).unwrap()[2];
-        assert_eq!(pickle.objects[last], Object::Global { module: "builtins".into(), name: "len".into() });
+        assert_eq!(
+            pickle.objects[last],
+            Object::Global { module: "builtins".into(), name: "len".into() }
+        );
     }
 
     #[test]

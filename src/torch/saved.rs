@@ -11,7 +11,8 @@ use crate::graph::{Size, ValueInfo};
 use crate::host::Host;
 use crate::tensor::{Constant, DType, MAX_RANK, Stored, Weight, stated_dims};
 
-pub(super) const WITHOUT_WEIGHTS: &str = "the model was saved without its weights, as on the meta device";
+pub(super) const WITHOUT_WEIGHTS: &str =
+    "the model was saved without its weights, as on the meta device";
 
 #[derive(Clone)]
 pub struct SavedTensor {
@@ -36,18 +37,26 @@ impl SavedTensor {
     /// A complex tensor gets a last axis of 2.
     pub fn weight(&self) -> Result<Weight> {
         let Stored { label, len, .. } = &*self.storage;
-        let is_valid = self.sizes.iter().chain(&self.strides).chain([&self.offset]).all(|&number| number >= 0);
+        let is_valid =
+            self.sizes.iter().chain(&self.strides).chain([&self.offset]).all(|&number| number >= 0);
         ensure!(is_valid, Damaged, "the tensor in {label} has an impossible shape");
         let has_data = *len > 0 || self.sizes.contains(&0);
         ensure!(has_data, Damaged, "{label} is empty: {WITHOUT_WEIGHTS}");
         let parts = 1 + u64::from(self.scalar_type.complex);
         let mut dims = stated_dims(&self.sizes)?;
-        let mut strides: Vec<u64> = self.strides.iter().map(|&stride| stride as u64 * parts).collect();
+        let mut strides: Vec<u64> =
+            self.strides.iter().map(|&stride| stride as u64 * parts).collect();
         if self.scalar_type.complex {
             dims.push(2);
             strides.push(1);
         }
-        Weight::new(self.storage.clone(), self.scalar_type.dtype, dims, strides, self.offset as u64 * parts)
+        Weight::new(
+            self.storage.clone(),
+            self.scalar_type.dtype,
+            dims,
+            strides,
+            self.offset as u64 * parts,
+        )
     }
 }
 
@@ -71,23 +80,34 @@ pub struct PickledTensor<'a> {
     offset: i64,
     pub sizes: Vec<i64>,
     strides: Vec<i64>,
-    /// Whether its storage holds its values as they are. A quantised or conjugated tensor's does not.
+    /// Whether its storage holds its values as they are. A quantised or conjugated tensor's does
+    /// not.
     pub is_plain: bool,
 }
 
 fn global(pickle: &Pickle, id: Id) -> Option<(&str, &str)> {
-    if let Object::Global { module, name } = &pickle.objects[id] { Some((module, name)) } else { None }
+    if let Object::Global { module, name } = &pickle.objects[id] {
+        Some((module, name))
+    } else {
+        None
+    }
 }
 
 impl<'a> PickledTensor<'a> {
-    /// `None` unless the object is a well-formed call to one of PyTorch's functions that rebuild dense tensors.
+    /// `None` unless the object is a well-formed call to one of PyTorch's functions that rebuild
+    /// dense tensors.
     pub fn at(pickle: &'a Pickle, id: Id) -> Option<Self> {
         let call = |id: Id| match pickle.objects[id] {
-            Object::Call { callee, arguments, .. } => Some((global(pickle, callee)?, pickle.sequence(arguments)?)),
+            Object::Call { callee, arguments, .. } => {
+                Some((global(pickle, callee)?, pickle.sequence(arguments)?))
+            }
             _ => None,
         };
         let (builder, arguments) = match call(id)? {
-            (("torch._utils", "_rebuild_parameter" | "_rebuild_parameter_with_state"), &[data, ..]) => call(data)?,
+            (
+                ("torch._utils", "_rebuild_parameter" | "_rebuild_parameter_with_state"),
+                &[data, ..],
+            ) => call(data)?,
             // A tensor that has Python attributes.
             (("torch._tensor", "_rebuild_from_type_v2"), &[builder, class, arguments, ..])
                 if global(pickle, class)? == ("torch", "Tensor") =>
@@ -108,10 +128,22 @@ impl<'a> PickledTensor<'a> {
         let Object::Text(key) = &pickle.objects[key] else { return None };
         let ints = |id| {
             // One axis too many is enough for the error.
-            pickle.sequence(id)?.iter().take(MAX_RANK + 1).map(|&item| pickle.int(item)).collect::<Option<Vec<_>>>()
+            pickle
+                .sequence(id)?
+                .iter()
+                .take(MAX_RANK + 1)
+                .map(|&item| pickle.int(item))
+                .collect::<Option<Vec<_>>>()
         };
         let (type_name, offset) = (global(pickle, type_name)?.1, pickle.int(offset)?);
-        Some(PickledTensor { type_name, key, offset, sizes: ints(sizes)?, strides: ints(strides)?, is_plain })
+        Some(PickledTensor {
+            type_name,
+            key,
+            offset,
+            sizes: ints(sizes)?,
+            strides: ints(strides)?,
+            is_plain,
+        })
     }
 
     /// That of a quantised tensor is the type of its integers.
@@ -122,7 +154,10 @@ impl<'a> PickledTensor<'a> {
             "QInt32Storage" => Some(DType::I32),
             name => DType::from_name(name),
         };
-        dtype.map_or_else(|| ScalarType::from_storage_class(self.type_name), |dtype| Ok(ScalarType::real(dtype)))
+        dtype.map_or_else(
+            || ScalarType::from_storage_class(self.type_name),
+            |dtype| Ok(ScalarType::real(dtype)),
+        )
     }
 
     /// `folder` holds the pickle's storages.
@@ -131,9 +166,11 @@ impl<'a> PickledTensor<'a> {
         ensure!(
             self.is_plain || is_quantized,
             Unsupported,
-            "the tensor is a conjugated or negated view. Call resolve_conj() and resolve_neg() before saving it"
+            "the tensor is a conjugated or negated view. Call resolve_conj() and resolve_neg() \
+             before saving it"
         );
-        let (scalar_type, storage) = (self.scalar_type()?, archive.locate(&format!("{folder}/{}", self.key))?);
+        let (scalar_type, storage) =
+            (self.scalar_type()?, archive.locate(&format!("{folder}/{}", self.key))?);
         Ok(SavedTensor {
             scalar_type,
             sizes: self.sizes,

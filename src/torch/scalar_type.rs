@@ -11,7 +11,8 @@ pub struct ScalarType {
     pub complex: bool,
 }
 
-/// Each type with its number in c10, its number in a `.pt2` graph, and its storage class in a pickle.
+/// Each type with its number in c10, its number in a `.pt2` graph, and its storage class in a
+/// pickle.
 const TABLE: [(DType, bool, i64, i64, &str); 16] = [
     (U8, false, 0, 1, "ByteStorage"),
     (I8, false, 1, 2, "CharStorage"),
@@ -38,8 +39,12 @@ impl ScalarType {
 
     fn find(is_it: impl Fn(i64, i64, &str) -> bool, what: &dyn fmt::Display) -> Result<Self> {
         let row = TABLE.iter().find(|row| is_it(row.2, row.3, row.4));
-        let unknown =
-            || error!(Unsupported, "PyTorch's dtype {what} is not supported. Cast to float32 or an integer type");
+        let unknown = || {
+            error!(
+                Unsupported,
+                "PyTorch's dtype {what} is not supported. Cast to float32 or an integer type"
+            )
+        };
         row.map(|row| ScalarType { dtype: row.0, complex: row.1 }).ok_or_else(unknown)
     }
 
@@ -62,12 +67,19 @@ impl ScalarType {
     }
 
     pub fn c10(self) -> i64 {
-        TABLE.iter().find(|row| (row.0, row.1) == (self.dtype, self.complex)).map_or(-1, |row| row.2)
+        TABLE
+            .iter()
+            .find(|row| (row.0, row.1) == (self.dtype, self.complex))
+            .map_or(-1, |row| row.2)
     }
 }
 
 impl fmt::Display for ScalarType {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if self.complex { write!(f, "complex{}", 16 * self.dtype.size()) } else { self.dtype.fmt(f) }
+        if self.complex {
+            write!(f, "complex{}", 16 * self.dtype.size())
+        } else {
+            self.dtype.fmt(f)
+        }
     }
 }

@@ -10,7 +10,8 @@ use crate::error::{Result, bail, ensure, error};
 use crate::host::Host;
 use crate::tensor::Stored;
 
-/// Keys stop being added to a name beyond this, so that names take memory in proportion to the file.
+/// Keys stop being added to a name beyond this, so that names take memory in proportion to the
+/// file.
 const MAX_NAME_BYTES: usize = 512;
 
 /// The dicts in which a module keeps its parts. Their names are not in the parts' paths.
@@ -23,17 +24,26 @@ const DATALESS: [&str; 2] = ["_rebuild_meta_tensor_no_storage", "_reconstruct_fa
 pub async fn read_dict(host: &Host, file: &Rc<Stored>) -> Result<Vec<(String, SavedTensor)>> {
     let archive = Archive::open(host, file).await?;
     let pickle = Pickle::parse(&archive.read(host, "data.pkl").await?)?;
-    let (Object::Dict(items) | Object::Call { contents: items, .. }) = &pickle.objects[pickle.root] else {
+    let (Object::Dict(items) | Object::Call { contents: items, .. }) = &pickle.objects[pickle.root]
+    else {
         bail!(Damaged, "{} is not a dict of tensors", file.label)
     };
     let mut tensors = Vec::new();
     for item in items.chunks_exact(2) {
-        let name = key(&pickle, item[0]).ok_or_else(|| error!(Damaged, "a tensor in {} has no name", file.label))?;
-        let Some(tensor) = PickledTensor::at(&pickle, item[1]).filter(|tensor| tensor.is_plain) else {
-            let is_dataless =
-                |object: &Object| matches!(object, Object::Global { name, .. } if DATALESS.contains(&name.as_str()));
-            ensure!(!pickle.objects.iter().any(is_dataless), Damaged, "{name} has no data: {WITHOUT_WEIGHTS}");
-            bail!(Unsupported, "{name} is not a plain, dense tensor with data. Replace it by one and export again");
+        let name = key(&pickle, item[0])
+            .ok_or_else(|| error!(Damaged, "a tensor in {} has no name", file.label))?;
+        let Some(tensor) = PickledTensor::at(&pickle, item[1]).filter(|tensor| tensor.is_plain)
+        else {
+            let is_dataless = |object: &Object| matches!(object, Object::Global { name, .. } if DATALESS.contains(&name.as_str()));
+            ensure!(
+                !pickle.objects.iter().any(is_dataless),
+                Damaged,
+                "{name} has no data: {WITHOUT_WEIGHTS}"
+            );
+            bail!(
+                Unsupported,
+                "{name} is not a plain, dense tensor with data. Replace it by one and export again"
+            );
         };
         let tensor = tensor.locate(&archive, "data").map_err(|error| error.at(&name))?;
         tensors.push((name, tensor));
@@ -49,12 +59,16 @@ pub fn named_tensors(pickle: &Pickle) -> Vec<(Rc<str>, PickledTensor<'_>)> {
         if let Some(tensor) = PickledTensor::at(pickle, id) {
             tensors.push((path, tensor));
         } else if !std::mem::replace(&mut entered[id], true) {
-            let longer = |key: Option<String>| match key.filter(|key| !MODULE_DICTS.contains(&key.as_str())) {
+            let longer = |key: Option<String>| match key
+                .filter(|key| !MODULE_DICTS.contains(&key.as_str()))
+            {
                 Some(key) if path.is_empty() => key.into(),
                 Some(key) if path.len() < MAX_NAME_BYTES => format!("{path}.{key}").into(),
                 _ => path.clone(),
             };
-            pending.extend(children(pickle, id).into_iter().rev().map(|(child, key)| (child, longer(key))));
+            pending.extend(
+                children(pickle, id).into_iter().rev().map(|(child, key)| (child, longer(key))),
+            );
         }
     }
     tensors
@@ -75,10 +89,15 @@ fn children(pickle: &Pickle, id: Id) -> Vec<(Id, Option<String>)> {
     };
     match &pickle.objects[id] {
         Object::Dict(items) => items.chunks(2).map(entry).collect(),
-        Object::Sequence(items) => items.iter().enumerate().map(|(at, &item)| (item, Some(at.to_string()))).collect(),
+        Object::Sequence(items) => {
+            items.iter().enumerate().map(|(at, &item)| (item, Some(at.to_string()))).collect()
+        }
         Object::Call { arguments, contents, .. } => {
             // Python 2 gives an OrderedDict its items as one argument, a list of pairs.
-            let list = pickle.sequence(*arguments).filter(|all| all.len() == 1).and_then(|all| pickle.sequence(all[0]));
+            let list = pickle
+                .sequence(*arguments)
+                .filter(|all| all.len() == 1)
+                .and_then(|all| pickle.sequence(all[0]));
             let pair = |&item: &Id| pickle.sequence(item).filter(|pair| pair.len() == 2).map(entry);
             let pairs = list.and_then(|list| list.iter().map(pair).collect::<Option<Vec<_>>>());
             let is_keyed = contents.chunks_exact(2).all(|item| key(pickle, item[0]).is_some());

@@ -1,4 +1,5 @@
-//! A job as JavaScript sees it. File data crosses as an address, so that the driver copies it only once.
+//! A job as JavaScript sees it. File data crosses as an address, so that the driver copies it only
+//! once.
 
 use serde::Serialize;
 use tsify::{Ts, Tsify};
@@ -50,7 +51,10 @@ pub struct Job {
 }
 
 impl Job {
-    pub(super) fn new<T: 'static>(job: Result<host::Job<T>>, finish: fn(T) -> Result<JsValue>) -> Job {
+    pub(super) fn new<T: 'static>(
+        job: Result<host::Job<T>>,
+        finish: fn(T) -> Result<JsValue>,
+    ) -> Job {
         let mut job = match job {
             Ok(job) => job,
             Err(error) => return Job::finished(Err(error)),
@@ -79,7 +83,9 @@ impl Job {
 impl Job {
     pub fn step(&mut self, number: u32, threads: usize) -> Result<Ts<Step>, JsError> {
         self.writing = None;
-        let step = match as_job(number, || with_threads(threads, || (self.advance)(self.reading.take()))) {
+        let step = match as_job(number, || {
+            with_threads(threads, || (self.advance)(self.reading.take()))
+        }) {
             host::Step::Wants(Request::Read { location, offset, buffer }) => {
                 let buffer = self.reading.insert(buffer);
                 Step::Read {

@@ -41,38 +41,49 @@ pub struct Input {
 
 impl Input {
     fn environment(&self) -> Environment {
-        Environment { model_size: self.model_size, has_external_data: self.has_external_data, clock: now }
+        Environment {
+            model_size: self.model_size,
+            has_external_data: self.has_external_data,
+            clock: now,
+        }
     }
 }
 
 fn from_js<T: Tsify + DeserializeOwned>(value: Ts<T>, what: &str) -> Result<T> {
     serde_wasm_bindgen::from_value(value.js_value()).map_err(|cause| {
         let cause = cause.to_string();
-        error!(InvalidInput, "the {what} are not valid: {}", cause.trim_start_matches("Error: ")).with_advice()
+        error!(InvalidInput, "the {what} are not valid: {}", cause.trim_start_matches("Error: "))
+            .with_advice()
     })
 }
 
 fn to_js(value: &impl Serialize) -> Result<JsValue> {
-    value
-        .serialize(&serde_wasm_bindgen::Serializer::new().serialize_missing_as_null(true))
-        .map_err(|cause| error!(Limit, "a size does not fit a JavaScript number: {cause}").with_advice())
+    value.serialize(&serde_wasm_bindgen::Serializer::new().serialize_missing_as_null(true)).map_err(
+        |cause| error!(Limit, "a size does not fit a JavaScript number: {cause}").with_advice(),
+    )
 }
 
 #[wasm_bindgen]
 pub fn convert(input: Ts<Input>, write: Ts<WriteOptions>) -> Job {
-    let start = |input: Input| Ok(api::convert(input.environment(), input.options, from_js(write, "options")?));
+    let start = |input: Input| {
+        Ok(api::convert(input.environment(), input.options, from_js(write, "options")?))
+    };
     Job::new(from_js(input, "options").and_then(start), |report| to_js(&report))
 }
 
 #[wasm_bindgen]
 pub fn inspect(input: Ts<Input>, options: Ts<InspectOptions>) -> Job {
-    let start = |input: Input| Ok(api::inspect(input.environment(), input.options, from_js(options, "options")?));
+    let start = |input: Input| {
+        Ok(api::inspect(input.environment(), input.options, from_js(options, "options")?))
+    };
     Job::new(from_js(input, "options").and_then(start), |model| to_js(&model))
 }
 
 #[wasm_bindgen(js_name = inspectWeights)]
 pub fn inspect_weights(input: Ts<Input>, selection: Ts<WeightSelection>) -> Job {
-    let start = |input: Input| Ok(api::inspect_weights(input.environment(), from_js(selection, "options")?));
+    let start = |input: Input| {
+        Ok(api::inspect_weights(input.environment(), from_js(selection, "options")?))
+    };
     Job::new(from_js(input, "options").and_then(start), |statistics| to_js(&statistics))
 }
 
@@ -105,8 +116,13 @@ pub struct Session(api::Session);
 #[wasm_bindgen]
 impl Session {
     pub fn create(input: Ts<Input>, load: Ts<LoadOptions>) -> Job {
-        let start =
-            |input: Input| Ok(api::Session::create_as(input.environment(), input.options, from_js(load, "options")?));
+        let start = |input: Input| {
+            Ok(api::Session::create_as(
+                input.environment(),
+                input.options,
+                from_js(load, "options")?,
+            ))
+        };
         Job::new(from_js(input, "options").and_then(start), |session| Ok(Session(session).into()))
     }
 
@@ -118,7 +134,8 @@ impl Session {
 
     #[wasm_bindgen(js_name = exampleInputs)]
     pub fn example_inputs(&self, sizes: Ts<Sizes>) -> Job {
-        let tensors = from_js(sizes, "sizes").and_then(|sizes: Sizes| self.0.example_inputs(&sizes.0));
+        let tensors =
+            from_js(sizes, "sizes").and_then(|sizes: Sizes| self.0.example_inputs(&sizes.0));
         Job::finished(tensors.and_then(tensors_to_js))
     }
 

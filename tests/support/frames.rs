@@ -1,4 +1,5 @@
-//! The messages of the operator comparison, and the calls that they ask for. `frames.py` describes the format.
+//! The messages of the operator comparison, and the calls that they ask for. `frames.py` describes
+//! the format.
 
 use std::io::{self, Read};
 
@@ -21,7 +22,8 @@ pub struct Array {
 
 impl Array {
     pub fn tensor(&self, blobs: &Blobs) -> Tensor {
-        Tensor::new(self.dtype, self.shape.clone(), Buffer::copy_of(&blobs[self.blob])).expect("a whole tensor")
+        Tensor::new(self.dtype, self.shape.clone(), Buffer::copy_of(&blobs[self.blob]))
+            .expect("a whole tensor")
     }
 }
 
@@ -38,8 +40,10 @@ pub fn read_frame<T: DeserializeOwned>(source: &mut impl Read) -> Option<(T, Blo
         let mut part = vec![0; read_number(source)?];
         source.read_exact(&mut part).map(|()| part)
     };
-    let mut blobs = (0..count).map(read_part).collect::<io::Result<Blobs>>().expect("a whole frame");
-    let message = serde_json::from_slice(&blobs.pop().expect("a message")).expect("a known message");
+    let mut blobs =
+        (0..count).map(read_part).collect::<io::Result<Blobs>>().expect("a whole frame");
+    let message =
+        serde_json::from_slice(&blobs.pop().expect("a message")).expect("a known message");
     Some((message, blobs))
 }
 
@@ -49,7 +53,8 @@ pub fn convert(model: &[u8], read: &ReadOptions, opset: i64) -> Result<Vec<u8>> 
     Ok(files.finish(api::convert(files.environment(), read.clone(), options))?.1.model)
 }
 
-/// Runs the model on each list of inputs, all in one session. With `keeps_state`, each `NAME.next` feeds the next run.
+/// Runs the model on each list of inputs, all in one session. With `keeps_state`, each `NAME.next`
+/// feeds the next run.
 pub fn execute(
     model: &[u8],
     read: &ReadOptions,
@@ -61,10 +66,16 @@ pub fn execute(
     let (session, _) = files.finish(Session::create(files.environment(), read.clone()))?;
     let mut state = Vec::new();
     let run = |inputs: &Vec<Array>| {
-        let feeds = session.inputs().iter().zip(inputs).map(|(input, array)| (input.name.clone(), array.tensor(blobs)));
+        let feeds = session
+            .inputs()
+            .iter()
+            .zip(inputs)
+            .map(|(input, array)| (input.name.clone(), array.tensor(blobs)));
         let outputs = files.finish(session.run(feeds.chain(state.drain(..)).collect()))?.0;
         for (output, tensor) in session.outputs().iter().zip(&outputs).filter(|_| keeps_state) {
-            state.extend(output.name.strip_suffix(".next").map(|name| (name.to_owned(), tensor.clone())));
+            state.extend(
+                output.name.strip_suffix(".next").map(|name| (name.to_owned(), tensor.clone())),
+            );
         }
         Ok(outputs)
     };

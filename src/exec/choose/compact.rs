@@ -26,11 +26,13 @@ impl Planner<'_> {
             && self.graph[steps].shape == self.graph[source].shape
             && self.constants.derivation(steps).is_some()
         {
-            let (steps, scales) = (self.constants.load(steps).await?, self.constants.load(scales).await?);
+            let (steps, scales) =
+                (self.constants.load(steps).await?, self.constants.load(scales).await?);
             let scales = scales.broadcast_to(steps.dims())?;
             let (steps, scales) = (matrix(&steps, is_transposed), matrix(&scales, is_transposed));
             let row = |row: usize| {
-                (0..scales.cols).map(move |col| scales.data[row * scales.row_stride + col * scales.col_stride])
+                (0..scales.cols)
+                    .map(move |col| scales.data[row * scales.row_stride + col * scales.col_stride])
             };
             if (1..scales.rows).all(|other| row(other).eq(row(0)))
                 && let Some(narrow) = Narrow::of_steps(steps, &row(0).collect::<Vec<_>>())
@@ -51,8 +53,10 @@ impl Planner<'_> {
         if shape.len() < 2 || shape[0] != self.graph[whole].shape[0] {
             return Ok(Table::Common(self.constants.load(value).await?));
         }
-        let Some(node) =
-            self.constants.derivation(value).filter(|node| matches!(node.op, Op::Cast | Op::Sub | Op::Mul))
+        let Some(node) = self
+            .constants
+            .derivation(value)
+            .filter(|node| matches!(node.op, Op::Cast | Op::Sub | Op::Mul))
         else {
             return Ok(Table::Rows(self.constants.load(value).await?));
         };
@@ -66,23 +70,42 @@ impl Planner<'_> {
     pub(super) async fn choose_quantized(&self, found: &Quantized, first: &Node) -> Result<Choice> {
         let x = first.input(0);
         let (kernel, inputs) = match found {
-            Quantized::Extreme => (Compact::Extreme(if first.op == Op::ReduceMax { 1.0 } else { -1.0 }), vec![x]),
+            Quantized::Extreme => {
+                (Compact::Extreme(if first.op == Op::ReduceMax { 1.0 } else { -1.0 }), vec![x])
+            }
             Quantized::Quantize(inputs, bounds) => (Compact::Quantize(*bounds), inputs.to_vec()),
             Quantized::Centre(inputs) => (Compact::Centre, inputs.to_vec()),
             Quantized::Product(scale, ending) => {
                 let values = self.constants.load(required(first.input(1))?).await?;
                 require_room(&[values.dims()[0] / 4 + 2, values.dims()[1] + 8])?;
                 let weights = Rc::new(IntegerWeights::new(values.as_slice(), values.dims()[1]));
-                (Compact::Product(weights, ending.activation), vec![x, ending.bias, ending.residual, *scale])
+                (
+                    Compact::Product(weights, ending.activation),
+                    vec![x, ending.bias, ending.residual, *scale],
+                )
             }
             Quantized::Convolution => {
-                let values = self.constants.load(required(first.input(1))?).await?.cast(DType::I32)?;
+                let values =
+                    self.constants.load(required(first.input(1))?).await?.cast(DType::I32)?;
                 let (dims, groups) = (values.dims(), first.attrs.int("group") as usize);
                 let (outputs, inputs, width) = (dims[0] / groups, dims[1], dims[dims.len() - 1]);
-                let shape = FilterShape { groups, outputs, inputs, height: count(&dims[2..]) / width, width };
-                let turned = values.reshaped(&[groups, outputs, count(&dims[1..])])?.permuted(&[0, 2, 1])?;
+                let shape = FilterShape {
+                    groups,
+                    outputs,
+                    inputs,
+                    height: count(&dims[2..]) / width,
+                    width,
+                };
+                let turned =
+                    values.reshaped(&[groups, outputs, count(&dims[1..])])?.permuted(&[0, 2, 1])?;
                 let each = turned.as_slice().chunks_exact(turned.len() / groups);
-                (Compact::Convolution(each.map(|group| IntegerWeights::new(group, outputs)).collect(), shape), vec![x])
+                (
+                    Compact::Convolution(
+                        each.map(|group| IntegerWeights::new(group, outputs)).collect(),
+                        shape,
+                    ),
+                    vec![x],
+                )
             }
             Quantized::Lookup => {
                 let table = required(x)?;

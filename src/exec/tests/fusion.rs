@@ -51,27 +51,39 @@ fn other_formulas_are_left_alone() {
 #[test]
 fn products_take_bias_residual_and_activation() {
     check("linear", [&[-1, 2, 5], &[-1, 2, 6]], |[x, skip]| {
-        let product = emit(Op::Gemm, attrs!(transB = true), &[x.flatten(0, 1), weight(&[6, 5]), weight(&[6])]);
+        let product = emit(
+            Op::Gemm,
+            attrs!(transB = true),
+            &[x.flatten(0, 1), weight(&[6, 5]), weight(&[6])],
+        );
         vec![relu(skip + product.reshape(&skip.shape()))]
     });
     check("linear", [&[-1, 2, 5]], |[x]| vec![weight(&[5]) + x.matmul(weight(&[5, 5])) + x]);
     check("linear", [&[5]], |[x]| vec![x.matmul(weight(&[5, 3]))]);
-    check("linear", [&[4, 5]], |[x]| vec![(x.matmul(weight(&[5, 6])) + weight(&[6])).reshape(&fixed(&[6, 4]))]);
+    check("linear", [&[4, 5]], |[x]| {
+        vec![(x.matmul(weight(&[5, 6])) + weight(&[6])).reshape(&fixed(&[6, 4]))]
+    });
 }
 
 #[test]
 fn products_leave_what_they_cannot_do() {
     let product = |x: Val| x.matmul(weight(&[4, 4]));
     check("linear arithmetic", [&[4, 4]], |[x]| vec![product(x) + weight(&[4, 1])]);
-    check("linear arithmetic", [&[4, 4]], |[x]| vec![product(x).reshape(&fixed(&[8, 2])) + weight(&[2])]);
+    check("linear arithmetic", [&[4, 4]], |[x]| {
+        vec![product(x).reshape(&fixed(&[8, 2])) + weight(&[2])]
+    });
     check("linear arithmetic", [&[4, 4]], |[x]| vec![relu(product(x)) + x]);
     check("linear arithmetic", [&[4, 4]], |[x]| vec![product(x) + product(x)]);
     check("linear arithmetic", [&[1, 4], &[3, 4]], |[x, y]| vec![product(x) + y]);
     check("linear activation", [&[4, 4]], |[x]| vec![relu(product(x)), product(x)]);
     for attrs in [attrs!(alpha = 2.0), attrs!(beta = 0.5), attrs!(transA = true)] {
-        check("Gemm", [&[4, 4]], |[x]| vec![emit(Op::Gemm, attrs, &[x, weight(&[4, 4]), weight(&[4])])]);
+        check("Gemm", [&[4, 4]], |[x]| {
+            vec![emit(Op::Gemm, attrs, &[x, weight(&[4, 4]), weight(&[4])])]
+        });
     }
-    check("Gemm", [&[4, 4]], |[x]| vec![emit(Op::Gemm, attrs!(), &[x, weight(&[4, 4]), weight(&[4, 1])])]);
+    check("Gemm", [&[4, 4]], |[x]| {
+        vec![emit(Op::Gemm, attrs!(), &[x, weight(&[4, 4]), weight(&[4, 1])])]
+    });
     check("MatMul", [&[-1, 3, 4]], |[x]| vec![x.matmul(weight(&[2, 1, 4, 5]))]);
 }
 
@@ -103,21 +115,31 @@ fn images_stay_channels_last() {
         let x = emit(Op::LayerNormalization, attrs!(), &[x, weight(&[4])]).matmul(weight(&[4, 3]));
         vec![conv(x.permute(&[0, 3, 1, 2]), &[2, 3, 1, 1], 1) * 1.0]
     });
-    check("rearrange conv Concat affine activation PRelu Split rearrange rearrange", [&[-1, 3, 7]], |[x]| {
-        let joined = Val::concat(&[conv(x, &[2, 3, 3], 1), x], 1);
-        let statistics = [joined, weight(&[5]), weight(&[5]) * 2.0, weight(&[5]) - 1.0, weight(&[5]) + 2.0];
-        let x = relu(emit(Op::BatchNormalization, attrs!(), &statistics)).unary(Op::Abs);
-        x.binary(Op::PRelu, weight(&[5, 1])).split(&fixed(&[3, 4]), 2)
-    });
+    check(
+        "rearrange conv Concat affine activation PRelu Split rearrange rearrange",
+        [&[-1, 3, 7]],
+        |[x]| {
+            let joined = Val::concat(&[conv(x, &[2, 3, 3], 1), x], 1);
+            let statistics =
+                [joined, weight(&[5]), weight(&[5]) * 2.0, weight(&[5]) - 1.0, weight(&[5]) + 2.0];
+            let x = relu(emit(Op::BatchNormalization, attrs!(), &statistics)).unary(Op::Abs);
+            x.binary(Op::PRelu, weight(&[5, 1])).split(&fixed(&[3, 4]), 2)
+        },
+    );
 }
 
 #[test]
 fn operands_in_other_orders_are_read_rightly() {
     check("rearrange conv arithmetic arithmetic Less rearrange", [&[2, 3, 4, 4]], |[x]| {
-        vec![(conv(x, &[4, 3, 1, 1], 1) + weight(&[4]) - weight(&[4, 4, 4])).less(weight(&[4, 1, 4]))]
+        vec![
+            (conv(x, &[4, 3, 1, 1], 1) + weight(&[4]) - weight(&[4, 4, 4]))
+                .less(weight(&[4, 1, 4])),
+        ]
     });
     check("rearrange arithmetic", [&[4, 4]], |[x]| vec![x - x.transposed()]);
-    check("rearrange Sub", [&[1, 4, 3], &[2, 1, 1]], |[x, y]| vec![x.transposed().reshape(&fixed(&[1, 12])) - y]);
+    check("rearrange Sub", [&[1, 4, 3], &[2, 1, 1]], |[x, y]| {
+        vec![x.transposed().reshape(&fixed(&[1, 12])) - y]
+    });
     check("rearrange conv rearrange sum Softmax", [&[2, 3, 4, 4]], |[x]| {
         let x = conv(x, &[4, 3, 1, 1], 1);
         vec![x.reduce(Op::ReduceMean, &[1, 2], true), x.softmax(1)]
@@ -143,12 +165,14 @@ fn sum_pooling_counts_as_onnx_does() {
 /// Masks every key of the first query, and some keys of the others.
 fn mask() -> Val {
     let hidden = |at: i32| if at < 5 || at % 4 == 0 { f64::NEG_INFINITY } else { 0.25 };
-    Val::numbers(&(0..15).map(hidden).collect::<Vec<_>>(), crate::tensor::DType::F32).reshape(&fixed(&[3, 5]))
+    Val::numbers(&(0..15).map(hidden).collect::<Vec<_>>(), crate::tensor::DType::F32)
+        .reshape(&fixed(&[3, 5]))
 }
 
 #[test]
 fn attention_reads_heads_where_they_lie() {
-    let guards: [fn(Val) -> Val; 2] = [|weights| weights, |weights| weights.fill_where(weights.is_nan(), 0.0)];
+    let guards: [fn(Val) -> Val; 2] =
+        [|weights| weights, |weights| weights.fill_where(weights.is_nan(), 0.0)];
     for guard in guards {
         check("attention", [&[-1, 3, 2, 4], &[-1, 5, 2, 4], &[-1, 5, 2, 6]], |[q, k, v]| {
             let scores = (q.swap_axes(1, 2) * 0.5).matmul(k.permute(&[0, 2, 3, 1])) / 3.0;
@@ -165,7 +189,9 @@ fn attention_reads_heads_where_they_lie() {
 fn attention_leaves_what_it_cannot_do() {
     let shapes: [&[i64]; 3] = [&[2, 3, 4], &[2, 4, 5], &[2, 5, 2]];
     check("MatMul Softmax MatMul", shapes, |[q, k, v]| vec![q.matmul(k).softmax(1).matmul(v)]);
-    check("MatMul softmax MatMul", shapes, |[q, k, v]| vec![q.matmul(k).softmax(2).matmul(v), q.matmul(k).softmax(2)]);
+    check("MatMul softmax MatMul", shapes, |[q, k, v]| {
+        vec![q.matmul(k).softmax(2).matmul(v), q.matmul(k).softmax(2)]
+    });
     check("MatMul arithmetic softmax MatMul", shapes, |[q, k, v]| {
         vec![(q.matmul(k) * weight(&[5])).softmax(2).matmul(v)]
     });

@@ -33,7 +33,8 @@ fn fixed(sizes: &[i64]) -> Vec<Dim> {
 fn graph<const N: usize>(shapes: [&[i64]; N], build: impl FnOnce([Val; N]) -> Vec<Val>) -> Graph {
     let dynamic = Dim::symbol(Symbol { name: "n".into(), min: Some(0), max: None, hint: None });
     let input = |shape: &[i64]| {
-        let shape = shape.iter().map(|&size| if size < 0 { dynamic } else { size.into() }).collect();
+        let shape =
+            shape.iter().map(|&size| if size < 0 { dynamic } else { size.into() }).collect();
         Val::input(Input { name: "x".into(), default: None }, DType::F32, shape)
     };
     let mut builder = Builder::default();
@@ -42,14 +43,23 @@ fn graph<const N: usize>(shapes: [&[i64]; N], build: impl FnOnce([Val; N]) -> Ve
 }
 
 fn inputs(graph: &Graph, dynamic: usize) -> Vec<Tensor> {
-    let dims = |input| graph[input].shape.iter().map(|dim| dim.fixed().map_or(dynamic, |size| size as usize)).collect();
+    let dims = |input| {
+        graph[input]
+            .shape
+            .iter()
+            .map(|dim| dim.fixed().map_or(dynamic, |size| size as usize))
+            .collect()
+    };
     let all: Vec<Vec<usize>> = graph.body.inputs.iter().map(|&input| dims(input)).collect();
     all.iter().zip(0..).map(|(dims, seed)| random(dims, seed)).collect()
 }
 
 fn load(graph: &Graph) -> Plan {
     let (files, graph) = (MemoryFiles::default(), graph.clone());
-    files.finish(Job::new(files.environment(), async move |host| Plan::new(&host, graph).await)).unwrap().0
+    files
+        .finish(Job::new(files.environment(), async move |host| Plan::new(&host, graph).await))
+        .unwrap()
+        .0
 }
 
 fn run(mut plan: Plan, inputs: Vec<Tensor>) -> (Plan, Result<Vec<Tensor>>) {
@@ -63,13 +73,24 @@ fn run(mut plan: Plan, inputs: Vec<Tensor>) -> (Plan, Result<Vec<Tensor>>) {
 
 /// With `DType::F32` this goes through the kernels that `ops` uses.
 fn evaluate(graph: &Graph, inputs: &[Tensor], float: DType) -> Vec<Tensor> {
-    let widened = |x: &Tensor| if x.dtype() == DType::F32 { x.cast(float).unwrap() } else { x.clone() };
-    let mut values: Vec<Option<Tensor>> = graph.values.iter().map(|value| value.fact.tensor().map(widened)).collect();
-    graph.body.inputs.iter().zip(inputs).for_each(|(id, tensor)| values[id.index()] = Some(widened(tensor)));
+    let widened =
+        |x: &Tensor| if x.dtype() == DType::F32 { x.cast(float).unwrap() } else { x.clone() };
+    let mut values: Vec<Option<Tensor>> =
+        graph.values.iter().map(|value| value.fact.tensor().map(widened)).collect();
+    graph
+        .body
+        .inputs
+        .iter()
+        .zip(inputs)
+        .for_each(|(id, tensor)| values[id.index()] = Some(widened(tensor)));
     for node in &graph.body.nodes {
-        let inputs: Vec<_> = node.inputs.iter().map(|input| values[(*input)?.index()].as_ref()).collect();
+        let inputs: Vec<_> =
+            node.inputs.iter().map(|input| values[(*input)?.index()].as_ref()).collect();
         let results = ops::evaluate(node.op, &node.attrs, &inputs, node.outputs.len()).unwrap();
-        node.outputs.iter().zip(results).for_each(|(id, tensor)| values[id.index()] = Some(widened(&tensor)));
+        node.outputs
+            .iter()
+            .zip(results)
+            .for_each(|(id, tensor)| values[id.index()] = Some(widened(&tensor)));
     }
     graph.body.outputs.iter().map(|id| values[id.index()].clone().unwrap()).collect()
 }
@@ -79,7 +100,12 @@ fn assert_close(got: &[Tensor], want: &[Tensor]) {
     assert_eq!(got.len(), want.len());
     for (got, want) in got.iter().zip(want) {
         assert_eq!(got.dims(), want.dims());
-        numbers::assert_close(got.cast(DType::F32).unwrap().as_slice(), &want.to_f64s(), 1e-4, 2e-5);
+        numbers::assert_close(
+            got.cast(DType::F32).unwrap().as_slice(),
+            &want.to_f64s(),
+            1e-4,
+            2e-5,
+        );
     }
 }
 
@@ -113,7 +139,11 @@ fn kernels(plan: &Plan) -> String {
 
 /// Checks the kernels that a graph gets, and its results at new, repeated and degenerate sizes.
 #[track_caller]
-fn check<const N: usize>(wanted: &str, shapes: [&[i64]; N], build: impl FnOnce([Val; N]) -> Vec<Val>) {
+fn check<const N: usize>(
+    wanted: &str,
+    shapes: [&[i64]; N],
+    build: impl FnOnce([Val; N]) -> Vec<Val>,
+) {
     let graph = graph(shapes, build);
     let mut plan = load(&graph);
     assert_eq!(kernels(&plan), wanted);

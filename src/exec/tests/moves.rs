@@ -21,25 +21,42 @@ fn parts_sums_and_reshapes_keep_the_layout() {
     });
     check("conv Gather sum", INPUT, |[x]| vec![image(x).select(2, -1).sum(&[2], false)]);
     check("conv sum", INPUT, |[x]| vec![image(x).mean(&[1], true)]);
-    check("conv linear", INPUT, |[x]| vec![image(x).flatten(2, 3).transposed().matmul(weight(&[6, 3]))]);
+    check("conv linear", INPUT, |[x]| {
+        vec![image(x).flatten(2, 3).transposed().matmul(weight(&[6, 3]))]
+    });
     check("conv rearrange", INPUT, |[x]| vec![image(x).flatten(1, 2)]);
     check("conv rearrange conv rearrange", INPUT, |[x]| {
         vec![image(image(x).unflatten(1, &fixed(&[2, 3])).swap_axes(1, 2).flatten(1, 2))]
     });
     check("conv Resize conv rearrange", INPUT, |[x]| {
         let scales = Val::numbers(&[1.0, 1.0, 2.0, 1.5], DType::F32);
-        vec![image(emit_many(Op::Resize, attrs!(mode = "linear"), &[Some(image(x)), None, Some(scales)], 1)[0])]
+        vec![image(
+            emit_many(
+                Op::Resize,
+                attrs!(mode = "linear"),
+                &[Some(image(x)), None, Some(scales)],
+                1,
+            )[0],
+        )]
     });
 }
 
 #[test]
 fn transposed_and_solid_convolutions_become_plain_ones() {
     check("conv rearrange Slice Slice rearrange", INPUT, |[x]| {
-        let attrs = attrs!(strides = vec![2i64, 3], pads = vec![1i64, 0, 0, 2], output_padding = vec![0i64, 2]);
+        let attrs = attrs!(
+            strides = vec![2i64, 3],
+            pads = vec![1i64, 0, 0, 2],
+            output_padding = vec![0i64, 2]
+        );
         vec![emit(Op::ConvTranspose, attrs, &[x, weight(&[1, 5, 4, 2]), weight(&[5])])]
     });
     check("conv rearrange", [&[-1, 1, 4, 3, 2]], |[x]| {
-        vec![emit(Op::Conv, attrs!(pads = vec![1i64, 0, 0, 0, 0, 0]), &[x, weight(&[4, 1, 3, 1, 1])])]
+        vec![emit(
+            Op::Conv,
+            attrs!(pads = vec![1i64, 0, 0, 0, 0, 0]),
+            &[x, weight(&[4, 1, 3, 1, 1])],
+        )]
     });
     check("Concat Slice Slice conv conv rearrange", [&[-1, 1, 4, 3, 2]], |[x]| {
         let attrs = attrs!(strides = vec![2i64, 1, 1], pads = vec![1i64, 1, 0, 0, 1, 0]);

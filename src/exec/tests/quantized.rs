@@ -7,12 +7,14 @@ use crate::tensor::{DType, Tensor};
 
 fn bytes(dims: &[usize], dtype: DType) -> Val {
     let least = dtype.integer_range().0;
-    let values: Vec<i64> = random(dims, 7).to_f64s().iter().map(|x| ((x + 1.0) * 128.0) as i64 + least).collect();
+    let values: Vec<i64> =
+        random(dims, 7).to_f64s().iter().map(|x| ((x + 1.0) * 128.0) as i64 + least).collect();
     Val::constant(Tensor::vector(&values).cast(dtype).unwrap().reshaped(dims).unwrap())
 }
 
 fn dequantized(scale: &[usize]) -> Val {
-    (bytes(&[70, 40], DType::U8).cast(DType::F32) - bytes(scale, DType::U8).cast(DType::F32)) * (weight(scale) / 256.0)
+    (bytes(&[70, 40], DType::U8).cast(DType::F32) - bytes(scale, DType::U8).cast(DType::F32))
+        * (weight(scale) / 256.0)
 }
 
 /// As `check`, but against float32 only, since rounding to a byte magnifies any other difference.
@@ -22,7 +24,10 @@ fn check_rounded(wanted: &str, build: impl FnOnce(Val) -> Val) {
     assert_eq!(kernels(&load(&graph)), wanted);
     for rows in [0, 1, 6] {
         let inputs = inputs(&graph, rows);
-        assert_close(&run(load(&graph), inputs.clone()).1.unwrap(), &evaluate(&graph, &inputs, DType::F32));
+        assert_close(
+            &run(load(&graph), inputs.clone()).1.unwrap(),
+            &evaluate(&graph, &inputs, DType::F32),
+        );
     }
 }
 
@@ -38,7 +43,8 @@ fn an_integer_product_takes_in_its_scale_bias_and_activation() {
     for dtype in [DType::U8, DType::I8] {
         check_rounded("quantise centre integer linear", |x| integer_product(x, dtype));
         check_rounded("quantise centre integer linear", |x| {
-            (weight(&[21]) + integer_product(x, dtype).cast(DType::F32) * (weight(&[21]) * 1e-5)).unary(Op::Tanh)
+            (weight(&[21]) + integer_product(x, dtype).cast(DType::F32) * (weight(&[21]) * 1e-5))
+                .unary(Op::Tanh)
         });
     }
 }
@@ -49,13 +55,23 @@ fn integer_convolutions_are_exact() {
         let graph = graph([&[-1, 4, 37, 19]], |[x]| {
             let x = (x * 128.0).round().clip(-128, 127).cast(DType::I8).cast(DType::F64) - 5.0;
             let zeros = bytes(&[dims[0], 1, 1, 1], DType::U8).cast(DType::F64);
-            let attrs =
-                attrs!(group = group, pads = vec![1i64, 2, 0, 1], strides = vec![2i64, 1], dilations = vec![1i64, 2]);
-            vec![emit(Op::Conv, attrs, &[x, bytes(&dims, DType::U8).cast(DType::F64) - zeros]).cast(DType::I32)]
+            let attrs = attrs!(
+                group = group,
+                pads = vec![1i64, 2, 0, 1],
+                strides = vec![2i64, 1],
+                dilations = vec![1i64, 2]
+            );
+            vec![
+                emit(Op::Conv, attrs, &[x, bytes(&dims, DType::U8).cast(DType::F64) - zeros])
+                    .cast(DType::I32),
+            ]
         });
         assert!(kernels(&load(&graph)).ends_with("integer convolution"));
         for inputs in [0, 2].map(|batch| inputs(&graph, batch)) {
-            assert_eq!(run(load(&graph), inputs.clone()).1.unwrap(), evaluate(&graph, &inputs, DType::F32));
+            assert_eq!(
+                run(load(&graph), inputs.clone()).1.unwrap(),
+                evaluate(&graph, &inputs, DType::F32)
+            );
         }
     }
 }
@@ -71,7 +87,9 @@ fn wider_integers_are_multiplied_in_full() {
 fn narrow_weights_give_the_same_products() {
     for scale in [&[][..], &[40], &[70, 1]] {
         check("linear", [&[-1, 70]], |[x]| vec![x.matmul(dequantized(scale)) + weight(&[40])]);
-        check("linear", [&[-1, 40]], |[x]| vec![emit(Op::Gemm, attrs!(transB = 1i64), &[x, dequantized(scale)])]);
+        check("linear", [&[-1, 40]], |[x]| {
+            vec![emit(Op::Gemm, attrs!(transB = 1i64), &[x, dequantized(scale)])]
+        });
     }
     for dtype in [DType::F16, DType::BF16] {
         let narrow = random(&[70, 40], 3).cast(dtype).unwrap();
@@ -83,7 +101,11 @@ fn narrow_weights_give_the_same_products() {
 fn a_quantised_table_is_not_expanded() {
     for scale in [&[][..], &[40], &[70, 1]] {
         let lookup = |[x]: [Val; 1]| {
-            vec![emit(Op::Gather, attrs!(axis = 0i64), &[dequantized(scale), (x * 64.0).cast(DType::I64)])]
+            vec![emit(
+                Op::Gather,
+                attrs!(axis = 0i64),
+                &[dequantized(scale), (x * 64.0).cast(DType::I64)],
+            )]
         };
         check("arithmetic Cast lookup", [&[-1, 2]], lookup);
         let plan = load(&graph([&[-1, 2]], lookup));

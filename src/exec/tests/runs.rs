@@ -10,7 +10,8 @@ use crate::tensor::{DType, Tensor};
 
 #[test]
 fn sizes_may_depend_on_the_data() {
-    let graph = graph([&[12]], |[x]| vec![x.gather(0, x.greater(0.0).non_zero().ravel()).unary(Op::Exp)]);
+    let graph =
+        graph([&[12]], |[x]| vec![x.gather(0, x.greater(0.0).non_zero().ravel()).unary(Op::Exp)]);
     let mut plan = load(&graph);
     for seed in 0..6 {
         let outputs;
@@ -36,7 +37,9 @@ fn branches_use_outer_values_in_any_layout() {
         vec![chosen[0], turned.softmax(1)]
     });
     let (mut plan, x) = (load(&graph), random(&[2, 3], 1));
-    let turned = super::graph([&[2, 3]], |[x]| vec![(x * 2.0).transposed(), (x * 2.0).transposed().softmax(1)]);
+    let turned = super::graph([&[2, 3]], |[x]| {
+        vec![(x * 2.0).transposed(), (x * 2.0).transposed().softmax(1)]
+    });
     let want = evaluate(&turned, std::slice::from_ref(&x), DType::F64);
     for (sign, chosen) in [(1f32, 0), (-1.0, 1), (1.0, 0)] {
         let outputs;
@@ -50,17 +53,21 @@ fn loops_match_their_unrolled_form() {
     let round = |state: Val, outer: Val| (state.matmul(weight(&[3, 3])) + outer).unary(Op::Tanh);
     let looped = graph([&[2, 3], &[], &[]], |[x, trips, last]| {
         let outer = x * 0.5;
-        Loop { trips: Some(trips), carried: vec![x], ..Loop::default() }.build(|number, _, carried| Iteration {
-            condition: Some(number.cast(DType::F32).less(last)),
-            carried: vec![round(carried[0], outer)],
-            scanned: vec![carried[0]],
-        })
+        Loop { trips: Some(trips), carried: vec![x], ..Loop::default() }.build(
+            |number, _, carried| Iteration {
+                condition: Some(number.cast(DType::F32).less(last)),
+                carried: vec![round(carried[0], outer)],
+                scanned: vec![carried[0]],
+            },
+        )
     });
     let (mut plan, x) = (load(&looped), random(&[2, 3], 1));
     for (trips, last, rounds) in [(3f32, 9f32, 3), (0.0, 9.0, 0), (9.0, 1.0, 2)] {
         let unrolled = graph([&[2, 3]], |[x]| {
             let states: Vec<Val> =
-                std::iter::successors(Some(x), |&state| Some(round(state, x * 0.5))).take(rounds + 1).collect();
+                std::iter::successors(Some(x), |&state| Some(round(state, x * 0.5)))
+                    .take(rounds + 1)
+                    .collect();
             vec![states[rounds], Val::stack(&states, 0).narrow(0, 0, rounds as i64)]
         });
         let outputs;
@@ -73,7 +80,11 @@ fn loops_match_their_unrolled_form() {
 fn an_error_names_its_node_and_the_next_run_works() {
     let graph = graph([&[4, 3], &[]], |[x, index]| {
         let product = x.matmul(weight(&[3, 2]));
-        set_origin(Rc::new(Origin { module: "head.pick".into(), operator: "aten::index".into(), sites: Vec::new() }));
+        set_origin(Rc::new(Origin {
+            module: "head.pick".into(),
+            operator: "aten::index".into(),
+            sites: Vec::new(),
+        }));
         vec![product.gather(0, index.cast(DType::I64))]
     });
     let feeds = |index: f32| vec![random(&[4, 3], 1), Tensor::scalar(index)];
@@ -88,7 +99,9 @@ fn an_error_names_its_node_and_the_next_run_works() {
 #[test]
 fn buffers_are_reused_and_do_not_pile_up() {
     let graph = graph([&[-1, 16]], |[x]| {
-        let layer = |x: Val, _| x.matmul(weight(&[16, 16])).unary(Op::Abs).matmul(weight(&[16, 16])).softmax(1);
+        let layer = |x: Val, _| {
+            x.matmul(weight(&[16, 16])).unary(Op::Abs).matmul(weight(&[16, 16])).softmax(1)
+        };
         vec![(0..6).fold(x, layer).reduce(Op::ReduceSum, &[0], false)]
     });
     let mut plan = load(&graph);

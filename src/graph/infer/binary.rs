@@ -10,12 +10,17 @@ pub fn infer(query: &mut Query) -> Result<Fact> {
         _ => 2,
     };
     ensure!(query.inputs.len() == count, InvalidInput, "it takes {count} inputs");
-    let shape =
-        (0..count).try_fold(Vec::new(), |shape, position| broadcast_shapes(&shape, &query.input(position)?.shape))?;
+    let shape = (0..count).try_fold(Vec::new(), |shape, position| {
+        broadcast_shapes(&shape, &query.input(position)?.shape)
+    })?;
     let dtype = match query.op {
         Op::Pow => query.input(0)?.dtype,
         Op::Where => {
-            ensure!(query.input(0)?.dtype == DType::Bool, InvalidInput, "the condition must be of type bool");
+            ensure!(
+                query.input(0)?.dtype == DType::Bool,
+                InvalidInput,
+                "the condition must be of type bool"
+            );
             query.common_dtype(1..3)?
         }
         Op::Equal | Op::Less | Op::LessOrEqual | Op::Greater | Op::GreaterOrEqual => {

@@ -13,9 +13,14 @@ pub fn infer(query: &mut Query) -> Result<Fact> {
         return Ok(Fact::new(DType::I64, vec![query.symbols.size(), 3.into()]));
     }
     let regions = query.input_of_rank(1, 2)?;
-    ensure!(x.rank() == 4 && query.common_dtype(0..2)?.is_float(), InvalidInput, "the input must be images of floats");
+    ensure!(
+        x.rank() == 4 && query.common_dtype(0..2)?.is_float(),
+        InvalidInput,
+        "the input must be images of floats"
+    );
     let count = same_shape(&query.indices(2)?.shape, &regions.shape[..1])?[0];
     same_shape(&regions.shape, &[count, 4.into()])?;
-    let [height, width] = ["output_height", "output_width"].map(|name| query.attrs.int(name).into());
+    let [height, width] =
+        ["output_height", "output_width"].map(|name| query.attrs.int(name).into());
     Ok(x.with_shape(vec![count, x.shape[1], height, width]))
 }

@@ -13,14 +13,20 @@ pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
     Ok(vec![match query.op {
         Op::Shape => {
             let rank = x.rank() as i64;
-            let clamp = |bound: i64| if bound < 0 { bound + rank } else { bound }.clamp(0, rank) as usize;
-            let (start, end) = (query.attrs.int("start"), query.attrs.optional_int("end").unwrap_or(rank));
+            let clamp =
+                |bound: i64| if bound < 0 { bound + rank } else { bound }.clamp(0, rank) as usize;
+            let (start, end) =
+                (query.attrs.int("start"), query.attrs.optional_int("end").unwrap_or(rank));
             let sizes = x.shape.get(clamp(start)..clamp(end)).unwrap_or_default();
             Fact::fixed(DType::I64, &[sizes.len()]).with_elements(Some(sizes.to_vec()))
         }
         Op::Reshape => same_elements(reshape(query, x)?),
         Op::Flatten => {
-            let axis = if query.attrs.int("axis") == x.rank() as i64 { x.rank() } else { query.axis(x)? };
+            let axis = if query.attrs.int("axis") == x.rank() as i64 {
+                x.rank()
+            } else {
+                query.axis(x)?
+            };
             x.with_shape(vec![Dim::product(&x.shape[..axis]), Dim::product(&x.shape[axis..])])
         }
         Op::Squeeze => same_elements(squeeze(query, x)?),
@@ -32,9 +38,9 @@ pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
             axes.into_iter().for_each(|axis| shape.insert(axis, 1.into()));
             same_elements(shape)
         }
-        Op::Transpose => {
-            x.with_shape(transpose_order(query.attrs, x.rank())?.iter().map(|&axis| x.shape[axis]).collect())
-        }
+        Op::Transpose => x.with_shape(
+            transpose_order(query.attrs, x.rank())?.iter().map(|&axis| x.shape[axis]).collect(),
+        ),
         Op::Expand => same_elements(broadcast_shapes(&x.shape, &query.elements(1)?)?),
         Op::Concat => concat(query, x)?,
         Op::Split => return split(query, x),
@@ -46,14 +52,20 @@ pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
         }
         Op::Pad => {
             query.require_scalars([2])?;
-            let widths = pad_widths(&query.elements(1)?, query.constant_ints(3)?, x.rank(), Dim::Fixed(0))?;
-            let shape = x.shape.iter().zip(widths).map(|(&size, (before, after))| size + before + after);
+            let widths =
+                pad_widths(&query.elements(1)?, query.constant_ints(3)?, x.rank(), Dim::Fixed(0))?;
+            let shape =
+                x.shape.iter().zip(widths).map(|(&size, (before, after))| size + before + after);
             Fact::new(query.common_dtype([0, 2])?, shape.collect())
         }
         Op::Trilu => query.require_scalars([1]).and(query.input_of_rank(0, 2))?.like(),
         Op::ConstantOfShape => {
             let value = query.attrs.tensor("value");
-            ensure!(value.is_none_or(|value| value.len() == 1), InvalidInput, "the value must have one element");
+            ensure!(
+                value.is_none_or(|value| value.len() == 1),
+                InvalidInput,
+                "the value must have one element"
+            );
             Fact::new(value.map_or(DType::F32, |value| value.dtype()), query.elements(0)?)
         }
         Op::Range => Fact::new(query.common_dtype(0..3)?, vec![range_length(query)?]),
@@ -70,11 +82,18 @@ pub fn transpose_order(attrs: &Attrs, rank: usize) -> Result<Vec<usize>> {
 }
 
 /// What Pad adds before and after each axis.
-pub fn pad_widths<T: Copy>(pads: &[T], axes: Option<Vec<i64>>, rank: usize, zero: T) -> Result<Vec<(T, T)>> {
+pub fn pad_widths<T: Copy>(
+    pads: &[T],
+    axes: Option<Vec<i64>>,
+    rank: usize,
+    zero: T,
+) -> Result<Vec<(T, T)>> {
     let axes = axes.map_or_else(|| Ok((0..rank).collect()), |axes| wrap_axes(&axes, rank))?;
     ensure!(pads.len() == 2 * axes.len(), InvalidInput, "it needs two pads per axis");
     let mut widths = vec![(zero, zero); rank];
-    axes.iter().enumerate().for_each(|(index, &axis)| widths[axis] = (pads[index], pads[axes.len() + index]));
+    axes.iter()
+        .enumerate()
+        .for_each(|(index, &axis)| widths[axis] = (pads[index], pads[axes.len() + index]));
     Ok(widths)
 }
 
@@ -85,7 +104,11 @@ fn reshape(query: &mut Query, x: &Fact) -> Result<Vec<Dim>> {
     }
     let mut shape = requested.clone();
     if !query.attrs.flag("allowzero") {
-        shape.iter_mut().zip(&x.shape).filter(|(size, _)| **size == 0).for_each(|(size, &own)| *size = own);
+        shape
+            .iter_mut()
+            .zip(&x.shape)
+            .filter(|(size, _)| **size == 0)
+            .for_each(|(size, &own)| *size = own);
     }
     if let Some(open) = shape.iter().position(|&size| size == -1) {
         let known = Dim::product(&replaced(&shape, open, &[]));
@@ -133,7 +156,9 @@ fn split(query: &mut Query, x: &Fact) -> Result<Vec<Fact>> {
         },
         None => {
             let part = x.shape[axis].ceil_div(count.max(1));
-            (1..=count).map(|index| if index < count { part } else { x.shape[axis] - part * (count - 1) }).collect()
+            (1..=count)
+                .map(|index| if index < count { part } else { x.shape[axis] - part * (count - 1) })
+                .collect()
         }
     };
     ensure!(sizes.len() == query.output_count, InvalidInput, "it needs one size per output");
@@ -146,12 +171,15 @@ pub struct SliceAxis {
     pub count: Dim,
 }
 
-/// Resolves a slice's bounds against the size of its axis. `None` if the sign of a bound is not known.
+/// Resolves a slice's bounds against the size of its axis. `None` if the sign of a bound is not
+/// known.
 pub fn slice_axis(size: Dim, start: Dim, end: Dim, step: i64) -> Option<SliceAxis> {
     let resolve = |bound: Dim, least: i64, most: Dim| match bound.is_at_least(0)? {
         true if bound.is_at_least(OPEN_END) == Some(true) => Some(most),
         true => Some(bound.at_most(most)),
-        false if bound.is_at_least(-OPEN_END) == Some(false) => Some(Dim::Fixed(least).at_most(most)),
+        false if bound.is_at_least(-OPEN_END) == Some(false) => {
+            Some(Dim::Fixed(least).at_most(most))
+        }
         false => Some((bound + size).at_least(least).at_most(most)),
     };
     let (first, length) = if step > 0 {
@@ -161,14 +189,25 @@ pub fn slice_axis(size: Dim, start: Dim, end: Dim, step: i64) -> Option<SliceAxi
         let first = resolve(start, 0, size - 1)?;
         (first, first - resolve(end, -1, size - 1)?)
     };
-    Some(SliceAxis { first, count: length.at_least(0).ceil_div(step.saturating_abs().min(OPEN_END)) })
+    Some(SliceAxis {
+        first,
+        count: length.at_least(0).ceil_div(step.saturating_abs().min(OPEN_END)),
+    })
 }
 
 fn slice(query: &mut Query, x: &Fact) -> Result<Fact> {
     let (starts, ends) = (query.elements(1)?, query.elements(2)?);
-    let axes = wrap_axes(&query.constant_ints(3)?.unwrap_or_else(|| (0..starts.len() as i64).collect()), x.rank())?;
-    let steps = if query.optional(4).is_some() { query.elements(4)? } else { vec![1.into(); axes.len()] };
-    ensure!([starts.len(), ends.len(), steps.len()] == [axes.len(); 3], InvalidInput, "it needs one range per axis");
+    let axes = wrap_axes(
+        &query.constant_ints(3)?.unwrap_or_else(|| (0..starts.len() as i64).collect()),
+        x.rank(),
+    )?;
+    let steps =
+        if query.optional(4).is_some() { query.elements(4)? } else { vec![1.into(); axes.len()] };
+    ensure!(
+        [starts.len(), ends.len(), steps.len()] == [axes.len(); 3],
+        InvalidInput,
+        "it needs one range per axis"
+    );
     ensure!(!steps.contains(&Dim::Fixed(0)), InvalidInput, "a step cannot be 0");
     let (mut shape, mut elements) = (x.shape.clone(), x.elements());
     for (index, axis) in axes.into_iter().enumerate() {
@@ -176,7 +215,8 @@ fn slice(query: &mut Query, x: &Fact) -> Result<Fact> {
         let range = step.and_then(|step| slice_axis(shape[axis], starts[index], ends[index], step));
         shape[axis] = range.as_ref().map_or_else(|| query.symbols.size(), |range| range.count);
         elements = elements.zip(range).and_then(|(all, range)| {
-            let pick = |index: i64| all.get((range.first.fixed()? + index * step?) as usize).copied();
+            let pick =
+                |index: i64| all.get((range.first.fixed()? + index * step?) as usize).copied();
             (0..range.count.fixed()?).map(pick).collect()
         });
     }
@@ -191,7 +231,9 @@ fn range_length(query: &mut Query) -> Result<Dim> {
         return Ok((limit - start).ceil_div(step).at_least(0));
     }
     Ok(match operands.map(Fact::number) {
-        [Some(start), Some(limit), Some(step)] => Dim::Fixed(((limit - start) / step).ceil().max(0.0) as i64),
+        [Some(start), Some(limit), Some(step)] => {
+            Dim::Fixed(((limit - start) / step).ceil().max(0.0) as i64)
+        }
         _ => query.symbols.size(),
     })
 }

@@ -1,4 +1,5 @@
-//! Type and shape inference. It is the only check of a node's inputs: with fixed sizes, whatever passes is safe to compute.
+//! Type and shape inference. It is the only check of a node's inputs: with fixed sizes, whatever
+//! passes is safe to compute.
 
 mod binary;
 mod detect;
@@ -49,7 +50,9 @@ pub fn infer(mut query: Query) -> Result<Vec<Fact>> {
         Family::Fourier => vec![fourier::infer(query)?],
         Family::Random => vec![random::infer(query)?],
         Family::Unique => unique::infer(query)?,
-        Family::Control | Family::Composite => bail!(Internal, "{:?} is inferred from its parts", query.op),
+        Family::Control | Family::Composite => {
+            bail!(Internal, "{:?} is inferred from its parts", query.op)
+        }
     };
     ensure!(
         (1..=facts.len()).contains(&query.output_count),
@@ -79,7 +82,11 @@ impl<'a> Query<'a> {
 
     fn indices(&self, position: usize) -> Result<&'a Fact> {
         let fact = self.input(position)?;
-        ensure!(matches!(fact.dtype, DType::I32 | DType::I64), InvalidInput, "input {position} must hold integers");
+        ensure!(
+            matches!(fact.dtype, DType::I32 | DType::I64),
+            InvalidInput,
+            "input {position} must hold integers"
+        );
         Ok(fact)
     }
 
@@ -98,7 +105,9 @@ impl<'a> Query<'a> {
                 check_rank((count as u64).div_ceil(2).min(u32::MAX.into()) as usize)?;
                 Ok((0..count).map(|_| self.symbols.integer(None, None)).collect())
             }
-            (None, None) => bail!(Undecided, "the length of input {position} must not depend on the data"),
+            (None, None) => {
+                bail!(Undecided, "the length of input {position} must not depend on the data")
+            }
         }
     }
 
@@ -111,13 +120,15 @@ impl<'a> Query<'a> {
             return Ok(Some(Vec::new()));
         }
         let tensor = self.indices(position)?.tensor();
-        let tensor = tensor.ok_or_else(|| error!(Undecided, "input {position} must be a constant"))?;
+        let tensor =
+            tensor.ok_or_else(|| error!(Undecided, "input {position} must be a constant"))?;
         check_rank(tensor.len()).map(|()| Some(tensor.to_i64s()))
     }
 
     /// The dtype that the inputs at these positions share. Those that are left out do not count.
     fn common_dtype(&self, positions: impl IntoIterator<Item = usize>) -> Result<DType> {
-        let mut dtypes = positions.into_iter().filter_map(|position| Some(self.optional(position)?.dtype));
+        let mut dtypes =
+            positions.into_iter().filter_map(|position| Some(self.optional(position)?.dtype));
         let first = dtypes.next().ok_or_else(|| error!(InvalidInput, "the inputs are missing"))?;
         ensure!(dtypes.all(|dtype| dtype == first), InvalidInput, "the inputs must have one type");
         Ok(first)
@@ -125,7 +136,8 @@ impl<'a> Query<'a> {
 
     fn require_scalars(&self, positions: impl IntoIterator<Item = usize>) -> Result<()> {
         for position in positions {
-            let is_scalar = self.optional(position).is_none_or(|fact| fact.len().equals(1) != Some(false));
+            let is_scalar =
+                self.optional(position).is_none_or(|fact| fact.len().equals(1) != Some(false));
             ensure!(is_scalar, InvalidInput, "input {position} must have one element");
         }
         Ok(())
@@ -135,7 +147,9 @@ impl<'a> Query<'a> {
 /// Two sizes that must be equal, as the one that says more.
 fn same_size(a: Dim, b: Dim) -> Result<Dim> {
     match (a, b) {
-        (Dim::Fixed(_), Dim::Fixed(_)) if a != b => bail!(InvalidInput, "the sizes {a} and {b} must be equal"),
+        (Dim::Fixed(_), Dim::Fixed(_)) if a != b => {
+            bail!(InvalidInput, "the sizes {a} and {b} must be equal")
+        }
         (_, Dim::Fixed(_)) => Ok(b),
         _ => Ok(a),
     }
@@ -148,7 +162,9 @@ fn same_shape(a: &[Dim], b: &[Dim]) -> Result<Vec<Dim>> {
 
 /// Checks that `from` broadcasts to `to` and does not enlarge it.
 fn require_broadcast_to(from: &[Dim], to: &[Dim]) -> Result<()> {
-    let fits = |(&from, &to): (&Dim, &Dim)| from.equals(1) != Some(false) || from.equals(to) != Some(false);
+    let fits = |(&from, &to): (&Dim, &Dim)| {
+        from.equals(1) != Some(false) || from.equals(to) != Some(false)
+    };
     let all_fit = from.len() <= to.len() && from.iter().rev().zip(to.iter().rev()).all(fits);
     ensure!(all_fit, InvalidInput, "the shape {from:?} does not broadcast to {to:?}");
     Ok(())

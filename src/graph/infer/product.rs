@@ -7,12 +7,17 @@ pub fn infer(query: &mut Query) -> Result<Fact> {
     let dtype = query.common_dtype(0..3)?;
     if query.op == Op::Gemm {
         let oriented = |matrix: &Fact, flag: &str| match matrix.shape[..] {
-            [rows, columns] => Ok(if query.attrs.flag(flag) { (columns, rows) } else { (rows, columns) }),
+            [rows, columns] => {
+                Ok(if query.attrs.flag(flag) { (columns, rows) } else { (rows, columns) })
+            }
             _ => bail!(InvalidInput, "the factors must be matrices"),
         };
-        let ((rows, depth), (other_depth, columns)) = (oriented(a, "transA")?, oriented(b, "transB")?);
+        let ((rows, depth), (other_depth, columns)) =
+            (oriented(a, "transA")?, oriented(b, "transB")?);
         same_size(depth, other_depth)?;
-        query.optional(2).map_or(Ok(()), |bias| require_broadcast_to(&bias.shape, &[rows, columns]))?;
+        query
+            .optional(2)
+            .map_or(Ok(()), |bias| require_broadcast_to(&bias.shape, &[rows, columns]))?;
         return Ok(Fact::new(dtype, vec![rows, columns]));
     }
     // A vector is a matrix with one row or column, which the result then lacks.

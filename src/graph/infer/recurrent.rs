@@ -6,8 +6,13 @@ use crate::tensor::DType;
 pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
     let (x, attrs) = (query.input(0)?, query.attrs);
     let dtype = query.common_dtype([0, 1, 2, 3, 5, 6, 7])?;
-    ensure!(dtype.widened() == DType::F32, Unsupported, "{dtype} is not supported, only float32 and narrower floats");
-    let (&[steps, batch, features], &[_, _, hidden]) = (&x.shape[..], &query.input(2)?.shape[..]) else {
+    ensure!(
+        dtype.widened() == DType::F32,
+        Unsupported,
+        "{dtype} is not supported, only float32 and narrower floats"
+    );
+    let (&[steps, batch, features], &[_, _, hidden]) = (&x.shape[..], &query.input(2)?.shape[..])
+    else {
         bail!(InvalidInput, "the input and the weights need three axes");
     };
     ensure!(hidden != 0, InvalidInput, "the hidden size must not be 0");
@@ -34,6 +39,10 @@ pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
     for (position, shape) in (1..).zip(shapes) {
         query.optional(position).map(|given| same_shape(&given.shape, shape)).transpose()?;
     }
-    let all = if batch_first { [batch, steps, directions, hidden] } else { [steps, directions, batch, hidden] };
+    let all = if batch_first {
+        [batch, steps, directions, hidden]
+    } else {
+        [steps, directions, batch, hidden]
+    };
     Ok([vec![x.with_shape(all.to_vec())], vec![x.with_shape(state.to_vec()); states]].concat())
 }

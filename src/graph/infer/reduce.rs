@@ -7,8 +7,9 @@ pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
     let x = query.input(0)?;
     let keeps_axes = query.attrs.flag("keepdims");
     let without = |axes: &[usize]| -> Vec<Dim> {
-        let size =
-            |axis: usize| if axes.contains(&axis) { keeps_axes.then_some(1.into()) } else { Some(x.shape[axis]) };
+        let size = |axis: usize| {
+            if axes.contains(&axis) { keeps_axes.then_some(1.into()) } else { Some(x.shape[axis]) }
+        };
         (0..x.rank()).filter_map(size).collect()
     };
     Ok(match query.op {
@@ -30,11 +31,19 @@ pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
             query.require_scalars([1])?;
             let (axis, count) = (query.axis(x)?, query.elements(1)?[0]);
             let size = x.shape[axis];
-            ensure!(size.is_at_least(count) != Some(false), InvalidInput, "{count} values cannot be taken from {size}");
+            ensure!(
+                size.is_at_least(count) != Some(false),
+                InvalidInput,
+                "{count} values cannot be taken from {size}"
+            );
             let shape = replaced(&x.shape, axis, &[count]);
             vec![x.with_shape(shape.clone()), Fact::new(DType::I64, shape)]
         }
-        _ => vec![x.with_shape(without(&reduced_axes(query.attrs, query.constant_ints(1)?, x.rank())?))],
+        _ => vec![x.with_shape(without(&reduced_axes(
+            query.attrs,
+            query.constant_ints(1)?,
+            x.rank(),
+        )?))],
     })
 }
 

@@ -10,7 +10,11 @@ pub fn infer(query: &mut Query) -> Result<Fact> {
     let x = query.input(0)?;
     if query.op == Op::GridSample {
         let grid = query.input_of_rank(1, 3)?;
-        ensure!(grid.rank() == x.rank() && grid.dtype.is_float(), InvalidInput, "the grid does not suit the input");
+        ensure!(
+            grid.rank() == x.rank() && grid.dtype.is_float(),
+            InvalidInput,
+            "the grid does not suit the input"
+        );
         same_size(grid.shape[x.rank() - 1], (x.rank() as i64 - 2).into())?;
         // A point reads up to four elements along each axis, in all combinations.
         ensure!(x.rank() <= 8, Limit, "a grid may have at most 6 spatial axes");
@@ -26,23 +30,32 @@ pub fn infer(query: &mut Query) -> Result<Fact> {
     }
     let sizes = if sizes.is_some() { query.elements(3)? } else { Vec::new() };
     let scales = match scales {
-        Some(scales) => same_size(scales.len(), (count as i64).into()).map(|_| scales.tensor().map(Tensor::to_f64s))?,
+        Some(scales) => same_size(scales.len(), (count as i64).into())
+            .map(|_| scales.tensor().map(Tensor::to_f64s))?,
         None => Some(Vec::new()),
     };
     let mut shape = x.shape.clone();
     match scales {
         Some(scales) => {
-            for ResizedAxis { axis, size, .. } in resized_axes(query.attrs, &x.shape, &scales, &sizes)? {
+            for ResizedAxis { axis, size, .. } in
+                resized_axes(query.attrs, &x.shape, &scales, &sizes)?
+            {
                 shape[axis] = size.unwrap_or_else(|| query.symbols.size());
             }
         }
-        None => named_axes(query.attrs, x.rank())?.into_iter().for_each(|axis| shape[axis] = query.symbols.size()),
+        None => named_axes(query.attrs, x.rank())?
+            .into_iter()
+            .for_each(|axis| shape[axis] = query.symbols.size()),
     }
     Ok(x.with_shape(shape))
 }
 
 fn named_axes(attrs: &Attrs, rank: usize) -> Result<Vec<usize>> {
-    if attrs.ints("axes").is_empty() { Ok((0..rank).collect()) } else { wrap_axes(attrs.ints("axes"), rank) }
+    if attrs.ints("axes").is_empty() {
+        Ok((0..rank).collect())
+    } else {
+        wrap_axes(attrs.ints("axes"), rank)
+    }
 }
 
 pub struct ResizedAxis {
@@ -54,23 +67,36 @@ pub struct ResizedAxis {
 }
 
 /// What Resize does to each axis that it names. One of `scales` and `sizes` is empty.
-pub fn resized_axes(attrs: &Attrs, shape: &[Dim], scales: &[f64], sizes: &[Dim]) -> Result<Vec<ResizedAxis>> {
+pub fn resized_axes(
+    attrs: &Attrs,
+    shape: &[Dim],
+    scales: &[f64],
+    sizes: &[Dim],
+) -> Result<Vec<ResizedAxis>> {
     let axes = named_axes(attrs, shape.len())?;
-    ensure!(scales.len() + sizes.len() == axes.len(), InvalidInput, "it needs one scale or size per axis");
+    ensure!(
+        scales.len() + sizes.len() == axes.len(),
+        InvalidInput,
+        "it needs one scale or size per axis"
+    );
     if let Some(scale) = scales.iter().find(|scale| !(scale.is_finite() && **scale > 0.0)) {
         bail!(InvalidInput, "a scale must be positive, not {scale}");
     }
-    let ratio = |(&axis, size): (&usize, &Dim)| Some(size.fixed()? as f64 / shape[axis].fixed()? as f64);
+    let ratio =
+        |(&axis, size): (&usize, &Dim)| Some(size.fixed()? as f64 / shape[axis].fixed()? as f64);
     let policy = attrs.text("keep_aspect_ratio_policy");
     let ratios: Option<Vec<f64>> = axes.iter().zip(sizes).map(ratio).collect();
-    let common =
-        ratios.and_then(|all| all.into_iter().reduce(if policy == "not_larger" { f64::min } else { f64::max }));
+    let common = ratios.and_then(|all| {
+        all.into_iter().reduce(if policy == "not_larger" { f64::min } else { f64::max })
+    });
     let resized = |(position, &axis): (usize, &usize)| {
         let (size, scale) = match scales.get(position) {
             Some(&scale) => (scaled(shape[axis], scale), Some(scale)),
             None if policy == "stretch" => (Some(sizes[position]), None),
             None => {
-                let size = common.zip(shape[axis].fixed()).map(|(scale, size)| (scale * size as f64 + 0.5) as i64);
+                let size = common
+                    .zip(shape[axis].fixed())
+                    .map(|(scale, size)| (scale * size as f64 + 0.5) as i64);
                 (size.map(Dim::Fixed), common)
             }
         };

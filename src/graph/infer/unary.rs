@@ -8,11 +8,13 @@ pub fn infer(query: &mut Query) -> Result<Fact> {
     Ok(match query.op {
         Op::IsNaN | Op::IsInf => x.with_dtype(DType::Bool),
         Op::Identity => x.like().with_elements(x.elements()),
-        Op::Neg => x.like().with_elements(x.elements().map(|dims| dims.into_iter().map(|dim| -dim).collect())),
+        Op::Neg => x
+            .like()
+            .with_elements(x.elements().map(|dims| dims.into_iter().map(|dim| -dim).collect())),
         Op::Cast => {
             let code = query.attrs.int("to");
-            let dtype =
-                DType::from_onnx_code(code).ok_or_else(|| error!(Unsupported, "type {code} is not supported"))?;
+            let dtype = DType::from_onnx_code(code)
+                .ok_or_else(|| error!(Unsupported, "type {code} is not supported"))?;
             x.with_dtype(dtype).with_elements(x.elements())
         }
         Op::Clip => {

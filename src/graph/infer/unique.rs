@@ -9,6 +9,7 @@ pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
         Some(_) => query.axis(x).map(|axis| (replaced(&x.shape, axis, &[count]), x.shape[axis]))?,
         None => (vec![count], x.len()),
     };
-    let [first, inverse, counts] = [count, total, count].map(|length| Fact::new(DType::I64, vec![length]));
+    let [first, inverse, counts] =
+        [count, total, count].map(|length| Fact::new(DType::I64, vec![length]));
     Ok(vec![x.with_shape(shape), first, inverse, counts])
 }

@@ -13,17 +13,29 @@ pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
         Ok(x.with_shape([batch, channels].into_iter().chain(sizes).collect()))
     };
     Ok(match query.op {
-        Op::GlobalAveragePool => vec![x.with_shape([vec![batch, channels], vec![1.into(); spatial.len()]].concat())],
+        Op::GlobalAveragePool => {
+            vec![x.with_shape([vec![batch, channels], vec![1.into(); spatial.len()]].concat())]
+        }
         Op::Conv | Op::ConvTranspose => {
             query.common_dtype(0..3)?;
             let (weight, groups) = (&query.input_of_rank(1, 3)?.shape, query.attrs.int("group"));
             let splits_evenly = groups > 0 && weight[0].modulo(groups).equals(0) != Some(false);
-            ensure!(splits_evenly, InvalidInput, "{} filters do not form {groups} groups", weight[0]);
-            let (taken, given) =
-                if query.op == Op::Conv { (weight[1] * groups, weight[0]) } else { (weight[0], weight[1] * groups) };
+            ensure!(
+                splits_evenly,
+                InvalidInput,
+                "{} filters do not form {groups} groups",
+                weight[0]
+            );
+            let (taken, given) = if query.op == Op::Conv {
+                (weight[1] * groups, weight[0])
+            } else {
+                (weight[0], weight[1] * groups)
+            };
             same_size(channels, taken)?;
             query.optional(2).map(|bias| same_shape(&bias.shape, &[given])).transpose()?;
-            (!declared_kernel.is_empty()).then(|| same_shape(&declared_kernel, &weight[2..])).transpose()?;
+            (!declared_kernel.is_empty())
+                .then(|| same_shape(&declared_kernel, &weight[2..]))
+                .transpose()?;
             vec![result(given, &weight[2..])?]
         }
         Op::MaxPool => {

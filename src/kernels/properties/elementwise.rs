@@ -30,7 +30,9 @@ pub fn activate(activation: Activation, x: f64) -> f64 {
         Activation::Identity => x,
         Activation::Clip { low, high } => x.clamp(low.into(), high.into()),
         Activation::LeakyRelu { slope } => x * if x < 0.0 { slope.into() } else { 1.0 },
-        Activation::HardSigmoid { slope, offset } => (x * f64::from(slope) + f64::from(offset)).clamp(0.0, 1.0),
+        Activation::HardSigmoid { slope, offset } => {
+            (x * f64::from(slope) + f64::from(offset)).clamp(0.0, 1.0)
+        }
         Activation::HardSwish => x * (x + 3.0).clamp(0.0, 6.0) / 6.0,
         Activation::Negate => -x,
         Activation::Abs => x.abs(),
@@ -44,7 +46,8 @@ pub fn activate(activation: Activation, x: f64) -> f64 {
         Activation::Silu => x / (1.0 + (-x).exp()),
         Activation::Gelu => 0.5 * x * (1.0 + libm::erf(x / 2f64.sqrt())),
         Activation::GeluTanh => {
-            0.5 * x * (1.0 + ((2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh())
+            0.5 * x
+                * (1.0 + ((2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh())
         }
     }
 }
@@ -61,7 +64,17 @@ fn widen(values: &[f32]) -> Vec<f64> {
 
 #[test]
 fn activations_follow_their_formulas() {
-    let mut inputs = vec![0.0, f32::NAN, f32::INFINITY, f32::NEG_INFINITY, f32::MAX, f32::MIN, 88.7, 88.8, -100.0];
+    let mut inputs = vec![
+        0.0,
+        f32::NAN,
+        f32::INFINITY,
+        f32::NEG_INFINITY,
+        f32::MAX,
+        f32::MIN,
+        88.7,
+        88.8,
+        -100.0,
+    ];
     for scale in [1e-20, 1e-3, 0.5, 4.0, 20.0, 120.0] {
         inputs.extend(noise(1001, 7).iter().map(|x| x * scale));
     }
@@ -69,15 +82,24 @@ fn activations_follow_their_formulas() {
         let mut got = inputs.clone();
         activation.apply(&mut got);
         let want: Vec<_> = inputs.iter().map(|&x| activate(activation, x.into())).collect();
-        let keeps_small_digits =
-            matches!(activation, Activation::Exp | Activation::Erf | Activation::Tanh | Activation::Sigmoid);
+        let keeps_small_digits = matches!(
+            activation,
+            Activation::Exp | Activation::Erf | Activation::Tanh | Activation::Sigmoid
+        );
         assert_close(&got, &want, 2e-6, if keeps_small_digits { 1e-38 } else { 5e-7 });
     }
 }
 
 #[test]
 fn softmax_matches_with_any_special_value() {
-    let special = prop::sample::select(vec![0.0, 300.0, f32::MIN, f32::NEG_INFINITY, f32::INFINITY, f32::NAN]);
+    let special = prop::sample::select(vec![
+        0.0,
+        300.0,
+        f32::MIN,
+        f32::NEG_INFINITY,
+        f32::INFINITY,
+        f32::NAN,
+    ]);
     check(200, (1..600usize, special, any::<u64>()), |(len, special, seed)| {
         let mut row: Vec<_> = noise(len, seed).iter().map(|x| x * 10.0).collect();
         row[seed as usize % len] = special;
@@ -89,22 +111,31 @@ fn softmax_matches_with_any_special_value() {
 
 #[test]
 fn layer_norm_matches_far_from_zero() {
-    check(100, (3..600usize, 0..20u8, any::<bool>(), any::<u64>()), |(len, offset, biased, seed)| {
-        let mut row: Vec<_> = noise(len, seed).iter().map(|x| x + f32::from(offset)).collect();
-        let (scale, bias, wide) = (noise(len, 1), noise(len, 2), widen(&row));
-        let mean = wide.iter().sum::<f64>() / len as f64;
-        let spread = (wide.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / len as f64 + 1e-3).sqrt();
-        let shift = |i: usize| if biased { f64::from(bias[i]) } else { 0.0 };
-        let want: Vec<_> = (0..len).map(|i| (wide[i] - mean) / spread * f64::from(scale[i]) + shift(i)).collect();
-        layer_norm(&mut row, &scale, biased.then_some(&bias), 1e-3);
-        assert_close(&row, &want, 1e-5, 2e-5);
-    });
+    check(
+        100,
+        (3..600usize, 0..20u8, any::<bool>(), any::<u64>()),
+        |(len, offset, biased, seed)| {
+            let mut row: Vec<_> = noise(len, seed).iter().map(|x| x + f32::from(offset)).collect();
+            let (scale, bias, wide) = (noise(len, 1), noise(len, 2), widen(&row));
+            let mean = wide.iter().sum::<f64>() / len as f64;
+            let spread =
+                (wide.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / len as f64 + 1e-3).sqrt();
+            let shift = |i: usize| if biased { f64::from(bias[i]) } else { 0.0 };
+            let want: Vec<_> = (0..len)
+                .map(|i| (wide[i] - mean) / spread * f64::from(scale[i]) + shift(i))
+                .collect();
+            layer_norm(&mut row, &scale, biased.then_some(&bias), 1e-3);
+            assert_close(&row, &want, 1e-5, 2e-5);
+        },
+    );
 }
 
 #[test]
 fn strided_views_are_copied_and_combined() {
     let axes = prop::collection::vec((0..11usize, prop::bool::weighted(0.2)), 0..5);
-    let orders = axes.prop_flat_map(|axes| (Just((0..axes.len()).collect::<Vec<_>>()).prop_shuffle(), Just(axes)));
+    let orders = axes.prop_flat_map(|axes| {
+        (Just((0..axes.len()).collect::<Vec<_>>()).prop_shuffle(), Just(axes))
+    });
     check(400, (orders, 0..4usize), |((order, axes), op)| {
         let dims: Vec<_> = axes.iter().map(|axis| axis.0).collect();
         let (mut strides, mut stored) = (vec![0; dims.len()], 1);
@@ -113,7 +144,11 @@ fn strided_views_are_copied_and_combined() {
         }
         let (data, len) = (noise(stored, 1), dims.iter().product());
         let offset = |i: usize| {
-            dims.iter().zip(&strides).rev().fold((i, 0), |(i, at), (size, stride)| (i / size, at + i % size * stride)).1
+            dims.iter()
+                .zip(&strides)
+                .rev()
+                .fold((i, 0), |(i, at), (size, stride)| (i / size, at + i % size * stride))
+                .1
         };
         let want: Vec<_> = (0..len).map(|i| data[offset(i)]).collect();
         let (view, mut got) = (Strided { data: &data, strides: &strides }, vec![f32::NAN; len]);
@@ -121,8 +156,14 @@ fn strided_views_are_copied_and_combined() {
         assert_eq!(got, want);
 
         let mut got = noise(len, 2);
-        let want: Vec<_> = got.iter().zip(want).map(|(a, b)| [a + b, a - b, a * b, a / b][op]).collect();
-        arithmetic([Arithmetic::Add, Arithmetic::Sub, Arithmetic::Mul, Arithmetic::Div][op], &mut got, view, &dims);
+        let want: Vec<_> =
+            got.iter().zip(want).map(|(a, b)| [a + b, a - b, a * b, a / b][op]).collect();
+        arithmetic(
+            [Arithmetic::Add, Arithmetic::Sub, Arithmetic::Mul, Arithmetic::Div][op],
+            &mut got,
+            view,
+            &dims,
+        );
         assert_eq!(got, want);
     });
 }
@@ -131,7 +172,10 @@ fn strided_views_are_copied_and_combined() {
 fn sums_match() {
     check(30, (1..600usize, prop_oneof![Just(1), 1..300usize]), |(pixels, channels)| {
         let (image, mut got) = (noise(pixels * channels, 3), vec![f32::NAN; channels]);
-        let mean = |c| image.iter().skip(c).step_by(channels).map(|&x| f64::from(x)).sum::<f64>() / pixels as f64;
+        let mean = |c| {
+            image.iter().skip(c).step_by(channels).map(|&x| f64::from(x)).sum::<f64>()
+                / pixels as f64
+        };
         sum_rows(&image, pixels, channels, 1.0 / pixels as f32, &mut got);
         assert_close(&got, &(0..channels).map(mean).collect::<Vec<_>>(), 1e-5, 1e-6);
     });

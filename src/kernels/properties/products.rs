@@ -18,28 +18,41 @@ pub fn endings() -> impl Strategy<Value = Ending> {
         .prop_map(|(bias, residual, activation)| Ending { bias, residual, activation })
 }
 
-/// Checks `run` against `product(row, col)`. Columns between `cols` and `stride` must stay untouched.
+/// Checks `run` against `product(row, col)`. Columns between `cols` and `stride` must stay
+/// untouched.
 pub fn compare(
     [rows, cols, stride]: [usize; 3],
     ending: Ending,
     product: impl Fn(usize, usize) -> f64,
     run: impl FnOnce(Epilogue, &mut [f32]),
 ) {
-    let (bias, residual) = (ending.bias.then(|| noise(cols, 3)), ending.residual.then(|| noise(rows * stride, 4)));
-    let addend = |values: &Option<Vec<f32>>, at: usize| values.as_ref().map_or(0.0, |values| values[at].into());
+    let (bias, residual) =
+        (ending.bias.then(|| noise(cols, 3)), ending.residual.then(|| noise(rows * stride, 4)));
+    let addend = |values: &Option<Vec<f32>>, at: usize| {
+        values.as_ref().map_or(0.0, |values| values[at].into())
+    };
     let element = |at: usize| match at % stride {
-        col if col < cols => {
-            activate(ending.activation, product(at / stride, col) + addend(&bias, col) + addend(&residual, at))
-        }
+        col if col < cols => activate(
+            ending.activation,
+            product(at / stride, col) + addend(&bias, col) + addend(&residual, at),
+        ),
         _ => 77.0,
     };
     let mut got = vec![77.0; rows * stride];
-    run(Epilogue { bias: bias.as_deref(), residual: residual.as_deref(), activation: ending.activation }, &mut got);
+    run(
+        Epilogue {
+            bias: bias.as_deref(),
+            residual: residual.as_deref(),
+            activation: ending.activation,
+        },
+        &mut got,
+    );
     assert_close(&got, &(0..rows * stride).map(element).collect::<Vec<_>>(), 1e-5, 1e-4);
 }
 
 fn matrix(data: &[f32], rows: usize, cols: usize, layout: u8) -> Matrix<'_> {
-    let (row_stride, col_stride) = [(cols + 1, 1), (1, rows + 1), (2 * cols, 2)][usize::from(layout)];
+    let (row_stride, col_stride) =
+        [(cols + 1, 1), (1, rows + 1), (2 * cols, 2)][usize::from(layout)];
     Matrix { data, rows, cols, row_stride, col_stride }
 }
 
@@ -49,14 +62,19 @@ fn at(matrix: Matrix, row: usize, col: usize) -> f64 {
 
 #[test]
 fn gemm_matches() {
-    let sizes =
-        prop_oneof![20 => (0..30usize, 0..20usize, 0..60usize), 1 => (1..15usize, 900..1000usize, 40..110usize)];
-    check(400, (sizes, 0..3u8, 0..3u8, 0..3usize, endings()), |((m, k, n), a_layout, b_layout, gap, ending)| {
-        let (a, b) = (noise(2 * (m + 1) * (k + 1), 1), noise(2 * (k + 1) * (n + 1), 2));
-        let (a, b) = (matrix(&a, m, k, a_layout), matrix(&b, k, n, b_layout));
-        let product = |i, j| (0..k).map(|x| at(a, i, x) * at(b, x, j)).sum();
-        compare([m, n, n + gap], ending, product, |epilogue, out| gemm(a, &Packed::new(b), epilogue, out, n + gap));
-    });
+    let sizes = prop_oneof![20 => (0..30usize, 0..20usize, 0..60usize), 1 => (1..15usize, 900..1000usize, 40..110usize)];
+    check(
+        400,
+        (sizes, 0..3u8, 0..3u8, 0..3usize, endings()),
+        |((m, k, n), a_layout, b_layout, gap, ending)| {
+            let (a, b) = (noise(2 * (m + 1) * (k + 1), 1), noise(2 * (k + 1) * (n + 1), 2));
+            let (a, b) = (matrix(&a, m, k, a_layout), matrix(&b, k, n, b_layout));
+            let product = |i, j| (0..k).map(|x| at(a, i, x) * at(b, x, j)).sum();
+            compare([m, n, n + gap], ending, product, |epilogue, out| {
+                gemm(a, &Packed::new(b), epilogue, out, n + gap)
+            });
+        },
+    );
 }
 
 #[test]
@@ -67,12 +85,19 @@ fn gemm_refuses_a_short_operand() {
 }
 
 fn axes() -> impl Strategy<Value = Axis> {
-    (1..12usize, 1..5usize, 1..4usize, prop_oneof![4 => 1..3usize, 1 => 5..9usize], 0..9usize, 0..4usize).prop_map(
-        |(input, kernel, stride, dilation, pad, after)| {
-            let output = (input + pad + after).saturating_sub((kernel - 1) * dilation + 1) / stride + 1;
-            Axis { input, output, kernel, stride, dilation, pad }
-        },
+    (
+        1..12usize,
+        1..5usize,
+        1..4usize,
+        prop_oneof![4 => 1..3usize, 1 => 5..9usize],
+        0..9usize,
+        0..4usize,
     )
+        .prop_map(|(input, kernel, stride, dilation, pad, after)| {
+            let output =
+                (input + pad + after).saturating_sub((kernel - 1) * dilation + 1) / stride + 1;
+            Axis { input, output, kernel, stride, dilation, pad }
+        })
 }
 
 /// Pairs of kernel tap and input pixel under the window of an output pixel.
@@ -81,7 +106,10 @@ fn taps(Window { y, x }: Window, pixel: usize) -> impl Iterator<Item = (usize, u
         (at * axis.stride + tap * axis.dilation).checked_sub(axis.pad).filter(|&at| at < axis.input)
     };
     (0..y.kernel * x.kernel).filter_map(move |tap| {
-        let (row, col) = (source(y, pixel / x.output, tap / x.kernel)?, source(x, pixel % x.output, tap % x.kernel)?);
+        let (row, col) = (
+            source(y, pixel / x.output, tap / x.kernel)?,
+            source(x, pixel % x.output, tap % x.kernel)?,
+        );
         Some((tap, row * x.input + col))
     })
 }
@@ -95,7 +123,8 @@ pub fn compare_convolution(
     let Window { y, x } = window;
     let shape = FilterShape { groups, outputs, inputs, height: y.kernel, width: x.kernel };
     let (area, cols) = (y.kernel * x.kernel, groups * outputs);
-    let (mut image, weights) = (noise(y.input * x.input * groups * inputs, 1), noise(cols * inputs * area, 2));
+    let (mut image, weights) =
+        (noise(y.input * x.input * groups * inputs, 1), noise(cols * inputs * area, 2));
     image[0] = first;
     let product = |pixel, col: usize| {
         let terms = taps(window, pixel).flat_map(|tap| (0..inputs).map(move |input| (tap, input)));
@@ -141,26 +170,34 @@ fn winograd_matches_and_keeps_nan_in_its_place() {
 
 #[test]
 fn pooling_matches() {
-    let kinds = prop::sample::select(vec![Pooling::Max, Pooling::Average, Pooling::AverageWithPadding]);
-    check(300, (axes(), axes(), 1..11usize, kinds, any::<bool>()), |(y, x, channels, kind, nan)| {
-        let (window, mut image) = (Window { y, x }, noise(y.input * x.input * channels, 1));
-        if nan {
-            image[0] = f32::NAN;
-        }
-        let element = |at: usize| {
-            let under = taps(window, at / channels).map(|(_, pixel)| image[pixel * channels + at % channels].into());
-            let under: Vec<f64> = under.collect();
-            match kind {
-                Pooling::Max if under.iter().any(|x| x.is_nan()) => f64::NAN,
-                Pooling::Max => under.into_iter().fold(f64::NEG_INFINITY, f64::max),
-                Pooling::Average => under.iter().sum::<f64>() / under.len() as f64,
-                Pooling::AverageWithPadding => under.iter().sum::<f64>() / (y.kernel * x.kernel) as f64,
+    let kinds =
+        prop::sample::select(vec![Pooling::Max, Pooling::Average, Pooling::AverageWithPadding]);
+    check(
+        300,
+        (axes(), axes(), 1..11usize, kinds, any::<bool>()),
+        |(y, x, channels, kind, nan)| {
+            let (window, mut image) = (Window { y, x }, noise(y.input * x.input * channels, 1));
+            if nan {
+                image[0] = f32::NAN;
             }
-        };
-        let mut got = vec![77.0; y.output * x.output * channels];
-        pool(kind, &image, channels, window, &mut got);
-        assert_close(&got, &(0..got.len()).map(element).collect::<Vec<_>>(), 1e-6, 1e-6);
-    });
+            let element = |at: usize| {
+                let under = taps(window, at / channels)
+                    .map(|(_, pixel)| image[pixel * channels + at % channels].into());
+                let under: Vec<f64> = under.collect();
+                match kind {
+                    Pooling::Max if under.iter().any(|x| x.is_nan()) => f64::NAN,
+                    Pooling::Max => under.into_iter().fold(f64::NEG_INFINITY, f64::max),
+                    Pooling::Average => under.iter().sum::<f64>() / under.len() as f64,
+                    Pooling::AverageWithPadding => {
+                        under.iter().sum::<f64>() / (y.kernel * x.kernel) as f64
+                    }
+                }
+            };
+            let mut got = vec![77.0; y.output * x.output * channels];
+            pool(kind, &image, channels, window, &mut got);
+            assert_close(&got, &(0..got.len()).map(element).collect::<Vec<_>>(), 1e-6, 1e-6);
+        },
+    );
 }
 
 #[test]
@@ -171,15 +208,19 @@ fn attention_matches() {
         (sizes, 0..3usize, any::<bool>()),
         |((queries, keys, depth, value_depth), masking, zero_masked_rows)| {
             // The second of two heads that are interleaved in each row.
-            let (q, k, v) =
-                (noise(queries * 2 * depth, 1), noise(keys * 2 * depth, 2), noise(keys * 2 * value_depth, 3));
+            let (q, k, v) = (
+                noise(queries * 2 * depth, 1),
+                noise(keys * 2 * depth, 2),
+                noise(keys * 2 * value_depth, 3),
+            );
             let mut mask = noise(queries * keys, 4);
             mask[..(keys + 1).min(queries * keys)].fill(f32::NEG_INFINITY);
             let attention = Attention {
                 q: Heads { data: &q, strides: [0, depth, 2 * depth, 1] },
                 k: Heads { data: &k, strides: [0, depth, 1, 2 * depth] },
                 v: Heads { data: &v, strides: [0, value_depth, 2 * value_depth, 1] },
-                mask: (masking < 2).then_some(Heads { data: &mask, strides: [0, 0, keys, masking] }),
+                mask: (masking < 2)
+                    .then_some(Heads { data: &mask, strides: [0, 0, keys, masking] }),
                 queries,
                 keys,
                 depth,
@@ -190,18 +231,28 @@ fn attention_matches() {
             let mut want = Vec::new();
             for i in 0..queries {
                 let score = |j: usize| {
-                    let dot: f32 = (0..depth).map(|d| q[(2 * i + 1) * depth + d] * k[(2 * j + 1) * depth + d]).sum();
-                    f64::from(0.5 * dot + if masking < 2 { mask[i * keys + j * masking] } else { 0.0 })
+                    let dot: f32 = (0..depth)
+                        .map(|d| q[(2 * i + 1) * depth + d] * k[(2 * j + 1) * depth + d])
+                        .sum();
+                    f64::from(
+                        0.5 * dot + if masking < 2 { mask[i * keys + j * masking] } else { 0.0 },
+                    )
                 };
                 let scores: Vec<_> = (0..keys).map(score).collect();
-                let zero = zero_masked_rows && scores.iter().all(|&score| score == f64::NEG_INFINITY);
+                let zero =
+                    zero_masked_rows && scores.iter().all(|&score| score == f64::NEG_INFINITY);
                 let weights = if zero { vec![0.0; keys] } else { naive_softmax(&scores) };
-                let mix = |d| (0..keys).map(|j| weights[j] * f64::from(v[(2 * j + 1) * value_depth + d])).sum::<f64>();
+                let mix = |d| {
+                    (0..keys)
+                        .map(|j| weights[j] * f64::from(v[(2 * j + 1) * value_depth + d]))
+                        .sum::<f64>()
+                };
                 want.extend((0..value_depth).map(mix));
             }
             let mut both = vec![77.0; 2 * want.len()];
             attention.compute(1, 2, &mut both);
-            let got: Vec<f32> = both.chunks(value_depth).skip(1).step_by(2).flatten().copied().collect();
+            let got: Vec<f32> =
+                both.chunks(value_depth).skip(1).step_by(2).flatten().copied().collect();
             assert_close(&got, &want, 1e-5, 1e-5);
         },
     );

@@ -17,32 +17,45 @@ fn centred(rows: usize, cols: usize) -> Vec<i32> {
 
 #[test]
 fn integer_products_are_exact() {
-    check(150, (0..11usize, 1..40usize, 1..280usize, any::<bool>(), endings()), |(m, k, n, has_one_scale, ending)| {
-        let (a, b) = (centred(k, m), centred(k, n));
-        let (weights, mut bits) = (IntegerWeights::new(&b, n), vec![0.0; m * n]);
-        let sum = |i: usize, j: usize| (0..k).map(|x| a[i * k + x] * b[x * n + j]).sum::<i32>();
-        weights.multiply(&a, None, Epilogue::default(), &mut bits);
-        bits.iter().enumerate().for_each(|(at, got)| assert_eq!(got.to_bits() as i32, sum(at / n, at % n)));
-        let scales: Vec<f32> = noise(if has_one_scale { 1 } else { n }, 6).iter().map(|x| x * 1e-5).collect();
-        let product = |i, j| f64::from(sum(i, j)) * f64::from(scales[j % scales.len()]);
-        compare([m, n, n], ending, product, |epilogue, out| weights.multiply(&a, Some(&scales), epilogue, out));
-    });
+    check(
+        150,
+        (0..11usize, 1..40usize, 1..280usize, any::<bool>(), endings()),
+        |(m, k, n, has_one_scale, ending)| {
+            let (a, b) = (centred(k, m), centred(k, n));
+            let (weights, mut bits) = (IntegerWeights::new(&b, n), vec![0.0; m * n]);
+            let sum = |i: usize, j: usize| (0..k).map(|x| a[i * k + x] * b[x * n + j]).sum::<i32>();
+            weights.multiply(&a, None, Epilogue::default(), &mut bits);
+            bits.iter()
+                .enumerate()
+                .for_each(|(at, got)| assert_eq!(got.to_bits() as i32, sum(at / n, at % n)));
+            let scales: Vec<f32> =
+                noise(if has_one_scale { 1 } else { n }, 6).iter().map(|x| x * 1e-5).collect();
+            let product = |i, j| f64::from(sum(i, j)) * f64::from(scales[j % scales.len()]);
+            compare([m, n, n], ending, product, |epilogue, out| {
+                weights.multiply(&a, Some(&scales), epilogue, out)
+            });
+        },
+    );
 }
 
 #[test]
 fn narrow_products_match() {
-    let sizes =
-        prop_oneof![20 => (1..9usize, 1..20usize, 32..110usize), 1 => (4..6usize, 600..700usize, 200..230usize)];
+    let sizes = prop_oneof![20 => (1..9usize, 1..20usize, 32..110usize), 1 => (4..6usize, 600..700usize, 200..230usize)];
     check(150, (sizes, 0..3u8, endings()), |((m, k, n), format, ending)| {
         let scales: Vec<f32> = noise(n, 6).iter().map(|x| x / 256.0).collect();
         let stored: Vec<f32> = match format {
-            0 => noise(k * n, 2).iter().map(|x| f32::from_bits(x.to_bits() & 0xffff_0000)).collect(),
+            0 => {
+                noise(k * n, 2).iter().map(|x| f32::from_bits(x.to_bits() & 0xffff_0000)).collect()
+            }
             1 => noise(k * n, 2).iter().map(|x| (x * 2048.0).round() / 2048.0).collect(),
             _ => centred(k, n).iter().map(|&x| x as f32).collect(),
         };
         let (a, b) = (noise(m * k, 1), Matrix::row_major(&stored, k, n));
-        let weights = if format == 2 { Narrow::of_steps(b, &scales) } else { Narrow::of_floats(b) }.unwrap();
-        let weight = |x: usize, j: usize| f64::from(stored[x * n + j] * if format == 2 { scales[j] } else { 1.0 });
+        let weights =
+            if format == 2 { Narrow::of_steps(b, &scales) } else { Narrow::of_floats(b) }.unwrap();
+        let weight = |x: usize, j: usize| {
+            f64::from(stored[x * n + j] * if format == 2 { scales[j] } else { 1.0 })
+        };
         let product = |i: usize, j| (0..k).map(|x| f64::from(a[i * k + x]) * weight(x, j)).sum();
         compare([m, n, n], ending, product, |epilogue, out| weights.multiply(&a, epilogue, out));
     });
@@ -53,7 +66,11 @@ fn narrowing_loses_nothing() {
     let with = |last: f32| [vec![1.0 + 1.0 / 1024.0; 39], vec![last]].concat();
     for exact in [65504.0, -(2f32.powi(-24)), 1023.0 * 2f32.powi(-24)] {
         let (values, mut got) = (with(exact), [0.0; 40]);
-        Narrow::of_floats(Matrix::row_major(&values, 1, 40)).unwrap().multiply(&[1.0], Epilogue::default(), &mut got);
+        Narrow::of_floats(Matrix::row_major(&values, 1, 40)).unwrap().multiply(
+            &[1.0],
+            Epilogue::default(),
+            &mut got,
+        );
         assert_eq!(got[..], values);
     }
     for inexact in [65536.0, 2f32.powi(-25), 0.1, f32::INFINITY, f32::NAN] {
@@ -77,7 +94,8 @@ fn quantisation_matches() {
         let (mut bytes, mut steps) = (vec![0; len], vec![0; len]);
         quantize(&x, 0.5, zero as f32, [low as f32, high as f32], &mut bytes);
         centre(&bytes, is_signed, zero, &mut steps);
-        let want = x.iter().map(|x| ((x * 2.0).round_ties_even() as i32 + zero).clamp(low, high) - zero);
+        let want =
+            x.iter().map(|x| ((x * 2.0).round_ties_even() as i32 + zero).clamp(low, high) - zero);
         assert_eq!(steps, want.collect::<Vec<_>>());
     });
 }

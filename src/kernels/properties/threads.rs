@@ -1,10 +1,12 @@
 use super::noise;
 use crate::*;
 
-/// Large enough to be cut into pieces. Each result is summed in one order, so threads must not change a bit.
+/// Large enough to be cut into pieces. Each result is summed in one order, so threads must not
+/// change a bit.
 fn results() -> Vec<Vec<f32>> {
     let (data, mut all) = (noise(200_000, 1), Vec::new());
-    let epilogue = Epilogue { bias: Some(&data), residual: Some(&data[7..]), activation: Activation::Silu };
+    let epilogue =
+        Epilogue { bias: Some(&data), residual: Some(&data[7..]), activation: Activation::Silu };
     let mut record = |len: usize, fill: &dyn Fn(&mut [f32])| {
         let mut out = data[..len].to_vec();
         fill(&mut out);
@@ -12,7 +14,9 @@ fn results() -> Vec<Vec<f32>> {
     };
     for (rows, depth, cols) in [(301, 40, 50), (5, 300, 333), (1, 400, 499)] {
         let right = Packed::new(Matrix::row_major(&data, depth, cols));
-        record(rows * cols, &|out| gemm(Matrix::row_major(&data, rows, depth), &right, epilogue, out, cols));
+        record(rows * cols, &|out| {
+            gemm(Matrix::row_major(&data, rows, depth), &right, epilogue, out, cols)
+        });
     }
     let axis = Axis { input: 26, output: 26, kernel: 3, stride: 1, dilation: 1, pad: 1 };
     let window = Window { y: axis, x: axis };
@@ -21,14 +25,16 @@ fn results() -> Vec<Vec<f32>> {
             &data[..groups * inputs * outputs * 9],
             FilterShape { groups, outputs, inputs, height: 3, width: 3 },
         );
-        record(676 * groups * outputs, &|out| filter.convolve(&data[..676 * groups * inputs], window, epilogue, out));
+        record(676 * groups * outputs, &|out| {
+            filter.convolve(&data[..676 * groups * inputs], window, epilogue, out)
+        });
     }
     record(676 * 20, &|out| pool(Pooling::Max, &data[..676 * 20], 20, window, out));
     let turned = Strided { data: &data, strides: &[1, 301] };
     record(301 * 200, &|out| copy_strided(turned, &[301, 200], out));
     record(301 * 200, &|out| arithmetic(Arithmetic::Mul, out, turned, &[301, 200]));
-    let [q, k, v] =
-        [[900, 800, 16, 1], [900, 800, 1, 16], [900, 800, 16, 1]].map(|strides| Heads { data: &data, strides });
+    let [q, k, v] = [[900, 800, 16, 1], [900, 800, 1, 16], [900, 800, 16, 1]]
+        .map(|strides| Heads { data: &data, strides });
     let attention = Attention {
         q,
         k,

@@ -25,7 +25,9 @@ fn seeds(usual: Range<u64>) -> Range<u64> {
     start.parse().unwrap()..end.parse().unwrap()
 }
 
-fn finish<T: 'static>(work: impl AsyncFnOnce(&Host) -> Result<T> + 'static) -> Result<(T, MemoryFiles)> {
+fn finish<T: 'static>(
+    work: impl AsyncFnOnce(&Host) -> Result<T> + 'static,
+) -> Result<(T, MemoryFiles)> {
     let files = MemoryFiles::default();
     files.finish(Job::new(files.environment(), async move |host| work(&host).await))
 }
@@ -61,12 +63,19 @@ fn written(mut graph: Graph, opset: i64) -> Result<Option<MemoryFiles>> {
 fn outputs_of_file(program: &Program, files: &MemoryFiles) -> Result<Vec<Vec<Tensor>>> {
     let session = files.finish(Session::create(files.environment(), ReadOptions::default()))?.0;
     let names = program.graph.inputs.iter().map(|input| input.name.clone());
-    let run = |inputs: &Vec<Tensor>| Ok(files.finish(session.run(names.clone().zip(inputs.clone()).collect()))?.0);
+    let run = |inputs: &Vec<Tensor>| {
+        Ok(files.finish(session.run(names.clone().zip(inputs.clone()).collect()))?.0)
+    };
     program.runs.iter().map(run).collect()
 }
 
-/// Floats may differ by a share of their output's largest value, since a sum's error follows its terms.
-fn difference(program: &Program, got: Result<Vec<Vec<Tensor>>>, want: &[Vec<Tensor>]) -> Option<String> {
+/// Floats may differ by a share of their output's largest value, since a sum's error follows its
+/// terms.
+fn difference(
+    program: &Program,
+    got: Result<Vec<Vec<Tensor>>>,
+    want: &[Vec<Tensor>],
+) -> Option<String> {
     let got = match got {
         Ok(got) => got.concat(),
         Err(error) => return Some(error.to_string()),
@@ -77,10 +86,12 @@ fn difference(program: &Program, got: Result<Vec<Vec<Tensor>>>, want: &[Vec<Tens
             return Some(format!("result {position} is {got:?}, not {want:?}"));
         }
         let share = if program.has_float16 { 1e-2 } else { 1e-4 };
-        let largest = want.to_f64s().into_iter().fold(1.0, |largest, value| value.abs().max(largest));
+        let largest =
+            want.to_f64s().into_iter().fold(1.0, |largest, value| value.abs().max(largest));
         let allowed = if want.dtype().is_float() { share * largest } else { 0.0 };
         let is_near = |(got, want): &(f64, f64)| (got - want).abs() <= allowed;
-        let (got, want) = got.to_f64s().into_iter().zip(want.to_f64s()).find(|pair| !is_near(pair))?;
+        let (got, want) =
+            got.to_f64s().into_iter().zip(want.to_f64s()).find(|pair| !is_near(pair))?;
         Some(format!("result {position} holds {got}, not {want}"))
     })
 }
@@ -111,7 +122,11 @@ fn each_opset_keeps_the_values() {
                 refused.push(opset);
                 return None;
             };
-            let fault = difference(&program, files.and_then(|files| outputs_of_file(&program, &files)), &want)?;
+            let fault = difference(
+                &program,
+                files.and_then(|files| outputs_of_file(&program, &files)),
+                &want,
+            )?;
             Some(format!("at opset {opset}: {fault}\n{program}"))
         });
         faults.extend(fault);

@@ -1,4 +1,5 @@
-//! The pieces of a random program. None jumps on floats, as rounding or a comparison does, so small errors stay small.
+//! The pieces of a random program. None jumps on floats, as rounding or a comparison does, so small
+//! errors stay small.
 
 use std::f64::consts::SQRT_2;
 
@@ -104,7 +105,11 @@ fn epilogue(random: &mut Generator, mut x: Tensor) -> Outcome {
         if random.below(5) == 0 {
             random.values.push(x.clone());
         }
-        x = if random.flip() { call!(random, "add.Tensor", &x, &other) } else { activation(random, &x)?.unwrap() };
+        x = if random.flip() {
+            call!(random, "add.Tensor", &x, &other)
+        } else {
+            activation(random, &x)?.unwrap()
+        };
     }
     Ok(Some(x))
 }
@@ -112,22 +117,51 @@ fn epilogue(random: &mut Generator, mut x: Tensor) -> Outcome {
 fn convolution(random: &mut Generator, x: &Tensor) -> Outcome {
     require!(dtype(x).is_float() && matches!(rank(x), 3 | 4) && size(x, 1) > 0);
     let (channels, each) = (size(x, 1), |value: i64| vec![value; rank(x) as usize - 2]);
-    let (groups, kernel) = (random.pick(&[1, 1, channels, 2 - channels % 2]), random.pick(&[1, 3, 3, 5]));
-    let (stride, dilation, is_transposed) = (random.pick(&[1, 1, 2]), random.pick(&[1, 1, 2]), random.below(6) == 0);
+    let (groups, kernel) =
+        (random.pick(&[1, 1, channels, 2 - channels % 2]), random.pick(&[1, 3, 3, 5]));
+    let (stride, dilation, is_transposed) =
+        (random.pick(&[1, 1, 2]), random.pick(&[1, 1, 2]), random.below(6) == 0);
     let outputs = random.pick(&[channels, channels, 2 * groups, 5 * groups]);
-    let sizes = if is_transposed { vec![channels, outputs / groups] } else { vec![outputs, channels / groups] };
+    let sizes = if is_transposed {
+        vec![channels, outputs / groups]
+    } else {
+        vec![outputs, channels / groups]
+    };
     let weight = random.weight(&[sizes, each(kernel)].concat(), dtype(x));
     let bias = random.flip().then(|| random.weight(&[outputs], dtype(x)));
     let (strides, pads, dilations) = (each(stride), each(kernel / 2 * dilation), each(dilation));
-    let mut y =
-        call!(random, "convolution", x, &weight, bias, strides, pads, dilations, is_transposed, each(0), groups);
+    let mut y = call!(
+        random,
+        "convolution",
+        x,
+        &weight,
+        bias,
+        strides,
+        pads,
+        dilations,
+        is_transposed,
+        each(0),
+        groups
+    );
     if random.flip() {
         let [scale, shift, mean, variance] =
             [0.5, 0.0, 0.0, 1.5].map(|centre| random.constant(&[outputs], dtype(x), centre, 1.0));
         if random.below(5) == 0 {
             random.values.push(y.clone());
         }
-        y = call!(random, "batch_norm", &y, &scale, &shift, &mean, &variance, false, 0.1, EPSILON, false);
+        y = call!(
+            random,
+            "batch_norm",
+            &y,
+            &scale,
+            &shift,
+            &mean,
+            &variance,
+            false,
+            0.1,
+            EPSILON,
+            false
+        );
     }
     epilogue(random, y)
 }
@@ -145,10 +179,20 @@ fn attention(random: &mut Generator, x: &Tensor) -> Outcome {
     require!(dtype(x).is_float() && rank(x) >= 3);
     let (other, value) = (alike(random, x), alike(random, x));
     let (query, key) = (call!(random, "tanh", x), call!(random, "sin", &other));
-    let mask = (size(x, -2) > 0 && random.flip()).then(|| random.weight(&[size(x, -2); 2], dtype(x)));
+    let mask =
+        (size(x, -2) > 0 && random.flip()).then(|| random.weight(&[size(x, -2); 2], dtype(x)));
     if random.flip() {
         let is_causal = mask.is_none() && random.flip();
-        return Ok(Some(call!(random, "scaled_dot_product_attention", &query, &key, &value, mask, 0.0, is_causal)));
+        return Ok(Some(call!(
+            random,
+            "scaled_dot_product_attention",
+            &query,
+            &key,
+            &value,
+            mask,
+            0.0,
+            is_causal
+        )));
     }
     let key = call!(random, "transpose.int", &key, -1, -2);
     let scores = call!(random, "matmul", &query, &key);
@@ -169,7 +213,8 @@ fn layer_norm(random: &mut Generator, x: &Tensor) -> Outcome {
         return Ok(Some(call!(random, "layer_norm", x, sizes, &scale, &shift, EPSILON)));
     }
     let mean = call!(random, "mean.dim", x, vec![axis], true);
-    let centred = if random.below(4) == 0 { x.clone() } else { call!(random, "sub.Tensor", x, &mean) };
+    let centred =
+        if random.below(4) == 0 { x.clone() } else { call!(random, "sub.Tensor", x, &mean) };
     let squares = call!(random, "pow.Tensor_Scalar", &centred, 2);
     let variance = call!(random, "mean.dim", &squares, vec![axis], true);
     let variance = call!(random, "add.Scalar", &variance, EPSILON);
@@ -182,27 +227,47 @@ fn layer_norm(random: &mut Generator, x: &Tensor) -> Outcome {
 
 fn activation(random: &mut Generator, x: &Tensor) -> Outcome {
     require!(dtype(x).is_float());
-    let plain =
-        ["relu", "relu_", "gelu", "silu", "sigmoid", "tanh", "hardswish", "hardtanh_", "leaky_relu", "elu", "abs"];
+    let plain = [
+        "relu",
+        "relu_",
+        "gelu",
+        "silu",
+        "sigmoid",
+        "tanh",
+        "hardswish",
+        "hardtanh_",
+        "leaky_relu",
+        "elu",
+        "abs",
+    ];
     Ok(Some(match random.below(6) {
         0 => {
             // The second divisor only looks like GELU's.
             let scaled = call!(random, "div.Scalar", x, random.pick(&[SQRT_2, SQRT_2, 1.3]));
             let erf = call!(random, "erf", &scaled);
-            let (gate, half) = (call!(random, "add.Scalar", &erf, 1.0), call!(random, "mul.Scalar", x, 0.5));
+            let (gate, half) =
+                (call!(random, "add.Scalar", &erf, 1.0), call!(random, "mul.Scalar", x, 0.5));
             call!(random, "mul.Tensor", &half, &gate)
         }
-        1 => call!(random, random.pick(&["softmax.int", "log_softmax.int"]), x, any_axis(random, x)),
+        1 => {
+            call!(random, random.pick(&["softmax.int", "log_softmax.int"]), x, any_axis(random, x))
+        }
         _ => call!(random, random.pick(&plain), x),
     }))
 }
 
 fn arithmetic(random: &mut Generator, x: &Tensor) -> Outcome {
-    let sizes: Vec<i64> =
-        (random.below(rank(x) + 1)..rank(x)).map(|axis| random.pick(&[1, size(x, axis).max(1)])).collect();
-    let other = if random.flip() { alike(random, x) } else { random.constant(&sizes, dtype(x), 0.0, 2.0) };
+    let sizes: Vec<i64> = (random.below(rank(x) + 1)..rank(x))
+        .map(|axis| random.pick(&[1, size(x, axis).max(1)]))
+        .collect();
+    let other =
+        if random.flip() { alike(random, x) } else { random.constant(&sizes, dtype(x), 0.0, 2.0) };
     let operator = random.pick(&["add.Tensor", "sub.Tensor", "mul.Tensor", "maximum", "minimum"]);
-    Ok(Some(if random.flip() { call!(random, operator, x, &other) } else { call!(random, operator, &other, x) }))
+    Ok(Some(if random.flip() {
+        call!(random, operator, x, &other)
+    } else {
+        call!(random, operator, &other, x)
+    }))
 }
 
 fn integers(random: &mut Generator, _: &Tensor) -> Outcome {
@@ -211,7 +276,13 @@ fn integers(random: &mut Generator, _: &Tensor) -> Outcome {
     let x = &random.pick(&all);
     Ok(Some(match random.below(5) {
         0 => call!(random, "remainder.Scalar", x, random.pick(&[3, -4])),
-        1 => call!(random, "div.Scalar_mode", x, random.pick(&[2, -3]), random.pick(&["floor", "trunc"])),
+        1 => call!(
+            random,
+            "div.Scalar_mode",
+            x,
+            random.pick(&[2, -3]),
+            random.pick(&["floor", "trunc"])
+        ),
         2 => call!(random, "clamp", x, -2, 3),
         3 => call!(random, "cumsum", x, any_axis(random, x)),
         _ => {
@@ -231,7 +302,8 @@ fn cast(random: &mut Generator, x: &Tensor) -> Outcome {
 
 fn permute(random: &mut Generator, x: &Tensor) -> Outcome {
     let mut axes: Vec<i64> = (0..rank(x)).collect();
-    let order: Vec<i64> = (0..rank(x)).map(|_| axes.remove(random.below(axes.len() as i64) as usize)).collect();
+    let order: Vec<i64> =
+        (0..rank(x)).map(|_| axes.remove(random.below(axes.len() as i64) as usize)).collect();
     Ok(Some(call!(random, "permute", x, order)))
 }
 
@@ -255,7 +327,15 @@ fn slice(random: &mut Generator, x: &Tensor) -> Outcome {
         0 if rank(x) > 1 => call!(random, "select.int", x, axis, random.pick(&[start, -1])),
         1 if size(x, axis) > 0 => call!(random, "chunk", x, 2 + random.below(2), axis),
         2 => call!(random, "slice.Tensor", x, axis, -2, i64::MAX),
-        _ => call!(random, "slice.Tensor", x, axis, start, random.pick(&[start + 2, i64::MAX]), 1 + random.below(2)),
+        _ => call!(
+            random,
+            "slice.Tensor",
+            x,
+            axis,
+            start,
+            random.pick(&[start + 2, i64::MAX]),
+            1 + random.below(2)
+        ),
     }))
 }
 
@@ -268,7 +348,12 @@ fn write(random: &mut Generator, x: &Tensor) -> Outcome {
     let (negated, number) = (call!(random, "neg", &view), random.pick(&[0, 2]));
     match random.below(3) {
         0 => call!(random, "copy_", &view, &negated),
-        _ => call!(random, random.pick(&["fill_.Scalar", "add_.Scalar", "mul_.Scalar"]), &view, number),
+        _ => call!(
+            random,
+            random.pick(&["fill_.Scalar", "add_.Scalar", "mul_.Scalar"]),
+            &view,
+            number
+        ),
     };
     Ok(Some(x.clone()))
 }
@@ -283,14 +368,16 @@ fn reduce(random: &mut Generator, x: &Tensor) -> Outcome {
     let mut axes: Vec<i64> = (0..rank(x)).filter(|_| random.below(3) == 0).collect();
     axes.extend(axes.is_empty().then_some(-1));
     let keeps_axes = axes.len() as i64 == rank(x) || random.flip();
-    let operator =
-        random.pick(&["sum.dim_IntList", "amax", "amin", "mean.dim"][..3 + usize::from(dtype(x).is_float())]);
+    let operator = random.pick(
+        &["sum.dim_IntList", "amax", "amin", "mean.dim"][..3 + usize::from(dtype(x).is_float())],
+    );
     Ok(Some(call!(random, operator, x, axes, keeps_axes)))
 }
 
 fn pool(random: &mut Generator, x: &Tensor) -> Outcome {
     require!(dtype(x).is_float() && rank(x) == 4);
-    let (kernel, stride) = (vec![2 + random.below(2), 2 + random.below(2)], vec![1 + random.below(2); 2]);
+    let (kernel, stride) =
+        (vec![2 + random.below(2), 2 + random.below(2)], vec![1 + random.below(2); 2]);
     let rounds_up = random.below(4) == 0;
     Ok(Some(match random.below(3) {
         0 => call!(random, "max_pool2d", x, kernel, stride, vec![1, 1], vec![1, 1], rounds_up),

@@ -1,4 +1,5 @@
-//! `auto_functionalized` and its `_v2`: an operator that writes to its arguments, called on copies of them.
+//! `auto_functionalized` and its `_v2`: an operator that writes to its arguments, called on copies
+//! of them.
 
 use crate::error::{Result, bail, error};
 use crate::lower::registry::resolve;
@@ -27,14 +28,18 @@ fn count(value: Option<Value>) -> Option<usize> {
 /// The view of a base that the arguments whose names start with `prefix` describe.
 fn view(arguments: &mut Named, prefix: &str, bases: &[&Value]) -> Result<Value> {
     let mut field = |name| take(arguments, &format!("{prefix}_{name}"));
-    let Some(&base) = count(field("base_index")).and_then(|index| bases.get(index)) else { return Ok(Value::None) };
+    let Some(&base) = count(field("base_index")).and_then(|index| bases.get(index)) else {
+        return Ok(Value::None);
+    };
     field("alias");
     let forms = [
         ("aten::as_strided", "", ["size", "stride", "storage_offset"]),
         ("aten::slice", "Tensor", ["slice_dim", "slice_start", "slice_end"]),
     ];
     for (name, overload, fields) in forms {
-        if let ([Some(a), Some(b), Some(c)], Some(operator)) = (fields.map(&mut field), resolve(name, overload)) {
+        if let ([Some(a), Some(b), Some(c)], Some(operator)) =
+            (fields.map(&mut field), resolve(name, overload))
+        {
             return operator.call([base.clone(), a, b, c].map(|value| ("", value)).into());
         }
     }
@@ -47,10 +52,16 @@ pub fn call(mut arguments: Named) -> Result<Value> {
         bail!(Damaged, "the operator to call is missing");
     };
     let (name, overload) = operator_of(&target);
-    let operator = resolve(&name, overload).ok_or_else(|| error!(Unsupported, "{name} is not supported"))?;
+    let operator =
+        resolve(&name, overload).ok_or_else(|| error!(Unsupported, "{name} is not supported"))?;
     let bases = take(&mut arguments, "_all_bases").as_ref().map(copied).transpose()?;
     let mut copies = Vec::from_iter(bases.clone());
-    for written in operator.schema.iter().flat_map(|schema| &schema.arguments).filter(|argument| argument.is_written) {
+    for written in operator
+        .schema
+        .iter()
+        .flat_map(|schema| &schema.arguments)
+        .filter(|argument| argument.is_written)
+    {
         let prefix = format!("_{}", written.name);
         let value = match (&bases, count(take(&mut arguments, &format!("{prefix}_length")))) {
             (Some(bases), None) => view(&mut arguments, &prefix, &bases.leaves())?,

@@ -27,26 +27,41 @@ pub struct UserInput<'a> {
     pub wanted: InputOverride,
 }
 
-pub fn user_inputs<'a>(program: &'a Program, overrides: Option<&[InputOverride]>) -> Result<Vec<UserInput<'a>>> {
+pub fn user_inputs<'a>(
+    program: &'a Program,
+    overrides: Option<&[InputOverride]>,
+) -> Result<Vec<UserInput<'a>>> {
     let module = &program.exported.graph_module;
     let all = module.signature.input_specs.iter().zip(&module.graph.inputs);
-    let given: Vec<_> =
-        all.filter(|(spec, _)| matches!(spec, InputSpec::UserInput(_) | InputSpec::ConstantInput { .. })).collect();
-    let names = program.argument_names().filter(|names| names.len() == given.len()).unwrap_or_default();
+    let given: Vec<_> = all
+        .filter(|(spec, _)| {
+            matches!(spec, InputSpec::UserInput(_) | InputSpec::ConstantInput { .. })
+        })
+        .collect();
+    let names =
+        program.argument_names().filter(|names| names.len() == given.len()).unwrap_or_default();
     let mut inputs = Vec::new();
     for (position, (spec, argument)) in given.into_iter().enumerate() {
         let key = argument.names().pop().flatten();
-        let own_name = if let InputSpec::ConstantInput { name } = spec { Some(name.as_str()) } else { key };
-        let name = names.get(position).cloned().flatten().unwrap_or_else(|| own_name.unwrap_or("argument").to_owned());
-        let declared = match key.map(|key| (module.graph.tensor_values.get(key), module.graph.sym_int_values.get(key)))
+        let own_name =
+            if let InputSpec::ConstantInput { name } = spec { Some(name.as_str()) } else { key };
+        let name = names
+            .get(position)
+            .cloned()
+            .flatten()
+            .unwrap_or_else(|| own_name.unwrap_or("argument").to_owned());
+        let declared = match key
+            .map(|key| (module.graph.tensor_values.get(key), module.graph.sym_int_values.get(key)))
         {
-            Some((Some(meta), _)) if meta.layout == STRIDED => {
-                Declared::Tensor(ScalarType::from_pt2(meta.dtype).map_err(|error| error.at(&name))?, meta)
-            }
+            Some((Some(meta), _)) if meta.layout == STRIDED => Declared::Tensor(
+                ScalarType::from_pt2(meta.dtype).map_err(|error| error.at(&name))?,
+                meta,
+            ),
             Some((_, Some(size))) => Declared::Integer(size),
             Some(_) => bail!(
                 Unsupported,
-                "the input {name} is neither a dense tensor nor an integer. Export the model with such inputs"
+                "the input {name} is neither a dense tensor nor an integer. Export the model with \
+                 such inputs"
             ),
             None => Declared::Literal,
         };
@@ -55,8 +70,10 @@ pub fn user_inputs<'a>(program: &'a Program, overrides: Option<&[InputOverride]>
     if let Some(overrides) = overrides {
         // The list may leave out the arguments that were baked in.
         let has_literals = overrides.len() == inputs.len();
-        let mut described: Vec<_> =
-            inputs.iter_mut().filter(|input| has_literals || !matches!(input.declared, Declared::Literal)).collect();
+        let mut described: Vec<_> = inputs
+            .iter_mut()
+            .filter(|input| has_literals || !matches!(input.declared, Declared::Literal))
+            .collect();
         let names: Vec<&String> = described.iter().map(|input| &input.name).collect();
         InputOverride::check_count(overrides.len(), &names)?;
         for (input, wanted) in described.iter_mut().zip(overrides) {
@@ -100,9 +117,13 @@ impl UserInput<'_> {
                     "it has {rank} axes. Give one size for each"
                 );
             }
-            (Declared::Tensor(..), Some(_)) => bail!(InvalidInput, "it is a tensor. Give type and dims, and no value"),
+            (Declared::Tensor(..), Some(_)) => {
+                bail!(InvalidInput, "it is a tensor. Give type and dims, and no value")
+            }
             (Declared::Integer(_), Some(Literal::Number(number))) if number.fract() == 0.0 => {}
-            (Declared::Integer(_), Some(_)) => bail!(InvalidInput, "it is an integer. Give an integer as its value"),
+            (Declared::Integer(_), Some(_)) => {
+                bail!(InvalidInput, "it is an integer. Give an integer as its value")
+            }
             (Declared::Literal, Some(value)) => {
                 let exported = match self.argument {
                     Argument::AsBool(flag) => Some(Literal::Bool(*flag)),
@@ -126,9 +147,9 @@ impl UserInput<'_> {
     pub fn declare(&self, name: String, sizes: &mut Sizes) -> Result<Value> {
         let input = Input { name, default: None };
         let mut size = |size| {
-            sizes
-                .resolve(size)
-                .ok_or_else(|| error!(Unsupported, "a size of the input {} is too complex a formula", self.name))
+            sizes.resolve(size).ok_or_else(|| {
+                error!(Unsupported, "a size of the input {} is too complex a formula", self.name)
+            })
         };
         Ok(match self.declared {
             Declared::Tensor(scalar_type, meta) => {

@@ -26,11 +26,17 @@ use crate::host::{Host, Stage};
 use crate::torch::pt2::schema::{InputSpec, OutputSpec};
 use crate::torch::pt2::{Program, operator_of};
 
-pub async fn lower(host: &Host, program: &Program, overrides: Option<&[InputOverride]>) -> Result<Graph> {
+pub async fn lower(
+    host: &Host,
+    program: &Program,
+    overrides: Option<&[InputOverride]>,
+) -> Result<Graph> {
     require_rules(program)?;
     let weights = Weights::load(host, program).await?;
-    // Only lowering shows which saved tensors the model changes. Those must be inputs, so it is then done again.
-    let (graph, changed) = Lowering::run(host, program, &weights, overrides, &BTreeSet::new()).await?;
+    // Only lowering shows which saved tensors the model changes. Those must be inputs, so it is
+    // then done again.
+    let (graph, changed) =
+        Lowering::run(host, program, &weights, overrides, &BTreeSet::new()).await?;
     if changed.is_empty() {
         Ok(graph)
     } else {
@@ -49,8 +55,8 @@ fn require_rules(program: &Program) -> Result<()> {
         }
     });
     missing.refuse(
-        "Replace them in the model, or export it after program.run_decompositions(). `lowtorch ops` lists the \
-         operators that convert",
+        "Replace them in the model, or export it after program.run_decompositions(). `lowtorch \
+         ops` lists the operators that convert",
     )
 }
 
@@ -71,7 +77,8 @@ struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    /// Gives the graph, and the saved tensors that it changes. Those in `stateful` become optional inputs.
+    /// Gives the graph, and the saved tensors that it changes. Those in `stateful` become optional
+    /// inputs.
     async fn run(
         host: &Host,
         program: &'a Program,
@@ -81,7 +88,8 @@ impl<'a> Lowering<'a> {
     ) -> Result<(Graph, BTreeSet<String>)> {
         let graph = &program.exported.graph_module.graph;
         let walker = Walker::new(Rc::new(Shared::new(&program.exported.range_constraints)));
-        let mut lowering = Lowering { program, walker, states: Vec::new(), names: Names::default() };
+        let mut lowering =
+            Lowering { program, walker, states: Vec::new(), names: Names::default() };
         let mut builder = Builder::default();
         builder.enter(|| lowering.declare_inputs(weights, overrides, stateful))?;
         for (done, node) in graph.nodes.iter().enumerate() {
@@ -89,7 +97,10 @@ impl<'a> Lowering<'a> {
             host.progress(Stage::Converting, done as u64 + 1, graph.nodes.len() as u64).await;
         }
         let outputs = builder.enter(|| lowering.outputs())?;
-        let changed = lowering.states.into_iter().filter(|state| state.is_saved && state.tensor.was_written());
+        let changed = lowering
+            .states
+            .into_iter()
+            .filter(|state| state.is_saved && state.tensor.was_written());
         Ok((builder.finish(outputs), changed.map(|state| state.key).collect()))
     }
 
@@ -101,7 +112,11 @@ impl<'a> Lowering<'a> {
     ) -> Result<()> {
         let module = &self.program.exported.graph_module;
         let specs = &module.signature.input_specs;
-        ensure!(specs.len() == module.graph.inputs.len(), Damaged, "the graph's inputs do not match its signature");
+        ensure!(
+            specs.len() == module.graph.inputs.len(),
+            Damaged,
+            "the graph's inputs do not match its signature"
+        );
         let user_inputs = inputs::user_inputs(self.program, overrides)?;
         self.walker.sizes().declare(&user_inputs)?;
         for input in &user_inputs {
@@ -135,7 +150,11 @@ impl<'a> Lowering<'a> {
                     Value::Tensor(tensor)
                 }
                 InputSpec::CustomObj { custom_obj_name } => {
-                    bail!(Unsupported, "{custom_obj_name} is a custom object. Replace it by tensors and export again")
+                    bail!(
+                        Unsupported,
+                        "{custom_obj_name} is a custom object. Replace it by tensors and export \
+                         again"
+                    )
                 }
                 InputSpec::Token(_) => Value::None,
                 InputSpec::UserInput(_) | InputSpec::ConstantInput { .. } => continue,
@@ -148,9 +167,15 @@ impl<'a> Lowering<'a> {
     fn declare_user_input(&mut self, input: &UserInput) -> Result<()> {
         let name = self.names.unique(&input.name);
         let value = input.declare(name.clone(), &mut self.walker.sizes())?;
-        if let (Value::Tensor(tensor), Some(key)) = (&value, input.argument.names().pop().flatten()) {
+        if let (Value::Tensor(tensor), Some(key)) = (&value, input.argument.names().pop().flatten())
+        {
             // The alias keeps its shape if the model changes that of the input in place.
-            self.states.push(State { key: key.to_owned(), name, tensor: tensor.alias(), is_saved: false });
+            self.states.push(State {
+                key: key.to_owned(),
+                name,
+                tensor: tensor.alias(),
+                is_saved: false,
+            });
         }
         self.walker.define(input.argument, &value);
         Ok(())
@@ -159,14 +184,22 @@ impl<'a> Lowering<'a> {
     fn outputs(&mut self) -> Result<Vec<(String, Val)>> {
         let module = &self.program.exported.graph_module;
         let specs = &module.signature.output_specs;
-        ensure!(specs.len() == module.graph.outputs.len(), Damaged, "the graph's outputs do not match its signature");
-        let (mut names, mut outputs, mut writes) = (self.program.output_names().into_iter(), Vec::new(), Vec::new());
+        ensure!(
+            specs.len() == module.graph.outputs.len(),
+            Damaged,
+            "the graph's outputs do not match its signature"
+        );
+        let (mut names, mut outputs, mut writes) =
+            (self.program.output_names().into_iter(), Vec::new(), Vec::new());
         for (spec, argument) in specs.iter().zip(&module.graph.outputs) {
             let value = self.walker.value(argument)?;
             let name = match spec {
-                OutputSpec::UserOutput(_) => names.next().unwrap_or_else(|| format!("output_{}", outputs.len())),
+                OutputSpec::UserOutput(_) => {
+                    names.next().unwrap_or_else(|| format!("output_{}", outputs.len()))
+                }
                 OutputSpec::Gradient { name } => format!("{name}.grad"),
-                OutputSpec::SavedMutation { name } | OutputSpec::UserInputMutation { user_input_name: name } => {
+                OutputSpec::SavedMutation { name }
+                | OutputSpec::UserInputMutation { user_input_name: name } => {
                     writes.push((name, parts_of(&value)?));
                     continue;
                 }
@@ -180,8 +213,12 @@ impl<'a> Lowering<'a> {
             };
             state.tensor.write(new)?;
         }
-        let changed = self.states.iter().filter(|state| !state.name.is_empty() && state.tensor.was_written());
-        outputs.extend(changed.map(|state| (format!("{}.next", state.name), state.tensor.parts().interleaved())));
+        let changed =
+            self.states.iter().filter(|state| !state.name.is_empty() && state.tensor.was_written());
+        outputs.extend(
+            changed
+                .map(|state| (format!("{}.next", state.name), state.tensor.parts().interleaved())),
+        );
         self.names.make_unique(&mut outputs);
         ensure!(
             !outputs.is_empty() || self.states.iter().any(|state| state.tensor.was_written()),

@@ -1,13 +1,21 @@
 //! Describes an exported program as its file has it, without lowering it.
 
-use crate::graph::{AttributeInfo, GraphInfo, NodeInfo, Origin, Outline, Size, ValueInfo, list_text, site_of};
+use crate::graph::{
+    AttributeInfo, GraphInfo, NodeInfo, Origin, Outline, Size, ValueInfo, list_text, site_of,
+};
 use crate::lower::is_supported;
 use crate::torch::ScalarType;
-use crate::torch::pt2::schema::{Argument, Float, Graph, InputSpec, Node, Operand, OutputSpec, SymInt};
+use crate::torch::pt2::schema::{
+    Argument, Float, Graph, InputSpec, Node, Operand, OutputSpec, SymInt,
+};
 use crate::torch::pt2::{Formula, Program, operator_of};
 
 pub fn origin_of(node: &Node) -> Origin {
-    Origin { module: node.module().to_owned(), operator: node.operator().0, sites: vec![site_of(0, node)] }
+    Origin {
+        module: node.module().to_owned(),
+        operator: node.operator().0,
+        sites: vec![site_of(0, node)],
+    }
 }
 
 /// Weights get their paths in the model, in place of the file's `p_features_0_weight`.
@@ -16,7 +24,8 @@ pub fn outline(program: &Program) -> GraphInfo {
     outline.open(None);
     for (spec, input) in module.signature.input_specs.iter().zip(&module.graph.inputs) {
         for name in names(input) {
-            let path = if let InputSpec::Saved { name } = spec { Some(name.as_str()) } else { None };
+            let path =
+                if let InputSpec::Saved { name } = spec { Some(name.as_str()) } else { None };
             let shown = outline.define(name, path.unwrap_or(name), recorded(&module.graph, name));
             match spec {
                 InputSpec::Saved { .. } => outline.graph.weights.push(shown),
@@ -28,7 +37,8 @@ pub fn outline(program: &Program) -> GraphInfo {
     add_nodes(&mut outline, &module.graph);
     let outputs = module.signature.output_specs.iter().zip(&module.graph.outputs);
     let outputs = outputs.filter(|(spec, _)| matches!(spec, OutputSpec::UserOutput(_)));
-    outline.graph.outputs = outputs.flat_map(|(_, output)| names(output)).map(|name| outline.value(name)).collect();
+    outline.graph.outputs =
+        outputs.flat_map(|(_, output)| names(output)).map(|name| outline.value(name)).collect();
     outline.graph
 }
 
@@ -39,29 +49,37 @@ fn names(argument: &Argument) -> impl Iterator<Item = &str> {
 fn add_nodes(outline: &mut Outline, graph: &Graph) {
     for node in &graph.nodes {
         let (origin, first_output) = (origin_of(node), node.outputs.iter().flat_map(names).next());
-        let (operator, overload) = operator_of(node.functionalized_target().unwrap_or(&node.target));
+        let (operator, overload) =
+            operator_of(node.functionalized_target().unwrap_or(&node.target));
         let mut info = NodeInfo {
             supported: is_supported(&operator, overload),
             ..outline.node(first_output.unwrap_or_default(), &operator, &origin)
         };
         let operands = node.inputs.iter().flat_map(|input| input.arg.names());
-        let operands: Vec<Option<String>> = operands.map(|name| name.map(|name| outline.value(name))).collect();
+        let operands: Vec<Option<String>> =
+            operands.map(|name| name.map(|name| outline.value(name))).collect();
         info.inputs.extend(operands.iter().flatten().cloned());
         for input in &node.inputs {
-            info.attributes.extend(text_of(&input.arg).map(|value| AttributeInfo { name: input.name.clone(), value }));
+            info.attributes.extend(
+                text_of(&input.arg).map(|value| AttributeInfo { name: input.name.clone(), value }),
+            );
             if let Argument::AsGraph { graph } = &input.arg {
                 outline.open(Some(&info));
                 // Every higher-order operator hands its last operands on, in order.
                 for (own, given) in graph.inputs.iter().rev().zip(operands.iter().rev()) {
-                    names(own).zip(given).for_each(|(name, given)| outline.alias(name, given.clone()));
+                    names(own)
+                        .zip(given)
+                        .for_each(|(name, given)| outline.alias(name, given.clone()));
                 }
                 add_nodes(outline, graph);
-                info.inputs.extend(graph.outputs.iter().flat_map(names).map(|name| outline.value(name)));
+                info.inputs
+                    .extend(graph.outputs.iter().flat_map(names).map(|name| outline.value(name)));
                 outline.close();
             }
         }
         let outputs = node.outputs.iter().flat_map(names);
-        info.outputs = outputs.map(|name| outline.define(name, name, recorded(graph, name))).collect();
+        info.outputs =
+            outputs.map(|name| outline.define(name, name, recorded(graph, name))).collect();
         outline.graph.nodes.push(info);
     }
 }
@@ -90,7 +108,8 @@ fn text_of(argument: &Argument) -> Option<String> {
         Operand::AsBool(value) => flag(value),
         other => other.name().unwrap_or("None").to_owned(),
     };
-    let named = |code: i64, names: &[&str]| names.get(code as usize).copied().unwrap_or("?").to_owned();
+    let named =
+        |code: i64, names: &[&str]| names.get(code as usize).copied().unwrap_or("?").to_owned();
     Some(match argument {
         Argument::AsNone(_) => "None".to_owned(),
         Argument::AsInt(value) => value.to_string(),
@@ -105,11 +124,16 @@ fn text_of(argument: &Argument) -> Option<String> {
         Argument::AsStrings(texts) => list_text(&mut texts.iter().cloned()),
         Argument::AsOperand(value) => operand(value),
         Argument::AsOperands(values) => list_text(&mut values.iter().map(operand)),
-        Argument::AsScalarType(code) => ScalarType::from_pt2(*code).map_or(code.to_string(), |own| own.to_string()),
-        Argument::AsMemoryFormat(code) => {
-            named(*code, &["?", "contiguous_format", "channels_last", "channels_last_3d", "preserve_format"])
+        Argument::AsScalarType(code) => {
+            ScalarType::from_pt2(*code).map_or(code.to_string(), |own| own.to_string())
         }
-        Argument::AsLayout(code) => named(*code, &["?", "coo", "csr", "csc", "bsr", "bsc", "mkldnn", "strided"]),
+        Argument::AsMemoryFormat(code) => named(
+            *code,
+            &["?", "contiguous_format", "channels_last", "channels_last_3d", "preserve_format"],
+        ),
+        Argument::AsLayout(code) => {
+            named(*code, &["?", "coo", "csr", "csc", "bsr", "bsc", "mkldnn", "strided"])
+        }
         Argument::AsComplex { real, imag } => format!("{}{:+?}j", float(real), imag.0),
         _ => return None,
     })

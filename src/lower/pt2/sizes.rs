@@ -1,4 +1,5 @@
-//! Relates the symbols of an exported program to ours, and checks our shapes against the recorded ones.
+//! Relates the symbols of an exported program to ours, and checks our shapes against the recorded
+//! ones.
 
 use std::collections::HashMap;
 
@@ -21,7 +22,8 @@ pub struct Sizes {
     values: FxHashMap<String, Dim>,
     /// Formulas that have been evaluated, by their text.
     resolved: FxHashMap<String, Dim>,
-    /// An input's size such as `2*s0` is our symbol where `s0` is no input's size. This undoes the detour through `s0`.
+    /// An input's size such as `2*s0` is our symbol where `s0` is no input's size. This undoes the
+    /// detour through `s0`.
     exact: FxHashMap<Dim, Dim>,
     /// The symbols that depend on the data, in the order in which they got their values.
     bound: Vec<String>,
@@ -72,7 +74,9 @@ impl Sizes {
     pub fn declare(&mut self, inputs: &[UserInput]) -> Result<()> {
         let mut sizes: Vec<_> = inputs
             .iter()
-            .flat_map(|input| input.sizes().into_iter().enumerate().map(move |(axis, size)| (input, axis, size)))
+            .flat_map(|input| {
+                input.sizes().into_iter().enumerate().map(move |(axis, size)| (input, axis, size))
+            })
             .collect();
         // What the caller says comes first, and a plain symbol before a formula in it.
         sizes.sort_by_key(|(_, _, (size, wanted))| {
@@ -97,26 +101,32 @@ impl Sizes {
             (Some(own), Some(Size::Fixed(wanted))) if own != wanted => {
                 bail!(
                     InvalidInput,
-                    "the export makes this size {own}, so it cannot be {wanted}. Export again with that size, or with a dynamic one"
+                    "the export makes this size {own}, so it cannot be {wanted}. Export again \
+                     with that size, or with a dynamic one"
                 )
             }
             (Some(Dim::Fixed(own)), Some(Size::Named(name))) => {
                 bail!(
                     InvalidInput,
-                    "this size is fixed to {own}, so it cannot be the dynamic size {name}. Export again with dynamic_shapes"
+                    "this size is fixed to {own}, so it cannot be the dynamic size {name}. Export \
+                     again with dynamic_shapes"
                 )
             }
-            (Some(own), Some(Size::Named(name))) if own.as_symbol().is_some_and(|symbol| symbol.name != name) => {
+            (Some(own), Some(Size::Named(name)))
+                if own.as_symbol().is_some_and(|symbol| symbol.name != name) =>
+            {
                 bail!(
                     InvalidInput,
-                    "the export ties this size to {own}, so it cannot be named {name}. Give both one name"
+                    "the export ties this size to {own}, so it cannot be named {name}. Give both \
+                     one name"
                 )
             }
             _ => Ok(()),
         }
     }
 
-    /// Binds the one open symbol in a size of the form `scale * symbol + shift`, which is all that an export allows.
+    /// Binds the one open symbol in a size of the form `scale * symbol + shift`, which is all that
+    /// an export allows.
     fn solve(&mut self, formula: &Formula, hint: Option<i64>, wanted: Option<&Size>) -> Result<()> {
         let mut open = String::new();
         let mut at = |value: i64| {
@@ -130,7 +140,8 @@ impl Sizes {
         let scale = next.saturating_sub(shift).max(1);
         let range = self.ranges.get(&open).copied().unwrap_or_default();
         let forward = |root: i64| root.saturating_mul(scale).saturating_add(shift);
-        let (min, max) = (Some(range.min_val.map_or(0, forward).max(0)), range.max_val.map(forward));
+        let (min, max) =
+            (Some(range.min_val.map_or(0, forward).max(0)), range.max_val.map(forward));
         let size = match wanted {
             Some(&Size::Fixed(size)) => {
                 Symbol { name: open.clone(), min, max, hint }.check(size)?;
@@ -138,19 +149,28 @@ impl Sizes {
                 Dim::Fixed(size)
             }
             Some(Size::Named(name)) => {
-                let is_taken = self.values.values().any(|dim| !dim.all_symbols(&|symbol| symbol.name != *name));
+                let is_taken = self
+                    .values
+                    .values()
+                    .any(|dim| !dim.all_symbols(&|symbol| symbol.name != *name));
                 // Two sizes under one name are one size.
-                let earlier =
-                    self.values.values().find(|dim| dim.as_symbol().is_some_and(|symbol| symbol.name == *name));
+                let earlier = self
+                    .values
+                    .values()
+                    .find(|dim| dim.as_symbol().is_some_and(|symbol| symbol.name == *name));
                 ensure!(
                     !name.is_empty() && (!is_taken || earlier.is_some()),
                     InvalidInput,
                     "the name {name:?} cannot be used. Choose another"
                 );
                 self.has_fixed_sizes |= is_taken;
-                earlier.copied().unwrap_or_else(|| Dim::symbol(Symbol { name: name.clone(), min, max, hint }))
+                earlier
+                    .copied()
+                    .unwrap_or_else(|| Dim::symbol(Symbol { name: name.clone(), min, max, hint }))
             }
-            None if (scale, shift) == (1, 0) => Dim::symbol(Symbol { name: open.clone(), min, max, hint }),
+            None if (scale, shift) == (1, 0) => {
+                Dim::symbol(Symbol { name: open.clone(), min, max, hint })
+            }
             None => Dim::symbol(Symbol { name: format!("{open}_derived"), min, max, hint }),
         };
         let root = (size - shift).floor_div(scale);
@@ -167,15 +187,19 @@ impl Sizes {
             // A size that depends on the data appears here for the first time.
             if let Some(Formula::Symbol(name)) = formula(recorded) {
                 let range = self.ranges.get(name).copied().unwrap_or_default();
-                let says_more = range.min_val.is_some_and(|min| min >= 0) && own.is_at_least(0).is_none();
-                let own =
-                    if says_more { own.to_val(DType::I64).item_within(range.min_val, range.max_val) } else { own };
+                let says_more =
+                    range.min_val.is_some_and(|min| min >= 0) && own.is_at_least(0).is_none();
+                let own = if says_more {
+                    own.to_val(DType::I64).item_within(range.min_val, range.max_val)
+                } else {
+                    own
+                };
                 self.values.insert(name.to_owned(), own);
                 self.bound.push(name.to_owned());
                 return Some(own);
             }
-            let agrees =
-                self.has_fixed_sizes || own.hint().zip(recorded.hint()).is_none_or(|(own, recorded)| own == recorded);
+            let agrees = self.has_fixed_sizes
+                || own.hint().zip(recorded.hint()).is_none_or(|(own, recorded)| own == recorded);
             return agrees.then_some(own);
         };
         let agrees = own.hint().zip(stated.hint()).is_none_or(|(own, stated)| own == stated);
@@ -187,7 +211,9 @@ impl Sizes {
         let (own, scalar_type) = (tensor.shape(), ScalarType::from_pt2(recorded.dtype)?);
         let shape: Option<Vec<Dim>> =
             own.iter().zip(&recorded.sizes).map(|(&own, size)| self.reconcile(own, size)).collect();
-        match shape.filter(|_| own.len() == recorded.sizes.len() && scalar_type == tensor.scalar_type()) {
+        match shape
+            .filter(|_| own.len() == recorded.sizes.len() && scalar_type == tensor.scalar_type())
+        {
             Some(shape) => tensor.assume_shape(&shape),
             None => {
                 let sizes: Vec<String> = recorded
@@ -198,7 +224,8 @@ impl Sizes {
                 let (ours, theirs) = (tensor.scalar_type(), sizes.join(", "));
                 bail!(
                     Unsupported,
-                    "this use of it is not supported: it would give {ours}{own:?}, where PyTorch gives {scalar_type}[{theirs}]"
+                    "this use of it is not supported: it would give {ours}{own:?}, where PyTorch \
+                     gives {scalar_type}[{theirs}]"
                 );
             }
         }
@@ -207,7 +234,8 @@ impl Sizes {
     }
 
     pub fn with_recorded_layout(&mut self, tensor: Tensor, recorded: &TensorMeta) -> Tensor {
-        let strides: Option<Vec<Dim>> = recorded.strides.iter().map(|stride| self.resolve(stride)).collect();
+        let strides: Option<Vec<Dim>> =
+            recorded.strides.iter().map(|stride| self.resolve(stride)).collect();
         match strides.zip(self.resolve(&recorded.storage_offset)) {
             Some((strides, offset)) => tensor.with_layout(Layout { strides, offset }),
             None => tensor,

@@ -72,24 +72,33 @@ impl Walker {
         let mut operators = self.shared.operators.borrow_mut();
         if !operators.contains_key(&node.target) {
             let (name, overload) = node.operator();
-            operators.extend(resolve(&name, overload).map(|operator| (node.target.clone(), Rc::new(operator))));
+            operators.extend(
+                resolve(&name, overload).map(|operator| (node.target.clone(), Rc::new(operator))),
+            );
         }
-        operators.get(&node.target).cloned().ok_or_else(|| error!(Unsupported, "the operator is not supported"))
+        operators
+            .get(&node.target)
+            .cloned()
+            .ok_or_else(|| error!(Unsupported, "the operator is not supported"))
     }
 
     fn call(&mut self, graph: &Graph, node: &Node) -> Result<()> {
-        let arguments = node.inputs.iter().map(|input| Ok((input.name.as_str(), self.value(&input.arg)?)));
+        let arguments =
+            node.inputs.iter().map(|input| Ok((input.name.as_str(), self.value(&input.arg)?)));
         let arguments: Vec<_> = arguments.collect::<Result<_>>()?;
         self.shared.has_autocast.update(|before| before || node.target.contains("autocast"));
         let result = match node.functionalized_target() {
             Some(_) => super::functionalized::call(arguments)?,
-            None if self.shared.has_autocast.get() => self.call_with_autocast(graph, node, arguments)?,
+            None if self.shared.has_autocast.get() => {
+                self.call_with_autocast(graph, node, arguments)?
+            }
             None => self.operator(node)?.call(arguments)?,
         };
         Builder::check()?;
-        let (names, results) = (node.outputs.iter().flat_map(Argument::names).collect::<Vec<_>>(), result.leaves());
-        let is_complete =
-            names.iter().skip(results.len()).all(Option::is_none) && (names.len() >= results.len() || names.is_empty());
+        let (names, results) =
+            (node.outputs.iter().flat_map(Argument::names).collect::<Vec<_>>(), result.leaves());
+        let is_complete = names.iter().skip(results.len()).all(Option::is_none)
+            && (names.len() >= results.len() || names.is_empty());
         ensure!(
             is_complete,
             Unsupported,
@@ -98,7 +107,12 @@ impl Walker {
             names.len()
         );
         note_results(
-            names.iter().zip(&results).filter(|(name, _)| name.is_some()).map(|(_, own)| own.fact()).collect(),
+            names
+                .iter()
+                .zip(&results)
+                .filter(|(name, _)| name.is_some())
+                .map(|(_, own)| own.fact())
+                .collect(),
         );
         for (position, (name, result)) in names.into_iter().zip(results).enumerate() {
             let Some(name) = name else { continue };
@@ -113,21 +127,39 @@ impl Walker {
         Ok(())
     }
 
-    /// The graph lacks the casts that autocast makes. They show only in the recorded dtype of a result.
-    fn call_with_autocast(&self, graph: &Graph, node: &Node, arguments: Vec<(&str, Value)>) -> Result<Value> {
+    /// The graph lacks the casts that autocast makes. They show only in the recorded dtype of a
+    /// result.
+    fn call_with_autocast(
+        &self,
+        graph: &Graph,
+        node: &Node,
+        arguments: Vec<(&str, Value)>,
+    ) -> Result<Value> {
         let operator = self.operator(node)?;
         let first = node.outputs.iter().flat_map(Argument::names).next().flatten();
-        let recorded = first.and_then(|name| ScalarType::from_pt2(graph.tensor_values.get(name)?.dtype).ok());
-        let is_cast = |scalar_type: &ScalarType| !scalar_type.complex && scalar_type.dtype.widened() == DType::F32;
+        let recorded =
+            first.and_then(|name| ScalarType::from_pt2(graph.tensor_values.get(name)?.dtype).ok());
+        let is_cast = |scalar_type: &ScalarType| {
+            !scalar_type.complex && scalar_type.dtype.widened() == DType::F32
+        };
         let plain = operator.call(arguments.clone());
-        let own = plain.as_ref().ok().and_then(|result| Some(result.leaves().first()?.as_tensor()?.scalar_type()));
-        let Some(wanted) = recorded.filter(|&wanted| is_cast(&wanted) && own != Some(wanted)) else { return plain };
+        let own = plain
+            .as_ref()
+            .ok()
+            .and_then(|result| Some(result.leaves().first()?.as_tensor()?.scalar_type()));
+        let Some(wanted) = recorded.filter(|&wanted| is_cast(&wanted) && own != Some(wanted))
+        else {
+            return plain;
+        };
         let mut cast = |leaf: &Value| match leaf.as_tensor().filter(|x| is_cast(&x.scalar_type())) {
             Some(x) => Ok(Value::Tensor(Tensor::new(x.parts().cast(wanted)))),
             None => Ok(leaf.clone()),
         };
         operator.call(
-            arguments.iter().map(|(name, value)| Ok((*name, value.map_leaves(&mut cast)?))).collect::<Result<_>>()?,
+            arguments
+                .iter()
+                .map(|(name, value)| Ok((*name, value.map_leaves(&mut cast)?)))
+                .collect::<Result<_>>()?,
         )
     }
 
@@ -137,16 +169,25 @@ impl Walker {
             (Value::Tensor(tensor), Some(recorded), _) if recorded.layout == STRIDED => {
                 self.sizes().check(tensor, recorded)?
             }
-            (Value::Scalar(Scalar::Int(own)), None, Some(recorded)) => match self.sizes().reconcile(*own, recorded) {
-                // Our own formula also holds where a size is 0 or 1, so only a new bound replaces it.
-                Some(stated) if recorded.hint().is_none() => return Ok(Value::Scalar(Scalar::Int(stated))),
-                Some(_) => {}
-                None => bail!(Unsupported, "this use of it is not supported: {own} is not what PyTorch gives"),
-            },
+            (Value::Scalar(Scalar::Int(own)), None, Some(recorded)) => {
+                match self.sizes().reconcile(*own, recorded) {
+                    // Our own formula also holds where a size is 0 or 1, so only a new bound
+                    // replaces it.
+                    Some(stated) if recorded.hint().is_none() => {
+                        return Ok(Value::Scalar(Scalar::Int(stated)));
+                    }
+                    Some(_) => {}
+                    None => bail!(
+                        Unsupported,
+                        "this use of it is not supported: {own} is not what PyTorch gives"
+                    ),
+                }
+            }
             (Value::None, ..) | (_, None, None) => {}
             _ => bail!(
                 Unsupported,
-                "this use of it is not supported: PyTorch gives another kind of result than {result:?}"
+                "this use of it is not supported: PyTorch gives another kind of result than \
+                 {result:?}"
             ),
         }
         Ok(result.clone())
@@ -206,7 +247,9 @@ impl Walker {
             Argument::AsComplex { real, imag } => Ok(Value::Complex(real.0, imag.0)),
             Argument::AsGraph { graph } => Ok(self.subgraph(graph.clone())),
             Argument::AsStringToArgument(entries) if entries.is_empty() => Ok(Value::None),
-            Argument::AsStringToArgument(_) => bail!(Unsupported, "a dict as an argument is not supported"),
+            Argument::AsStringToArgument(_) => {
+                bail!(Unsupported, "a dict as an argument is not supported")
+            }
         }
     }
 
@@ -214,10 +257,19 @@ impl Walker {
         let shared = self.shared.clone();
         Value::Graph(Rc::new(move |arguments: Vec<Value>| {
             let (given, taken) = (arguments.len(), graph.inputs.len());
-            ensure!(given == taken, Unsupported, "a subgraph takes {taken} values, but gets {given}");
+            ensure!(
+                given == taken,
+                Unsupported,
+                "a subgraph takes {taken} values, but gets {given}"
+            );
             let mut walker = Walker::new(shared.clone());
-            graph.inputs.iter().zip(&arguments).for_each(|(input, value)| walker.define(input, value));
-            // A function may be lowered twice, as a loop's test is, and its sizes are new each time.
+            graph
+                .inputs
+                .iter()
+                .zip(&arguments)
+                .for_each(|(input, value)| walker.define(input, value));
+            // A function may be lowered twice, as a loop's test is, and its sizes are new each
+            // time.
             let outer = walker.sizes().bindings();
             graph.nodes.iter().try_for_each(|node| walker.lower(&graph, node))?;
             walker.sizes().forget_since(outer);

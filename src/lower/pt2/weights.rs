@@ -23,14 +23,21 @@ pub struct Weights {
 
 impl Weights {
     pub async fn load(host: &Host, program: &Program) -> Result<Weights> {
-        let mut weights = Weights { first_names: BTreeMap::new(), constants: BTreeMap::new(), views: BTreeMap::new() };
+        let mut weights = Weights {
+            first_names: BTreeMap::new(),
+            constants: BTreeMap::new(),
+            views: BTreeMap::new(),
+        };
         let (mut seen, mut small) = (FxHashMap::default(), SmallWeights::default());
         let specs = &program.exported.graph_module.signature.input_specs;
         for (done, spec) in specs.iter().enumerate() {
             host.progress(Stage::Reading, done as u64 + 1, specs.len() as u64).await;
             let InputSpec::Saved { name } = spec else { continue };
-            let weight =
-                program.tensors.get(name).ok_or_else(|| error!(Damaged, "the file lacks the tensor {name}"))?.weight();
+            let weight = program
+                .tensors
+                .get(name)
+                .ok_or_else(|| error!(Damaged, "the file lacks the tensor {name}"))?
+                .weight();
             let weight = weight.map_err(|error| error.at(name))?;
             let first = *seen.entry(weight.identity()).or_insert(name);
             weights.first_names.insert(name.clone(), first.clone());
@@ -42,13 +49,17 @@ impl Weights {
         Ok(weights)
     }
 
-    /// Each saved tensor is a value of its own in the graph, so a change to one would not show in another.
+    /// Each saved tensor is a value of its own in the graph, so a change to one would not show in
+    /// another.
     pub fn refuse_overlaps(&self, changed: &BTreeSet<String>) -> Result<()> {
         for (name, view) in self.views.iter().filter(|(name, _)| changed.contains(*name)) {
-            if let Some((other, _)) = self.views.iter().find(|(other, own)| *other != name && own.may_overlap(view)) {
+            if let Some((other, _)) =
+                self.views.iter().find(|(other, own)| *other != name && own.may_overlap(view))
+            {
                 bail!(
                     Unsupported,
-                    "the model changes {name}, which shares memory with {other}. Clone one, and export again"
+                    "the model changes {name}, which shares memory with {other}. Clone one, and \
+                     export again"
                 );
             }
         }
@@ -56,11 +67,19 @@ impl Weights {
     }
 
     pub fn first_name(&self, name: &str) -> Result<&str> {
-        self.first_names.get(name).map(String::as_str).ok_or_else(|| error!(Internal, "{name} was not loaded"))
+        self.first_names
+            .get(name)
+            .map(String::as_str)
+            .ok_or_else(|| error!(Internal, "{name} was not loaded"))
     }
 
     /// A constant, or else an input named `input_name` whose default it is.
-    pub fn tensor(&self, program: &Program, name: &str, input_name: Option<String>) -> Result<Tensor> {
+    pub fn tensor(
+        &self,
+        program: &Program,
+        name: &str,
+        input_name: Option<String>,
+    ) -> Result<Tensor> {
         let (constant, saved) = self
             .constants
             .get(name)

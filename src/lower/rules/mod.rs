@@ -18,12 +18,8 @@ mod prelude {
     pub use crate::torch::ScalarType;
 }
 
-macro_rules! families {
-    ($($family:ident,)*) => {
-        $(pub mod $family;)*
-        pub const FAMILIES: &[&[crate::lower::rule::Rule]] = &[$($family::RULES),*];
-    };
-}
+/// The rules of each file in a folder.
+type Families = &'static [&'static [Rule]];
 
 mod arrange;
 mod deployed;
@@ -39,7 +35,8 @@ mod special;
 
 /// Whether an entry of `lowers` is among the rules that work on each element alone.
 pub fn is_elementwise(operator: &str) -> bool {
-    let mut rules = [pointwise::FAMILIES, special::FAMILIES].into_iter().flatten().copied().flatten();
+    let mut rules =
+        [pointwise::FAMILIES, special::FAMILIES].into_iter().flatten().copied().flatten();
     rules.any(|rule| rule.lowers.contains(&operator))
 }
 

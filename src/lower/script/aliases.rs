@@ -1,5 +1,6 @@
-//! What leaves a branch or a loop is a copy in the graph, but in Python it is one of the things that went in. A change
-//! in place to either would not show in the other, so the other must not be read afterwards.
+//! What leaves a branch or a loop is a copy in the graph, but in Python it is one of the things
+//! that went in. A change in place to either would not show in the other, so the other must not be
+//! read afterwards.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -42,7 +43,9 @@ pub struct Aliases {
 fn follow(links: &Links, mut found: Vec<Identity>) -> Vec<Identity> {
     let (mut seen, mut next) = (found.iter().copied().collect::<FxHashSet<_>>(), 0);
     while let Some(&identity) = found.get(next) {
-        found.extend(links.get(&identity).into_iter().flatten().filter(|&&linked| seen.insert(linked)));
+        found.extend(
+            links.get(&identity).into_iter().flatten().filter(|&&linked| seen.insert(linked)),
+        );
         next += 1;
     }
     found
@@ -74,13 +77,17 @@ impl Aliases {
         ensure!(
             !related.iter().any(|identity| self.frozen.contains(identity)),
             Unsupported,
-            "it writes in place to an item of a list whose length depends on the input. Clone the tensor first"
+            "it writes in place to an item of a list whose length depends on the input. Clone the \
+             tensor first"
         );
         for &other in &related[1..] {
             let advice = "Copy it before changing it";
             self.spoil(
                 other,
-                error!(Unsupported, "whether a value was changed in place depends on the input. {advice}"),
+                error!(
+                    Unsupported,
+                    "whether a value was changed in place depends on the input. {advice}"
+                ),
             );
         }
         Ok(related.len())

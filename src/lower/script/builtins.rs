@@ -17,17 +17,22 @@ use crate::tensor::DType;
 use crate::torch::ScalarType;
 
 /// These give their first argument.
-const UNCHANGED: &str =
-    "prim::unchecked_unwrap_optional aten::_unwrap_optional aten::wait prim::data aten::cpu aten::cuda";
+const UNCHANGED: &str = "prim::unchecked_unwrap_optional aten::_unwrap_optional aten::wait \
+                         prim::data aten::cpu aten::cuda";
 /// These leave no trace.
-const IGNORED: &str = "aten::warn aten::print prim::Print aten::set_grad_enabled prim::AddStatValue";
+const IGNORED: &str =
+    "aten::warn aten::print prim::Print aten::set_grad_enabled prim::AddStatValue";
 /// A conversion is for inference, on plain tensors in main memory.
-const FALSE: &str = "aten::is_grad_enabled aten::is_autocast_enabled aten::is_autocast_cpu_enabled prim::requires_grad \
-    prim::is_cuda prim::is_nested prim::is_sparse prim::is_sparse_csr prim::is_mkldnn prim::is_meta prim::is_mps \
-    prim::is_xpu prim::is_vulkan aten::has_torch_function";
-const OTHERS: &str = "aten::__is__ aten::__isnot__ prim::RaiseException aten::device prim::device prim::type prim::dtype \
-    prim::layout prim::is_cpu prim::is_quantized prim::shape aten::dim aten::len aten::tolist prim::NumToTensor prim::ConstantChunk prim::If \
-    prim::Loop prim::ListConstruct aten::as_tensor aten::is_floating_point aten::is_complex";
+const FALSE: &str = "aten::is_grad_enabled aten::is_autocast_enabled \
+                     aten::is_autocast_cpu_enabled prim::requires_grad prim::is_cuda \
+                     prim::is_nested prim::is_sparse prim::is_sparse_csr prim::is_mkldnn \
+                     prim::is_meta prim::is_mps prim::is_xpu prim::is_vulkan \
+                     aten::has_torch_function";
+const OTHERS: &str = "aten::__is__ aten::__isnot__ prim::RaiseException aten::device prim::device \
+                      prim::type prim::dtype prim::layout prim::is_cpu prim::is_quantized \
+                      prim::shape aten::dim aten::len aten::tolist prim::NumToTensor \
+                      prim::ConstantChunk prim::If prim::Loop prim::ListConstruct aten::as_tensor \
+                      aten::is_floating_point aten::is_complex";
 
 fn is_in(names: &str, name: &str) -> bool {
     names.split(' ').any(|own| own == name)
@@ -41,7 +46,12 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 }
 
 impl Machine<'_> {
-    pub fn operator(&mut self, name: &str, operands: &[Object], keywords: &[String]) -> Result<Object> {
+    pub fn operator(
+        &mut self,
+        name: &str,
+        operands: &[Object],
+        keywords: &[String],
+    ) -> Result<Object> {
         let outer = set_origin(Rc::new(self.origin(name)));
         let builtin = self.builtin(name, operands).transpose();
         let result = builtin.unwrap_or_else(|| self.tensor_operator(name, operands, keywords));
@@ -67,16 +77,24 @@ impl Machine<'_> {
         Ok(Some(match (short, operands) {
             (_, [first, ..]) if is_in(UNCHANGED, name) => first.clone(),
             ("__is__" | "__isnot__", [a, b]) => {
-                let is_computed = |x: &Object| matches!(x, Object::Leaf(Value::Scalar(Scalar::Computed(_))));
+                let is_computed =
+                    |x: &Object| matches!(x, Object::Leaf(Value::Scalar(Scalar::Computed(_))));
                 if operands.iter().any(is_computed) && !operands.iter().any(|x| x.is(&NONE)) {
-                    return self.builtin(if short == "__is__" { "aten::eq" } else { "aten::ne" }, operands);
+                    return self.builtin(
+                        if short == "__is__" { "aten::eq" } else { "aten::ne" },
+                        operands,
+                    );
                 }
                 (a.is(b) == (short == "__is__")).into()
             }
             ("RaiseException", [message, ..]) => return Err(self.raise(&self.message_of(message))),
             ("device", [Object::Leaf(Value::Text(_))]) => operands[0].clone(),
-            ("device", [Object::Leaf(Value::Text(kind)), index]) => text(&format!("{kind}:{}", self.fixed(index)?)),
-            ("type", [Object::Leaf(Value::Text(device))]) => text(device.split(':').next().unwrap_or_default()),
+            ("device", [Object::Leaf(Value::Text(kind)), index]) => {
+                text(&format!("{kind}:{}", self.fixed(index)?))
+            }
+            ("type", [Object::Leaf(Value::Text(device))]) => {
+                text(device.split(':').next().unwrap_or_default())
+            }
             ("device", [_]) => text("cpu"),
             ("format" | "str" | "join", _) | (_, [Object::Leaf(Value::Text(_)), ..]) => {
                 return self.text_operator(short, operands);
@@ -91,15 +109,23 @@ impl Machine<'_> {
             ("mul", [count @ Object::Leaf(Value::Scalar(_)), list @ Object::Ref(_)]) => {
                 return self.list_operator(short, list, std::slice::from_ref(count));
             }
-            ("eq" | "ne", [a, b]) if a.is(&NONE) || b.is(&NONE) => (a.is(b) == (short == "eq")).into(),
+            ("eq" | "ne", [a, b]) if a.is(&NONE) || b.is(&NONE) => {
+                (a.is(b) == (short == "eq")).into()
+            }
             (_, [first @ Object::Leaf(Value::Tensor(x))]) => {
                 return self.heap.value(first).and_then(|_| self.query(short, x));
             }
             _ => {
                 let number = |operand: &Object| {
-                    if let Object::Leaf(Value::Scalar(number)) = operand { Some(*number) } else { None }
+                    if let Object::Leaf(Value::Scalar(number)) = operand {
+                        Some(*number)
+                    } else {
+                        None
+                    }
                 };
-                let Some(all) = operands.iter().map(number).collect::<Option<Vec<_>>>() else { return Ok(None) };
+                let Some(all) = operands.iter().map(number).collect::<Option<Vec<_>>>() else {
+                    return Ok(None);
+                };
                 return Ok(numbers::evaluate(short, &all)?.map(|result| self.heap.object(result)));
             }
         }))
@@ -118,14 +144,17 @@ impl Machine<'_> {
             )),
             "layout" => Value::int(0),
             "is_cpu" => Value::Scalar(Scalar::Bool(true)),
-            "int" | "float" | "bool" | "Int" | "Float" | "Bool" | "IntImplicit" | "FloatImplicit"
-            | "ScalarImplicit" => {
+            "int" | "float" | "bool" | "Int" | "Float" | "Bool" | "IntImplicit"
+            | "FloatImplicit" | "ScalarImplicit" => {
                 let only = parts_of(&Value::Tensor(x.clone()))?;
                 ensure!(only.im.is_none(), Unsupported, "a complex tensor is not supported");
                 let number = Scalar::of(only.re);
-                numbers::evaluate(name.trim_end_matches("Implicit"), &[number])?.unwrap_or(Value::Scalar(number))
+                numbers::evaluate(name.trim_end_matches("Implicit"), &[number])?
+                    .unwrap_or(Value::Scalar(number))
             }
-            "tolist" if !x.scalar_type().complex => return self.nested_list(x.parts().re).map(Some),
+            "tolist" if !x.scalar_type().complex => {
+                return self.nested_list(x.parts().re).map(Some);
+            }
             _ => return Ok(None),
         };
         Ok(Some(self.heap.object(value)))
@@ -140,11 +169,18 @@ impl Machine<'_> {
             return Ok(self.heap.add(list.into_container()));
         };
         self.heap.spend(usize::try_from(length).unwrap_or(usize::MAX).saturating_mul(8))?;
-        let items = (0..length).map(|position| self.nested_list(x.select(0, position))).collect::<Result<_>>()?;
+        let items = (0..length)
+            .map(|position| self.nested_list(x.select(0, position)))
+            .collect::<Result<_>>()?;
         Ok(self.heap.list(items))
     }
 
-    fn tensor_operator(&mut self, name: &str, operands: &[Object], keywords: &[String]) -> Result<Object> {
+    fn tensor_operator(
+        &mut self,
+        name: &str,
+        operands: &[Object],
+        keywords: &[String],
+    ) -> Result<Object> {
         if let Some(size) = self.size_arithmetic(name, operands)? {
             return Ok(Object::Leaf(Value::Tensor(Tensor::new(size.to_val(DType::I64)))));
         }
@@ -157,12 +193,19 @@ impl Machine<'_> {
         let result = self.dispatch(name, operands, keywords);
         match (Builder::check().and(result), name, operands) {
             (Ok(result), ..) => Ok(self.heap.object(result)),
-            (Err(error), "aten::unbind" | "aten::split", [Object::Leaf(Value::Tensor(x)), rest @ ..])
-                if matches!(error.code(), Code::Unsupported | Code::Undecided) && !x.scalar_type().complex =>
+            (
+                Err(error),
+                "aten::unbind" | "aten::split",
+                [Object::Leaf(Value::Tensor(x)), rest @ ..],
+            ) if matches!(error.code(), Code::Unsupported | Code::Undecided)
+                && !x.scalar_type().complex =>
             {
-                let mut numbers = rest.iter().map(|operand| self.integer(operand).map_err(|_| error.clone()));
+                let mut numbers =
+                    rest.iter().map(|operand| self.integer(operand).map_err(|_| error.clone()));
                 let size = if name == "aten::split" { numbers.next().transpose()? } else { None };
-                let Some(axis) = numbers.next().transpose()?.map_or(Some(0), Dim::fixed) else { return Err(error) };
+                let Some(axis) = numbers.next().transpose()?.map_or(Some(0), Dim::fixed) else {
+                    return Err(error);
+                };
                 self.heap.value(&operands[0])?;
                 self.heap.aliases.freeze(super::aliases::Identity::tensor(x));
                 Ok(self.heap.add(Varying::pieces(x.parts().re, axis, size)?.into_container()))
@@ -184,7 +227,8 @@ impl Machine<'_> {
                 .ok()
                 .filter(|x| x.scalar_type() == ScalarType::real(DType::I64) && x.re.rank() == 0)?
                 .re;
-            x.with_fact(|fact| fact.elements()?.pop()).filter(|size| size.is_at_least(least) == Some(true))
+            x.with_fact(|fact| fact.elements()?.pop())
+                .filter(|size| size.is_at_least(least) == Some(true))
         };
         Ok(size(a, 0)
             .zip(size(b, 1))

@@ -37,7 +37,8 @@ struct Outcome {
     changes: Vec<(Place, Snapshot)>,
 }
 
-/// The state that paths hand on where they meet: the tuple of results, and the places that any of them changes.
+/// The state that paths hand on where they meet: the tuple of results, and the places that any of
+/// them changes.
 struct Meeting {
     places: Vec<Place>,
     /// These two have the results first, and are then parallel to `places`.
@@ -54,20 +55,28 @@ impl Meeting {
                 .find(|change| change.0.identity() == place.identity())
                 .map_or(before, |change| &change.1)
         };
-        [&outcome.results].into_iter().chain(self.places.iter().zip(&self.before[1..]).map(after)).collect()
+        [&outcome.results]
+            .into_iter()
+            .chain(self.places.iter().zip(&self.before[1..]).map(after))
+            .collect()
     }
 
     fn cover(&mut self, outcome: &Outcome) -> bool {
         let mut forms = std::mem::take(&mut self.forms);
-        let changed =
-            forms.iter_mut().zip(self.snapshots(outcome)).fold(false, |any, (form, new)| form.cover(new) | any);
+        let changed = forms
+            .iter_mut()
+            .zip(self.snapshots(outcome))
+            .fold(false, |any, (form, new)| form.cover(new) | any);
         self.forms = forms;
         changed
     }
 
     fn flatten(&self, snapshots: Vec<&Snapshot>) -> Result<Vec<Carried>> {
         let mut flat = Vec::new();
-        self.forms.iter().zip(snapshots).try_for_each(|(form, snapshot)| form.flatten(Some(snapshot), &mut flat))?;
+        self.forms
+            .iter()
+            .zip(snapshots)
+            .try_for_each(|(form, snapshot)| form.flatten(Some(snapshot), &mut flat))?;
         Ok(flat)
     }
 
@@ -96,7 +105,13 @@ impl Machine<'_> {
         Extent { tasks: self.tasks.len(), frame: self.frames.len() - 1, results: results.clone() }
     }
 
-    pub fn branch(&mut self, condition: Slot, yes: &Block, no: &Block, results: &Rc<[Slot]>) -> Result<()> {
+    pub fn branch(
+        &mut self,
+        condition: Slot,
+        yes: &Block,
+        no: &Block,
+        results: &Rc<[Slot]>,
+    ) -> Result<()> {
         let side = |machine: &mut Machine, is_true: bool| {
             machine.tasks.push(Task::Run(if is_true { yes } else { no }.clone(), 0));
             Ok(())
@@ -108,8 +123,8 @@ impl Machine<'_> {
         }
     }
 
-    /// Where the sides give values that no graph can hold as one, such as tensors of two ranks, what follows them
-    /// moves into both.
+    /// Where the sides give values that no graph can hold as one, such as tensors of two ranks,
+    /// what follows them moves into both.
     pub fn decide(&mut self, condition: Val, results: &Rc<[Slot]>, side: Side) -> Result<()> {
         if !self.fork(condition, &self.extent_here(results), side, self.splits < MAX_SPLITS)? {
             self.splits += 1;
@@ -119,14 +134,22 @@ impl Machine<'_> {
     }
 
     /// Gives false, having done nothing, if it `may_decline` and the sides conflict.
-    fn fork(&mut self, condition: Val, extent: &Extent, side: Side, may_decline: bool) -> Result<bool> {
+    fn fork(
+        &mut self,
+        condition: Val,
+        extent: &Extent,
+        side: Side,
+        may_decline: bool,
+    ) -> Result<bool> {
         let mut sides = Vec::new();
         for is_true in [true, false] {
             let mut draft = Draft::default();
             match draft.extend(|| self.try_path(extent, &mut |machine| side(machine, is_true))) {
                 Ok(outcome) => sides.push((draft, outcome)),
                 // A graph cannot raise, so the other side is taken to hold.
-                Err(_) if std::mem::take(&mut self.has_raised) => return side(self, !is_true).map(|()| true),
+                Err(_) if std::mem::take(&mut self.has_raised) => {
+                    return side(self, !is_true).map(|()| true);
+                }
                 Err(error) => return Err(error),
             }
         }
@@ -152,17 +175,23 @@ impl Machine<'_> {
         Ok(true)
     }
 
-    /// Runs to the end of `extent`, and puts everything back as it was. After an error that the model did not raise
-    /// itself, the frames stay, to say where it happened.
-    fn try_path(&mut self, extent: &Extent, start: &mut dyn FnMut(&mut Machine) -> Result<()>) -> Result<Outcome> {
-        let (tasks, frames) = (self.tasks[extent.tasks..].to_vec(), self.frames[extent.frame..].to_vec());
+    /// Runs to the end of `extent`, and puts everything back as it was. After an error that the
+    /// model did not raise itself, the frames stay, to say where it happened.
+    fn try_path(
+        &mut self,
+        extent: &Extent,
+        start: &mut dyn FnMut(&mut Machine) -> Result<()>,
+    ) -> Result<Outcome> {
+        let (tasks, frames) =
+            (self.tasks[extent.tasks..].to_vec(), self.frames[extent.frame..].to_vec());
         self.heap.spend(frames.iter().map(|frame| frame.slots.len() / 16).sum())?;
         self.heap.open_journal()?;
         let outer = std::mem::replace(&mut self.extent, extent.clone());
         let outcome = start(self).and_then(|()| self.run()).and_then(|()| {
             let changed = self.heap.changed_places().into_iter();
-            let changes =
-                changed.map(|place| self.snapshot(&place).map(|after| (place, after))).collect::<Result<_>>()?;
+            let changes = changed
+                .map(|place| self.snapshot(&place).map(|after| (place, after)))
+                .collect::<Result<_>>()?;
             Ok(Outcome { results: self.results(extent)?, changes })
         });
         if outcome.is_ok() || self.has_raised {
@@ -182,7 +211,11 @@ impl Machine<'_> {
     }
 
     fn results(&mut self, extent: &Extent) -> Result<Snapshot> {
-        let results = extent.results.iter().map(|&slot| self.frames[extent.frame].slots[slot].clone()).collect();
+        let results = extent
+            .results
+            .iter()
+            .map(|&slot| self.frames[extent.frame].slots[slot].clone())
+            .collect();
         let results = self.heap.add(Container::of(Kind::Tuple, results));
         Snapshot::of(&self.heap, &results, 0)
     }
@@ -210,12 +243,17 @@ impl Machine<'_> {
     /// Goes on from a meeting, with the values that the graph has there.
     fn resume(&mut self, extent: &Extent, meeting: &Meeting, values: Vec<Val>) -> Result<()> {
         let (mut values, position) = (values.into_iter(), self.position());
-        let restored = meeting.forms.iter().map(|form| form.restore(&mut self.heap, &mut values, &position));
+        let restored =
+            meeting.forms.iter().map(|form| form.restore(&mut self.heap, &mut values, &position));
         let objects: Vec<Object> = restored.collect();
         for (&slot, result) in extent.results.iter().zip(&self.heap.get(&objects[0])?.items) {
             self.frames[extent.frame].slots[slot] = result.clone();
         }
-        meeting.places.iter().zip(&objects[1..]).try_for_each(|(place, content)| self.heap.write(place, content))
+        meeting
+            .places
+            .iter()
+            .zip(&objects[1..])
+            .try_for_each(|(place, content)| self.heap.write(place, content))
     }
 
     /// Goes on with a loop that has had `done` rounds.
@@ -238,8 +276,10 @@ impl Machine<'_> {
         if let Some(goes_on) = goes_on.filter(|&goes_on| is_short || !goes_on) {
             return next(self, goes_on);
         }
-        let condition = trips.map_or_else(|| limit.to_val(DType::Bool), |trips| trips.to_val(DType::I64).greater(0));
-        // A first round often differs in kind, as when a state starts as None. It then runs on its own.
+        let condition = trips
+            .map_or_else(|| limit.to_val(DType::Bool), |trips| trips.to_val(DType::I64).greater(0));
+        // A first round often differs in kind, as when a state starts as None. It then runs on its
+        // own.
         match (self.build_loop(repeat, done, trips, condition)?, goes_on) {
             (true, _) => Ok(()),
             (false, Some(goes_on)) => next(self, goes_on),
@@ -254,26 +294,45 @@ impl Machine<'_> {
         self.tasks.push(Task::Run(repeat.body.clone(), 0));
     }
 
-    /// Builds the loop again and again, until a round changes nothing but what is carried. The earlier ones stay unused.
-    /// Gives false, having done nothing, if the first round conflicts with the start.
-    fn build_loop(&mut self, repeat: &Repeat, done: i64, trips: Option<Dim>, condition: Val) -> Result<bool> {
+    /// Builds the loop again and again, until a round changes nothing but what is carried. The
+    /// earlier ones stay unused. Gives false, having done nothing, if the first round conflicts
+    /// with the start.
+    fn build_loop(
+        &mut self,
+        repeat: &Repeat,
+        done: i64,
+        trips: Option<Dim>,
+        condition: Val,
+    ) -> Result<bool> {
         let extent = self.extent_here(&repeat.carried);
         let (mut meeting, mut was_stable) = (self.meeting(&extent)?, false);
         loop {
             let (carried, varies): (Vec<Val>, Vec<_>) =
                 meeting.flatten(meeting.before.iter().collect())?.into_iter().unzip();
-            let axes = varies.iter().enumerate().flat_map(|(at, axes)| (0..axes.len()).map(move |axis| (at, axis)));
+            let axes = varies
+                .iter()
+                .enumerate()
+                .flat_map(|(at, axes)| (0..axes.len()).map(move |axis| (at, axis)));
             let varying = axes.filter(|&(at, axis)| varies[at][axis]).collect();
-            let (trips, condition) =
-                (trips.map(|trips| trips.at_least(0).to_val(DType::I64)), trips.is_none().then_some(condition));
+            let (trips, condition) = (
+                trips.map(|trips| trips.at_least(0).to_val(DType::I64)),
+                trips.is_none().then_some(condition),
+            );
             let (changes, mut is_stable) = (self.heap.aliases.changes, Ok(false));
-            let results = Loop { trips, condition, carried, varying }.build(|number, _, carried| {
-                let round =
-                    self.build_round(repeat, &extent, &mut meeting, number.item_as_size() + done, carried.clone());
-                is_stable = round.as_ref().map(Option::is_some).map_err(Clone::clone);
-                round.ok().flatten().unwrap_or(Iteration { carried, ..Iteration::default() })
-            });
-            // The loop may have no round, so an exception in it does not rule out the branch around it.
+            let results =
+                Loop { trips, condition, carried, varying }.build(|number, _, carried| {
+                    let round = self.build_round(
+                        repeat,
+                        &extent,
+                        &mut meeting,
+                        number.item_as_size() + done,
+                        carried.clone(),
+                    );
+                    is_stable = round.as_ref().map(Option::is_some).map_err(Clone::clone);
+                    round.ok().flatten().unwrap_or(Iteration { carried, ..Iteration::default() })
+                });
+            // The loop may have no round, so an exception in it does not rule out the branch around
+            // it.
             self.has_raised = false;
             let is_stable = is_stable?;
             Builder::check()?;
@@ -298,7 +357,9 @@ impl Machine<'_> {
         carried: Vec<Val>,
     ) -> Result<Option<Iteration>> {
         let outcome = self.try_path(extent, &mut |machine| {
-            machine.resume(extent, meeting, carried.clone()).map(|()| machine.start_round(repeat, number))
+            machine
+                .resume(extent, meeting, carried.clone())
+                .map(|()| machine.start_round(repeat, number))
         })?;
         if self.add_places(meeting, &outcome)? | meeting.cover(&outcome) {
             return Ok(None);

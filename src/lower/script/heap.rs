@@ -1,4 +1,5 @@
-//! The values of a running program. Changes to them can be undone, so that both sides of a branch can run.
+//! The values of a running program. Changes to them can be undone, so that both sides of a branch
+//! can run.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -67,7 +68,9 @@ impl From<bool> for Object {
 pub fn is_same(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::None, Value::None) => true,
-        (Value::Scalar(Scalar::Float(a)), Value::Scalar(Scalar::Float(b))) => a.to_bits() == b.to_bits(),
+        (Value::Scalar(Scalar::Float(a)), Value::Scalar(Scalar::Float(b))) => {
+            a.to_bits() == b.to_bits()
+        }
         (Value::Scalar(a), Value::Scalar(b)) => a == b,
         (Value::Complex(a, b), Value::Complex(c, d)) => (a, b) == (c, d),
         (Value::Text(a), Value::Text(b)) => a == b,
@@ -91,8 +94,12 @@ impl Object {
         match self {
             Object::Unknown(error) => error.clone(),
             Object::Unset => error!(Unsupported, "a variable is read before it is set"),
-            Object::Leaf(value) => error!(Unsupported, "{value:?} is not supported here, only {wanted}"),
-            Object::Ref(_) => error!(Unsupported, "this container is not supported here, only {wanted}"),
+            Object::Leaf(value) => {
+                error!(Unsupported, "{value:?} is not supported here, only {wanted}")
+            }
+            Object::Ref(_) => {
+                error!(Unsupported, "this container is not supported here, only {wanted}")
+            }
         }
     }
 
@@ -127,11 +134,18 @@ impl Container {
     pub fn is_like(&self, other: &Container) -> bool {
         let is_known = self.varying.is_none() && other.varying.is_none();
         let has_same_keys = self.keys.iter().zip(&other.keys).all(|(a, b)| is_same(a, b));
-        is_known && self.kind == other.kind && self.items.len() == other.items.len() && has_same_keys
+        is_known
+            && self.kind == other.kind
+            && self.items.len() == other.items.len()
+            && has_same_keys
     }
 
     pub fn known_items(&self) -> Result<&[Object]> {
-        ensure!(self.varying.is_none(), Undecided, "it needs a list whose length does not depend on the input");
+        ensure!(
+            self.varying.is_none(),
+            Undecided,
+            "it needs a list whose length does not depend on the input"
+        );
         Ok(&self.items)
     }
 
@@ -162,7 +176,8 @@ impl Place {
     }
 }
 
-/// What a branch or a round has changed of the things that are older than it, with what they were before.
+/// What a branch or a round has changed of the things that are older than it, with what they were
+/// before.
 struct Journal {
     first_container: usize,
     first_storage: u64,
@@ -184,14 +199,19 @@ impl Heap {
         ensure!(
             self.steps.get() <= MAX_STEPS,
             Limit,
-            "the code takes more than {MAX_STEPS} steps to convert. Shorten its loops, or convert a part of the model"
+            "the code takes more than {MAX_STEPS} steps to convert. Shorten its loops, or convert \
+             a part of the model"
         );
         require_not_cancelled()
     }
 
     /// Counts one level of a walk through containers, which may contain themselves.
     pub fn descend(&self, depth: usize) -> Result<usize> {
-        ensure!(depth < MAX_DEPTH, Limit, "containers are nested deeper than {MAX_DEPTH}. Flatten them in the model");
+        ensure!(
+            depth < MAX_DEPTH,
+            Limit,
+            "containers are nested deeper than {MAX_DEPTH}. Flatten them in the model"
+        );
         self.spend(1).map(|()| depth + 1)
     }
 
@@ -246,7 +266,9 @@ impl Heap {
     /// A copy of what is there now.
     pub fn read(&mut self, place: &Place) -> Object {
         match place {
-            Place::Container(id) => self.add(Container { path: None, ..(*self.containers[*id]).clone() }),
+            Place::Container(id) => {
+                self.add(Container { path: None, ..(*self.containers[*id]).clone() })
+            }
             Place::Storage(base) => Object::Leaf(Value::Tensor(Tensor::new(base.parts()))),
         }
     }
@@ -261,10 +283,15 @@ impl Heap {
         match (place, content) {
             (Place::Container(id), Object::Ref(copy)) => {
                 let path = self.containers[*id].path.clone();
-                self.containers[*id] = Rc::new(Container { path, ..(*self.containers[*copy]).clone() });
+                self.containers[*id] =
+                    Rc::new(Container { path, ..(*self.containers[*copy]).clone() });
             }
-            (Place::Storage(base), Object::Leaf(Value::Tensor(copy))) => base.write(copy.parts())?,
-            (_, other) => self.aliases.spoil(place.identity(), other.unexpected("a value of its own kind")),
+            (Place::Storage(base), Object::Leaf(Value::Tensor(copy))) => {
+                base.write(copy.parts())?
+            }
+            (_, other) => {
+                self.aliases.spoil(place.identity(), other.unexpected("a value of its own kind"))
+            }
         }
         Ok(())
     }
@@ -273,15 +300,27 @@ impl Heap {
         ensure!(
             self.journals.len() < MAX_DEPTH,
             Limit,
-            "branches and loops that depend on the input are nested deeper than {MAX_DEPTH}. Simplify the model"
+            "branches and loops that depend on the input are nested deeper than {MAX_DEPTH}. \
+             Simplify the model"
         );
-        let (first_container, first_storage) = (self.containers.len(), Tensor::next_storage_number());
-        self.journals.push(Journal { first_container, first_storage, seen: FxHashSet::default(), before: Vec::new() });
+        let (first_container, first_storage) =
+            (self.containers.len(), Tensor::next_storage_number());
+        self.journals.push(Journal {
+            first_container,
+            first_storage,
+            seen: FxHashSet::default(),
+            before: Vec::new(),
+        });
         Ok(())
     }
 
     pub fn changed_places(&self) -> Vec<Place> {
-        self.journals.last().iter().flat_map(|journal| &journal.before).map(|entry| entry.0.clone()).collect()
+        self.journals
+            .last()
+            .iter()
+            .flat_map(|journal| &journal.before)
+            .map(|entry| entry.0.clone())
+            .collect()
     }
 
     /// Takes back what has changed since `open_journal`.
@@ -297,7 +336,9 @@ impl Heap {
 
     fn value_within(&self, object: &Object, depth: usize) -> Result<Value> {
         if let Object::Leaf(value) = object {
-            value.as_tensor().map_or(Ok(()), |tensor| self.aliases.require_fresh(Identity::tensor(tensor)))?;
+            value
+                .as_tensor()
+                .map_or(Ok(()), |tensor| self.aliases.require_fresh(Identity::tensor(tensor)))?;
             return Ok(value.clone());
         }
         let (container, depth) = (self.get(object)?, self.descend(depth)?);

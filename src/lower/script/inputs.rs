@@ -53,15 +53,23 @@ fn example(annotation: &Type) -> String {
 /// Lists the arguments, and shows the option to pass.
 fn usage(problem: &str, parameters: &[Parameter]) -> Error {
     let describe = |own: &Parameter| {
-        format!("{}: {}{}", own.name, own.annotation, if own.default.is_some() { " (optional)" } else { "" })
+        format!(
+            "{}: {}{}",
+            own.name,
+            own.annotation,
+            if own.default.is_some() { " (optional)" } else { "" }
+        )
     };
     let arguments: Vec<String> = parameters.iter().map(describe).collect();
-    let examples: Vec<String> =
-        parameters.iter().filter(|own| own.default.is_none()).map(|own| example(&own.annotation)).collect();
+    let examples: Vec<String> = parameters
+        .iter()
+        .filter(|own| own.default.is_none())
+        .map(|own| example(&own.annotation))
+        .collect();
     error!(
         InvalidInput,
-        "{problem}. The model takes ({}). Describe them in order with the option inputs (--input on the command line), \
-         in this form but with your own types, sizes and values:",
+        "{problem}. The model takes ({}). Describe them in order with the option inputs (--input \
+         on the command line), in this form but with your own types, sizes and values:",
         arguments.join(", ")
     )
     .followed_by(&format!("\n  inputs: [{}]\n", examples.join(", ")))
@@ -69,7 +77,13 @@ fn usage(problem: &str, parameters: &[Parameter]) -> Error {
 
 impl<'a> Inputs<'a> {
     pub fn new(specs: Option<&'a [InputSpec]>) -> Self {
-        Inputs { specs, sizes: BTreeMap::new(), names: Names::default(), tensors: Vec::new(), warnings: Vec::new() }
+        Inputs {
+            specs,
+            sizes: BTreeMap::new(),
+            names: Names::default(),
+            tensors: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 
     fn left(&self) -> &'a [InputSpec] {
@@ -93,27 +107,43 @@ impl<'a> Inputs<'a> {
                     return Err(usage("the file does not say what its inputs are", parameters));
                 }
                 None => {
-                    let later = parameters[position + 1..].iter().filter(|later| later.default.is_none());
+                    let later =
+                        parameters[position + 1..].iter().filter(|later| later.default.is_none());
                     let reserved = later.map(|later| least_count(&later.annotation)).sum();
                     self.annotated(machine, &parameter.name, &parameter.annotation, reserved)?
                 }
             };
             arguments.push(argument.ok_or_else(|| usage("inputs has too few items", parameters))?);
         }
-        if self.left().is_empty() { Ok(arguments) } else { Err(usage("inputs has too many items", parameters)) }
+        if self.left().is_empty() {
+            Ok(arguments)
+        } else {
+            Err(usage("inputs has too many items", parameters))
+        }
     }
 
     /// `None`, here and below, if `inputs` runs out.
     fn next_spec(&mut self) -> Option<InputSpec> {
-        self.specs.as_mut().map_or(Some(InputSpec::default()), |specs| specs.split_off_first().cloned())
+        self.specs
+            .as_mut()
+            .map_or(Some(InputSpec::default()), |specs| specs.split_off_first().cloned())
     }
 
-    fn traced(&mut self, machine: &mut Machine, name: &str, id: usize, depth: usize) -> Result<Option<Object>> {
+    fn traced(
+        &mut self,
+        machine: &mut Machine,
+        name: &str,
+        id: usize,
+        depth: usize,
+    ) -> Result<Option<Object>> {
         let depth = machine.heap.descend(depth)?;
         let (script, mut container) = (machine.script, Container::default());
         let items = match &script.data[id] {
             Datum::Tensor(example) => {
-                return self.next_spec().map(|spec| self.tensor(name, &spec, Some(example))).transpose();
+                return self
+                    .next_spec()
+                    .map(|spec| self.tensor(name, &spec, Some(example)))
+                    .transpose();
             }
             Datum::List(items) | Datum::Tuple(items) => items.clone(),
             Datum::Dict(_) => {
@@ -125,7 +155,9 @@ impl<'a> Inputs<'a> {
             other => return Ok(Some(literal(other))),
         };
         for (position, item) in items.into_iter().enumerate() {
-            let Some(item) = self.traced(machine, &join(name, &container.label(position)), item, depth)? else {
+            let Some(item) =
+                self.traced(machine, &join(name, &container.label(position)), item, depth)?
+            else {
                 return Ok(None);
             };
             container.items.push(item);
@@ -142,25 +174,33 @@ impl<'a> Inputs<'a> {
         reserved: usize,
     ) -> Result<Option<Object>> {
         let Some(first) = self.left().first() else { return Ok(None) };
-        let is_blank = |spec: &InputSpec| spec.value.is_none() && spec.dims.is_none() && spec.dtype.is_none();
-        let (kind, items): (Kind, Vec<&Type>) = match (annotation.name.as_str(), &annotation.arguments[..]) {
-            ("Optional" | "NoneType", _) if is_blank(first) => return Ok(self.next_spec().map(|_| NONE)),
-            ("Optional", [present]) => return self.annotated(machine, name, present, reserved),
-            ("Tuple", items) => (Kind::Tuple, items.iter().collect()),
-            ("List", [item]) => {
-                let alike = self
-                    .left()
-                    .iter()
-                    .take_while(|spec| !is_blank(spec) && spec.value.is_some() == first.value.is_some());
-                let count = alike.count().min(self.left().len().saturating_sub(reserved)) / least_count(item).max(1);
-                (Kind::List, vec![item; count.max(1)])
-            }
-            ("Tensor", _) => return self.next_spec().map(|spec| self.tensor(name, &spec, None)).transpose(),
-            (simple, _) => {
-                let value = self.next_spec().map(|spec| self.simple(name, simple, &spec)).transpose();
-                return value.map_err(|error| error.at(format_args!("input {name}: {annotation}")));
-            }
-        };
+        let is_blank =
+            |spec: &InputSpec| spec.value.is_none() && spec.dims.is_none() && spec.dtype.is_none();
+        let (kind, items): (Kind, Vec<&Type>) =
+            match (annotation.name.as_str(), &annotation.arguments[..]) {
+                ("Optional" | "NoneType", _) if is_blank(first) => {
+                    return Ok(self.next_spec().map(|_| NONE));
+                }
+                ("Optional", [present]) => return self.annotated(machine, name, present, reserved),
+                ("Tuple", items) => (Kind::Tuple, items.iter().collect()),
+                ("List", [item]) => {
+                    let alike = self.left().iter().take_while(|spec| {
+                        !is_blank(spec) && spec.value.is_some() == first.value.is_some()
+                    });
+                    let count = alike.count().min(self.left().len().saturating_sub(reserved))
+                        / least_count(item).max(1);
+                    (Kind::List, vec![item; count.max(1)])
+                }
+                ("Tensor", _) => {
+                    return self.next_spec().map(|spec| self.tensor(name, &spec, None)).transpose();
+                }
+                (simple, _) => {
+                    let value =
+                        self.next_spec().map(|spec| self.simple(name, simple, &spec)).transpose();
+                    return value
+                        .map_err(|error| error.at(format_args!("input {name}: {annotation}")));
+                }
+            };
         let mut objects = Vec::new();
         for (position, item) in items.iter().enumerate() {
             let reserved = reserved
@@ -169,7 +209,9 @@ impl<'a> Inputs<'a> {
                 } else {
                     0
                 };
-            let Some(object) = self.annotated(machine, &join(name, &position.to_string()), item, reserved)? else {
+            let Some(object) =
+                self.annotated(machine, &join(name, &position.to_string()), item, reserved)?
+            else {
                 return Ok(None);
             };
             objects.push(object);
@@ -182,7 +224,9 @@ impl<'a> Inputs<'a> {
             ("int" | "number", Some(Literal::Number(number))) if number.fract() == 0.0 => {
                 return Ok(literal(&Datum::Int(*number as i64)));
             }
-            ("float" | "number", Some(Literal::Number(number))) => return Ok(Scalar::Float(*number).into()),
+            ("float" | "number", Some(Literal::Number(number))) => {
+                return Ok(Scalar::Float(*number).into());
+            }
             ("bool", Some(Literal::Bool(flag))) => return Ok((*flag).into()),
             ("str" | "Device", Some(Literal::Text(text))) => {
                 return Ok(Object::Leaf(Value::Text(text.as_str().into())));
@@ -191,22 +235,39 @@ impl<'a> Inputs<'a> {
             ("float", None) => spec.dtype.filter(|dtype| dtype.is_float()),
             ("bool", None) => spec.dtype.filter(|&dtype| dtype == DType::Bool),
             ("int" | "float" | "number" | "bool" | "str" | "Device", _) => None,
-            _ => bail!(Unsupported, "such an argument is not supported. Wrap the model in one that takes tensors"),
+            _ => bail!(
+                Unsupported,
+                "such an argument is not supported. Wrap the model in one that takes tensors"
+            ),
         };
         let Some(dtype) = dtype.filter(|_| spec.dims.as_ref().is_none_or(Vec::is_empty)) else {
             bail!(
                 InvalidInput,
-                "give it a value of that type. For a number that a run feeds, give its type and no dims"
+                "give it a value of that type. For a number that a run feeds, give its type and \
+                 no dims"
             )
         };
-        Ok(Scalar::of(Val::input(Input { name: self.names.unique(name), default: None }, dtype, Vec::new())).into())
+        Ok(Scalar::of(Val::input(
+            Input { name: self.names.unique(name), default: None },
+            dtype,
+            Vec::new(),
+        ))
+        .into())
     }
 
-    fn tensor(&mut self, name: &str, spec: &InputSpec, example: Option<&SavedTensor>) -> Result<Object> {
+    fn tensor(
+        &mut self,
+        name: &str,
+        spec: &InputSpec,
+        example: Option<&SavedTensor>,
+    ) -> Result<Object> {
         let is_complex = example.is_some_and(|example| example.scalar_type.complex);
-        let traced: Option<Vec<i64>> =
-            example.map(|example| example.sizes.iter().copied().chain(is_complex.then_some(2)).collect());
-        let dims = spec.dims.clone().or_else(|| Some(traced.as_ref()?.iter().copied().map(Size::Fixed).collect()));
+        let traced: Option<Vec<i64>> = example
+            .map(|example| example.sizes.iter().copied().chain(is_complex.then_some(2)).collect());
+        let dims = spec
+            .dims
+            .clone()
+            .or_else(|| Some(traced.as_ref()?.iter().copied().map(Size::Fixed).collect()));
         let (Some(dims), None) = (dims, &spec.value) else {
             bail!(InvalidInput, "the input {name} is a tensor. Give type and dims, and no value")
         };
@@ -214,10 +275,18 @@ impl<'a> Inputs<'a> {
         let dtype = spec.dtype.or(own_dtype).unwrap_or(DType::F32);
         let fixed: Vec<usize> = dims
             .iter()
-            .map(|size| if let Size::Fixed(size) = size { usize::try_from(*size).unwrap_or(usize::MAX) } else { 1 })
+            .map(|size| {
+                if let Size::Fixed(size) = size {
+                    usize::try_from(*size).unwrap_or(usize::MAX)
+                } else {
+                    1
+                }
+            })
             .collect();
         ensure!(
-            dims.len() < MAX_RANK && !fixed.contains(&usize::MAX) && byte_size(dtype, &fixed) < 1 << 53,
+            dims.len() < MAX_RANK
+                && !fixed.contains(&usize::MAX)
+                && byte_size(dtype, &fixed) < 1 << 53,
             InvalidInput,
             "the input {name} cannot have the shape {dims:?}. Give sizes that a tensor can have"
         );
@@ -228,10 +297,13 @@ impl<'a> Inputs<'a> {
                 "the input {name} was traced with {} axes. Give one size for each",
                 traced.len()
             );
-            if dtype != own_dtype || dims.iter().zip(traced).any(|(size, &own)| *size != Size::Fixed(own)) {
+            if dtype != own_dtype
+                || dims.iter().zip(traced).any(|(size, &own)| *size != Size::Fixed(own))
+            {
                 self.warnings.push(format!(
-                    "the input {name} was traced as {own_dtype}{traced:?}, and is now {dtype}{dims:?}. A trace may depend on \
-                     what it saw, so compare the results with the original model's"
+                    "the input {name} was traced as {own_dtype}{traced:?}, and is now \
+                     {dtype}{dims:?}. A trace may depend on what it saw, so compare the results \
+                     with the original model's"
                 ));
             }
         }
@@ -247,13 +319,20 @@ impl<'a> Inputs<'a> {
                 })
             }),
         };
-        let (shape, name) = (dims.into_iter().enumerate().map(size).collect(), self.names.unique(name));
-        let parts =
-            Parts::from_interleaved(Val::input(Input { name: name.clone(), default: None }, dtype, shape), is_complex);
+        let (shape, name) =
+            (dims.into_iter().enumerate().map(size).collect(), self.names.unique(name));
+        let parts = Parts::from_interleaved(
+            Val::input(Input { name: name.clone(), default: None }, dtype, shape),
+            is_complex,
+        );
         let mut tensor = Tensor::new(parts);
         // `as_strided` counts from the start of the example's storage.
         if let Some(example) = example.filter(|example| {
-            tensor.shape().iter().map(|size| size.fixed()).eq(example.sizes.iter().copied().map(Some))
+            tensor.shape().iter().map(|size| size.fixed()).eq(example
+                .sizes
+                .iter()
+                .copied()
+                .map(Some))
         }) {
             let strides = example.strides.iter().copied().map(Dim::Fixed).collect();
             tensor = tensor.with_layout(Layout { strides, offset: example.offset.into() });

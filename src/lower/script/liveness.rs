@@ -6,7 +6,8 @@ use crate::graph::{Body, Graph, Op, ValueId};
 /// Adds the values that the needed ones are computed from.
 pub fn mark_needed(body: &Body, is_needed: &mut [bool]) {
     for node in body.nodes.iter().rev() {
-        let needed: Vec<usize> = (0..node.outputs.len()).filter(|&at| is_needed[node.outputs[at].index()]).collect();
+        let needed: Vec<usize> =
+            (0..node.outputs.len()).filter(|&at| is_needed[node.outputs[at].index()]).collect();
         match node.op {
             _ if needed.is_empty() => {}
             Op::If => {
@@ -21,7 +22,8 @@ pub fn mark_needed(body: &Body, is_needed: &mut [bool]) {
     }
 }
 
-/// A number such as a flag for "has warned" is no state if only its own next value depends on it. Says whether any is.
+/// A number such as a flag for "has warned" is no state if only its own next value depends on it.
+/// Says whether any is.
 pub fn ignore_idle_numbers(graph: &Graph, states: &[State], roles: &mut Roles) -> bool {
     let is_number = |state: &State| matches!(&roles[state.position], Some(Role::Fed(common)) if common.is_number);
     let (results, next) = graph.body.outputs.split_at(graph.body.outputs.len() - states.len());

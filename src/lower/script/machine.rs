@@ -14,7 +14,9 @@ use crate::graph::{Dim, Origin, Site, site_of};
 use crate::lower::value::Value;
 use crate::tensor::DType;
 use crate::torch::script::Script;
-use crate::torch::script::code::{Action, Assignment, Block, Function, Operation, RESULT, Repeat, Slot, Type};
+use crate::torch::script::code::{
+    Action, Assignment, Block, Function, Operation, RESULT, Repeat, Slot, Type,
+};
 
 pub const MAX_CALL_DEPTH: usize = 200;
 
@@ -99,7 +101,11 @@ impl<'a> Machine<'a> {
 
     /// Says where the program stands.
     pub fn locate(&self, error: Error) -> Error {
-        if self.frames.len() > 1 { error.at(format_args!("{}, {}", self.origin(""), self.position())) } else { error }
+        if self.frames.len() > 1 {
+            error.at(format_args!("{}, {}", self.origin(""), self.position()))
+        } else {
+            error
+        }
     }
 
     /// An exception of the model's own.
@@ -133,12 +139,14 @@ impl<'a> Machine<'a> {
             Some(Task::Run(block, position)) if position < block.len() => {
                 self.tasks.push(Task::Run(block.clone(), position + 1));
                 let frame = self.frame_mut();
-                (frame.line, frame.site) = (block[position].line, site_of(frame.caller, &block[position]));
+                (frame.line, frame.site) =
+                    (block[position].line, site_of(frame.caller, &block[position]));
                 self.act(&block[position].action)
             }
             Some(Task::Repeat(repeat, done)) => self.repeat(&repeat, done),
             Some(Task::Return(target)) => {
-                let result = self.frames.pop().map_or(NONE, |mut frame| frame.slots.swap_remove(RESULT));
+                let result =
+                    self.frames.pop().map_or(NONE, |mut frame| frame.slots.swap_remove(RESULT));
                 self.set(target, result);
                 Ok(())
             }
@@ -162,7 +170,13 @@ impl<'a> Machine<'a> {
     }
 
     /// Starts a function, whose result goes to `target`.
-    pub fn call(&mut self, function: &Function, arguments: &[Object], keywords: &[String], target: Slot) -> Result<()> {
+    pub fn call(
+        &mut self,
+        function: &Function,
+        arguments: &[Object],
+        keywords: &[String],
+        target: Slot,
+    ) -> Result<()> {
         ensure!(
             self.frames.len() <= MAX_CALL_DEPTH,
             Limit,
@@ -175,7 +189,8 @@ impl<'a> Machine<'a> {
         self.tasks.extend([Task::Return(target), Task::Run(function.body.clone(), 0)]);
         let mut used = 0;
         for (position, parameter) in function.parameters.iter().enumerate() {
-            let by_name = || named.get(keywords.iter().position(|keyword| *keyword == parameter.name)?);
+            let by_name =
+                || named.get(keywords.iter().position(|keyword| *keyword == parameter.name)?);
             match (positional.get(position).or_else(by_name), &parameter.default) {
                 (Some(argument), _) => (slots[parameter.slot], used) = (argument.clone(), used + 1),
                 (None, Some(default)) => self.tasks.push(Task::Run(default.clone(), 0)),
@@ -183,7 +198,8 @@ impl<'a> Machine<'a> {
             }
         }
         ensure!(used == arguments.len(), Damaged, "a call has too many arguments");
-        let owner = arguments.first().and_then(|owner| self.heap.containers[owner.id().ok()?].path.clone());
+        let owner =
+            arguments.first().and_then(|owner| self.heap.containers[owner.id().ok()?].path.clone());
         let module = owner.unwrap_or_else(|| self.frame().module.clone());
         self.frames.push(Frame {
             slots,
@@ -196,8 +212,12 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
-    fn assign(&mut self, Assignment { target, operation, operands, keywords }: &Assignment) -> Result<()> {
-        let operands: Vec<Object> = operands.iter().map(|&slot| self.frame().slots[slot].clone()).collect();
+    fn assign(
+        &mut self,
+        Assignment { target, operation, operands, keywords }: &Assignment,
+    ) -> Result<()> {
+        let operands: Vec<Object> =
+            operands.iter().map(|&slot| self.frame().slots[slot].clone()).collect();
         let (code, text) = (&self.script.code, |text: &str| Value::Text(text.into()));
         let result = match operation {
             Operation::Literal(datum) => literal(datum),
@@ -208,22 +228,36 @@ impl<'a> Machine<'a> {
                 None => bail!(Damaged, "the file lacks the constant c{number}"),
             },
             // A member of an enumeration stands for its value.
-            Operation::Attribute(name) if name == "value" && matches!(operands[0], Object::Leaf(_)) => {
+            Operation::Attribute(name)
+                if name == "value" && matches!(operands[0], Object::Leaf(_)) =>
+            {
                 operands[0].clone()
             }
             Operation::Attribute(name) => {
-                let owner = self.heap.get(&operands[0]).map_err(|error| error.at(format_args!("attribute {name}")))?;
+                let owner = self
+                    .heap
+                    .get(&operands[0])
+                    .map_err(|error| error.at(format_args!("attribute {name}")))?;
                 match (owner.get(&text(name)), &owner.kind) {
                     (Some(attribute), _) => attribute.clone(),
                     (_, Kind::Instance(class)) => {
-                        return self.call(&*code.function(&format!("{class}.{name}"))?, &[], &[], *target);
+                        return self.call(
+                            &*code.function(&format!("{class}.{name}"))?,
+                            &[],
+                            &[],
+                            *target,
+                        );
                     }
                     _ => bail!(Unsupported, "the attribute {name} is not known"),
                 }
             }
             Operation::SetAttribute(name) => {
                 let owner = self.heap.change(&operands[0])?;
-                ensure!(matches!(owner.kind, Kind::Instance(_)), Damaged, "the attribute {name} is set on a container");
+                ensure!(
+                    matches!(owner.kind, Kind::Instance(_)),
+                    Damaged,
+                    "the attribute {name} is set on a container"
+                );
                 owner.set(text(name), operands[1].clone());
                 NONE
             }
@@ -233,12 +267,15 @@ impl<'a> Machine<'a> {
             Operation::Unpack { position, count } => {
                 let all = self.heap.get(&operands[0])?;
                 if all.varying.is_none() && all.items.len() != *count {
-                    return Err(self.raise(&format!("{} values are unpacked into {count}", all.items.len())));
+                    return Err(self
+                        .raise(&format!("{} values are unpacked into {count}", all.items.len())));
                 }
                 self.item(&all, Dim::Fixed(*position as i64))?
             }
             Operation::IsInstance(wanted) => self.is_instance(&operands[0], wanted)?.into(),
-            Operation::New(class) => self.heap.add(Container::of(Kind::Instance(class.as_str().into()), Vec::new())),
+            Operation::New(class) => {
+                self.heap.add(Container::of(Kind::Instance(class.as_str().into()), Vec::new()))
+            }
             Operation::Operator(name) => self.operator(name, &operands, keywords)?,
             Operation::Function(name) => match code.named_tuples.get(name) {
                 Some(fields) if keywords.is_empty() && fields.len() == operands.len() => {
@@ -249,7 +286,12 @@ impl<'a> Machine<'a> {
             },
             Operation::Method(name) => match self.class_of(&operands[0], name)? {
                 Some(class) => {
-                    return self.call(&*code.function(&format!("{class}.{name}"))?, &operands, keywords, *target);
+                    return self.call(
+                        &*code.function(&format!("{class}.{name}"))?,
+                        &operands,
+                        keywords,
+                        *target,
+                    );
                 }
                 None => self.operator(&format!("aten::{name}"), &operands, keywords)?,
             },
@@ -264,9 +306,15 @@ impl<'a> Machine<'a> {
         let owner = &self.heap.containers[*id];
         let Kind::Instance(class) = &owner.kind else { return Ok(None) };
         // PyTorch's own runtime adds the casts, so the code lacks them.
-        let is_off = owner.get(&Value::Text("_enabled".into())).is_some_and(|enabled| enabled.is(&false.into()));
+        let is_off = owner
+            .get(&Value::Text("_enabled".into()))
+            .is_some_and(|enabled| enabled.is(&false.into()));
         let casts = method == "__enter__" && class.ends_with(".autocast") && !is_off;
-        ensure!(!casts, Unsupported, "`with autocast` is not supported. Remove it, or trace the model");
+        ensure!(
+            !casts,
+            Unsupported,
+            "`with autocast` is not supported. Remove it, or trace the model"
+        );
         Ok(Some(class.clone()))
     }
 
@@ -286,7 +334,9 @@ impl<'a> Machine<'a> {
                 Value::Complex(..) => name == "complex",
                 Value::Scalar(number) => matches!(
                     (number.dtype(), name),
-                    (DType::Bool, "bool") | (DType::I64, "int" | "number") | (DType::F64, "float" | "number")
+                    (DType::Bool, "bool")
+                        | (DType::I64, "int" | "number")
+                        | (DType::F64, "float" | "number")
                 ),
                 _ => name == "NoneType",
             } || name == "Any");
@@ -299,7 +349,9 @@ impl<'a> Machine<'a> {
                 matches!(name, "tuple" | "Tuple") && wanted.arguments.len() == container.items.len()
             }
             Kind::Tuple => {
-                name == "tuple" || (self.script.code.named_tuples.contains_key(name) && !container.keys.is_empty())
+                name == "tuple"
+                    || (self.script.code.named_tuples.contains_key(name)
+                        && !container.keys.is_empty())
             }
             Kind::Instance(class) => **class == *name,
         };
@@ -307,9 +359,14 @@ impl<'a> Machine<'a> {
             return Ok(is_kind || name == "Any");
         }
         let items = container.known_items()?;
-        ensure!(!items.is_empty(), Unsupported, "`isinstance` of an empty container is not supported. Trace the model");
+        ensure!(
+            !items.is_empty(),
+            Unsupported,
+            "`isinstance` of an empty container is not supported. Trace the model"
+        );
         items.iter().enumerate().try_fold(true, |all, (position, item)| {
-            let position = if container.kind == Kind::Tuple { position } else { wanted.arguments.len() - 1 };
+            let position =
+                if container.kind == Kind::Tuple { position } else { wanted.arguments.len() - 1 };
             Ok(all && self.is_instance(item, &wanted.arguments[position])?)
         })
     }

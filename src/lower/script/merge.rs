@@ -29,7 +29,9 @@ enum Content {
 impl Snapshot {
     pub fn of(heap: &Heap, object: &Object, depth: usize) -> Result<Snapshot> {
         let mut snapshot = Snapshot { object: object.clone(), content: Content::Opaque };
-        if let Some(Err(error)) = snapshot.identity().map(|identity| heap.aliases.require_fresh(identity)) {
+        if let Some(Err(error)) =
+            snapshot.identity().map(|identity| heap.aliases.require_fresh(identity))
+        {
             snapshot.object = Object::Unknown(error);
         }
         match &snapshot.object {
@@ -41,8 +43,11 @@ impl Snapshot {
             Object::Ref(id) if heap.containers[*id].path.is_none() => {
                 let (container, depth) = (heap.get(object)?, heap.descend(depth)?);
                 heap.spend(container.items.len())?;
-                let items =
-                    container.items.iter().map(|item| Snapshot::of(heap, item, depth)).collect::<Result<_>>()?;
+                let items = container
+                    .items
+                    .iter()
+                    .map(|item| Snapshot::of(heap, item, depth))
+                    .collect::<Result<_>>()?;
                 snapshot.content = Content::Container(container, items);
             }
             _ => {}
@@ -60,7 +65,11 @@ impl Snapshot {
 
     /// The number or tensor at a position of a tuple.
     pub fn item(&self, position: usize) -> Result<Val> {
-        let item = if let Content::Container(_, items) = &self.content { items.get(position) } else { None };
+        let item = if let Content::Container(_, items) = &self.content {
+            items.get(position)
+        } else {
+            None
+        };
         let item = item.unwrap_or(self);
         item.leaf().map(|leaf| leaf.1.re).ok_or_else(|| item.object.unexpected("a number"))
     }
@@ -108,8 +117,12 @@ impl Form {
 
     /// For a value that only one path sets, so that only a constant is known outside that path.
     fn alone(snapshot: &Snapshot) -> Form {
-        if matches!((&snapshot.object, &snapshot.content), (Object::Leaf(Value::Tensor(_)), Content::Opaque)) {
-            let error = error!(Undecided, "the input decides whether a quantised tensor is computed");
+        if matches!(
+            (&snapshot.object, &snapshot.content),
+            (Object::Leaf(Value::Tensor(_)), Content::Opaque)
+        ) {
+            let error =
+                error!(Undecided, "the input decides whether a quantised tensor is computed");
             return Form { shared: Shared::Conflict(error), sources: Vec::new() };
         }
         let is_constant = matches!(snapshot.object, Object::Leaf(Value::Scalar(number)) if number.known().is_some());
@@ -135,7 +148,8 @@ impl Form {
         let mut changed = false;
         match (&self.shared, &new.object) {
             (Shared::Conflict(_), _) => return Ok(false),
-            (Shared::Same(Snapshot { object: Object::Unknown(error), .. }), _) | (_, Object::Unknown(error)) => {
+            (Shared::Same(Snapshot { object: Object::Unknown(error), .. }), _)
+            | (_, Object::Unknown(error)) => {
                 return Err(error.clone());
             }
             (Shared::Same(own), object) if own.object.is(object) => return Ok(false),
@@ -150,13 +164,21 @@ impl Form {
         self.sources.extend(new.identity());
         match (&mut self.shared, &new.content) {
             (Shared::Leaf(own), Content::Leaf(common, _)) => changed |= own.cover(common)?,
-            (Shared::Items(own, forms), Content::Container(container, items)) if own.is_like(container) => {
-                forms.iter_mut().zip(items.iter()).for_each(|(form, item)| changed |= form.cover(item));
+            (Shared::Items(own, forms), Content::Container(container, items))
+                if own.is_like(container) =>
+            {
+                forms
+                    .iter_mut()
+                    .zip(items.iter())
+                    .for_each(|(form, item)| changed |= form.cover(item));
             }
             (_, Content::Container(list, items)) if list.kind == Kind::List => {
                 changed |= self.cover_list(list, items)?
             }
-            _ => bail!(Undecided, "the input decides what kind of value a variable has, or which keys, or which text"),
+            _ => bail!(
+                Undecided,
+                "the input decides what kind of value a variable has, or which keys, or which text"
+            ),
         }
         Ok(changed)
     }
@@ -164,7 +186,9 @@ impl Form {
     fn forget(&mut self) -> bool {
         match &mut self.shared {
             Shared::Same(own) => *self = Form::alone(own),
-            Shared::Items(_, forms) => return forms.iter_mut().fold(false, |changed, form| form.forget() | changed),
+            Shared::Items(_, forms) => {
+                return forms.iter_mut().fold(false, |changed, form| form.forget() | changed);
+            }
             _ => return false,
         }
         !matches!(self.shared, Shared::Same(_))
@@ -177,8 +201,11 @@ impl Form {
             Shared::Items(own, forms) if own.kind == Kind::List => {
                 changed = true;
                 for form in forms {
-                    let opened =
-                        if let Shared::Same(item) = &form.shared { &Form::opened(item, Form::of) } else { form };
+                    let opened = if let Shared::Same(item) = &form.shared {
+                        &Form::opened(item, Form::of)
+                    } else {
+                        form
+                    };
                     Varying::admit(
                         &mut common,
                         if let Shared::Leaf(item) = &opened.shared { Some(item) } else { None },
@@ -195,11 +222,13 @@ impl Form {
             changed |= Varying::admit(&mut common, item.leaf().map(|leaf| leaf.0))?;
             self.sources.extend(item.identity());
         }
-        self.shared = Shared::Varying(common.ok_or_else(|| error!(Internal, "two empty lists differ"))?);
+        self.shared =
+            Shared::Varying(common.ok_or_else(|| error!(Internal, "two empty lists differ"))?);
         Ok(changed)
     }
 
-    /// Adds the values that carry a snapshot that this form covers. `None` is one that nothing reads.
+    /// Adds the values that carry a snapshot that this form covers. `None` is one that nothing
+    /// reads.
     pub fn flatten(&self, snapshot: Option<&Snapshot>, flat: &mut Vec<Carried>) -> Result<()> {
         let (container, items) = match snapshot.map(|snapshot| &snapshot.content) {
             Some(Content::Container(container, items)) => (Some(container), &items[..]),
@@ -208,19 +237,25 @@ impl Form {
         match &self.shared {
             Shared::Same(_) | Shared::Conflict(_) => {}
             Shared::Leaf(common) => {
-                let parts = snapshot.and_then(Snapshot::leaf).map_or_else(|| common.filler().into(), |leaf| leaf.1);
+                let parts = snapshot
+                    .and_then(Snapshot::leaf)
+                    .map_or_else(|| common.filler().into(), |leaf| leaf.1);
                 let im = common.scalar_type.complex.then_some(parts.im.unwrap_or(parts.re));
                 let varies: Vec<bool> = common.shape.iter().map(Option::is_none).collect();
                 flat.extend([parts.re].into_iter().chain(im).map(|part| (part, varies.clone())));
             }
             Shared::Items(_, forms) => {
-                (0..).zip(forms).try_for_each(|(position, form)| form.flatten(items.get(position), flat))?;
+                (0..)
+                    .zip(forms)
+                    .try_for_each(|(position, form)| form.flatten(items.get(position), flat))?;
             }
             Shared::Varying(common) => {
                 let known = items.iter().filter_map(|item| Some(item.leaf()?.1.re)).collect();
                 let known = Sequence::Known(common.scalar_type.dtype, known);
-                let list =
-                    container.and_then(|list| list.varying.as_ref()).map_or(&known, |list| &list.sequence).ragged()?;
+                let list = container
+                    .and_then(|list| list.varying.as_ref())
+                    .map_or(&known, |list| &list.sequence)
+                    .ragged()?;
                 flat.extend([(list.elements, vec![true]), (list.shapes, vec![true, false])]);
             }
         }
@@ -228,24 +263,40 @@ impl Form {
     }
 
     /// Undoes `flatten`. `place` says where the paths meet.
-    pub fn restore(&self, heap: &mut Heap, flat: &mut dyn Iterator<Item = Val>, place: &str) -> Object {
+    pub fn restore(
+        &self,
+        heap: &mut Heap,
+        flat: &mut dyn Iterator<Item = Val>,
+        place: &str,
+    ) -> Object {
         let mut next = || flat.next().unwrap_or(Val::PLACEHOLDER);
         let object = match &self.shared {
             Shared::Same(snapshot) => return snapshot.object.clone(),
-            Shared::Conflict(error) => return Object::Unknown(error.clone().at(format_args!("after {place}"))),
-            Shared::Leaf(common) => {
-                Object::Leaf(common.value(Parts { re: next(), im: common.scalar_type.complex.then(&mut next) }))
+            Shared::Conflict(error) => {
+                return Object::Unknown(error.clone().at(format_args!("after {place}")));
             }
+            Shared::Leaf(common) => Object::Leaf(
+                common.value(Parts { re: next(), im: common.scalar_type.complex.then(&mut next) }),
+            ),
             Shared::Items(container, forms) => {
                 let items = forms.iter().map(|form| form.restore(heap, flat, place)).collect();
                 heap.add(Container { items, ..(**container).clone() })
             }
             Shared::Varying(common) => {
-                let ragged = Ragged { elements: next(), shapes: next(), rank: Some(common.shape.len() as i64) };
-                heap.add(Varying { sequence: Sequence::Ragged(ragged), common: common.clone() }.into_container())
+                let ragged = Ragged {
+                    elements: next(),
+                    shapes: next(),
+                    rank: Some(common.shape.len() as i64),
+                };
+                heap.add(
+                    Varying { sequence: Sequence::Ragged(ragged), common: common.clone() }
+                        .into_container(),
+                )
             }
         };
-        if let Some(copy) = (Snapshot { object: object.clone(), content: Content::Opaque }).identity() {
+        if let Some(copy) =
+            (Snapshot { object: object.clone(), content: Content::Opaque }).identity()
+        {
             for &source in &self.sources {
                 if source.is_tensor() == copy.is_tensor() {
                     heap.aliases.link(copy, source)

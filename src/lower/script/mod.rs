@@ -1,4 +1,5 @@
-//! Lowers TorchScript by running it. What is known at conversion is evaluated, and the rest becomes the graph.
+//! Lowers TorchScript by running it. What is known at conversion is evaluated, and the rest becomes
+//! the graph.
 
 mod aliases;
 mod builtins;
@@ -45,7 +46,12 @@ const STEPS_BETWEEN_PAUSES: usize = 16;
 const GROWING_DICT: &str =
     "the model adds items to a dict that may change its later results. Keep such state in a tensor";
 
-pub async fn lower(host: &Host, script: &Script, method: &str, specs: Option<&[InputSpec]>) -> Result<Graph> {
+pub async fn lower(
+    host: &Host,
+    script: &Script,
+    method: &str,
+    specs: Option<&[InputSpec]>,
+) -> Result<Graph> {
     let (function, traced) = (script.method(method)?, script.traced_inputs(method));
     let (weights, mut roles) = (Weights::load(host, script).await?, Roles::new());
     for _ in 0..MAX_PASSES {
@@ -60,7 +66,9 @@ pub async fn lower(host: &Host, script: &Script, method: &str, specs: Option<&[I
             cached: Vec::new(),
         };
         let mut builder = Builder::default();
-        builder.enter(|| pass.start(&weights, traced, &roles)).map_err(|error| pass.explain(error))?;
+        builder
+            .enter(|| pass.start(&weights, traced, &roles))
+            .map_err(|error| pass.explain(error))?;
         while !pass.machine.is_done() {
             builder.enter(|| pass.advance()).map_err(|error| pass.explain(error))?;
             let (done, total) = pass.machine.progress();
@@ -71,14 +79,22 @@ pub async fn lower(host: &Host, script: &Script, method: &str, specs: Option<&[I
         let mut is_needed = vec![false; graph.values.len()];
         pass.cached.iter().for_each(|value| is_needed[value.id().index()] = true);
         mark_needed(&graph.body, &mut is_needed);
-        ensure!(!graph.body.inputs.iter().any(|input| is_needed[input.index()]), Unsupported, "{GROWING_DICT}");
+        ensure!(
+            !graph.body.inputs.iter().any(|input| is_needed[input.index()]),
+            Unsupported,
+            "{GROWING_DICT}"
+        );
         if !ignore_idle_numbers(&graph, &pass.states, &mut roles) {
             host.progress(Stage::Converting, 1, 1).await;
             graph.warnings.append(&mut pass.inputs.warnings);
             return Ok(graph);
         }
     }
-    bail!(Unsupported, "the attributes that the model changes take ever new forms. Pass its state as arguments instead")
+    bail!(
+        Unsupported,
+        "the attributes that the model changes take ever new forms. Pass its state as arguments \
+         instead"
+    )
 }
 
 /// One run of the method.
@@ -103,7 +119,12 @@ impl Pass<'_> {
         self.machine.load(weights)?;
         arguments.insert(0, self.model());
         self.attributes = state::attributes(&self.machine.heap, &arguments[0])?;
-        self.states = state::declare(roles, &self.attributes, &mut self.machine.heap, &mut self.inputs.names)?;
+        self.states = state::declare(
+            roles,
+            &self.attributes,
+            &mut self.machine.heap,
+            &mut self.inputs.names,
+        )?;
         self.arguments = arguments.clone();
         let side = |machine: &mut Machine, is_first_call: bool| {
             if !is_first_call {
@@ -129,7 +150,8 @@ impl Pass<'_> {
             missing.add(&first.operator, &first.module);
         }
         let advice = format!(
-            "The first is at {}. Replace them in the model. `lowtorch ops` lists the operators that convert",
+            "The first is at {}. Replace them in the model. `lowtorch ops` lists the operators \
+             that convert",
             self.machine.position()
         );
         missing.refuse(&advice).err().unwrap_or_else(|| self.machine.locate(error))
@@ -146,14 +168,21 @@ impl Pass<'_> {
         let heap = &self.machine.heap;
         for input in &self.inputs.tensors {
             let now = heap.value(&Object::Leaf(Value::Tensor(input.tensor.clone())));
-            let now = parts_of(&now.map_err(|error| error.at(format_args!("input {}", input.name)))?)?;
-            outputs.extend((now != input.parts).then(|| (format!("{}.next", input.name), now.interleaved())));
+            let now =
+                parts_of(&now.map_err(|error| error.at(format_args!("input {}", input.name)))?)?;
+            outputs.extend(
+                (now != input.parts).then(|| (format!("{}.next", input.name), now.interleaved())),
+            );
         }
         for state in &self.states {
             let now = heap.value(&self.attributes[state.position].now(heap, &model)?)?;
             outputs.push((format!("{}.next", state.name), parts_of(&now)?.re));
         }
-        ensure!(!outputs.is_empty(), Unsupported, "the model returns no tensor. Convert a method that does");
+        ensure!(
+            !outputs.is_empty(),
+            Unsupported,
+            "the model returns no tensor. Convert a method that does"
+        );
         self.inputs.names.make_unique(&mut outputs);
         Ok(Some(outputs))
     }
@@ -161,33 +190,49 @@ impl Pass<'_> {
     fn results(&self) -> Result<Vec<(String, Val)>> {
         let mut outputs = Vec::new();
         let result = &self.machine.frame().slots[RESULT];
-        self.add_outputs(result, "", 0, &mut outputs).map_err(|error| error.at("the model's result"))?;
+        self.add_outputs(result, "", 0, &mut outputs)
+            .map_err(|error| error.at("the model's result"))?;
         Ok(outputs)
     }
 
     fn additions(&self) -> Result<Vec<Value>> {
-        let additions = self.attributes.iter().map(|attribute| attribute.additions(&self.machine.heap, &self.model()));
+        let additions = self
+            .attributes
+            .iter()
+            .map(|attribute| attribute.additions(&self.machine.heap, &self.model()));
         Ok(additions.collect::<Result<Vec<_>>>()?.concat())
     }
 
-    /// A dict that gains items is no state if they do not depend on the inputs, and a second call builds the same nodes.
+    /// A dict that gains items is no state if they do not depend on the inputs, and a second call
+    /// builds the same nodes.
     fn require_mere_caches(&mut self, results: &[(String, Val)], roles: &mut Roles) -> Result<()> {
         let first = self.additions()?;
         if first.is_empty() {
             return Ok(());
         }
         self.cached = flatten(&first);
-        let again = self.machine.call(&self.method, &self.arguments, &[], RESULT).and_then(|()| self.machine.run());
+        let again = self
+            .machine
+            .call(&self.method, &self.arguments, &[], RESULT)
+            .and_then(|()| self.machine.run());
         again.map_err(|error| self.explain(error))?;
         let second = self.additions()?;
-        let is_repeated = self.results()? == results && second.len() == first.len() && flatten(&second) == self.cached;
-        let is_stateless =
-            self.states.is_empty() && !state::revise(roles, &self.attributes, &self.machine.heap, &self.model())?;
+        let is_repeated = self.results()? == results
+            && second.len() == first.len()
+            && flatten(&second) == self.cached;
+        let is_stateless = self.states.is_empty()
+            && !state::revise(roles, &self.attributes, &self.machine.heap, &self.model())?;
         ensure!(is_repeated && is_stateless, Unsupported, "{GROWING_DICT}");
         Ok(())
     }
 
-    fn add_outputs(&self, object: &Object, path: &str, depth: usize, outputs: &mut Vec<(String, Val)>) -> Result<()> {
+    fn add_outputs(
+        &self,
+        object: &Object,
+        path: &str,
+        depth: usize,
+        outputs: &mut Vec<(String, Val)>,
+    ) -> Result<()> {
         let heap = &self.machine.heap;
         let depth = heap.descend(depth)?;
         if let Object::Ref(_) = object {
@@ -197,11 +242,20 @@ impl Pass<'_> {
                 Unsupported,
                 "the input decides the length of a list. Stack or concatenate it in the model"
             );
-            ensure!(container.path.is_none(), Unsupported, "it is a module. Convert a method that returns tensors");
+            ensure!(
+                container.path.is_none(),
+                Unsupported,
+                "it is a module. Convert a method that returns tensors"
+            );
             for (position, item) in container.items.iter().enumerate() {
                 let key = (container.kind != Kind::List && position < container.keys.len())
                     .then(|| container.label(position));
-                self.add_outputs(item, &output_path(path, key.as_deref(), position), depth, outputs)?;
+                self.add_outputs(
+                    item,
+                    &output_path(path, key.as_deref(), position),
+                    depth,
+                    outputs,
+                )?;
             }
             return Ok(());
         }

@@ -55,7 +55,10 @@ fn literal(datum: &Datum) -> Known {
 fn list(items: &[Known]) -> Known {
     let texts: Option<Vec<&str>> = items.iter().map(|item| item.text.as_deref()).collect();
     let text = texts.map(|texts| list_text(&mut texts.into_iter().map(str::to_owned)));
-    Known { text: text.filter(|text| text.len() <= MAX_TEXT_BYTES).map(Rc::from), ..combined(items) }
+    Known {
+        text: text.filter(|text| text.len() <= MAX_TEXT_BYTES).map(Rc::from),
+        ..combined(items)
+    }
 }
 
 struct Signature {
@@ -93,7 +96,8 @@ struct Outliner<'a> {
 
 /// Loops count once, and branches on a saved flag such as `training` are followed.
 pub fn outline(script: &Script, method: &Function) -> GraphInfo {
-    let (mut outline, mut paths, mut arguments) = (Outline::default(), FxHashMap::default(), Vec::new());
+    let (mut outline, mut paths, mut arguments) =
+        (Outline::default(), FxHashMap::default(), Vec::new());
     for parameter in method.parameters.iter().skip(1) {
         let name = outline.define(&parameter.name, &parameter.name, None);
         arguments.push(Known { sources: vec![name.as_str().into()], ..Known::default() });
@@ -106,23 +110,43 @@ pub fn outline(script: &Script, method: &Function) -> GraphInfo {
         }
         paths.insert(id, path.into());
     }
-    let mut outliner = Outliner { script, paths, operators: FxHashMap::default(), outline, instructions: 0, depth: 0 };
+    let mut outliner = Outliner {
+        script,
+        paths,
+        operators: FxHashMap::default(),
+        outline,
+        instructions: 0,
+        depth: 0,
+    };
     arguments.insert(0, outliner.saved(script.root));
     let result = outliner.call(method, &arguments, Place { module: "", site: 0 });
-    GraphInfo { outputs: result.sources.iter().map(|source| source.to_string()).collect(), ..outliner.outline.graph }
+    GraphInfo {
+        outputs: result.sources.iter().map(|source| source.to_string()).collect(),
+        ..outliner.outline.graph
+    }
 }
 
 impl Outliner<'_> {
     fn saved(&self, id: usize) -> Known {
         let datum = &self.script.data[id];
-        let sources = self.paths.get(&id).filter(|_| matches!(datum, Datum::Tensor(_))).cloned().into_iter().collect();
+        let sources = self
+            .paths
+            .get(&id)
+            .filter(|_| matches!(datum, Datum::Tensor(_)))
+            .cloned()
+            .into_iter()
+            .collect();
         Known { saved: Some(id), sources, ..literal(datum) }
     }
 
     fn call(&mut self, function: &Function, arguments: &[Known], place: Place) -> Known {
         let mut slots = vec![Known::default(); function.slot_count];
         self.instructions += function.slot_count / 16;
-        function.parameters.iter().zip(arguments).for_each(|(parameter, known)| slots[parameter.slot] = known.clone());
+        function
+            .parameters
+            .iter()
+            .zip(arguments)
+            .for_each(|(parameter, known)| slots[parameter.slot] = known.clone());
         self.block(&function.body, &mut slots, place);
         slots.swap_remove(RESULT)
     }
@@ -138,20 +162,26 @@ impl Outliner<'_> {
                     slots[assignment.target] = self.evaluate(assignment, slots, place);
                 }
                 Action::Loop(repeat) => {
-                    repeat.carried.iter().for_each(|&slot| (slots[slot].flag, slots[slot].text) = (None, None));
+                    repeat
+                        .carried
+                        .iter()
+                        .for_each(|&slot| (slots[slot].flag, slots[slot].text) = (None, None));
                     self.block(&repeat.body, slots, place);
-                    repeat.carried.iter().for_each(|&slot| (slots[slot].flag, slots[slot].text) = (None, None));
+                    repeat
+                        .carried
+                        .iter()
+                        .for_each(|&slot| (slots[slot].flag, slots[slot].text) = (None, None));
                 }
                 Action::If { condition, yes, no, results } => match slots[*condition].flag {
                     Some(flag) => self.block(if flag { yes } else { no }, slots, place),
                     None => {
                         self.block(yes, slots, place);
-                        let first: Vec<Known> = results.iter().map(|&slot| slots[slot].clone()).collect();
+                        let first: Vec<Known> =
+                            results.iter().map(|&slot| slots[slot].clone()).collect();
                         self.block(no, slots, place);
-                        results
-                            .iter()
-                            .zip(first)
-                            .for_each(|(&slot, first)| slots[slot] = combined(&[first, slots[slot].clone()]));
+                        results.iter().zip(first).for_each(|(&slot, first)| {
+                            slots[slot] = combined(&[first, slots[slot].clone()])
+                        });
                     }
                 },
             }
@@ -160,7 +190,8 @@ impl Outliner<'_> {
     }
 
     fn evaluate(&mut self, assignment: &Assignment, slots: &mut [Known], place: Place) -> Known {
-        let operands: Vec<Known> = assignment.operands.iter().map(|&slot| slots[slot].clone()).collect();
+        let operands: Vec<Known> =
+            assignment.operands.iter().map(|&slot| slots[slot].clone()).collect();
         let (script, owner) = (self.script, operands.first().and_then(|first| first.saved));
         let positional = &operands[..operands.len() - assignment.keywords.len()];
         let known = match &assignment.operation {
@@ -173,39 +204,63 @@ impl Outliner<'_> {
                 self.instructions += entries.len() / 64;
                 entries.iter().find(|entry| entry.0 == name).map(|entry| self.saved(entry.1))
             }
-            Operation::Function(name) => {
-                script.code.function(name).ok().map(|function| self.call(&function, positional, place))
-            }
+            Operation::Function(name) => script
+                .code
+                .function(name)
+                .ok()
+                .map(|function| self.call(&function, positional, place)),
             Operation::Method(name) => owner.and_then(|owner| {
                 let Datum::Instance { class, .. } = &script.data[owner] else { return None };
-                let (function, path) =
-                    (script.code.function(&format!("{class}.{name}")).ok()?, self.paths.get(&owner)?.clone());
+                let (function, path) = (
+                    script.code.function(&format!("{class}.{name}")).ok()?,
+                    self.paths.get(&owner)?.clone(),
+                );
                 Some(self.call(&function, positional, Place { module: &path, ..place }))
             }),
             Operation::Operator(name) if name == "aten::append" && !operands.is_empty() => {
                 slots[assignment.operands[0]] = combined(&operands);
                 None
             }
-            Operation::Operator(name) => self.operator(name, &operands, &assignment.keywords, place),
+            Operation::Operator(name) => {
+                self.operator(name, &operands, &assignment.keywords, place)
+            }
             _ => None,
         };
         known.unwrap_or_else(|| combined(&operands))
     }
 
     /// `None` for one that Python evaluates.
-    fn operator(&mut self, name: &str, operands: &[Known], keywords: &[String], place: Place) -> Option<Known> {
+    fn operator(
+        &mut self,
+        name: &str,
+        operands: &[Known],
+        keywords: &[String],
+        place: Place,
+    ) -> Option<Known> {
         let look_up = || {
-            let signature = || Signature { has_rule: has_rule(name), schemas: schema::overloads(name).collect() };
+            let signature = || Signature {
+                has_rule: has_rule(name),
+                schemas: schema::overloads(name).collect(),
+            };
             builtins::names().all(|own| own != name).then(signature).map(Rc::new)
         };
         let signature = self.operators.entry(name.to_owned()).or_insert_with(look_up).clone()?;
         let output = self.outline.define("", name.rsplit("::").next()?, None);
         let attribute = |(position, operand): (usize, &Known)| {
             let value = operand.text.as_deref()?.to_owned();
-            let keyword = (position + keywords.len()).checked_sub(operands.len()).map(|at| keywords[at].clone());
-            Some(AttributeInfo { name: keyword.unwrap_or_else(|| signature.argument_name(position)), value })
+            let keyword = (position + keywords.len())
+                .checked_sub(operands.len())
+                .map(|at| keywords[at].clone());
+            Some(AttributeInfo {
+                name: keyword.unwrap_or_else(|| signature.argument_name(position)),
+                value,
+            })
         };
-        let origin = Origin { module: place.module.to_owned(), operator: name.to_owned(), sites: vec![place.site] };
+        let origin = Origin {
+            module: place.module.to_owned(),
+            operator: name.to_owned(),
+            sites: vec![place.site],
+        };
         let node = NodeInfo {
             inputs: combined(operands).sources.iter().map(|source| source.to_string()).collect(),
             outputs: vec![output.clone()],

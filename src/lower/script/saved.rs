@@ -25,11 +25,13 @@ pub struct Weights {
 
 impl Weights {
     pub async fn load(host: &Host, script: &Script) -> Result<Weights> {
-        let (mut weights, mut small, paths) = (Weights::default(), SmallWeights::default(), script.paths());
+        let (mut weights, mut small, paths) =
+            (Weights::default(), SmallWeights::default(), script.paths());
         for (done, (id, path)) in paths.iter().enumerate() {
             if let Datum::Tensor(saved) = &script.data[*id] {
                 let weight = saved.weight().map_err(|error| error.at(path))?;
-                // Small quantised weights must not fold into floats, which onnxruntime would quantise anew.
+                // Small quantised weights must not fold into floats, which onnxruntime would
+                // quantise anew.
                 let constant = if saved.is_quantized {
                     Constant::Lazy(Rc::new(weight))
                 } else {
@@ -52,12 +54,15 @@ pub fn literal(datum: &Datum) -> Object {
         Datum::Float(number) => Scalar::Float(*number).into(),
         Datum::Complex(re, im) => Object::Leaf(Value::Complex(*re, *im)),
         Datum::Text(text) => Object::Leaf(Value::Text(text.clone())),
-        Datum::Unknown(what) => Object::Unknown(error!(Unsupported, "the file holds {what}, which is not supported")),
+        Datum::Unknown(what) => {
+            Object::Unknown(error!(Unsupported, "the file holds {what}, which is not supported"))
+        }
         _ => NONE,
     }
 }
 
-/// PyTorch's own classes, such as packed weights, have no code in the file. Each stands for its state.
+/// PyTorch's own classes, such as packed weights, have no code in the file. Each stands for its
+/// state.
 fn is_native(class: &str) -> bool {
     class.starts_with("__torch__.torch.classes.")
 }
@@ -68,7 +73,8 @@ impl Machine<'_> {
         for (id, datum) in script.data.iter().enumerate() {
             let object = match (datum, weights.constants.get(&id)) {
                 (Datum::Tensor(saved), Some(constant)) => {
-                    let value = Val::named_constant(constant.clone(), weights.paths.get(&id).cloned());
+                    let value =
+                        Val::named_constant(constant.clone(), weights.paths.get(&id).cloned());
                     let tensor = saved_tensor(saved, value);
                     // Views of one saved storage are separate constants here.
                     let own = Identity::tensor(&tensor);
@@ -78,7 +84,9 @@ impl Machine<'_> {
                         .for_each(|other| self.heap.aliases.link(own, other));
                     Object::Leaf(Value::Tensor(tensor))
                 }
-                (Datum::Tensor(_), None) => literal(&Datum::Unknown("a tensor under a key that is no string".into())),
+                (Datum::Tensor(_), None) => {
+                    literal(&Datum::Unknown("a tensor under a key that is no string".into()))
+                }
                 (Datum::List(_) | Datum::Tuple(_) | Datum::Dict(_) | Datum::Instance { .. }, _) => {
                     self.heap.list(Vec::new())
                 }
@@ -99,7 +107,11 @@ impl Machine<'_> {
                 Datum::Instance { class, state } if !is_native(class) => {
                     let restore = script.code.functions.get(&format!("{class}.__setstate__"));
                     restored.extend(restore.map(|restore| (restore, id, *state)));
-                    let attributes = self.container(if restore.is_some() { datum } else { &script.data[*state] });
+                    let attributes = self.container(if restore.is_some() {
+                        datum
+                    } else {
+                        &script.data[*state]
+                    });
                     Container {
                         kind: Kind::Instance(class.clone()),
                         path: weights.paths.get(&id).cloned(),
@@ -113,14 +125,20 @@ impl Machine<'_> {
         }
         // An instance is pickled before what it holds, and must be restored after it.
         for (restore, id, state) in restored.into_iter().rev() {
-            self.call(&*restore.clone()?, &[self.saved[id].clone(), self.saved[state].clone()], &[], RESULT)?;
+            self.call(
+                &*restore.clone()?,
+                &[self.saved[id].clone(), self.saved[state].clone()],
+                &[],
+                RESULT,
+            )?;
             self.run()?;
         }
         Ok(())
     }
 
     fn container(&self, datum: &Datum) -> Container {
-        let objects = |items: &[usize]| items.iter().map(|&item| self.saved[item].clone()).collect();
+        let objects =
+            |items: &[usize]| items.iter().map(|&item| self.saved[item].clone()).collect();
         match datum {
             Datum::List(items) => Container::of(Kind::List, objects(items)),
             Datum::Tuple(items) => Container::of(Kind::Tuple, objects(items)),

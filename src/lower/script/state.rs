@@ -1,6 +1,7 @@
 //! The attributes that a model changes. Each becomes an optional input, and an output `NAME.next`.
 //!
-//! Only running the method shows which they are and what shapes they take, so it runs until that is settled.
+//! Only running the method shows which they are and what shapes they take, so it runs until that is
+//! settled.
 
 use std::rc::Rc;
 
@@ -36,7 +37,11 @@ pub fn attributes(heap: &Heap, model: &Object) -> Result<Vec<Attribute>> {
     let mut pending = vec![(String::new(), Vec::new(), 0, model.clone())];
     while let Some((path, steps, holder, saved)) = pending.pop() {
         heap.spend(1 + steps.len() / 16)?;
-        let content = if let Object::Ref(id) = saved { Some((id, heap.containers[id].clone())) } else { None };
+        let content = if let Object::Ref(id) = saved {
+            Some((id, heap.containers[id].clone()))
+        } else {
+            None
+        };
         if let Some((id, container)) = content.as_ref().filter(|content| seen.insert(content.0)) {
             let child = |(at, item): (usize, &Object)| {
                 (join(&path, &container.label(at)), [&steps[..], &[at]].concat(), *id, item.clone())
@@ -44,17 +49,28 @@ pub fn attributes(heap: &Heap, model: &Object) -> Result<Vec<Attribute>> {
             heap.spend(container.items.len().saturating_mul(path.len() / 64))?;
             pending.extend(container.items.iter().enumerate().rev().map(child));
         }
-        let parts = if let Object::Leaf(Value::Tensor(tensor)) = &saved { Some(tensor.parts()) } else { None };
-        found.push(Attribute { path, steps, holder, saved, parts, content: content.map(|content| content.1) });
+        let parts = if let Object::Leaf(Value::Tensor(tensor)) = &saved {
+            Some(tensor.parts())
+        } else {
+            None
+        };
+        found.push(Attribute {
+            path,
+            steps,
+            holder,
+            saved,
+            parts,
+            content: content.map(|content| content.1),
+        });
     }
     Ok(found)
 }
 
 impl Attribute {
     pub fn now(&self, heap: &Heap, model: &Object) -> Result<Object> {
-        self.steps
-            .iter()
-            .try_fold(model.clone(), |holder, &step| Ok(heap.get(&holder)?.items.get(step).cloned().unwrap_or(NONE)))
+        self.steps.iter().try_fold(model.clone(), |holder, &step| {
+            Ok(heap.get(&holder)?.items.get(step).cloned().unwrap_or(NONE))
+        })
     }
 
     pub fn set(&self, heap: &mut Heap, value: Value) -> Result<()> {
@@ -81,21 +97,23 @@ impl Attribute {
         let now = self.now(heap, model)?;
         if let Some(content) = &self.content {
             let now = heap.get(&now)?;
-            let keeps_keys =
-                content.keys.len() <= now.keys.len() && content.keys.iter().zip(&now.keys).all(|(a, b)| is_same(a, b));
+            let keeps_keys = content.keys.len() <= now.keys.len()
+                && content.keys.iter().zip(&now.keys).all(|(a, b)| is_same(a, b));
             let keeps_form = now.is_like(content) || (content.kind == Kind::Dict && keeps_keys);
             ensure!(
                 keeps_form,
                 Unsupported,
-                "the model changes its length or keys from call to call. Keep such state in a tensor"
+                "the model changes its length or keys from call to call. Keep such state in a \
+                 tensor"
             );
             return Ok(None);
         } else if matches!(self.saved, Object::Unknown(_)) && matches!(now, Object::Unknown(_)) {
             return Ok(None);
         }
         let value = heap.value(&now)?;
-        let is_unchanged =
-            value.as_tensor().map_or_else(|| now.is(&self.saved), |tensor| Some(tensor.parts()) == self.parts);
+        let is_unchanged = value
+            .as_tensor()
+            .map_or_else(|| now.is(&self.saved), |tensor| Some(tensor.parts()) == self.parts);
         Ok(Some(value).filter(|_| !is_unchanged))
     }
 }
@@ -104,7 +122,8 @@ impl Attribute {
 pub enum Role {
     /// An input whose default is the saved value.
     Fed(Common),
-    /// A tensor that was saved as `None`, or empty with another rank. An empty input stands for that.
+    /// A tensor that was saved as `None`, or empty with another rank. An empty input stands for
+    /// that.
     StartsEmpty(Common),
     /// A number that has this value once those that start empty are filled.
     Settles(Scalar),
@@ -116,7 +135,12 @@ pub enum Role {
 pub type Roles = Vec<Option<Role>>;
 
 /// Brings the roles up to date with a finished run, and says whether any changed.
-pub fn revise(roles: &mut Roles, attributes: &[Attribute], heap: &Heap, model: &Object) -> Result<bool> {
+pub fn revise(
+    roles: &mut Roles,
+    attributes: &[Attribute],
+    heap: &Heap,
+    model: &Object,
+) -> Result<bool> {
     roles.resize(attributes.len(), None);
     let before = roles.clone();
     for (role, attribute) in roles.iter_mut().zip(attributes) {
@@ -151,11 +175,17 @@ fn revise_one(role: &mut Option<Role>, attribute: &Attribute, now: &Value) -> Re
         (Some(Role::Settles(own)), Value::Scalar(number), _) if own == number => {}
         (_, Value::Scalar(number), Some(mut saved)) => {
             saved.cover(&common)?;
-            let is_formula = number.known().is_some() || matches!(number, Scalar::Int(dim) if !dim.depends_on_data());
-            *role = Some(if role.is_none() && is_formula { Role::Settles(*number) } else { fed_number(*number) });
+            let is_formula = number.known().is_some()
+                || matches!(number, Scalar::Int(dim) if !dim.depends_on_data());
+            *role = Some(if role.is_none() && is_formula {
+                Role::Settles(*number)
+            } else {
+                fed_number(*number)
+            });
         }
         (_, _, Some(mut saved))
-            if saved.shape.len() == common.shape.len() || !saved.shape.contains(&Some(0.into())) =>
+            if saved.shape.len() == common.shape.len()
+                || !saved.shape.contains(&Some(0.into())) =>
         {
             saved.cover(&common)?;
             *role = Some(Role::Fed(saved));
@@ -181,22 +211,30 @@ pub struct State {
 }
 
 /// Declares the inputs, and hands the model those that need no first call.
-pub fn declare(roles: &Roles, attributes: &[Attribute], heap: &mut Heap, names: &mut Names) -> Result<Vec<State>> {
+pub fn declare(
+    roles: &Roles,
+    attributes: &[Attribute],
+    heap: &mut Heap,
+    names: &mut Names,
+) -> Result<Vec<State>> {
     let mut states = Vec::new();
     for (position, (role, attribute)) in roles.iter().zip(attributes).enumerate() {
-        let (Some(Role::Fed(common) | Role::StartsEmpty(common)), Object::Leaf(saved)) = (role, &attribute.saved)
+        let (Some(Role::Fed(common) | Role::StartsEmpty(common)), Object::Leaf(saved)) =
+            (role, &attribute.saved)
         else {
             continue;
         };
-        let (starts_empty, is_complex) = (matches!(role, Some(Role::StartsEmpty(_))), common.scalar_type.complex);
+        let (starts_empty, is_complex) =
+            (matches!(role, Some(Role::StartsEmpty(_))), common.scalar_type.complex);
         ensure!(
             !is_complex,
             Unsupported,
             "the model changes the complex attribute {}. Keep it as real numbers",
             attribute.path
         );
-        let shared =
-            |state: &&State| saved.as_tensor().is_some() && attributes[state.position].saved.is(&attribute.saved);
+        let shared = |state: &&State| {
+            saved.as_tensor().is_some() && attributes[state.position].saved.is(&attribute.saved)
+        };
         let name = names.unique(&attribute.path);
         let size = |(axis, size): (usize, &Option<Dim>)| {
             size.filter(|size| size.fixed().is_some() && !(starts_empty && axis == 0))
@@ -204,20 +242,29 @@ pub fn declare(roles: &Roles, attributes: &[Attribute], heap: &mut Heap, names: 
         };
         let shape: Vec<Dim> = common.shape.iter().enumerate().map(size).collect();
         let default = if starts_empty {
-            let dims: Vec<usize> = shape.iter().map(|size| size.fixed().unwrap_or(0) as usize).collect();
+            let dims: Vec<usize> =
+                shape.iter().map(|size| size.fixed().unwrap_or(0) as usize).collect();
             Some(Constant::Loaded(Tensor::zeros(common.scalar_type.dtype, &dims)?))
         } else {
             parts_of(saved)?.re.as_constant()
         };
         let Some(default) = default else {
-            bail!(Unsupported, "the first value of the attribute {name} is computed. Save it as a tensor")
+            bail!(
+                Unsupported,
+                "the first value of the attribute {name} is computed. Save it as a tensor"
+            )
         };
         ensure!(
             starts_empty || !states.iter().any(|state| shared(&state)),
             Unsupported,
-            "the model changes the attribute {name}, which has two names. Give each a tensor of its own"
+            "the model changes the attribute {name}, which has two names. Give each a tensor of \
+             its own"
         );
-        let input = Val::input(Input { name: name.clone(), default: Some(default) }, common.scalar_type.dtype, shape);
+        let input = Val::input(
+            Input { name: name.clone(), default: Some(default) },
+            common.scalar_type.dtype,
+            shape,
+        );
         if !starts_empty {
             attribute.set(heap, common.value(input.into()))?;
         }
@@ -228,12 +275,18 @@ pub fn declare(roles: &Roles, attributes: &[Attribute], heap: &mut Heap, names: 
 
 /// Whether this is the model's first call, if that differs from the others.
 pub fn is_first_call(roles: &Roles, states: &[State]) -> Option<Val> {
-    let empty = states.iter().filter(|state| matches!(roles[state.position], Some(Role::StartsEmpty(_))));
+    let empty =
+        states.iter().filter(|state| matches!(roles[state.position], Some(Role::StartsEmpty(_))));
     empty.map(|state| state.input.size(0).to_val(DType::I64).equal(0)).reduce(|a, b| a & b)
 }
 
 /// Sets the attributes as an earlier call has left them.
-pub fn resume(roles: &Roles, attributes: &[Attribute], states: &[State], heap: &mut Heap) -> Result<()> {
+pub fn resume(
+    roles: &Roles,
+    attributes: &[Attribute],
+    states: &[State],
+    heap: &mut Heap,
+) -> Result<()> {
     for (role, attribute) in roles.iter().zip(attributes) {
         if let Some(Role::Settles(number)) = role {
             attribute.set(heap, Value::Scalar(*number))?;
@@ -241,8 +294,12 @@ pub fn resume(roles: &Roles, attributes: &[Attribute], states: &[State], heap: &
     }
     for State { position, input, .. } in states {
         if let Some(Role::StartsEmpty(common)) = &roles[*position] {
-            let shape: Vec<Dim> =
-                common.shape.iter().zip(input.shape()).map(|(known, own)| known.unwrap_or(own)).collect();
+            let shape: Vec<Dim> = common
+                .shape
+                .iter()
+                .zip(input.shape())
+                .map(|(known, own)| known.unwrap_or(own))
+                .collect();
             attributes[*position].set(heap, common.value(input.reshape(&shape).into()))?;
         }
     }

@@ -1,18 +1,22 @@
-//! The strides that PyTorch gives a new tensor. A `.pt2` file records them, and TorchScript does not.
+//! The strides that PyTorch gives a new tensor. A `.pt2` file records them, and TorchScript does
+//! not.
 
 use crate::lower::layout::{Layout, format_order};
 use crate::lower::rules::is_elementwise;
 use crate::lower::tensor::Tensor;
 
-/// These keep the order of their first argument's axes in memory, as do the operators that end in `_like`.
-const COPIES: &str = "clone _to_copy to type_as chalf fill zero copy dropout alpha_dropout native_dropout flip fliplr flipud \
-    sort argsort msort slice_scatter";
-/// The element-wise operators with one of these in their names give a contiguous result all the same.
+/// These keep the order of their first argument's axes in memory, as do the operators that end in
+/// `_like`.
+const COPIES: &str = "clone _to_copy to type_as chalf fill zero copy dropout alpha_dropout \
+                      native_dropout flip fliplr flipud sort argsort msort slice_scatter";
+/// The element-wise operators with one of these in their names give a contiguous result all the
+/// same.
 const CONTIGUOUS: &str = "softmax masked_fill log_sigmoid mvlgamma multigammaln";
 /// The operators with one of these in their names give channels last for channels last.
 const IMAGE_OPERATORS: &str = "conv pool batch_norm group_norm upsample";
 
-/// The axes from outermost to innermost, sorted as TensorIterator does: the first operand that tells two apart decides.
+/// The axes from outermost to innermost, sorted as TensorIterator does: the first operand that
+/// tells two apart decides.
 fn shared_order(operands: &[Tensor], rank: usize) -> Vec<usize> {
     let steps_of = |operand: &Tensor| -> Vec<(i64, i64)> {
         let own = operand.shape().into_iter().zip(operand.layout().strides);
@@ -22,10 +26,14 @@ fn shared_order(operands: &[Tensor], rank: usize) -> Vec<usize> {
     let operands: Vec<_> = operands.iter().map(steps_of).collect();
     let is_outside = |a: usize, b: usize| {
         let is_broadcast = |steps: &[(i64, i64)], axis: usize| {
-            steps[axis].0 == 0 || (steps[axis].1 == 1 && operands.iter().any(|other| other[axis].1 != 1))
+            steps[axis].0 == 0
+                || (steps[axis].1 == 1 && operands.iter().any(|other| other[axis].1 != 1))
         };
-        let mut telling = operands.iter().filter(|steps| !is_broadcast(steps, a) && !is_broadcast(steps, b));
-        telling.find(|steps| steps[a].0 != steps[b].0 || steps[a].1 > steps[b].1).map(|steps| steps[a] > steps[b])
+        let mut telling =
+            operands.iter().filter(|steps| !is_broadcast(steps, a) && !is_broadcast(steps, b));
+        telling
+            .find(|steps| steps[a].0 != steps[b].0 || steps[a].1 > steps[b].1)
+            .map(|steps| steps[a] > steps[b])
     };
     let mut inner_first: Vec<usize> = (0..rank).rev().collect();
     for mut moving in 1..rank {
@@ -41,8 +49,14 @@ fn shared_order(operands: &[Tensor], rank: usize) -> Vec<usize> {
 }
 
 /// `None` where the result is contiguous. `operator` is an entry of a rule's `lowers`.
-fn result_order(operator: &str, operands: &[Tensor], format: Option<i64>, rank: usize) -> Option<Vec<usize>> {
-    let is_contiguous = |x: &Tensor| x.layout().is_dense_in(&x.shape(), &Vec::from_iter(0..x.shape().len()));
+fn result_order(
+    operator: &str,
+    operands: &[Tensor],
+    format: Option<i64>,
+    rank: usize,
+) -> Option<Vec<usize>> {
+    let is_contiguous =
+        |x: &Tensor| x.layout().is_dense_in(&x.shape(), &Vec::from_iter(0..x.shape().len()));
     if format.is_some_and(|format| format != 1) || operands.iter().all(is_contiguous) {
         return format_order(format, rank);
     }
@@ -56,7 +70,8 @@ fn result_order(operator: &str, operands: &[Tensor], format: Option<i64>, rank: 
     } else if name == "cat" {
         format_order(Some(2), rank).filter(|_| operands.iter().all(is_channels_last))
     } else {
-        format_order(Some(2), rank).filter(|_| is_among(IMAGE_OPERATORS) && operands.iter().any(is_channels_last))
+        format_order(Some(2), rank)
+            .filter(|_| is_among(IMAGE_OPERATORS) && operands.iter().any(is_channels_last))
     }
 }
 

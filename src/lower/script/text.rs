@@ -5,10 +5,11 @@ use super::machine::Machine;
 use crate::error::{Result, ensure};
 use crate::lower::value::{Scalar, Value};
 
-pub const NAMES: &str =
-    "aten::format aten::str aten::join aten::lower aten::upper aten::startswith aten::endswith aten::find";
+pub const NAMES: &str = "aten::format aten::str aten::join aten::lower aten::upper \
+                         aten::startswith aten::endswith aten::find";
 
-/// Marks a text in which a description stands for what only a run can tell. Unicode keeps it for such uses.
+/// Marks a text in which a description stands for what only a run can tell. Unicode keeps it for
+/// such uses.
 const DESCRIBED: char = '\u{fdd0}';
 
 /// A described text will do for a message, and for nothing that the model's results depend on.
@@ -24,7 +25,9 @@ fn float_text(number: f64) -> String {
         return format!("{}.", number as i64);
     }
     let scientific = format!("{number:.16e}");
-    let Some((digits, exponent)) = scientific.split_once('e') else { return scientific.to_ascii_lowercase() };
+    let Some((digits, exponent)) = scientific.split_once('e') else {
+        return scientific.to_ascii_lowercase();
+    };
     let trimmed = |digits: &str| digits.trim_end_matches('0').trim_end_matches('.').to_owned();
     match exponent.parse::<i32>().unwrap_or_default() {
         exponent @ -4..=16 => trimmed(&format!("{number:.*}", (16 - exponent) as usize)),
@@ -54,7 +57,8 @@ impl Machine<'_> {
             (Object::Leaf(Value::Scalar(Scalar::Float(number))), _) => float_text(*number),
             (Object::Leaf(value @ (Value::None | Value::Scalar(_))), _) => format!("{value:?}"),
             (_, Ok(container)) => {
-                let items: Vec<String> = container.items.iter().map(|item| self.known_text(item)).collect();
+                let items: Vec<String> =
+                    container.items.iter().map(|item| self.known_text(item)).collect();
                 match (&container.kind, items.join(", ")) {
                     (Kind::Tuple, only) if items.len() == 1 => format!("({only},)"),
                     (Kind::Tuple, all) => format!("({all})"),
@@ -72,18 +76,23 @@ impl Machine<'_> {
     pub fn text_operator(&mut self, name: &str, operands: &[Object]) -> Result<Option<Object>> {
         let Some((first, rest)) = operands.split_first() else { return Ok(None) };
         let own = self.text_of(first);
-        let other = if let [Object::Leaf(Value::Text(other))] = rest { Some(&**other) } else { None };
+        let other =
+            if let [Object::Leaf(Value::Text(other))] = rest { Some(&**other) } else { None };
         if !matches!(name, "str" | "lower" | "upper" | "add" | "format" | "join") {
             operands.iter().try_for_each(|operand| {
                 if let Object::Leaf(value) = operand { require_exact(value) } else { Ok(()) }
             })?;
         }
         let text = match (name, other, rest) {
-            ("eq" | "ne", _, [other]) => return Ok(Some((first.is(other) == (name == "eq")).into())),
+            ("eq" | "ne", _, [other]) => {
+                return Ok(Some((first.is(other) == (name == "eq")).into()));
+            }
             ("startswith", Some(start), _) => return Ok(Some(own.starts_with(start).into())),
             ("endswith", Some(end), _) => return Ok(Some(own.ends_with(end).into())),
             ("__contains__", Some(part), _) => return Ok(Some(own.contains(part).into())),
-            ("len", _, []) => return Ok(Some(Object::Leaf(Value::int(own.chars().count() as i64)))),
+            ("len", _, []) => {
+                return Ok(Some(Object::Leaf(Value::int(own.chars().count() as i64))));
+            }
             ("find", Some(part), _) => {
                 return Ok(Some(Object::Leaf(Value::int(
                     own.find(part).map_or(-1, |at| own[..at].chars().count() as i64),
@@ -93,11 +102,15 @@ impl Machine<'_> {
             ("lower", _, []) => own.to_ascii_lowercase(),
             ("upper", _, []) => own.to_ascii_uppercase(),
             ("add", Some(end), _) => own + end,
-            ("format", ..) => self.interleave(&mut own.split("{}"), &mut rest.iter().map(|item| self.text_of(item)))?,
+            ("format", ..) => self.interleave(
+                &mut own.split("{}"),
+                &mut rest.iter().map(|item| self.text_of(item)),
+            )?,
             ("join", _, [list]) => {
                 let list = self.heap.get(list)?;
                 ensure!(list.kind == Kind::List, Unsupported, "it needs a list");
-                let items: Vec<String> = list.known_items()?.iter().map(|item| self.text_of(item)).collect();
+                let items: Vec<String> =
+                    list.known_items()?.iter().map(|item| self.text_of(item)).collect();
                 self.interleave(&mut items.iter().map(String::as_str), &mut std::iter::repeat(own))?
             }
             _ => return Ok(None),

@@ -1,4 +1,5 @@
-//! Lists whose length only a run can tell, and what is known of values that differ from path to path.
+//! Lists whose length only a run can tell, and what is known of values that differ from path to
+//! path.
 
 use super::aliases::Identity;
 use super::heap::{Container, Heap, Object};
@@ -31,7 +32,8 @@ impl Common {
             Value::Scalar(number) => (ScalarType::real(number.dtype()), Vec::new()),
             _ => return None,
         };
-        let is_size = matches!(value, Value::Scalar(Scalar::Int(dim)) if dim.is_at_least(0) == Some(true));
+        let is_size =
+            matches!(value, Value::Scalar(Scalar::Int(dim)) if dim.is_at_least(0) == Some(true));
         Some(Common { scalar_type, shape, is_number: value.as_tensor().is_none(), is_size })
     }
 
@@ -42,11 +44,15 @@ impl Common {
         ensure!(
             kind(self) == kind(other),
             Undecided,
-            "the input decides whether a value is {own_type} of rank {own_rank} or {other_type} of rank {other_rank}"
+            "the input decides whether a value is {own_type} of rank {own_rank} or {other_type} \
+             of rank {other_rank}"
         );
         let before = self.clone();
         self.is_size &= other.is_size;
-        self.shape.iter_mut().zip(&other.shape).for_each(|(own, other)| *own = own.filter(|_| own == other));
+        self.shape
+            .iter_mut()
+            .zip(&other.shape)
+            .for_each(|(own, other)| *own = own.filter(|_| own == other));
         Ok(*self != before)
     }
 
@@ -60,13 +66,20 @@ impl Common {
 
     /// A value for a path on which nothing reads it.
     pub fn filler(&self) -> Val {
-        let size = |size: &Option<Dim>| size.filter(|size| !size.depends_on_data()).unwrap_or(0.into());
+        let size =
+            |size: &Option<Dim>| size.filter(|size| !size.depends_on_data()).unwrap_or(0.into());
         Val::full(&self.shape.iter().map(size).collect::<Vec<_>>(), 0, self.scalar_type.dtype)
     }
 }
 
 fn with_sizes(x: Val, known: &[Option<Dim>]) -> Val {
-    x.assume_shape(&x.shape().into_iter().zip(known).map(|(own, known)| known.unwrap_or(own)).collect::<Vec<_>>())
+    x.assume_shape(
+        &x.shape()
+            .into_iter()
+            .zip(known)
+            .map(|(own, known)| known.unwrap_or(own))
+            .collect::<Vec<_>>(),
+    )
 }
 
 #[derive(Clone)]
@@ -81,7 +94,8 @@ impl Varying {
         let Some(new) = new.filter(|new| !new.scalar_type.complex) else {
             bail!(
                 Undecided,
-                "the input decides the length or order of a list of other things than real tensors or numbers"
+                "the input decides the length or order of a list of other things than real \
+                 tensors or numbers"
             )
         };
         common.get_or_insert_with(|| new.clone()).cover(new)
@@ -92,7 +106,8 @@ impl Varying {
     }
 
     pub fn joined(&self, axis: i64, is_stacked: bool) -> Result<Val> {
-        let joined = if is_stacked { self.sequence.stack(axis) } else { self.sequence.concat(axis) }?;
+        let joined =
+            if is_stacked { self.sequence.stack(axis) } else { self.sequence.concat(axis) }?;
         let (mut known, axis) = (self.common.shape.clone(), joined.axis(axis) as usize);
         if axis + usize::from(!is_stacked) <= known.len() {
             known.splice(axis..axis + usize::from(!is_stacked), [None]);
@@ -112,7 +127,12 @@ impl Varying {
             None => x.select(axis, at),
         };
         let sequence = Sequence::generate(count, &|at| Ok(vec![piece(at)]))?.remove(0);
-        let common = Common { scalar_type: ScalarType::real(x.dtype()), shape, is_number: false, is_size: false };
+        let common = Common {
+            scalar_type: ScalarType::real(x.dtype()),
+            shape,
+            is_number: false,
+            is_size: false,
+        };
         Ok(Varying { sequence, common })
     }
 }
@@ -120,12 +140,16 @@ impl Varying {
 impl Heap {
     /// The tensors that go into or come out of such a list are copies, so they must not change.
     fn pin(&mut self, value: &Value) {
-        value.as_tensor().into_iter().for_each(|tensor| self.aliases.freeze(Identity::tensor(tensor)));
+        value
+            .as_tensor()
+            .into_iter()
+            .for_each(|tensor| self.aliases.freeze(Identity::tensor(tensor)));
     }
 
     fn admit_all(&mut self, common: &mut Option<Common>, items: &[Object]) -> Result<Vec<Val>> {
         let admit = |item: &Object| {
-            let value = if matches!(item, Object::Ref(_)) { Value::None } else { self.value(item)? };
+            let value =
+                if matches!(item, Object::Ref(_)) { Value::None } else { self.value(item)? };
             Varying::admit(common, Common::of(&value).as_ref())?;
             self.pin(&value);
             Ok(parts_of(&value)?.re)
@@ -136,10 +160,19 @@ impl Heap {
     /// The list as the graph holds it, and `new` as items for it.
     pub fn varying(&mut self, list: &Container, new: &[Object]) -> Result<(Varying, Vec<Val>)> {
         let mut common = list.varying.as_ref().map(|list| list.common.clone());
-        let (own, new) = (self.admit_all(&mut common, &list.items)?, self.admit_all(&mut common, new)?);
-        let Some(common) = common else { bail!(InvalidInput, "an item is read from an empty list") };
+        let (own, new) =
+            (self.admit_all(&mut common, &list.items)?, self.admit_all(&mut common, new)?);
+        let Some(common) = common else {
+            bail!(InvalidInput, "an item is read from an empty list")
+        };
         let known = || Sequence::Known(common.scalar_type.dtype, own);
-        Ok((Varying { sequence: list.varying.as_ref().map_or_else(known, |list| list.sequence.clone()), common }, new))
+        Ok((
+            Varying {
+                sequence: list.varying.as_ref().map_or_else(known, |list| list.sequence.clone()),
+                common,
+            },
+            new,
+        ))
     }
 
     pub fn varying_item(&mut self, list: &Container, position: Dim) -> Result<Object> {

@@ -1,4 +1,5 @@
-//! What the attributes of a standard operator must be, and their values. Those who read one can then trust its type.
+//! What the attributes of a standard operator must be, and their values. Those who read one can
+//! then trust its type.
 
 use super::nodes::Call;
 use crate::error::{Result, bail, ensure};
@@ -10,19 +11,21 @@ use crate::opset::require_attribute;
 const KINDS: [(i32, &str); 9] = [
     (
         kind::FLOAT,
-        "alpha beta bias clip cubic_coeff_a epsilon extrapolation_value gamma high lambd low max mean min momentum \
-         ratio scale seed softcap spatial_scale value_float",
+        "alpha beta bias clip cubic_coeff_a epsilon extrapolation_value gamma high lambd low max \
+         mean min momentum ratio scale seed softcap spatial_scale value_float",
     ),
     (
         kind::STRING,
         "activation approximate auto_pad coordinate_transformation_mode direction equation format \
-         keep_aspect_ratio_policy mode nearest_mode padding_mode reduction round_mode update_rule value_string",
+         keep_aspect_ratio_policy mode nearest_mode padding_mode reduction round_mode update_rule \
+         value_string",
     ),
     (
         kind::INTS,
-        "axes consumed_inputs dilations directions ends kernel_shape ngram_counts ngram_indexes output_padding \
-         output_shape pads perm pool_int64s pooled_shape scan_input_axes scan_input_directions scan_output_axes \
-         scan_output_directions shape split starts strides value_ints",
+        "axes consumed_inputs dilations directions ends kernel_shape ngram_counts ngram_indexes \
+         output_padding output_shape pads perm pool_int64s pooled_shape scan_input_axes \
+         scan_input_directions scan_output_axes scan_output_directions shape split starts strides \
+         value_ints",
     ),
     (kind::FLOATS, "activation_alpha activation_beta scales value_floats weights"),
     (kind::STRINGS, "activations pool_strings value_strings"),
@@ -36,7 +39,10 @@ fn kind_of(operator: &str, name: &str) -> i32 {
     match (operator, name) {
         ("Dropout", "seed") => kind::INT,
         ("Pad", "value") => kind::FLOAT,
-        _ => KINDS.iter().find(|row| row.1.split(' ').any(|own| own == name)).map_or(kind::INT, |row| row.0),
+        _ => KINDS
+            .iter()
+            .find(|row| row.1.split(' ').any(|own| own == name))
+            .map_or(kind::INT, |row| row.0),
     }
 }
 
@@ -59,12 +65,20 @@ fn required(operator: &str, opset: i64) -> &'static str {
 pub fn check(call: &Call, opset: i64) -> Result<()> {
     for proto::Attribute { name, kind, .. } in &call.attributes {
         require_attribute(call.name, opset, name)?;
-        ensure!(*kind == kind_of(call.name, name), Damaged, "the attribute {name} has the wrong type");
+        ensure!(
+            *kind == kind_of(call.name, name),
+            Damaged,
+            "the attribute {name} has the wrong type"
+        );
     }
     for name in required(call.name, opset).split_terminator(' ') {
         ensure!(call.attribute(name).is_some(), Damaged, "the attribute {name} is missing");
     }
-    ensure!(call.name != "Constant" || call.attributes.len() == 1, Damaged, "it must have one value");
+    ensure!(
+        call.name != "Constant" || call.attributes.len() == 1,
+        Damaged,
+        "it must have one value"
+    );
     Ok(())
 }
 
@@ -79,9 +93,17 @@ pub fn value_of(attribute: &proto::Attribute) -> Result<Attr> {
         (_, Some(tensor)) => match tensor.constant()?.loaded() {
             Some(tensor) => Attr::Tensor(tensor.clone()),
             None => {
-                bail!(Unsupported, "the attribute {} is in another file. Pass that as externalData", attribute.name)
+                bail!(
+                    Unsupported,
+                    "the attribute {} is in another file. Pass that as externalData",
+                    attribute.name
+                )
             }
         },
-        _ => bail!(Unsupported, "the attribute {} is of a kind that is not supported", attribute.name),
+        _ => bail!(
+            Unsupported,
+            "the attribute {} is of a kind that is not supported",
+            attribute.name
+        ),
     })
 }

@@ -18,7 +18,9 @@ use super::write::Encoder;
 use super::{proto, tensor::dtype_of};
 use crate::build::{Builder, Item, Val};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Dim, Graph, GraphInfo, Input, InputSpec, MAX_ELEMENTS, MissingOperators, Origin, Outline, Size};
+use crate::graph::{
+    Dim, Graph, GraphInfo, Input, InputSpec, MAX_ELEMENTS, MissingOperators, Origin, Outline, Size,
+};
 use crate::host::{Host, Stage};
 use crate::tensor::{Constant, DType, Tensor};
 
@@ -54,7 +56,8 @@ impl Model {
                 constant = Constant::Loaded(constant.load(host).await?);
             }
             initializers.insert(tensor.name.clone(), constant);
-            *tensor = proto::Tensor { name: std::mem::take(&mut tensor.name), ..Default::default() };
+            *tensor =
+                proto::Tensor { name: std::mem::take(&mut tensor.name), ..Default::default() };
         }
         let mut functions = FxHashMap::default();
         for (position, own) in proto.functions.iter().enumerate().rev() {
@@ -70,7 +73,10 @@ impl Model {
     pub fn as_written(graph: &Graph, opset: i64) -> Result<Model> {
         let mut encoder = Encoder::new(graph, opset);
         let mut main = encoder.main_graph()?;
-        let named = |(name, _): &(String, Constant)| proto::Tensor { name: name.clone(), ..Default::default() };
+        let named = |(name, _): &(String, Constant)| proto::Tensor {
+            name: name.clone(),
+            ..Default::default()
+        };
         main.initializer = encoder.initializers.iter().map(named).collect();
         let opset_import = vec![proto::OperatorSet { domain: None, version: opset }];
         Ok(Model {
@@ -103,12 +109,16 @@ impl Model {
 
     /// The nodes of the graph, of its subgraphs and of the model's functions.
     pub fn nodes(&self) -> Vec<NodeView> {
-        let lists = self.proto.functions.iter().map(|function| &function.node).chain([&self.graph.node]);
+        let lists =
+            self.proto.functions.iter().map(|function| &function.node).chain([&self.graph.node]);
         let (mut pending, mut views): (Vec<&proto::Node>, _) =
             (lists.flat_map(|nodes| nodes.iter().rev()).collect(), Vec::new());
         while let Some(node) = pending.pop() {
             pending.extend(
-                node.attribute.iter().flat_map(|attribute| &attribute.graph).flat_map(|graph| graph.node.iter().rev()),
+                node.attribute
+                    .iter()
+                    .flat_map(|attribute| &attribute.graph)
+                    .flat_map(|graph| graph.node.iter().rev()),
             );
             views.push(NodeView {
                 operator: operator_of(node),
@@ -135,7 +145,8 @@ impl Model {
             let body = self.function(node).map_or(&[][..], |function| &function.node);
             (origin, self.knows(node) && body.iter().all(|inner| self.knows(inner)))
         };
-        let describer = Describer { outline: Outline::default(), types: FxHashMap::default(), judge: &judge };
+        let describer =
+            Describer { outline: Outline::default(), types: FxHashMap::default(), judge: &judge };
         describer.describe(&self.graph, &self.weights().collect::<Vec<_>>())
     }
 
@@ -144,7 +155,8 @@ impl Model {
     }
 
     fn function_position(&self, call: &proto::Node) -> Option<usize> {
-        let key = (!self.functions.is_empty()).then(|| function_key(&call.domain, &call.op_type, &call.overload))?;
+        let key = (!self.functions.is_empty())
+            .then(|| function_key(&call.domain, &call.op_type, &call.overload))?;
         self.functions.get(&key).copied()
     }
 
@@ -166,7 +178,12 @@ impl Model {
     }
 
     /// An input that has a value in `known` stays an input, but the graph computes with that value.
-    pub async fn to_graph(&self, host: &Host, specs: Option<&[InputSpec]>, known: &[Option<Tensor>]) -> Result<Graph> {
+    pub async fn to_graph(
+        &self,
+        host: &Host,
+        specs: Option<&[InputSpec]>,
+        known: &[Option<Tensor>],
+    ) -> Result<Graph> {
         let mut missing = MissingOperators::default();
         for node in self.nodes().iter().filter(|node| !node.is_supported) {
             missing.add(&node.operator, &node.origin.module);
@@ -183,33 +200,55 @@ impl Model {
             builder.enter(|| scope.add(node))?;
             host.progress(Stage::Converting, done as u64 + 1, self.graph.node.len() as u64).await;
         }
-        let tensor = |name| scope.item(name)?.tensor().map_err(|error| error.at(format_args!("output {name}")));
+        let tensor = |name| {
+            scope.item(name)?.tensor().map_err(|error| error.at(format_args!("output {name}")))
+        };
         let outputs = self.outputs().map(|(name, _)| Ok((name.to_owned(), tensor(name)?)));
         let outputs = builder.enter(|| outputs.collect())?;
         Ok(builder.finish(outputs))
     }
 
-    fn declare_inputs(&self, scope: &mut Scope, specs: Option<&[InputSpec]>, known: &[Option<Tensor>]) -> Result<()> {
+    fn declare_inputs(
+        &self,
+        scope: &mut Scope,
+        specs: Option<&[InputSpec]>,
+        known: &[Option<Tensor>],
+    ) -> Result<()> {
         let names: Vec<&String> = self.required_inputs().map(|input| &input.name).collect();
         InputSpec::check_count(specs.map_or(names.len(), <[_]>::len), &names)?;
         for (position, input) in self.required_inputs().enumerate() {
             let spec = specs.map(|specs| specs[position].clone()).unwrap_or_default();
-            let (dtype, shape) =
-                input_type(input, spec).map_err(|error| error.at(format_args!("input {}", input.name)))?;
+            let (dtype, shape) = input_type(input, spec)
+                .map_err(|error| error.at(format_args!("input {}", input.name)))?;
             let value = Val::input(Input { name: input.name.clone(), default: None }, dtype, shape);
-            scope
-                .define(&input.name, Item::Tensor(known.get(position).cloned().flatten().map_or(value, Val::constant)));
+            scope.define(
+                &input.name,
+                Item::Tensor(known.get(position).cloned().flatten().map_or(value, Val::constant)),
+            );
         }
-        // Many exporters list every weight as an input. Only what the model hands on as `NAME.next` is state.
-        let outputs: BTreeSet<&str> =
-            self.graph.output.iter().filter_map(|output| output.name.strip_suffix(".next")).collect();
+        // Many exporters list every weight as an input. Only what the model hands on as `NAME.next`
+        // is state.
+        let outputs: BTreeSet<&str> = self
+            .graph
+            .output
+            .iter()
+            .filter_map(|output| output.name.strip_suffix(".next"))
+            .collect();
         for (name, constant) in self.weights() {
-            let state = outputs.contains(name).then(|| self.graph.input.iter().find(|input| input.name == name));
+            let state = outputs
+                .contains(name)
+                .then(|| self.graph.input.iter().find(|input| input.name == name));
             let value = if let Some(input) = state.flatten() {
                 // A state may be fed in other sizes than its default has.
                 match input_type(input, InputSpec::default()) {
-                    Ok((dtype, shape)) if dtype == constant.dtype() && shape.len() == constant.dims().len() => {
-                        Val::input(Input { name: name.to_owned(), default: Some(constant.clone()) }, dtype, shape)
+                    Ok((dtype, shape))
+                        if dtype == constant.dtype() && shape.len() == constant.dims().len() =>
+                    {
+                        Val::input(
+                            Input { name: name.to_owned(), default: Some(constant.clone()) },
+                            dtype,
+                            shape,
+                        )
                     }
                     _ => Val::input_with_default(name.to_owned(), constant.clone()),
                 }
@@ -228,29 +267,42 @@ fn function_key(domain: &str, name: &str, overload: &str) -> String {
 
 /// With its domain, unless that is the standard one.
 pub(super) fn operator_of(node: &proto::Node) -> String {
-    if is_standard(&node.domain) { node.op_type.clone() } else { format!("{}::{}", node.domain, node.op_type) }
+    if is_standard(&node.domain) {
+        node.op_type.clone()
+    } else {
+        format!("{}::{}", node.domain, node.op_type)
+    }
 }
 
 pub(super) fn stated(value: &proto::ValueInfo) -> Result<Stated> {
     let Some(kind) = value.tensor_type() else {
         bail!(Unsupported, "it is not a tensor. Export the model with tensors as inputs")
     };
-    let is_huge = kind.shape.iter().flat_map(|shape| &shape.dim).any(|dim| dim.value() > MAX_ELEMENTS);
+    let is_huge =
+        kind.shape.iter().flat_map(|shape| &shape.dim).any(|dim| dim.value() > MAX_ELEMENTS);
     ensure!(!is_huge, Limit, "it has over 2^48 elements. Use smaller sizes");
     let size = |(axis, dim): (usize, &proto::Dimension)| match (dim.value, dim.name.as_deref()) {
         (Some(size @ 0..), _) => Size::Fixed(size),
         (_, None | Some("" | "?" | "None" | "-1")) => Size::Named(format!("{}.{axis}", value.name)),
         (_, Some(name)) => Size::Named(name.to_owned()),
     };
-    Ok((dtype_of(kind.elem_type)?, kind.shape.as_ref().map(|shape| shape.dim.iter().enumerate().map(size).collect())))
+    Ok((
+        dtype_of(kind.elem_type)?,
+        kind.shape.as_ref().map(|shape| shape.dim.iter().enumerate().map(size).collect()),
+    ))
 }
 
 fn input_type(input: &proto::ValueInfo, spec: InputSpec) -> Result<(DType, Vec<Dim>)> {
     ensure!(spec.value.is_none(), InvalidInput, "it is a tensor. Give type and dims, and no value");
     let (dtype, own) = stated(input)?;
-    let Some(sizes) = spec.dims.or(own.clone()) else { bail!(Undecided, "the file gives no shape") };
+    let Some(sizes) = spec.dims.or(own.clone()) else {
+        bail!(Undecided, "the file gives no shape")
+    };
     if let Some(own) = own {
-        let keeps_fixed = own.iter().zip(&sizes).all(|(own, wanted)| matches!(own, Size::Named(_)) || own == wanted);
+        let keeps_fixed = own
+            .iter()
+            .zip(&sizes)
+            .all(|(own, wanted)| matches!(own, Size::Named(_)) || own == wanted);
         ensure!(
             own.len() == sizes.len() && keeps_fixed,
             InvalidInput,
@@ -263,7 +315,9 @@ fn input_type(input: &proto::ValueInfo, spec: InputSpec) -> Result<(DType, Vec<D
         "its type is {dtype}. Export again to change that"
     );
     let dim = |size| match size {
-        Size::Fixed(size @ ..0) => bail!(InvalidInput, "a size cannot be {size}. Give a name for a dynamic one"),
+        Size::Fixed(size @ ..0) => {
+            bail!(InvalidInput, "a size cannot be {size}. Give a name for a dynamic one")
+        }
         size => Ok(Dim::from(size)),
     };
     Ok((dtype, sizes.into_iter().map(dim).collect::<Result<_>>()?))

@@ -1,4 +1,5 @@
-//! The tensors inside nodes: attributes, and the initializers of subgraphs. They too may be in other files.
+//! The tensors inside nodes: attributes, and the initializers of subgraphs. They too may be in
+//! other files.
 
 use prost::bytes::Bytes;
 
@@ -11,7 +12,10 @@ fn find_in_nodes<'a>(nodes: &'a mut [proto::Node], found: &mut Vec<&'a mut proto
     nodes.iter_mut().for_each(|node| find_in_attributes(&mut node.attribute, found));
 }
 
-fn find_in_attributes<'a>(attributes: &'a mut [proto::Attribute], found: &mut Vec<&'a mut proto::Tensor>) {
+fn find_in_attributes<'a>(
+    attributes: &'a mut [proto::Attribute],
+    found: &mut Vec<&'a mut proto::Tensor>,
+) {
     for attribute in attributes {
         found.extend(&mut attribute.tensor);
         if let Some(graph) = &mut attribute.graph {
@@ -34,7 +38,9 @@ impl Model {
             let Some(location) = tensor.external_entry("location") else { continue };
             self.external_files.insert(location.to_owned());
             // A faulty one is an error only where it is used.
-            if let Some(constant) = tensor.constant().ok().filter(|constant| constant.byte_size() <= most_bytes) {
+            if let Some(constant) =
+                tensor.constant().ok().filter(|constant| constant.byte_size() <= most_bytes)
+            {
                 tensor.raw_data = Some(Bytes::copy_from_slice(constant.load(host).await?.bytes()));
                 tensor.data_location = 0;
             }

@@ -19,15 +19,18 @@ pub fn is_standard(domain: &str) -> bool {
     matches!(domain, "" | "ai.onnx")
 }
 
-/// Our files name a node `module/Operator_N`, and PyTorch's older ones `/module/path/Operator`. Its newer ones list
-/// the modules and then the node, as `['', 'block', 'block.linear', 'linear_1']`.
+/// Our files name a node `module/Operator_N`, and PyTorch's older ones `/module/path/Operator`. Its
+/// newer ones list the modules and then the node, as `['', 'block', 'block.linear', 'linear_1']`.
 pub fn module_of(node: &proto::Node) -> Option<&str> {
     let scopes = node.metadata.iter().find(|entry| entry.key == "pkg.torch.onnx.name_scopes");
-    scopes.and_then(|scopes| scopes.value.rsplit('\'').nth(3)).or(node.name.rsplit_once('/').map(|(module, _)| module))
+    scopes
+        .and_then(|scopes| scopes.value.rsplit('\'').nth(3))
+        .or(node.name.rsplit_once('/').map(|(module, _)| module))
 }
 
 pub fn origin_of(node: &proto::Node) -> Origin {
-    let is_from_torch = node.doc_string.contains("::") && !node.doc_string.contains(char::is_whitespace);
+    let is_from_torch =
+        node.doc_string.contains("::") && !node.doc_string.contains(char::is_whitespace);
     let module = module_of(node).unwrap_or(if is_from_torch { "" } else { &node.name });
     let operator = if is_from_torch { &node.doc_string } else { &node.op_type };
     Origin {
@@ -38,7 +41,11 @@ pub fn origin_of(node: &proto::Node) -> Origin {
 }
 
 pub fn require_dense(graph: &proto::Graph) -> Result<()> {
-    ensure!(graph.sparse_initializer.is_empty(), Unsupported, "sparse weights are not supported. Export dense ones");
+    ensure!(
+        graph.sparse_initializer.is_empty(),
+        Unsupported,
+        "sparse weights are not supported. Export dense ones"
+    );
     Ok(())
 }
 
@@ -59,13 +66,30 @@ pub struct Scope<'a> {
 impl<'a> Scope<'a> {
     pub fn new(model: &'a Model, imports: &[proto::OperatorSet]) -> Result<Self> {
         let standard = imports.iter().find(|import| is_standard(import.domain()));
-        ensure!(!imports.is_empty(), Damaged, "the ONNX file is cut off or corrupt (it names no opset)");
+        ensure!(
+            !imports.is_empty(),
+            Damaged,
+            "the ONNX file is cut off or corrupt (it names no opset)"
+        );
         let opset = standard.map_or(opset::DEFAULT_OPSET, |import| import.version);
-        Ok(Scope { model, opset, values: FxHashMap::default(), outer: None, arguments: &[], caller: None, depth: 0 })
+        Ok(Scope {
+            model,
+            opset,
+            values: FxHashMap::default(),
+            outer: None,
+            arguments: &[],
+            caller: None,
+            depth: 0,
+        })
     }
 
     fn inner(&'a self) -> Result<Scope<'a>> {
-        Ok(Scope { values: FxHashMap::default(), outer: Some(self), depth: deeper(self.depth)?, ..*self })
+        Ok(Scope {
+            values: FxHashMap::default(),
+            outer: Some(self),
+            depth: deeper(self.depth)?,
+            ..*self
+        })
     }
 
     pub fn define(&mut self, name: &str, value: Item) {
@@ -90,7 +114,9 @@ impl<'a> Scope<'a> {
         let outer = set_origin(origin.clone());
         let results = self.results(node);
         let named = results.iter().flatten().zip(&node.output).filter(|(_, name)| !name.is_empty());
-        note_results(named.map(|(item, _)| Some(item.tensor().ok()?.with_fact(Fact::like))).collect());
+        note_results(
+            named.map(|(item, _)| Some(item.tensor().ok()?.with_fact(Fact::like))).collect(),
+        );
         set_origin(outer);
         let results = Builder::check()
             .and(results)
@@ -103,7 +129,8 @@ impl<'a> Scope<'a> {
 
     fn results(&self, node: &proto::Node) -> Result<Vec<Item>> {
         let is_absent = |name: &String| name.is_empty() || matches!(self.find(name), Some(None));
-        let inputs = node.input.iter().map(|name| (!is_absent(name)).then(|| self.item(name)).transpose());
+        let inputs =
+            node.input.iter().map(|name| (!is_absent(name)).then(|| self.item(name)).transpose());
         let referred: Vec<proto::Attribute> = node
             .attribute
             .iter()
@@ -113,14 +140,18 @@ impl<'a> Scope<'a> {
                 Some(proto::Attribute { name: own.name.clone(), ..(*given).clone() })
             })
             .collect();
-        let attributes = referred.iter().chain(node.attribute.iter().filter(|own| own.reference.is_empty())).collect();
+        let attributes = referred
+            .iter()
+            .chain(node.attribute.iter().filter(|own| own.reference.is_empty()))
+            .collect();
         let call = Call { name: &node.op_type, inputs: inputs.collect::<Result<_>>()?, attributes };
         if let Some(function) = self.model.function(node) {
             return self.inline(function, call, self.caller.unwrap_or(site_of(0, node)));
         }
         attributes::check(&call, self.opset)?;
         // Its tensor may stay in another file, as a weight does.
-        if let ("Constant", Some(proto::Attribute { tensor: Some(tensor), .. })) = (call.name, call.attribute("value"))
+        if let ("Constant", Some(proto::Attribute { tensor: Some(tensor), .. })) =
+            (call.name, call.attribute("value"))
         {
             return Ok(vec![Item::Tensor(Val::named_constant(tensor.constant()?, None))]);
         }
@@ -131,11 +162,19 @@ impl<'a> Scope<'a> {
         for attribute in &call.attributes {
             attrs.set(attribute.name.clone().into(), value_of(attribute)?);
         }
-        let inputs = (0..call.inputs.len()).map(|position| call.optional(position)).collect::<Result<_>>()?;
+        let inputs = (0..call.inputs.len())
+            .map(|position| call.optional(position))
+            .collect::<Result<_>>()?;
         // A part without a name still takes its share.
         let counts = |name: &String| !name.is_empty() || call.name == "Split";
         let output_count = node.output.iter().rposition(counts).map_or(1, |last| last + 1);
-        let results = opset::lift(Foreign { name: call.name, opset: self.opset, attrs, inputs, output_count })?;
+        let results = opset::lift(Foreign {
+            name: call.name,
+            opset: self.opset,
+            attrs,
+            inputs,
+            output_count,
+        })?;
         Ok(results.into_iter().map(Item::Tensor).collect())
     }
 
@@ -147,7 +186,13 @@ impl<'a> Scope<'a> {
             .iter()
             .find(|import| is_standard(import.domain()))
             .map_or(self.opset, |import| import.version);
-        let mut scope = Scope { opset, outer: None, arguments: &arguments, caller: Some(site), ..self.inner()? };
+        let mut scope = Scope {
+            opset,
+            outer: None,
+            arguments: &arguments,
+            caller: Some(site),
+            ..self.inner()?
+        };
         let mut inputs = call.inputs.into_iter();
         for name in &function.input {
             scope.values.insert(name.clone(), inputs.next().flatten());

@@ -1,4 +1,5 @@
-//! Counts what a model becomes once its functions are inlined, since a few lines can stand for billions of nodes.
+//! Counts what a model becomes once its functions are inlined, since a few lines can stand for
+//! billions of nodes.
 
 use super::Model;
 use crate::error::{Result, ensure};
@@ -9,7 +10,11 @@ const MAX_NESTING: usize = 64;
 const MAX_NODES: u64 = 1_000_000;
 
 pub fn deeper(depth: usize) -> Result<usize> {
-    ensure!(depth < MAX_NESTING, Limit, "subgraphs and functions are nested over {MAX_NESTING} deep. Inline some");
+    ensure!(
+        depth < MAX_NESTING,
+        Limit,
+        "subgraphs and functions are nested over {MAX_NESTING} deep. Inline some"
+    );
     Ok(depth + 1)
 }
 
@@ -18,14 +23,20 @@ impl Model {
         self.count(&self.graph.node, 0, &mut vec![None; self.proto.functions.len()]).map(drop)
     }
 
-    fn count(&self, nodes: &[proto::Node], depth: usize, of_functions: &mut [Option<u64>]) -> Result<u64> {
+    fn count(
+        &self,
+        nodes: &[proto::Node],
+        depth: usize,
+        of_functions: &mut [Option<u64>],
+    ) -> Result<u64> {
         let mut total = 0;
         for node in nodes {
             total += 1;
             if let Some(position) = self.function_position(node) {
                 if of_functions[position].is_none() {
                     let body = &self.proto.functions[position].node;
-                    of_functions[position] = Some(self.count(body, deeper(depth)?, of_functions)?);
+                    of_functions[position] =
+                        Some(self.count(body, deeper(depth)?, of_functions)?);
                 }
                 total += of_functions[position].unwrap_or(0);
             }

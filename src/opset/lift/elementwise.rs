@@ -10,7 +10,8 @@ pub fn define(node: &Foreign) -> Defined {
     let x = node.input(0);
     let number = |name, default| node.float(name, default);
     let in_wide = |formula: &dyn Fn(Val) -> Val| formula(wide(x)).cast(x.dtype());
-    let total = || node.inputs.iter().flatten().copied().reduce(|sum, term| sum + term).unwrap_or(x);
+    let total =
+        || node.inputs.iter().flatten().copied().reduce(|sum, term| sum + term).unwrap_or(x);
     let swish = |x: Val| x * (x * number("alpha", 1.0)).sigmoid();
     Ok(Some(vec![match node.name {
         "Sum" => total(),
@@ -27,19 +28,28 @@ pub fn define(node: &Foreign) -> Defined {
                 number("bias", 0.0),
                 number("lambd", 0.5),
             );
-            real.less(-limit).choose(real + bias, real.greater(limit).choose(real - bias, 0)).cast(x.dtype())
+            real.less(-limit)
+                .choose(real + bias, real.greater(limit).choose(real - bias, 0))
+                .cast(x.dtype())
         }
         "Swish" => in_wide(&swish),
         "SwiGLU" => in_wide(&|x| swish(x) * wide(node.input(1))),
         "GeGLU" => in_wide(&|x| emit(Op::Gelu, node.attrs.clone(), &[x]) * wide(node.input(1))),
         "Dropout" => return dropout(node).map(Some),
-        "Bernoulli" => uniform(node, x.cast(DType::F64)).less(x.cast(DType::F64)).cast(node.dtype("dtype", x.dtype())?),
-        "RandomNormal" => random(node, Op::RandomNormalLike, node.only(&["mean", "scale", "seed"]))?,
-        "RandomUniform" => random(node, Op::RandomUniformLike, node.only(&["high", "low", "seed"]))?,
+        "Bernoulli" => uniform(node, x.cast(DType::F64))
+            .less(x.cast(DType::F64))
+            .cast(node.dtype("dtype", x.dtype())?),
+        "RandomNormal" => {
+            random(node, Op::RandomNormalLike, node.only(&["mean", "scale", "seed"]))?
+        }
+        "RandomUniform" => {
+            random(node, Op::RandomUniformLike, node.only(&["high", "low", "seed"]))?
+        }
         "Multinomial" => {
             let bounds = node.ranked(0, 2..=2)?.cast(DType::F32).softmax(1).cumsum(1);
             let shape = [x.size(0), node.int("sample_size", 1).into()];
-            let draws = uniform(node, Val::full(&shape, 0, DType::F32)) * bounds.slice(1, -1, i64::MAX, 1);
+            let draws =
+                uniform(node, Val::full(&shape, 0, DType::F32)) * bounds.slice(1, -1, i64::MAX, 1);
             bounds
                 .bisect(&shape, &|bound| bound.greater(draws))
                 .minimum(x.size(1) - 1)
@@ -52,7 +62,9 @@ pub fn define(node: &Foreign) -> Defined {
 fn bit_cast(x: Val, to: DType) -> Result<Val> {
     ensure!(to.size() == x.dtype().size(), InvalidInput, "{} and {to} differ in width", x.dtype());
     Ok(match x.as_tensor() {
-        Some(tensor) if to != DType::Bool => Val::constant(tensor.reinterpreted(to, tensor.dims())?),
+        Some(tensor) if to != DType::Bool => {
+            Val::constant(tensor.reinterpreted(to, tensor.dims())?)
+        }
         _ => x.reinterpret(to),
     })
 }
@@ -67,8 +79,10 @@ fn random(node: &Foreign, op: Op, attrs: Attrs) -> Result<Val> {
 }
 
 fn dropout(node: &Foreign) -> Result<Vec<Val>> {
-    let (x, mask_type) = (node.input(0), if node.opset < 10 { node.input(0).dtype() } else { DType::Bool });
-    let Some(is_training) = node.optional(2).filter(|flag| flag.uniform_value() != Some(0.0)) else {
+    let (x, mask_type) =
+        (node.input(0), if node.opset < 10 { node.input(0).dtype() } else { DType::Bool });
+    let Some(is_training) = node.optional(2).filter(|flag| flag.uniform_value() != Some(0.0))
+    else {
         return Ok(vec![x, Val::full(&x.shape(), 1, mask_type)]);
     };
     let attrs = match node.attrs.optional_int("seed") {
@@ -76,7 +90,8 @@ fn dropout(node: &Foreign) -> Result<Vec<Val>> {
         Some(seed) => bail!(Unsupported, "the seed {seed} is too large. Use one below 2^24"),
         None => attrs!(),
     };
-    let ratio = is_training.choose(node.optional(1).unwrap_or(0.5.to_val(DType::F64)).cast(DType::F64), 0);
+    let ratio =
+        is_training.choose(node.optional(1).unwrap_or(0.5.to_val(DType::F64)).cast(DType::F64), 0);
     let keeps = emit(Op::RandomUniformLike, attrs, &[x.cast(DType::F64)]).greater_equal(ratio);
     Ok(vec![x * keeps.cast(x.dtype()) * (1.0 - ratio).reciprocal().cast(x.dtype()), keeps])
 }

@@ -31,7 +31,11 @@ pub fn drop_old_attributes(node: &mut Foreign) -> Result<()> {
     if let (Some(Attr::Int(axis)), [Some(x), Some(y)]) = (axis, &mut node.inputs[..]) {
         *y = y.unsqueeze_axes(&(y.rank()..x.rank() - x.axis(axis)).collect::<Vec<_>>());
     }
-    ensure!(node.name != "Tile" || node.opset >= 6, Unsupported, "Tile is not supported before opset 6");
+    ensure!(
+        node.name != "Tile" || node.opset >= 6,
+        Unsupported,
+        "Tile is not supported before opset 6"
+    );
     Ok(())
 }
 
@@ -39,9 +43,11 @@ pub fn define(node: &Foreign) -> Defined {
     let (x, opset) = (node.input(0), node.opset);
     let with = |op, name, value: Attr| node.emit(op, node.attrs.clone().with(name, value));
     Ok(Some(match (node.name, Op::from_name(node.name)) {
-        ("Constant", _) => {
-            node.attrs.iter().map(|(_, value)| constant(value.clone(), DType::F32)).collect::<Result<_>>()?
-        }
+        ("Constant", _) => node
+            .attrs
+            .iter()
+            .map(|(_, value)| constant(value.clone(), DType::F32))
+            .collect::<Result<_>>()?,
         ("Scatter", _) => node.emit(Op::ScatterElements, node.attrs.clone()),
         // These merged all axes from theirs on.
         (_, Some(op @ (Op::Softmax | Op::LogSoftmax))) if opset < 13 => {
@@ -54,33 +60,61 @@ pub fn define(node: &Foreign) -> Defined {
         ("RoiAlign", _) if opset < 16 => {
             with(Op::RoiAlign, "coordinate_transformation_mode", "output_half_pixel".into())
         }
-        ("DFT", _) if opset < 20 && node.optional(2).is_none() => {
-            emit_many(Op::DFT, node.attrs.clone(), &[Some(x), node.optional(1), Some(Val::ints(&[1]).squeeze(0))], 1)
-        }
+        ("DFT", _) if opset < 20 && node.optional(2).is_none() => emit_many(
+            Op::DFT,
+            node.attrs.clone(),
+            &[Some(x), node.optional(1), Some(Val::ints(&[1]).squeeze(0))],
+            1,
+        ),
         // As in onnxruntime. ONNX's reference would squeeze no axis.
-        ("Squeeze", _) if node.optional(1).is_some_and(|axes| axes.numel() == 0) => vec![x.unary(Op::Squeeze)],
+        ("Squeeze", _) if node.optional(1).is_some_and(|axes| axes.numel() == 0) => {
+            vec![x.unary(Op::Squeeze)]
+        }
         ("Upsample", _) => vec![upsample(node)?],
         ("Resize", _) if opset < 11 => vec![upsample(node)?],
         ("Range", _) if x.dtype().is_half() => {
-            vec![emit(Op::Range, attrs!(), &[0, 1, 2].map(|position| wide(node.input(position)))).cast(x.dtype())]
+            vec![
+                emit(Op::Range, attrs!(), &[0, 1, 2].map(|position| wide(node.input(position))))
+                    .cast(x.dtype()),
+            ]
         }
         ("Range", _) => node.emit(Op::Range, attrs!()),
-        ("Gemm", _) if x.rank() != 2 || (node.float("beta", 1.0) == 0.0 && node.optional(2).is_some()) => {
-            vec![written_out_gemm(&Op::Gemm.complete(node.attrs.clone())?, x, node.input(1), node.optional(2))]
+        ("Gemm", _)
+            if x.rank() != 2 || (node.float("beta", 1.0) == 0.0 && node.optional(2).is_some()) =>
+        {
+            vec![written_out_gemm(
+                &Op::Gemm.complete(node.attrs.clone())?,
+                x,
+                node.input(1),
+                node.optional(2),
+            )]
         }
-        (_, Some(op @ (Op::ScatterElements | Op::ScatterND))) if node.attrs.text("reduction") == "mean" => {
+        (_, Some(op @ (Op::ScatterElements | Op::ScatterND)))
+            if node.attrs.text("reduction") == "mean" =>
+        {
             let exact = if x.dtype().is_float() { DType::F64 } else { DType::I64 };
             let sums = |x: Val, updates: Val| {
-                emit(op, node.attrs.clone().with("reduction", "add".into()), &[x, node.input(1), updates])
+                emit(
+                    op,
+                    node.attrs.clone().with("reduction", "add".into()),
+                    &[x, node.input(1), updates],
+                )
             };
             let (own, updates) = (x.cast(exact), node.input(2).cast(exact));
-            let (totals, counts) = (sums(own, updates), sums(own.full_like(1), updates.full_like(1)));
-            vec![if exact == DType::F64 { totals / counts } else { totals.floor_div(counts) }.cast(x.dtype())]
+            let (totals, counts) =
+                (sums(own, updates), sums(own.full_like(1), updates.full_like(1)));
+            vec![
+                if exact == DType::F64 { totals / counts } else { totals.floor_div(counts) }
+                    .cast(x.dtype()),
+            ]
         }
         ("AveragePool", _) if counts_overhang(&node.attrs) => {
             let windows = pool_axes(&node.attrs, &x.sizes_from(2))?;
-            let widths: Vec<_> =
-                windows.iter().zip(x.sizes_from(2)).map(|(window, size)| (0.into(), window.overhang(size))).collect();
+            let widths: Vec<_> = windows
+                .iter()
+                .zip(x.sizes_from(2))
+                .map(|(window, size)| (0.into(), window.overhang(size)))
+                .collect();
             vec![emit(
                 Op::AveragePool,
                 node.attrs.clone().with("ceil_mode", false.into()),
@@ -96,15 +130,22 @@ fn upsample(node: &Foreign) -> Result<Val> {
     let mode = node.choice("mode", &["nearest", "linear", "bilinear"])?.trim_start_matches("bi");
     let Some(scales) = node.optional(1) else { bail!(Damaged, "the scales are missing") };
     let resize = |x: Val, scales: Val, rounding: &'static str| {
-        let attrs = attrs!(mode = mode, coordinate_transformation_mode = "asymmetric", nearest_mode = rounding);
+        let attrs = attrs!(
+            mode = mode,
+            coordinate_transformation_mode = "asymmetric",
+            nearest_mode = rounding
+        );
         emit_many(Op::Resize, attrs, &[Some(x), None, Some(scales)], 1)[0]
     };
     let shrinking = scales.minimum(1);
     // An axis that shrinks rounds its positions up.
-    Ok(match mode == "linear" || node.name == "Upsample" || shrinking.uniform_value() == Some(1.0) {
-        true => resize(node.input(0), scales, "floor"),
-        false => resize(resize(node.input(0), shrinking, "ceil"), scales.maximum(1), "floor"),
-    })
+    Ok(
+        match mode == "linear" || node.name == "Upsample" || shrinking.uniform_value() == Some(1.0)
+        {
+            true => resize(node.input(0), scales, "floor"),
+            false => resize(resize(node.input(0), shrinking, "ceil"), scales.maximum(1), "floor"),
+        },
+    )
 }
 
 fn batch_norm(node: &Foreign) -> Result<Vec<Val>> {
@@ -114,16 +155,23 @@ fn batch_norm(node: &Foreign) -> Result<Vec<Val>> {
     };
     let parameters = [1, 2, 3, 4].map(|position| node.input(position));
     if node.int("spatial", 1) == 0 || x.rank() == 1 {
-        return Ok(vec![normalized(x.unsqueeze(-1).flatten(1, -1), parameters.map(Val::ravel)).reshape(&x.shape())]);
+        return Ok(vec![
+            normalized(x.unsqueeze(-1).flatten(1, -1), parameters.map(Val::ravel))
+                .reshape(&x.shape()),
+        ]);
     }
     if node.int("training_mode", 0) == 0 && node.output_count == 1 {
         return Ok(vec![normalized(x, parameters)]);
     }
-    ensure!(node.output_count <= 3, Unsupported, "its saved statistics are not supported. Export it for inference");
+    ensure!(
+        node.output_count <= 3,
+        Unsupported,
+        "its saved statistics are not supported. Export it for inference"
+    );
     let axes: Vec<i64> = (0..x.rank()).filter(|&axis| axis != 1).collect();
     let mean = wide(x).mean(&axes, true);
-    let [mean, variance] =
-        [mean, (wide(x) - mean).square().mean(&axes, true)].map(|own| own.ravel().cast(parameters[2].dtype()));
+    let [mean, variance] = [mean, (wide(x) - mean).square().mean(&axes, true)]
+        .map(|own| own.ravel().cast(parameters[2].dtype()));
     let momentum = node.float("momentum", 0.9);
     let running = |old: Val, new: Val| old * momentum + new * (1.0 - momentum);
     Ok(vec![

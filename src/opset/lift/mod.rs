@@ -1,4 +1,5 @@
-//! Reads a node of any opset into today's operators. Those that the graph lacks are defined by simpler ones.
+//! Reads a node of any opset into today's operators. Those that the graph lacks are defined by
+//! simpler ones.
 
 mod attention;
 mod elementwise;
@@ -18,7 +19,8 @@ use crate::error::{Result, bail, ensure, error};
 use crate::graph::{Attr, Attrs, Dim, Fact, Family, Op};
 use crate::tensor::{DType, MAX_RANK, Tensor};
 
-/// A node of a file, with its inputs already built. Its attributes are checked, and lack their defaults.
+/// A node of a file, with its inputs already built. Its attributes are checked, and lack their
+/// defaults.
 pub struct Foreign<'a> {
     pub name: &'a str,
     pub opset: i64,
@@ -47,14 +49,21 @@ const DEFINITIONS: [fn(&Foreign) -> Defined; 10] = [
 const FLEX_ATTRIBUTES: [&str; 4] = ["prob_mod", "scale", "score_mod", "softmax_precision"];
 
 pub fn is_supported(name: &str) -> bool {
-    any_schema(name, 0).is_some() && !name.starts_with("String") && !["RegexFullMatch", "ImageDecoder"].contains(&name)
+    any_schema(name, 0).is_some()
+        && !name.starts_with("String")
+        && !["RegexFullMatch", "ImageDecoder"].contains(&name)
 }
 
 /// Refuses an attribute that the operator lacks.
 pub fn require_attribute(name: &str, opset: i64, attribute: &str) -> Result<()> {
     let known = any_schema(name, opset).map_or(&FLEX_ATTRIBUTES[..], |schema| &schema.attributes);
-    let is_old = legacy::IGNORED.contains(&attribute) || (opset < 7 && legacy::broadcasts_by(name, attribute));
-    ensure!(known.contains(&attribute) || is_old, Unsupported, "{name} has no attribute {attribute} at opset {opset}");
+    let is_old = legacy::IGNORED.contains(&attribute)
+        || (opset < 7 && legacy::broadcasts_by(name, attribute));
+    ensure!(
+        known.contains(&attribute) || is_old,
+        Unsupported,
+        "{name} has no attribute {attribute} at opset {opset}"
+    );
     Ok(())
 }
 
@@ -66,15 +75,18 @@ pub fn lift(mut node: Foreign) -> Result<Vec<Val>> {
         if let Some(value) = node.attrs.remove(moved.attribute) {
             node.inputs.resize(node.inputs.len().max(moved.position + 1), None);
             let value = constant(value, data_type)?;
-            node.inputs[moved.position] = Some(if node.name == "TopK" { value.ravel() } else { value });
+            node.inputs[moved.position] =
+                Some(if node.name == "TopK" { value.ravel() } else { value });
         }
     }
     let defined = || DEFINITIONS.iter().find_map(|define| define(&node).transpose()).transpose();
     let missing = || error!(Unsupported, "the operator {} is not supported", node.name);
     match Op::from_name(node.name) {
-        Some(op) if op.family() == Family::Composite => composite(op, node.attrs.clone(), &node.inputs, || {
-            Ok(defined()?.ok_or_else(missing)?.into_iter().take(node.output_count).collect())
-        }),
+        Some(op) if op.family() == Family::Composite => {
+            composite(op, node.attrs.clone(), &node.inputs, || {
+                Ok(defined()?.ok_or_else(missing)?.into_iter().take(node.output_count).collect())
+            })
+        }
         op => defined()?.or_else(|| Some(node.emit(op?, node.attrs.clone()))).ok_or_else(missing),
     }
 }
@@ -103,10 +115,18 @@ impl Foreign<'_> {
             bail!(Unsupported, "the operator {name} is not supported")
         };
         for position in schema.inputs.required() {
-            ensure!(self.optional(position).is_some(), Damaged, "input {position} of {name} is missing");
+            ensure!(
+                self.optional(position).is_some(),
+                Damaged,
+                "input {position} of {name} is missing"
+            );
         }
         let last = self.inputs.iter().rposition(Option::is_some);
-        ensure!(last.is_none_or(|last| schema.inputs.variable(last).is_some()), Damaged, "{name} has too many inputs");
+        ensure!(
+            last.is_none_or(|last| schema.inputs.variable(last).is_some()),
+            Damaged,
+            "{name} has too many inputs"
+        );
         // A file that we write must name them, used or not.
         self.output_count = self.output_count.max(schema.outputs.required().count());
         Ok(())
@@ -128,13 +148,20 @@ impl Foreign<'_> {
     /// An input that must have this many axes.
     fn ranked(&self, position: usize, ranks: std::ops::RangeInclusive<i64>) -> Result<Val> {
         let x = self.input(position);
-        ensure!(ranks.contains(&x.rank()), InvalidInput, "input {position} cannot have {} axes", x.rank());
+        ensure!(
+            ranks.contains(&x.rank()),
+            InvalidInput,
+            "input {position} cannot have {} axes",
+            x.rank()
+        );
         Ok(x)
     }
 
     /// The contents of an input that decides a rank or an axis.
     fn known(&self, position: usize) -> Result<Option<Tensor>> {
-        let known = |x: Val| x.as_tensor().ok_or_else(|| error!(Undecided, "input {position} must be a constant"));
+        let known = |x: Val| {
+            x.as_tensor().ok_or_else(|| error!(Undecided, "input {position} must be a constant"))
+        };
         self.optional(position).map(known).transpose()
     }
 
@@ -157,7 +184,9 @@ impl Foreign<'_> {
     }
 
     fn required_int(&self, name: &str) -> Result<i64> {
-        self.attrs.optional_int(name).ok_or_else(|| error!(Damaged, "the attribute {name} is missing"))
+        self.attrs
+            .optional_int(name)
+            .ok_or_else(|| error!(Damaged, "the attribute {name} is missing"))
     }
 
     /// A required count, small enough that products of a few do not overflow.
@@ -175,7 +204,8 @@ impl Foreign<'_> {
     fn choice(&self, name: &str, choices: &[&'static str]) -> Result<&'static str> {
         let given = self.attrs.get(name).map_or(choices[0], |_| self.attrs.text(name));
         let found = choices.iter().find(|&&choice| choice == given).copied();
-        found.ok_or_else(|| error!(Unsupported, "the attribute {name} = {given:?} is not supported"))
+        found
+            .ok_or_else(|| error!(Unsupported, "the attribute {name} = {given:?} is not supported"))
     }
 
     fn dtype(&self, name: &str, default: DType) -> Result<DType> {

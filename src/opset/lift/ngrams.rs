@@ -13,9 +13,12 @@ pub fn define(node: &Foreign) -> Defined {
     if node.name != "TfIdfVectorizer" {
         return Ok(None);
     }
-    let (own, pool, starts) = (node.ranked(0, 1..=2)?, node.attrs.ints("pool_int64s"), node.attrs.ints("ngram_counts"));
-    let (lengths, skips) =
-        (node.count("min_gram_length")?..=node.count("max_gram_length")?, node.int("max_skip_count", 0));
+    let (own, pool, starts) =
+        (node.ranked(0, 1..=2)?, node.attrs.ints("pool_int64s"), node.attrs.ints("ngram_counts"));
+    let (lengths, skips) = (
+        node.count("min_gram_length")?..=node.count("max_gram_length")?,
+        node.int("max_skip_count", 0),
+    );
     ensure!(
         skips.max(starts.len() as i64) <= MAX_LENGTH_OR_SKIP,
         Limit,
@@ -24,15 +27,27 @@ pub fn define(node: &Foreign) -> Defined {
     let (rows, mut counts) = (own.cast(I64).with_rank(2), Vec::new());
     for (length, &start) in (1..).zip(starts) {
         let end = starts.get(length as usize).map_or(pool.len(), |&end| end as usize);
-        let Some(grams) = pool.get(start as usize..end) else { bail!(Damaged, "ngram_counts does not fit the pool") };
-        let grams = Val::ints(grams).reshape(&[Dim::Fixed(grams.len() as i64 / length), length.into()]);
+        let Some(grams) = pool.get(start as usize..end) else {
+            bail!(Damaged, "ngram_counts does not fit the pool")
+        };
+        let grams =
+            Val::ints(grams).reshape(&[Dim::Fixed(grams.len() as i64 / length), length.into()]);
         let found = |gap: i64| {
             let places = Val::iota((rows.size(1) - (length - 1) * gap).at_least(0)).unsqueeze(1)
                 + Val::iota(length.into()) * gap;
-            rows.gather(1, places).unsqueeze(2).equal(grams).all(&[3], false).cast(F32).sum(&[1], false)
+            rows.gather(1, places)
+                .unsqueeze(2)
+                .equal(grams)
+                .all(&[3], false)
+                .cast(F32)
+                .sum(&[1], false)
         };
-        let gaps = (1..=if length == 1 { 1 } else { skips + 1 }).filter(|_| lengths.contains(&length));
-        counts.push(gaps.map(found).fold(Val::full(&[rows.size(0), grams.size(0)], 0, F32), |sum, count| sum + count));
+        let gaps =
+            (1..=if length == 1 { 1 } else { skips + 1 }).filter(|_| lengths.contains(&length));
+        counts.push(
+            gaps.map(found)
+                .fold(Val::full(&[rows.size(0), grams.size(0)], 0, F32), |sum, count| sum + count),
+        );
     }
     let (counts, places) = (Val::concat(&counts, 1), node.attrs.ints("ngram_indexes"));
     let width = places.iter().max().map_or(0, |last| last.saturating_add(1));
@@ -42,8 +57,11 @@ pub fn define(node: &Foreign) -> Defined {
         counts,
         "add",
     );
-    let weights: Vec<f64> = node.attrs.floats("weights").iter().map(|&weight| weight.into()).collect();
-    let weighted = |counts: Val| if weights.is_empty() { counts } else { counts * Val::numbers(&weights, F32) };
+    let weights: Vec<f64> =
+        node.attrs.floats("weights").iter().map(|&weight| weight.into()).collect();
+    let weighted = |counts: Val| {
+        if weights.is_empty() { counts } else { counts * Val::numbers(&weights, F32) }
+    };
     let result = match node.choice("mode", &["TF", "IDF", "TFIDF"])? {
         "TF" => counts,
         "IDF" => weighted(counts.minimum(1)),

@@ -12,16 +12,20 @@ pub fn define(node: &Foreign) -> Defined {
         "QuantizeLinear" => {
             let precision = node.dtype("precision", input(1).dtype())?;
             let precision = if precision.is_float() { precision } else { DType::F32 };
-            let dtype = node.optional(2).map_or(node.dtype("output_dtype", DType::U8), |zero| Ok(zero.dtype()))?;
+            let dtype = node
+                .optional(2)
+                .map_or(node.dtype("output_dtype", DType::U8), |zero| Ok(zero.dtype()))?;
             let steps = x.cast(precision) / spread(node, input(1)).cast(precision);
             quantize(wide(steps), node.optional(2).map(|zero| spread(node, zero)), dtype)?
         }
         "DequantizeLinear" => {
             let steps = x.centred(node.optional(2).map(|zero| spread(node, zero)), DType::F32);
-            (steps * spread(node, input(1)).cast(DType::F32)).cast(node.dtype("output_dtype", input(1).dtype())?)
+            (steps * spread(node, input(1)).cast(DType::F32))
+                .cast(node.dtype("output_dtype", input(1).dtype())?)
         }
         "DynamicQuantizeLinear" => {
-            let (low, high) = (x.amin(&x.all_axes(), false).minimum(0), x.amax(&x.all_axes(), false).maximum(0));
+            let (low, high) =
+                (x.amin(&x.all_axes(), false).minimum(0), x.amax(&x.all_axes(), false).maximum(0));
             let scale = (high - low).fill_where(high.equal(low), 255) / 255.0;
             let zero = quantize(-low / scale, None, DType::U8)?;
             return Ok(Some(vec![quantize(x / scale, Some(zero), DType::U8)?, scale, zero]));
@@ -51,7 +55,9 @@ fn spread(node: &Foreign, parameter: Val) -> Val {
     match node.int("block_size", 0) {
         _ if parameter.numel() == 1 => parameter.reshape(&[]),
         ..=0 => parameter.align(x.axis(axis), x.rank()),
-        block => parameter.repeat_each(axis, parameter.size(axis) * block).narrow(axis, 0, x.size(axis)),
+        block => {
+            parameter.repeat_each(axis, parameter.size(axis) * block).narrow(axis, 0, x.size(axis))
+        }
     }
 }
 
@@ -61,7 +67,11 @@ fn quantize(steps: Val, zero: Option<Val>, dtype: DType) -> Result<Val> {
 }
 
 fn requantize(node: &Foreign, sums: Val, scale: Val) -> Result<Val> {
-    quantize(sums.cast(DType::F32) * (scale / wide(node.input(6))), node.optional(7), node.input(7).dtype())
+    quantize(
+        sums.cast(DType::F32) * (scale / wide(node.input(6))),
+        node.optional(7),
+        node.input(7).dtype(),
+    )
 }
 
 fn per_row(parameter: Val) -> Val {
@@ -74,6 +84,8 @@ fn product(a: Val, a_zero: Option<Val>, b: Val, b_zero: Option<Val>) -> Val {
 
 /// In float64, which holds every sum exactly, since Conv takes no integers.
 fn convolution(node: &Foreign, x_zero: Option<Val>, weight: Val, weight_zero: Option<Val>) -> Val {
-    let weight = weight.centred(weight_zero.map(|zero| zero.ravel().align(0, weight.rank())), DType::F64);
-    emit(Op::Conv, node.attrs.clone(), &[node.input(0).centred(x_zero, DType::F64), weight]).cast(DType::I32)
+    let weight =
+        weight.centred(weight_zero.map(|zero| zero.ravel().align(0, weight.rank())), DType::F64);
+    emit(Op::Conv, node.attrs.clone(), &[node.input(0).centred(x_zero, DType::F64), weight])
+        .cast(DType::I32)
 }

@@ -9,30 +9,43 @@ use crate::tensor::DType;
 
 pub fn define(node: &Foreign) -> Defined {
     let (own, x) = (node.input(0), || wide(node.input(0)));
-    let (spatial, epsilon): (Vec<i64>, _) = ((2..own.rank()).collect(), node.float("epsilon", 1e-5));
+    let (spatial, epsilon): (Vec<i64>, _) =
+        ((2..own.rank()).collect(), node.float("epsilon", 1e-5));
     let result = match node.name {
-        "ReduceL1" | "ReduceL2" | "ReduceSumSquare" | "ReduceLogSum" | "ReduceLogSumExp" => reduction(node)?,
+        "ReduceL1" | "ReduceL2" | "ReduceSumSquare" | "ReduceLogSum" | "ReduceLogSumExp" => {
+            reduction(node)?
+        }
         "CumProd" => {
             let axis = node.known_number(1)?.unwrap_or_default() as i64;
             let turned = |x: Val| if node.attrs.flag("reverse") { x.flip(axis) } else { x };
-            let factors = turned(x()).pad_axis(axis, i64::from(node.attrs.flag("exclusive")), 0, 1).narrow(
-                axis,
-                0,
-                own.size(axis),
-            );
+            let factors = turned(x())
+                .pad_axis(axis, i64::from(node.attrs.flag("exclusive")), 0, 1)
+                .narrow(axis, 0, own.size(axis));
             turned(torch!("aten::cumprod", factors, axis)?)
         }
         "LogCumSumExp" => torch!("aten::logcumsumexp", x(), node.int("axis", 0))?,
         "Hardmax" => {
-            let (x, axis) =
-                if node.opset < 13 { (x().flatten(node.int("axis", 1), -1), -1) } else { (x(), node.int("axis", -1)) };
+            let (x, axis) = if node.opset < 13 {
+                (x().flatten(node.int("axis", 1), -1), -1)
+            } else {
+                (x(), node.int("axis", -1))
+            };
             x.argmax(axis, true).equal(x.positions(axis)).reshape(&own.shape())
         }
         "GlobalMaxPool" => own.amax(&spatial, true),
         "GlobalLpPool" => norm(node, x(), |powers| powers.sum(&spatial, true)),
         "LpPool" => {
-            let attrs = node.only(&["auto_pad", "ceil_mode", "dilations", "kernel_shape", "pads", "strides"]);
-            let average = |x: Val| emit(Op::AveragePool, attrs.clone().with("count_include_pad", true.into()), &[x]);
+            let attrs = node.only(&[
+                "auto_pad",
+                "ceil_mode",
+                "dilations",
+                "kernel_shape",
+                "pads",
+                "strides",
+            ]);
+            let average = |x: Val| {
+                emit(Op::AveragePool, attrs.clone().with("count_include_pad", true.into()), &[x])
+            };
             norm(node, x(), |powers| average(powers) * window_counts(node, powers))
         }
         "LpNormalization" => {
@@ -40,7 +53,8 @@ pub fn define(node: &Foreign) -> Defined {
             (x() / norms).fill_where(norms.equal(0), 0)
         }
         "MeanVarianceNormalization" => {
-            let axes = node.attrs.get("axes").map_or(&[0, 2, 3][..], |_| node.attrs.ints("axes")).to_vec();
+            let axes =
+                node.attrs.get("axes").map_or(&[0, 2, 3][..], |_| node.attrs.ints("axes")).to_vec();
             let axes = if axes.is_empty() { own.all_axes() } else { axes };
             let centred = x() - x().mean(&axes, true);
             centred / (centred.square().mean(&axes, true).sqrt() + node.float("epsilon", 1e-9))
@@ -49,12 +63,14 @@ pub fn define(node: &Foreign) -> Defined {
             let groups = node.count("num_groups")?;
             // Before opset 21, a group shares its scale and bias.
             let repeats = if node.opset < 21 { own.size(1).floor_div(groups) } else { 1.into() };
-            let [scale, bias] =
-                [1, 2].map(|position| wide(node.input(position)).unsqueeze(1).tile(&[1.into(), repeats]).ravel());
+            let [scale, bias] = [1, 2].map(|position| {
+                wide(node.input(position)).unsqueeze(1).tile(&[1.into(), repeats]).ravel()
+            });
             torch!("aten::group_norm", x(), groups, scale, bias, epsilon)?
         }
         "RMSNormalization" => {
-            let (axes, scale): (Vec<i64>, _) = ((own.axis(node.int("axis", -1))..own.rank()).collect(), node.input(1));
+            let (axes, scale): (Vec<i64>, _) =
+                ((own.axis(node.int("axis", -1))..own.rank()).collect(), node.input(1));
             let normalized = x() / (x().square().mean(&axes, true) + epsilon).sqrt();
             return Ok(Some(vec![normalized.cast(scale.dtype()) * scale]));
         }
@@ -65,8 +81,10 @@ pub fn define(node: &Foreign) -> Defined {
                 pads = vec![(size - 1) / 2, 0, size / 2, 0],
                 count_include_pad = true
             );
-            let means = emit(Op::AveragePool, attrs, &[x.square().flatten(2, -1).unsqueeze(1)]).reshape(&x.shape());
-            x / (means * node.float("alpha", 1e-4) + node.float("bias", 1.0)).pow(node.float("beta", 0.75))
+            let means = emit(Op::AveragePool, attrs, &[x.square().flatten(2, -1).unsqueeze(1)])
+                .reshape(&x.shape());
+            x / (means * node.float("alpha", 1e-4) + node.float("bias", 1.0))
+                .pow(node.float("beta", 0.75))
         }
         _ => return Ok(None),
     };
@@ -80,7 +98,8 @@ fn norm(node: &Foreign, x: Val, sum: impl FnOnce(Val) -> Val) -> Val {
     }
 }
 
-/// What an average that counts padding has divided by. In `ceil_mode`, that is less for a window beyond the padding.
+/// What an average that counts padding has divided by. In `ceil_mode`, that is less for a window
+/// beyond the padding.
 fn window_counts(node: &Foreign, x: Val) -> Val {
     let windows = pool_axes(&node.attrs, &x.sizes_from(2)).unwrap_or_default();
     (2..).zip(windows).fold(x.scalar(1), |count, (axis, window)| {
@@ -107,9 +126,12 @@ fn reduction(node: &Foreign) -> Result<Val> {
         "ReduceL2" => real(x).square().sum(&axes, keeps).sqrt(),
         "ReduceLogSum" => real(x).sum(&axes, keeps).log(),
         "ReduceLogSumExp" if axes.is_empty() => x,
-        "ReduceLogSumExp" => {
-            torch!("aten::logsumexp", real(x), axes.into_iter().map(Dim::Fixed).collect::<Vec<_>>(), keeps)?
-        }
+        "ReduceLogSumExp" => torch!(
+            "aten::logsumexp",
+            real(x),
+            axes.into_iter().map(Dim::Fixed).collect::<Vec<_>>(),
+            keeps
+        )?,
         name => bail!(Internal, "{name} is no reduction"),
     })
 }

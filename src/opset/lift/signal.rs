@@ -25,13 +25,17 @@ pub fn define(node: &Foreign) -> Defined {
 fn window(node: &Foreign, weights: &[f64]) -> Val {
     let size = node.input(0).item_as_size();
     let angles = Val::iota(size).cast(F64) * TAU / (size - i64::from(node.int("periodic", 1) == 0));
-    (0i64..).zip(weights).fold(0.0.to_val(F64), |sum, (harmonic, &weight)| sum + (angles * harmonic).cos() * weight)
+    (0i64..)
+        .zip(weights)
+        .fold(0.0.to_val(F64), |sum, (harmonic, &weight)| sum + (angles * harmonic).cos() * weight)
 }
 
 fn short_time_spectra(node: &Foreign) -> Result<Val> {
     let (signal, step) = (node.ranked(0, 3..=3)?, node.input(1).item_as_size());
-    let length =
-        node.optional(3).map_or(node.optional(2).map_or(signal.size(1), |window| window.size(0)), Val::item_as_size);
+    let length = node.optional(3).map_or(
+        node.optional(2).map_or(signal.size(1), |window| window.size(0)),
+        Val::item_as_size,
+    );
     let starts = Val::iota((signal.size(1) - length).floor_div(step) + 1) * step;
     let frames = signal.gather(1, starts.unsqueeze(1) + Val::iota(length));
     let frames = node.optional(2).map_or(frames, |window| frames * window.unsqueeze(1));
@@ -42,13 +46,15 @@ fn short_time_spectra(node: &Foreign) -> Result<Val> {
 fn mel_weights(node: &Foreign) -> Val {
     let (bands, length) = (node.input(0).item_as_size(), node.input(1).item_as_size());
     let [low, high] = [3, 4].map(|position| (node.input(position).cast(F64) / 700.0 + 1.0).log());
-    let hertz = ((Val::iota(bands + 2).cast(F64) * (high - low) / (bands + 2) + low).exp() - 1.0) * 700.0;
+    let hertz =
+        ((Val::iota(bands + 2).cast(F64) * (high - low) / (bands + 2) + low).exp() - 1.0) * 700.0;
     let points = (hertz * (length + 1) / node.input(2).cast(F64)).floor();
     let ([start, peak, end], bins) = (
         [0, 1, 2].map(|first| points.narrow(0, first, bands)),
         Val::iota(length.floor_div(2) + 1).cast(F64).unsqueeze(1),
     );
-    let slope =
-        bins.less(peak).choose((bins - start) / (peak - start).maximum(1), (end - bins) / (end - peak).maximum(1));
+    let slope = bins
+        .less(peak)
+        .choose((bins - start) / (peak - start).maximum(1), (end - bins) / (end - peak).maximum(1));
     slope.maximum(0).fill_where(bins.equal(peak), 1)
 }

@@ -1,4 +1,5 @@
-//! Operators that read by index. Before opset 11 there is only Gather, so the data is flattened for it.
+//! Operators that read by index. Before opset 11 there is only Gather, so the data is flattened for
+//! it.
 
 use super::{Old, scatter};
 use crate::build::{Operand, Val};
@@ -26,9 +27,11 @@ pub fn element_places(x: Val, axis: i64, indices: Val) -> Val {
     others.fold(own, |sum, other| sum + indices.positions(other) * stride(x, other))
 }
 
-/// `x` with the axes that index tuples address merged into the first, and the row that each tuple addresses.
+/// `x` with the axes that index tuples address merged into the first, and the row that each tuple
+/// addresses.
 pub fn tuple_rows(x: Val, tuples: Val, batch_axes: i64) -> Option<(Val, Val)> {
-    let (addressed, start) = (batch_axes + tuples.size(-1).fixed()?, Val::full(&tuples.sizes_before(-1), 0, I64));
+    let (addressed, start) =
+        (batch_axes + tuples.size(-1).fixed()?, Val::full(&tuples.sizes_before(-1), 0, I64));
     let coordinate = |axis: i64| {
         if axis < batch_axes {
             start.positions(axis)
@@ -37,7 +40,12 @@ pub fn tuple_rows(x: Val, tuples: Val, batch_axes: i64) -> Option<(Val, Val)> {
         }
     };
     let rows = (0..addressed).fold(start, |row, axis| row * x.size(axis) + coordinate(axis));
-    Some((x.reshape(&[vec![Dim::product(&x.sizes_before(addressed))], x.sizes_from(addressed)].concat()), rows))
+    Some((
+        x.reshape(
+            &[vec![Dim::product(&x.sizes_before(addressed))], x.sizes_from(addressed)].concat(),
+        ),
+        rows,
+    ))
 }
 
 pub fn form(old: Old) -> Option<Val> {
@@ -46,10 +54,13 @@ pub fn form(old: Old) -> Option<Val> {
     Some(match old.node.op {
         Op::ScatterElements | Op::ScatterND => scatter::form(old)?,
         Op::Gather if opset < 11 && old.is_first_pass => {
-            let is_from_front = old.ints(1).is_some_and(|indices| indices.iter().all(|&index| index >= 0));
+            let is_from_front =
+                old.ints(1).is_some_and(|indices| indices.iter().all(|&index| index >= 0));
             x.gather(axis, from_front(old.input(1).filter(|_| !is_from_front)?, x.size(axis)))
         }
-        Op::GatherElements if opset < 11 => x.ravel().gather(0, element_places(x, axis, old.input(1)?)),
+        Op::GatherElements if opset < 11 => {
+            x.ravel().gather(0, element_places(x, axis, old.input(1)?))
+        }
         Op::GatherND if opset < 11 || (opset < 12 && batch_axes > 0) => {
             let (table, rows) = tuple_rows(x, old.input(1)?, batch_axes)?;
             table.gather(0, rows)
@@ -59,7 +70,10 @@ pub fn form(old: Old) -> Option<Val> {
             let count = flags.sum(&[0], false).cast(I64).item_as_size();
             let places = flags.topk(x.numel(), 0, true).1.narrow(0, 0, count);
             Val::stack(
-                &x.all_axes().iter().map(|&axis| (places / stride(x, axis)).modulo(x.size(axis))).collect::<Vec<_>>(),
+                &x.all_axes()
+                    .iter()
+                    .map(|&axis| (places / stride(x, axis)).modulo(x.size(axis)))
+                    .collect::<Vec<_>>(),
                 0,
             )
         }
@@ -69,5 +83,10 @@ pub fn form(old: Old) -> Option<Val> {
 
 /// Scatter, which opsets 9 and 10 have, takes no negative index.
 pub fn with_indices_from_front(old: Old) -> Option<Val> {
-    Some(old.with_input(1, from_front(old.input(1)?, old.input(0)?.size(old.node.attrs.int("axis"))))[0])
+    Some(
+        old.with_input(
+            1,
+            from_front(old.input(1)?, old.input(0)?.size(old.node.attrs.int("axis"))),
+        )[0],
+    )
 }

@@ -15,27 +15,41 @@ pub fn form(old: Old) -> Option<Vec<Val>> {
         Op::Split => return split(old, x),
         Op::Shape if opset < 15 && (attrs.flag("start") || attrs.get("end").is_some()) => {
             let ends = [attrs.int("start"), attrs.optional_int("end").unwrap_or(i64::MAX)];
-            emit(Op::Slice, attrs!(), &[x.unary(Op::Shape), Val::ints(&ends[..1]), Val::ints(&ends[1..])])
+            emit(
+                Op::Slice,
+                attrs!(),
+                &[x.unary(Op::Shape), Val::ints(&ends[..1]), Val::ints(&ends[1..])],
+            )
         }
         Op::Reshape if opset < 14 && attrs.flag("allowzero") => reshape(old, x)?,
         Op::Flatten if opset < 9 && !x.dtype().is_float() => x.reshape(&old.output().shape()),
         Op::ConstantOfShape if opset < 9 => {
-            let value = attrs.tensor("value").map_or(0.0.to_val(DType::F32), |value| Val::constant(value.clone()));
+            let value = attrs
+                .tensor("value")
+                .map_or(0.0.to_val(DType::F32), |value| Val::constant(value.clone()));
             emit(Op::Expand, attrs!(), &[value.reshape(&[]), x])
         }
         Op::Slice if opset < 10 => slice(old, x)?,
-        // This version's shape inference keeps a dynamic size as it is, unless it cannot read the bounds.
+        // This version's shape inference keeps a dynamic size as it is, unless it cannot read the
+        // bounds.
         Op::Slice if opset == 10 && old.is_constant(1) && old.is_constant(2) => {
             let axes = old.ints(3).unwrap_or_else(|| x.all_axes());
-            let size = axes.into_iter().map(|axis| x.size(axis)).find(|size| size.fixed().is_none())?;
-            return Some(old.with_input(1, old.input(1)? + size.to_val(I64).less(0).cast(old.input(1)?.dtype())));
+            let size =
+                axes.into_iter().map(|axis| x.size(axis)).find(|size| size.fixed().is_none())?;
+            return Some(old.with_input(
+                1,
+                old.input(1)? + size.to_val(I64).less(0).cast(old.input(1)?.dtype()),
+            ));
         }
         Op::Pad => pad(old, x)?,
         Op::Range if opset < 11 => {
-            let [start, limit, step] = [x, old.input(1)?, old.input(2)?].map(|operand| operand.reshape(&[]));
+            let [start, limit, step] =
+                [x, old.input(1)?, old.input(2)?].map(|operand| operand.reshape(&[]));
             let count = match old.output().size(0) {
                 fixed @ Dim::Fixed(_) => fixed,
-                _ if x.dtype().is_float() => ((limit - start) / step).ceil().cast(I64).item().at_least(0),
+                _ if x.dtype().is_float() => {
+                    ((limit - start) / step).ceil().cast(I64).item().at_least(0)
+                }
                 _ => (limit.item() - start.item()).ceil_div(step.item()).at_least(0),
             };
             iota(count, opset).cast(x.dtype()) * step + start
@@ -43,7 +57,10 @@ pub fn form(old: Old) -> Option<Vec<Val>> {
         Op::Trilu if opset < 14 => {
             let offset = x.positions(-1) - x.positions(-2);
             let diagonal = old.input(1).map_or(offset.scalar(0), |diagonal| diagonal.reshape(&[]));
-            x.fill_where(if attrs.flag("upper") { offset.less(diagonal) } else { offset.greater(diagonal) }, 0)
+            x.fill_where(
+                if attrs.flag("upper") { offset.less(diagonal) } else { offset.greater(diagonal) },
+                0,
+            )
         }
         _ => return None,
     }])
@@ -59,8 +76,14 @@ fn iota(count: Dim, opset: i64) -> Val {
         }
         None if opset >= 9 => Val::full(&[count], true, DType::Bool).non_zero().squeeze(0),
         // The first Loop must carry a value.
-        None => Loop { trips: Some(count.to_val(I64)), carried: vec![0.to_val(I64)], ..Loop::default() }
-            .build(|_, _, next| Iteration { condition: None, carried: vec![next[0] + 1], scanned: next })[1],
+        None => {
+            Loop { trips: Some(count.to_val(I64)), carried: vec![0.to_val(I64)], ..Loop::default() }
+                .build(|_, _, next| Iteration {
+                    condition: None,
+                    carried: vec![next[0] + 1],
+                    scanned: next,
+                })[1]
+        }
     };
     numbers.assume_shape(&[count])
 }
@@ -72,7 +95,9 @@ fn reshape(old: Old, x: Val) -> Option<Val> {
         return Some(Val::full(&target, 0, x.dtype()));
     }
     let plain = |x: Val, target: &[Dim]| emit(Op::Reshape, attrs!(), &[x, Val::sizes(target)]);
-    let may_vanish = |axis: &usize| target[*axis].depends_on_data() && target[*axis].is_at_least(1) != Some(true);
+    let may_vanish = |axis: &usize| {
+        target[*axis].depends_on_data() && target[*axis].is_at_least(1) != Some(true)
+    };
     let uncertain: Vec<usize> = (0..target.len()).filter(may_vanish).collect();
     Some(match uncertain[..] {
         [] => plain(x, &target),
@@ -82,7 +107,8 @@ fn reshape(old: Old, x: Val) -> Option<Val> {
         }
         _ => {
             let filled: Vec<Dim> = target.iter().map(|size| size.at_least(1)).collect();
-            let padded = plain(x.ravel().pad_axis(0, 0, Dim::product(&filled) - x.numel(), 0), &filled);
+            let padded =
+                plain(x.ravel().pad_axis(0, 0, Dim::product(&filled) - x.numel(), 0), &filled);
             uncertain.iter().fold(padded, |x, &axis| x.slice(axis as i64, 0, target[axis], 1))
         }
     })
@@ -91,7 +117,8 @@ fn reshape(old: Old, x: Val) -> Option<Val> {
 fn split(old: Old, x: Val) -> Option<Vec<Val>> {
     let axis = old.node.attrs.int("axis");
     if old.input(1).is_none() {
-        let sizes: Vec<Dim> = old.node.outputs.iter().map(|&output| Val::from(output).size(axis)).collect();
+        let sizes: Vec<Dim> =
+            old.node.outputs.iter().map(|&output| Val::from(output).size(axis)).collect();
         return Some(x.split(&sizes, axis));
     }
     let mut end = Dim::Fixed(0);
@@ -124,8 +151,8 @@ fn slice(old: Old, x: Val) -> Option<Val> {
             result.slice(axis, start, end, 1)
         } else {
             let is_signed = |bound: Dim| bound.is_at_least(0).is_some();
-            let range =
-                slice_axis(size, from_front(start), from_front(end), step).filter(|_| step > 0 || is_signed(end))?;
+            let range = slice_axis(size, from_front(start), from_front(end), step)
+                .filter(|_| step > 0 || is_signed(end))?;
             result.gather(axis, Val::iota(range.count) * step + range.first)
         };
     }
@@ -146,14 +173,20 @@ fn pad(old: Old, x: Val) -> Option<Val> {
     if !is_composed {
         let (before, after): (Vec<Dim>, Vec<Dim>) = widths.into_iter().unzip();
         return Some(
-            old.emit(old.node.attrs.clone(), &[Some(x), Some(Val::sizes(&[before, after].concat())), value])[0],
+            old.emit(
+                old.node.attrs.clone(),
+                &[Some(x), Some(Val::sizes(&[before, after].concat())), value],
+            )[0],
         );
     }
     let value = value.map_or(x.scalar(0), |value| value.reshape(&[]));
     let pad_axis = |x: Val, (axis, (before, after)): (i64, (Dim, Dim))| {
         let (cut, cut_after) = ((-before).at_least(0), (-after).at_least(0));
-        let (x, before, after) =
-            (x.narrow(axis, cut, x.size(axis) - cut - cut_after), before.at_least(0), after.at_least(0));
+        let (x, before, after) = (
+            x.narrow(axis, cut, x.size(axis) - cut - cut_after),
+            before.at_least(0),
+            after.at_least(0),
+        );
         let (size, filler) = (x.size(axis), |count| value.expand(&x.shape_with(axis, &[count])));
         let places = || Val::iota(before + size + after) - before;
         match mode {
@@ -161,7 +194,10 @@ fn pad(old: Old, x: Val) -> Option<Val> {
             "constant" => Val::concat(&[filler(before), x, filler(after)], axis),
             "edge" => x.gather(axis, places().maximum(0).minimum(size - 1)),
             "wrap" => x.gather(axis, places().modulo(size)),
-            _ => x.gather(axis, ((places() + (size - 1)).modulo((size * 2 - 2).at_least(1)) - (size - 1)).abs()),
+            _ => x.gather(
+                axis,
+                ((places() + (size - 1)).modulo((size * 2 - 2).at_least(1)) - (size - 1)).abs(),
+            ),
         }
     };
     Some((0..).zip(widths).fold(x, pad_axis))

@@ -14,7 +14,9 @@ pub fn unary(old: Old) -> Option<Val> {
     let result = match old.node.op {
         Op::Gelu if opset < 20 => gelu(x, attrs.text("approximate") == "tanh"),
         Op::Mish if opset < 18 => x * x.unary(Op::Softplus).tanh(),
-        Op::HardSwish if opset < 14 => wide() * emit(Op::HardSigmoid, attrs!(alpha = 1.0 / 6.0), &[wide()]),
+        Op::HardSwish if opset < 14 => {
+            wide() * emit(Op::HardSigmoid, attrs!(alpha = 1.0 / 6.0), &[wide()])
+        }
         Op::Celu if opset < 12 => {
             let alpha = f64::from(attrs.float("alpha"));
             x.relu() + (x.minimum(0.0) / alpha).exp() * alpha - alpha
@@ -26,7 +28,8 @@ pub fn unary(old: Old) -> Option<Val> {
         Op::Round if opset < 11 => round(wide()),
         Op::IsInf if opset < 10 => {
             let side = |name, beyond: Val| beyond & attrs.flag(name);
-            side("detect_positive", x.greater(dtype.max_value())) | side("detect_negative", x.less(-dtype.max_value()))
+            side("detect_positive", x.greater(dtype.max_value()))
+                | side("detect_negative", x.less(-dtype.max_value()))
         }
         // onnxruntime has these in float32 alone, which would cost float64 its range and precision.
         Op::Tan if dtype == F64 => x.sin() / x.cos(),
@@ -59,16 +62,22 @@ fn hyperbolic(op: Op, x: Val) -> Val {
         Op::Acosh => (((x + 1.0) * 0.5).sqrt() + ((x - 1.0) * 0.5).sqrt()).log() * 2.0,
         _ => {
             let (small, large) = (x.abs().minimum(1.0), x.abs().maximum(1.0));
-            let (inverse, root) = (large.reciprocal(), (small.square() + large.reciprocal().square()).sqrt());
+            let (inverse, root) =
+                (large.reciprocal(), (small.square() + large.reciprocal().square()).sqrt());
             // The root exceeds the inverse by this quotient, in which nothing cancels near 0.
-            (large.log() + (small + (inverse - 1.0) + small.square() / (root + inverse)).log1p()) * x.sign()
+            (large.log() + (small + (inverse - 1.0) + small.square() / (root + inverse)).log1p())
+                * x.sign()
         }
     }
 }
 
 /// In the order of operations that onnxruntime fuses again.
 fn gelu(x: Val, approximates: bool) -> Val {
-    let curve = if approximates { ((x + x.pow(3.0) * 0.044715) * FRAC_2_PI.sqrt()).tanh() } else { (x / SQRT_2).erf() };
+    let curve = if approximates {
+        ((x + x.pow(3.0) * 0.044715) * FRAC_2_PI.sqrt()).tanh()
+    } else {
+        (x / SQRT_2).erf()
+    };
     x * 0.5 * (curve + 1.0)
 }
 
@@ -94,8 +103,9 @@ fn clip(old: Old, x: Val) -> Option<Val> {
     let bounds = [1, 2].map(|position| old.input(position));
     // onnxruntime refuses attributes that cross.
     let [least, most] = bounds.map(|bound| bound?.uniform_value());
-    let fits_attributes =
-        old.is_constant(1) && old.is_constant(2) && least.zip(most).is_none_or(|(least, most)| least <= most);
+    let fits_attributes = old.is_constant(1)
+        && old.is_constant(2)
+        && least.zip(most).is_none_or(|(least, most)| least <= most);
     if old.opset < 12 && x.dtype().widened() != DType::F32 || old.opset < 11 && !fits_attributes {
         let [least, most] = bounds.map(|bound| bound.map(|bound| bound.reshape(&[])));
         let raised = least.map_or(x, |least| x.maximum(least));
@@ -103,7 +113,8 @@ fn clip(old: Old, x: Val) -> Option<Val> {
     }
     // As attributes, the bounds default to the largest finite numbers.
     let bound = |position: usize, open: f64| bounds[position].unwrap_or_else(|| x.scalar(open));
-    (old.opset < 11 && bounds.contains(&None)).then(|| x.clip(bound(0, f64::NEG_INFINITY), bound(1, f64::INFINITY)))
+    (old.opset < 11 && bounds.contains(&None))
+        .then(|| x.clip(bound(0, f64::NEG_INFINITY), bound(1, f64::INFINITY)))
 }
 
 pub fn binary(old: Old) -> Option<Val> {
@@ -116,7 +127,9 @@ pub fn binary(old: Old) -> Option<Val> {
             let wins = |a: Val, b: Val| if op == Op::Max { a.greater(b) } else { a.less(b) };
             old.inputs().into_iter().flatten().reduce(|a, b| wins(a, b).choose(a, b))?
         }
-        Op::Equal if opset < 11 && is_float => !(a.less(b) | a.greater(b) | a.is_nan() | b.is_nan()),
+        Op::Equal if opset < 11 && is_float => {
+            !(a.less(b) | a.greater(b) | a.is_nan() | b.is_nan())
+        }
         Op::LessOrEqual if opset < 12 => at_most(a, b),
         Op::GreaterOrEqual if opset < 12 => at_most(b, a),
         Op::Pow if opset < 12 && a.dtype() != b.dtype() => {
@@ -129,7 +142,10 @@ pub fn binary(old: Old) -> Option<Val> {
             let powers: Vec<i64> = (0..63).map(|exponent| 1 << exponent).collect();
             let factor = Val::ints(&powers).gather(0, b.cast(I64));
             a.cast(I64)
-                .binary(if old.node.attrs.text("direction") == "LEFT" { Op::Mul } else { Op::Div }, factor)
+                .binary(
+                    if old.node.attrs.text("direction") == "LEFT" { Op::Mul } else { Op::Div },
+                    factor,
+                )
                 .cast(a.dtype())
         }
         Op::BitwiseAnd | Op::BitwiseOr | Op::BitwiseXor if opset < 18 => {
@@ -151,9 +167,15 @@ fn at_most(a: Val, b: Val) -> Val {
 
 fn remainder(a: Val, b: Val, has_sign_of_dividend: bool) -> Val {
     let rest = if a.dtype().is_float() {
-        warn("a remainder is computed from the rounded quotient, so it is not exact for very large quotients");
+        warn(
+            "a remainder is computed from the rounded quotient, so it is not exact for very large \
+             quotients",
+        );
         let (size, divisor) = (a.cast(F64).abs(), b.cast(F64).abs());
-        size.less(divisor).choose(a, ((size - (size / divisor).floor() * divisor) * a.cast(F64).sign()).cast(a.dtype()))
+        size.less(divisor).choose(
+            a,
+            ((size - (size / divisor).floor() * divisor) * a.cast(F64).sign()).cast(a.dtype()),
+        )
     } else {
         a - a / b * b
     };
@@ -163,7 +185,8 @@ fn remainder(a: Val, b: Val, has_sign_of_dividend: bool) -> Val {
 
 /// Bitwise `and` as int64, from the binary digits along a new axis.
 fn common_bits(a: Val, b: Val) -> Val {
-    let places: Vec<i64> = (0..(8 * a.dtype().size()).min(63)).map(|exponent| 1 << exponent).collect();
+    let places: Vec<i64> =
+        (0..(8 * a.dtype().size()).min(63)).map(|exponent| 1 << exponent).collect();
     let (a, b, count) = (a.cast(I64), b.cast(I64), Dim::Fixed(places.len() as i64));
     let sign = |x: Val| x.less(0).cast(I64) * i64::MIN;
     let digits = |x: Val| {
@@ -171,21 +194,25 @@ fn common_bits(a: Val, b: Val) -> Val {
         shifted - shifted / 2 * 2
     };
     // Added in pairs, since sums along an axis may go through floats.
-    let mut terms = (digits(a) * digits(b) * Val::ints(&places)).pad_axis(-1, 0, Dim::Fixed(64) - count, 0);
+    let mut terms =
+        (digits(a) * digits(b) * Val::ints(&places)).pad_axis(-1, 0, Dim::Fixed(64) - count, 0);
     for half in [32, 16, 8, 4, 2, 1] {
         terms = terms.narrow(-1, 0, half) + terms.narrow(-1, half, half);
     }
     terms.squeeze(-1) + sign(a) * b.less(0).cast(I64)
 }
 
-/// Floats are gathered, since arithmetic would let a NaN or an infinity through from the side that is not chosen.
+/// Floats are gathered, since arithmetic would let a NaN or an infinity through from the side that
+/// is not chosen.
 fn select(condition: Val, yes: Val, no: Val) -> Val {
     match yes.dtype() {
         Bool => (condition & yes) | (!condition & no),
         dtype if dtype.is_integer() => no + (yes - no) * condition.cast(dtype),
         _ => {
-            let (from_no, from_yes) = (element_numbers(no), element_numbers(yes) + no.numel().to_val(I64));
-            Val::concat(&[no.ravel(), yes.ravel()], 0).gather(0, condition.choose(from_yes, from_no))
+            let (from_no, from_yes) =
+                (element_numbers(no), element_numbers(yes) + no.numel().to_val(I64));
+            Val::concat(&[no.ravel(), yes.ravel()], 0)
+                .gather(0, condition.choose(from_yes, from_no))
         }
     }
 }

@@ -95,6 +95,9 @@ impl Old<'_> {
             _ => return None,
         };
         let axes = self.ints(position).filter(|axes| axes.iter().any(|&axis| axis < 0))?;
-        Some(self.with_input(position, Val::ints(&axes.iter().map(|axis| axis.rem_euclid(rank)).collect::<Vec<_>>())))
+        Some(self.with_input(
+            position,
+            Val::ints(&axes.iter().map(|axis| axis.rem_euclid(rank)).collect::<Vec<_>>()),
+        ))
     }
 }

@@ -9,12 +9,17 @@ use crate::tensor::DType;
 const MAX_TRIANGLE: i64 = 16;
 
 pub fn form(old: Old) -> Option<Vec<Val>> {
-    let (x, opset, attrs, axis) = (old.input(0)?, old.opset, &old.node.attrs, old.node.attrs.int("axis"));
+    let (x, opset, attrs, axis) =
+        (old.input(0)?, old.opset, &old.node.attrs, old.node.attrs.int("axis"));
     Some(match old.node.op {
         Op::CumSum if opset < 11 => vec![running_sum(old, x)?],
         Op::TopK => top(old, x)?,
         Op::ArgMax | Op::ArgMin if opset < 12 && attrs.flag("select_last_index") => {
-            let from_end = emit(old.node.op, attrs!(axis = axis, keepdims = attrs.flag("keepdims")), &[x.flip(axis)]);
+            let from_end = emit(
+                old.node.op,
+                attrs!(axis = axis, keepdims = attrs.flag("keepdims")),
+                &[x.flip(axis)],
+            );
             vec![from_end.scalar(x.size(axis) - 1) - from_end]
         }
         _ if opset < 18 && attrs.flag("noop_with_empty_axes") => {
@@ -31,14 +36,21 @@ pub fn form(old: Old) -> Option<Vec<Val>> {
 fn running_sum(old: Old, x: Val) -> Option<Val> {
     let (axis, attrs) = (*old.ints(1)?.first()?, &old.node.attrs);
     let ordered = |x: Val| if attrs.flag("reverse") { x.flip(axis) } else { x };
-    let terms =
-        if attrs.flag("exclusive") { ordered(x).pad_axis(axis, 1, 0, 0).slice(axis, 0, -1, 1) } else { ordered(x) };
+    let terms = if attrs.flag("exclusive") {
+        ordered(x).pad_axis(axis, 1, 0, 0).slice(axis, 0, -1, 1)
+    } else {
+        ordered(x)
+    };
     let size = x.size(axis);
     // A float would spread a NaN backwards, through its products with zero.
     let sums = if x.dtype().is_integer() && size.is_at_least(MAX_TRIANGLE) == Some(false) {
-        terms.move_axis(axis, -1).matmul(Val::full(&[size, size], 1, x.dtype()).triangle(true, 0)).move_axis(-1, axis)
+        terms
+            .move_axis(axis, -1)
+            .matmul(Val::full(&[size, size], 1, x.dtype()).triangle(true, 0))
+            .move_axis(-1, axis)
     } else {
-        scan(&[terms.cast(x.dtype().widened())], axis, &|earlier, own| vec![earlier[0] + own[0]])[0].cast(x.dtype())
+        scan(&[terms.cast(x.dtype().widened())], axis, &|earlier, own| vec![earlier[0] + own[0]])[0]
+            .cast(x.dtype())
     };
     Some(ordered(sums))
 }
@@ -47,7 +59,8 @@ fn top(old: Old, x: Val) -> Option<Vec<Val>> {
     let (attrs, axis) = (&old.node.attrs, old.node.attrs.int("axis"));
     // ONNX leaves the rank of NaN open, and runtimes differ. In the graph it is above infinity.
     if old.is_first_pass && x.dtype().is_float() {
-        let keys = x.cast(DType::F64).fill_where(x.equal(f64::INFINITY), f64::MAX).nan_to(f64::INFINITY);
+        let keys =
+            x.cast(DType::F64).fill_where(x.equal(f64::INFINITY), f64::MAX).nan_to(f64::INFINITY);
         let indices = keys.topk(old.dims(1)?[0], axis, attrs.flag("largest")).1;
         return Some(vec![x.gather_elements(axis, indices), indices]);
     }

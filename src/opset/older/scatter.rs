@@ -43,11 +43,17 @@ pub fn form(old: Old) -> Option<Val> {
 /// Of several updates of one row, the last holds.
 fn overwrite(table: Val, rows: Val, updates: Val, opset: i64) -> Option<Val> {
     if opset >= 9 {
-        return Some(table.scatter_elements(0, rows.align(0, table.rank()).expand(&updates.shape()), updates, "none"));
+        return Some(table.scatter_elements(
+            0,
+            rows.align(0, table.rank()).expand(&updates.shape()),
+            updates,
+            "none",
+        ));
     }
     let (count, both) = (table.size(0), Val::concat(&[table, updates], 0));
     if (count * rows.size(0)).fixed().is_some_and(|comparisons| comparisons > MAX_COMPARISONS) {
-        let (rows, count) = (rows.as_tensor()?.to_i64s(), count.fixed().filter(|&count| count <= MAX_COMPARISONS)?);
+        let (rows, count) =
+            (rows.as_tensor()?.to_i64s(), count.fixed().filter(|&count| count <= MAX_COMPARISONS)?);
         let mut sources: Vec<i64> = (0..count).collect();
         for (source, row) in (count..).zip(rows) {
             *sources.get_mut(usize::try_from(row).ok()?)? = source;
@@ -60,7 +66,8 @@ fn overwrite(table: Val, rows: Val, updates: Val, opset: i64) -> Option<Val> {
     Some(both.gather(0, latest.greater(0.0).choose(latest.cast(I64) + (count - 1), own)))
 }
 
-/// Sorts the updates by row, and combines each run of them with a scan. Only the last of a run is written.
+/// Sorts the updates by row, and combines each run of them with a scan. Only the last of a run is
+/// written.
 fn accumulate(table: Val, rows: Val, updates: Val, op: Op, opset: i64) -> Option<Val> {
     let (count, spare) = (rows.size(0), table.size(0));
     let is_exact_as_float = opset < 11 && spare.is_at_least(1 << 24) == Some(false);
@@ -71,5 +78,8 @@ fn accumulate(table: Val, rows: Val, updates: Val, op: Op, opset: i64) -> Option
     });
     let is_last = rows.not_equal(rows.pad_axis(0, 0, 1, -1).slice(0, 1, i64::MAX, 1));
     let results = table.gather(0, rows).binary(op, totals[1]);
-    Some(overwrite(table.pad_axis(0, 0, 1, 0), is_last.choose(rows, spare), results, opset)?.slice(0, 0, -1, 1))
+    Some(
+        overwrite(table.pad_axis(0, 0, 1, 0), is_last.choose(rows, spare), results, opset)?
+            .slice(0, 0, -1, 1),
+    )
 }

@@ -13,8 +13,9 @@ const OLDEST_MAJOR: u32 = 5;
 const NEWEST: SchemaVersion = SchemaVersion { major: 8, minor: 20 };
 
 pub fn parse<T: DeserializeOwned>(json: &[u8], entry: &str) -> Result<T> {
-    serde_json::from_slice(json)
-        .map_err(|cause| error!(Damaged, "{entry} is not what PyTorch writes: {cause}").or_too_deep())
+    serde_json::from_slice(json).map_err(|cause| {
+        error!(Damaged, "{entry} is not what PyTorch writes: {cause}").or_too_deep()
+    })
 }
 
 pub fn parse_program(json: &[u8], entry: &str) -> Result<ExportedProgram> {
@@ -33,16 +34,25 @@ pub fn parse_program(json: &[u8], entry: &str) -> Result<ExportedProgram> {
     };
     let version = format!("the file has schema version {major}.{minor}");
     match program {
-        _ if major > NEWEST.major => bail!(Unsupported, "{version}, newer than {}. Update lowtorch", NEWEST.major),
-        _ if major < OLDEST_MAJOR => bail!(Unsupported, "{version}. Export it again with PyTorch 2.4 or later"),
+        _ if major > NEWEST.major => {
+            bail!(Unsupported, "{version}, newer than {}. Update lowtorch", NEWEST.major)
+        }
+        _ if major < OLDEST_MAJOR => {
+            bail!(Unsupported, "{version}. Export it again with PyTorch 2.4 or later")
+        }
         Err(cause) if major == NEWEST.major && minor > NEWEST.minor => {
-            bail!(Unsupported, "{version}, and uses something new ({}). Update lowtorch", cause.message())
+            bail!(
+                Unsupported,
+                "{version}, and uses something new ({}). Update lowtorch",
+                cause.message()
+            )
         }
         program => program,
     }
 }
 
-/// Up to PyTorch 2.6, infinities and NaN are bare words, which JSON does not allow. Later they are strings.
+/// Up to PyTorch 2.6, infinities and NaN are bare words, which JSON does not allow. Later they are
+/// strings.
 fn with_quoted_floats(mut rest: &[u8]) -> Vec<u8> {
     let (mut quoted, mut in_string) = (Vec::with_capacity(rest.len()), false);
     while let Some(&byte) = rest.first() {
@@ -93,10 +103,13 @@ mod tests {
 
     #[test]
     fn a_newer_minor_version_opens_and_a_newer_major_one_does_not() {
-        let refusal = |major, minor, inputs| program(major, minor, inputs).err().map(|error| error.code());
+        let refusal =
+            |major, minor, inputs| program(major, minor, inputs).err().map(|error| error.code());
         let new = r#"{"as_something_new": 1}"#;
         assert_eq!(refusal(8, 99, ""), None);
-        for refused in [refusal(9, 0, ""), refusal(9, 0, new), refusal(8, 99, new), refusal(4, 1, "")] {
+        for refused in
+            [refusal(9, 0, ""), refusal(9, 0, new), refusal(8, 99, new), refusal(4, 1, "")]
+        {
             assert_eq!(refused, Some(Code::Unsupported));
         }
         assert_eq!(refusal(8, 2, new), Some(Code::Damaged));

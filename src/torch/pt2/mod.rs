@@ -32,12 +32,17 @@ pub struct Program {
 }
 
 fn program_name(archive: &Archive) -> Result<String> {
-    let names: Vec<&str> =
-        archive.names().filter_map(|name| name.strip_prefix("models/")?.strip_suffix(".json")).collect();
+    let names: Vec<&str> = archive
+        .names()
+        .filter_map(|name| name.strip_prefix("models/")?.strip_suffix(".json"))
+        .collect();
     Ok(match names[..] {
         [only] => only.to_owned(),
         _ if names.contains(&"model") => "model".to_owned(),
-        _ => bail!(Unsupported, "the archive holds the programs {names:?}. Save one alone with torch.export.save"),
+        _ => bail!(
+            Unsupported,
+            "the archive holds the programs {names:?}. Save one alone with torch.export.save"
+        ),
     })
 }
 
@@ -45,11 +50,13 @@ impl Program {
     pub(super) async fn read(host: &Host, archive: Archive) -> Result<Program> {
         archive.require_little_endian(host).await?;
         let name = if archive.has(FLAT_PROGRAM) { None } else { Some(program_name(&archive)?) };
-        let entry = name.as_ref().map_or(FLAT_PROGRAM.to_owned(), |name| format!("models/{name}.json"));
+        let entry =
+            name.as_ref().map_or(FLAT_PROGRAM.to_owned(), |name| format!("models/{name}.json"));
         let exported = parse_program(&archive.read(host, &entry).await?, &entry)?;
         let mut program = Program { exported, tensors: BTreeMap::new(), archive, name };
         for (kind, flat_kind) in [("weights", "state_dict"), ("constants", "constants")] {
-            let config = program.name.as_ref().map(|name| format!("data/{kind}/{name}_{kind}_config.json"));
+            let config =
+                program.name.as_ref().map(|name| format!("data/{kind}/{name}_{kind}_config.json"));
             if let Some(config) = config.filter(|config| program.archive.has(config)) {
                 program.find_raw_tensors(host, kind, &config).await?;
             } else {
@@ -63,16 +70,23 @@ impl Program {
     }
 
     fn pickled_entry(&self, kind: &str, flat_kind: &str) -> String {
-        self.name.as_ref().map_or(format!("serialized_{flat_kind}.pt"), |name| format!("data/{kind}/{name}.pt"))
+        self.name
+            .as_ref()
+            .map_or(format!("serialized_{flat_kind}.pt"), |name| format!("data/{kind}/{name}.pt"))
     }
 
     /// From PyTorch 2.9 on, each storage is an entry of the archive itself.
     async fn find_raw_tensors(&mut self, host: &Host, kind: &str, entry: &str) -> Result<()> {
         let PayloadConfig { config } = parse(&self.archive.read(host, entry).await?, entry)?;
         for (name, payload) in config {
-            let Some(meta) = payload.tensor_meta.filter(|meta| !payload.use_pickle && meta.layout == schema::STRIDED)
+            let Some(meta) = payload
+                .tensor_meta
+                .filter(|meta| !payload.use_pickle && meta.layout == schema::STRIDED)
             else {
-                bail!(Unsupported, "{name} is not a plain, dense tensor. Replace it by one and export again");
+                bail!(
+                    Unsupported,
+                    "{name} is not a plain, dense tensor. Replace it by one and export again"
+                );
             };
             let fixed = |size: &SymInt| size.hint().unwrap_or(-1);
             let tensor = SavedTensor {
@@ -90,7 +104,8 @@ impl Program {
 
     /// Such as `PyTorch 2.16.0`, without the name of the build.
     pub fn producer(&self) -> String {
-        let version = self.exported.torch_version.split('+').next().filter(|version| !version.is_empty());
+        let version =
+            self.exported.torch_version.split('+').next().filter(|version| !version.is_empty());
         format!("PyTorch {}", version.unwrap_or("2.4 or earlier"))
     }
 

@@ -11,7 +11,9 @@ impl Node {
     /// The operator inside an `auto_functionalized` node.
     pub fn functionalized_target(&self) -> Option<&String> {
         match &self.inputs.first()?.arg {
-            Argument::AsString(target) if self.target.contains("auto_functionalized") => Some(target),
+            Argument::AsString(target) if self.target.contains("auto_functionalized") => {
+                Some(target)
+            }
             _ => None,
         }
     }
@@ -19,7 +21,11 @@ impl Node {
     /// The path of the innermost module that was running, such as `features.0`.
     pub fn module(&self) -> &str {
         let innermost = self.metadata.nn_module_stack.rsplit(';').next().unwrap_or_default();
-        innermost.split(',').nth(1).filter(|path| !path.starts_with("_empty_nn_module_stack")).unwrap_or_default()
+        innermost
+            .split(',')
+            .nth(1)
+            .filter(|path| !path.starts_with("_empty_nn_module_stack"))
+            .unwrap_or_default()
     }
 }
 
@@ -28,12 +34,16 @@ pub fn operator_of(target: &str) -> (String, &str) {
         // A Python function, such as `_operator.add` or `torch.sym_max`.
         let (module, name) = target.rsplit_once('.').unwrap_or(("builtins", target));
         // PyTorch 2.4 names higher-order operators by their Python modules.
-        let module = if module.starts_with("torch._higher_order_ops") { "higher_order" } else { module };
+        let module =
+            if module.starts_with("torch._higher_order_ops") { "higher_order" } else { module };
         return (format!("{}::{name}", module.trim_start_matches('_')), "");
     };
     let mut parts = path.splitn(3, '.');
     let mut next = || parts.next().unwrap_or_default();
-    (format!("{}::{}", next(), next()), Some(next()).filter(|overload| *overload != "default").unwrap_or_default())
+    (
+        format!("{}::{}", next(), next()),
+        Some(next()).filter(|overload| *overload != "default").unwrap_or_default(),
+    )
 }
 
 impl Graph {
@@ -65,7 +75,9 @@ impl Argument {
     pub fn names(&self) -> Vec<Option<&str>> {
         match self {
             Argument::AsTensor(tensor) => vec![Some(&tensor.name)],
-            Argument::AsTensors(tensors) => tensors.iter().map(|tensor| Some(tensor.name.as_str())).collect(),
+            Argument::AsTensors(tensors) => {
+                tensors.iter().map(|tensor| Some(tensor.name.as_str())).collect()
+            }
             Argument::AsNestedTensors(lists) => {
                 lists.iter().flatten().map(|tensor| Some(tensor.name.as_str())).collect()
             }

@@ -33,11 +33,17 @@ impl Program {
     /// The keys of a dict, or the fields of a named tuple or dataclass.
     fn keys(&self, tree: &Tree) -> Option<Vec<String>> {
         let text = tree.context.as_str();
-        if let Some(named) = text.and_then(|name| self.exported.graph_module.treespec_namedtuple_fields.get(name)) {
+        if let Some(named) =
+            text.and_then(|name| self.exported.graph_module.treespec_namedtuple_fields.get(name))
+        {
             return Some(named.field_names.clone());
         }
-        let context = text.map_or(Some(tree.context.clone()), |text| serde_json::from_str(text).ok())?;
-        let keys = context.get("dict_context").or(context.get(0).filter(|first| first.is_array())).unwrap_or(&context);
+        let context =
+            text.map_or(Some(tree.context.clone()), |text| serde_json::from_str(text).ok())?;
+        let keys = context
+            .get("dict_context")
+            .or(context.get(0).filter(|first| first.is_array()))
+            .unwrap_or(&context);
         let name = |key: &Json| key.as_str().map_or_else(|| key.to_string(), str::to_owned);
         Some(keys.as_array()?.iter().map(name).collect())
     }
@@ -48,12 +54,14 @@ impl Program {
         }
         let keys = self.keys(tree).filter(|keys| keys.len() == tree.children_spec.len());
         for (position, child) in tree.children_spec.iter().enumerate() {
-            let child_path = output_path(path, keys.as_ref().map(|keys| keys[position].as_str()), position);
+            let child_path =
+                output_path(path, keys.as_ref().map(|keys| keys[position].as_str()), position);
             self.name_leaves(child, &child_path, names);
         }
     }
 
-    /// One name per result of the model: `output`, `output_0`, a key such as `logits`, or a path such as `states.0`.
+    /// One name per result of the model: `output`, `output_0`, a key such as `logits`, or a path
+    /// such as `states.0`.
     pub fn output_names(&self) -> Vec<String> {
         let mut names = Vec::new();
         if let Some(tree) = self.call_signature().and_then(|signature| parse(&signature.out_spec)) {
@@ -67,8 +75,10 @@ impl Program {
     pub fn argument_names(&self) -> Option<Vec<Option<String>>> {
         let signature = self.call_signature()?;
         let tree = parse(&signature.in_spec)?;
-        let arguments: Vec<&Tree> = tree.children_spec.iter().flat_map(|group| &group.children_spec).collect();
-        let names = signature.forward_arg_names.as_ref().filter(|names| names.len() == arguments.len())?;
+        let arguments: Vec<&Tree> =
+            tree.children_spec.iter().flat_map(|group| &group.children_spec).collect();
+        let names =
+            signature.forward_arg_names.as_ref().filter(|names| names.len() == arguments.len())?;
         let leaves = |(argument, name): (&Tree, &String)| {
             vec![argument.kind.is_none().then(|| name.clone()); argument.leaf_count()]
         };

@@ -38,7 +38,9 @@ pub struct Range {
 
 /// No bound is null, an infinity, or in PyTorch 2.4 an integer near the end of the range.
 fn bound<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<i64>, D::Error> {
-    Ok(serde_json::Value::deserialize(deserializer)?.as_i64().filter(|bound| bound.unsigned_abs() < 1 << 62))
+    Ok(serde_json::Value::deserialize(deserializer)?
+        .as_i64()
+        .filter(|bound| bound.unsigned_abs() < 1 << 62))
 }
 
 #[derive(Deserialize)]
@@ -86,7 +88,9 @@ pub struct Node {
 }
 
 /// Parsing cannot pause, and takes a second for a long graph. So each node and each value asks.
-fn unless_cancelled<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+fn unless_cancelled<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     require_not_cancelled().map_err(|cause| serde::de::Error::custom(cause.message()))?;
     T::deserialize(deserializer)
 }
@@ -140,9 +144,19 @@ pub enum Argument {
     #[serde(alias = "as_operator")]
     AsString(String),
     AsStrings(Vec<String>),
-    #[serde(rename = "as_sym_int", alias = "as_sym_float", alias = "as_sym_bool", alias = "as_optional_tensor")]
+    #[serde(
+        rename = "as_sym_int",
+        alias = "as_sym_float",
+        alias = "as_sym_bool",
+        alias = "as_optional_tensor"
+    )]
     AsOperand(Operand),
-    #[serde(rename = "as_sym_ints", alias = "as_sym_floats", alias = "as_sym_bools", alias = "as_optional_tensors")]
+    #[serde(
+        rename = "as_sym_ints",
+        alias = "as_sym_floats",
+        alias = "as_sym_bools",
+        alias = "as_optional_tensors"
+    )]
     AsOperands(Vec<Operand>),
     AsScalarType(i64),
     AsMemoryFormat(i64),
@@ -178,10 +192,13 @@ pub enum SymInt {
 }
 
 impl SymInt {
-    /// The value at the sizes that the model was exported with. Sizes that depend on the data have none.
+    /// The value at the sizes that the model was exported with. Sizes that depend on the data have
+    /// none.
     pub fn hint(&self) -> Option<i64> {
         match self {
-            SymInt::AsInt(value) | SymInt::AsExpr { hint: Some(Operand::AsInt(value)), .. } => Some(*value),
+            SymInt::AsInt(value) | SymInt::AsExpr { hint: Some(Operand::AsInt(value)), .. } => {
+                Some(*value)
+            }
             SymInt::AsExpr { .. } => None,
         }
     }

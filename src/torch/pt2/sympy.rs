@@ -1,13 +1,19 @@
-//! Sizes as SymPy prints them: `Mul(Integer(8), Symbol('s27', positive=True, integer=True))`, or `8*s0` up to
-//! PyTorch 2.5.
+//! Sizes as SymPy prints them: `Mul(Integer(8), Symbol('s27', positive=True, integer=True))`, or
+//! `8*s0` up to PyTorch 2.5.
 
 use crate::graph::Dim;
 
 const MAX_DEPTH: usize = 64;
 
 /// Python's operators, each with how tightly it binds. A longer sign comes before its beginning.
-const INFIX: [(&str, u8, &str); 6] =
-    [("**", 3, "Pow"), ("*", 1, "Mul"), ("//", 1, "FloorDiv"), ("%", 1, "PythonMod"), ("+", 0, "Add"), ("-", 0, "Sub")];
+const INFIX: [(&str, u8, &str); 6] = [
+    ("**", 3, "Pow"),
+    ("*", 1, "Mul"),
+    ("//", 1, "FloorDiv"),
+    ("%", 1, "PythonMod"),
+    ("+", 0, "Add"),
+    ("-", 0, "Sub"),
+];
 const NEGATION: u8 = 2;
 
 pub enum Formula<'a> {
@@ -27,7 +33,8 @@ impl<'a> Formula<'a> {
         loop {
             *text = text.trim_start();
             let next = INFIX.iter().find(|operator| text.starts_with(operator.0));
-            let Some(&(sign, binding, function)) = next.filter(|operator| operator.1 >= least) else {
+            let Some(&(sign, binding, function)) = next.filter(|operator| operator.1 >= least)
+            else {
                 return Some(left);
             };
             (*text, depth) = (&text[sign.len()..], depth + 1);
@@ -46,11 +53,16 @@ impl<'a> Formula<'a> {
             ));
         }
         let name;
-        (name, *text) =
-            text.split_at(text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(text.len()));
+        (name, *text) = text.split_at(
+            text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(text.len()),
+        );
         let Some(mut rest) = text.strip_prefix('(') else {
             let is_symbol = name.starts_with(|c: char| c.is_ascii_alphabetic());
-            return if is_symbol { Some(Formula::Symbol(name)) } else { name.parse().ok().map(Formula::Integer) };
+            return if is_symbol {
+                Some(Formula::Symbol(name))
+            } else {
+                name.parse().ok().map(Formula::Integer)
+            };
         };
         if let "Integer" | "Symbol" = name {
             let inside;
@@ -70,14 +82,18 @@ impl<'a> Formula<'a> {
         if name.is_empty() { arguments.pop() } else { Some(Formula::Call(name, arguments)) }
     }
 
-    /// `None` if a symbol has no value, or a function is not one of integers. Formulas only annotate, so that is no error.
+    /// `None` if a symbol has no value, or a function is not one of integers. Formulas only
+    /// annotate, so that is no error.
     pub fn evaluate(&self, value_of: &mut dyn FnMut(&str) -> Option<Dim>) -> Option<Dim> {
         let (function, arguments) = match self {
             Formula::Integer(value) => return Some(Dim::Fixed(*value)),
             Formula::Symbol(name) => return value_of(name),
             Formula::Call(function, arguments) => (*function, arguments),
         };
-        let values = arguments.iter().map(|argument| argument.evaluate(value_of)).collect::<Option<Vec<Dim>>>()?;
+        let values = arguments
+            .iter()
+            .map(|argument| argument.evaluate(value_of))
+            .collect::<Option<Vec<Dim>>>()?;
         match (function, values.as_slice()) {
             ("Add", _) => values.into_iter().reduce(|a, b| a + b),
             ("Sub", &[a, b]) => Some(a - b),
@@ -101,8 +117,10 @@ mod tests {
 
     #[test]
     fn evaluates_nested_calls() {
-        let text = "Add(FloorDiv(Mul(Integer(-3), Symbol('s0', positive=True, integer=True)), Integer(2)), Integer(1))";
-        let value = Formula::parse(text).unwrap().evaluate(&mut |name| (name == "s0").then_some(5.into()));
+        let text = "Add(FloorDiv(Mul(Integer(-3), Symbol('s0', positive=True, integer=True)), \
+                    Integer(2)), Integer(1))";
+        let value =
+            Formula::parse(text).unwrap().evaluate(&mut |name| (name == "s0").then_some(5.into()));
         assert_eq!(value, Some(Dim::Fixed(-7)));
         assert!(Formula::parse(&text[..text.len() - 1]).is_none());
     }
@@ -122,6 +140,9 @@ mod tests {
             assert_eq!(value(text), Some(wanted), "{text}");
         }
         assert_eq!(value("floor(s0/2)"), None);
-        assert!(Formula::parse(&"(".repeat(100_000)).is_none() && Formula::parse(&"1+".repeat(100_000)).is_none());
+        assert!(
+            Formula::parse(&"(".repeat(100_000)).is_none()
+                && Formula::parse(&"1+".repeat(100_000)).is_none()
+        );
     }
 }

@@ -1,5 +1,5 @@
-//! TorchScript source as instructions on numbered variables. Nested expressions are spelt out, so that the
-//! interpreter can stop between any two calls.
+//! TorchScript source as instructions on numbered variables. Nested expressions are spelt out, so
+//! that the interpreter can stop between any two calls.
 
 use std::fmt;
 use std::rc::Rc;
@@ -15,8 +15,8 @@ pub type Block = Rc<[Instruction]>;
 
 #[derive(Default)]
 pub struct Code {
-    /// By qualified name. Methods, and the constants of classes, are functions too. One that cannot be read is an
-    /// error only once it is called.
+    /// By qualified name. Methods, and the constants of classes, are functions too. One that cannot
+    /// be read is an error only once it is called.
     pub functions: FxHashMap<String, Result<Rc<Function>>>,
     /// The fields of each NamedTuple.
     pub named_tuples: FxHashMap<String, Vec<String>>,
@@ -24,7 +24,10 @@ pub struct Code {
 
 impl Code {
     pub fn function(&self, name: &str) -> Result<Rc<Function>> {
-        self.functions.get(name).cloned().ok_or_else(|| error!(Unsupported, "the file has no code for {name}"))?
+        self.functions
+            .get(name)
+            .cloned()
+            .ok_or_else(|| error!(Unsupported, "the file has no code for {name}"))?
     }
 }
 

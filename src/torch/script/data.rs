@@ -1,4 +1,5 @@
-//! What the pickles of a TorchScript archive hold: the tree of modules, the constants, and the traced inputs.
+//! What the pickles of a TorchScript archive hold: the tree of modules, the constants, and the
+//! traced inputs.
 
 use std::rc::Rc;
 
@@ -9,7 +10,8 @@ use crate::torch::archive::Archive;
 use crate::torch::pickle::{Id, Object, Pickle};
 use crate::torch::saved::PickledTensor;
 
-/// Containers refer to their items by position in `Script::data`. They may share items, and contain themselves.
+/// Containers refer to their items by position in `Script::data`. They may share items, and contain
+/// themselves.
 #[derive(Clone)]
 pub enum Datum {
     None,
@@ -33,15 +35,25 @@ pub enum Datum {
 }
 
 /// Appends the objects of the pickle `name` to `data`, and gives the position of its root.
-pub(super) async fn read(host: &Host, archive: &Archive, name: &str, data: &mut Vec<Datum>) -> Result<usize> {
-    let (pickle, first) = (Pickle::parse(&archive.read(host, &format!("{name}.pkl")).await?)?, data.len());
+pub(super) async fn read(
+    host: &Host,
+    archive: &Archive,
+    name: &str,
+    data: &mut Vec<Datum>,
+) -> Result<usize> {
+    let (pickle, first) =
+        (Pickle::parse(&archive.read(host, &format!("{name}.pkl")).await?)?, data.len());
     for id in 0..pickle.objects.len() {
         let datum = match (PickledTensor::at(&pickle, id), quantization(&pickle, id)) {
-            (Some(tensor), _) if tensor.is_plain => Datum::Tensor(Box::new(tensor.locate(archive, name)?)),
+            (Some(tensor), _) if tensor.is_plain => {
+                Datum::Tensor(Box::new(tensor.locate(archive, name)?))
+            }
             // The integers take the place of the call's arguments, which nothing else refers to.
             (Some(levels), Some((arguments, grid))) => {
                 data[first + arguments] = Datum::Tensor(Box::new(levels.locate(archive, name)?));
-                Datum::Tuple([&arguments].into_iter().chain(grid).map(|item| first + item).collect())
+                Datum::Tuple(
+                    [&arguments].into_iter().chain(grid).map(|item| first + item).collect(),
+                )
             }
             _ => built(&pickle, id, first).unwrap_or_else(|| plain(&pickle.objects[id], first)),
         };
@@ -51,7 +63,8 @@ pub(super) async fn read(host: &Host, archive: &Archive, name: &str, data: &mut 
     Ok(first + pickle.root)
 }
 
-/// The arguments that rebuild a quantised tensor, and among them its scales, zero points and perhaps their axis.
+/// The arguments that rebuild a quantised tensor, and among them its scales, zero points and
+/// perhaps their axis.
 fn quantization(pickle: &Pickle, id: Id) -> Option<(Id, &[Id])> {
     let Object::Call { arguments, .. } = pickle.objects[id] else { return None };
     let (_scheme, grid) = pickle.sequence(*pickle.sequence(arguments)?.get(4)?)?.split_first()?;
@@ -77,7 +90,9 @@ fn plain(object: &Object, first: usize) -> Datum {
 fn built(pickle: &Pickle, id: Id, first: usize) -> Option<Datum> {
     let Object::Call { callee, arguments, contents } = &pickle.objects[id] else { return None };
     let Object::Global { module, name } = &pickle.objects[*callee] else { return None };
-    let argument = |position: usize| Some(plain(&pickle.objects[*pickle.sequence(*arguments)?.get(position)?], first));
+    let argument = |position: usize| {
+        Some(plain(&pickle.objects[*pickle.sequence(*arguments)?.get(position)?], first))
+    };
     let is_class = module.split('.').next() == Some("__torch__");
     Some(match (module.as_str(), name.as_str(), &contents[..]) {
         (_, _, [state]) if is_class => {

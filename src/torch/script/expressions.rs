@@ -1,4 +1,5 @@
-//! Parses expressions and types. PyTorch prints every operator as a call, so there is no precedence.
+//! Parses expressions and types. PyTorch prints every operator as a call, so there is no
+//! precedence.
 
 use super::Datum;
 use super::code::{Operation, Slot, Type};
@@ -26,7 +27,9 @@ impl Parser<'_> {
         }
         let close = if name.is_empty() { self.expect(b'(').map(|()| b')')? } else { b']' };
         if name.is_empty() || self.eat_mark(b'[') {
-            self.each_until(close, &mut |parser| parser.nested(Self::annotation).map(|inner| arguments.push(inner)))?;
+            self.each_until(close, &mut |parser| {
+                parser.nested(Self::annotation).map(|inner| arguments.push(inner))
+            })?;
         }
         Some(Type { name, arguments })
     }
@@ -72,9 +75,15 @@ impl Parser<'_> {
         if let Token::Name(name) = first {
             // A variable may have the name of one of Python's functions.
             let is_called = rest.first() == Some(&Token::Mark(b'('));
-            let known = self.variables.get(name).filter(|term| !is_called || matches!(term, Term::Global(_))).cloned();
+            let known = self
+                .variables
+                .get(name)
+                .filter(|term| !is_called || matches!(term, Term::Global(_)))
+                .cloned();
             let is_global = NAMESPACES.contains(name) || FUNCTIONS.contains(name);
-            if let Some(term) = known.or_else(|| is_global.then(|| Term::Global((*name).to_owned()))) {
+            if let Some(term) =
+                known.or_else(|| is_global.then(|| Term::Global((*name).to_owned())))
+            {
                 self.tokens = rest;
                 return Some(term);
             } else if is_called {
@@ -85,7 +94,11 @@ impl Parser<'_> {
             Token::Mark(b'(') => (Operation::Tuple, b')'),
             Token::Mark(b'[') => (Operation::List, b']'),
             Token::Mark(b'{') => (Operation::Dict, b'}'),
-            _ => return self.literal().map(|literal| Term::Slot(self.emit(Operation::Literal(literal), &[]))),
+            _ => {
+                return self
+                    .literal()
+                    .map(|literal| Term::Slot(self.emit(Operation::Literal(literal), &[])));
+            }
         };
         self.tokens = rest;
         let (mut items, mut has_comma) = (Vec::new(), false);
@@ -125,7 +138,10 @@ impl Parser<'_> {
     fn number(&mut self) -> Option<Datum> {
         self.eat_mark(b'+');
         let sign = if self.eat_mark(b'-') { "-" } else { "" };
-        let [Token::Number(digits) | Token::Name(digits @ ("inf" | "nan" | "infj" | "nanj")), rest @ ..] = self.tokens
+        let [
+            Token::Number(digits) | Token::Name(digits @ ("inf" | "nan" | "infj" | "nanj")),
+            rest @ ..,
+        ] = self.tokens
         else {
             return None;
         };
@@ -149,22 +165,30 @@ impl Parser<'_> {
         let call = self.tokens;
         self.tokens = call.get(2..)?;
         let slot = match name {
-            "annotate" | "unchecked_cast" => self.annotation().and_then(|_| self.next_argument())?,
-            "uninitialized" => self.annotation().map(|_| self.emit(Operation::Uninitialized, &[]))?,
+            "annotate" | "unchecked_cast" => {
+                self.annotation().and_then(|_| self.next_argument())?
+            }
+            "uninitialized" => {
+                self.annotation().map(|_| self.emit(Operation::Uninitialized, &[]))?
+            }
             "isinstance" => {
                 let value = self.expression()?;
                 self.expect(b',')?;
-                self.annotation().map(|wanted| self.emit(Operation::IsInstance(wanted), &[value]))?
+                self.annotation()
+                    .map(|wanted| self.emit(Operation::IsInstance(wanted), &[value]))?
             }
             "getattr" | "setattr" => {
                 let owner = self.expression()?;
-                let [Token::Mark(b','), Token::Text(attribute), rest @ ..] = self.tokens else { return None };
+                let [Token::Mark(b','), Token::Text(attribute), rest @ ..] = self.tokens else {
+                    return None;
+                };
                 self.tokens = rest;
                 if name == "getattr" {
                     return self.expect(b')').map(|()| Term::Member(owner, attribute.clone()));
                 }
-                self.next_argument()
-                    .map(|value| self.emit(Operation::SetAttribute(attribute.clone()), &[owner, value]))?
+                self.next_argument().map(|value| {
+                    self.emit(Operation::SetAttribute(attribute.clone()), &[owner, value])
+                })?
             }
             "fork" => {
                 let callee = self.term()?;

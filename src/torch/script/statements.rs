@@ -6,7 +6,10 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::Datum;
-use super::code::{Action, Assignment, Block, Code, Function, Instruction, Operation, Parameter, RESULT, Repeat, Slot};
+use super::code::{
+    Action, Assignment, Block, Code, Function, Instruction, Operation, Parameter, RESULT, Repeat,
+    Slot,
+};
 use super::expressions::Term;
 use super::tokens::{Line, Token, lines};
 use crate::error::error;
@@ -18,7 +21,8 @@ const MAX_NESTING: usize = 100;
 fn next_group<'a>(lines: &mut &'a [Line<'a>]) -> Option<(&'a Line<'a>, &'a [Line<'a>])> {
     let (head, rest) = lines.split_first()?;
     let inner;
-    (inner, *lines) = rest.split_at(rest.iter().take_while(|line| line.indent > head.indent).count());
+    (inner, *lines) =
+        rest.split_at(rest.iter().take_while(|line| line.indent > head.indent).count());
     Some((head, inner))
 }
 
@@ -52,11 +56,24 @@ impl Code {
         let (name, parameters) = match (&head.tokens[..], equals) {
             ([Token::Name("def"), Token::Name(name), rest @ ..], _) => {
                 parser.tokens = rest;
-                (name, parser.parameters().and_then(|parameters| parser.statements(body).map(|()| parameters)))
+                (
+                    name,
+                    parser
+                        .parameters()
+                        .and_then(|parameters| parser.statements(body).map(|()| parameters)),
+                )
             }
-            ([Token::Name(name), Token::Mark(b':' | b'='), ..], Some(equals)) if !name.starts_with("__") => {
+            ([Token::Name(name), Token::Mark(b':' | b'='), ..], Some(equals))
+                if !name.starts_with("__") =>
+            {
                 parser.tokens = &head.tokens[equals + 1..];
-                (name, parser.expression().map(|value| parser.copy(RESULT, value)).map(|()| Vec::new()))
+                (
+                    name,
+                    parser
+                        .expression()
+                        .map(|value| parser.copy(RESULT, value))
+                        .map(|()| Vec::new()),
+                )
             }
             _ => return,
         };
@@ -89,14 +106,21 @@ impl<'a> Parser<'a> {
     fn refusal(&self, file: &str) -> crate::error::Error {
         let construct = match self.tokens.first() {
             _ if self.depth > MAX_NESTING => {
-                return error!(Limit, "line {} of {file} is nested over {MAX_NESTING} deep. Flatten it", self.line);
+                return error!(
+                    Limit,
+                    "line {} of {file} is nested over {MAX_NESTING} deep. Flatten it", self.line
+                );
             }
             Some(Token::Name(text) | Token::Number(text)) => format!("`{text}`"),
             Some(Token::Mark(mark)) => format!("`{}`", char::from(*mark)),
             Some(Token::Text(_)) => "a string".to_owned(),
             None => "this form of statement".to_owned(),
         };
-        error!(Unsupported, "{construct} is not supported at line {} of {file}. Trace or export the model", self.line)
+        error!(
+            Unsupported,
+            "{construct} is not supported at line {} of {file}. Trace or export the model",
+            self.line
+        )
     }
 
     pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
@@ -127,7 +151,11 @@ impl<'a> Parser<'a> {
     }
 
     /// Items with commas between them, and perhaps after the last, up to `close`.
-    pub fn each_until(&mut self, close: u8, item: &mut dyn FnMut(&mut Self) -> Option<()>) -> Option<()> {
+    pub fn each_until(
+        &mut self,
+        close: u8,
+        item: &mut dyn FnMut(&mut Self) -> Option<()>,
+    ) -> Option<()> {
         while !self.eat_mark(close) {
             item(self)?;
             if !self.eat_mark(b',') {
@@ -146,7 +174,12 @@ impl<'a> Parser<'a> {
         self.instructions.push(Instruction { line: self.line, action });
     }
 
-    pub fn call(&mut self, operation: Operation, operands: Vec<Slot>, keywords: Vec<String>) -> Slot {
+    pub fn call(
+        &mut self,
+        operation: Operation,
+        operands: Vec<Slot>,
+        keywords: Vec<String>,
+    ) -> Slot {
         let target = self.new_slot();
         self.push(Action::Set(Assignment { target, operation, operands, keywords }));
         target
@@ -158,12 +191,21 @@ impl<'a> Parser<'a> {
 
     fn copy(&mut self, target: Slot, source: Slot) {
         let (operands, keywords) = (vec![source], Vec::new());
-        self.push(Action::Set(Assignment { target, operation: Operation::Copy, operands, keywords }));
+        self.push(Action::Set(Assignment {
+            target,
+            operation: Operation::Copy,
+            operands,
+            keywords,
+        }));
     }
 
     /// The slot of a variable that is about to be set.
     fn define(&mut self, name: &'a str) -> Slot {
-        let slot = if let Some(&Term::Slot(slot)) = self.variables.get(name) { slot } else { self.new_slot() };
+        let slot = if let Some(&Term::Slot(slot)) = self.variables.get(name) {
+            slot
+        } else {
+            self.new_slot()
+        };
         self.variables.insert(name, Term::Slot(slot));
         self.note_assigned(&[slot]);
         slot
@@ -219,7 +261,8 @@ impl<'a> Parser<'a> {
             // PyTorch has turned early returns into flags.
             let is_last = lines.is_empty() && self.depth == 0;
             if self.eat(Token::Name("if")) {
-                let has_else = lines.first().is_some_and(|line| line.tokens[0] == Token::Name("else"));
+                let has_else =
+                    lines.first().is_some_and(|line| line.tokens[0] == Token::Name("else"));
                 self.branch(inner, if has_else { next_group(&mut lines)?.1 } else { &[] })?;
             } else if self.eat(Token::Name("for")) {
                 self.for_loop(inner)?;
@@ -243,7 +286,8 @@ impl<'a> Parser<'a> {
         let condition = self.expression()?;
         self.end_of_header()?;
         let ((yes, in_yes), (no, in_no)) = (self.block(yes)?, self.block(no)?);
-        let outlives = |slot: &Slot| self.is_defined(*slot) || (in_yes.contains(slot) && in_no.contains(slot));
+        let outlives =
+            |slot: &Slot| self.is_defined(*slot) || (in_yes.contains(slot) && in_no.contains(slot));
         let results: Rc<[Slot]> = in_yes.union(&in_no).copied().filter(outlives).collect();
         self.note_assigned(&results);
         self.push(Action::If { condition, yes, no, results });
@@ -252,7 +296,8 @@ impl<'a> Parser<'a> {
 
     fn for_loop(&mut self, body: &'a [Line<'a>]) -> Option<()> {
         let name = self.name()?;
-        (self.eat(Token::Name("in")) && self.eat(Token::Name("range")) && self.eat_mark(b'(')).then_some(())?;
+        (self.eat(Token::Name("in")) && self.eat(Token::Name("range")) && self.eat_mark(b'('))
+            .then_some(())?;
         let trips = self.expression()?;
         self.expect(b')')?;
         // The body may set the variable that gave the number of rounds.
@@ -263,7 +308,8 @@ impl<'a> Parser<'a> {
     fn repeat(&mut self, limit: Slot, counter: Option<Slot>, body: &'a [Line<'a>]) -> Option<()> {
         self.end_of_header()?;
         let (body, assigned) = self.block(body)?;
-        let carried: Rc<[Slot]> = assigned.into_iter().filter(|&slot| self.is_defined(slot)).collect();
+        let carried: Rc<[Slot]> =
+            assigned.into_iter().filter(|&slot| self.is_defined(slot)).collect();
         self.note_assigned(&carried);
         self.push(Action::Loop(Rc::new(Repeat { limit, counter, body, carried })));
         Some(())
@@ -307,7 +353,9 @@ impl<'a> Parser<'a> {
                 self.expect(b'=')?;
                 match self.term()? {
                     // A function gets a short name before it is called.
-                    Term::Global(path) if !self.variables.contains_key(name) && path.contains("__torch__") => {
+                    Term::Global(path)
+                        if !self.variables.contains_key(name) && path.contains("__torch__") =>
+                    {
                         self.variables.insert(name, Term::Global(path));
                     }
                     term => {
@@ -333,7 +381,8 @@ impl<'a> Parser<'a> {
         self.each_until(b'=', &mut |parser| parser.name().map(|name| names.push(name)))?;
         let (all, count) = (self.values().map(|values| self.one_value(&values))?, names.len());
         for (position, name) in names.into_iter().enumerate() {
-            let (item, target) = (self.emit(Operation::Unpack { position, count }, &[all]), self.define(name));
+            let (item, target) =
+                (self.emit(Operation::Unpack { position, count }, &[all]), self.define(name));
             self.copy(target, item);
         }
         Some(())

@@ -42,7 +42,8 @@ fn next_token<'a>(rest: &mut &'a str) -> Option<Token<'a>> {
     let is_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii();
     let mut take_while = |holds: &dyn Fn(usize) -> bool| {
         let taken;
-        (taken, *rest) = rest.split_at((1..bytes.len()).find(|&at| !holds(at)).unwrap_or(bytes.len()));
+        (taken, *rest) =
+            rest.split_at((1..bytes.len()).find(|&at| !holds(at)).unwrap_or(bytes.len()));
         taken
     };
     Some(match *bytes.first()? {
@@ -63,12 +64,15 @@ fn next_token<'a>(rest: &mut &'a str) -> Option<Token<'a>> {
     })
 }
 
-/// The string that `bytes` start with, and its length in the source. Bytes outside ASCII come as octal escapes.
+/// The string that `bytes` start with, and its length in the source. Bytes outside ASCII come as
+/// octal escapes.
 fn quoted(bytes: &[u8]) -> Option<(String, usize)> {
     let (mut text, mut at) = (Vec::new(), 1);
     loop {
         let (byte, length) = match *bytes.get(at..)? {
-            [quote, ..] if quote == bytes[0] => return Some((String::from_utf8_lossy(&text).into_owned(), at + 1)),
+            [quote, ..] if quote == bytes[0] => {
+                return Some((String::from_utf8_lossy(&text).into_owned(), at + 1));
+            }
             [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', ..] => {
                 ((high & 7) << 6 | (middle & 7) << 3 | low & 7, 4)
             }
@@ -78,9 +82,13 @@ fn quoted(bytes: &[u8]) -> Option<(String, usize)> {
             {
                 (((b'0' - high) << 6 | (b'0' - middle) << 3 | (b'0' - low)).wrapping_neg(), 4)
             }
-            [b'\\', letter, ..] => {
-                (b"abtnvfr".iter().position(|&known| known == letter).map_or(letter, |code| code as u8 + 7), 2)
-            }
+            [b'\\', letter, ..] => (
+                b"abtnvfr"
+                    .iter()
+                    .position(|&known| known == letter)
+                    .map_or(letter, |code| code as u8 + 7),
+                2,
+            ),
             [byte, ..] => (byte, 1),
             [] => return None,
         };

@@ -1,4 +1,5 @@
-//! Native lowtorch for the operator comparison. `tests/conformance/operators/workers.py` lists the requests.
+//! Native lowtorch for the operator comparison. `tests/conformance/operators/workers.py` lists the
+//! requests.
 
 #[path = "../../support/frames.rs"]
 mod frames;
@@ -49,9 +50,13 @@ fn answer(request: Request, given: &Blobs, blobs: &mut Blobs) -> Result<Value> {
             json!({ "onnx": attach(&Tensor::vector(&onnx)), "rules": coverage::take_called() })
         }
         Request::Run { model, runs, read, keeps_state } => {
-            let (session, runs) = frames::execute(&given[model.blob], &read, &runs, keeps_state, given)?;
-            let runs: Vec<Vec<Array>> = runs.iter().map(|outputs| outputs.iter().map(&mut attach).collect()).collect();
-            let names = |values: &[ValueInfo]| values.iter().map(|value| value.name.clone()).collect::<Vec<_>>();
+            let (session, runs) =
+                frames::execute(&given[model.blob], &read, &runs, keeps_state, given)?;
+            let runs: Vec<Vec<Array>> =
+                runs.iter().map(|outputs| outputs.iter().map(&mut attach).collect()).collect();
+            let names = |values: &[ValueInfo]| {
+                values.iter().map(|value| value.name.clone()).collect::<Vec<_>>()
+            };
             json!({ "inputs": names(session.inputs()), "outputs": names(session.outputs()), "runs": runs })
         }
         Request::Rules => json!({ "rules": coverage::rules() }),
@@ -63,7 +68,9 @@ fn main() -> io::Result<()> {
     let mut stdout = BufWriter::new(io::stdout());
     while let Some((request, given)) = frames::read_frame(&mut io::stdin()) {
         let mut blobs = Blobs::new();
-        let message = match panic::catch_unwind(AssertUnwindSafe(|| answer(request, &given, &mut blobs))) {
+        let message = match panic::catch_unwind(AssertUnwindSafe(|| {
+            answer(request, &given, &mut blobs)
+        })) {
             Ok(Ok(message)) => message,
             Ok(Err(error)) => json!({ "code": error.code().name(), "message": error.message() }),
             Err(_) => json!({ "code": "PANIC", "message": *LAST_PANIC.lock().unwrap() }),

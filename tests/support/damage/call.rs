@@ -1,4 +1,5 @@
-//! Calls of any operator, whose arguments have the types of its schema and otherwise make little sense.
+//! Calls of any operator, whose arguments have the types of its schema and otherwise make little
+//! sense.
 
 use fastrand::Rng;
 
@@ -23,7 +24,8 @@ const WORDS: [&str; 16] = [
     "ab,bc->ac",
 ];
 
-/// The arguments of one call mostly agree in shape and dtype, or few calls would get past the first check.
+/// The arguments of one call mostly agree in shape and dtype, or few calls would get past the first
+/// check.
 struct Writer<'a> {
     rng: &'a mut Rng,
     shape: Vec<i64>,
@@ -53,7 +55,10 @@ impl Writer<'_> {
             _ => self.dtype,
         };
         // Ones are folded, and random numbers are left for the run.
-        format!("torch.to(torch.{}({shape:?}), {dtype})", if self.rng.u8(..4) == 0 { "ones" } else { "rand" })
+        format!(
+            "torch.to(torch.{}({shape:?}), {dtype})",
+            if self.rng.u8(..4) == 0 { "ones" } else { "rand" }
+        )
     }
 
     fn argument(&mut self, name: &str, kind: &str) -> String {
@@ -63,13 +68,22 @@ impl Writer<'_> {
         }
         if let Some(kind) = inner("[") {
             let length = pick(self.rng, &[0, 1, 1, 2, 2, 2, 3, 4, self.shape.len()]).unwrap();
-            return format!("[{}]", (0..length).map(|_| self.argument(name, kind)).collect::<Vec<_>>().join(", "));
+            return format!(
+                "[{}]",
+                (0..length).map(|_| self.argument(name, kind)).collect::<Vec<_>>().join(", ")
+            );
         }
         match kind {
             "Tensor" => self.tensor(name),
-            "int" | "number" if self.rng.u8(..4) > 0 => pick(self.rng, &[-1, 0, 1, 1, 1, 2, 2]).unwrap().to_string(),
+            "int" | "number" if self.rng.u8(..4) > 0 => {
+                pick(self.rng, &[-1, 0, 1, 1, 1, 2, 2]).unwrap().to_string()
+            }
             "int" | "number" => awkward_number(self.rng, 0).to_string(),
-            "float" => pick(self.rng, &["0.", "0.5", "1.", "2.", "-1.", "1e30", "1e-30", "inf", "nan"]).unwrap().into(),
+            "float" => {
+                pick(self.rng, &["0.", "0.5", "1.", "2.", "-1.", "1e30", "1e-30", "inf", "nan"])
+                    .unwrap()
+                    .into()
+            }
             "bool" => if self.rng.bool() { "True" } else { "False" }.into(),
             "str" => format!("{:?}", pick(self.rng, &WORDS).unwrap()),
             "ScalarType" => any_dtype(self.rng).to_string(),
@@ -82,7 +96,8 @@ impl Writer<'_> {
 pub fn any_call(rng: &mut Rng) -> Option<String> {
     let mut parts = SCHEMAS.get(rng.usize(..SCHEMAS.len())..)?.lines().nth(1)?.split('|');
     let operator = parts.next()?.split('.').next()?.replace("::", ".");
-    let (mut writer, mut arguments) = (Writer { shape: any_shape(rng), dtype: any_dtype(rng), rng }, Vec::new());
+    let (mut writer, mut arguments) =
+        (Writer { shape: any_shape(rng), dtype: any_dtype(rng), rng }, Vec::new());
     for part in parts {
         let (name, rest) = part.split_once(':')?;
         let (name, kind) = (name.trim_start_matches(['*', '!']), rest.split('=').next()?);

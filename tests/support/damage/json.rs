@@ -10,11 +10,14 @@ fn list_parts(value: &Value, pointer: String, parts: &mut Vec<(String, usize)>) 
     match value {
         _ if pointer.ends_with("metadata") || pointer.ends_with("device") => return,
         Value::Array(items) => {
-            items.iter().enumerate().for_each(|(at, item)| list_parts(item, format!("{pointer}/{at}"), parts));
+            items
+                .iter()
+                .enumerate()
+                .for_each(|(at, item)| list_parts(item, format!("{pointer}/{at}"), parts));
         }
-        Value::Object(fields) => {
-            fields.iter().for_each(|(key, item)| list_parts(item, format!("{pointer}/{key}"), parts))
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .for_each(|(key, item)| list_parts(item, format!("{pointer}/{key}"), parts)),
         _ => {}
     }
     let chances = match value {
@@ -34,7 +37,9 @@ fn list_parts(value: &Value, pointer: String, parts: &mut Vec<(String, usize)>) 
 fn forget_results(root: &mut Value) -> Option<()> {
     let graph = root.pointer_mut("/graph_module/graph")?;
     let inputs = graph["inputs"].to_string();
-    graph["tensor_values"].as_object_mut()?.retain(|name, _| inputs.contains(&format!("\"{name}\"")));
+    graph["tensor_values"]
+        .as_object_mut()?
+        .retain(|name, _| inputs.contains(&format!("\"{name}\"")));
     Some(())
 }
 
@@ -63,14 +68,22 @@ pub fn damage(rng: &mut Rng, bytes: &mut Vec<u8>) -> Option<()> {
     match root.pointer_mut(&pointer)? {
         Value::Bool(flag) => *flag = !*flag,
         Value::Number(number) if number.is_f64() => {
-            *number = serde_json::Number::from_f64(pick(rng, &[0.0, -1.0, 1e-300, 0.5, 1e9, 1e300])?)?;
+            *number =
+                serde_json::Number::from_f64(pick(rng, &[0.0, -1.0, 1e-300, 0.5, 1e9, 1e300])?)?;
         }
         Value::Number(number) => *number = awkward_number(rng, number.as_i64()?).into(),
         Value::Array(items) => rearrange(rng, items),
         Value::String(text) if key == "target" => {
-            let old = text.trim_start_matches("torch.ops.").trim_end_matches(".default").replacen('.', "::", 1);
+            let old = text
+                .trim_start_matches("torch.ops.")
+                .trim_end_matches(".default")
+                .replacen('.', "::", 1);
             let new = other_operator(rng, SCHEMAS, &old);
-            *text = format!("torch.ops.{}{}", new.replace("::", "."), if new.contains('.') { "" } else { ".default" });
+            *text = format!(
+                "torch.ops.{}{}",
+                new.replace("::", "."),
+                if new.contains('.') { "" } else { ".default" }
+            );
         }
         other if key == "arg" && rng.bool() => *other = argument(rng),
         other => *other = alike,

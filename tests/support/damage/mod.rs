@@ -1,4 +1,5 @@
-//! Damages model files, and takes them through the whole API. The property tests and the fuzz targets share this.
+//! Damages model files, and takes them through the whole API. The property tests and the fuzz
+//! targets share this.
 
 pub mod archive;
 mod call;
@@ -34,10 +35,12 @@ fn by_weight(rng: &mut Rng, mut weights: impl Iterator<Item = usize> + Clone) ->
     weights.position(|weight| left.checked_sub(weight).map(|rest| left = rest).is_none())
 }
 
-/// The operator of a line of one of our tables of schemas. It is often a neighbour of `old`, which has like arguments.
+/// The operator of a line of one of our tables of schemas. It is often a neighbour of `old`, which
+/// has like arguments.
 fn other_operator(rng: &mut Rng, table: &'static str, old: &str) -> &'static str {
     let own = table.find(old).filter(|_| rng.bool());
-    let at = own.map_or(rng.usize(..table.len()), |own| (own + rng.usize(..600)).saturating_sub(300));
+    let at =
+        own.map_or(rng.usize(..table.len()), |own| (own + rng.usize(..600)).saturating_sub(300));
     let line = table.get(at..).and_then(|rest| rest.lines().nth(1));
     line.unwrap_or(table).split(['|', ' ']).next().unwrap()
 }
@@ -68,14 +71,19 @@ pub fn blindly(rng: &mut Rng, bytes: &mut Vec<u8>) {
         1..=4 => bytes[at] ^= 1 << rng.u8(..8),
         _ => {
             let number = awkward_number(rng, 0).to_le_bytes();
-            bytes[at..].iter_mut().zip(&number[..1 << rng.u8(..4)]).for_each(|(old, new)| *old = *new);
+            bytes[at..]
+                .iter_mut()
+                .zip(&number[..1 << rng.u8(..4)])
+                .for_each(|(old, new)| *old = *new);
         }
     }
 }
 
 /// A TorchScript file whose `forward` takes nothing and gives `expression`.
 pub fn returning(expression: &str) -> Vec<u8> {
-    let code = format!("class M(Module):\n  def forward(self: __torch__.M) -> Tensor:\n    return {expression}\n");
+    let code = format!(
+        "class M(Module):\n  def forward(self: __torch__.M) -> Tensor:\n    return {expression}\n"
+    );
     let entries: [(&str, &[u8]); 4] = [
         ("m/code/__torch__.py", code.as_bytes()),
         ("m/data.pkl", b"c__torch__\nM\n)\x81}b."),
@@ -90,7 +98,8 @@ pub fn by_any_call(rng: &mut Rng, file: &mut Vec<u8>) {
     *file = returning(&call::any_call(rng).unwrap_or_default());
 }
 
-/// One edit that mostly leaves the file well formed, with checksums that hold, so that it gets past the parsers.
+/// One edit that mostly leaves the file well formed, with checksums that hold, so that it gets past
+/// the parsers.
 pub fn knowingly(rng: &mut Rng, file: &mut Vec<u8>) {
     let Some(mut entries) = archive::unpack(file) else {
         return protobuf::damage(rng, file).unwrap_or_else(|| blindly(rng, file));

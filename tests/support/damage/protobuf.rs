@@ -40,7 +40,9 @@ pub fn encode(fields: &[Field]) -> Vec<u8> {
         let (kind, number, rest) = match content {
             Content::Number(number) => (WireType::Varint, Some(*number as u64), &[][..]),
             Content::Float(float) => (WireType::ThirtyTwoBit, None, &float[..]),
-            Content::Bytes(inner) => (WireType::LengthDelimited, Some(inner.len() as u64), &inner[..]),
+            Content::Bytes(inner) => {
+                (WireType::LengthDelimited, Some(inner.len() as u64), &inner[..])
+            }
         };
         encode_key(*tag, kind, &mut bytes);
         number.into_iter().for_each(|number| encode_varint(number, &mut bytes));
@@ -92,7 +94,9 @@ fn damage_message(rng: &mut Rng, bytes: &mut Vec<u8>, names: &[Vec<u8>]) -> Opti
             *rng.choice(data.as_chunks_mut().0)? = awkward_number(rng, 0).to_le_bytes();
         }
         (_, Content::Bytes(name)) if is_name(name) => *name = pick(rng, names)?,
-        (_, Content::Bytes(inner)) => damage_message(rng, inner, names).unwrap_or_else(|| blindly(rng, inner)),
+        (_, Content::Bytes(inner)) => {
+            damage_message(rng, inner, names).unwrap_or_else(|| blindly(rng, inner))
+        }
     }
     *bytes = encode(&fields);
     Some(())

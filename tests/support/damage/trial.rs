@@ -9,7 +9,8 @@ use lowtorch::host::{Environment, Job, Request, Step};
 
 use super::models::options_of;
 
-/// A job that keeps returning to its driver can be cancelled, so an endless Loop is no hang. This cancels it.
+/// A job that keeps returning to its driver can be cancelled, so an endless Loop is no hang. This
+/// cancels it.
 const PATIENCE: Duration = Duration::from_millis(200);
 /// The same for the tests, whose results must not depend on the machine's speed.
 const MAX_STEPS: usize = 3_000;
@@ -28,7 +29,11 @@ fn racing_clock() -> f64 {
 
 fn finish<T>(file: &[u8], mut job: Job<T>) -> Option<T> {
     let start = Instant::now();
-    for _ in (0..).take_while(|&step| if cfg!(fuzzing) { start.elapsed() < PATIENCE } else { step < MAX_STEPS }) {
+    for _ in
+        (0..).take_while(
+            |&step| if cfg!(fuzzing) { start.elapsed() < PATIENCE } else { step < MAX_STEPS },
+        )
+    {
         match job.step() {
             Step::Done(Err(error)) if error.code() == Code::Internal => panic!("INTERNAL: {error}"),
             Step::Done(result) => return result.ok(),
@@ -52,7 +57,10 @@ fn opset(file: &[u8]) -> Option<i64> {
 }
 
 fn inspect(file: &[u8]) -> Option<()> {
-    finish(file, api::inspect_weights(environment(file), WeightSelection { names: None, bins: Some(4) }));
+    finish(
+        file,
+        api::inspect_weights(environment(file), WeightSelection { names: None, bins: Some(4) }),
+    );
     let options = InspectOptions { opset: opset(file), ..InspectOptions::default() };
     finish(file, api::inspect(environment(file), options_of(file), options)).map(drop)
 }
@@ -65,7 +73,8 @@ fn convert(file: &[u8]) -> Option<()> {
 fn run(file: &[u8]) -> Option<()> {
     let session = finish(file, Session::create(environment(file), options_of(file)))?;
     let size = |size: &Size| if let Size::Fixed(size) = size { *size as f64 } else { 1.0 };
-    let is_small = |value: &api::ValueInfo| value.dims.iter().map(size).product::<f64>() <= MAX_ELEMENTS;
+    let is_small =
+        |value: &api::ValueInfo| value.dims.iter().map(size).product::<f64>() <= MAX_ELEMENTS;
     session.inputs().iter().chain(session.outputs()).all(is_small).then_some(())?;
     let names = session.inputs().iter().map(|input| input.name.clone());
     finish(file, session.run(names.zip(session.example_inputs(&[]).ok()?).collect())).map(drop)

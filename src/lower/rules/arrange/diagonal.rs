@@ -2,9 +2,9 @@
 
 use super::view::permute;
 use crate::graph::wrap_axes;
+use crate::lower::layout::Layout;
 use crate::lower::rules::prelude::*;
 use crate::lower::rules::reduce::reduction::sum;
-use crate::lower::layout::Layout;
 use crate::lower::view::Step;
 
 rules!(
@@ -13,15 +13,22 @@ rules!(
         let others = x.form().all_axes().into_iter().filter(|axis| ![dim1, dim2].contains(axis));
         let matrices = permute(x, others.chain([dim1, dim2]).collect());
         let (shape, layout) = (matrices.shape(), matrices.layout());
-        let ([batch @ .., rows, columns], [outer @ .., down, right]) = (&shape[..], &layout.strides[..]) else {
+        let ([batch @ .., rows, columns], [outer @ .., down, right]) =
+            (&shape[..], &layout.strides[..])
+        else {
             bail!(InvalidInput, "a diagonal needs two axes");
         };
         let (row, column) = ((-offset).at_least(0), offset.at_least(0));
         let count = (*rows - row).at_most(*columns - column).at_least(0);
         let indices = Val::iota(count) * (*columns + 1) + (row * *columns + column);
         let flat = [batch, &[*rows * *columns]].concat();
-        let layout = Layout { strides: [outer, &[*down + *right]].concat(), offset: layout.offset + row * *down + column * *right };
-        Ok(matrices.view(Step::Reshape(flat), layout.clone()).view(Step::Gather { axis: -1, indices }, layout))
+        let layout = Layout {
+            strides: [outer, &[*down + *right]].concat(),
+            offset: layout.offset + row * *down + column * *right,
+        };
+        Ok(matrices
+            .view(Step::Reshape(flat), layout.clone())
+            .view(Step::Gather { axis: -1, indices }, layout))
     }
 
     #[lowers("aten::diag_embed")]
@@ -29,7 +36,8 @@ rules!(
     pub fn diag_embed(x: Val, offset: Dim, dim1: i64, dim2: i64) -> Result<Val> {
         let by_column = x.pad_axis(-1, offset.at_least(0), (-offset).at_least(0), 0);
         let columns = Val::iota(by_column.size(-1));
-        let matrices = (columns.unsqueeze(1) + offset).equal(columns).choose(by_column.unsqueeze(-2), 0);
+        let matrices =
+            (columns.unsqueeze(1) + offset).equal(columns).choose(by_column.unsqueeze(-2), 0);
         let places = wrap_axes(&[dim1, dim2], matrices.rank() as usize)?;
         let mut order: Vec<i64> = (0..x.rank() - 1).collect();
         for which in if places[0] < places[1] { [0, 1] } else { [1, 0] } {
@@ -41,7 +49,11 @@ rules!(
     #[lowers("aten::diag")]
     #[with(Planar)]
     fn diag(x: Val, offset: Dim) -> Result<Val> {
-        if x.rank() == 1 { diagflat(x, offset) } else { Ok(diagonal(Tensor::new(x), offset, 0, 1)?.parts().re) }
+        if x.rank() == 1 {
+            diagflat(x, offset)
+        } else {
+            Ok(diagonal(Tensor::new(x), offset, 0, 1)?.parts().re)
+        }
     }
 
     #[lowers("aten::diagflat")]

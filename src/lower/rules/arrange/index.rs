@@ -10,9 +10,11 @@ pub fn is_mask(index: Val) -> bool {
 pub struct Indexing {
     /// The axes of `x`, with the indexed ones first.
     pub order: Vec<i64>,
-    /// One for each indexed axis, all of one shape. A mask stands for the coordinates of its true elements.
+    /// One for each indexed axis, all of one shape. A mask stands for the coordinates of its true
+    /// elements.
     pub coordinates: Vec<Val>,
-    /// Where that shape goes in the result: in the place of the indexed axes if they are adjacent, and first if not.
+    /// Where that shape goes in the result: in the place of the indexed axes if they are adjacent,
+    /// and first if not.
     pub place: i64,
 }
 
@@ -23,13 +25,17 @@ impl Indexing {
             match index {
                 Some(mask) if is_mask(mask) => {
                     ensure!(mask.rank() > 0, Unsupported, "a mask of rank 0 is not supported");
-                    by_axis.extend((0..mask.rank()).map(|row| Some(mask.non_zero().select(0, row))));
+                    by_axis
+                        .extend((0..mask.rank()).map(|row| Some(mask.non_zero().select(0, row))));
                 }
                 other => by_axis.push(other.map(|index| index.cast(DType::I64))),
             }
         }
-        let (axes, coordinates): (Vec<i64>, Vec<Val>) = (0..).zip(by_axis).filter_map(|(axis, index)| Some((axis, index?))).unzip();
-        let (Some(&first), Some(&last)) = (axes.first(), axes.last()) else { bail!(InvalidInput, "there is no index") };
+        let (axes, coordinates): (Vec<i64>, Vec<Val>) =
+            (0..).zip(by_axis).filter_map(|(axis, index)| Some((axis, index?))).unzip();
+        let (Some(&first), Some(&last)) = (axes.first(), axes.last()) else {
+            bail!(InvalidInput, "there is no index")
+        };
         let others = x.all_axes().into_iter().filter(|axis| !axes.contains(axis));
         Ok(Indexing {
             order: axes.iter().copied().chain(others).collect(),
@@ -38,7 +44,8 @@ impl Indexing {
         })
     }
 
-    /// Permutes a tensor of `rank` that has the shape of the coordinates first, so that it has it in its place.
+    /// Permutes a tensor of `rank` that has the shape of the coordinates first, so that it has it
+    /// in its place.
     pub fn result_order(&self, rank: i64) -> Vec<i64> {
         let own = self.coordinates[0].rank();
         (own..own + self.place).chain(0..own).chain(own + self.place..rank).collect()
@@ -47,7 +54,10 @@ impl Indexing {
 
 /// Moves each index into its axis.
 pub fn clamped(x: Val, indices: Vec<Option<Val>>) -> Vec<Option<Val>> {
-    (0..).zip(indices).map(|(axis, index)| Some(index?.minimum(x.size(axis) - 1).maximum(-x.size(axis)))).collect()
+    (0..)
+        .zip(indices)
+        .map(|(axis, index)| Some(index?.minimum(x.size(axis) - 1).maximum(-x.size(axis))))
+        .collect()
 }
 
 rules!(
@@ -83,7 +93,9 @@ rules!(
     fn take_along_dim(x: Val, indices: AsIs, dim: Option<Axis>) -> Val {
         let Some(dim) = dim else { return take(x, indices.ravel()) };
         let stretched = |own: Val, other: Val| {
-            let sizes = (0..).zip(own.shape()).map(|(axis, size)| if axis == dim { size } else { size.broadcast(other.size(axis)).unwrap_or(size) });
+            let sizes = (0..).zip(own.shape()).map(|(axis, size)| {
+                if axis == dim { size } else { size.broadcast(other.size(axis)).unwrap_or(size) }
+            });
             own.expand(&sizes.collect::<Vec<_>>())
         };
         gather(stretched(x, indices), dim, stretched(indices, x))
@@ -108,7 +120,10 @@ rules!(
     #[with(First, Planar)]
     fn masked_index(x: Val, mask: AsIs, indices: Vec<Option<AsIs>>, fill: Val) -> Result<Val> {
         let is_indexed = |axis: i64| indices.get(axis as usize).is_some_and(Option::is_some);
-        let shape: Vec<Dim> = (0..).zip(x.shape()).map(|(axis, size)| if size == 0 && is_indexed(axis) { 1.into() } else { size }).collect();
+        let shape: Vec<Dim> = (0..)
+            .zip(x.shape())
+            .map(|(axis, size)| if size == 0 && is_indexed(axis) { 1.into() } else { size })
+            .collect();
         let x = if x.numel() == 0 { fill.expand(&shape) } else { x };
         Ok(mask.cast(DType::Bool).choose(index(x, clamped(x, indices))?, fill))
     }

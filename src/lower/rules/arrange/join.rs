@@ -5,7 +5,10 @@ use crate::lower::rules::prelude::*;
 
 /// Each vector's element at every point of their grid.
 fn grid(vectors: &[Val]) -> Result<Vec<Val>> {
-    Ok(meshgrid(vectors.iter().map(|&vector| Tensor::new(vector)).collect(), None)?.iter().map(|axis| axis.parts().re).collect())
+    Ok(meshgrid(vectors.iter().map(|&vector| Tensor::new(vector)).collect(), None)?
+        .iter()
+        .map(|axis| axis.parts().re)
+        .collect())
 }
 
 rules!(
@@ -23,10 +26,18 @@ rules!(
         Val::stack(&tensors, dim)
     }
 
-    #[lowers("aten::hstack", "aten::vstack", "aten::row_stack", "aten::dstack", "aten::column_stack")]
+    #[lowers(
+        "aten::hstack",
+        "aten::vstack",
+        "aten::row_stack",
+        "aten::dstack",
+        "aten::column_stack"
+    )]
     fn stack_by_name(tensors: Vec<Tensor>, name: Called) -> Result<Parts> {
         let (rank, axis) = match name {
-            "hstack" => (1, i64::from(tensors.first().is_some_and(|first| first.shape().len() > 1))),
+            "hstack" => {
+                (1, i64::from(tensors.first().is_some_and(|first| first.shape().len() > 1)))
+            }
             "dstack" => (3, 2),
             _ => (2, i64::from(name == "column_stack")),
         };
@@ -37,17 +48,25 @@ rules!(
         };
         let tensors: Vec<Tensor> = tensors.into_iter().map(raised).collect();
         let values: Vec<Value> = tensors.iter().cloned().map(Value::Tensor).collect();
-        let Some(dtype) = crate::lower::promote::result_type(&values) else { bail!(InvalidInput, "there is nothing to join") };
+        let Some(dtype) = crate::lower::promote::result_type(&values) else {
+            bail!(InvalidInput, "there is nothing to join")
+        };
         let parts: Vec<Parts> = tensors.iter().map(|x| x.parts().cast(dtype)).collect();
         let im: Option<Vec<Val>> = parts.iter().map(|part| part.im).collect();
-        Ok(Parts { re: cat(parts.iter().map(|part| part.re).collect(), axis), im: im.map(|im| cat(im, axis)) })
+        Ok(Parts {
+            re: cat(parts.iter().map(|part| part.re).collect(), axis),
+            im: im.map(|im| cat(im, axis)),
+        })
     }
 
     #[lowers("aten::block_diag")]
     #[with(Same, Planar)]
     fn block_diag(tensors: Vec<Val>) -> Val {
         let blocks: Vec<Val> = tensors.iter().map(|block| block.with_rank(2)).collect();
-        let (width, mut end) = (blocks.iter().fold(Dim::Fixed(0), |width, block| width + block.size(1)), Dim::Fixed(0));
+        let (width, mut end) = (
+            blocks.iter().fold(Dim::Fixed(0), |width, block| width + block.size(1)),
+            Dim::Fixed(0),
+        );
         let widened = |block: &Val| {
             end = end + block.size(1);
             let zeros = |count: Dim| Val::full(&[block.size(0), count], 0, block.dtype());
@@ -59,7 +78,11 @@ rules!(
     #[lowers("aten::cartesian_prod")]
     #[with(Planar)]
     fn cartesian_prod(tensors: Vec<Val>) -> Result<Val> {
-        Ok(if let [only] = tensors[..] { only } else { Val::stack(&grid(&tensors)?, -1).flatten(0, -2) })
+        Ok(if let [only] = tensors[..] {
+            only
+        } else {
+            Val::stack(&grid(&tensors)?, -1).flatten(0, -2)
+        })
     }
 
     /// Extends each combination by every index that may follow its last.
@@ -73,7 +96,8 @@ rules!(
         let all = Val::iota(x.size(0));
         let extended = |chosen: Val, _| {
             let last = chosen.slice(1, -1, i64::MAX, 1);
-            let pairs = if with_replacement { last.less_equal(all) } else { last.less(all) }.non_zero();
+            let pairs =
+                if with_replacement { last.less_equal(all) } else { last.less(all) }.non_zero();
             Val::concat(&[chosen.gather(0, pairs.select(0, 0)), pairs.select(0, 1).unsqueeze(1)], 1)
         };
         Ok(x.gather(0, (1..r).fold(all.unsqueeze(1), extended)))
@@ -84,7 +108,11 @@ rules!(
     fn chunk_cat(tensors: Vec<Val>, dim: Axis, num_chunks: Dim) -> Val {
         let chunked = |x: &Val| {
             let length = x.size(dim).ceil_div(num_chunks);
-            let shape = [x.sizes_before(dim), vec![num_chunks, length * Dim::product(&x.sizes_from(dim + 1))]].concat();
+            let shape = [
+                x.sizes_before(dim),
+                vec![num_chunks, length * Dim::product(&x.sizes_from(dim + 1))],
+            ]
+            .concat();
             x.pad_axis(dim, 0, length * num_chunks - x.size(dim), 0).reshape(&shape)
         };
         Val::concat(&tensors.iter().map(chunked).collect::<Vec<_>>(), dim + 1)
@@ -92,8 +120,15 @@ rules!(
 
     #[lowers("aten::pad_sequence")]
     #[with(First)]
-    fn pad_sequence(sequences: Vec<Val>, batch_first: bool, padding_value: Scalar, padding_side: Text) -> Val {
-        let longest = sequences.iter().fold(Dim::Fixed(0), |longest, sequence| longest.at_least(sequence.size(0)));
+    fn pad_sequence(
+        sequences: Vec<Val>,
+        batch_first: bool,
+        padding_value: Scalar,
+        padding_side: Text,
+    ) -> Val {
+        let longest = sequences
+            .iter()
+            .fold(Dim::Fixed(0), |longest, sequence| longest.at_least(sequence.size(0)));
         let padded = |x: &Val| {
             let missing = longest - x.size(0);
             let before = if &*padding_side == "left" { missing } else { 0.into() };

@@ -19,7 +19,11 @@ rules!(
     #[lowers("aten::nonzero_static")]
     fn nonzero_static(x: Parts, size: Dim, fill_value: Dim) -> Val {
         let filler = Val::full(&[size, x.re.rank().into()], fill_value, DType::I64);
-        if filler.numel() == 0 { filler } else { Val::concat(&[nonzero(x), filler], 0).narrow(0, 0, size) }
+        if filler.numel() == 0 {
+            filler
+        } else {
+            Val::concat(&[nonzero(x), filler], 0).narrow(0, 0, size)
+        }
     }
 
     #[lowers("aten::masked_select")]
@@ -35,7 +39,10 @@ rules!(
     fn masked_scatter(x: Val, mask: AsIs, source: Val) -> Val {
         let mask = Val::broadcast(&[x, mask.cast(DType::Bool)])[1];
         let taken_so_far = mask.ravel().cast(DType::I64).cumsum(0);
-        mask.choose(source.ravel().pad_axis(0, 1, 0, 0).gather(0, taken_so_far).reshape(&mask.shape()), x)
+        mask.choose(
+            source.ravel().pad_axis(0, 1, 0, 0).gather(0, taken_so_far).reshape(&mask.shape()),
+            x,
+        )
     }
 
     #[lowers("aten::masked_select_backward")]
@@ -47,6 +54,7 @@ rules!(
     #[lowers("aten::masked_scatter_backward")]
     fn masked_scatter_backward(grad: Parts, mask: AsIs, sizes: Vec<Dim>) -> Parts {
         let count = Dim::product(&sizes);
-        masked_select(grad, mask).map(|taken| taken.pad_axis(0, 0, count - taken.size(0), 0).reshape(&sizes))
+        masked_select(grad, mask)
+            .map(|taken| taken.pad_axis(0, 0, count - taken.size(0), 0).reshape(&sizes))
     }
 );

@@ -1,14 +1,17 @@
 //! Views that read the same memory as other numbers.
 
 use super::view::{flatten, unflatten};
-use crate::lower::rules::prelude::*;
 use crate::lower::layout::Layout;
+use crate::lower::rules::prelude::*;
 use crate::lower::view::Step;
 
 /// The layout of one part of a complex tensor, in real elements.
 fn halved(x: &Tensor, part: i64) -> Layout {
     let Layout { strides, offset } = x.layout();
-    Layout { strides: strides.into_iter().map(|stride| stride * 2).collect(), offset: offset * 2 + part }
+    Layout {
+        strides: strides.into_iter().map(|stride| stride * 2).collect(),
+        offset: offset * 2 + part,
+    }
 }
 
 rules!(
@@ -49,7 +52,13 @@ rules!(
     fn view_as_complex(x: Tensor) -> Tensor {
         let Layout { mut strides, offset } = x.layout();
         strides.pop();
-        x.view(Step::AsComplex, Layout { strides: strides.iter().map(|stride| stride.floor_div(2)).collect(), offset: offset.floor_div(2) })
+        x.view(
+            Step::AsComplex,
+            Layout {
+                strides: strides.iter().map(|stride| stride.floor_div(2)).collect(),
+                offset: offset.floor_div(2),
+            },
+        )
     }
 
     #[lowers("aten::view.dtype", "prims::view_of_dtype")]
@@ -58,14 +67,27 @@ rules!(
         if own == dtype {
             return Ok(x.alias());
         }
-        ensure!(last >= 0 || !(own.complex || dtype.complex), Unsupported, "a complex view of rank 0 is not supported");
+        ensure!(
+            last >= 0 || !(own.complex || dtype.complex),
+            Unsupported,
+            "a complex view of rank 0 is not supported"
+        );
         let mut view = if own.complex { flatten(view_as_real(x), last, last + 1)? } else { x };
         if own.dtype != dtype.dtype {
-            let (Layout { strides, offset }, from, to) = (view.layout(), own.dtype.size() as i64, dtype.dtype.size() as i64);
+            let (Layout { strides, offset }, from, to) =
+                (view.layout(), own.dtype.size() as i64, dtype.dtype.size() as i64);
             let scaled = |count: Dim| (count * from).floor_div(to);
-            let strides = (0..).zip(strides).map(|(axis, stride)| if axis == last { stride } else { scaled(stride) }).collect();
-            view = view.view(Step::Reinterpret(dtype.dtype), Layout { strides, offset: scaled(offset) });
+            let strides = (0..)
+                .zip(strides)
+                .map(|(axis, stride)| if axis == last { stride } else { scaled(stride) })
+                .collect();
+            view = view
+                .view(Step::Reinterpret(dtype.dtype), Layout { strides, offset: scaled(offset) });
         }
-        Ok(if dtype.complex { view_as_complex(unflatten(view, last, vec![(-1).into(), 2.into()])) } else { view })
+        Ok(if dtype.complex {
+            view_as_complex(unflatten(view, last, vec![(-1).into(), 2.into()]))
+        } else {
+            view
+        })
     }
 );

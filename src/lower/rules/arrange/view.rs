@@ -1,12 +1,13 @@
 //! Operators whose results share their input's storage.
 
 use crate::build::warn;
-use crate::lower::rules::prelude::*;
 use crate::graph::wrap_axis;
 use crate::lower::layout::Layout;
+use crate::lower::rules::prelude::*;
 use crate::lower::view::Step;
 
-/// `layout` with one axis replaced by any number of strides, and its start moved `skipped` steps along that axis.
+/// `layout` with one axis replaced by any number of strides, and its start moved `skipped` steps
+/// along that axis.
 fn along(x: &Tensor, axis: i64, skipped: Dim, strides: impl FnOnce(Dim) -> Vec<Dim>) -> Layout {
     let mut layout = x.layout();
     if let Some(&stride) = layout.strides.get(axis as usize) {
@@ -42,20 +43,35 @@ fn parts(x: &Tensor, axis: i64, sizes: &[Dim]) -> Vec<Tensor> {
     let part = |(index, &size): (usize, &Dim)| {
         let (start, contents) = (end, Parts { re: re[index], im: im.as_ref().map(|im| im[index]) });
         end = start + size;
-        x.view_holding(Step::Slice { axis, start, end, step: 1 }, along(x, axis, start, |stride| vec![stride]), contents)
+        x.view_holding(
+            Step::Slice { axis, start, end, step: 1 },
+            along(x, axis, start, |stride| vec![stride]),
+            contents,
+        )
     };
     sizes.iter().enumerate().take(re.len()).map(part).collect()
 }
 
-/// How many tensors an operator gives must be known now. The export is valid only for the count that it saw.
+/// How many tensors an operator gives must be known now. The export is valid only for the count
+/// that it saw.
 pub fn result_count(count: Dim) -> Result<usize> {
-    let Some(count) = count.hint() else { bail!(Unsupported, "the number of results depends on the data") };
+    let Some(count) = count.hint() else {
+        bail!(Unsupported, "the number of results depends on the data")
+    };
     ensure!(count <= 1 << 16, Limit, "an operator may give at most 65536 tensors, not {count}");
     Ok(count.max(0) as usize)
 }
 
 rules!(
-    #[lowers("aten::alias", "aten::detach", "aten::data", "aten::lift", "aten::lift_fresh", "aten::positive", "prims::view_of")]
+    #[lowers(
+        "aten::alias",
+        "aten::detach",
+        "aten::data",
+        "aten::lift",
+        "aten::lift_fresh",
+        "aten::positive",
+        "prims::view_of"
+    )]
     fn alias(x: Tensor) -> Tensor {
         x.alias()
     }
@@ -103,7 +119,10 @@ rules!(
         let goes = |&(axis, size): &(i64, Dim)| {
             let is_chosen = dim.as_ref().is_none_or(|axes| axes.contains(&axis));
             if is_chosen && size.hint() != Some(1) && size.equals(1) != Some(false) {
-                warn("an axis of dynamic size stays even if that size is 1, where PyTorch drops it. Squeeze only fixed axes");
+                warn(
+                    "an axis of dynamic size stays even if that size is 1, where PyTorch drops \
+                     it. Squeeze only fixed axes",
+                );
             }
             is_chosen && size.hint() == Some(1)
         };
@@ -137,7 +156,11 @@ rules!(
     pub fn expand(x: Tensor, size: Vec<Dim>) -> Tensor {
         let Layout { strides: own_strides, offset } = x.layout();
         let (mut shape, mut strides) = (size.clone(), vec![Dim::Fixed(0); size.len()]);
-        for ((axis, own), stride) in (0..size.len()).rev().zip(x.shape().into_iter().rev()).zip(own_strides.into_iter().rev()) {
+        for ((axis, own), stride) in (0..size.len())
+            .rev()
+            .zip(x.shape().into_iter().rev())
+            .zip(own_strides.into_iter().rev())
+        {
             // A dynamic size may turn out to be 1, and then grows too.
             if size[axis] == -1 || own.is_at_least(2) == Some(true) {
                 shape[axis] = own;
@@ -146,7 +169,11 @@ rules!(
                 strides[axis] = stride;
             }
         }
-        if shape == x.shape() { x.alias() } else { x.view(Step::Expand(shape), Layout { strides, offset }) }
+        if shape == x.shape() {
+            x.alias()
+        } else {
+            x.view(Step::Expand(shape), Layout { strides, offset })
+        }
     }
 
     #[lowers("aten::expand_as")]
@@ -155,34 +182,59 @@ rules!(
     }
 
     #[lowers("aten::slice")]
-    pub fn slice(x: Tensor, dim: Axis, start: Option<Dim>, end: Option<Dim>, step: i64) -> Result<Tensor> {
+    pub fn slice(
+        x: Tensor,
+        dim: Axis,
+        start: Option<Dim>,
+        end: Option<Dim>,
+        step: i64,
+    ) -> Result<Tensor> {
         ensure!(step > 0, InvalidInput, "the step must be positive");
         let size = x.form().size(dim);
-        let within = |bound: Dim| if bound == i64::MAX { size } else { wrap_index(bound, size).at_least(0).at_most(size) };
+        let within = |bound: Dim| {
+            if bound == i64::MAX { size } else { wrap_index(bound, size).at_least(0).at_most(size) }
+        };
         let start = start.map_or(0.into(), within);
         let end = end.map_or(size, within).at_least(start);
-        Ok(x.view(Step::Slice { axis: dim, start, end, step }, along(&x, dim, start, |stride| vec![stride * step])))
+        Ok(x.view(
+            Step::Slice { axis: dim, start, end, step },
+            along(&x, dim, start, |stride| vec![stride * step]),
+        ))
     }
 
     #[lowers("aten::narrow")]
     pub fn narrow(x: Tensor, dim: Axis, start: Dim, length: Dim) -> Tensor {
         let start = wrap_index(start, x.form().size(dim));
-        x.view(Step::Slice { axis: dim, start, end: start + length, step: 1 }, along(&x, dim, start, |stride| vec![stride]))
+        x.view(
+            Step::Slice { axis: dim, start, end: start + length, step: 1 },
+            along(&x, dim, start, |stride| vec![stride]),
+        )
     }
 
     #[lowers("aten::select")]
     pub fn select(x: Tensor, dim: Axis, index: Dim) -> Tensor {
         let wrapped = wrap_index(index, x.form().size(dim));
         let contents = x.parts().map(|part| part.select(dim, index));
-        x.view_holding(Step::Select { axis: dim, index: wrapped }, along(&x, dim, wrapped, |_| Vec::new()), contents)
+        x.view_holding(
+            Step::Select { axis: dim, index: wrapped },
+            along(&x, dim, wrapped, |_| Vec::new()),
+            contents,
+        )
     }
 
     #[lowers("aten::unbind")]
     pub fn unbind(x: Tensor, dim: Axis) -> Result<Vec<Tensor>> {
-        Ok((0..result_count(x.form().size(dim))? as i64).map(|index| select(x.clone(), dim, index.into())).collect())
+        Ok((0..result_count(x.form().size(dim))? as i64)
+            .map(|index| select(x.clone(), dim, index.into()))
+            .collect())
     }
 
-    #[lowers("aten::split_with_sizes", "aten::unsafe_split_with_sizes", "aten::split.sizes", "aten::split.default")]
+    #[lowers(
+        "aten::split_with_sizes",
+        "aten::unsafe_split_with_sizes",
+        "aten::split.sizes",
+        "aten::split.default"
+    )]
     pub fn split_with_sizes(x: Tensor, split_sizes: Vec<Dim>, dim: Axis) -> Vec<Tensor> {
         parts(&x, dim, &split_sizes)
     }
@@ -190,8 +242,13 @@ rules!(
     #[lowers("aten::split.Tensor", "aten::unsafe_split")]
     pub fn split(x: Tensor, split_size: Dim, dim: Axis) -> Result<Vec<Tensor>> {
         let size = x.form().size(dim);
-        let full = if split_size == 0 { 0 } else { result_count(size.ceil_div(split_size))?.max(1) - 1 };
-        Ok(parts(&x, dim, &[vec![split_size; full], vec![size - split_size * full as i64]].concat()))
+        let full =
+            if split_size == 0 { 0 } else { result_count(size.ceil_div(split_size))?.max(1) - 1 };
+        Ok(parts(
+            &x,
+            dim,
+            &[vec![split_size; full], vec![size - split_size * full as i64]].concat(),
+        ))
     }
 
     #[lowers("aten::chunk", "aten::unsafe_chunk")]
@@ -209,8 +266,14 @@ rules!(
         }
         let count = (x.form().size(dimension) - size).floor_div(step) + 1;
         let indices = Val::iota(count).unsqueeze(1) * step + Val::iota(size);
-        let windows = x.view(Step::Gather { axis: dimension, indices }, along(&x, dimension, 0.into(), |stride| vec![stride * step, stride]));
-        let order = (0..=x.form().rank()).filter(|&axis| axis != dimension + 1).chain([dimension + 1]).collect();
+        let windows = x.view(
+            Step::Gather { axis: dimension, indices },
+            along(&x, dimension, 0.into(), |stride| vec![stride * step, stride]),
+        );
+        let order = (0..=x.form().rank())
+            .filter(|&axis| axis != dimension + 1)
+            .chain([dimension + 1])
+            .collect();
         Ok(permute(windows, order))
     }
 );

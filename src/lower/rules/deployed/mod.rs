@@ -1,13 +1,14 @@
 //! The operators of TorchScript models that were quantised, or optimised for mobile.
 //!
-//! Those outside `aten` have no schema here, and take their arguments by position. A packed object is the tuple that
-//! PyTorch pickles for it, and a quantised weight is the tuple of its integers, scales, zero points and perhaps axis.
+//! Those outside `aten` have no schema here, and take their arguments by position. A packed object
+//! is the tuple that PyTorch pickles for it, and a quantised weight is the tuple of its integers,
+//! scales, zero points and perhaps axis.
 
-families! {
-    mobile,
-    quantized,
-    quantized_layers,
-}
+pub mod mobile;
+pub mod quantized;
+pub mod quantized_layers;
+
+pub const FAMILIES: super::Families = &[mobile::RULES, quantized::RULES, quantized_layers::RULES];
 
 use crate::lower::param::parts_of;
 use crate::lower::registry::known;
@@ -16,7 +17,8 @@ use crate::lower::rules::prelude::*;
 /// Calls a float operator on the values of tensors, quantised or not.
 fn in_floats(operator: &str, arguments: &[Value]) -> Result<Val> {
     let found = known(&format!("aten::{operator}"))?;
-    let mut plain = |leaf: &Value| Ok(leaf.as_tensor().map_or(leaf.clone(), |x| tensor(x.parts().re)));
+    let mut plain =
+        |leaf: &Value| Ok(leaf.as_tensor().map_or(leaf.clone(), |x| tensor(x.parts().re)));
     let arguments = arguments.iter().map(|value| Ok(("", value.map_leaves(&mut plain)?)));
     Ok(parts_of(&found.call(arguments.collect::<Result<_>>()?)?)?.re)
 }
@@ -26,5 +28,8 @@ fn tensor(x: Val) -> Value {
 }
 
 fn unknown_packing<T>() -> Result<T> {
-    bail!(Unsupported, "its weights are packed in an unknown way. Save the model again with PyTorch 1.13 or later")
+    bail!(
+        Unsupported,
+        "its weights are packed in an unknown way. Save the model again with PyTorch 1.13 or later"
+    )
 }

@@ -1,4 +1,5 @@
-//! Quantised linear layers and convolutions. Their weights stay integers, behind a DequantizeLinear.
+//! Quantised linear layers and convolutions. Their weights stay integers, behind a
+//! DequantizeLinear.
 
 use super::quantized::{activated, requantize};
 use super::{in_floats, tensor, unknown_packing};
@@ -12,10 +13,18 @@ const LARGEST_HALF: f64 = 65504.0;
 
 fn dequantized(weight: &Value) -> Result<Val> {
     let Value::List(fields) = weight else { return unknown_packing() };
-    let [Value::Tensor(levels), scale, zero, axis @ ..] = &fields[..] else { return unknown_packing() };
-    let (levels, scale, zero) = (levels.parts().re, parts_of(scale)?.re.cast(DType::F32), parts_of(zero)?.re);
-    ensure!(zero.dtype().is_integer(), Unsupported, "zero points that are floats are not supported");
-    let axis = axis.first().map(scalar).transpose()?.and_then(Scalar::known).map(|axis| axis as i64);
+    let [Value::Tensor(levels), scale, zero, axis @ ..] = &fields[..] else {
+        return unknown_packing();
+    };
+    let (levels, scale, zero) =
+        (levels.parts().re, parts_of(scale)?.re.cast(DType::F32), parts_of(zero)?.re);
+    ensure!(
+        zero.dtype().is_integer(),
+        Unsupported,
+        "zero points that are floats are not supported"
+    );
+    let axis =
+        axis.first().map(scalar).transpose()?.and_then(Scalar::known).map(|axis| axis as i64);
     Ok(Grid { scale, zero: zero.cast(levels.dtype()), axis }.dequantize(levels))
 }
 
@@ -26,16 +35,25 @@ fn linear_of(x: Value, packed: &[Value]) -> Result<Val> {
 
 /// The grid that PyTorch's x86 kernels choose for the values that they are given.
 fn fitted_grid(x: Val, reduces_range: bool) -> Grid {
-    let (low, high) = (x.amin(&x.all_axes(), false).minimum(0), x.amax(&x.all_axes(), false).maximum(0));
-    let scale = (high - low).fill_where(high.equal(low), 1) / if reduces_range { 127.0 } else { 255.0 };
-    Grid { scale: scale.maximum(LEAST_SCALE), zero: (-low / scale).to_levels(None, DType::U8), axis: None }
+    let (low, high) =
+        (x.amin(&x.all_axes(), false).minimum(0), x.amax(&x.all_axes(), false).maximum(0));
+    let scale =
+        (high - low).fill_where(high.equal(low), 1) / if reduces_range { 127.0 } else { 255.0 };
+    Grid {
+        scale: scale.maximum(LEAST_SCALE),
+        zero: (-low / scale).to_levels(None, DType::U8),
+        axis: None,
+    }
 }
 
-/// A convolution's settings, weight and bias. The settings are the number of axes, then strides, padding, dilations
-/// and output padding for each axis, then the groups, and whether it is transposed.
+/// A convolution's settings, weight and bias. The settings are the number of axes, then strides,
+/// padding, dilations and output padding for each axis, then the groups, and whether it is
+/// transposed.
 fn unpack_convolution(packed: &[Value]) -> Option<(Vec<Value>, &Value, &Value)> {
     match packed {
-        [Value::Text(version), Value::List(tensors), Value::List(optional)] if &**version == "2" => {
+        [Value::Text(version), Value::List(tensors), Value::List(optional)]
+            if &**version == "2" =>
+        {
             let [Value::Tensor(settings), weight] = &tensors[..] else { return None };
             let settings = settings.parts().re;
             let count = settings.numel().fixed().filter(|&count| count <= 15)?;
@@ -56,7 +74,13 @@ rules!(
     }
 
     #[lowers("quantized::linear", "quantized::linear_relu")]
-    fn linear(name: Called, x: Value, packed: Vec<Value>, scale: Value, zero: Value) -> Result<Tensor> {
+    fn linear(
+        name: Called,
+        x: Value,
+        packed: Vec<Value>,
+        scale: Value,
+        zero: Value,
+    ) -> Result<Tensor> {
         requantize(name, &x, linear_of(x.clone(), &packed)?, &scale, &zero)
     }
 
@@ -68,38 +92,87 @@ rules!(
     #[lowers("quantized::linear_dynamic_fp16", "quantized::linear_relu_dynamic_fp16")]
     fn half_linear(name: Called, x: Value, packed: Vec<Value>) -> Result<Val> {
         let [Value::Tensor(weight), bias] = &packed[..] else { return unknown_packing() };
-        let rounded = weight.parts().re.clip(-LARGEST_HALF, LARGEST_HALF).cast(DType::F16).cast(DType::F32);
+        let rounded =
+            weight.parts().re.clip(-LARGEST_HALF, LARGEST_HALF).cast(DType::F16).cast(DType::F32);
         Ok(activated(name, in_floats("linear", &[x, tensor(rounded), bias.clone()])?))
     }
 
     /// Gives version 3 of the packed form.
-    #[lowers("quantized::conv_prepack", "quantized::conv1d_prepack", "quantized::conv2d_prepack", "quantized::conv3d_prepack",
-        "quantized::conv_transpose1d_prepack", "quantized::conv_transpose2d_prepack", "quantized::conv_transpose3d_prepack")]
+    #[lowers(
+        "quantized::conv_prepack",
+        "quantized::conv1d_prepack",
+        "quantized::conv2d_prepack",
+        "quantized::conv3d_prepack",
+        "quantized::conv_transpose1d_prepack",
+        "quantized::conv_transpose2d_prepack",
+        "quantized::conv_transpose3d_prepack"
+    )]
     fn pack_convolution(weight: Value, bias: Value, settings: Rest) -> Result<Vec<Value>> {
         let (stride, padding, dilation, extra, groups) = match &settings[..] {
             [stride, padding, dilation, groups] => (stride, padding, dilation, None, groups),
-            [stride, padding, extra, dilation, groups] => (stride, padding, dilation, Some(extra), groups),
+            [stride, padding, extra, dilation, groups] => {
+                (stride, padding, dilation, Some(extra), groups)
+            }
             _ => return unknown_packing(),
         };
         let axes = Value::int(stride.leaves().len() as i64);
-        let all = [&axes, stride, padding, dilation, extra.unwrap_or(padding), groups, &Value::int(extra.is_some().into())];
+        let all = [
+            &axes,
+            stride,
+            padding,
+            dilation,
+            extra.unwrap_or(padding),
+            groups,
+            &Value::int(extra.is_some().into()),
+        ];
         let settings = all.into_iter().flat_map(Value::leaves).cloned().collect();
         Ok(vec![Value::int(3), Value::List(settings), Value::List(vec![Value::None, weight, bias])])
     }
 
-    #[lowers("quantized::conv1d", "quantized::conv2d", "quantized::conv3d", "quantized::conv1d_relu", "quantized::conv2d_relu",
-        "quantized::conv3d_relu", "quantized::conv_transpose1d", "quantized::conv_transpose2d", "quantized::conv_transpose3d")]
-    fn convolution(name: Called, x: Value, packed: Vec<Value>, scale: Value, zero: Value) -> Result<Tensor> {
-        let Some((settings, weight, bias)) = unpack_convolution(&packed) else { return unknown_packing() };
-        let [_, per_axis @ .., groups, transposed] = &settings[..] else { return unknown_packing() };
+    #[lowers(
+        "quantized::conv1d",
+        "quantized::conv2d",
+        "quantized::conv3d",
+        "quantized::conv1d_relu",
+        "quantized::conv2d_relu",
+        "quantized::conv3d_relu",
+        "quantized::conv_transpose1d",
+        "quantized::conv_transpose2d",
+        "quantized::conv_transpose3d"
+    )]
+    fn convolution(
+        name: Called,
+        x: Value,
+        packed: Vec<Value>,
+        scale: Value,
+        zero: Value,
+    ) -> Result<Tensor> {
+        let Some((settings, weight, bias)) = unpack_convolution(&packed) else {
+            return unknown_packing();
+        };
+        let [_, per_axis @ .., groups, transposed] = &settings[..] else {
+            return unknown_packing();
+        };
         let (axes, mut weight) = (per_axis.len() / 4, dequantized(weight)?);
         // A convolution along one axis is packed as one along two, of which the first has size 1.
         let skipped = usize::from(name.contains("1d") && axes == 2);
         if skipped == 1 && weight.rank() == 4 {
             weight = weight.squeeze(2);
         }
-        let setting = |index: usize| Value::List(per_axis[index * axes + skipped..(index + 1) * axes].to_vec());
-        let arguments = [x.clone(), tensor(weight), bias.clone(), setting(0), setting(1), setting(2), transposed.clone(), setting(3), groups.clone()];
+        let setting = |index: usize| {
+            Value::List(per_axis[index * axes + skipped..(index + 1) * axes].to_vec())
+        };
+        let arguments = [
+            x.clone(),
+            tensor(weight),
+            bias.clone(),
+            setting(0),
+            setting(1),
+            setting(2),
+            transposed.clone(),
+            setting(3),
+            groups.clone(),
+        ];
         requantize(name, &x, in_floats("convolution", &arguments)?, &scale, &zero)
     }
 );

@@ -1,7 +1,7 @@
 //! Fourier transforms, and the windows that go with them.
 
-families! {
-    short_time,
-    transform,
-    window,
-}
+pub mod short_time;
+pub mod transform;
+pub mod window;
+
+pub const FAMILIES: super::Families = &[short_time::RULES, transform::RULES, window::RULES];

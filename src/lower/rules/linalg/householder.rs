@@ -15,7 +15,8 @@ fn reflect_all(x: Matrix, reflections: Val, taus: Val, transposed: bool) -> Val 
     let count = taus.size(-1);
     let state = iterate(count, &[x], &|number, state| {
         let at = if transposed { number } else { count - 1 - number };
-        let [column, tau] = [reflections, taus.unsqueeze(-2)].map(|x| Matrix::from(x).column(at).0.re);
+        let [column, tau] =
+            [reflections, taus.unsqueeze(-2)].map(|x| Matrix::from(x).column(at).0.re);
         vec![reflect(state[0].0.re, column, tau, at).into()]
     });
     state[0].0.re
@@ -39,12 +40,20 @@ rules!(
             let (column, top) = (state[0].column(at).0.re, state[0].column(at).row(at).0.re);
             // Scaled, so that squares neither overflow nor vanish.
             let tail = column.fill_where(rows.less_equal(at), 0.0).abs();
-            let (largest, is_done) = (tail.amax(&[-2], true).maximum(top.abs()), tail.amax(&[-2], true).equal(0.0));
-            let length = ((tail / largest).square().sum(&[-2], true) + (top / largest).square()).sqrt() * largest;
+            let (largest, is_done) =
+                (tail.amax(&[-2], true).maximum(top.abs()), tail.amax(&[-2], true).equal(0.0));
+            let length = ((tail / largest).square().sum(&[-2], true) + (top / largest).square())
+                .sqrt()
+                * largest;
             let new_top = is_done.choose(top, top.less(0.0).choose(length, -length));
-            let (tau, v) = (((new_top - top) / new_top).fill_where(is_done, 0.0), (column / (top - new_top)).fill_where(is_done, 0.0));
+            let (tau, v) = (
+                ((new_top - top) / new_top).fill_where(is_done, 0.0),
+                (column / (top - new_top)).fill_where(is_done, 0.0),
+            );
             let finished = rows.greater(at).choose(v, column.fill_where(rows.equal(at), new_top));
-            let a = a.fill_where(columns.greater(at), reflect(a, v, tau, at)).fill_where(columns.equal(at), finished);
+            let a = a
+                .fill_where(columns.greater(at), reflect(a, v, tau, at))
+                .fill_where(columns.equal(at), finished);
             vec![a.into(), taus.fill_where(taus.positions(-1).equal(at), tau).into()]
         });
         (state[0].0.re, state[1].0.re.squeeze(-2))
@@ -53,13 +62,26 @@ rules!(
     #[lowers("aten::linalg_householder_product", "aten::orgqr")]
     #[with(Float)]
     fn householder_product(reflections: Val, taus: Val) -> Val {
-        reflect_all(Matrix::from(reflections).identity(reflections.size(-2), reflections.size(-1)), reflections, taus, false)
+        reflect_all(
+            Matrix::from(reflections).identity(reflections.size(-2), reflections.size(-1)),
+            reflections,
+            taus,
+            false,
+        )
     }
 
     #[lowers("aten::ormqr")]
     #[with(Float)]
     fn ormqr(reflections: Val, taus: Val, x: Val, left: bool, transpose: bool) -> Val {
-        Matrix::from(reflect_all(Matrix::from(x).adjoint_if(!left), reflections, taus, transpose == left)).adjoint_if(!left).0.re
+        Matrix::from(reflect_all(
+            Matrix::from(x).adjoint_if(!left),
+            reflections,
+            taus,
+            transpose == left,
+        ))
+        .adjoint_if(!left)
+        .0
+        .re
     }
 
     #[lowers("aten::linalg_qr")]

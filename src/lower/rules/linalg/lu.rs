@@ -1,4 +1,5 @@
-//! LU factorisation with partial pivoting, and what follows from it: solutions, inverses and determinants.
+//! LU factorisation with partial pivoting, and what follows from it: solutions, inverses and
+//! determinants.
 
 use super::matrix::{Matrix, first_failure, iterate};
 use super::triangular::substitute;
@@ -31,9 +32,14 @@ impl Factors {
     }
 
     fn of(a: Matrix) -> Factors {
-        let start = [a, row_numbers(a.batch(), a.order()).into(), row_numbers(a.batch(), a.size(-2)).into()];
+        let start = [
+            a,
+            row_numbers(a.batch(), a.order()).into(),
+            row_numbers(a.batch(), a.size(-2)).into(),
+        ];
         let state = iterate(a.order(), &start, &|at, state| {
-            let (&[a, swaps, order], (rows, columns)) = (&[state[0], state[1], state[2]], state[0].grid());
+            let (&[a, swaps, order], (rows, columns)) =
+                (&[state[0], state[1], state[2]], state[0].grid());
             // LAPACK ranks complex pivots by the sum of their parts.
             let Parts { re, im } = a.column(at).0.map(Val::abs);
             let best = im.map_or(re, |im| re + im).fill_where(rows.less(at), -1.0).argmax(-2, true);
@@ -41,8 +47,14 @@ impl Factors {
             let a = a.reorder_rows(swapped);
             let (pivot, is_below) = (a.column(at).row(at), rows.greater(at));
             let factors = a.column(at) / pivot.replace(pivot.magnitude().equal(0.0), a.number(1.0));
-            let a = a.replace(is_below & columns.greater(at), a - factors * a.row(at)).replace(is_below & columns.equal(at), factors);
-            vec![a, swaps.replace(swaps.grid().0.equal(at), best.into()), order.reorder_rows(swapped)]
+            let a = a
+                .replace(is_below & columns.greater(at), a - factors * a.row(at))
+                .replace(is_below & columns.equal(at), factors);
+            vec![
+                a,
+                swaps.replace(swaps.grid().0.equal(at), best.into()),
+                order.reorder_rows(swapped),
+            ]
         });
         Factors { packed: state[0], swaps: state[1].0.re, order: state[2].0.re }
     }
@@ -52,7 +64,11 @@ impl Factors {
         let swaps = (pivots.cast(DType::I64) - 1).unsqueeze(-1);
         let start = row_numbers(pivots.sizes_before(-1), packed.size(-2)).into();
         let order = iterate(pivots.size(-1), &[start], &|at, state| {
-            vec![state[0].reorder_rows(swap_order(state[0].grid().0, at, Matrix::from(swaps).row(at).0.re))]
+            vec![state[0].reorder_rows(swap_order(
+                state[0].grid().0,
+                at,
+                Matrix::from(swaps).row(at).0.re,
+            ))]
         });
         Factors { packed, swaps, order: order[0].0.re }
     }
@@ -91,8 +107,11 @@ impl Factors {
         if terms.0.im.is_none() {
             return terms.map(&|x| x.prod(&[-1], false));
         }
-        let one = Parts::from(Val::full(&self.packed.batch(), 1.0, DType::F32)).cast(terms.0.scalar_type());
-        iterate(terms.size(-1), &[Matrix(one)], &|at, state| vec![state[0] * terms.map(&|x| x.select(-1, at))])[0]
+        let one = Parts::from(Val::full(&self.packed.batch(), 1.0, DType::F32))
+            .cast(terms.0.scalar_type());
+        iterate(terms.size(-1), &[Matrix(one)], &|at, state| {
+            vec![state[0] * terms.map(&|x| x.select(-1, at))]
+        })[0]
     }
 }
 
@@ -118,15 +137,33 @@ rules!(
     }
 
     #[lowers("aten::lu_unpack")]
-    fn lu_unpack(packed: Parts, pivots: AsIs, unpack_data: bool, unpack_pivots: bool) -> Vec<Parts> {
-        let wanted = Factors::given(Matrix(packed), pivots).unpacked().into_iter().zip([unpack_pivots, unpack_data, unpack_data]);
-        wanted.map(|(x, is_wanted)| if is_wanted { x } else { x.map(|x| Val::numbers(&[], x.dtype())) }).collect()
+    fn lu_unpack(
+        packed: Parts,
+        pivots: AsIs,
+        unpack_data: bool,
+        unpack_pivots: bool,
+    ) -> Vec<Parts> {
+        let wanted = Factors::given(Matrix(packed), pivots).unpacked().into_iter().zip([
+            unpack_pivots,
+            unpack_data,
+            unpack_data,
+        ]);
+        wanted
+            .map(
+                |(x, is_wanted)| {
+                    if is_wanted { x } else { x.map(|x| Val::numbers(&[], x.dtype())) }
+                },
+            )
+            .collect()
     }
 
     #[lowers("aten::linalg_lu_solve")]
     #[with(Float)]
     fn lu_solve(packed: Parts, pivots: AsIs, b: Parts, left: bool, adjoint: bool) -> Parts {
-        Factors::given(Matrix(packed), pivots).solve(Matrix(b).adjoint_if(!left), adjoint == left).adjoint_if(!left).0
+        Factors::given(Matrix(packed), pivots)
+            .solve(Matrix(b).adjoint_if(!left), adjoint == left)
+            .adjoint_if(!left)
+            .0
     }
 
     #[lowers("aten::lu_solve")]
@@ -137,12 +174,22 @@ rules!(
 
     #[lowers("aten::_linalg_solve_ex")]
     #[with(Float)]
-    fn solve_with_factors(a: Parts, b: Parts, left: bool, _check_errors: bool) -> (Parts, Parts, Val, Val) {
+    fn solve_with_factors(
+        a: Parts,
+        b: Parts,
+        left: bool,
+        _check_errors: bool,
+    ) -> (Parts, Parts, Val, Val) {
         let factors = Factors::of(Matrix(a));
         let is_vector = b.re.rank() == 1 || b.re.shape() == a.re.sizes_before(-1);
         let b = Matrix(if is_vector { b.map(|x| x.unsqueeze(-1)) } else { b });
         let x = factors.solve(b.adjoint_if(!left), !left).adjoint_if(!left).0;
-        (if is_vector { x.map(|x| x.squeeze(-1)) } else { x }, factors.packed.0, factors.pivots(), factors.status())
+        (
+            if is_vector { x.map(|x| x.squeeze(-1)) } else { x },
+            factors.packed.0,
+            factors.pivots(),
+            factors.status(),
+        )
     }
 
     #[lowers("aten::linalg_solve_ex")]
@@ -182,9 +229,15 @@ rules!(
     #[lowers("aten::linalg_tensorsolve")]
     #[with(Float)]
     fn tensor_solve(a: Parts, b: Parts, dims: Vec<Axis>) -> Parts {
-        let order: Vec<i64> = a.re.all_axes().into_iter().filter(|axis| !dims.contains(axis)).chain(dims.clone()).collect();
+        let order: Vec<i64> =
+            a.re.all_axes()
+                .into_iter()
+                .filter(|axis| !dims.contains(axis))
+                .chain(dims.clone())
+                .collect();
         let (a, count) = (a.map(|x| x.permute(&order)), b.re.numel());
-        solve(a.map(|x| x.reshape(&[count, count])), b.map(Val::ravel), true).map(|x| x.reshape(&a.re.sizes_from(b.re.rank())))
+        solve(a.map(|x| x.reshape(&[count, count])), b.map(Val::ravel), true)
+            .map(|x| x.reshape(&a.re.sizes_from(b.re.rank())))
     }
 
     #[lowers("aten::_linalg_det")]
@@ -204,7 +257,8 @@ rules!(
     fn slogdet_with_factors(a: Tensor) -> (Parts, Val, Parts, Val) {
         let factors = Factors::for_determinant(a);
         let (diagonal, sizes) = (factors.packed.diagonal(), factors.packed.diagonal().magnitude());
-        let sign = factors.signed_product(diagonal / sizes.fill_where(sizes.equal(0.0), 1.0).into());
+        let sign =
+            factors.signed_product(diagonal / sizes.fill_where(sizes.equal(0.0), 1.0).into());
         (sign.0, sizes.log().sum(&[-1], false), factors.packed.0, factors.pivots())
     }
 

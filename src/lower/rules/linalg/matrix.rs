@@ -8,7 +8,8 @@ use crate::build::{Iteration, Loop, fail};
 use crate::graph::broadcast_shapes;
 use crate::lower::rules::prelude::*;
 
-/// So few rounds are written out, which suits the small matrices of geometry and runtimes without Loop.
+/// So few rounds are written out, which suits the small matrices of geometry and runtimes without
+/// Loop.
 const MAX_UNROLLED: i64 = 4;
 
 #[derive(Clone, Copy)]
@@ -130,43 +131,62 @@ impl Matrix {
     /// `new` where `mask` is true, and this elsewhere.
     pub fn replace(self, mask: Val, new: Matrix) -> Matrix {
         let choose = |old: Val, new: Val| mask.choose(new, old);
-        self.combine(new, &choose, &|old, new| Complex { re: choose(old.re, new.re), im: choose(old.im, new.im) })
+        self.combine(new, &choose, &|old, new| Complex {
+            re: choose(old.re, new.re),
+            im: choose(old.im, new.im),
+        })
     }
 
     /// Identity matrices of this batch and type.
     pub fn identity(self, rows: Dim, columns: Dim) -> Matrix {
         let ones = Val::iota(rows).unsqueeze(1).equal(Val::iota(columns)).cast(self.0.re.dtype());
-        Matrix(Parts::from(ones.expand(&[self.batch(), vec![rows, columns]].concat())).cast(self.0.scalar_type()))
+        Matrix(
+            Parts::from(ones.expand(&[self.batch(), vec![rows, columns]].concat()))
+                .cast(self.0.scalar_type()),
+        )
     }
 
     /// Broadcasts the batch against that of `other`.
     pub fn batched_like(self, other: Matrix) -> Matrix {
         let batch = broadcast_shapes(&self.batch(), &other.batch());
-        self.map(&|x| batch.clone().map_or_else(fail, |batch| x.expand(&[batch, x.sizes_from(-2)].concat())))
+        self.map(&|x| {
+            batch.clone().map_or_else(fail, |batch| x.expand(&[batch, x.sizes_from(-2)].concat()))
+        })
     }
 }
 
-/// Applies `round` to matrices of unchanging shape and type `count` times. It gets the round's number.
-pub fn iterate(count: Dim, start: &[Matrix], round: &dyn Fn(Dim, &[Matrix]) -> Vec<Matrix>) -> Vec<Matrix> {
+/// Applies `round` to matrices of unchanging shape and type `count` times. It gets the round's
+/// number.
+pub fn iterate(
+    count: Dim,
+    start: &[Matrix],
+    round: &dyn Fn(Dim, &[Matrix]) -> Vec<Matrix>,
+) -> Vec<Matrix> {
     if count == 0 || start[0].0.re.numel() == 0 {
         return start.to_vec();
     }
     if let Some(count) = count.fixed().filter(|&count| count <= MAX_UNROLLED) {
         return (0..count).fold(start.to_vec(), |state, number| round(number.into(), &state));
     }
-    let flat = |state: &[Matrix]| state.iter().flat_map(|x| [Some(x.0.re), x.0.im]).flatten().collect();
+    let flat =
+        |state: &[Matrix]| state.iter().flat_map(|x| [Some(x.0.re), x.0.im]).flatten().collect();
     let restore = |flat: Vec<Val>| -> Vec<Matrix> {
         let flat = std::cell::RefCell::new(flat.into_iter());
-        start.iter().map(|kind| kind.map(&|_| flat.borrow_mut().next().unwrap_or(Val::PLACEHOLDER))).collect()
+        start
+            .iter()
+            .map(|kind| kind.map(&|_| flat.borrow_mut().next().unwrap_or(Val::PLACEHOLDER)))
+            .collect()
     };
-    let repeated = Loop { trips: Some(count.to_val(DType::I64)), carried: flat(start), ..Loop::default() };
+    let repeated =
+        Loop { trips: Some(count.to_val(DType::I64)), carried: flat(start), ..Loop::default() };
     restore(repeated.build(|number, _, carried| Iteration {
         carried: flat(&round(number.item_as_size(), &restore(carried))),
         ..Iteration::default()
     }))
 }
 
-/// LAPACK's status: the number of the first true element of the last axis, counting from 1, or else 0.
+/// LAPACK's status: the number of the first true element of the last axis, counting from 1, or else
+/// 0.
 pub fn first_failure(fails: Val) -> Val {
     fails.cast(DType::I32).pad_axis(-1, 1, 0, 0).argmax(-1, false).cast(DType::I32)
 }

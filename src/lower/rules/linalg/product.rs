@@ -10,7 +10,10 @@ fn blend(addend: Parts, product: Matrix, beta: Scalar, alpha: Scalar) -> Parts {
 }
 
 /// Bools multiply as `and`, and add as `or`.
-fn through_integers<const N: usize>(operands: [Parts; N], compute: impl FnOnce([Parts; N]) -> Parts) -> Parts {
+fn through_integers<const N: usize>(
+    operands: [Parts; N],
+    compute: impl FnOnce([Parts; N]) -> Parts,
+) -> Parts {
     if operands[0].re.dtype() != DType::Bool {
         return compute(operands);
     }
@@ -18,7 +21,14 @@ fn through_integers<const N: usize>(operands: [Parts; N], compute: impl FnOnce([
 }
 
 rules!(
-    #[lowers("aten::matmul", "aten::mm", "aten::bmm", "aten::mv", "aten::dot", "aten::linalg_matmul")]
+    #[lowers(
+        "aten::matmul",
+        "aten::mm",
+        "aten::bmm",
+        "aten::mv",
+        "aten::dot",
+        "aten::linalg_matmul"
+    )]
     #[with(Same)]
     fn any_matmul(a: Parts, b: Parts) -> Parts {
         Matrix(a).times(Matrix(b)).0
@@ -35,16 +45,23 @@ rules!(
         tensors.into_iter().reduce(any_matmul)
     }
 
-    /// Gemm takes the weight as it is stored, so it is never transposed, and a tied one is stored once.
+    /// Gemm takes the weight as it is stored, so it is never transposed, and a tied one is stored
+    /// once.
     #[lowers("aten::linear")]
     #[with(Same)]
     pub fn linear(x: Val, weight: Val, bias: Option<Val>) -> Val {
-        if weight.rank() != 2 || !x.dtype().is_float() || x.numel() == 0 || weight.numel() == 0 || bias.is_some_and(|bias| bias.rank() > 1) {
+        if weight.rank() != 2
+            || !x.dtype().is_float()
+            || x.numel() == 0
+            || weight.numel() == 0
+            || bias.is_some_and(|bias| bias.rank() > 1)
+        {
             let product = matmul(x, if weight.rank() == 2 { weight.transposed() } else { weight });
             return bias.map_or(product, |bias| product + bias);
         }
         let rows = x.reshape(&[Dim::product(&x.sizes_before(-1)), x.size(-1)]);
-        let product = emit_many(Op::Gemm, attrs!(transB = true), &[Some(rows), Some(weight), bias], 1)[0];
+        let product =
+            emit_many(Op::Gemm, attrs!(transB = true), &[Some(rows), Some(weight), bias], 1)[0];
         product.reshape(&x.shape_with(-1, &[weight.size(0)]))
     }
 
@@ -63,18 +80,35 @@ rules!(
     #[lowers("aten::addmm", "aten::baddbmm", "aten::addmv")]
     #[with(Same)]
     fn addmm(addend: Parts, a: Parts, b: Parts, beta: Scalar, alpha: Scalar) -> Parts {
-        let is_plain = a.im.is_none() && a.re.dtype().is_float() && a.re.numel() != 0 && b.re.numel() != 0;
+        let is_plain =
+            a.im.is_none() && a.re.dtype().is_float() && a.re.numel() != 0 && b.re.numel() != 0;
         if is_plain && b.re.rank() == 2 && alpha.is(1.0) && beta.is(1.0) {
             let stored = b.re.input_of(Op::Transpose);
-            return emit(Op::Gemm, attrs!(transB = stored.is_some()), &[a.re, stored.unwrap_or(b.re), addend.re]).into();
+            return emit(
+                Op::Gemm,
+                attrs!(transB = stored.is_some()),
+                &[a.re, stored.unwrap_or(b.re), addend.re],
+            )
+            .into();
         }
         blend(addend, Matrix(a).times(Matrix(b)), beta, alpha)
     }
 
     #[lowers("aten::_addmm_activation")]
     #[with(Same)]
-    fn addmm_activation(addend: Val, a: Val, b: Val, beta: Scalar, alpha: Scalar, use_gelu: bool) -> Val {
-        addmm(addend.into(), a.into(), b.into(), beta, alpha).re.unary(if use_gelu { Op::Gelu } else { Op::Relu })
+    fn addmm_activation(
+        addend: Val,
+        a: Val,
+        b: Val,
+        beta: Scalar,
+        alpha: Scalar,
+        use_gelu: bool,
+    ) -> Val {
+        addmm(addend.into(), a.into(), b.into(), beta, alpha).re.unary(if use_gelu {
+            Op::Gelu
+        } else {
+            Op::Relu
+        })
     }
 
     #[lowers("aten::addbmm")]
@@ -92,7 +126,9 @@ rules!(
     #[lowers("aten::addr")]
     #[with(Common)]
     fn addr(addend: Parts, a: Parts, b: Parts, beta: Scalar, alpha: Scalar) -> Parts {
-        through_integers([addend, a, b], |[addend, a, b]| blend(addend, Matrix(outer(a, b)), beta, alpha))
+        through_integers([addend, a, b], |[addend, a, b]| {
+            blend(addend, Matrix(outer(a, b)), beta, alpha)
+        })
     }
 
     #[lowers("aten::vdot", "aten::linalg_vecdot")]
@@ -107,18 +143,28 @@ rules!(
         let rank = a.re.rank().max(b.re.rank());
         let [a, b] = [a, b].map(|x| x.map(|x| x.with_rank(rank)));
         let shape: Vec<Dim> = (0..rank).map(|axis| a.re.size(axis) * b.re.size(axis)).collect();
-        let spread = |x: Parts, gap: i64| Matrix(x).map(&|x| x.unsqueeze_axes(&(0..rank).map(|axis| 2 * axis + gap).collect::<Vec<_>>()));
-        through_integers([a, b], |[a, b]| (spread(a, 1) * spread(b, 0)).0.map(|x| x.reshape(&shape)))
+        let spread = |x: Parts, gap: i64| {
+            Matrix(x).map(&|x| {
+                x.unsqueeze_axes(&(0..rank).map(|axis| 2 * axis + gap).collect::<Vec<_>>())
+            })
+        };
+        through_integers([a, b], |[a, b]| {
+            (spread(a, 1) * spread(b, 0)).0.map(|x| x.reshape(&shape))
+        })
     }
 
     #[lowers("aten::linalg_cross", "aten::cross")]
     #[with(Common)]
     fn cross(a: Parts, b: Parts, dim: Option<Axis>) -> Result<Parts> {
         let first_of_three = a.re.shape().iter().position(|size| size.equals(3) != Some(false));
-        let Some(axis) = dim.or(first_of_three.map(|axis| axis as i64).filter(|&axis| a.re.size(axis) == 3)) else {
+        let Some(axis) =
+            dim.or(first_of_three.map(|axis| axis as i64).filter(|&axis| a.re.size(axis) == 3))
+        else {
             bail!(Unsupported, "the axis depends on the sizes of the input. Pass dim");
         };
-        let turned = |x: Parts, by: i64| Matrix(x).map(&|x| x.gather(axis, Val::ints(&[by, (by + 1) % 3, (by + 2) % 3])));
+        let turned = |x: Parts, by: i64| {
+            Matrix(x).map(&|x| x.gather(axis, Val::ints(&[by, (by + 1) % 3, (by + 2) % 3])))
+        };
         Ok((turned(a, 1) * turned(b, 2) - turned(a, 2) * turned(b, 1)).0)
     }
 );

@@ -12,9 +12,11 @@ fn product(a: Val, b: Val) -> Val {
     Matrix::from(a).times(b.into()).0.re
 }
 
-/// One round of rotations, of each column with its partner. Also tells whether any pair was far from orthogonal.
+/// One round of rotations, of each column with its partner. Also tells whether any pair was far
+/// from orthogonal.
 fn rotate(stacked: Val, height: Dim, round: Val) -> (Val, Val) {
-    let (columns, width, epsilon) = (stacked.positions(-1), stacked.size(-1), stacked.dtype().epsilon());
+    let (columns, width, epsilon) =
+        (stacked.positions(-1), stacked.size(-1), stacked.dtype().epsilon());
     // In `width` rounds, each pair meets once.
     let partners = (round + width - columns).modulo(width);
     let others = stacked.gather(-1, partners);
@@ -23,7 +25,9 @@ fn rotate(stacked: Val, height: Dim, round: Val) -> (Val, Val) {
     let other_lengths = lengths.gather(-1, partners);
     let exceeds = |limit: f64| {
         let is_noise = lengths.minimum(other_lengths).less(epsilon.powi(4));
-        overlap.abs().greater(lengths.sqrt() * other_lengths.sqrt() * limit) & columns.not_equal(partners) & !is_noise
+        overlap.abs().greater(lengths.sqrt() * other_lengths.sqrt() * limit)
+            & columns.not_equal(partners)
+            & !is_noise
     };
     let ratio = (other_lengths - lengths) / (overlap * 2.0);
     let is_positive = ratio.greater(0.0) | (ratio.equal(0.0) & columns.less(partners));
@@ -43,11 +47,16 @@ fn orthogonalise(a: Val) -> (Val, Val) {
     let largest = a.abs().amax(&[-2, -1], true);
     let scale = largest.fill_where(largest.equal(0.0), 1.0);
     let carried = vec![Val::concat(&[a / scale, identity], -2), 0.to_val(DType::I64)];
-    let sweeps = Loop { trips: Some((width * MAX_SWEEPS).to_val(DType::I64)), carried, ..Loop::default() };
+    let sweeps =
+        Loop { trips: Some((width * MAX_SWEEPS).to_val(DType::I64)), carried, ..Loop::default() };
     let state = sweeps.build(|round, _, state| {
         let (stacked, is_far) = rotate(state[0], height, round);
         let quiet_rounds = (state[1] + 1).fill_where(is_far, 0);
-        Iteration { condition: Some(quiet_rounds.less(width)), carried: vec![stacked, quiet_rounds], scanned: Vec::new() }
+        Iteration {
+            condition: Some(quiet_rounds.less(width)),
+            carried: vec![stacked, quiet_rounds],
+            scanned: Vec::new(),
+        }
     });
     (state[0].narrow(-2, height, width), state[0].narrow(-2, 0, height) * scale)
 }
@@ -70,7 +79,11 @@ fn decompose(a: Val, is_full: bool) -> (Val, Val, Val) {
     }
     let (v, columns) = orthogonalise(a);
     let largest = columns.abs().amax(&[-2], true).maximum(f64::from(f32::MIN_POSITIVE));
-    let (s, [v, columns]) = sorted(((columns / largest).square().sum(&[-2], true).sqrt() * largest).squeeze(-2), [v, columns], true);
+    let (s, [v, columns]) = sorted(
+        ((columns / largest).square().sum(&[-2], true).sqrt() * largest).squeeze(-2),
+        [v, columns],
+        true,
+    );
     // Dividing by the lengths would fail where one is 0.
     let (q, r) = factorise(columns, if is_full { height } else { order });
     let signs = a.scalar(1.0).fill_where(Matrix::from(r).diagonal().0.re.less(0.0), -1.0);
@@ -87,7 +100,8 @@ fn symmetric(a: Val, from_upper: bool) -> Val {
 fn significant(a: Val, s: Val, atol: Option<Val>, rtol: Option<Val>) -> Val {
     let atol = atol.map_or(a.scalar(0.0), |atol| atol.cast(a.dtype()));
     let default = a.scalar(a.size(-2).at_least(a.size(-1))) * a.dtype().epsilon();
-    let rtol = rtol.map_or_else(|| default.fill_where(atol.greater(0.0), 0.0), |rtol| rtol.cast(a.dtype()));
+    let rtol = rtol
+        .map_or_else(|| default.fill_where(atol.greater(0.0), 0.0), |rtol| rtol.cast(a.dtype()));
     s.greater(atol.unsqueeze(-1).maximum(rtol.unsqueeze(-1) * s.slice(-1, 0, 1, 1)))
 }
 
@@ -106,7 +120,11 @@ rules!(
     #[lowers("aten::_linalg_svd")]
     #[with(Float)]
     fn svd_on_request(a: Val, full_matrices: bool, compute_uv: bool) -> (Val, Val, Val) {
-        if compute_uv { svd(a, full_matrices) } else { (empty(a.dtype()), singular_values(a), empty(a.dtype())) }
+        if compute_uv {
+            svd(a, full_matrices)
+        } else {
+            (empty(a.dtype()), singular_values(a), empty(a.dtype()))
+        }
     }
 
     #[lowers("aten::svd")]
@@ -129,7 +147,8 @@ rules!(
         // Shifted until it is positive definite, its singular vectors are its eigenvectors.
         let shift = a.abs().sum(&[-1], true).amax(&[-2], true) * 1.125;
         let vectors = orthogonalise(a + Matrix::from(a).identity(size, size).0.re * shift).0;
-        let (values, [vectors]) = sorted((vectors * product(a, vectors)).sum(&[-2], false), [vectors], false);
+        let (values, [vectors]) =
+            sorted((vectors * product(a, vectors)).sum(&[-2], false), [vectors], false);
         (values, vectors)
     }
 
@@ -162,7 +181,13 @@ rules!(
 
     #[lowers("aten::linalg_pinv", "aten::pinverse")]
     #[with(Float)]
-    fn pseudo_inverse(a: Val, atol: Option<AsIs>, rtol: Option<AsIs>, rcond: Option<AsIs>, hermitian: bool) -> Val {
+    fn pseudo_inverse(
+        a: Val,
+        atol: Option<AsIs>,
+        rtol: Option<AsIs>,
+        rcond: Option<AsIs>,
+        hermitian: bool,
+    ) -> Val {
         let (u, s, v) = decompose(if hermitian { symmetric(a, false) } else { a }, false);
         let inverses = significant(a, s, atol, rtol.or(rcond)).choose(s.reciprocal(), 0.0);
         product(v * inverses.unsqueeze(-2), u.transposed())
@@ -170,26 +195,52 @@ rules!(
 
     #[lowers("aten::linalg_matrix_rank")]
     #[with(Float)]
-    fn rank(a: Val, atol: Option<AsIs>, rtol: Option<AsIs>, tol: Option<AsIs>, hermitian: bool) -> Val {
+    fn rank(
+        a: Val,
+        atol: Option<AsIs>,
+        rtol: Option<AsIs>,
+        tol: Option<AsIs>,
+        hermitian: bool,
+    ) -> Val {
         let s = singular_values(if hermitian { symmetric(a, false) } else { a });
-        significant(a, s, atol.or(tol), rtol.or(tol.map(|_| a.scalar(0.0)))).cast(DType::I64).sum(&[-1], false)
+        significant(a, s, atol.or(tol), rtol.or(tol.map(|_| a.scalar(0.0))))
+            .cast(DType::I64)
+            .sum(&[-1], false)
     }
 
     #[lowers("aten::linalg_lstsq")]
     #[with(Float)]
-    fn least_squares(a: Val, b: Val, rcond: Option<AsIs>, driver: Option<Text>) -> Result<(Val, Val, Val, Val)> {
+    fn least_squares(
+        a: Val,
+        b: Val,
+        rcond: Option<AsIs>,
+        driver: Option<Text>,
+    ) -> Result<(Val, Val, Val, Val)> {
         let driver = driver.as_deref().unwrap_or("gelsy").to_ascii_lowercase();
         let is_vector = b.rank() == 1 || b.shape() == a.sizes_before(-1);
         let b = if is_vector { b.unsqueeze(-1) } else { b };
-        let (rcond, nothing) = (if driver == "gels" { Some(a.scalar(0.0)) } else { rcond }, empty(a.dtype()));
-        let (x, ranks) = (product(pseudo_inverse(a, None, rcond, None, false), b), rank(a, None, rcond, None, false));
+        let (rcond, nothing) =
+            (if driver == "gels" { Some(a.scalar(0.0)) } else { rcond }, empty(a.dtype()));
+        let (x, ranks) = (
+            product(pseudo_inverse(a, None, rcond, None, false), b),
+            rank(a, None, rcond, None, false),
+        );
         let errors = (product(a, x) - b).square().sum(&[-2], false);
         let residuals = match (driver.as_str(), a.size(-1).is_at_least(a.size(-2))) {
             ("gelsy", _) | (_, Some(true)) => nothing,
             ("gels", Some(false)) => errors,
-            _ => bail!(Unsupported, "the rank of the residuals depends on the data. Use the driver gels or gelsy"),
+            _ => bail!(
+                Unsupported,
+                "the rank of the residuals depends on the data. Use the driver gels or gelsy"
+            ),
         };
-        let s = if matches!(driver.as_str(), "gelsd" | "gelss") { singular_values(a) } else { nothing };
-        Ok((if is_vector { x.squeeze(-1) } else { x }, residuals, if driver == "gels" { empty(DType::I64) } else { ranks }, s))
+        let s =
+            if matches!(driver.as_str(), "gelsd" | "gelss") { singular_values(a) } else { nothing };
+        Ok((
+            if is_vector { x.squeeze(-1) } else { x },
+            residuals,
+            if driver == "gels" { empty(DType::I64) } else { ranks },
+            s,
+        ))
     }
 );

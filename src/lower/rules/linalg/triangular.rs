@@ -19,7 +19,10 @@ fn lower_factor(a: Matrix) -> Matrix {
     let factor = iterate(a.size(-1), &[a], &|at, state| {
         let (a, columns) = (state[0], state[0].grid().1);
         let column = a.column(at) / a.column(at).row(at).0.re.sqrt().into();
-        vec![a.replace(columns.greater(at), a - column * column.adjoint()).replace(columns.equal(at), column)]
+        vec![
+            a.replace(columns.greater(at), a - column * column.adjoint())
+                .replace(columns.equal(at), column),
+        ]
     });
     factor[0].triangle(false, 0)
 }
@@ -34,9 +37,24 @@ rules!(
 
     #[lowers("aten::triangular_solve")]
     #[with(Float)]
-    fn triangular_solve(b: Parts, a: Parts, upper: bool, transpose: bool, unitriangular: bool) -> (Parts, Parts) {
+    fn triangular_solve(
+        b: Parts,
+        a: Parts,
+        upper: bool,
+        transpose: bool,
+        unitriangular: bool,
+    ) -> (Parts, Parts) {
         let (a, b) = (Matrix(a), Matrix(b));
-        (substitute(if transpose { a.transposed() } else { a }, b, upper != transpose, unitriangular).0, a.batched_like(b).0)
+        (
+            substitute(
+                if transpose { a.transposed() } else { a },
+                b,
+                upper != transpose,
+                unitriangular,
+            )
+            .0,
+            a.batched_like(b).0,
+        )
     }
 
     #[lowers("aten::linalg_cholesky")]

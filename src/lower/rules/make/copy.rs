@@ -1,12 +1,17 @@
 //! Copies and casts, and the operators that skip the copy when they can.
 
-use crate::lower::rules::prelude::*;
 use crate::lower::layout::format_order;
+use crate::lower::rules::prelude::*;
 
 rules!(
     #[lowers(
-        "aten::clone", "aten::_lazy_clone", "aten::_to_copy", "aten::lift_fresh_copy",
-        "prims::clone", "prims::convert_element_type", "prims::copy_strided",
+        "aten::clone",
+        "aten::_lazy_clone",
+        "aten::_to_copy",
+        "aten::lift_fresh_copy",
+        "prims::clone",
+        "prims::convert_element_type",
+        "prims::copy_strided"
     )]
     fn clone(x: Parts, dtype: Option<ScalarType>, _stride: Value) -> Parts {
         dtype.map_or(x, |dtype| x.cast(dtype))
@@ -14,10 +19,22 @@ rules!(
 
     /// Gives the input itself where nothing changes, so that writes to the result reach it.
     #[lowers("aten::to", "aten::type_as", "aten::to_dense", "aten::cpu", "prims::device_put")]
-    pub fn to(x: Tensor, dtype: Option<ScalarType>, other: Option<Tensor>, copy: bool, memory_format: Option<i64>) -> Tensor {
+    pub fn to(
+        x: Tensor,
+        dtype: Option<ScalarType>,
+        other: Option<Tensor>,
+        copy: bool,
+        memory_format: Option<i64>,
+    ) -> Tensor {
         let dtype = dtype.or(other.map(|other| other.scalar_type())).unwrap_or(x.scalar_type());
-        let stays = memory_format.is_none_or(|format| format == 1 || (format > 1) == x.layout().resembles_channels_last(&x.shape()));
-        if stays && !copy && dtype == x.scalar_type() { x } else { Tensor::new(x.parts().cast(dtype)) }
+        let stays = memory_format.is_none_or(|format| {
+            format == 1 || (format > 1) == x.layout().resembles_channels_last(&x.shape())
+        });
+        if stays && !copy && dtype == x.scalar_type() {
+            x
+        } else {
+            Tensor::new(x.parts().cast(dtype))
+        }
     }
 
     #[lowers("aten::chalf")]
@@ -27,7 +44,8 @@ rules!(
 
     #[lowers("aten::contiguous")]
     fn contiguous(x: Tensor, memory_format: Option<i64>) -> Tensor {
-        let stays = format_order(memory_format, x.shape().len()).is_none_or(|order| x.layout().is_dense_in(&x.shape(), &order));
+        let stays = format_order(memory_format, x.shape().len())
+            .is_none_or(|order| x.layout().is_dense_in(&x.shape(), &order));
         if stays { x } else { Tensor::new(x.parts()) }
     }
 
@@ -40,9 +58,17 @@ rules!(
     fn fill_diagonal(x: Tensor, fill_value: Parts, wrap: bool) -> Result<Tensor> {
         let form = x.form();
         // A tall matrix starts again after a row that it leaves alone.
-        let row = if wrap && form.rank() == 2 { form.positions(0).modulo(form.size(1) + 1) } else { form.positions(0) };
-        let is_on = (1..form.rank()).fold(true.to_val(DType::Bool), |is_on, axis| is_on & row.equal(form.positions(axis)));
-        x.write(x.parts().zip(fill_value.cast(x.scalar_type()), |x, value| x.fill_where(is_on, value))).map(|()| x)
+        let row = if wrap && form.rank() == 2 {
+            form.positions(0).modulo(form.size(1) + 1)
+        } else {
+            form.positions(0)
+        };
+        let is_on = (1..form.rank())
+            .fold(true.to_val(DType::Bool), |is_on, axis| is_on & row.equal(form.positions(axis)));
+        x.write(
+            x.parts().zip(fill_value.cast(x.scalar_type()), |x, value| x.fill_where(is_on, value)),
+        )
+        .map(|()| x)
     }
 
     #[lowers("aten::copy", "aten::fill", "prims::fill")]

@@ -1,7 +1,7 @@
 //! Operators that make new tensors, or copy them.
 
-families! {
-    copy,
-    creation,
-    sequence,
-}
+pub mod copy;
+pub mod creation;
+pub mod sequence;
+
+pub const FAMILIES: super::Families = &[copy::RULES, creation::RULES, sequence::RULES];

@@ -19,7 +19,8 @@ fn even_slides(sizes: &[Dim], counts: &[Dim]) -> Option<Vec<Slide>> {
 /// Averages over each of `count` bins. A narrow bin repeats its last index, with a weight of 0.
 fn bins(size: Dim, count: Dim, dtype: DType) -> Taps {
     let (numbers, divisor) = (column(count), count.at_least(1));
-    let (starts, ends) = (numbers * size / divisor, ((numbers + 1) * size + (divisor - 1)) / divisor);
+    let (starts, ends) =
+        (numbers * size / divisor, ((numbers + 1) * size + (divisor - 1)) / divisor);
     let positions = starts + Val::iota(if count == 1 { size } else { size.ceil_div(divisor) + 1 });
     let weights = positions.less(ends).cast(dtype) / (ends - starts).cast(dtype);
     Taps { indices: positions.minimum(ends - 1), weights: Some(weights) }
@@ -27,25 +28,38 @@ fn bins(size: Dim, count: Dim, dtype: DType) -> Taps {
 
 fn all_bins(x: Val, counts: &[Dim]) -> Vec<Taps> {
     let sizes = x.sizes_from(-(counts.len() as i64));
-    sizes.into_iter().zip(counts).map(|(size, &count)| bins(size, count, x.dtype().widened())).collect()
+    sizes
+        .into_iter()
+        .zip(counts)
+        .map(|(size, &count)| bins(size, count, x.dtype().widened()))
+        .collect()
 }
 
 /// Where the windows of fractional pooling start along one axis, for each plane's `sample`.
 fn fractional_starts(sample: Val, size: Dim, kernel: i64, count: Dim) -> Val {
     let (numbers, room) = (Val::iota(count), size - kernel);
     let step = sample.scalar(room) / (count - 1).at_least(1);
-    let [start, origin] = [numbers.cast(sample.dtype()) + sample, sample].map(|at| (at * step).cast(DType::I64));
+    let [start, origin] =
+        [numbers.cast(sample.dtype()) + sample, sample].map(|at| (at * step).cast(DType::I64));
     (start - origin).fill_where(numbers.equal(count - 1), room)
 }
 
 rules!(
-    #[lowers("aten::adaptive_avg_pool1d", "aten::adaptive_avg_pool2d", "aten::adaptive_avg_pool3d", "aten::_adaptive_avg_pool2d", "aten::_adaptive_avg_pool3d")]
+    #[lowers(
+        "aten::adaptive_avg_pool1d",
+        "aten::adaptive_avg_pool2d",
+        "aten::adaptive_avg_pool3d",
+        "aten::_adaptive_avg_pool2d",
+        "aten::_adaptive_avg_pool3d"
+    )]
     pub fn adaptive_avg_pool(x: Val, output_size: Vec<Dim>, name: Called) -> Val {
         let spatial = spatial_rank(name);
         let (sizes, counts) = (x.sizes_from(-spatial), per_axis(&output_size, spatial));
         match even_slides(&sizes, &counts) {
             _ if sizes == counts => x,
-            _ if counts.iter().all(|&count| count == 1) => batched(x, spatial, |x| x.unary(Op::GlobalAveragePool)),
+            _ if counts.iter().all(|&count| count == 1) => {
+                batched(x, spatial, |x| x.unary(Op::GlobalAveragePool))
+            }
             Some(slides) => average_pool_of(x, &slides, false, None),
             None => apply_all(x.cast(x.dtype().widened()), &all_bins(x, &counts)).cast(x.dtype()),
         }
@@ -63,29 +77,53 @@ rules!(
         match even_slides(&x.sizes_from(-spatial_rank(name)), &counts) {
             Some(slides) => max_pool_of(x, &slides, true),
             None if counts.iter().all(|&count| count == 1) => {
-                let (all, shape) = (planes(x, spatial_rank(name)), [x.sizes_before(-spatial_rank(name)), counts].concat());
+                let (all, shape) = (
+                    planes(x, spatial_rank(name)),
+                    [x.sizes_before(-spatial_rank(name)), counts].concat(),
+                );
                 let last = all.rank() - 1;
-                [extreme(all, &[last], false, true), peaks(all, all.positions(last), last).1].map(|result| result.reshape(&shape)).into()
+                [extreme(all, &[last], false, true), peaks(all, all.positions(last), last).1]
+                    .map(|result| result.reshape(&shape))
+                    .into()
             }
-            None => <[Val; 2]>::from(max_over(x, &all_bins(x, &counts).iter().map(|bins| bins.indices).collect::<Vec<_>>())).into(),
+            None => <[Val; 2]>::from(max_over(
+                x,
+                &all_bins(x, &counts).iter().map(|bins| bins.indices).collect::<Vec<_>>(),
+            ))
+            .into(),
         }
     }
 
     #[lowers("aten::fractional_max_pool2d", "aten::fractional_max_pool3d")]
-    fn fractional_max_pool(x: Val, kernel_size: Vec<i64>, output_size: Vec<Dim>, random_samples: AsIs, name: Called) -> (Val, Val) {
+    fn fractional_max_pool(
+        x: Val,
+        kernel_size: Vec<i64>,
+        output_size: Vec<Dim>,
+        random_samples: AsIs,
+        name: Called,
+    ) -> (Val, Val) {
         let spatial = spatial_rank(name);
         let (outer, counts) = (x.sizes_before(-spatial), per_axis(&output_size, spatial));
         // For each plane, the positions so far: one row for each place.
         let mut places = 0.to_val(DType::I64).expand(&[Dim::product(&outer), 1.into(), 1.into()]);
-        for (axis, (kernel, &count)) in (0..).zip(per_axis(&kernel_size, spatial).into_iter().zip(&counts)) {
+        for (axis, (kernel, &count)) in
+            (0..).zip(per_axis(&kernel_size, spatial).into_iter().zip(&counts))
+        {
             // The samples for images start with that of the width, unlike those for volumes.
             let samples = random_samples.narrow(0, 0, Dim::product(&x.sizes_before(-spatial - 1)));
-            let sample = samples.select(2, if spatial == 2 { 1 - axis } else { axis }).ravel().unsqueeze(1);
+            let sample =
+                samples.select(2, if spatial == 2 { 1 - axis } else { axis }).ravel().unsqueeze(1);
             let size = x.size(axis - spatial);
-            let own = fractional_starts(sample, size, kernel, count).unsqueeze(2) + Val::iota(kernel.into());
-            places = (places.unsqueeze_axes(&[2, 4]) * size + own.unsqueeze_axes(&[1, 3])).flatten(3, 4).flatten(1, 2);
+            let own = fractional_starts(sample, size, kernel, count).unsqueeze(2)
+                + Val::iota(kernel.into());
+            places = (places.unsqueeze_axes(&[2, 4]) * size + own.unsqueeze_axes(&[1, 3]))
+                .flatten(3, 4)
+                .flatten(1, 2);
         }
-        let covered = planes(x, spatial).flatten(0, -2).gather_elements(1, places.flatten(1, 2)).reshape(&places.shape());
+        let covered = planes(x, spatial)
+            .flatten(0, -2)
+            .gather_elements(1, places.flatten(1, 2))
+            .reshape(&places.shape());
         let ((values, places), shape) = (peaks(covered, places, 2), [outer, counts].concat());
         (values.reshape(&shape), places.reshape(&shape))
     }

@@ -52,9 +52,13 @@ rules!(
     #[lowers("aten::cdist", "aten::_cdist_forward")]
     #[with(Common)]
     fn cdist(x1: Val, x2: Val, p: f64, compute_mode: Option<i64>) -> Val {
-        let has_many_rows = [x1, x2].iter().any(|x| x.size(-2).hint().is_none_or(|rows| rows > FEW_ROWS));
+        let has_many_rows =
+            [x1, x2].iter().any(|x| x.size(-2).hint().is_none_or(|rows| rows > FEW_ROWS));
         let is_empty = x1.numel() == 0 || x2.numel() == 0;
-        if p == 2.0 && !is_empty && (compute_mode == Some(1) || (compute_mode != Some(2) && has_many_rows)) {
+        if p == 2.0
+            && !is_empty
+            && (compute_mode == Some(1) || (compute_mode != Some(2) && has_many_rows))
+        {
             return euclidean_distance(x1, x2);
         }
         vector_norm(x1.unsqueeze(-2) - x2.unsqueeze(-3), p, &[-1], false)

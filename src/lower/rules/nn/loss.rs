@@ -22,7 +22,9 @@ impl Param for Reduction {
     const ROLE: Role = i64::ROLE;
 
     fn bind(value: Value, arguments: &Arguments) -> Result<Reduction> {
-        let named = ["none", "mean", "sum"].iter().position(|name| matches!(&value, Value::Text(text) if &**text == *name));
+        let named = ["none", "mean", "sum"]
+            .iter()
+            .position(|name| matches!(&value, Value::Text(text) if &**text == *name));
         Ok(match named.map_or_else(|| i64::bind(value, arguments), |code| Ok(code as i64))? {
             0 => Reduction::None,
             1 => Reduction::Mean,
@@ -39,7 +41,11 @@ impl Reduction {
 
     /// The mean divides by `total`.
     pub fn weighted(self, losses: Val, total: impl Operand) -> Val {
-        if self == Reduction::None { losses } else { self.share(losses.sum(&losses.all_axes(), false), total) }
+        if self == Reduction::None {
+            losses
+        } else {
+            self.share(losses.sum(&losses.all_axes(), false), total)
+        }
     }
 
     /// What each of `total` losses gets of the result's gradient.
@@ -89,8 +95,17 @@ rules!(
 
     #[lowers("aten::smooth_l1_loss_backward")]
     #[with(Float)]
-    fn smooth_l1_loss_backward(grad: Val, x: Val, target: Val, reduction: Reduction, beta: f64) -> Val {
-        reduction.backward(grad, if beta == 0.0 { (x - target).sign() } else { ((x - target) / beta).clip(-1, 1) })
+    fn smooth_l1_loss_backward(
+        grad: Val,
+        x: Val,
+        target: Val,
+        reduction: Reduction,
+        beta: f64,
+    ) -> Val {
+        reduction.backward(
+            grad,
+            if beta == 0.0 { (x - target).sign() } else { ((x - target) / beta).clip(-1, 1) },
+        )
     }
 
     #[lowers("aten::huber_loss")]
@@ -101,7 +116,13 @@ rules!(
 
     #[lowers("aten::huber_loss_backward")]
     #[with(Float)]
-    fn huber_loss_backward(grad: Val, x: Val, target: Val, reduction: Reduction, delta: f64) -> Val {
+    fn huber_loss_backward(
+        grad: Val,
+        x: Val,
+        target: Val,
+        reduction: Reduction,
+        delta: f64,
+    ) -> Val {
         reduction.backward(grad, (x - target).clip(-delta, delta))
     }
 
@@ -129,28 +150,53 @@ rules!(
 
     #[lowers("aten::binary_cross_entropy_backward")]
     #[with(Float)]
-    fn binary_cross_entropy_backward(grad: Val, x: Val, target: Val, weight: Option<Val>, reduction: Reduction) -> Val {
+    fn binary_cross_entropy_backward(
+        grad: Val,
+        x: Val,
+        target: Val,
+        weight: Option<Val>,
+        reduction: Reduction,
+    ) -> Val {
         reduction.backward(grad, times((x - target) / (x * (1.0 - x)).maximum(TINY), weight))
     }
 
     #[lowers("aten::binary_cross_entropy_with_logits")]
     #[with(Float)]
-    fn binary_cross_entropy_with_logits(x: Val, target: Val, weight: Option<Val>, pos_weight: Option<Val>, reduction: Reduction) -> Val {
-        let surprise = times(plain_softplus(-x), pos_weight.map(|weight| (weight - 1.0) * target + 1.0));
+    fn binary_cross_entropy_with_logits(
+        x: Val,
+        target: Val,
+        weight: Option<Val>,
+        pos_weight: Option<Val>,
+        reduction: Reduction,
+    ) -> Val {
+        let surprise =
+            times(plain_softplus(-x), pos_weight.map(|weight| (weight - 1.0) * target + 1.0));
         reduction.of(times((1.0 - target) * x + surprise, weight))
     }
 
     #[lowers("aten::kl_div")]
     #[with(Float)]
     fn kl_div(x: Val, target: Val, reduction: Reduction, log_target: bool) -> Val {
-        reduction.of(if log_target { target.exp() * (target - x) } else { xlogy(target, target) - target * x })
+        reduction.of(if log_target {
+            target.exp() * (target - x)
+        } else {
+            xlogy(target, target) - target * x
+        })
     }
 
     #[lowers("aten::poisson_nll_loss")]
     #[with(Float)]
-    fn poisson_nll_loss(x: Val, target: Val, log_input: bool, full: bool, eps: f64, reduction: Reduction) -> Val {
+    fn poisson_nll_loss(
+        x: Val,
+        target: Val,
+        log_input: bool,
+        full: bool,
+        eps: f64,
+        reduction: Reduction,
+    ) -> Val {
         let losses = if log_input { x.exp() - target * x } else { x - target * (x + eps).log() };
-        let stirling = (target * target.log() - target + (target * TAU).log() * 0.5).fill_where(target.less_equal(1), 0);
+        let stirling = (target * target.log() - target + (target * TAU).log() * 0.5)
+            .fill_where(target.less_equal(1), 0);
         reduction.of(if full { losses + stirling } else { losses })
     }
 
@@ -158,26 +204,52 @@ rules!(
     #[with(Float)]
     fn hinge_embedding_loss(x: Val, target: AsIs, margin: f64, reduction: Reduction) -> Val {
         let target = target.cast(x.dtype());
-        reduction.of((margin - x).relu().fill_where(target.equal(1), 0) + x.fill_where(target.equal(-1), 0))
+        reduction
+            .of((margin - x).relu().fill_where(target.equal(1), 0)
+                + x.fill_where(target.equal(-1), 0))
     }
 
     #[lowers("aten::margin_ranking_loss")]
     #[with(Float)]
-    fn margin_ranking_loss(input1: Val, input2: Val, target: Val, margin: f64, reduction: Reduction) -> Val {
+    fn margin_ranking_loss(
+        input1: Val,
+        input2: Val,
+        target: Val,
+        margin: f64,
+        reduction: Reduction,
+    ) -> Val {
         reduction.of((margin - target * (input1 - input2)).relu())
     }
 
     #[lowers("aten::cosine_embedding_loss")]
     #[with(Float)]
-    fn cosine_embedding_loss(input1: Val, input2: Val, target: AsIs, margin: f64, reduction: Reduction) -> Val {
-        let (dot, target) = (|a: Val, b: Val| (a * b).sum(&[-1], false), target.cast(input1.dtype()));
-        let cosine = dot(input1, input2) / ((dot(input1, input1) + TINY) * (dot(input2, input2) + TINY)).sqrt();
-        reduction.of(target.equal(1).choose(1.0 - cosine, 0) + target.equal(-1).choose((cosine - margin).relu(), 0))
+    fn cosine_embedding_loss(
+        input1: Val,
+        input2: Val,
+        target: AsIs,
+        margin: f64,
+        reduction: Reduction,
+    ) -> Val {
+        let (dot, target) =
+            (|a: Val, b: Val| (a * b).sum(&[-1], false), target.cast(input1.dtype()));
+        let cosine = dot(input1, input2)
+            / ((dot(input1, input1) + TINY) * (dot(input2, input2) + TINY)).sqrt();
+        reduction.of(target.equal(1).choose(1.0 - cosine, 0)
+            + target.equal(-1).choose((cosine - margin).relu(), 0))
     }
 
     #[lowers("aten::triplet_margin_loss")]
     #[with(Float)]
-    fn triplet_margin_loss(anchor: Val, positive: Val, negative: Val, margin: f64, p: f64, eps: f64, swap: bool, reduction: Reduction) -> Val {
+    fn triplet_margin_loss(
+        anchor: Val,
+        positive: Val,
+        negative: Val,
+        margin: f64,
+        p: f64,
+        eps: f64,
+        swap: bool,
+        reduction: Reduction,
+    ) -> Val {
         let distance = |a, b| pairwise_distance(a, b, p, eps, false);
         let apart = distance(anchor, negative);
         let apart = if swap { apart.minimum(distance(positive, negative)) } else { apart };

@@ -26,7 +26,9 @@ pub fn scale_channels(x: Val, weight: Option<Val>, bias: Option<Val>) -> Val {
 
 /// The weight and the bias for `count` channels, with neutral ones for those that are missing.
 pub fn parameters(weight: Option<Val>, bias: Option<Val>, count: Dim, dtype: DType) -> [Val; 2] {
-    [(weight, 1), (bias, 0)].map(|(given, neutral)| given.map_or_else(|| Val::full(&[count], neutral, dtype), |given| given.cast(dtype)))
+    [(weight, 1), (bias, 0)].map(|(given, neutral)| {
+        given.map_or_else(|| Val::full(&[count], neutral, dtype), |given| given.cast(dtype))
+    })
 }
 
 pub fn normalize_planes(x: Val, weight: Option<Val>, bias: Option<Val>, eps: f64) -> Val {
@@ -34,7 +36,8 @@ pub fn normalize_planes(x: Val, weight: Option<Val>, bias: Option<Val>, eps: f64
     emit(Op::InstanceNormalization, attrs!(epsilon = eps), &[x, weight, bias])
 }
 
-/// The gradient of `x`, from that of `standard`, which is `x` less its mean over `axes`, times `factor`.
+/// The gradient of `x`, from that of `standard`, which is `x` less its mean over `axes`, times
+/// `factor`.
 pub fn standardize_backward(grad: Val, standard: Val, factor: Val, axes: &[i64]) -> Val {
     (grad - grad.mean(axes, true) - standard * (grad * standard).mean(axes, true)) * factor
 }
@@ -51,7 +54,13 @@ fn in_groups(x: Val, groups: Dim) -> Val {
 rules!(
     #[lowers("aten::layer_norm")]
     #[with(First)]
-    pub fn layer_norm(x: Val, normalized_shape: Vec<Dim>, weight: Option<Val>, bias: Option<Val>, eps: f64) -> Val {
+    pub fn layer_norm(
+        x: Val,
+        normalized_shape: Vec<Dim>,
+        weight: Option<Val>,
+        bias: Option<Val>,
+        eps: f64,
+    ) -> Val {
         if x.numel() == 0 {
             return x;
         }
@@ -62,23 +71,59 @@ rules!(
 
     #[lowers("aten::native_layer_norm")]
     #[with(First)]
-    fn native_layer_norm(x: Val, normalized_shape: Vec<Dim>, weight: Option<Val>, bias: Option<Val>, eps: f64) -> Vec<Val> {
+    fn native_layer_norm(
+        x: Val,
+        normalized_shape: Vec<Dim>,
+        weight: Option<Val>,
+        bias: Option<Val>,
+        eps: f64,
+    ) -> Vec<Val> {
         let (wide, axes) = (x.cast(x.dtype().widened()), split_axes(x, &normalized_shape).1);
-        let (mean, variance) = if Dim::product(&normalized_shape) == 0 { (wide.sum(&axes, true), wide.sum(&axes, true) * f64::NAN) } else { moments(wide, &axes) };
-        vec![layer_norm(x, normalized_shape, weight, bias, eps), mean.cast(x.dtype()), inverse_deviation(variance, eps).cast(x.dtype())]
+        let (mean, variance) = if Dim::product(&normalized_shape) == 0 {
+            (wide.sum(&axes, true), wide.sum(&axes, true) * f64::NAN)
+        } else {
+            moments(wide, &axes)
+        };
+        vec![
+            layer_norm(x, normalized_shape, weight, bias, eps),
+            mean.cast(x.dtype()),
+            inverse_deviation(variance, eps).cast(x.dtype()),
+        ]
     }
 
     #[lowers("aten::native_layer_norm_backward")]
     #[with(Common)]
-    fn layer_norm_backward(grad: Val, x: Val, normalized_shape: Vec<Dim>, mean: AsIs, rstd: AsIs, weight: Option<Val>, _bias: Value, output_mask: Vec<bool>) -> Vec<Option<Val>> {
+    fn layer_norm_backward(
+        grad: Val,
+        x: Val,
+        normalized_shape: Vec<Dim>,
+        mean: AsIs,
+        rstd: AsIs,
+        weight: Option<Val>,
+        _bias: Value,
+        output_mask: Vec<bool>,
+    ) -> Vec<Option<Val>> {
         let ((outer, inner), rstd) = (split_axes(x, &normalized_shape), rstd.cast(x.dtype()));
         let standard = (x - mean.cast(x.dtype())) * rstd;
-        let of_input = standardize_backward(weight.map_or(grad, |weight| grad * weight), standard, rstd, &inner);
-        wanted(&[of_input, (grad * standard).sum(&outer, false), grad.sum(&outer, false)], &output_mask)
+        let of_input = standardize_backward(
+            weight.map_or(grad, |weight| grad * weight),
+            standard,
+            rstd,
+            &inner,
+        );
+        wanted(
+            &[of_input, (grad * standard).sum(&outer, false), grad.sum(&outer, false)],
+            &output_mask,
+        )
     }
 
     #[lowers("aten::_fused_rms_norm")]
-    fn fused_rms_norm(x: Val, normalized_shape: Vec<Dim>, weight: Option<Val>, eps: Option<f64>) -> (Val, Val) {
+    fn fused_rms_norm(
+        x: Val,
+        normalized_shape: Vec<Dim>,
+        weight: Option<Val>,
+        eps: Option<f64>,
+    ) -> (Val, Val) {
         let wide = x.cast(x.dtype().widened());
         let squares = wide.pow(2.0).mean(&split_axes(x, &normalized_shape).1, true);
         let root = (squares + eps.unwrap_or(wide.dtype().epsilon())).sqrt();
@@ -88,10 +133,14 @@ rules!(
 
     #[lowers("aten::rms_norm")]
     fn rms_norm(x: Val, normalized_shape: Vec<Dim>, weight: Option<Val>, eps: Option<f64>) -> Val {
-        let attrs = attrs!(axis = -(normalized_shape.len() as i64), epsilon = eps.unwrap_or(x.dtype().widened().epsilon()));
+        let attrs = attrs!(
+            axis = -(normalized_shape.len() as i64),
+            epsilon = eps.unwrap_or(x.dtype().widened().epsilon())
+        );
         let scale = weight.unwrap_or_else(|| Val::full(&normalized_shape, 1, x.dtype()));
         let definition = || fused_rms_norm(x, normalized_shape, weight, eps).0;
-        // ONNX's operator rounds a 16-bit result before it scales it, and reduces float64 in float32.
+        // ONNX's operator rounds a 16-bit result before it scales it, and reduces float64 in
+        // float32.
         if x.dtype() != DType::F32 || scale.dtype() != DType::F32 {
             return definition();
         }
@@ -100,26 +149,65 @@ rules!(
 
     #[lowers("aten::native_group_norm")]
     #[with(Common)]
-    fn native_group_norm(x: Val, weight: Option<AsIs>, bias: Option<AsIs>, _n: Dim, _c: Dim, _area: Dim, group: Dim, eps: f64) -> Vec<Val> {
+    fn native_group_norm(
+        x: Val,
+        weight: Option<AsIs>,
+        bias: Option<AsIs>,
+        _n: Dim,
+        _c: Dim,
+        _area: Dim,
+        group: Dim,
+        eps: f64,
+    ) -> Vec<Val> {
         let (mean, variance) = moments(in_groups(x, group), &[2]);
-        vec![group_norm(x, group, weight, bias, eps), mean.squeeze(2), inverse_deviation(variance, eps).squeeze(2)]
+        vec![
+            group_norm(x, group, weight, bias, eps),
+            mean.squeeze(2),
+            inverse_deviation(variance, eps).squeeze(2),
+        ]
     }
 
     #[lowers("aten::group_norm")]
     #[with(Common)]
-    fn group_norm(x: Val, num_groups: Dim, weight: Option<AsIs>, bias: Option<AsIs>, eps: f64) -> Val {
+    fn group_norm(
+        x: Val,
+        num_groups: Dim,
+        weight: Option<AsIs>,
+        bias: Option<AsIs>,
+        eps: f64,
+    ) -> Val {
         if x.numel() == 0 {
             return x;
         }
-        scale_channels(normalize_planes(in_groups(x, num_groups), None, None, eps).reshape(&x.shape()), weight, bias)
+        scale_channels(
+            normalize_planes(in_groups(x, num_groups), None, None, eps).reshape(&x.shape()),
+            weight,
+            bias,
+        )
     }
 
     #[lowers("aten::native_group_norm_backward")]
     #[with(Common)]
-    fn group_norm_backward(grad: Val, x: Val, mean: Val, rstd: Val, weight: Option<Val>, _n: Dim, _c: Dim, _area: Dim, group: Dim, output_mask: Vec<bool>) -> Vec<Option<Val>> {
+    fn group_norm_backward(
+        grad: Val,
+        x: Val,
+        mean: Val,
+        rstd: Val,
+        weight: Option<Val>,
+        _n: Dim,
+        _c: Dim,
+        _area: Dim,
+        group: Dim,
+        output_mask: Vec<bool>,
+    ) -> Vec<Option<Val>> {
         let (rstd, others) = (rstd.unsqueeze(2), x.axes_except(1));
         let standard = (in_groups(x, group) - mean.unsqueeze(2)) * rstd;
-        let of_input = standardize_backward(in_groups(scale_channels(grad, weight, None), group), standard, rstd, &[2]);
+        let of_input = standardize_backward(
+            in_groups(scale_channels(grad, weight, None), group),
+            standard,
+            rstd,
+            &[2],
+        );
         let of_weight = (grad * standard.reshape(&x.shape())).sum(&others, false);
         wanted(&[of_input.reshape(&x.shape()), of_weight, grad.sum(&others, false)], &output_mask)
     }

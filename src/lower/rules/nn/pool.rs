@@ -19,21 +19,37 @@ pub struct Slide {
     stride: i64,
     dilation: i64,
     pub pad: i64,
-    /// The padding behind, which is widened so that rounding down gives the places of `ceil_mode`. Runtimes disagree
-    /// on that attribute.
+    /// The padding behind, which is widened so that rounding down gives the places of `ceil_mode`.
+    /// Runtimes disagree on that attribute.
     after: i64,
 }
 
 impl Slide {
     /// One for each of the last axes, which have `sizes`. No stride means that of the kernel.
-    pub fn all(sizes: &[Dim], kernel: &[i64], stride: &[i64], padding: &[i64], dilation: &[i64], ceil_mode: bool) -> Result<Vec<Slide>> {
+    pub fn all(
+        sizes: &[Dim],
+        kernel: &[i64],
+        stride: &[i64],
+        padding: &[i64],
+        dilation: &[i64],
+        ceil_mode: bool,
+    ) -> Result<Vec<Slide>> {
         let lists = [kernel, if stride.is_empty() { kernel } else { stride }, padding, dilation];
-        let [kernels, strides, pads, dilations] = lists.map(|list| per_axis(list, sizes.len() as i64));
-        let fits = |list: &[i64], least: i64| list.len() == sizes.len() && list.iter().all(|n| (least..1 << 24).contains(n));
-        let is_valid = fits(&kernels, 1) && fits(&strides, 1) && fits(&pads, 0) && fits(&dilations, 1);
-        ensure!(is_valid, InvalidInput, "the kernel, stride, padding and dilation {lists:?} do not suit the sizes {sizes:?}");
+        let [kernels, strides, pads, dilations] =
+            lists.map(|list| per_axis(list, sizes.len() as i64));
+        let fits = |list: &[i64], least: i64| {
+            list.len() == sizes.len() && list.iter().all(|n| (least..1 << 24).contains(n))
+        };
+        let is_valid =
+            fits(&kernels, 1) && fits(&strides, 1) && fits(&pads, 0) && fits(&dilations, 1);
+        ensure!(
+            is_valid,
+            InvalidInput,
+            "the kernel, stride, padding and dilation {lists:?} do not suit the sizes {sizes:?}"
+        );
         let slide = |(axis, &size): (usize, &Dim)| {
-            let (kernel, stride, dilation, pad) = (kernels[axis], strides[axis], dilations[axis], pads[axis]);
+            let (kernel, stride, dilation, pad) =
+                (kernels[axis], strides[axis], dilations[axis], pads[axis]);
             let plain = Slide { size, kernel, stride, dilation, pad, after: pad };
             if !ceil_mode {
                 return plain;
@@ -55,8 +71,12 @@ impl Slide {
 
     /// Whether a window is known to step over the whole input.
     fn misses_input(self) -> bool {
-        let (Some(size), Some(places)) = (self.size.fixed(), self.places().fixed()) else { return false };
-        size < self.dilation && (0..places).any(|place| (place * self.stride - self.pad).rem_euclid(self.dilation) >= size)
+        let (Some(size), Some(places)) = (self.size.fixed(), self.places().fixed()) else {
+            return false;
+        };
+        size < self.dilation
+            && (0..places)
+                .any(|place| (place * self.stride - self.pad).rem_euclid(self.dilation) >= size)
     }
 
     /// A row of positions in the padded input for each place.
@@ -80,7 +100,10 @@ impl Slide {
     }
 
     fn counts(self, counts_padding: bool) -> Val {
-        let (starts, margin) = (Val::iota(self.places()) * self.stride - self.pad, self.pad * i64::from(counts_padding));
+        let (starts, margin) = (
+            Val::iota(self.places()) * self.stride - self.pad,
+            self.pad * i64::from(counts_padding),
+        );
         (starts + self.kernel).minimum(self.size + margin) - starts.maximum(-margin)
     }
 }
@@ -88,12 +111,21 @@ impl Slide {
 fn attributes(slides: &[Slide]) -> Attrs {
     let list = |field: fn(&Slide) -> i64| slides.iter().map(field).collect::<Vec<_>>();
     let pads = [list(|slide| slide.pad), list(|slide| slide.after)].concat();
-    attrs!(kernel_shape = list(|slide| slide.kernel), strides = list(|slide| slide.stride), pads = pads)
+    attrs!(
+        kernel_shape = list(|slide| slide.kernel),
+        strides = list(|slide| slide.stride),
+        pads = pads
+    )
 }
 
-/// The greatest values along an axis, and where they lie. The last NaN wins, and otherwise the first of equals.
+/// The greatest values along an axis, and where they lie. The last NaN wins, and otherwise the
+/// first of equals.
 pub fn peaks(values: Val, places: Val, axis: i64) -> (Val, Val) {
-    let last_nan = values.is_nan().choose(values.positions(axis).cast(DType::I32), -1).amax(&[axis], true).cast(DType::I64);
+    let last_nan = values
+        .is_nan()
+        .choose(values.positions(axis).cast(DType::I32), -1)
+        .amax(&[axis], true)
+        .cast(DType::I64);
     let choice = last_nan.less(0).choose(values.argmax(axis, true), last_nan);
     let pick = |all: Val| all.gather_elements(axis, choice).squeeze(axis);
     (pick(values), pick(places.expand(&values.shape())))
@@ -102,22 +134,31 @@ pub fn peaks(values: Val, places: Val, axis: i64) -> (Val, Val) {
 /// Max pooling with any windows. Each of the last axes has a row of positions for each place.
 pub fn max_over(x: Val, windows: &[Val]) -> (Val, Val) {
     let first = x.rank() - windows.len() as i64;
-    let places = Val::iota(Dim::product(&x.sizes_from(first))).reshape(&x.sizes_from(first)).expand(&x.shape());
-    (first..x.rank()).rev().zip(windows.iter().rev()).fold((x, places), |(x, places), (axis, &window)| {
-        peaks(x.gather(axis, window), places.gather(axis, window), axis + 1)
-    })
+    let places = Val::iota(Dim::product(&x.sizes_from(first)))
+        .reshape(&x.sizes_from(first))
+        .expand(&x.shape());
+    (first..x.rank()).rev().zip(windows.iter().rev()).fold(
+        (x, places),
+        |(x, places), (axis, &window)| {
+            peaks(x.gather(axis, window), places.gather(axis, window), axis + 1)
+        },
+    )
 }
 
 pub fn max_pool_of(x: Val, slides: &[Slide], has_indices: bool) -> Vec<Val> {
     // onnxruntime refuses a pad as wide as the kernel, and takes no wide integers.
     if !x.dtype().is_float() || slides.iter().any(|slide| slide.after >= slide.kernel) {
-        let (values, places) = max_over(x, &slides.iter().map(|slide| slide.inner_positions()).collect::<Vec<_>>());
+        let (values, places) =
+            max_over(x, &slides.iter().map(|slide| slide.inner_positions()).collect::<Vec<_>>());
         return if has_indices { vec![values, places] } else { vec![values] };
     }
     let dilations: Vec<i64> = slides.iter().map(|slide| slide.dilation).collect();
-    let (attrs, spatial) = (attributes(slides).with("dilations", dilations.into()), slides.len() as i64);
+    let (attrs, spatial) =
+        (attributes(slides).with("dilations", dilations.into()), slides.len() as i64);
     let count = 1 + usize::from(has_indices);
-    let output = |position: usize| batched(x, spatial, |x| emit_many(Op::MaxPool, attrs.clone(), &[Some(x)], count)[position]);
+    let output = |position: usize| {
+        batched(x, spatial, |x| emit_many(Op::MaxPool, attrs.clone(), &[Some(x)], count)[position])
+    };
     // ONNX counts through the whole tensor, and PyTorch through each plane.
     let places = has_indices.then(|| output(1).modulo(Dim::product(&x.sizes_from(-spatial))));
     [output(0)].into_iter().chain(places).collect()
@@ -130,7 +171,12 @@ fn divisors(slides: &[Slide], counts_padding: bool, stated: Option<i64>) -> Val 
     stated.map_or_else(areas, |divisor| divisor.to_val(DType::I64))
 }
 
-pub fn average_pool_of(x: Val, slides: &[Slide], counts_padding: bool, divisor: Option<i64>) -> Val {
+pub fn average_pool_of(
+    x: Val,
+    slides: &[Slide],
+    counts_padding: bool,
+    divisor: Option<i64>,
+) -> Val {
     if !x.dtype().is_float() {
         let sums = apply_all(x, &slides.iter().map(|slide| slide.summing()).collect::<Vec<_>>());
         return sums / divisors(slides, counts_padding, divisor).cast(x.dtype());
@@ -140,14 +186,19 @@ pub fn average_pool_of(x: Val, slides: &[Slide], counts_padding: bool, divisor: 
         batched(x, slides.len() as i64, |x| emit(Op::AveragePool, attrs, &[x]))
     };
     if let Some(divisor) = divisor {
-        return pool(x, slides, true) * (slides.iter().map(|slide| slide.kernel as f64).product::<f64>() / divisor as f64);
+        return pool(x, slides, true)
+            * (slides.iter().map(|slide| slide.kernel as f64).product::<f64>() / divisor as f64);
     }
     if !counts_padding || slides.iter().all(|slide| slide.after == slide.pad) {
         return pool(x, slides, counts_padding && slides.iter().any(|slide| slide.pad > 0));
     }
     // The stated padding counts, but not what `ceil_mode` adds.
-    let widths: Vec<(Dim, Dim)> = slides.iter().map(|slide| (slide.pad.into(), slide.pad.into())).collect();
-    let rest: Vec<Slide> = slides.iter().map(|&slide| Slide { pad: 0, after: slide.after - slide.pad, ..slide }).collect();
+    let widths: Vec<(Dim, Dim)> =
+        slides.iter().map(|slide| (slide.pad.into(), slide.pad.into())).collect();
+    let rest: Vec<Slide> = slides
+        .iter()
+        .map(|&slide| Slide { pad: 0, after: slide.after - slide.pad, ..slide })
+        .collect();
     pool(x.pad(&widths, "constant", None), &rest, false)
 }
 
@@ -157,46 +208,130 @@ pub fn planes(x: Val, spatial: i64) -> Val {
 }
 
 rules!(
-    #[lowers("aten::max_pool1d", "aten::max_pool2d", "aten::max_pool3d",
-        "aten::max_pool1d_with_indices", "aten::max_pool2d_with_indices", "aten::max_pool3d_with_indices")]
-    fn max_pool(x: Val, kernel_size: Vec<i64>, stride: Vec<i64>, padding: Vec<i64>, dilation: Vec<i64>, ceil_mode: bool, name: Called) -> Result<Value> {
-        let slides = Slide::all(&x.sizes_from(-spatial_rank(name)), &kernel_size, &stride, &padding, &dilation, ceil_mode)?;
-        ensure!(!slides.iter().any(|slide| slide.misses_input()), Unsupported, "a window covers only padding. Use a smaller dilation or a larger input");
+    #[lowers(
+        "aten::max_pool1d",
+        "aten::max_pool2d",
+        "aten::max_pool3d",
+        "aten::max_pool1d_with_indices",
+        "aten::max_pool2d_with_indices",
+        "aten::max_pool3d_with_indices"
+    )]
+    fn max_pool(
+        x: Val,
+        kernel_size: Vec<i64>,
+        stride: Vec<i64>,
+        padding: Vec<i64>,
+        dilation: Vec<i64>,
+        ceil_mode: bool,
+        name: Called,
+    ) -> Result<Value> {
+        let slides = Slide::all(
+            &x.sizes_from(-spatial_rank(name)),
+            &kernel_size,
+            &stride,
+            &padding,
+            &dilation,
+            ceil_mode,
+        )?;
+        ensure!(
+            !slides.iter().any(|slide| slide.misses_input()),
+            Unsupported,
+            "a window covers only padding. Use a smaller dilation or a larger input"
+        );
         match max_pool_of(x, &slides, name.ends_with("indices")) {
             results if results.len() == 1 => results[0].into_value(),
             results => results.into_value(),
         }
     }
 
-    #[lowers("aten::max_pool2d_with_indices_backward", "aten::max_pool3d_with_indices_backward", "aten::adaptive_max_pool2d_backward",
-        "aten::adaptive_max_pool3d_backward", "aten::fractional_max_pool2d_backward", "aten::fractional_max_pool3d_backward")]
+    #[lowers(
+        "aten::max_pool2d_with_indices_backward",
+        "aten::max_pool3d_with_indices_backward",
+        "aten::adaptive_max_pool2d_backward",
+        "aten::adaptive_max_pool3d_backward",
+        "aten::fractional_max_pool2d_backward",
+        "aten::fractional_max_pool3d_backward"
+    )]
     #[with(Common)]
-    fn max_pool_backward(grad: Val, x: Val, indices: AsIs, name: Called, _kernel_size: Value, _stride: Value, _padding: Value,
-        _dilation: Value, _ceil_mode: Value, _output_size: Value) -> Val {
+    fn max_pool_backward(
+        grad: Val,
+        x: Val,
+        indices: AsIs,
+        name: Called,
+        _kernel_size: Value,
+        _stride: Value,
+        _padding: Value,
+        _dilation: Value,
+        _ceil_mode: Value,
+        _output_size: Value,
+    ) -> Val {
         let [grad, indices, flat] = [grad, indices, x].map(|x| planes(x, spatial_rank(name)));
         add_elements(grad, -1, indices, flat.size(-1)).reshape(&x.shape())
     }
 
     #[lowers("aten::max_unpool2d", "aten::max_unpool3d")]
-    fn max_unpool(x: Val, indices: AsIs, output_size: Vec<Dim>, name: Called, _stride: Value, _padding: Value) -> Val {
+    fn max_unpool(
+        x: Val,
+        indices: AsIs,
+        output_size: Vec<Dim>,
+        name: Called,
+        _stride: Value,
+        _padding: Value,
+    ) -> Val {
         let [x, indices] = [x, indices].map(|x| planes(x, spatial_rank(name)));
         let zeros = Val::full(&x.shape_with(-1, &[Dim::product(&output_size)]), 0, x.dtype());
         zeros.scatter_elements(-1, indices, x, "none").unflatten(-1, &output_size)
     }
 
     #[lowers("aten::avg_pool1d", "aten::avg_pool2d", "aten::avg_pool3d")]
-    fn avg_pool(x: Val, kernel_size: Vec<i64>, stride: Vec<i64>, padding: Vec<i64>, ceil_mode: bool, count_include_pad: bool,
-        divisor_override: Option<i64>, name: Called) -> Result<Val> {
-        let slides = Slide::all(&x.sizes_from(-spatial_rank(name)), &kernel_size, &stride, &padding, &[1], ceil_mode)?;
+    fn avg_pool(
+        x: Val,
+        kernel_size: Vec<i64>,
+        stride: Vec<i64>,
+        padding: Vec<i64>,
+        ceil_mode: bool,
+        count_include_pad: bool,
+        divisor_override: Option<i64>,
+        name: Called,
+    ) -> Result<Val> {
+        let slides = Slide::all(
+            &x.sizes_from(-spatial_rank(name)),
+            &kernel_size,
+            &stride,
+            &padding,
+            &[1],
+            ceil_mode,
+        )?;
         Ok(average_pool_of(x, &slides, count_include_pad, divisor_override))
     }
 
     #[lowers("aten::avg_pool2d_backward", "aten::avg_pool3d_backward")]
     #[with(Common)]
-    fn avg_pool_backward(grad: Val, x: Val, kernel_size: Vec<i64>, stride: Vec<i64>, padding: Vec<i64>, ceil_mode: bool,
-        count_include_pad: bool, divisor_override: Option<i64>, name: Called) -> Result<Val> {
-        let slides = Slide::all(&x.sizes_from(-spatial_rank(name)), &kernel_size, &stride, &padding, &[1], ceil_mode)?;
-        let shares = grad / divisors(&slides, count_include_pad, divisor_override).cast(grad.dtype());
-        Ok(spread_all(shares, &slides.iter().map(|slide| slide.summing()).collect::<Vec<_>>(), &x.shape()))
+    fn avg_pool_backward(
+        grad: Val,
+        x: Val,
+        kernel_size: Vec<i64>,
+        stride: Vec<i64>,
+        padding: Vec<i64>,
+        ceil_mode: bool,
+        count_include_pad: bool,
+        divisor_override: Option<i64>,
+        name: Called,
+    ) -> Result<Val> {
+        let slides = Slide::all(
+            &x.sizes_from(-spatial_rank(name)),
+            &kernel_size,
+            &stride,
+            &padding,
+            &[1],
+            ceil_mode,
+        )?;
+        let shares =
+            grad / divisors(&slides, count_include_pad, divisor_override).cast(grad.dtype());
+        Ok(spread_all(
+            shares,
+            &slides.iter().map(|slide| slide.summing()).collect::<Vec<_>>(),
+            &x.shape(),
+        ))
     }
 );

@@ -1,4 +1,5 @@
-//! Maps along one axis in which each new element is made of a few old ones. Their gradients are their transposes.
+//! Maps along one axis in which each new element is made of a few old ones. Their gradients are
+//! their transposes.
 
 use crate::lower::rules::prelude::*;
 
@@ -6,7 +7,8 @@ use crate::lower::rules::prelude::*;
 pub struct Taps {
     /// One row of old indices for each new element.
     pub indices: Val,
-    /// Broadcasts to the indices. A tap of weight 0 does not count, even where it reads an infinity.
+    /// Broadcasts to the indices. A tap of weight 0 does not count, even where it reads an
+    /// infinity.
     pub weights: Option<Val>,
 }
 
@@ -15,15 +17,18 @@ pub fn column(count: Dim) -> Val {
     Val::iota(count).unsqueeze(1)
 }
 
-/// Adds each slice of `parts` along `axis` to the slice that `indices` names, in zeros of `size` slices.
+/// Adds each slice of `parts` along `axis` to the slice that `indices` names, in zeros of `size`
+/// slices.
 pub fn add_slices(parts: Val, axis: i64, indices: Val, size: Dim) -> Val {
-    let indices = indices.cast(DType::I64).align(parts.axis(axis), parts.rank()).expand(&parts.shape());
+    let indices =
+        indices.cast(DType::I64).align(parts.axis(axis), parts.rank()).expand(&parts.shape());
     add_elements(parts, axis, indices, size)
 }
 
 /// As `add_slices`, with an index for each element.
 pub fn add_elements(parts: Val, axis: i64, indices: Val, size: Dim) -> Val {
-    Val::full(&parts.shape_with(axis, &[size]), 0, parts.dtype()).scatter_elements(axis, indices, parts, "add")
+    Val::full(&parts.shape_with(axis, &[size]), 0, parts.dtype())
+        .scatter_elements(axis, indices, parts, "add")
 }
 
 impl Taps {
@@ -35,7 +40,9 @@ impl Taps {
     /// `values` has the two axes of the taps from `axis` on.
     fn weighted(self, values: Val, axis: i64) -> Val {
         let Some(weights) = self.weights else { return values };
-        let weights = weights.cast(values.dtype()).unsqueeze_axes(&(2..values.rank() - axis).collect::<Vec<_>>());
+        let weights = weights
+            .cast(values.dtype())
+            .unsqueeze_axes(&(2..values.rank() - axis).collect::<Vec<_>>());
         (values * weights).fill_where(weights.equal(0), 0)
     }
 
@@ -50,7 +57,9 @@ impl Taps {
     /// The transpose of `apply`, for an old axis of `size`.
     pub fn spread(self, grad: Val, axis: i64, size: Dim) -> Val {
         let axis = grad.axis(axis);
-        let parts = self.weighted(grad.unsqueeze(axis + 1), axis).expand(&grad.shape_with(axis, &self.indices.shape()));
+        let parts = self
+            .weighted(grad.unsqueeze(axis + 1), axis)
+            .expand(&grad.shape_with(axis, &self.indices.shape()));
         add_slices(parts.flatten(axis, axis + 1), axis, self.indices.ravel(), size)
     }
 }

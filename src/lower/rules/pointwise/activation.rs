@@ -15,7 +15,11 @@ pub fn plain_softplus(x: Val) -> Val {
 }
 
 pub fn is_tanh_approximation(approximate: &str) -> Result<bool> {
-    ensure!(matches!(approximate, "none" | "tanh"), Unsupported, "the approximation {approximate:?} is not supported");
+    ensure!(
+        matches!(approximate, "none" | "tanh"),
+        Unsupported,
+        "the approximation {approximate:?} is not supported"
+    );
     Ok(approximate == "tanh")
 }
 
@@ -50,12 +54,19 @@ rules!(
 
     #[lowers("aten::prelu")]
     fn prelu(x: Val, weight: Val) -> Val {
-        prelu_kernel(x, if x.rank() < 2 { weight.reshape(&[]) } else { weight.ravel().align(1, x.rank()) })
+        prelu_kernel(
+            x,
+            if x.rank() < 2 { weight.reshape(&[]) } else { weight.ravel().align(1, x.rank()) },
+        )
     }
 
     #[lowers("aten::_prelu_kernel")]
     fn prelu_kernel(x: Val, weight: Val) -> Val {
-        if is_double(x) { x.greater(0.0).choose(x, x * weight) } else { x.binary(Op::PRelu, weight) }
+        if is_double(x) {
+            x.greater(0.0).choose(x, x * weight)
+        } else {
+            x.binary(Op::PRelu, weight)
+        }
     }
 
     #[lowers("aten::elu")]
@@ -76,7 +87,11 @@ rules!(
     #[lowers("aten::celu")]
     #[with(Float)]
     fn celu(x: Val, alpha: f64) -> Val {
-        if is_double(x) { elu(x, alpha, 1.0, 1.0 / alpha) } else { emit(Op::Celu, attrs!(alpha = alpha), &[x]) }
+        if is_double(x) {
+            elu(x, alpha, 1.0, 1.0 / alpha)
+        } else {
+            emit(Op::Celu, attrs!(alpha = alpha), &[x])
+        }
     }
 
     #[lowers("aten::sigmoid", "aten::special_expit")]
@@ -112,7 +127,11 @@ rules!(
 
     #[lowers("aten::hardsigmoid")]
     fn hardsigmoid(x: Val) -> Val {
-        if is_double(x) { (x + 3.0).clip(0.0, 6.0) / 6.0 } else { emit(Op::HardSigmoid, attrs!(alpha = 1.0 / 6.0), &[x]) }
+        if is_double(x) {
+            (x + 3.0).clip(0.0, 6.0) / 6.0
+        } else {
+            emit(Op::HardSigmoid, attrs!(alpha = 1.0 / 6.0), &[x])
+        }
     }
 
     #[lowers("aten::hardswish")]
@@ -123,7 +142,13 @@ rules!(
     #[lowers("aten::gelu")]
     #[with(Float)]
     pub fn gelu(x: Val, approximate: Text) -> Result<Val> {
-        Ok(emit(Op::Gelu, attrs!(approximate = if is_tanh_approximation(&approximate)? { "tanh" } else { "none" }), &[x]))
+        Ok(emit(
+            Op::Gelu,
+            attrs!(
+                approximate = if is_tanh_approximation(&approximate)? { "tanh" } else { "none" }
+            ),
+            &[x],
+        ))
     }
 
     #[lowers("aten::softplus")]
@@ -131,7 +156,11 @@ rules!(
     fn softplus(x: Val, beta: f64, threshold: f64) -> Val {
         let smooth = plain_softplus(x * beta) / beta;
         // From 17 on, float32 cannot tell the curve from the line.
-        if threshold >= 17.0 && !is_double(x) { smooth } else { (x * beta).greater(threshold).choose(x, smooth) }
+        if threshold >= 17.0 && !is_double(x) {
+            smooth
+        } else {
+            (x * beta).greater(threshold).choose(x, smooth)
+        }
     }
 
     #[lowers("aten::mish")]

@@ -12,7 +12,8 @@ fn integer_power(x: Val, exponent: Val) -> Val {
     }
     if let Some(known @ 0.0..1e15) = exponent.uniform_value().filter(|_| exponent.rank() == 0) {
         let (bits, one) = (known as u64, x.scalar(1));
-        let step = |power: Val, bit: u32| power.square() * if bits >> bit & 1 == 1 { x } else { one };
+        let step =
+            |power: Val, bit: u32| power.square() * if bits >> bit & 1 == 1 { x } else { one };
         return (0..u64::BITS - bits.leading_zeros()).rev().fold(one, step).expand(&x.shape());
     }
     let (exponent, is_negative) = (exponent.cast(DType::I64), exponent.less(0));

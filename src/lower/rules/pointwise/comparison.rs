@@ -49,7 +49,8 @@ rules!(
     fn isclose(x: Parts, y: Parts, rtol: f64, atol: f64, equal_nan: bool) -> Val {
         let as_float = |x: Val| if x.dtype().is_float() { x } else { x.cast(DType::F32) };
         let error = x.zip(y, |x, y| as_float(x) - as_float(y)).magnitude();
-        let is_close = eq(x, y) | (error.is_finite() & error.less_equal(y.map(as_float).magnitude() * rtol + atol));
+        let is_close = eq(x, y)
+            | (error.is_finite() & error.less_equal(y.map(as_float).magnitude() * rtol + atol));
         if equal_nan { is_close | (ne(x, x) & ne(y, y)) } else { is_close }
     }
 
@@ -65,13 +66,23 @@ rules!(
         if x.re.rank() != y.re.rank() {
             return Scalar::Bool(false);
         }
-        let same_shape = Val::sizes(&x.re.shape()).equal(Val::sizes(&y.re.shape())).all(&[0], false);
+        let same_shape =
+            Val::sizes(&x.re.shape()).equal(Val::sizes(&y.re.shape())).all(&[0], false);
         let shared = x.re.numel().at_most(y.re.numel());
         let cut = |part: Val| part.ravel().narrow(0, 0, shared);
-        all_of(eq(x.map(cut), y.map(cut)).all(&[0], false) & if x.re.rank() == 0 { true.to_val(DType::Bool) } else { same_shape })
+        all_of(
+            eq(x.map(cut), y.map(cut)).all(&[0], false)
+                & if x.re.rank() == 0 { true.to_val(DType::Bool) } else { same_shape },
+        )
     }
 
-    #[lowers("aten::where.self", "aten::where.ScalarSelf", "aten::where.ScalarOther", "aten::where.Scalar", "prims::where")]
+    #[lowers(
+        "aten::where.self",
+        "aten::where.ScalarSelf",
+        "aten::where.ScalarOther",
+        "aten::where.Scalar",
+        "prims::where"
+    )]
     #[with(Same, Planar)]
     fn select(condition: AsIs, yes: Val, no: Val) -> Val {
         condition.cast(DType::Bool).choose(yes, no)
@@ -107,15 +118,20 @@ rules!(
         minimum(x.nan_to(y), y.nan_to(x))
     }
 
-    /// Clip ignores a bound that is NaN, and takes the largest finite number for one that is missing.
+    /// Clip ignores a bound that is NaN, and takes the largest finite number for one that is
+    /// missing.
     #[lowers("aten::clamp", "aten::clip", "aten::clamp_min", "aten::clamp_max")]
     #[with(Same, Saturating)]
     pub fn clamp(x: Val, min: Option<Val>, max: Option<Val>) -> Val {
-        let is_number = |bound: &Val| bound.rank() == 0 && bound.uniform_value().is_some_and(|known| !known.is_nan());
+        let is_number = |bound: &Val| {
+            bound.rank() == 0 && bound.uniform_value().is_some_and(|known| !known.is_nan())
+        };
         let or_infinite = |bound: Option<Val>, infinity: f64| {
             bound.or_else(|| x.dtype().is_float().then(|| x.scalar(infinity))).filter(is_number)
         };
-        if let (Some(min), Some(max)) = (or_infinite(min, f64::NEG_INFINITY), or_infinite(max, f64::INFINITY)) {
+        if let (Some(min), Some(max)) =
+            (or_infinite(min, f64::NEG_INFINITY), or_infinite(max, f64::INFINITY))
+        {
             return x.clip(min, max);
         }
         let raised = min.map_or(x, |min| maximum(x, min));

@@ -28,7 +28,9 @@ fn known_real(z: Complex) -> Option<f64> {
 }
 
 fn scaled(z: Complex, factor: Option<Complex>) -> Complex {
-    factor.map_or(z, |factor| known_real(factor).map_or_else(|| z * factor, |known| z.map(|part| part * known)))
+    factor.map_or(z, |factor| {
+        known_real(factor).map_or_else(|| z * factor, |known| z.map(|part| part * known))
+    })
 }
 
 fn choose(condition: Val, yes: Complex, no: Complex) -> Complex {
@@ -64,9 +66,13 @@ fn log1p(z: Complex) -> Complex {
 
 fn sqrt(z: Complex) -> Complex {
     let larger = (z.abs() * 0.5 + z.re.abs() * 0.5).sqrt();
-    let smaller = z.im.is_inf().choose(larger, z.im.abs() * 0.5 / larger).fill_where(larger.equal(0.0), 0.0);
+    let smaller =
+        z.im.is_inf().choose(larger, z.im.abs() * 0.5 / larger).fill_where(larger.equal(0.0), 0.0);
     let is_left = z.re.less(0.0);
-    Complex { re: is_left.choose(smaller, larger), im: is_left.choose(larger, smaller).copy_sign(z.im) }
+    Complex {
+        re: is_left.choose(smaller, larger),
+        im: is_left.choose(larger, smaller).copy_sign(z.im),
+    }
 }
 
 fn sinh(z: Complex) -> Complex {
@@ -90,7 +96,10 @@ fn sigmoid(z: Complex) -> Complex {
 fn arcs(z: Complex) -> (Complex, Complex) {
     let (below, above) = (sqrt(plus(negated(z), 1.0)), sqrt(plus(z, 1.0)));
     let im = (below.conj() * above).im.asinh();
-    (Complex { re: z.re.atan2((below * above).re), im }, Complex { re: below.re.atan2(above.re) * 2.0, im: -im })
+    (
+        Complex { re: z.re.atan2((below * above).re), im },
+        Complex { re: below.re.atan2(above.re) * 2.0, im: -im },
+    )
 }
 
 fn acosh(z: Complex) -> Complex {
@@ -201,7 +210,11 @@ rules!(
             Some(0.5) => sqrt(z),
             Some(-1.0) => reciprocal(z),
             _ => {
-                let power = choose(is_zero(z) & exponent.re.greater(0.0), real(z.re.scalar(0.0)), exp(log(z) * exponent));
+                let power = choose(
+                    is_zero(z) & exponent.re.greater(0.0),
+                    real(z.re.scalar(0.0)),
+                    exp(log(z) * exponent),
+                );
                 choose(is_zero(exponent), real(z.re.scalar(1.0)), power)
             }
         }
@@ -246,16 +259,63 @@ rules!(
     }
 
     #[lowers(
-        "aten::square", "aten::sqrt", "aten::rsqrt", "aten::reciprocal", "aten::sigmoid", "aten::special_expit", "aten::silu",
-        "aten::exp", "aten::exp2", "aten::expm1", "aten::log", "aten::log2", "aten::log10", "aten::log1p",
-        "aten::special_exp2", "aten::special_expm1", "aten::special_log1p",
-        "aten::sin", "aten::cos", "aten::tan", "aten::sinh", "aten::cosh", "aten::tanh",
-        "aten::asin", "aten::acos", "aten::atan", "aten::asinh", "aten::acosh", "aten::atanh",
-        "aten::arcsin", "aten::arccos", "aten::arctan", "aten::arcsinh", "aten::arccosh", "aten::arctanh",
-        "prims::sqrt", "prims::rsqrt", "prims::reciprocal",
-        "prims::exp", "prims::exp2", "prims::expm1", "prims::log", "prims::log2", "prims::log10", "prims::log1p",
-        "prims::sin", "prims::cos", "prims::tan", "prims::sinh", "prims::cosh", "prims::tanh",
-        "prims::asin", "prims::acos", "prims::atan", "prims::asinh", "prims::acosh", "prims::atanh",
+        "aten::square",
+        "aten::sqrt",
+        "aten::rsqrt",
+        "aten::reciprocal",
+        "aten::sigmoid",
+        "aten::special_expit",
+        "aten::silu",
+        "aten::exp",
+        "aten::exp2",
+        "aten::expm1",
+        "aten::log",
+        "aten::log2",
+        "aten::log10",
+        "aten::log1p",
+        "aten::special_exp2",
+        "aten::special_expm1",
+        "aten::special_log1p",
+        "aten::sin",
+        "aten::cos",
+        "aten::tan",
+        "aten::sinh",
+        "aten::cosh",
+        "aten::tanh",
+        "aten::asin",
+        "aten::acos",
+        "aten::atan",
+        "aten::asinh",
+        "aten::acosh",
+        "aten::atanh",
+        "aten::arcsin",
+        "aten::arccos",
+        "aten::arctan",
+        "aten::arcsinh",
+        "aten::arccosh",
+        "aten::arctanh",
+        "prims::sqrt",
+        "prims::rsqrt",
+        "prims::reciprocal",
+        "prims::exp",
+        "prims::exp2",
+        "prims::expm1",
+        "prims::log",
+        "prims::log2",
+        "prims::log10",
+        "prims::log1p",
+        "prims::sin",
+        "prims::cos",
+        "prims::tan",
+        "prims::sinh",
+        "prims::cosh",
+        "prims::tanh",
+        "prims::asin",
+        "prims::acos",
+        "prims::atan",
+        "prims::asinh",
+        "prims::acosh",
+        "prims::atanh"
     )]
     #[with(Common)]
     fn elementary(z: Complex, name: Called) -> Result<Complex> {

@@ -17,8 +17,9 @@ rules!(
     fn div(x: Val, y: Val, rounding_mode: Option<Text>, promoted: Promoted) -> Result<Val> {
         Ok(match (rounding_mode.as_deref(), promoted.is_float()) {
             (None, _) | (Some("trunc"), false) => x / y,
-            // PyTorch rounds a quotient of 16-bit floats before it truncates, unless the divisor is one number.
-            // It is found in float64, since onnxruntime skips the rounding after a Div of float16.
+            // PyTorch rounds a quotient of 16-bit floats before it truncates, unless the divisor is
+            // one number. It is found in float64, since onnxruntime skips the rounding after a Div
+            // of float16.
             (Some("trunc"), true) if promoted.is_half() && y.numel() != 1 => {
                 (x.cast(DType::F64) / y.cast(DType::F64)).cast(promoted).cast(x.dtype()).trunc()
             }
@@ -40,7 +41,11 @@ rules!(
     pub fn floor_divide(x: Val, y: Val) -> Val {
         let rest = fmod(x, y);
         let excess = was_rounded_up(rest, y).cast(x.dtype());
-        if x.dtype().is_float() { y.equal(0.0).choose(x / y, ((x - rest) / y - excess).round()) } else { x / y - excess }
+        if x.dtype().is_float() {
+            y.equal(0.0).choose(x / y, ((x - rest) / y - excess).round())
+        } else {
+            x / y - excess
+        }
     }
 
     /// onnxruntime's own form rounds integers to float64.

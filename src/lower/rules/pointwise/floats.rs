@@ -121,7 +121,8 @@ rules!(
         let descends = target.less(x);
         // Floats lie twice as close below a power of two.
         let is_denser = fraction.equal(descends.choose(x.scalar(0.5), -0.5));
-        let gap = times_power_of_two(is_denser.choose(x.scalar(epsilon / 4.0), epsilon / 2.0), exponent);
+        let gap =
+            times_power_of_two(is_denser.choose(x.scalar(epsilon / 4.0), epsilon / 2.0), exponent);
         let next = x + gap.maximum(least).fill_where(x.equal(0.0), least).negate_where(descends);
         let next = x.is_inf().choose(x.sign() * most, next);
         (x.equal(target) | target.is_nan()).choose(target, next)

@@ -32,21 +32,37 @@ rules!(
 
     #[lowers("aten::rrelu_with_noise_backward")]
     #[with(Common)]
-    fn rrelu(grad: Val, x: Val, noise: Val, lower: f64, upper: f64, training: bool, self_is_result: bool) -> Val {
-        if training { grad * noise } else { leaky_relu(grad, x, (lower + upper) / 2.0, self_is_result) }
+    fn rrelu(
+        grad: Val,
+        x: Val,
+        noise: Val,
+        lower: f64,
+        upper: f64,
+        training: bool,
+        self_is_result: bool,
+    ) -> Val {
+        if training {
+            grad * noise
+        } else {
+            leaky_relu(grad, x, (lower + upper) / 2.0, self_is_result)
+        }
     }
 
     #[lowers("aten::_prelu_kernel_backward")]
     #[with(Common)]
     fn prelu(grad: Val, x: Val, weight: Val) -> Vec<Val> {
         let is_positive = x.greater(0.0);
-        Val::broadcast(&[is_positive.choose(grad, grad * weight), (grad * x).fill_where(is_positive, 0.0)])
+        Val::broadcast(&[
+            is_positive.choose(grad, grad * weight),
+            (grad * x).fill_where(is_positive, 0.0),
+        ])
     }
 
     #[lowers("aten::elu_backward")]
     #[with(Common)]
     fn elu(grad: Val, alpha: f64, scale: f64, input_scale: f64, is_result: bool, x: Val) -> Val {
-        let curve = if is_result { x + alpha * scale } else { (x * input_scale).exp() * (alpha * scale) };
+        let curve =
+            if is_result { x + alpha * scale } else { (x * input_scale).exp() * (alpha * scale) };
         grad * x.less_equal(0.0).choose(curve * input_scale, scale)
     }
 
@@ -65,8 +81,10 @@ rules!(
     #[lowers("aten::logit_backward")]
     #[with(Common)]
     fn logit(grad: Val, x: Val, eps: Option<f64>) -> Val {
-        let (least, outside) = eps.filter(|&eps| eps >= 0.0).map_or((0.0, f64::NAN), |eps| (eps, 0.0));
-        (grad / (x * (1.0 - x))).fill_where(x.less(least) | x.greater(1.0 - x.scalar(least)), outside)
+        let (least, outside) =
+            eps.filter(|&eps| eps >= 0.0).map_or((0.0, f64::NAN), |eps| (eps, 0.0));
+        (grad / (x * (1.0 - x)))
+            .fill_where(x.less(least) | x.greater(1.0 - x.scalar(least)), outside)
     }
 
     #[lowers("aten::log_sigmoid_backward")]

@@ -3,7 +3,8 @@
 use super::division::floor_divide;
 use crate::lower::rules::prelude::*;
 
-/// 2 to the power of `count` in int64, and whether `count` lies outside `0..=most`, where the power is that of `most`.
+/// 2 to the power of `count` in int64, and whether `count` lies outside `0..=most`, where the power
+/// is that of `most`.
 fn shift_factor(count: Val, most: i64) -> (Val, Val) {
     let count = count.cast(DType::I64);
     let is_outside = count.less(0) | count.greater(most);

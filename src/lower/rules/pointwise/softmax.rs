@@ -4,7 +4,11 @@ use crate::lower::rules::prelude::*;
 
 /// Only a GPU takes the option, and its result is float32 where the rules would give float16.
 fn refuse_widening(half_to_float: bool) -> Result<()> {
-    ensure!(!half_to_float, Unsupported, "half_to_float is not supported. Export the model on a CPU");
+    ensure!(
+        !half_to_float,
+        Unsupported,
+        "half_to_float is not supported. Export the model on a CPU"
+    );
     Ok(())
 }
 
@@ -28,11 +32,16 @@ rules!(
         x.softmax(dim).fill_where(x.equal(f64::NEG_INFINITY).all(&[dim], true), 0.0)
     }
 
-    /// The mask is true where an element is left out. Types 0 and 1 are attention's, by position and by key.
+    /// The mask is true where an element is left out. Types 0 and 1 are attention's, by position
+    /// and by key.
     #[lowers("aten::_masked_softmax")]
     #[with(Float, Vector)]
     pub fn masked_softmax(x: Val, mask: AsIs, dim: Option<Axis>, mask_type: Option<i64>) -> Val {
-        let mask = if mask_type == Some(1) && mask.rank() == 2 && x.rank() == 4 { mask.unsqueeze_axes(&[1, 2]) } else { mask };
+        let mask = if mask_type == Some(1) && mask.rank() == 2 && x.rank() == 4 {
+            mask.unsqueeze_axes(&[1, 2])
+        } else {
+            mask
+        };
         x.fill_where(mask, f64::NEG_INFINITY).softmax(dim.unwrap_or(-1))
     }
 

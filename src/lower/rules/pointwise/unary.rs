@@ -4,12 +4,14 @@ use std::f64::consts::{LOG2_E, LOG10_E, PI};
 
 use crate::lower::rules::prelude::*;
 
-/// The name of a function without the marks of its aliases: `asin` for `arcsin`, and `exp2` for `special_exp2`.
+/// The name of a function without the marks of its aliases: `asin` for `arcsin`, and `exp2` for
+/// `special_exp2`.
 pub fn plain_name(name: &str) -> String {
     name.trim_start_matches("special_").replace("arc", "a")
 }
 
-/// Powers of the base must give whole numbers, since callers round the result to count digits or bits.
+/// Powers of the base must give whole numbers, since callers round the result to count digits or
+/// bits.
 fn logarithm(x: Val, base: f64, log_of_e: f64) -> Val {
     let estimate = x.log() * log_of_e;
     let whole = estimate.round();
@@ -45,13 +47,47 @@ rules!(
 
     /// The functions that ONNX has under the same name.
     #[lowers(
-        "aten::sqrt", "aten::reciprocal", "aten::exp", "aten::log", "aten::erf", "aten::special_erf",
-        "aten::sin", "aten::cos", "aten::tan", "aten::sinh", "aten::cosh", "aten::tanh",
-        "aten::asin", "aten::acos", "aten::atan", "aten::asinh", "aten::acosh", "aten::atanh",
-        "aten::arcsin", "aten::arccos", "aten::arctan", "aten::arcsinh", "aten::arccosh", "aten::arctanh",
-        "prims::sqrt", "prims::reciprocal", "prims::exp", "prims::log", "prims::erf",
-        "prims::sin", "prims::cos", "prims::tan", "prims::sinh", "prims::cosh", "prims::tanh",
-        "prims::asin", "prims::acos", "prims::atan", "prims::asinh", "prims::acosh", "prims::atanh",
+        "aten::sqrt",
+        "aten::reciprocal",
+        "aten::exp",
+        "aten::log",
+        "aten::erf",
+        "aten::special_erf",
+        "aten::sin",
+        "aten::cos",
+        "aten::tan",
+        "aten::sinh",
+        "aten::cosh",
+        "aten::tanh",
+        "aten::asin",
+        "aten::acos",
+        "aten::atan",
+        "aten::asinh",
+        "aten::acosh",
+        "aten::atanh",
+        "aten::arcsin",
+        "aten::arccos",
+        "aten::arctan",
+        "aten::arcsinh",
+        "aten::arccosh",
+        "aten::arctanh",
+        "prims::sqrt",
+        "prims::reciprocal",
+        "prims::exp",
+        "prims::log",
+        "prims::erf",
+        "prims::sin",
+        "prims::cos",
+        "prims::tan",
+        "prims::sinh",
+        "prims::cosh",
+        "prims::tanh",
+        "prims::asin",
+        "prims::acos",
+        "prims::atan",
+        "prims::asinh",
+        "prims::acosh",
+        "prims::atanh"
     )]
     #[with(Float)]
     fn elementary(x: Val, name: Called) -> Result<Val> {

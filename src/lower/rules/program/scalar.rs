@@ -21,7 +21,12 @@ fn truth(number: Scalar) -> Val {
     number.to_val(DType::Bool)
 }
 
-fn arithmetic(a: Scalar, b: Scalar, integers: fn(Dim, Dim) -> Dim, floats: fn(Val, Val) -> Val) -> Scalar {
+fn arithmetic(
+    a: Scalar,
+    b: Scalar,
+    integers: fn(Dim, Dim) -> Dim,
+    floats: fn(Val, Val) -> Val,
+) -> Scalar {
     match integer(a).zip(integer(b)) {
         Some((a, b)) => Scalar::Int(integers(a, b)),
         None => Scalar::of(floats(float(a), float(b))),
@@ -35,7 +40,9 @@ fn alike(a: Scalar, b: Scalar) -> [Val; 2] {
 }
 
 fn at_least(a: Scalar, b: Scalar) -> Scalar {
-    let Some((a, b)) = integer(a).zip(integer(b)) else { return Scalar::of(float(a).greater_equal(float(b))) };
+    let Some((a, b)) = integer(a).zip(integer(b)) else {
+        return Scalar::of(float(a).greater_equal(float(b)));
+    };
     a.is_at_least(b).map_or_else(|| Scalar::of(a.to_val(DType::I64).greater_equal(b)), Scalar::Bool)
 }
 
@@ -73,15 +80,24 @@ rules!(
         let is_greatest = called == "maximum_value";
         match (dtype, dtype.integer_range()) {
             (DType::Bool, _) => Scalar::Bool(is_greatest),
-            _ if dtype.is_float() => Scalar::Float(dtype.max_value() * if is_greatest { 1.0 } else { -1.0 }),
-            (_, (least, greatest)) => Scalar::Int(if is_greatest { greatest } else { least }.into()),
+            _ if dtype.is_float() => {
+                Scalar::Float(dtype.max_value() * if is_greatest { 1.0 } else { -1.0 })
+            }
+            (_, (least, greatest)) => {
+                Scalar::Int(if is_greatest { greatest } else { least }.into())
+            }
         }
     }
 
     #[lowers("operator::add", "torch::sym_sum")]
     fn sum(terms: Rest) -> Result<Scalar> {
         let terms = Value::List(terms);
-        terms.leaves().into_iter().map(scalar).reduce(|a, b| Ok(arithmetic(a?, b?, |a, b| a + b, |a, b| a + b))).unwrap_or(Ok(Scalar::Int(0.into())))
+        terms
+            .leaves()
+            .into_iter()
+            .map(scalar)
+            .reduce(|a, b| Ok(arithmetic(a?, b?, |a, b| a + b, |a, b| a + b)))
+            .unwrap_or(Ok(Scalar::Int(0.into())))
     }
 
     #[lowers("operator::sub")]
@@ -119,8 +135,12 @@ rules!(
     #[lowers("operator::pow")]
     fn pow(a: Scalar, b: Scalar) -> Scalar {
         match integer(a).zip(integer(b)) {
-            Some((base, Dim::Fixed(count @ 0..=8))) => Scalar::Int(Dim::product(&vec![base; count as usize])),
-            Some((base, exponent)) if exponent.is_at_least(0) != Some(false) => Scalar::of(base.to_val(DType::I64).pow(exponent)),
+            Some((base, Dim::Fixed(count @ 0..=8))) => {
+                Scalar::Int(Dim::product(&vec![base; count as usize]))
+            }
+            Some((base, exponent)) if exponent.is_at_least(0) != Some(false) => {
+                Scalar::of(base.to_val(DType::I64).pow(exponent))
+            }
             _ => float_pow(a, b),
         }
     }
@@ -180,7 +200,14 @@ rules!(
         Scalar::of(!truth(a))
     }
 
-    #[lowers("operator::eq", "operator::ne", "operator::ge", "operator::gt", "operator::le", "operator::lt")]
+    #[lowers(
+        "operator::eq",
+        "operator::ne",
+        "operator::ge",
+        "operator::gt",
+        "operator::le",
+        "operator::lt"
+    )]
     fn compare(a: Scalar, b: Scalar, called: Called) -> Scalar {
         let both = |a, b| match (a, b) {
             (Scalar::Bool(false), _) | (_, Scalar::Bool(false)) => Scalar::Bool(false),
@@ -236,27 +263,56 @@ rules!(
     }
 
     #[lowers(
-        "math::sqrt", "math::exp", "math::log", "math::log2", "math::log10", "math::erf", "math::sin", "math::cos", "math::tan",
-        "math::asin", "math::acos", "math::atan", "math::sinh", "math::cosh", "math::tanh", "math::asinh", "math::acosh",
-        "math::atanh", "torch::sym_sqrt", "torch::_sym_sqrt", "torch::_sym_log2", "torch::_sym_sin", "torch::_sym_cos",
-        "torch::_sym_tan", "torch::_sym_asin", "torch::_sym_acos", "torch::_sym_atan", "torch::_sym_sinh", "torch::_sym_cosh",
+        "math::sqrt",
+        "math::exp",
+        "math::log",
+        "math::log2",
+        "math::log10",
+        "math::erf",
+        "math::sin",
+        "math::cos",
+        "math::tan",
+        "math::asin",
+        "math::acos",
+        "math::atan",
+        "math::sinh",
+        "math::cosh",
+        "math::tanh",
+        "math::asinh",
+        "math::acosh",
+        "math::atanh",
+        "torch::sym_sqrt",
+        "torch::_sym_sqrt",
+        "torch::_sym_log2",
+        "torch::_sym_sin",
+        "torch::_sym_cos",
+        "torch::_sym_tan",
+        "torch::_sym_asin",
+        "torch::_sym_acos",
+        "torch::_sym_atan",
+        "torch::_sym_sinh",
+        "torch::_sym_cosh",
         "torch::_sym_tanh"
     )]
     fn function(a: Scalar, called: Called) -> Result<Scalar> {
         let (x, name) = (float(a), called.rsplit('_').next().unwrap_or_default());
-        Ok(Scalar::of(match (name, Op::from_name(&(name[..1].to_ascii_uppercase() + &name[1..]))) {
-            ("log2", _) => unary::log2(x),
-            ("log10", _) => unary::log10(x),
-            (_, Some(op)) => x.unary(op),
-            _ => bail!(Internal, "{called} has no operator"),
-        }))
+        Ok(Scalar::of(
+            match (name, Op::from_name(&(name[..1].to_ascii_uppercase() + &name[1..]))) {
+                ("log2", _) => unary::log2(x),
+                ("log10", _) => unary::log10(x),
+                (_, Some(op)) => x.unary(op),
+                _ => bail!(Internal, "{called} has no operator"),
+            },
+        ))
     }
 
     #[lowers("operator::getitem")]
     fn get_item(sequence: Value, index: Dim) -> Result<Value> {
         match (sequence, index.fixed()) {
             (Value::List(items), Some(index)) => Ok(items[wrap_axis(index, items.len())?].clone()),
-            (Value::Tensor(x), _) => Ok(Value::Tensor(crate::lower::rules::arrange::view::select(x, 0, index))),
+            (Value::Tensor(x), _) => {
+                Ok(Value::Tensor(crate::lower::rules::arrange::view::select(x, 0, index)))
+            }
             (other, _) => bail!(Unsupported, "{other:?} cannot be indexed by {index}"),
         }
     }

@@ -9,7 +9,8 @@ use crate::tensor::DType::{F64, I64};
 
 /// One float64 draw has bits enough for this many equally likely values.
 const MAX_SINGLE_SPAN: i64 = 1 << 32;
-/// From this variance on, a count is drawn from a skewed normal distribution, which is off by about its reciprocal.
+/// From this variance on, a count is drawn from a skewed normal distribution, which is off by about
+/// its reciprocal.
 const MIN_NORMAL_VARIANCE: f64 = 1e4;
 
 fn below(span: Dim, shape: &[Dim]) -> Val {
@@ -17,7 +18,8 @@ fn below(span: Dim, shape: &[Dim]) -> Val {
     if span.fixed().is_none_or(|span| span <= MAX_SINGLE_SPAN) {
         return part(span);
     }
-    (part((MAX_SINGLE_SPAN / 2).into()) * MAX_SINGLE_SPAN + part(MAX_SINGLE_SPAN.into())).modulo(span)
+    (part((MAX_SINGLE_SPAN / 2).into()) * MAX_SINGLE_SPAN + part(MAX_SINGLE_SPAN.into()))
+        .modulo(span)
 }
 
 /// A distribution of counts. All its values are float64.
@@ -45,7 +47,8 @@ impl Counts<'_> {
             next.iter().zip(state).map(|(&next, &own)| goes_on(state).choose(next, own)).collect()
         });
         let normal = standard_normal(&shape, F64);
-        let estimate = (self.mean + deviation * normal + self.skew * (normal.square() - 1.0) / 6.0).round();
+        let estimate =
+            (self.mean + deviation * normal + self.skew * (normal.square() - 1.0) / 6.0).round();
         is_walked.choose(walked[0], self.variance.equal(0.0).choose(self.mean, estimate))
     }
 }
@@ -56,7 +59,11 @@ rules!(
         let low = low.unwrap_or(0.into());
         if let (Some(low), Some(high)) = (low.fixed(), high.fixed()) {
             ensure!(low < high, InvalidInput, "there is no integer from {low} up to {high}");
-            ensure!(high.checked_sub(low).is_some(), Unsupported, "a range of 2^63 or more integers is not supported");
+            ensure!(
+                high.checked_sub(low).is_some(),
+                Unsupported,
+                "a range of 2^63 or more integers is not supported"
+            );
         }
         Ok((below(high - low, &size) + low).cast(dtype.unwrap_or(I64)))
     }
@@ -93,7 +100,8 @@ rules!(
         (standard_exponential(&x.shape(), x.dtype()) / -libm::log1p(-p)).ceil().cast(x.dtype())
     }
 
-    /// Without replacement it is a race, in which each category waits for an exponential time at its own rate.
+    /// Without replacement it is a race, in which each category waits for an exponential time at
+    /// its own rate.
     #[lowers("aten::multinomial")]
     fn multinomial(weights: Val, num_samples: Dim, replacement: bool) -> Val {
         if !replacement || num_samples == 1 {
@@ -101,7 +109,8 @@ rules!(
             return (weights.cast(waits.dtype()) / waits).topk(num_samples, -1, true).1;
         }
         let ends = weights.cast(F64).cumsum(-1);
-        let targets = unit(&weights.shape_with(-1, &[num_samples]), F64) * ends.narrow(-1, ends.size(-1) - 1, 1);
+        let targets = unit(&weights.shape_with(-1, &[num_samples]), F64)
+            * ends.narrow(-1, ends.size(-1) - 1, 1);
         insertion_places(ends, targets, true)
     }
 
@@ -109,7 +118,15 @@ rules!(
     fn poisson(x: Val) -> Val {
         let rate = x.cast(F64);
         let log_mass = |count: Val| count * rate.log() - rate - lgamma(count + 1.0);
-        Counts { mean: rate, variance: rate, skew: rate.scalar(1.0), log_mass: &log_mass, ratio: &|count| rate / (count + 1.0) }.draw().cast(x.dtype())
+        Counts {
+            mean: rate,
+            variance: rate,
+            skew: rate.scalar(1.0),
+            log_mass: &log_mass,
+            ratio: &|count| rate / (count + 1.0),
+        }
+        .draw()
+        .cast(x.dtype())
     }
 
     #[lowers("aten::binomial")]
@@ -118,9 +135,20 @@ rules!(
         let (trials, chance) = (count.cast(F64), prob.cast(F64));
         // Counting the rarer outcome keeps the first mass from vanishing.
         let p = chance.minimum(1.0 - chance);
-        let log_mass = |k: Val| lgamma(trials + 1.0) - lgamma(k + 1.0) - lgamma(trials - k + 1.0) + k * p.log() + (trials - k) * (-p).log1p();
+        let log_mass = |k: Val| {
+            lgamma(trials + 1.0) - lgamma(k + 1.0) - lgamma(trials - k + 1.0)
+                + k * p.log()
+                + (trials - k) * (-p).log1p()
+        };
         let ratio = |k: Val| (trials - k) / (k + 1.0) * (p / (1.0 - p));
-        let rarer = Counts { mean: trials * p, variance: trials * p * (1.0 - p), skew: 1.0 - p * 2.0, log_mass: &log_mass, ratio: &ratio }.draw();
+        let rarer = Counts {
+            mean: trials * p,
+            variance: trials * p * (1.0 - p),
+            skew: 1.0 - p * 2.0,
+            log_mass: &log_mass,
+            ratio: &ratio,
+        }
+        .draw();
         chance.greater(0.5).choose(trials - rarer, rarer).cast(count.dtype())
     }
 );

@@ -10,11 +10,18 @@ use crate::lower::rules::prelude::*;
 const SELU_DEPTH: f64 = 1.758_099_340_847_376_6;
 
 fn warn_of_training() {
-    warn("it is in training mode, so each run gives other results. If that is not meant, call model.eval() and export again");
+    warn(
+        "it is in training mode, so each run gives other results. If that is not meant, call \
+         model.eval() and export again",
+    );
 }
 
 fn kept_mask(shape: &[Dim], p: f64) -> Result<Val> {
-    ensure!((0.0..=1.0).contains(&p), InvalidInput, "the probability of dropout must be from 0 to 1, not {p}");
+    ensure!(
+        (0.0..=1.0).contains(&p),
+        InvalidInput,
+        "the probability of dropout must be from 0 to 1, not {p}"
+    );
     warn_of_training();
     Ok(unit(shape, DType::F32).greater_equal(p))
 }
@@ -47,7 +54,12 @@ fn randomly_leaky(x: Val, lower: f64, upper: f64, training: bool) -> (Val, Optio
 
 rules!(
     /// Gives the input itself where nothing is dropped, so that writes to the result reach it.
-    #[lowers("aten::dropout", "aten::feature_dropout", "aten::alpha_dropout", "aten::feature_alpha_dropout")]
+    #[lowers(
+        "aten::dropout",
+        "aten::feature_dropout",
+        "aten::alpha_dropout",
+        "aten::feature_alpha_dropout"
+    )]
     fn dropout(x: Tensor, p: f64, train: bool, name: Called) -> Result<Tensor> {
         if !train || p == 0.0 {
             return Ok(x);
@@ -62,7 +74,8 @@ rules!(
         }
         let scale = 1.0 / ((SELU_DEPTH * SELU_DEPTH * p + 1.0) * (1.0 - p)).sqrt();
         let scaled = x.parts().map(|part| masked(part, is_kept, scale));
-        let offset = is_kept.choose(scaled.re.scalar(SELU_DEPTH * scale * p), SELU_DEPTH * scale * (p - 1.0));
+        let offset = is_kept
+            .choose(scaled.re.scalar(SELU_DEPTH * scale * p), SELU_DEPTH * scale * (p - 1.0));
         Ok(Tensor::new(Parts { re: scaled.re + offset, ..scaled }))
     }
 

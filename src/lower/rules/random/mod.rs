@@ -2,8 +2,8 @@
 
 mod source;
 
-families! {
-    continuous,
-    discrete,
-    dropout,
-}
+pub mod continuous;
+pub mod discrete;
+pub mod dropout;
+
+pub const FAMILIES: super::Families = &[continuous::RULES, discrete::RULES, dropout::RULES];

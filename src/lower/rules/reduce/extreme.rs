@@ -2,14 +2,19 @@
 
 use crate::lower::rules::prelude::*;
 
-/// NaN where one of the elements along `axes` is, and zero elsewhere. Subtracting it changes no other number.
+/// NaN where one of the elements along `axes` is, and zero elsewhere. Subtracting it changes no
+/// other number.
 pub fn nan_or_zero(x: Val, axes: &[i64], keep: bool) -> Val {
     x.abs().sum(axes, keep).minimum(0.0)
 }
 
 pub fn extreme(x: Val, axes: &[i64], keep: bool, is_max: bool) -> Val {
     let plain = if is_max { x.amax(axes, keep) } else { x.amin(axes, keep) };
-    if x.dtype().is_float() && !axes.is_empty() { plain - nan_or_zero(x, axes, keep) } else { plain }
+    if x.dtype().is_float() && !axes.is_empty() {
+        plain - nan_or_zero(x, axes, keep)
+    } else {
+        plain
+    }
 }
 
 /// The first of equal elements.
@@ -18,7 +23,9 @@ pub fn extreme_index(x: Val, axis: i64, keep: bool, is_max: bool) -> Val {
     if !x.dtype().is_float() {
         return plain;
     }
-    nan_or_zero(x, &[axis], keep).is_nan().choose(x.is_nan().cast(DType::I32).argmax(axis, keep), plain)
+    nan_or_zero(x, &[axis], keep)
+        .is_nan()
+        .choose(x.is_nan().cast(DType::I32).argmax(axis, keep), plain)
 }
 
 rules!(
@@ -48,7 +55,11 @@ rules!(
     fn argmax_or_argmin(x: Val, dim: Option<Axis>, keepdim: bool, name: Called) -> Val {
         match dim {
             Some(dim) => extreme_index(x, dim, keepdim, name == "argmax"),
-            None => extreme_index(x.ravel(), 0, false, name == "argmax").with_rank(if keepdim { x.rank() } else { 0 }),
+            None => extreme_index(x.ravel(), 0, false, name == "argmax").with_rank(if keepdim {
+                x.rank()
+            } else {
+                0
+            }),
         }
     }
 );

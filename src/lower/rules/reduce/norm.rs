@@ -5,7 +5,8 @@ use crate::lower::rules::prelude::*;
 
 /// The sum of the magnitudes to the power `order`.
 fn power_sum(x: Parts, order: f64, axes: &[i64], keep: bool) -> Val {
-    if order == 2.0 && x.im.is_none() { x.re.square() } else { x.magnitude().pow(order) }.sum(axes, keep)
+    if order == 2.0 && x.im.is_none() { x.re.square() } else { x.magnitude().pow(order) }
+        .sum(axes, keep)
 }
 
 pub fn vector_norm(x: impl Into<Parts>, order: f64, axes: &[i64], keep: bool) -> Val {
@@ -20,7 +21,9 @@ rules!(
         match p.or(ord).unwrap_or(2.0) {
             0.0 => x.is_nonzero().cast(x.re.dtype()).sum(&dim, keepdim),
             _ if count == 1 => x.magnitude().sum(&dim, keepdim),
-            f64::INFINITY if count.is_at_least(1) != Some(true) => extreme(x.magnitude(), &dim, keepdim, true).maximum(0.0),
+            f64::INFINITY if count.is_at_least(1) != Some(true) => {
+                extreme(x.magnitude(), &dim, keepdim, true).maximum(0.0)
+            }
             order if order.is_infinite() => extreme(x.magnitude(), &dim, keepdim, order > 0.0),
             2.0 => power_sum(x, 2.0, &dim, keepdim).sqrt(),
             order => power_sum(x, order, &dim, keepdim).pow(1.0 / order),
@@ -44,7 +47,11 @@ rules!(
     #[lowers("aten::norm_except_dim")]
     #[with(Float)]
     pub fn norm_except_dim(v: Val, pow: f64, dim: i64) -> Val {
-        if dim == -1 { vector_norm(v, pow, &v.all_axes(), false) } else { vector_norm(v, pow, &v.axes_except(v.axis(dim)), true) }
+        if dim == -1 {
+            vector_norm(v, pow, &v.all_axes(), false)
+        } else {
+            vector_norm(v, pow, &v.axes_except(v.axis(dim)), true)
+        }
     }
 
     #[lowers("aten::renorm")]

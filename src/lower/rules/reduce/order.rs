@@ -15,11 +15,16 @@ fn count_numbers(x: Val, axis: i64) -> Val {
     (!x.is_nan()).cast(DType::I64).sum(&[axis], true)
 }
 
-/// The sorted place of the lower median. Unless NaNs are skipped, that of the first NaN if there is one.
+/// The sorted place of the lower median. Unless NaNs are skipped, that of the first NaN if there is
+/// one.
 fn median_place(x: Val, axis: i64, skips_nan: bool) -> Val {
     let (count, size) = (count_numbers(x, axis), x.size(axis));
     let middle = count.scalar((size - 1).at_least(0).floor_div(2));
-    if skips_nan { count.equal(0).choose(middle, (count - 1) / 2) } else { count.equal(size).choose(middle, count) }
+    if skips_nan {
+        count.equal(0).choose(middle, (count - 1) / 2)
+    } else {
+        count.equal(size).choose(middle, count)
+    }
 }
 
 rules!(
@@ -62,7 +67,9 @@ rules!(
             DType::I32 | DType::I64 => x.scalar(x.dtype().integer_range().0),
             dtype => x.scalar(if dtype.is_float() { f64::NAN } else { 0.0 }),
         };
-        msort(x.ravel()).pad_axis(0, 0, 1, nothing).gather(0, median_place(x.ravel(), 0, name == "nanmedian").squeeze(0))
+        msort(x.ravel())
+            .pad_axis(0, 0, 1, nothing)
+            .gather(0, median_place(x.ravel(), 0, name == "nanmedian").squeeze(0))
     }
 
     #[lowers("aten::median.dim", "aten::nanmedian.dim")]
@@ -78,21 +85,39 @@ rules!(
         let sorted = sort(x, dim, false, true);
         let runs = run_starts(sorted.0, dim, &[]).cast(DType::I64).cumsum(dim) - 1;
         let lengths = runs.full_like(0).scatter_elements(dim, runs, runs.full_like(1), "add");
-        picked(sorted, dim, lengths.cumsum(dim).gather_elements(dim, lengths.argmax(dim, true)) - 1, keepdim)
+        picked(
+            sorted,
+            dim,
+            lengths.cumsum(dim).gather_elements(dim, lengths.argmax(dim, true)) - 1,
+            keepdim,
+        )
     }
 
     #[lowers("aten::quantile", "aten::nanquantile")]
     #[with(First)]
-    fn quantile(x: Val, q: Val, dim: Axes, keepdim: bool, interpolation: Text, name: Called) -> Result<Val> {
+    fn quantile(
+        x: Val,
+        q: Val,
+        dim: Axes,
+        keepdim: bool,
+        interpolation: Text,
+        name: Called,
+    ) -> Result<Val> {
         let rows = merged_last(x, &dim);
         let (sorted, count) = (sort(rows, -1, false, true).0, count_numbers(rows, -1));
         // In float64, as in PyTorch: rounding decides which element a rank falls on.
         let ranks = q.with_rank(1).cast(DType::F64) * (count - 1).maximum(0).cast(DType::F64);
-        let ranks = if name == "quantile" { ranks.fill_where(count.less(rows.size(-1)), rows.size(-1) - 1) } else { ranks };
+        let ranks = if name == "quantile" {
+            ranks.fill_where(count.less(rows.size(-1)), rows.size(-1) - 1)
+        } else {
+            ranks
+        };
         let at = |ranks: Val| sorted.gather_elements(-1, ranks.cast(DType::I64));
         let between = |weight: Val| {
             let (below, above) = (at(ranks), at(ranks.ceil()));
-            weight.less(0.5).choose(below + (above - below) * weight, above - (above - below) * (1.0 - weight))
+            weight
+                .less(0.5)
+                .choose(below + (above - below) * weight, above - (above - below) * (1.0 - weight))
         };
         let found = match &*interpolation {
             "lower" => at(ranks),

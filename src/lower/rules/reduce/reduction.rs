@@ -11,7 +11,8 @@ pub fn keeping(result: Val, axes: &[i64], keep: bool) -> Val {
 /// Merges `axes` into one last axis.
 pub fn merged_last(x: Val, axes: &[i64]) -> Val {
     let kept: Vec<i64> = x.all_axes().into_iter().filter(|axis| !axes.contains(axis)).collect();
-    let shape: Vec<Dim> = kept.iter().map(|&axis| x.size(axis)).chain([x.count_over(axes)]).collect();
+    let shape: Vec<Dim> =
+        kept.iter().map(|&axis| x.size(axis)).chain([x.count_over(axes)]).collect();
     x.permute(&[&kept, axes].concat()).reshape(&shape)
 }
 
@@ -39,7 +40,10 @@ rules!(
         }
         // onnxruntime adds integers as doubles, so those that may be large are added in two halves.
         let (wide, unit) = (x.cast(DType::I64), 1i64 << 32);
-        if wide.input_of(Op::Cast).is_some_and(|source| !source.dtype().is_float() && source.dtype().size() < 8) {
+        if wide
+            .input_of(Op::Cast)
+            .is_some_and(|source| !source.dtype().is_float() && source.dtype().size() < 8)
+        {
             return wide.sum(&dim, keepdim).cast(x.dtype());
         }
         let high = wide / unit;
@@ -64,9 +68,14 @@ rules!(
     pub fn sum_to_size(x: Val, size: Option<Vec<Dim>>) -> Val {
         let Some(size) = size else { return x };
         let added = x.rank() - size.len() as i64;
-        let was_broadcast = |&axis: &i64| axis < added || (size[(axis - added) as usize] == 1 && x.size(axis) != 1);
+        let was_broadcast =
+            |&axis: &i64| axis < added || (size[(axis - added) as usize] == 1 && x.size(axis) != 1);
         let axes: Vec<i64> = x.all_axes().into_iter().filter(was_broadcast).collect();
-        let x = if x.dtype().is_float() || (axes.is_empty() && !size.is_empty()) { x } else { x.cast(DType::I64) };
+        let x = if x.dtype().is_float() || (axes.is_empty() && !size.is_empty()) {
+            x
+        } else {
+            x.cast(DType::I64)
+        };
         sum(x, axes, true).reshape(&size)
     }
 
@@ -75,7 +84,11 @@ rules!(
     pub fn mean(x: Val, dim: Axes, keepdim: bool) -> Val {
         // ONNX leaves the mean of nothing undefined, and PyTorch's is NaN.
         let count = x.count_over(&dim);
-        if count.is_at_least(1) == Some(true) { x.mean(&dim, keepdim) } else { x.sum(&dim, keepdim) / count }
+        if count.is_at_least(1) == Some(true) {
+            x.mean(&dim, keepdim)
+        } else {
+            x.sum(&dim, keepdim) / count
+        }
     }
 
     #[lowers("aten::nanmean")]
@@ -91,8 +104,10 @@ rules!(
         if x.im.is_none() && x.re.dtype().is_float() {
             return x.re.prod(&dim, keepdim).into();
         }
-        on_planes(x.map(|part| merged_last(part, &dim)), &|planes| fold(planes, -1, &[1.0, 0.0], &multiply))
-            .map(|part| keeping(part, &dim, keepdim))
+        on_planes(x.map(|part| merged_last(part, &dim)), &|planes| {
+            fold(planes, -1, &[1.0, 0.0], &multiply)
+        })
+        .map(|part| keeping(part, &dim, keepdim))
     }
 
     #[lowers("prims::prod")]
@@ -116,7 +131,11 @@ rules!(
     #[lowers("aten::any", "aten::all", "aten::_is_any_true", "aten::_is_all_true")]
     fn any_or_all(x: Parts, dim: Option<Vec<Axis>>, keepdim: bool, name: Called) -> Val {
         let axes = dim.filter(|_| x.re.rank() > 0).unwrap_or_else(|| x.re.all_axes());
-        let result = if name.contains("any") { x.is_nonzero().any(&axes, keepdim) } else { x.is_nonzero().all(&axes, keepdim) };
+        let result = if name.contains("any") {
+            x.is_nonzero().any(&axes, keepdim)
+        } else {
+            x.is_nonzero().all(&axes, keepdim)
+        };
         if x.re.dtype() == DType::U8 { result.cast(DType::U8) } else { result }
     }
 

@@ -8,15 +8,29 @@ const MAX_COMPARED: i64 = 32;
 
 /// Where each of `x` would go in `sorted`: in front of its equals, or behind them.
 pub fn insertion_places(sorted: Val, x: Val, is_behind: bool) -> Val {
-    sorted.bisect(&x.shape(), &|found| if is_behind { found.greater(x) } else { found.greater_equal(x) })
+    sorted.bisect(&x.shape(), &|found| {
+        if is_behind { found.greater(x) } else { found.greater_equal(x) }
+    })
 }
 
 rules!(
     #[lowers("aten::searchsorted")]
     #[with(Same)]
-    fn searchsorted(sorted_sequence: Val, x: Val, out_int32: bool, right: bool, side: Option<Text>, sorter: Option<AsIs>) -> Val {
-        let sorted = sorter.map_or(sorted_sequence, |sorter| sorted_sequence.gather_elements(-1, sorter));
-        insertion_places(sorted, x, right || side.as_deref() == Some("right")).cast(if out_int32 { DType::I32 } else { DType::I64 })
+    fn searchsorted(
+        sorted_sequence: Val,
+        x: Val,
+        out_int32: bool,
+        right: bool,
+        side: Option<Text>,
+        sorter: Option<AsIs>,
+    ) -> Val {
+        let sorted =
+            sorter.map_or(sorted_sequence, |sorter| sorted_sequence.gather_elements(-1, sorter));
+        insertion_places(sorted, x, right || side.as_deref() == Some("right")).cast(if out_int32 {
+            DType::I32
+        } else {
+            DType::I64
+        })
     }
 
     #[lowers("aten::bucketize")]

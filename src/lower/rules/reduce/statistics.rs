@@ -16,7 +16,14 @@ pub fn variance(x: Val, axes: &[i64], correction: Scalar, keep: bool) -> Val {
 rules!(
     #[lowers("aten::var", "aten::std")]
     #[with(Float)]
-    fn var_or_std(x: Parts, dim: Axes, correction: Option<Scalar>, unbiased: Option<bool>, keepdim: bool, name: Called) -> Val {
+    fn var_or_std(
+        x: Parts,
+        dim: Axes,
+        correction: Option<Scalar>,
+        unbiased: Option<bool>,
+        keepdim: bool,
+        name: Called,
+    ) -> Val {
         let correction = correction.unwrap_or(Scalar::Bool(unbiased.unwrap_or(true)));
         let Parts { re, im } = x.map(|part| variance(part, &dim, correction, keepdim));
         let total = im.map_or(re, |im| re + im);
@@ -25,8 +32,17 @@ rules!(
 
     #[lowers("aten::var_mean", "aten::std_mean")]
     #[with(Float)]
-    fn with_mean(x: Parts, dim: Axes, correction: Option<Scalar>, unbiased: Option<bool>, keepdim: bool, name: Called) -> (Val, Parts) {
-        let centre = x.map(|part| mean(part, dim.clone(), true).squeeze_axes(if keepdim { &[] } else { &dim }));
+    fn with_mean(
+        x: Parts,
+        dim: Axes,
+        correction: Option<Scalar>,
+        unbiased: Option<bool>,
+        keepdim: bool,
+        name: Called,
+    ) -> (Val, Parts) {
+        let centre = x.map(|part| {
+            mean(part, dim.clone(), true).squeeze_axes(if keepdim { &[] } else { &dim })
+        });
         (var_or_std(x, dim, correction, unbiased, keepdim, name), centre)
     }
 
@@ -40,13 +56,19 @@ rules!(
     #[with(Float)]
     fn cov(x: Val, correction: Dim, fweights: Option<AsIs>, aweights: Option<AsIs>) -> Val {
         let rows = x.with_rank(2);
-        let [frequency, reliability] = [fweights, aweights].map(|weights| weights.map_or(x.scalar(1.0), |weights| weights.cast(x.dtype())));
+        let [frequency, reliability] = [fweights, aweights]
+            .map(|weights| weights.map_or(x.scalar(1.0), |weights| weights.cast(x.dtype())));
         let weights = frequency * reliability;
         let total_of = |weights: Val| weights.expand(&[rows.size(1)]).sum(&[0], false);
         let total = total_of(weights);
         let centred = rows - (rows * weights).sum(&[1], true) / total;
-        let lost = if aweights.is_some() && correction != 0 { total_of(weights * reliability) / total } else { x.scalar(1.0) };
-        let matrix = centred.matmul((centred * weights).transposed()) / (total - lost * correction).maximum(0.0);
+        let lost = if aweights.is_some() && correction != 0 {
+            total_of(weights * reliability) / total
+        } else {
+            x.scalar(1.0)
+        };
+        let matrix = centred.matmul((centred * weights).transposed())
+            / (total - lost * correction).maximum(0.0);
         squeeze(Tensor::new(matrix), None).parts().re
     }
 

@@ -4,11 +4,16 @@ use super::order::sort;
 use super::reduction::merged_last;
 use crate::lower::rules::prelude::*;
 
-/// Whether each index of `axis` is the first, or differs from the one before anywhere along `across`.
+/// Whether each index of `axis` is the first, or differs from the one before anywhere along
+/// `across`.
 pub fn run_starts(x: Val, axis: i64, across: &[i64]) -> Val {
     let positions = Val::iota(x.size(axis));
     let differs = x.not_equal(x.gather(axis, positions - 1));
-    if across.is_empty() { differs | x.positions(axis).equal(0) } else { differs.any(across, false) | positions.equal(0) }
+    if across.is_empty() {
+        differs | x.positions(axis).equal(0)
+    } else {
+        differs.any(across, false) | positions.equal(0)
+    }
 }
 
 /// One slice for each run of equal ones, the run of each slice, and the length of each run.
@@ -41,16 +46,31 @@ rules!(
     }
 
     #[lowers("aten::unique_consecutive", "aten::unique_dim_consecutive")]
-    fn unique_consecutive(x: Val, return_inverse: bool, return_counts: bool, dim: Option<Axis>) -> (Val, Val, Val) {
+    fn unique_consecutive(
+        x: Val,
+        return_inverse: bool,
+        return_counts: bool,
+        dim: Option<Axis>,
+    ) -> (Val, Val, Val) {
         if let Some(dim) = dim.filter(|_| x.rank() > 0) {
             return runs(x, dim);
         }
         let (values, run_of, counts) = runs(x.ravel(), 0);
-        (values, if_wanted(run_of.reshape(&x.shape()), return_inverse), if_wanted(counts, return_counts))
+        (
+            values,
+            if_wanted(run_of.reshape(&x.shape()), return_inverse),
+            if_wanted(counts, return_counts),
+        )
     }
 
     #[lowers("aten::unique_dim")]
-    fn unique_dim(x: Val, dim: Axis, _sorted: bool, _return_inverse: bool, _return_counts: bool) -> (Val, Val, Val) {
+    fn unique_dim(
+        x: Val,
+        dim: Axis,
+        _sorted: bool,
+        _return_inverse: bool,
+        _return_counts: bool,
+    ) -> (Val, Val, Val) {
         let mut rows = merged_last(x, &x.axes_except(dim));
         if x.dtype().is_float() {
             // A last column tells apart the rows that hold a NaN.

@@ -37,7 +37,8 @@ fn scaled_tail(x: Val) -> Val {
 
 /// `erfinv(x)`, given also `1 - x²`, which the caller may know better than `x` can tell.
 fn inverse(x: Val, gap: Val) -> Val {
-    // The result is nearly `x / scale`, and what remains is smooth in the scale, down to that of the least float.
+    // The result is nearly `x / scale`, and what remains is smooth in the scale, down to that of
+    // the least float.
     let most_depth: f64 = if x.dtype() == DType::F64 { 745.0 } else { 104.0 };
     let (least, most) = (1.0 / (most_depth + 4.0).sqrt(), 0.5);
     let (middle, radius) = ((most + least) / 2.0, (most - least) / 2.0);

@@ -1,6 +1,7 @@
 //! The gamma function's logarithm and its derivatives, and Hurwitz's zeta function.
 //!
-//! Each takes some steps of its recurrence, to where an asymptotic series holds. They cancel, so all is in float64.
+//! Each takes some steps of its recurrence, to where an asymptotic series holds. They cancel, so
+//! all is in float64.
 
 use std::f64::consts::{PI, TAU};
 
@@ -9,16 +10,21 @@ use crate::tensor::DType::F64;
 
 const STEPS: u8 = 9;
 /// The Bernoulli numbers of index 2, 4, 6 and so on.
-const BERNOULLI: [f64; 7] = [1.0 / 6.0, -1.0 / 30.0, 1.0 / 42.0, -1.0 / 30.0, 5.0 / 66.0, -691.0 / 2730.0, 7.0 / 6.0];
+const BERNOULLI: [f64; 7] =
+    [1.0 / 6.0, -1.0 / 30.0, 1.0 / 42.0, -1.0 / 30.0, 5.0 / 66.0, -691.0 / 2730.0, 7.0 / 6.0];
 
 /// Joins `term(x)`, `term(x + 1)` and so on, and gives also the argument that would come next.
 fn stepped(x: Val, term: &dyn Fn(Val) -> Val, join: fn(Val, Val) -> Val) -> (Val, Val) {
-    ((1..STEPS).fold(term(x), |joined, step| join(joined, term(x + f64::from(step)))), x + f64::from(STEPS))
+    (
+        (1..STEPS).fold(term(x), |joined, step| join(joined, term(x + f64::from(step)))),
+        x + f64::from(STEPS),
+    )
 }
 
 /// A series in `1 / x²` of the Bernoulli numbers, each divided by a function of its index.
 fn bernoulli_series(x: Val, divisor: fn(f64) -> f64) -> Val {
-    let coefficients: Vec<f64> = (1..).zip(BERNOULLI).map(|(half, number)| number / divisor(f64::from(2 * half))).collect();
+    let coefficients: Vec<f64> =
+        (1..).zip(BERNOULLI).map(|(half, number)| number / divisor(f64::from(2 * half))).collect();
     x.square().reciprocal().polynomial(&coefficients)
 }
 
@@ -36,7 +42,8 @@ fn zeta_of_positive(s: Val, q: Val) -> Val {
     let (head, far) = stepped(q, &|q| q.pow(-s), |a, b| a + b);
     let corrections = (1..8).zip(BERNOULLI).rev().fold(s.scalar(0.0), |later, (half, number)| {
         let index = f64::from(2 * half);
-        (later * (s + (index - 1.0)) * (s + index) / far.square() + number) / (index * (index - 1.0))
+        (later * (s + (index - 1.0)) * (s + index) / far.square() + number)
+            / (index * (index - 1.0))
     });
     // Where the power vanishes, the corrections may overflow.
     head + (far.pow(-s) * (far / (s - 1.0) + 0.5 + corrections * s / far)).nan_to(0.0)
@@ -57,10 +64,16 @@ rules!(
         let (product, shifted) = stepped(size, &|factor| factor, |a, b| a * b);
         let is_near = size.less(f64::from(STEPS));
         let far = is_near.choose(shifted, size);
-        let stirling = (far - 0.5) * far.log() - far + libm::log(TAU) / 2.0 + bernoulli_series(far, |index| index * (index - 1.0)) / far;
-        let direct = (stirling - is_near.choose(product, 1.0).log()).fill_where(size.equal(1.0) | size.equal(2.0), 0.0);
+        let stirling = (far - 0.5) * far.log() - far
+            + libm::log(TAU) / 2.0
+            + bernoulli_series(far, |index| index * (index - 1.0)) / far;
+        let direct = (stirling - is_near.choose(product, 1.0).log())
+            .fill_where(size.equal(1.0) | size.equal(2.0), 0.0);
         let reflected = libm::log(PI) - reduced_angle(wide).sin().abs().log() - size.log() - direct;
-        wide.less(0.0).choose(reflected, direct).cast(x.dtype()).fill_where(x.is_inf(), f64::INFINITY)
+        wide.less(0.0)
+            .choose(reflected, direct)
+            .cast(x.dtype())
+            .fill_where(x.is_inf(), f64::INFINITY)
     }
 
     #[lowers("aten::mvlgamma", "aten::special_multigammaln")]
@@ -76,9 +89,11 @@ rules!(
     fn digamma(x: Val) -> Val {
         let wide = x.cast(F64);
         let (head, far) = stepped(wide.abs(), &Val::reciprocal, |a, b| a + b);
-        let direct = far.log() - 0.5 / far - bernoulli_series(far, |index| index) / far.square() - head;
+        let direct =
+            far.log() - 0.5 / far - bernoulli_series(far, |index| index) / far.square() - head;
         let angle = reduced_angle(wide);
-        let reflected = (direct - wide.reciprocal() - angle.cos() * PI / angle.sin()).fill_where(is_whole(x), f64::NAN);
+        let reflected = (direct - wide.reciprocal() - angle.cos() * PI / angle.sin())
+            .fill_where(is_whole(x), f64::NAN);
         x.equal(0.0).choose(-x.reciprocal(), x.less(0.0).choose(reflected, direct).cast(x.dtype()))
     }
 
@@ -93,7 +108,9 @@ rules!(
             1 => trigamma(x),
             _ => {
                 let factorial = lgamma((order + 1.0).to_val(F64)).exp();
-                (zeta(factorial.scalar(order + 1.0), x.cast(F64)) * if n % 2 == 0 { -factorial } else { factorial }).cast(x.dtype())
+                (zeta(factorial.scalar(order + 1.0), x.cast(F64))
+                    * if n % 2 == 0 { -factorial } else { factorial })
+                .cast(x.dtype())
             }
         })
     }
@@ -104,11 +121,19 @@ rules!(
     fn zeta(x: Val, other: Val) -> Val {
         let (s, q) = (x.cast(F64), Val::broadcast(&[other.cast(F64), x.cast(F64)])[0]);
         let (is_negative, fraction) = (q.less_equal(0.0), q - q.floor());
-        let sums = zeta_of_positive(s, Val::stack(&[is_negative.choose(fraction, q), 1.0 - fraction, 1.0 - q], 0));
+        let sums = zeta_of_positive(
+            s,
+            Val::stack(&[is_negative.choose(fraction, q), 1.0 - fraction, 1.0 - q], 0),
+        );
         let [ahead, behind, beyond] = [0, 1, 2].map(|index: i64| sums.select(0, index));
         let crossing = is_whole(s * 0.5).choose(ahead + behind - beyond, ahead - behind + beyond);
-        let crossing = is_whole(s).choose(crossing, f64::NAN).fill_where(is_whole(q), f64::INFINITY);
+        let crossing =
+            is_whole(s).choose(crossing, f64::NAN).fill_where(is_whole(q), f64::INFINITY);
         let is_undefined = s.less(1.0) | q.equal(f64::INFINITY) | (s.is_inf() & q.greater(1.0));
-        is_negative.choose(crossing, ahead).fill_where(is_undefined, f64::NAN).fill_where(s.equal(1.0), f64::INFINITY).cast(x.dtype())
+        is_negative
+            .choose(crossing, ahead)
+            .fill_where(is_undefined, f64::NAN)
+            .fill_where(s.equal(1.0), f64::INFINITY)
+            .cast(x.dtype())
     }
 );

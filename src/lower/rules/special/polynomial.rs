@@ -9,10 +9,13 @@ const MAX_UNROLLED_DEGREE: f64 = 16.0;
 /// Gives the polynomial of degree `k + 1` from `k`, that of degree `k` and the one before.
 type Step<'a> = &'a dyn Fn(Val, Val, Val) -> Val;
 
-/// `linear` is the polynomial of degree 1. As in PyTorch, `n` is truncated, and one that is negative or no int64 gives 0.
+/// `linear` is the polynomial of degree 1. As in PyTorch, `n` is truncated, and one that is
+/// negative or no int64 gives 0.
 fn recur(linear: Val, n: Val, step: Step) -> Val {
     let (one, dtype) = (linear.scalar(1.0), linear.dtype());
-    if let Some(degree) = n.uniform_value().filter(|degree| (1.0..=MAX_UNROLLED_DEGREE).contains(degree)) {
+    if let Some(degree) =
+        n.uniform_value().filter(|degree| (1.0..=MAX_UNROLLED_DEGREE).contains(degree))
+    {
         let advance = |(own, before), k: i64| (step(k.to_val(dtype), own, before), own);
         return Val::broadcast(&[(1..degree as i64).fold((linear, one), advance).0, n])[0];
     }
@@ -27,10 +30,14 @@ fn recur(linear: Val, n: Val, step: Step) -> Val {
 
 rules!(
     #[lowers(
-        "aten::special_chebyshev_polynomial_t", "aten::special_chebyshev_polynomial_u",
-        "aten::special_chebyshev_polynomial_v", "aten::special_chebyshev_polynomial_w",
-        "aten::special_shifted_chebyshev_polynomial_t", "aten::special_shifted_chebyshev_polynomial_u",
-        "aten::special_shifted_chebyshev_polynomial_v", "aten::special_shifted_chebyshev_polynomial_w",
+        "aten::special_chebyshev_polynomial_t",
+        "aten::special_chebyshev_polynomial_u",
+        "aten::special_chebyshev_polynomial_v",
+        "aten::special_chebyshev_polynomial_w",
+        "aten::special_shifted_chebyshev_polynomial_t",
+        "aten::special_shifted_chebyshev_polynomial_u",
+        "aten::special_shifted_chebyshev_polynomial_v",
+        "aten::special_shifted_chebyshev_polynomial_w"
     )]
     #[with(Float)]
     fn chebyshev(x: Val, n: Val, name: Called) -> Val {

@@ -31,10 +31,11 @@ const command = buildingCommand('bench')
   .addOption(new Option('--suite <name>', 'what to measure').choices(Object.keys(SUITES)).default('speed'))
   .option('--runs <count>', 'timed runs of each side, per model', Number, 15)
   .option('--threads <count>', 'of each side', Number, 1)
+  .option('--no-build', 'use pkg/dist as it is')
   .parse();
-const options = command.opts<BenchOptions & { suite: string }>();
+const options = command.opts<BenchOptions & { suite: string; build: boolean }>();
 if (!Number.isInteger(options.runs) || options.runs < 1) fail('--runs takes a whole number from 1 up');
 
-await buildPackage(options);
+if (options.build) await buildPackage(options);
 console.log(`${cpus()[0]?.model}, ${cpus().length} cores, Node ${process.versions.node}`);
 await SUITES[options.suite]?.(command.args.length > 0 ? command.args : ['headline'], options);

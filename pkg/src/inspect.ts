@@ -23,7 +23,7 @@ export function inspect(source: Source, options: InspectOptions = {}): Promise<M
     const { shallow, opset } = options;
     return perform({ kind: 'inspect', input, options: { shallow, opset } }, driver);
   };
-  return withModel(source, options, describe, 'parts');
+  return withModel(source, options, describe, { needs: 'parts' });
 }
 
 /** Reads weights a piece at a time, and gives the statistics of each. */
@@ -32,5 +32,5 @@ export function inspectWeights(source: Source, options: WeightOptions = {}): Pro
     const { names, bins } = options;
     return perform({ kind: 'weights', input, selection: { names: names && [...names], bins } }, driver);
   };
-  return withModel(source, options, measure, options?.names ? 'parts' : 'all');
+  return withModel(source, options, measure, { needs: options?.names ? 'parts' : 'all' });
 }

@@ -1,10 +1,10 @@
 // Drives a job. Files, streams and callbacks stay on the caller's thread, wherever the engine runs.
 
-import { platform } from '#platform';
-import type { Answer, Results, Task } from './engine/protocol.ts';
+import type { Answer, Engine, Results, Task } from './engine/protocol.ts';
 import type { File, Progress } from './generated/types.js';
 
 export interface Driver {
+  engine: Engine;
   read?(location: string | undefined, offset: number, length: number): Answer | Promise<Answer>;
   /** Copies the bytes before it returns. The job makes its next piece meanwhile. */
   write?(file: File, bytes: Uint8Array): Promise<void>;
@@ -25,9 +25,8 @@ export function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined):
   });
 }
 
-export async function perform<T extends Task>(task: T, driver: Driver = {}): Promise<Results[T['kind']]> {
-  const { engine } = platform;
-  const { signal } = driver;
+export async function perform<T extends Task>(task: T, driver: Driver): Promise<Results[T['kind']]> {
+  const { engine, signal } = driver;
   signal?.throwIfAborted();
   const id = ++lastId;
   try {

@@ -1,6 +1,7 @@
+import { chooseEngine } from './engines.ts';
 import { type ExternalData, ExternalFiles, openSource } from './external-data.ts';
 import type { Input, InputSpec, Progress } from './generated/types.js';
-import { type Driver, perform } from './job.ts';
+import { abortable, type Driver } from './job.ts';
 import { checkOptions } from './options.ts';
 import type { Opening, Source } from './source.ts';
 
@@ -19,18 +20,25 @@ export interface ModelOptions {
 
 export type ModelJob<T> = (input: Input, driver: Driver) => Promise<T>;
 
+interface Setting {
+  needs?: Opening['needs'];
+  /** As in the options of a session. */
+  worker?: boolean;
+}
+
 /** Keeps a model's files open while `use` runs a job on them. */
 export async function withModel<T>(
   source: Source,
   options: ModelOptions,
   use: ModelJob<T>,
-  needs: Opening['needs'] = 'all',
+  { needs = 'all', worker }: Setting = {},
 ): Promise<T> {
   checkOptions(options);
   const { inputs, method, onProgress, signal } = options;
   signal?.throwIfAborted();
-  // While the model downloads. A failure shows again in the job.
-  perform({ kind: 'prepare' }).catch(() => {});
+  // The wasm loads while the model downloads. Nobody waits for it if the model cannot be opened.
+  const choosing = chooseEngine(worker);
+  choosing.catch(() => {});
   const opening = { needs, signal, onProgress };
   const model = await openSource(source, 'the model', opening);
   const external = new ExternalFiles(source, options.externalData, opening);
@@ -38,7 +46,8 @@ export async function withModel<T>(
     const read: Driver['read'] = (location, offset, length) =>
       location === undefined ? model.read(offset, length) : external.read(location, offset, length);
     const input = { modelSize: model.size, hasExternalData: external.canBeFound, options: { inputs, method } };
-    return await use(input as Input, { read, onProgress, signal });
+    const engine = await abortable(choosing, signal);
+    return await use(input as Input, { engine, read, onProgress, signal });
   } finally {
     await Promise.all([model.close?.(), external.close()]);
   }

@@ -15,6 +15,7 @@ const RULES: Record<string, Rule> = {
   weights: ["'float16' or 'int8'", (value) => value === 'float16' || value === 'int8'],
   tolerance: ['a number from 0 up', (value) => Number.isFinite(value) && Number(value) >= 0],
   method: text,
+  worker: flag,
   shallow: flag,
   useExternalData: flag,
   names: ['an array of strings', (value) => Array.isArray(value) && value.every(text[1])],

@@ -1,9 +1,8 @@
-import { platform } from '#platform';
-import type { Results, SessionHandle, Task } from './engine/protocol.ts';
+import type { Engine, Results, SessionHandle, Task } from './engine/protocol.ts';
 import { describe, invalid } from './error.ts';
 import type { StepProfile, ValueInfo } from './generated/types.js';
 import { abortable, perform } from './job.ts';
-import { type ModelOptions, withModel } from './model.ts';
+import { type ModelJob, type ModelOptions, withModel } from './model.ts';
 import { defaultThreads } from './onnxruntime/env.ts';
 import { type Fetches, fetched, isFetches, wantedOutputs } from './onnxruntime/fetches.ts';
 import { FixedSizes } from './onnxruntime/fixed-sizes.ts';
@@ -21,6 +20,8 @@ import { byName, Tensor, type TensorType, toRawFeeds } from './tensor.ts';
 export interface SessionOptions extends ModelOptions, OrtSessionOptions {
   /** The default is one for each core, up to 8. `session.threads` says how many are used. */
   threads?: number;
+  /** `false` loads and runs on the calling thread alone. That is the default where no worker can be started. */
+  worker?: boolean;
 }
 
 export interface RunOptions extends OrtRunOptions {
@@ -53,7 +54,7 @@ function speedOf({ milliseconds, flops }: Omit<Speed, 'gflops'>): Speed {
 }
 
 /** Frees the sessions that their owners forgot to release. */
-const forgotten = new FinalizationRegistry((id: number) => platform.engine.drop(id));
+const forgotten = new FinalizationRegistry(({ engine, id }: { engine: Engine; id: number }) => engine.drop(id));
 
 type Feeds = Readonly<Record<string, Tensor>>;
 type Aliases = { session: SessionOptions; run: RunOptions; metadata: ValueMetadata };
@@ -79,13 +80,14 @@ export class InferenceSession {
   readonly outputMetadata: readonly ValueMetadata[];
   /** How many threads a run uses. */
   readonly threads: number;
+  readonly #engine: Engine;
   readonly #id: number;
   readonly #fixedSizes: FixedSizes;
   /** A session has one set of buffers, so its runs take turns. */
   #queue: Promise<unknown> = Promise.resolve();
   #released = false;
 
-  private constructor({ id, inputs, outputs, threads }: SessionHandle, options: SessionOptions) {
+  private constructor(engine: Engine, { id, inputs, outputs, threads }: SessionHandle, options: SessionOptions) {
     const sizes = new FixedSizes(inputs, options.freeDimensionOverrides);
     const metadataOf = (value: ValueInfo): ValueMetadata => ({
       name: value.name,
@@ -95,12 +97,13 @@ export class InferenceSession {
     });
     this.#fixedSizes = sizes;
     this.threads = threads;
+    this.#engine = engine;
     this.#id = id;
     this.inputNames = Object.freeze(inputs.map(({ name }) => name));
     this.outputNames = Object.freeze(outputs.map(({ name }) => name));
     this.inputMetadata = Object.freeze(inputs.map(metadataOf));
     this.outputMetadata = Object.freeze(outputs.map(metadataOf));
-    forgotten.register(this, id);
+    forgotten.register(this, { engine, id });
   }
 
   /** Loads a PyTorch file or an `.onnx` file. */
@@ -115,10 +118,12 @@ export class InferenceSession {
     if (typeof options === 'number') return InferenceSession.create(partOfBuffer(source, options, length), last);
     checkOptions(options);
     refuseSessionOptions(options);
-    const { threads = defaultThreads() } = options;
-    return withModel(source, options, async (input, driver) => {
-      return new InferenceSession(await perform({ kind: 'load', input, load: {}, threads }, driver), options);
-    });
+    const { threads = defaultThreads(), worker } = options;
+    const load: ModelJob<InferenceSession> = async (input, driver) => {
+      const handle = await perform({ kind: 'load', input, load: {}, threads }, driver);
+      return new InferenceSession(driver.engine, handle, options);
+    };
+    return withModel(source, options, load, { worker });
   }
 
   /** Runs the model on one tensor per input name. The feeds are copied before this returns. */
@@ -143,13 +148,13 @@ export class InferenceSession {
   async exampleInputs(): Promise<Record<string, Tensor>> {
     this.#checkAlive();
     const task = { kind: 'example', session: this.#id, sizes: this.#fixedSizes.all() } as const;
-    return byName(this.inputNames, await this.#enqueue(() => perform(task)));
+    return byName(this.inputNames, await this.#enqueue(() => perform(task, { engine: this.#engine })));
   }
 
   /** Frees the model, once the runs that were already started have ended. */
   async release(): Promise<void> {
     this.#released = true;
-    await this.#enqueue(async () => platform.engine.drop(this.#id));
+    await this.#enqueue(async () => this.#engine.drop(this.#id));
   }
 
   #start<Kind extends 'run' | 'profile'>(kind: Kind, feeds: Feeds, options: RunOptions) {
@@ -165,7 +170,7 @@ export class InferenceSession {
     this.#fixedSizes.check(raw);
     const task = { kind, session: this.#id, feeds: raw } as Task & { kind: Kind };
     return abortable(
-      this.#enqueue(() => perform(task, { signal })),
+      this.#enqueue(() => perform(task, { engine: this.#engine, signal })),
       signal,
     ) as Promise<Results[Kind]>;
   }

@@ -31,3 +31,18 @@ for (const variant of VARIANTS) {
     test('only this variant was downloaded', () => page.close());
   });
 }
+
+const OBSTACLES = {
+  'Worker is not defined': 'delete globalThis.Worker',
+  'the content security policy forbids workers': `document.head.append(
+    Object.assign(document.createElement('meta'), { httpEquiv: 'Content-Security-Policy', content: "worker-src 'none'" }),
+  )`,
+};
+for (const [name, obstacle] of Object.entries(OBSTACLES)) {
+  test(`where ${name}, every call runs on the calling thread`, async () => {
+    const tab = await harness.openPage('relaxed');
+    await tab.page.evaluate(obstacle);
+    await tab.call('checkWithoutWorkers', harness.url);
+    await tab.close();
+  });
+}

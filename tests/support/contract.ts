@@ -2,19 +2,16 @@
 
 import { assert } from 'chai';
 import { convert, convertToStream, InferenceSession, inspect, inspectWeights, type Progress, Tensor } from 'lowtorch';
-import { assertMatches, bytesAt, type Case, caseAt, checkModel, checkSession, feedsOf, recordOf } from './cases.ts';
+import { CALLING_THREAD } from './calling-thread.ts';
+import { assertMatches, bytesAt, type Case, caseAt, checkModel, checkSession } from './cases.ts';
 import { loadPeer } from './peer.ts';
-import { RECOVERY } from './recovery.ts';
+import { loaded, recoveryTests } from './recovery.ts';
 import { refused, rejection } from './refusals.ts';
 
 const CONVNET = 'samples/torch-2.16/convnet.pt2';
 const ATTENTION = 'samples/torch-2.16/attention.pt2';
 
 const bytesOf = async (blob: Blob) => new Uint8Array(await blob.arrayBuffer());
-
-async function loaded(url: string) {
-  return { session: await InferenceSession.create(url), recorded: await caseAt(`${url}.json`) };
-}
 
 function sink(write: (chunk: Uint8Array<ArrayBuffer>) => unknown = () => {}) {
   const events: string[] = [];
@@ -336,30 +333,6 @@ export const CONTRACT: Record<string, (base: string) => Promise<void>> = {
     await checkSession(session, recorded);
   },
 
-  async 'overlapping runs each see the feeds that they were given'(base) {
-    const { session, recorded } = await loaded(base + CONVNET);
-    const feeds = feedsOf(recorded);
-    const data = feeds.x?.data as Float32Array;
-    const original = data.slice();
-    const first = session.run(feeds);
-    data.fill(0);
-    const second = session.run(feeds);
-    data.set(original);
-    const outputs = await Promise.all([first, second, session.run(feeds)]);
-    const [before, zeroed, after] = outputs.map((output) => recordOf(session.outputNames, output));
-    assertMatches(before ?? [], recorded.outputs);
-    assert.deepEqual(after, before);
-    assert.notDeepEqual(zeroed, before);
-    assert.deepEqual(data, original);
-  },
-
-  async 'release lets started runs end, and refuses later ones'(base) {
-    const { session, recorded } = await loaded(base + CONVNET);
-    await Promise.all([checkSession(session, recorded), session.release()]);
-    await refused(session.run(feedsOf(recorded)), 'INVALID_INPUT', 'released');
-    await session.release();
-  },
-
   async "an abort rejects with the signal's reason"(base) {
     const reason = new Error('enough');
     for (const call of [convert, inspect, InferenceSession.create]) {
@@ -388,7 +361,8 @@ export const CONTRACT: Record<string, (base: string) => Promise<void>> = {
     }
   },
 
-  ...RECOVERY,
+  ...recoveryTests({}),
+  ...CALLING_THREAD,
 
   async 'Tensor checks its type, data and dims'() {
     const make = async (...args: unknown[]) => Reflect.construct(Tensor, args);
@@ -406,4 +380,5 @@ export const CONTRACT: Record<string, (base: string) => Promise<void>> = {
 
 export const checkContract = (name: string, base: string) => CONTRACT[name]?.(base) ?? assert.fail(`no test ${name}`);
 
+export { checkWithoutWorkers } from './calling-thread.ts';
 export { checkCrash, openBeforeCrash } from './recovery.ts';

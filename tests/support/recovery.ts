@@ -1,22 +1,50 @@
-// The part of the API's tests about work that cannot end well.
+// The part of the API's tests about runs that overlap, and work that cannot end well.
 
 import { assert } from 'chai';
-import { convert, InferenceSession, inspect, Tensor } from 'lowtorch';
-import { bytesAt, caseAt, checkModel, checkSession, feedsOf } from './cases.ts';
+import { convert, InferenceSession, inspect, type SessionOptions, Tensor } from 'lowtorch';
+import { assertMatches, bytesAt, caseAt, checkModel, checkSession, feedsOf, recordOf } from './cases.ts';
 import { refused, rejection } from './refusals.ts';
 
 const CONVNET = 'samples/torch-2.16/convnet.pt2';
 
 const integer = (value: bigint, dims: number[]) => new Tensor('int64', BigInt64Array.of(value), dims);
 
-export const RECOVERY: Record<string, (base: string) => Promise<void>> = {
+export async function loaded(url: string, options?: SessionOptions) {
+  return { session: await InferenceSession.create(url, options), recorded: await caseAt(`${url}.json`) };
+}
+
+export const recoveryTests = (options: SessionOptions): Record<string, (base: string) => Promise<void>> => ({
+  async 'overlapping runs each see the feeds that they were given'(base) {
+    const { session, recorded } = await loaded(base + CONVNET, options);
+    const feeds = feedsOf(recorded);
+    const data = feeds.x?.data as Float32Array;
+    const original = data.slice();
+    const first = session.run(feeds);
+    data.fill(0);
+    const second = session.run(feeds);
+    data.set(original);
+    const outputs = await Promise.all([first, second, session.run(feeds)]);
+    const [before, zeroed, after] = outputs.map((output) => recordOf(session.outputNames, output));
+    assertMatches(before ?? [], recorded.outputs);
+    assert.deepEqual(after, before);
+    assert.notDeepEqual(zeroed, before);
+    assert.deepEqual(data, original);
+  },
+
+  async 'release lets started runs end, and refuses later ones'(base) {
+    const { session, recorded } = await loaded(base + CONVNET, options);
+    await Promise.all([checkSession(session, recorded), session.release()]);
+    await refused(session.run(feedsOf(recorded)), 'INVALID_INPUT', 'released');
+    await session.release();
+  },
+
   async 'an endless Loop is aborted, while other sessions and then its own go on'(base) {
-    const session = await InferenceSession.create(`${base}api/counting.onnx`);
+    const session = await InferenceSession.create(`${base}api/counting.onnx`, options);
     const x = new Tensor('float32', Float32Array.of(2), []);
     const controller = new AbortController();
     const endless = rejection(session.run({ x, rounds: integer(2n ** 62n, []) }, { signal: controller.signal }));
     const queued = session.run({ x, rounds: integer(3n, []) });
-    await checkModel(base + CONVNET, [await caseAt(`${base + CONVNET}.json`)]);
+    await checkModel(base + CONVNET, [await caseAt(`${base + CONVNET}.json`)], options);
     controller.abort();
     assert.strictEqual(await endless, controller.signal.reason);
     assert.deepEqual((await queued).y?.data, Float32Array.of(-2));
@@ -24,7 +52,7 @@ export const RECOVERY: Record<string, (base: string) => Promise<void>> = {
 
   async 'a run that times out among its kernels leaves the next one of that shape right'(base) {
     const url = `${base}api/endless/products.onnx`;
-    const [session, fresh] = [await InferenceSession.create(url), await InferenceSession.create(url)];
+    const [session, fresh] = [await InferenceSession.create(url, options), await InferenceSession.create(url, options)];
     const data = Float32Array.from({ length: 400 ** 2 }, (_, at) => Math.sin(at * at) / 14);
     const feeds = (rounds: bigint) => ({ x: new Tensor('float32', data, [400, 400]), rounds: integer(rounds, []) });
     const wanted = (await fresh.run(feeds(2n))).y?.data as Float32Array;
@@ -41,7 +69,7 @@ export const RECOVERY: Record<string, (base: string) => Promise<void>> = {
   },
 
   async 'a run that needs too much memory is LIMIT, and the session goes on'(base) {
-    const session = await InferenceSession.create(`${base}api/filling.onnx`);
+    const session = await InferenceSession.create(`${base}api/filling.onnx`, options);
     for (const size of [2n ** 30n, 2n ** 32n + 5n, 2n ** 62n]) {
       await refused(session.run({ size: integer(size, [1]) }), 'LIMIT');
     }
@@ -49,7 +77,7 @@ export const RECOVERY: Record<string, (base: string) => Promise<void>> = {
   },
 
   async 'a model too large to run says how much memory it needs, before it reads its weights'(base) {
-    const creating = InferenceSession.create(`${base}api/vast.onnx`, { externalData: new Uint8Array() });
+    const creating = InferenceSession.create(`${base}api/vast.onnx`, { ...options, externalData: new Uint8Array() });
     await refused(creating, 'LIMIT', '5.00 GB');
   },
 
@@ -58,12 +86,12 @@ export const RECOVERY: Record<string, (base: string) => Promise<void>> = {
     const feeds = feedsOf(recorded);
     for (const source of [bytes, bytes.buffer]) {
       await Promise.all([convert(source), inspect(source)]);
-      const session = await InferenceSession.create(source);
+      const session = await InferenceSession.create(source, options);
       await Promise.all([session.run(feeds), session.profile(feeds), session.release()]);
     }
     assert.deepEqual([bytes, feeds], [await bytesAt(base + CONVNET), feedsOf(recorded)]);
   },
-};
+});
 
 let older: InferenceSession;
 

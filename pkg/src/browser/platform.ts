@@ -3,15 +3,17 @@ import { openUrl, urlBeside } from '../http/open.ts';
 import type { Platform } from '../platform.ts';
 import { blobReader } from '../source.ts';
 import { workerAt } from './link.ts';
+import { runtime } from './runtime.ts';
 
 const ADVICE = "Check that the file is deployed, and that the page's content security policy allows workers.";
 
 export const platform: Platform = {
   // The script imports nothing, so a bundler has only to copy it, as it does with the wasm.
-  engine: new WorkerEngine(
+  worker: new WorkerEngine(
     workerAt(() => new URL('./worker.js', import.meta.url)),
     ADVICE,
   ),
+  runtime,
   open: openUrl,
   openBeside: (model, parts, opening) => openUrl(urlBeside(model, parts), opening),
   openBlob: blobReader,

@@ -1,6 +1,5 @@
 // A session that lives for one check.
 
-import { platform } from '#platform';
 import type { Input, LoadOptions, Traced, ValueInfo } from '../generated/types.js';
 import { type Driver, perform } from '../job.ts';
 import { byName, type Tensors, toRawFeeds } from '../tensor.ts';
@@ -23,22 +22,23 @@ const namesOf = (values: ValueInfo[]) => values.map(({ name }) => name);
 
 export async function withTrial<T>({ input, driver }: Opened, load: LoadOptions, use: (trial: Trial) => Promise<T>) {
   const { id: session, inputs, outputs } = await perform({ kind: 'load', input, load, threads: undefined }, driver);
-  const { signal } = driver;
+  const { engine, signal } = driver;
+  const running = { engine, signal };
   try {
     return await use({
       inputs,
       outputs,
       exampleInputs: async () =>
-        byName(namesOf(inputs), await perform({ kind: 'example', session, sizes: [] }, { signal })),
+        byName(namesOf(inputs), await perform({ kind: 'example', session, sizes: [] }, running)),
       async run(feeds) {
-        return byName(namesOf(outputs), await perform({ kind: 'run', session, feeds: toRawFeeds(feeds) }, { signal }));
+        return byName(namesOf(outputs), await perform({ kind: 'run', session, feeds: toRawFeeds(feeds) }, running));
       },
       async trace(feeds) {
-        const [results, values] = await perform({ kind: 'trace', session, feeds: toRawFeeds(feeds) }, { signal });
+        const [results, values] = await perform({ kind: 'trace', session, feeds: toRawFeeds(feeds) }, running);
         return { outputs: byName(namesOf(outputs), results), values };
       },
     });
   } finally {
-    platform.engine.drop(session);
+    engine.drop(session);
   }
 }

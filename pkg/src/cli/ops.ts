@@ -1,3 +1,4 @@
+import { chooseEngine } from '../engines.ts';
 import { perform } from '../job.ts';
 import type { Command } from './command.ts';
 
@@ -6,7 +7,7 @@ export const opsCommand: Command = {
   takesModel: false,
   flags: {},
   async execute() {
-    const names = await perform({ kind: 'operators' });
+    const names = await perform({ kind: 'operators' }, { engine: await chooseEngine() });
     return { data: names, lines: names };
   },
 };

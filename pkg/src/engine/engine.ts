@@ -1,24 +1,22 @@
 import { type ErrorCode, LowtorchError } from '../error.ts';
 import type { Job, Session, Step } from '../generated/plain/core.js';
 import { type Compiled, compile, Instance, lost } from './instance.ts';
-import type { StartWorker } from './messages.ts';
 import type { Answer, Engine, OpenFile, Reads, Request, SessionHandle, Task } from './protocol.ts';
-import { Pool } from './threads.ts';
+import { Pool, type Threads } from './threads.ts';
 import type { Variant } from './variant.ts';
 import { fill } from './windowed-reads.ts';
 
 /** Wasm memory never shrinks. An instance that has grown beyond this is let go as soon as nothing lives in it. */
 const MAX_IDLE_BYTES = 2 ** 30;
 
-/** What differs between the workers of browsers and of Node. */
+/** What differs between browsers and Node. */
 export interface Runtime {
   load(url: URL): Promise<WebAssembly.Module>;
   /** Lets the event loop deliver messages, which is how a cancellation gets in. */
   nextTask(): Promise<unknown>;
   readsOf(file: Blob | OpenFile): Reads;
-  /** None where memory cannot be shared. */
-  cores: number | undefined;
-  startWorker: StartWorker;
+  /** Left out where the engine must make do with its own thread. */
+  threads?: Threads;
 }
 
 /** A job, or the session that it made. It is empty while the wasm loads. */
@@ -46,7 +44,7 @@ export class LocalEngine implements Engine {
   #instance?: Instance;
   #pool?: Pool;
 
-  constructor(variant: Variant, runtime: Runtime, onInstance: (cancelledJobs?: Uint32Array) => void) {
+  constructor(variant: Variant, runtime: Runtime, onInstance: (cancelledJobs?: Uint32Array) => void = () => {}) {
     this.#variant = variant;
     this.#runtime = runtime;
     this.#onInstance = onInstance;
@@ -123,7 +121,8 @@ export class LocalEngine implements Engine {
       this.#retire();
       const instance = new Instance(compiled);
       this.#instance = instance;
-      this.#pool = new Pool({ compiled, memory: instance.memory }, this.#runtime.startWorker, this.#runtime.cores);
+      const { threads } = this.#runtime;
+      this.#pool = threads && new Pool({ compiled, memory: instance.memory }, threads);
       const [address, length] = instance.enter(() => instance.bindings.cancelledJobs());
       this.#onInstance(new Uint32Array(instance.memory.buffer, address, length));
     }

@@ -38,7 +38,7 @@ function send(id: number, request: Request, post: Post, canShare: boolean): void
 }
 
 export function service(runtime: Runtime, post: Post): (call: Call) => void {
-  const canShare = runtime.cores !== undefined;
+  const canShare = runtime.threads !== undefined;
   const announce = (table?: Uint32Array) => canShare && post({ kind: 'instance', cancelledJobs: table }, []);
   let engine: LocalEngine;
 

@@ -19,24 +19,28 @@ export function serve({ compiled, memory, number }: ThreadStart, onReady: () => 
   }
 }
 
+export interface Threads {
+  cores: number;
+  startWorker: StartWorker;
+}
+
 export class Pool {
   readonly #start: Omit<ThreadStart, 'number'>;
   readonly #startWorker: StartWorker;
-  readonly #cores: number | undefined;
+  readonly #cores: number;
   /** Each tells whether it has started. */
   readonly #threads: Promise<boolean>[] = [];
   readonly #stops: (() => void)[] = [];
 
-  /** There are no `cores` where memory cannot be shared. */
-  constructor(start: Omit<ThreadStart, 'number'>, startWorker: StartWorker, cores: number | undefined) {
+  constructor(start: Omit<ThreadStart, 'number'>, { cores, startWorker }: Threads) {
     this.#start = start;
     this.#startWorker = startWorker;
     this.#cores = cores;
   }
 
   /** Starts threads until there are so many, counting the caller's. Gives how many of those work. */
-  async grow(wanted = Math.min(this.#cores ?? 1, DEFAULT_LIMIT)): Promise<number> {
-    const helpers = this.#cores ? Math.min(wanted, MAX_THREADS) - 1 : 0;
+  async grow(wanted = Math.min(this.#cores, DEFAULT_LIMIT)): Promise<number> {
+    const helpers = Math.min(wanted, MAX_THREADS) - 1;
     while (this.#threads.length < helpers) this.#threads.push(this.#spawn(this.#threads.length + 1));
     return 1 + (await Promise.all(this.#threads.slice(0, helpers))).filter(Boolean).length;
   }

@@ -24,11 +24,17 @@ export class WorkerEngine implements Engine {
   readonly #pending = new Map<number, Pending>();
   #worker?: Link;
   #cancelledJobs?: Uint32Array;
+  #hasAnswered = false;
 
   /** `advice` is for when the worker fails. */
   constructor(startWorker: StartWorker, advice: string) {
     this.#startWorker = startWorker;
     this.#advice = advice;
+  }
+
+  /** Whether any worker has ever started. */
+  get hasAnswered(): boolean {
+    return this.#hasAnswered;
   }
 
   start(id: number, task: Task): Promise<Request> {
@@ -68,6 +74,7 @@ export class WorkerEngine implements Engine {
   }
 
   #receive(reply: Reply): void {
+    this.#hasAnswered = true;
     if (reply.kind === 'instance') this.#cancelledJobs = reply.cancelledJobs;
     else if (reply.kind === 'part') this.#pending.get(reply.id)?.parts.push(reply);
     else if (reply.kind === 'failure') this.#take(reply.id)?.reject(new LowtorchError(reply.code, reply.message));

@@ -8,6 +8,7 @@ import type { Reader } from '../source.ts';
 import { readsOf } from './descriptor-reads.ts';
 import { fileBeside, fileReader } from './file.ts';
 import { workerAt } from './link.ts';
+import { runtime } from './runtime.ts';
 import { spillToFile } from './spill.ts';
 
 /** Only these schemes, since `C:\model.pt2` and `epoch:3.pt2` parse as URLs too. */
@@ -27,10 +28,11 @@ function openBlob(blob: Blob): Reader {
 const ADVICE = 'Check that it is installed. If you bundle for Node, leave the package lowtorch out of the bundle.';
 
 export const platform: Platform = {
-  engine: new WorkerEngine(
+  worker: new WorkerEngine(
     workerAt(() => new URL('./node-worker.mjs', import.meta.url)),
     ADVICE,
   ),
+  runtime,
   openBlob,
   readAll: async (file) => fill(new Uint8Array(file.size), await readsOf(file).read(0, file.size)),
   maxBlobBytes: constants.MAX_LENGTH,

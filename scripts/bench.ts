@@ -4,6 +4,7 @@ import { timeCancelling } from './bench/cancel.ts';
 import { compareFiles, timeScaling } from './bench/conversion.ts';
 import { timeGraphs } from './bench/graph.ts';
 import { timeRefusals } from './bench/limits.ts';
+import { raceOperators } from './bench/operators.ts';
 import type { BenchOptions } from './bench/options.ts';
 import { breakDownSize } from './bench/size.ts';
 import { profile, race } from './bench/speed.ts';
@@ -14,6 +15,7 @@ import { fail } from './setup/shell.ts';
 
 const SUITES: Record<string, (filters: string[], options: BenchOptions) => void | Promise<void>> = {
   speed: race,
+  operators: raceOperators,
   profile,
   'start-up': startUp,
   memory: steadyMemory,
@@ -25,9 +27,12 @@ const SUITES: Record<string, (filters: string[], options: BenchOptions) => void 
   size: breakDownSize,
 };
 
+/** These run every case unless there is a filter. The others default to the six models of the README. */
+const EXHAUSTIVE = ['operators'];
+
 const command = buildingCommand('bench')
   .description('Times lowtorch beside its peers. docs/performance.md describes each suite.')
-  .argument('[filters...]', 'parts of model names, "headline" (the default) or "others"')
+  .argument('[filters...]', 'parts of the names of models or cases, "headline" (the default for models) or "others"')
   .addOption(new Option('--suite <name>', 'what to measure').choices(Object.keys(SUITES)).default('speed'))
   .option('--runs <count>', 'timed runs of each side, per model', Number, 15)
   .option('--threads <count>', 'of each side', Number, 1)
@@ -38,4 +43,5 @@ if (!Number.isInteger(options.runs) || options.runs < 1) fail('--runs takes a wh
 
 if (options.build) await buildPackage(options);
 console.log(`${cpus()[0]?.model}, ${cpus().length} cores, Node ${process.versions.node}`);
-await SUITES[options.suite]?.(command.args.length > 0 ? command.args : ['headline'], options);
+const defaults = EXHAUSTIVE.includes(options.suite) ? [] : ['headline'];
+await SUITES[options.suite]?.(command.args.length > 0 ? command.args : defaults, options);

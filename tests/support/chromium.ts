@@ -11,7 +11,11 @@ import { root } from '../../scripts/setup/shell.ts';
 import { temporaryFolder } from './fixtures.ts';
 import { serveWith } from './server.ts';
 
-const IMPORTS = { lowtorch: '/browser.js', 'onnxruntime-web': '/ort.wasm.bundle.min.mjs' };
+const IMPORTS = {
+  lowtorch: '/browser.js',
+  'lowtorch/numpy': '/numpy.js',
+  'onnxruntime-web': '/ort.wasm.bundle.min.mjs',
+};
 
 /** Refuses a module that ends in `f32x4.relaxed_madd`, as the package's probe does. */
 const WITHOUT_RELAXED_SIMD = `{
@@ -21,6 +25,14 @@ const WITHOUT_RELAXED_SIMD = `{
 
 export function launch(): Promise<Browser> {
   return chromium.launch({ executablePath: setUpBrowser() });
+}
+
+/** A folder for `openHarness` with the script of a worker. It holds its own copy of the package, as import maps do not reach it. */
+export function workerFolder(entry: URL, variant: Variant): string {
+  const outdir = temporaryFolder();
+  const banner = { js: variant === 'plain' ? WITHOUT_RELAXED_SIMD : '' };
+  buildSync({ entryPoints: [fileURLToPath(entry)], outdir, bundle: true, format: 'esm', banner });
+  return outdir;
 }
 
 /** A cross-origin isolated Chromium in which the exports of a module can be called. It sees pkg/dist, and the files of `folders`. */

@@ -6,6 +6,7 @@ import { timeGraphs } from './bench/graph.ts';
 import { timeRefusals } from './bench/limits.ts';
 import { raceOperators } from './bench/operators.ts';
 import type { BenchOptions } from './bench/options.ts';
+import { profilePublished, racePublished } from './bench/published.ts';
 import { breakDownSize } from './bench/size.ts';
 import { profile, race } from './bench/speed.ts';
 import { startUp, steadyMemory } from './bench/start-up.ts';
@@ -16,6 +17,7 @@ import { fail } from './setup/shell.ts';
 const SUITES: Record<string, (filters: string[], options: BenchOptions) => void | Promise<void>> = {
   speed: race,
   operators: raceOperators,
+  published: racePublished,
   profile,
   'start-up': startUp,
   memory: steadyMemory,
@@ -28,7 +30,7 @@ const SUITES: Record<string, (filters: string[], options: BenchOptions) => void 
 };
 
 /** These run every case unless there is a filter. The others default to the six models of the README. */
-const EXHAUSTIVE = ['operators'];
+const EXHAUSTIVE = [raceOperators, racePublished, profilePublished];
 
 const command = buildingCommand('bench')
   .description('Times lowtorch beside its peers. docs/performance.md describes each suite.')
@@ -36,12 +38,16 @@ const command = buildingCommand('bench')
   .addOption(new Option('--suite <name>', 'what to measure').choices(Object.keys(SUITES)).default('speed'))
   .option('--runs <count>', 'timed runs of each side, per model', Number, 15)
   .option('--threads <count>', 'of each side', Number, 1)
+  .option('--published', 'with --suite profile: profile published files')
+  .option('--worker', 'run all published files in the worker')
+  .option('--no-worker', 'run all published files on the calling thread')
   .option('--no-build', 'use pkg/dist as it is')
   .parse();
-const options = command.opts<BenchOptions & { suite: string; build: boolean }>();
+const options = command.opts<BenchOptions & { suite: string; build: boolean; published?: boolean }>();
 if (!Number.isInteger(options.runs) || options.runs < 1) fail('--runs takes a whole number from 1 up');
 
 if (options.build) await buildPackage(options);
 console.log(`${cpus()[0]?.model}, ${cpus().length} cores, Node ${process.versions.node}`);
-const defaults = EXHAUSTIVE.includes(options.suite) ? [] : ['headline'];
-await SUITES[options.suite]?.(command.args.length > 0 ? command.args : defaults, options);
+const suite = options.suite === 'profile' && options.published ? profilePublished : SUITES[options.suite];
+const defaults = EXHAUSTIVE.some((other) => other === suite) ? [] : ['headline'];
+await suite?.(command.args.length > 0 ? command.args : defaults, options);

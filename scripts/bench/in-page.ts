@@ -1,4 +1,4 @@
-import { InferenceSession, type Profile } from 'lowtorch';
+import { InferenceSession, type Profile, type Tensor } from 'lowtorch';
 import { assertMatches, bytesAt, caseAt, checkSession, feedsOf } from '../../tests/support/cases.ts';
 import { median } from '../../tests/support/median.ts';
 import { loadPeer } from '../../tests/support/peer.ts';
@@ -47,10 +47,13 @@ export async function race(folder: string, source: string, runs: number, threads
   };
 }
 
-/** Each step, with its median time. */
 export async function profile(folder: string, source: string, runs: number, threads: number) {
   const feeds = feedsOf(await caseAt(`${folder}/cases/example.json`));
-  const session = await InferenceSession.create(source, { threads });
+  return profileSteps(await InferenceSession.create(source, { threads }), feeds, runs);
+}
+
+/** Each step, with its median time. */
+export async function profileSteps(session: InferenceSession, feeds: Record<string, Tensor>, runs: number) {
   const start = performance.now();
   while (performance.now() - start < WARM_UP.milliseconds / 2) await session.run(feeds);
   const profiles: Profile['steps'][] = [];

@@ -1,10 +1,9 @@
 // Single operators beside onnxruntime-web, both on the calling thread. tests/bench/operators declares the cases.
 
-import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { openHarness, workerFolder } from '../../tests/support/chromium.ts';
-import { setUpOracle } from '../setup/python.ts';
-import { cache, fail, root } from '../setup/shell.ts';
+import { askOracle } from '../setup/python.ts';
+import { cache, fail } from '../setup/shell.ts';
 import { graphOperators } from './graph-operators.ts';
 import type * as InPage from './operators-page.ts';
 import type { BenchOptions } from './options.ts';
@@ -28,12 +27,6 @@ interface Declared {
 }
 
 type Result = Declared & Awaited<ReturnType<typeof InPage.measure>>;
-
-function writeCases(filters: string[]): Declared[] {
-  const args = ['-m', 'bench.operators.write', casesFolder, '--', ...filters];
-  const options = { cwd: join(root, 'tests'), encoding: 'utf8' } as const;
-  return JSON.parse(execFileSync(setUpOracle(), args, options));
-}
 
 function memoryOf({ footprint }: Result): number {
   return footprint ? footprint.growth / Math.max(footprint.operands, LEAST_OPERAND_BYTES) : 0;
@@ -76,7 +69,7 @@ function summarise(results: Result[]): void {
 }
 
 export async function raceOperators(filters: string[], options: BenchOptions): Promise<void> {
-  const declared = writeCases(filters);
+  const declared = askOracle<Declared[]>('bench.operators.write', [casesFolder, '--', ...filters]);
   const kept = declared.filter(({ isKept }) => isKept);
   if (kept.length === 0) fail(`no case matches. A name looks like ${declared[0]?.name}.`);
   const variant = options.only ?? 'relaxed';

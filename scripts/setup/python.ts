@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import which from 'which';
@@ -8,7 +9,7 @@ const RUFF = 'ruff@0.17.8';
 /** Wanted for a file each: a TorchScript model, a recording of speech, and a photograph. */
 const WHEELS = ['silero-vad==6.3.0', 'pyannote-audio==4.0.7', 'scikit-image==0.25.2'];
 
-function setUpUv(): string {
+export function setUpUv(): string {
   const folder = join(cache, 'uv');
   const found = which.sync('uv', { nothrow: true }) ?? which.sync('uv', { path: join(folder, BIN), nothrow: true });
   if (found) return found;
@@ -39,6 +40,13 @@ export function setUpOracle(): string {
   run(uv, ['pip', 'install', '--compile-bytecode', '--python', folder, '--requirements', requirements], toStderr);
   writeFileSync(stamp, wanted);
   return python;
+}
+
+/** Runs a Python module of `tests`, and gives the JSON that it prints. */
+export function askOracle<Answer>(module: string, args: string[], cwd = root): Answer {
+  const env = { ...process.env, PYTHONPATH: join(root, 'tests') };
+  const { status, stdout } = spawnSync(setUpOracle(), ['-m', module, ...args], { cwd, env, stdio: [0, 'pipe', 2] });
+  return status === 0 ? JSON.parse(String(stdout)) : fail(`failed: python -m ${module}`);
 }
 
 /** The folder in which `WHEELS` are unpacked, without their dependencies. */

@@ -20,7 +20,7 @@ export interface Recorded {
 }
 
 /** An output with a spread may be this many times as far from the recorded one. */
-const MAX_SPREADS = 1.5;
+export const MAX_SPREADS = 1.5;
 
 export interface Case {
   inputs: Recorded[];

@@ -56,6 +56,9 @@ function speedOf({ milliseconds, flops }: Omit<Speed, 'gflops'>): Speed {
 /** Frees the sessions that their owners forgot to release. */
 const forgotten = new FinalizationRegistry(({ engine, id }: { engine: Engine; id: number }) => engine.drop(id));
 
+/** Most runs have none, and checking them would be a good part of a tiny model's time. */
+const NO_OPTIONS: RunOptions = {};
+
 type Feeds = Readonly<Record<string, Tensor>>;
 type Aliases = { session: SessionOptions; run: RunOptions; metadata: ValueMetadata };
 
@@ -85,6 +88,7 @@ export class InferenceSession {
   readonly #fixedSizes: FixedSizes;
   /** A session has one set of buffers, so its runs take turns. */
   #queue: Promise<unknown> = Promise.resolve();
+  #unfinished = 0;
   #released = false;
 
   private constructor(engine: Engine, { id, inputs, outputs, threads }: SessionHandle, options: SessionOptions) {
@@ -130,9 +134,9 @@ export class InferenceSession {
   run(feeds: Feeds, options?: RunOptions): Promise<Record<string, Tensor>>;
   /** Gives only the outputs that `fetches` names. */
   run(feeds: Feeds, fetches: Fetches, options?: RunOptions): Promise<Record<string, Tensor>>;
-  async run(feeds: Feeds, second: Fetches | RunOptions = {}, third?: RunOptions) {
+  async run(feeds: Feeds, second: Fetches | RunOptions = NO_OPTIONS, third?: RunOptions) {
     const wanted = isFetches(second) ? wantedOutputs(second, this.outputNames) : undefined;
-    const options = third ?? (wanted ? {} : (second as RunOptions));
+    const options = third ?? (wanted ? NO_OPTIONS : (second as RunOptions));
     const outputs = byName(this.outputNames, await this.#start('run', feeds, options));
     return wanted ? fetched(wanted, outputs) : outputs;
   }
@@ -159,7 +163,7 @@ export class InferenceSession {
 
   #start<Kind extends 'run' | 'profile'>(kind: Kind, feeds: Feeds, options: RunOptions) {
     this.#checkAlive();
-    checkOptions(options);
+    if (options !== NO_OPTIONS) checkOptions(options);
     refuseRunOptions(options);
     if (typeof feeds !== 'object' || feeds === null || Symbol.iterator in feeds || feeds instanceof Tensor) {
       const example = this.inputNames.map((name) => `${describe(name)}: tensor`).join(', ');
@@ -168,7 +172,10 @@ export class InferenceSession {
     const { signal } = options;
     const raw = toRawFeeds(feeds);
     this.#fixedSizes.check(raw);
-    const task = { kind, session: this.#id, feeds: raw } as Task & { kind: Kind };
+    // A run that starts at once copies its feeds into the wasm. One that must wait keeps its own copies meanwhile.
+    const areCopies = this.#unfinished > 0;
+    if (areCopies) for (const [, tensor] of raw) tensor.bytes = tensor.bytes.slice();
+    const task = { kind, session: this.#id, feeds: raw, areCopies } as Task & { kind: Kind };
     return abortable(
       this.#enqueue(() => perform(task, { engine: this.#engine, signal })),
       signal,
@@ -179,11 +186,12 @@ export class InferenceSession {
     if (this.#released) throw invalid('this session was released. Create a new one.');
   }
 
+  /** Work that has nothing to wait for starts before this returns. */
   #enqueue<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#queue.then(work);
+    const result = this.#unfinished++ > 0 ? this.#queue.then(work) : work();
     // The queue must keep neither a failure nor the last outputs.
-    const forget = () => {};
-    this.#queue = result.then(forget, forget);
+    const finish = () => void this.#unfinished--;
+    this.#queue = result.then(finish, finish);
     return result;
   }
 }

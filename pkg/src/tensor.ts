@@ -205,11 +205,8 @@ export function checkedTensor(value: Pick<Tensor, 'type' | 'data' | 'dims'>, wha
   }
 }
 
-/** A copy, so that the caller may reuse its array at once. */
 function toRaw({ type, data, dims }: Tensor): RawTensor {
-  const view = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
-  // Kernels count on a bool being 0 or 1.
-  return { type, dims: [...dims], bytes: type === 'bool' ? view.map(Math.sign) : view.slice() };
+  return { type, dims: [...dims], bytes: new Uint8Array(data.buffer as ArrayBuffer, data.byteOffset, data.byteLength) };
 }
 
 export function fromRaw({ type, dims, bytes }: RawTensor): Tensor {
@@ -218,6 +215,7 @@ export function fromRaw({ type, dims, bytes }: RawTensor): Tensor {
 
 export type Tensors = Record<string, Tensor>;
 
+/** They are views of the caller's arrays. */
 export function toRawFeeds(feeds: Readonly<Tensors>): [string, RawTensor][] {
   return Object.entries(feeds).map(([name, value]) => [
     name,

@@ -32,3 +32,11 @@ export async function mismatch(got: Tensors, expected: Tensors, tolerance?: numb
   }
   return undefined;
 }
+
+/** For unsigned integers that we round and the other side truncates, so that ours are equal or one more. */
+export function truncatedMismatch(got: Tensors, truncated: Tensors): string | undefined {
+  const isOff = (name: string) =>
+    truncated[name]?.data.some((value, index) => ![0, 1].includes(Number(got[name]?.data[index]) - Number(value)));
+  const name = Object.keys(truncated).find(isOff);
+  return signatureMismatch(got, truncated) ?? (name && `${name} differs by more than its rounding`);
+}

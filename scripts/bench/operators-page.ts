@@ -2,7 +2,7 @@ import { InferenceSession } from 'lowtorch';
 import { readNpz } from 'lowtorch/numpy';
 import { bytesAt } from '../../tests/support/cases.ts';
 import { attempt, duel, ourContender, peerContender } from './duel.ts';
-import { mismatch, signatureMismatch } from './mismatch.ts';
+import { mismatch, signatureMismatch, truncatedMismatch } from './mismatch.ts';
 import type { Footprint, Trial } from './operators-memory.ts';
 
 const RANDOM = /^(Random|Bernoulli)/;
@@ -21,12 +21,12 @@ async function footprintOf(trial: Trial): Promise<Footprint> {
   }
 }
 
-export async function measure(name: string, runs: number) {
+export async function measure(name: string, peerTruncates: boolean, runs: number) {
   const model = await bytesAt(`${name}/model.onnx`);
   const feeds = readNpz(await bytesAt(`${name}/feeds.npz`));
   const ours = await attempt(async () => ourContender(await InferenceSession.create(model, { worker: false }), feeds));
   const peer = await attempt(() => peerContender(model, feeds, 1));
-  const compare = RANDOM.test(name) ? signatureMismatch : mismatch;
+  const compare = RANDOM.test(name) ? signatureMismatch : peerTruncates ? truncatedMismatch : mismatch;
   const wrong = ours.value && peer.value && (await compare(ours.value.outputs, peer.value.outputs));
   const times = await duel(ours.value, peer.value, { warmUpMilliseconds: 120, runs, timedMilliseconds: 200 });
   const memory = ours.value && (await attempt(() => footprintOf({ model, feeds })));

@@ -24,6 +24,7 @@ interface Declared {
   operator: string;
   family: string;
   isKept: boolean;
+  peerTruncates: boolean;
 }
 
 type Result = Declared & Awaited<ReturnType<typeof InPage.measure>>;
@@ -84,7 +85,7 @@ export async function raceOperators(filters: string[], options: BenchOptions): P
     row('case', 'lowtorch', 'peer', 'ratio', 'memory');
     const page = await harness.openPage(variant);
     for (const one of kept) {
-      const result = { ...one, ...(await page.call('measure', one.name, options.runs)) };
+      const result = { ...one, ...(await page.call('measure', one.name, one.peerTruncates, options.runs)) };
       results.push(result);
       row(one.name, ...timeCells(result.times), result.fault ? 'FAILED' : times(memoryOf(result)));
     }

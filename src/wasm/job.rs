@@ -1,10 +1,14 @@
 //! A job as JavaScript sees it. File data crosses as an address, so that the driver copies it only
 //! once.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use serde::Serialize;
 use tsify::{Ts, Tsify};
 use wasm_bindgen::prelude::*;
 
+use super::inboxes::Inboxes;
 use crate::buffer::Buffer;
 use crate::error::Result;
 use crate::host::{self, File, Progress, Request};
@@ -33,6 +37,10 @@ pub enum Step {
         #[serde(with = "serde_wasm_bindgen::preserve")]
         #[tsify(type = "unknown")]
         value: JsValue,
+        /// After a run: the address and the capacity of each buffer that waits for the next feeds.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        #[tsify(optional)]
+        inboxes: Vec<(usize, usize)>,
     },
     Failed {
         code: String,
@@ -48,12 +56,13 @@ pub struct Job {
     advance: Advance,
     reading: Option<Buffer>,
     writing: Option<Buffer>,
+    inboxes: Option<Rc<RefCell<Inboxes>>>,
 }
 
 impl Job {
     pub(super) fn new<T: 'static>(
         job: Result<host::Job<T>>,
-        finish: fn(T) -> Result<JsValue>,
+        finish: impl Fn(T) -> Result<JsValue> + 'static,
     ) -> Job {
         let mut job = match job {
             Ok(job) => job,
@@ -65,7 +74,7 @@ impl Job {
             }
             match job.step() {
                 host::Step::Wants(request) => host::Step::Wants(request),
-                host::Step::Done(result) => host::Step::Done(result.and_then(finish)),
+                host::Step::Done(result) => host::Step::Done(result.and_then(&finish)),
             }
         }))
     }
@@ -75,7 +84,12 @@ impl Job {
     }
 
     fn from_steps(advance: Advance) -> Job {
-        Job { advance, reading: None, writing: None }
+        Job { advance, reading: None, writing: None, inboxes: None }
+    }
+
+    /// Makes the last step tell where these are.
+    pub(super) fn with_inboxes(self, inboxes: Rc<RefCell<Inboxes>>) -> Job {
+        Job { inboxes: Some(inboxes), ..self }
     }
 }
 
@@ -101,7 +115,10 @@ impl Job {
             }
             host::Step::Wants(Request::Progress(progress)) => Step::Progress { progress },
             host::Step::Wants(Request::Pause) => Step::Pause,
-            host::Step::Done(Ok(value)) => Step::Done { value },
+            host::Step::Done(Ok(value)) => {
+                let places = self.inboxes.as_ref().map(|inboxes| inboxes.borrow().places());
+                Step::Done { value, inboxes: places.unwrap_or_default() }
+            }
             host::Step::Done(Err(error)) => {
                 Step::Failed { code: error.code().name().into(), message: error.message().into() }
             }

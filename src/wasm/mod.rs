@@ -1,18 +1,24 @@
 //! The boundary to JavaScript. `pkg/src/engine` is the other side.
 
+mod inboxes;
 mod job;
 mod tensor;
+
+use std::cell::RefCell;
+use std::rc::Rc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tsify::{Ts, Tsify};
 use wasm_bindgen::prelude::*;
 
+use self::inboxes::Inboxes;
 use self::job::Job;
 use self::tensor::{Feeds, Sizes, tensors_to_js};
 use crate::api::{self, InspectOptions, LoadOptions, ReadOptions, WeightSelection, WriteOptions};
 use crate::error::{Result, error};
 use crate::host::Environment;
+use crate::tensor::Tensor;
 
 #[wasm_bindgen]
 extern "C" {
@@ -111,7 +117,16 @@ pub fn abandon() {
 }
 
 #[wasm_bindgen]
-pub struct Session(api::Session);
+pub struct Session {
+    model: api::Session,
+    inboxes: Rc<RefCell<Inboxes>>,
+}
+
+impl Session {
+    fn copy_in(&self, feeds: Ts<Feeds>) -> Result<Vec<(String, Tensor)>> {
+        from_js(feeds, "inputs")?.into_tensors(&mut self.inboxes.borrow_mut())
+    }
+}
 
 #[wasm_bindgen]
 impl Session {
@@ -123,36 +138,45 @@ impl Session {
                 from_js(load, "options")?,
             ))
         };
-        Job::new(from_js(input, "options").and_then(start), |session| Ok(Session(session).into()))
+        Job::new(from_js(input, "options").and_then(start), |model| {
+            Ok(Session { model, inboxes: Rc::default() }.into())
+        })
     }
 
     /// The inputs that a run needs, and the outputs.
     #[wasm_bindgen(unchecked_return_type = "[ValueInfo[], ValueInfo[]]")]
     pub fn signature(&self) -> Result<JsValue, JsError> {
-        Ok(to_js(&[self.0.inputs(), self.0.outputs()])?)
+        Ok(to_js(&[self.model.inputs(), self.model.outputs()])?)
     }
 
     #[wasm_bindgen(js_name = exampleInputs)]
     pub fn example_inputs(&self, sizes: Ts<Sizes>) -> Job {
         let tensors =
-            from_js(sizes, "sizes").and_then(|sizes: Sizes| self.0.example_inputs(&sizes.0));
-        Job::finished(tensors.and_then(tensors_to_js))
+            from_js(sizes, "sizes").and_then(|sizes: Sizes| self.model.example_inputs(&sizes.0));
+        Job::finished(tensors.and_then(|tensors| tensors_to_js(&tensors)))
     }
 
     pub fn profile(&self, feeds: Ts<Feeds>) -> Job {
-        let feeds = from_js(feeds, "inputs").and_then(Feeds::into_tensors);
-        Job::new(feeds.map(|feeds| self.0.profile(feeds)), |steps| to_js(&steps))
+        let feeds = self.copy_in(feeds);
+        Job::new(feeds.map(|feeds| self.model.profile(feeds)), |steps| to_js(&steps))
     }
 
     pub fn trace(&self, feeds: Ts<Feeds>) -> Job {
-        let feeds = from_js(feeds, "inputs").and_then(Feeds::into_tensors);
-        Job::new(feeds.map(|feeds| self.0.trace(feeds)), |(outputs, values)| {
-            Ok(js_sys::Array::of2(&tensors_to_js(outputs)?, &to_js(&values)?).into())
+        let feeds = self.copy_in(feeds);
+        Job::new(feeds.map(|feeds| self.model.trace(feeds)), |(outputs, values)| {
+            Ok(js_sys::Array::of2(&tensors_to_js(&outputs)?, &to_js(&values)?).into())
         })
     }
 
     pub fn run(&self, feeds: Ts<Feeds>) -> Job {
-        let feeds = from_js(feeds, "inputs").and_then(Feeds::into_tensors);
-        Job::new(feeds.map(|feeds| self.0.run(feeds)), tensors_to_js)
+        let feeds = self.copy_in(feeds);
+        let inboxes = self.inboxes.clone();
+        let finish = move |outputs: Vec<Tensor>| {
+            let copies = tensors_to_js(&outputs);
+            inboxes.borrow_mut().end_run(outputs);
+            copies
+        };
+        Job::new(feeds.map(|feeds| self.model.run(feeds)), finish)
+            .with_inboxes(self.inboxes.clone())
     }
 }

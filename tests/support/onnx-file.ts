@@ -24,7 +24,7 @@ const tagged = (values: Record<number, Field[1]>) => Object.entries(values).map(
 /** A message in which no field repeats. */
 export const fields = (values: Record<number, Field[1]>) => message(tagged(values));
 
-export const TYPES = { float32: 1, uint8: 2, int32: 6 };
+export const TYPES = { float32: 1, uint8: 2, int32: 6, bool: 9 };
 
 export function node(operator: string, inputs: string[], output: string, ...attributes: Buffer[]): Buffer {
   return message([...repeated(1, inputs), ...tagged({ 2: output, 4: operator }), ...repeated(5, attributes)]);

@@ -1,5 +1,6 @@
 import { type ErrorCode, LowtorchError } from '../error.ts';
-import type { Job, Session, Step } from '../generated/plain/core.js';
+import type { Job, Session } from '../generated/plain/core.js';
+import type { Step } from '../generated/types.js';
 import { type Compiled, compile, Instance, lost } from './instance.ts';
 import type { Answer, Engine, OpenFile, Reads, Request, SessionHandle, Task } from './protocol.ts';
 import { Pool, type Threads } from './threads.ts';
@@ -18,6 +19,8 @@ export interface Runtime {
   /** Left out where the engine must make do with its own thread. */
   threads?: Threads;
 }
+
+type SessionTask = Extract<Task, { session: number }>;
 
 /** A job, or the session that it made. It is empty while the wasm loads. */
 interface Slot {
@@ -40,7 +43,8 @@ export class LocalEngine implements Engine {
   readonly #runtime: Runtime;
   readonly #onInstance: (cancelledJobs?: Uint32Array) => void;
   readonly #slots = new Map<number, Slot>();
-  #compiled?: Promise<Compiled>;
+  #compiled?: Compiled;
+  #instantiating?: Promise<Instance>;
   #instance?: Instance;
   #pool?: Pool;
 
@@ -50,14 +54,28 @@ export class LocalEngine implements Engine {
     this.#onInstance = onInstance;
   }
 
-  async start(id: number, task: Task): Promise<Request> {
+  start(id: number, task: Task): Promise<Request> {
+    return 'session' in task ? this.#startOnSession(id, task) : this.#startOnModel(id, task);
+  }
+
+  /** It waits for nothing, so the feeds are in the wasm when it returns. */
+  async #startOnSession(id: number, task: SessionTask): Promise<Request> {
+    const { instance, session, threads } = this.#slots.get(task.session) ?? {};
+    if (!instance || !session) throw lost();
+    const job = instance.enter(() =>
+      task.kind === 'example' ? session.exampleInputs(task.sizes) : session[task.kind](task.feeds),
+    );
+    this.#slots.set(id, { instance, job, threads });
+    return this.resume(id, undefined);
+  }
+
+  async #startOnModel(id: number, task: Exclude<Task, SessionTask>): Promise<Request> {
     if (task.kind === 'prepare') return this.#healthyInstance().then(() => ({ kind: 'done', value: undefined }));
     this.#slots.set(id, {});
     const instance = await this.#healthyInstance();
     const slot = this.#slots.get(id);
     if (slot) Object.assign(slot, { instance, job: instance.enter(this.#starter(instance, task)) });
     if (slot && task.kind === 'load') slot.starting = this.#pool?.grow(task.threads);
-    if (slot && 'session' in task) slot.threads = this.#slots.get(task.session)?.threads;
     return this.resume(id, undefined);
   }
 
@@ -75,7 +93,7 @@ export class LocalEngine implements Engine {
       const { instance, job, reading, file } = slot;
       if (reading) fill(instance.view(reading.address, reading.length), pieces ?? []);
       slot.reading = undefined;
-      const step = instance.enter(() => job.step(id, slot.threads ?? 1));
+      const step: Step = instance.enter(() => job.step(id, slot.threads ?? 1));
       switch (step.kind) {
         case 'pause':
           await this.#runtime.nextTask();
@@ -96,7 +114,7 @@ export class LocalEngine implements Engine {
             return { kind: 'done', value: await this.#keep(id, slot, instance, step.value) };
           }
           this.drop(id);
-          return { kind: 'done', value: step.value };
+          return { kind: 'done', value: step.value, inboxes: this.#sharedViews(instance, step.inboxes) };
         case 'failed':
           throw new LowtorchError(step.code as ErrorCode, step.message);
       }
@@ -112,21 +130,23 @@ export class LocalEngine implements Engine {
   }
 
   async #healthyInstance(): Promise<Instance> {
-    this.#compiled ??= compile(this.#variant, this.#runtime.load).catch((error) => {
-      this.#compiled = undefined;
-      throw error;
+    if (this.#instance && !this.#instance.crashed) return this.#instance;
+    this.#instantiating ??= this.#instantiate().finally(() => {
+      this.#instantiating = undefined;
     });
-    const compiled = await this.#compiled;
-    if (!this.#instance || this.#instance.crashed) {
-      this.#retire();
-      const instance = new Instance(compiled);
-      this.#instance = instance;
-      const { threads } = this.#runtime;
-      this.#pool = threads && new Pool({ compiled, memory: instance.memory }, threads);
-      const [address, length] = instance.enter(() => instance.bindings.cancelledJobs());
-      this.#onInstance(new Uint32Array(instance.memory.buffer, address, length));
-    }
-    return this.#instance;
+    return this.#instantiating;
+  }
+
+  async #instantiate(): Promise<Instance> {
+    this.#compiled ??= await compile(this.#variant, this.#runtime.load);
+    this.#retire();
+    const instance = await Instance.of(this.#compiled);
+    this.#instance = instance;
+    const { threads } = this.#runtime;
+    this.#pool = threads && new Pool({ compiled: this.#compiled, memory: instance.memory }, threads);
+    const [address, length] = instance.enter(() => instance.bindings.cancelledJobs());
+    this.#onInstance(new Uint32Array(instance.memory.buffer, address, length));
+    return instance;
   }
 
   /** Afterwards nothing keeps the instance's memory alive. */
@@ -137,7 +157,7 @@ export class LocalEngine implements Engine {
     this.#onInstance();
   }
 
-  #starter({ bindings }: Instance, task: Exclude<Task, { kind: 'prepare' }>): () => Job {
+  #starter({ bindings }: Instance, task: Exclude<Task, SessionTask | { kind: 'prepare' }>): () => Job {
     switch (task.kind) {
       case 'convert':
         return () => bindings.convert(task.input, task.options);
@@ -150,9 +170,11 @@ export class LocalEngine implements Engine {
       case 'load':
         return () => bindings.Session.create(task.input, task.load);
     }
-    const session = this.#slots.get(task.session)?.session;
-    if (!session) throw lost();
-    return () => (task.kind === 'example' ? session.exampleInputs(task.sizes) : session[task.kind](task.feeds));
+  }
+
+  /** Only a worker that can have threads shares its memory with the caller. */
+  #sharedViews(instance: Instance, places: [number, number][] | undefined): Uint8Array[] | undefined {
+    return this.#runtime.threads && places?.map(([address, length]) => instance.view(address, length));
   }
 
   async #keep(id: number, slot: Slot, instance: Instance, session: Session): Promise<SessionHandle> {

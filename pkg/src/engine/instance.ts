@@ -39,10 +39,23 @@ export class Instance {
   readonly memory: WebAssembly.Memory;
   #crashed = false;
 
-  /** With the memory of another instance, this is one more thread of that. */
-  constructor({ name, module }: Compiled, shared?: WebAssembly.Memory) {
-    this.bindings = { plain, relaxed }[name]();
-    this.memory = this.enter(() => this.bindings.initSync({ module, memory: shared })).memory;
+  private constructor(bindings: Bindings, memory: WebAssembly.Memory) {
+    this.bindings = bindings;
+    this.memory = memory;
+  }
+
+  /**
+   * With the memory of another instance, this is one more thread of that. It is asynchronous because Chromium's main
+   * thread may not instantiate a large module in any other way.
+   */
+  static async of({ name, module }: Compiled, shared?: WebAssembly.Memory): Promise<Instance> {
+    const bindings = { plain, relaxed }[name]();
+    try {
+      const { memory } = await bindings.default({ module_or_path: module, memory: shared });
+      return new Instance(bindings, memory);
+    } catch (cause) {
+      throw crash(cause);
+    }
   }
 
   get crashed(): boolean {

@@ -28,9 +28,17 @@ export type Task =
   | { kind: 'prepare' }
   | { kind: 'load'; input: Input; load: LoadOptions; threads: number | undefined }
   | { kind: 'example'; session: number; sizes: Sizes }
-  | { kind: 'run'; session: number; feeds: Feeds }
-  | { kind: 'profile'; session: number; feeds: Feeds }
-  | { kind: 'trace'; session: number; feeds: Feeds };
+  | ({ kind: 'run' } & Feeding)
+  | ({ kind: 'profile' } & Feeding)
+  | ({ kind: 'trace' } & Feeding);
+
+interface Feeding {
+  session: number;
+  /** They may be views of the caller's arrays, so `start` copies them before it returns. */
+  feeds: Feeds;
+  /** The feeds are the engine's to keep. */
+  areCopies?: boolean;
+}
 
 export interface SessionHandle {
   /** A session keeps the id of the job that loaded it. */
@@ -59,7 +67,8 @@ export type Request =
   /** The bytes may be a view of the wasm's memory, so copy them before the job goes on. */
   | { kind: 'write'; file: File; bytes: Uint8Array }
   | { kind: 'progress'; progress: Progress }
-  | { kind: 'done'; value: unknown };
+  /** `inboxes` are views of shared memory for the feeds of the session's next run. They are good until that starts. */
+  | { kind: 'done'; value: unknown; inboxes?: Uint8Array[] };
 
 /** In Node. All of its threads share their file descriptors. */
 export interface OpenFile {

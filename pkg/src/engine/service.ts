@@ -37,6 +37,13 @@ function send(id: number, request: Request, post: Post, canShare: boolean): void
   post({ kind: 'request', id, request }, transfer);
 }
 
+/** Only an uncaught exception tells a browser worker's starter that it failed. A rejected promise would not. */
+function die(error: unknown): void {
+  queueMicrotask(() => {
+    throw error;
+  });
+}
+
 export function service(runtime: Runtime, post: Post): (call: Call) => void {
   const canShare = runtime.threads !== undefined;
   const announce = (table?: Uint32Array) => canShare && post({ kind: 'instance', cancelledJobs: table }, []);
@@ -54,7 +61,7 @@ export function service(runtime: Runtime, post: Post): (call: Call) => void {
 
   return (call) => {
     if (call.method === 'configure') engine = new LocalEngine(call.variant, runtime, announce);
-    else if (call.method === 'serve') serve(call.start, () => post({ kind: 'ready' }, []));
+    else if (call.method === 'serve') serve(call.start, () => post({ kind: 'ready' }, [])).catch(die);
     else if (call.method === 'start') reply(call.id, engine.start(call.id, call.task));
     else if (call.method === 'resume') reply(call.id, engine.resume(call.id, call.answer));
     else engine.drop(call.id);

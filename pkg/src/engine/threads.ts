@@ -9,8 +9,8 @@ const DEFAULT_LIMIT = 8;
 const MAX_THREADS = 32;
 
 /** What a new thread does. It never returns, and sleeps while there is no work. */
-export function serve({ compiled, memory, number }: ThreadStart, onReady: () => void): void {
-  const { bindings } = new Instance(compiled, memory);
+export async function serve({ compiled, memory, number }: ThreadStart, onReady: () => void): Promise<void> {
+  const { bindings } = await Instance.of(compiled, memory);
   onReady();
   try {
     bindings.serve(number);

@@ -1,4 +1,5 @@
 import { invalid, LowtorchError, reasonOf } from '../error.ts';
+import { packed } from './inboxes.ts';
 import type { Call, Link, Reply, StartWorker } from './messages.ts';
 import type { Answer, Engine, Request, Task } from './protocol.ts';
 import { detectVariant } from './variant.ts';
@@ -22,6 +23,8 @@ export class WorkerEngine implements Engine {
   readonly #startWorker: StartWorker;
   readonly #advice: string;
   readonly #pending = new Map<number, Pending>();
+  /** By the id of their session. */
+  readonly #inboxes = new Map<number, Uint8Array[]>();
   #worker?: Link;
   #cancelledJobs?: Uint32Array;
   #hasAnswered = false;
@@ -37,9 +40,15 @@ export class WorkerEngine implements Engine {
     return this.#hasAnswered;
   }
 
-  start(id: number, task: Task): Promise<Request> {
-    const transfer = 'feeds' in task ? task.feeds.map(([, tensor]) => tensor.bytes.buffer) : [];
-    return this.#call({ method: 'start', id, task }, transfer);
+  async start(id: number, task: Task): Promise<Request> {
+    if (!('feeds' in task)) return this.#call({ method: 'start', id, task }, []);
+    const inboxes = this.#inboxes.get(task.session) ?? [];
+    this.#inboxes.delete(task.session);
+    const feeds = packed(task.feeds, inboxes, task.areCopies ?? false);
+    const transfer = feeds.filter(([, { inbox }]) => inbox === undefined).map(([, { bytes }]) => bytes.buffer);
+    const request = await this.#call({ method: 'start', id, task: { ...task, feeds } }, transfer);
+    if (request.kind === 'done' && request.inboxes) this.#inboxes.set(task.session, request.inboxes);
+    return request;
   }
 
   resume(id: number, answer: Answer | undefined): Promise<Request> {
@@ -50,6 +59,7 @@ export class WorkerEngine implements Engine {
   }
 
   drop(id: number): void {
+    this.#inboxes.delete(id);
     // A worker inside a kernel hears no message.
     if (this.#take(id) && this.#cancelledJobs) Atomics.store(this.#cancelledJobs, id % this.#cancelledJobs.length, id);
     this.#worker?.post({ method: 'drop', id });
@@ -75,13 +85,19 @@ export class WorkerEngine implements Engine {
 
   #receive(reply: Reply): void {
     this.#hasAnswered = true;
-    if (reply.kind === 'instance') this.#cancelledJobs = reply.cancelledJobs;
+    if (reply.kind === 'instance') this.#changeInstance(reply.cancelledJobs);
     else if (reply.kind === 'part') this.#pending.get(reply.id)?.parts.push(reply);
     else if (reply.kind === 'failure') this.#take(reply.id)?.reject(new LowtorchError(reply.code, reply.message));
     else if (reply.kind === 'request') {
       const call = this.#take(reply.id);
       call?.resolve(withParts(reply.request, call.parts));
     }
+  }
+
+  /** Views of the old instance would keep its memory alive. */
+  #changeInstance(cancelledJobs: Uint32Array | undefined): void {
+    this.#cancelledJobs = cancelledJobs;
+    this.#inboxes.clear();
   }
 
   #failure(reason: string): LowtorchError {
@@ -91,7 +107,8 @@ export class WorkerEngine implements Engine {
   #spawn(): Link {
     const fail = (reason: string) => {
       this.#worker?.stop();
-      this.#worker = this.#cancelledJobs = undefined;
+      this.#worker = undefined;
+      this.#changeInstance(undefined);
       for (const id of [...this.#pending.keys()]) this.#take(id)?.reject(this.#failure(reason));
     };
     try {

@@ -22,6 +22,8 @@ class Case:
     operands: dict[str, Values]
     outputs: list[str]
     opset: int
+    # The peer drops the fraction of an integer result, where ONNX's reference and lowtorch round it.
+    peer_truncates: bool = False
 
 
 CASES: list[Case] = []
@@ -42,6 +44,7 @@ def case(
     named_for: str | None = None,
     outputs: int = 1,
     opset: int = OPSET,
+    peer_truncates: bool = False,
     **attributes: object,
 ) -> None:
     """One node, called OPERATOR/DTYPE/LABEL. The dtype is the first operand's, unless `named_for` gives another."""
@@ -50,7 +53,7 @@ def case(
     results = [f"y{index}" for index in range(outputs)]
     node = helper.make_node(operator, inputs, results, **attributes)
     name = f"{operator}/{named_for or values['x0'].dtype}/{label}"
-    CASES.append(Case(name, operator, [node], values, results, opset))
+    CASES.append(Case(name, operator, [node], values, results, opset, peer_truncates))
 
 
 def control_case(operator: str, label: str, nodes: str, *operands: Operand) -> None:

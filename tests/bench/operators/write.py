@@ -70,7 +70,13 @@ def main() -> None:
         is_kept = not options.filters or any(part in case.name or part == file.stem for part in options.filters)
         if is_kept:
             refresh(case, options.folder / case.name, file)
-        listed[case.name] = {"name": case.name, "operator": case.operator, "family": file.stem, "isKept": is_kept}
+        listed[case.name] = {
+            "name": case.name,
+            "operator": case.operator,
+            "family": file.stem,
+            "isKept": is_kept,
+            "peerTruncates": case.peer_truncates,
+        }
     print(json.dumps(list(listed.values())))
 
 

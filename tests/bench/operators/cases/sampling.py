@@ -29,7 +29,7 @@ for dtype in ("float32", "float16"):
     resize("linear_2x", typical(MAPS, dtype), 1, 64, 112, 112, mode="linear")
 resize("linear_down_c3", typical(FRAME), 1, 3, 224, 224, mode="linear")
 resize("linear_antialias_c3", typical(FRAME), 1, 3, 224, 224, mode="linear", antialias=1)
-resize("linear_2x_c3", typical((1, 3, 240, 320), "uint8"), *FRAME, mode="linear")
+resize("linear_2x_c3", typical((1, 3, 240, 320), "uint8"), *FRAME, mode="linear", peer_truncates=True)
 resize("linear_last_axis_3", typical((1, 240, 320, 3)), 1, 480, 640, 3, mode="linear")
 resize("nearest_last_axis_3", typical((1, 240, 320, 3), "uint8"), 1, 480, 640, 3, **FLOOR)
 CORNERS = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}

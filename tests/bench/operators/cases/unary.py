@@ -20,6 +20,7 @@ for operator in ("Sqrt", "Reciprocal", "Log", "Acosh"):
 for operator in ("Tan", "Asin", "Acos", "Atanh"):
     case(operator, "tokens", uniform(TOKENS, -0.99, 0.99))
 
+case("Swish", "wide", typical(WIDE), opset=24)
 case("Gelu", "tanh", typical(WIDE), approximate="tanh")
 case("Sin", "rotary_angles", uniform((1, 2048, 128), 0, 2048))
 case("Sigmoid", "one_row", typical((1, 1536)))

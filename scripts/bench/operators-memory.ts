@@ -15,8 +15,8 @@ export interface Footprint {
   operands: number;
 }
 
-/** The second run shows whether the first one's buffers are used again. */
-const RUNS = 2;
+/** Runs hand buffers on to each other, and that has settled by the third. */
+const RUNS = 3;
 
 let memory: WebAssembly.Memory;
 WebAssembly.Memory = class extends WebAssembly.Memory {

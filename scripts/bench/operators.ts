@@ -82,6 +82,9 @@ export async function raceOperators(filters: string[], options: BenchOptions): P
   const results: Result[] = [];
   try {
     console.log(`Chromium ${harness.version}, ${variant} SIMD, one thread, the least of up to ${options.runs} timings`);
+    console.log(
+      `Memory is the wasm's growth over the bytes of the operands, which count as ${LEAST_OPERAND_BYTES / 1024} KiB at least`,
+    );
     row('case', 'lowtorch', 'peer', 'ratio', 'memory');
     const page = await harness.openPage(variant);
     for (const one of kept) {

@@ -22,8 +22,8 @@ pub struct Inboxes {
     free: Vec<Buffer>,
     /// The lengths of the present run's large feeds, in bytes.
     feed_lengths: Vec<usize>,
-    /// Those of the last run's outputs.
-    output_lengths: Vec<usize>,
+    /// Those of the last run's outputs, once there has been a run.
+    output_lengths: Option<Vec<usize>>,
     /// The feeds whose buffers come back after the run.
     lent: Vec<Tensor>,
 }
@@ -57,22 +57,24 @@ impl Inboxes {
     }
 
     /// A feed as long as an output is given away, so that the run may overwrite it in place. That
-    /// output's buffer then replaces it. Any other feed is only lent.
+    /// output's buffer then replaces it. Any other feed is only lent, except to the first run,
+    /// which may be the only one and so should free each feed as early as it can.
     pub fn note_feed(&mut self, feed: &Tensor) {
         let len = feed.bytes().len();
         if len < LEAST_BYTES {
             return;
         }
         self.feed_lengths.push(len);
-        match self.output_lengths.iter().position(|&output| output == len) {
-            Some(position) => _ = self.output_lengths.swap_remove(position),
+        let Some(outputs) = &mut self.output_lengths else { return };
+        match outputs.iter().position(|&output| output == len) {
+            Some(position) => _ = outputs.swap_remove(position),
             None => self.lent.push(feed.clone()),
         }
     }
 
     /// Keeps at most one buffer for each feed of the run that gave these outputs.
     pub fn end_run(&mut self, outputs: Vec<Tensor>) {
-        self.output_lengths = outputs.iter().map(|output| output.bytes().len()).collect();
+        self.output_lengths = Some(outputs.iter().map(|output| output.bytes().len()).collect());
         let tensors = outputs.into_iter().chain(self.lent.drain(..));
         for buffer in tensors.filter_map(Tensor::into_unshared_buffer) {
             let feed = self.feed_lengths.iter().position(|&len| suits(buffer.capacity(), len));

@@ -83,7 +83,8 @@ export async function peerContender(
     name,
     new Tensor(type as never, data as never, dims),
   ]);
-  return { outputs: Object.fromEntries(outputs), run: () => session.run(theirFeeds), release: () => session.release() };
+  const run = () => session.run(theirFeeds);
+  return { outputs: Object.fromEntries(outputs), run, release: () => session.release() };
 }
 
 /** What some work gave, or else the message of its error. */
@@ -95,12 +96,11 @@ export async function attempt<T>(work: () => Promise<T>): Promise<{ value?: T; e
   }
 }
 
-/** Times whichever sides could be loaded, and releases them. */
+/** Times whichever sides could be loaded. */
 export async function duel(ours: Contender | undefined, peer: Contender | undefined, budget: Budget): Promise<Times> {
   const sides = [ours, peer].filter((side) => side !== undefined);
   if (sides.length === 0) return {};
   const runs = sides.map(({ run }) => run);
   const times = await leastTimes(runs, budget);
-  await Promise.all(sides.map((side) => side.release()));
   return { ours: ours && times[0], peer: peer && times.at(-1) };
 }

@@ -2,7 +2,7 @@
 
 import type { Tensor } from 'lowtorch';
 import { errorOf, matches } from '../../pkg/src/checks/compare.ts';
-import type { Tensors } from './duel.ts';
+import type { Contender, Tensors } from './duel.ts';
 
 const signatureOf = (tensor?: Tensor) => (tensor ? `${tensor.type}[${tensor.dims.join(', ')}]` : 'missing');
 const bytesOf = ({ data }: Tensor) => new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
@@ -39,4 +39,10 @@ export function truncatedMismatch(got: Tensors, truncated: Tensors): string | un
     truncated[name]?.data.some((value, index) => ![0, 1].includes(Number(got[name]?.data[index]) - Number(value)));
   const name = Object.keys(truncated).find(isOff);
   return signatureMismatch(got, truncated) ?? (name && `${name} differs by more than its rounding`);
+}
+
+/** Says so if one more of our runs, which reuses the buffers of earlier ones, does not match the first. */
+export async function drift({ outputs, run }: Contender): Promise<string | undefined> {
+  const wrong = await mismatch((await run()) as Tensors, outputs);
+  return wrong && `a later run differs from the first: ${wrong}`;
 }

@@ -2,7 +2,7 @@ import { InferenceSession } from 'lowtorch';
 import { readNpz } from 'lowtorch/numpy';
 import { bytesAt } from '../../tests/support/cases.ts';
 import { attempt, duel, ourContender, peerContender } from './duel.ts';
-import { mismatch, signatureMismatch, truncatedMismatch } from './mismatch.ts';
+import { drift, mismatch, signatureMismatch, truncatedMismatch } from './mismatch.ts';
 import type { Footprint, Trial } from './operators-memory.ts';
 
 const RANDOM = /^(Random|Bernoulli)/;
@@ -29,6 +29,13 @@ export async function measure(name: string, peerTruncates: boolean, runs: number
   const compare = RANDOM.test(name) ? signatureMismatch : peerTruncates ? truncatedMismatch : mismatch;
   const wrong = ours.value && peer.value && (await compare(ours.value.outputs, peer.value.outputs));
   const times = await duel(ours.value, peer.value, { warmUpMilliseconds: 120, runs, timedMilliseconds: 200 });
+  const drifted = ours.value && !RANDOM.test(name) ? await drift(ours.value) : undefined;
+  await Promise.all([ours.value?.release(), peer.value?.release()]);
   const memory = ours.value && (await attempt(() => footprintOf({ model, feeds })));
-  return { times, footprint: memory?.value, fault: ours.error ?? wrong ?? memory?.error, peerError: peer.error };
+  return {
+    times,
+    footprint: memory?.value,
+    fault: ours.error ?? wrong ?? drifted ?? memory?.error,
+    peerError: peer.error,
+  };
 }

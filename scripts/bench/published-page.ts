@@ -2,6 +2,7 @@ import { InferenceSession } from 'lowtorch';
 import { bytesAt } from '../../tests/support/cases.ts';
 import { attempt, duel, ourContender, peerContender, type Tensors } from './duel.ts';
 import { profileSteps } from './in-page.ts';
+import { drift } from './mismatch.ts';
 import type { BenchOptions } from './options.ts';
 import { distance, faultOf, publishedCase } from './published-case.ts';
 
@@ -25,9 +26,10 @@ export async function measure(name: string, hasExternalData: boolean, options: B
     ours: ours?.value && (await distance(ours.value.outputs, recorded)),
     peer: peer.value && (await distance(peer.value.outputs, recorded)),
   };
-  const fault = ours?.value && (await faultOf(ours.value.outputs, recorded, distances.peer));
+  const wrong = ours?.value && (await faultOf(ours.value.outputs, recorded, distances.peer));
   const budget = { warmUpMilliseconds: 1500, runs: options.runs, timedMilliseconds: 5000 };
   const times = ours?.value ? await duel(ours.value, peer.value, budget) : {};
+  const fault = wrong ?? (ours?.value && (await drift(ours.value)));
   return { kind, times, distances, fault, ourError: session.error ?? ours?.error, peerError: peer.error };
 }
 

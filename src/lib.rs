@@ -3,6 +3,7 @@
 pub mod api;
 pub mod buffer;
 pub mod build;
+pub mod decompose;
 pub mod error;
 pub mod exec;
 pub mod graph;

@@ -3,7 +3,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use lowtorch::graph::{Attr, Attrs, Op};
+use lowtorch::graph::{Attr, Attrs, Op, ProductOp};
 use lowtorch::kernels::{
     Axis, CANCELLED_JOBS, Epilogue, Matrix, Packed, Pooling, Window, as_job, gemm, pool,
 };
@@ -28,15 +28,9 @@ fn pooled() -> f32 {
 fn aligns_for_hours() -> bool {
     let [image, region] = [&[1, 1000, 1, 1][..], &[1, 4]]
         .map(|dims| Tensor::scalar(1f32).broadcast_to(dims).unwrap());
-    let attrs =
-        Op::RoiAlign.complete(Attrs::default().with("sampling_ratio", Attr::Int(1 << 16))).unwrap();
-    evaluate(
-        Op::RoiAlign,
-        &attrs,
-        &[Some(&image), Some(&region), Some(&Tensor::vector(&[0i64]))],
-        1,
-    )
-    .is_ok()
+    let (operator, _) =
+        Op::RoiAlign.with(Attrs::default().with("sampling_ratio", Attr::Int(1 << 16))).unwrap();
+    evaluate(&operator, &[Some(&image), Some(&region), Some(&Tensor::vector(&[0i64]))], 1).is_ok()
 }
 
 fn products() {
@@ -47,7 +41,7 @@ fn products() {
         gemm(square, &Packed::new(square), Epilogue::default(), &mut product, 4);
         // Another cancellation takes its place in the table.
         CANCELLED_JOBS[7].store(71, Relaxed);
-        (product[15], evaluate(Op::MatMul, &Attrs::default(), &[Some(&ones); 2], 1).is_ok())
+        (product[15], evaluate(&ProductOp::MatMul.into(), &[Some(&ones); 2], 1).is_ok())
     };
     CANCELLED_JOBS[7].store(7, Relaxed);
     assert_eq!(as_job(7, attempt), (0.0, false));

@@ -15,7 +15,6 @@ use crate::exec::{Plan, Profile, StepProfile, Style, Trace, Traced};
 use crate::graph::{Graph, Site};
 use crate::host::{Environment, Host, Job};
 use crate::onnx::Model;
-use crate::optimize::remove_dead_nodes;
 use crate::tensor::{Tensor, total_bytes};
 
 /// Larger examples are not worth holding for the life of a session.
@@ -115,7 +114,7 @@ impl Session {
                 (graph, source) => {
                     drop(source);
                     let mut graph = graph?;
-                    remove_dead_nodes(&mut graph);
+                    graph.remove_dead_nodes();
                     (outputs_of(&graph), Engine::Planned(Planned::new(&host, graph, style).await?))
                 }
             };

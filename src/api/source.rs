@@ -4,7 +4,7 @@ use super::ReadOptions;
 use crate::error::{Result, ensure};
 use crate::graph::{Fact, Graph, ValueInfo};
 use crate::host::Host;
-use crate::opset::use_native_operators;
+use crate::opset::expand_missing_operators;
 use crate::optimize::{for_writing, optimize};
 use crate::tensor::{Constant, total_bytes};
 use crate::torch::pt2::Program;
@@ -74,11 +74,11 @@ impl Source {
         options: &ReadOptions,
         opset: Option<i64>,
     ) -> Result<Graph> {
-        let mut graph = self.lowered(host, options).await?;
+        let graph = self.lowered(host, options).await?;
         let Some(opset) = opset else { return optimize(host, graph).await };
         let mut weights = graph.values.iter().filter_map(|value| value.fact.constant.as_ref());
         check_expansion(host, &mut weights)?;
-        use_native_operators(&mut graph, opset);
+        let graph = expand_missing_operators(host, graph, opset).await?;
         for_writing(host, optimize(host, graph).await?).await
     }
 

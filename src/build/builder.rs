@@ -9,7 +9,7 @@ use super::Val;
 use crate::error::{Code, Error, Result, ensure};
 use crate::graph::infer::{Query, infer};
 use crate::graph::{
-    Attrs, Body, Dim, Fact, Graph, Input, Node, Op, Origin, Value, ValueId, most_steps,
+    Attrs, Body, Dim, Fact, Graph, Input, Node, Op, Operator, Origin, Value, ValueId, most_steps,
 };
 use crate::host::require_not_cancelled;
 use crate::ops::{Call, compute_portably};
@@ -258,50 +258,21 @@ impl Builder {
         self.note_sources(value);
     }
 
-    /// Notes a composite, unless an output is older than `first_new` or does not have a node to
-    /// itself.
-    pub(super) fn add_composite(&mut self, mut node: Node, first_new: usize) {
-        let is_own = |(position, output): (usize, &ValueId)| {
-            let has_node = self
-                .current
-                .producers
-                .get(output)
-                .is_some_and(|producer| producer.output_count == 1);
-            has_node && output.index() >= first_new && !node.outputs[..position].contains(output)
-        };
-        if node.outputs.iter().enumerate().all(is_own) {
-            node.origin = self.origin.clone();
-            self.graph.composites.push(node);
-        }
-    }
-
     /// Adds a node whose outputs exist already.
-    pub(super) fn push(
-        &mut self,
-        op: Op,
-        attrs: Attrs,
-        inputs: Vec<Option<ValueId>>,
-        outputs: Vec<ValueId>,
-        bodies: Vec<Body>,
-    ) {
+    pub(super) fn push(&mut self, node: Node) {
         let signature = Rc::new(Signature {
-            op,
-            attrs: attrs.clone(),
-            inputs: inputs.clone(),
-            output_count: outputs.len(),
+            op: node.op,
+            attrs: node.attrs.clone(),
+            inputs: node.inputs.clone(),
+            output_count: node.outputs.len(),
         });
-        self.current.producers.extend(outputs.iter().map(|&output| (output, signature.clone())));
-        if op.is_deterministic() {
-            self.current.shared.insert(signature, outputs.clone());
+        self.current
+            .producers
+            .extend(node.outputs.iter().map(|&output| (output, signature.clone())));
+        if node.op.is_deterministic() {
+            self.current.shared.insert(signature, node.outputs.clone());
         }
-        self.current.body.nodes.push(Node {
-            op,
-            attrs,
-            inputs,
-            outputs,
-            bodies,
-            origin: self.origin.clone(),
-        });
+        self.current.body.nodes.push(Node { origin: self.origin.clone(), ..node });
     }
 
     pub(super) fn add_node(
@@ -320,7 +291,8 @@ impl Builder {
         while inputs.last() == Some(&None) {
             inputs.pop();
         }
-        let signature = Signature { op, attrs: op.complete(attrs)?, inputs, output_count };
+        let (operator, attrs) = op.with(attrs)?;
+        let signature = Signature { op, attrs, inputs, output_count };
         if let Some(outputs) = self.scopes().find_map(|scope| scope.shared.get(&signature)) {
             return Ok(outputs.clone());
         }
@@ -329,8 +301,7 @@ impl Builder {
         let facts: Vec<Option<&Fact>> =
             inputs.iter().map(|input| input.map(|id| &values[id.index()].fact)).collect();
         let query = Query {
-            op,
-            attrs: &attrs,
+            operator: &operator,
             inputs: &facts,
             output_count,
             symbols: &mut self.graph.symbols,
@@ -342,7 +313,7 @@ impl Builder {
             }
         })?;
         let room = MAX_FOLDED_BYTES.saturating_sub(self.folded_bytes);
-        if let Some(tensors) = fold(op, &attrs, &facts, &mut results, room) {
+        if let Some(tensors) = fold(&operator, &facts, &mut results, room) {
             self.folded_bytes +=
                 tensors.iter().map(|tensor| tensor.bytes().len() as u64).sum::<u64>();
             return Ok(tensors
@@ -351,7 +322,7 @@ impl Builder {
                 .collect());
         }
         let outputs: Vec<ValueId> = results.into_iter().map(|fact| self.add_result(fact)).collect();
-        self.push(op, attrs, inputs, outputs.clone(), Vec::new());
+        self.push(Node { inputs, outputs: outputs.clone(), ..Node::of(operator, attrs) });
         Ok(outputs)
     }
 }
@@ -359,8 +330,7 @@ impl Builder {
 /// The results, if they are known now and small. A node that fails is left for the run: it may be
 /// in a branch not taken.
 fn fold(
-    op: Op,
-    attrs: &Attrs,
+    operator: &Operator,
     inputs: &[Option<&Fact>],
     outputs: &mut [Fact],
     room: u64,
@@ -388,10 +358,10 @@ fn fold(
         sizes.fold(0, u64::saturating_add) <= allowed
     };
     let is_quick =
-        most_steps(op, attrs, inputs, &outputs[0]).is_at_least(MAX_FOLDED_STEPS) != Some(true);
-    let is_worthwhile = op.is_deterministic() && are_small(outputs) && is_quick;
+        most_steps(operator, inputs, &outputs[0]).is_at_least(MAX_FOLDED_STEPS) != Some(true);
+    let is_worthwhile = operator.op().is_deterministic() && are_small(outputs) && is_quick;
     let results = is_worthwhile
-        .then(|| compute_portably(&Call { op, attrs, inputs: &tensors, outputs }))??;
+        .then(|| compute_portably(&Call { operator, inputs: &tensors, outputs }))??;
     // Sizes that the data decides show only now. They are worth knowing even if the results are too
     // large to keep.
     outputs

@@ -3,7 +3,7 @@
 use super::builder::{Scope, with_builder};
 use super::{Operand, Val, fail};
 use crate::error::{Result, ensure};
-use crate::graph::{Body, Dim, Fact, Op, attrs};
+use crate::graph::{Body, ControlOp, Dim, Fact, Node, attrs};
 use crate::tensor::DType;
 
 /// Builds a subgraph, and gives it with the facts of its outputs.
@@ -23,7 +23,7 @@ fn body(inputs: Vec<Fact>, build: impl FnOnce(Vec<Val>) -> Vec<Val>) -> (Body, V
 }
 
 fn finish(
-    op: Op,
+    op: ControlOp,
     inputs: Vec<Option<Val>>,
     bodies: Vec<Body>,
     count: usize,
@@ -35,13 +35,13 @@ fn finish(
             return vec![Val::PLACEHOLDER; count];
         }
         let outputs: Vec<_> = facts.into_iter().map(|fact| builder.add_result(fact)).collect();
-        builder.push(
-            op,
-            attrs!(),
-            inputs.iter().map(|input| input.map(Val::id)).collect(),
-            outputs.clone(),
+        let inputs = inputs.iter().map(|input| input.map(Val::id)).collect();
+        builder.push(Node {
+            inputs,
+            outputs: outputs.clone(),
             bodies,
-        );
+            ..Node::of(op.into(), attrs!())
+        });
         outputs.into_iter().map(Val::from).collect()
     })
 }
@@ -118,7 +118,7 @@ fn either(
         );
         yes_facts.iter().zip(&no_facts).map(merge).collect()
     })();
-    finish(Op::If, vec![Some(condition)], vec![yes, no], yes_facts.len(), facts)
+    finish(ControlOp::If, vec![Some(condition)], vec![yes, no], yes_facts.len(), facts)
 }
 
 /// A loop that ends after `trips` rounds or when its condition turns false, whichever comes first.
@@ -184,7 +184,13 @@ impl Loop {
             condition.unwrap_or_else(|| true.to_val(DType::Bool)),
         ];
         let inputs = limits.into_iter().chain(self.carried.iter().copied()).map(Some).collect();
-        finish(Op::Loop, inputs, vec![body], (results.len() - 1).max(self.carried.len()), facts)
+        finish(
+            ControlOp::Loop,
+            inputs,
+            vec![body],
+            (results.len() - 1).max(self.carried.len()),
+            facts,
+        )
     }
 
     /// As `build`, for a body that may change any size. It is tried out, to learn which ones it

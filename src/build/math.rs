@@ -3,7 +3,8 @@
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Sub};
 
 use super::{Operand, Val, emit, emit_many, fail};
-use crate::graph::{Attrs, Op, attrs, broadcast_shapes};
+use crate::graph::attributes::Gemm;
+use crate::graph::{Op, attrs, broadcast_shapes};
 use crate::tensor::DType;
 
 macro_rules! unary_methods {
@@ -198,15 +199,16 @@ impl Val {
     }
 }
 
-/// Gemm in simpler operators, for any rank and dtype. `attrs` has its defaults.
-pub fn written_out_gemm(attrs: &Attrs, a: Val, b: Val, addend: Option<Val>) -> Val {
-    let turned = |x: Val, name| if attrs.flag(name) && x.rank() > 1 { x.transposed() } else { x };
-    let scaled = |x: Val, name| match f64::from(attrs.float(name)) {
+/// Gemm in simpler operators, for any rank and dtype.
+pub fn written_out_gemm(gemm: &Gemm, a: Val, b: Val, addend: Option<Val>) -> Val {
+    let oriented =
+        |x: Val, is_transposed| if is_transposed && x.rank() > 1 { x.transposed() } else { x };
+    let scaled = |x: Val, factor: f32| match f64::from(factor) {
         factor if x.dtype().is_float() || factor.fract() == 0.0 => x * factor,
         fraction => (x.cast(DType::F64) * fraction).cast(x.dtype()),
     };
-    let product = scaled(turned(a, "transA").matmul(turned(b, "transB")), "alpha");
+    let product = scaled(oriented(a, gemm.trans_a).matmul(oriented(b, gemm.trans_b)), gemm.alpha);
     addend
-        .filter(|_| attrs.float("beta") != 0.0)
-        .map_or(product, |addend| product + scaled(addend, "beta"))
+        .filter(|_| gemm.beta != 0.0)
+        .map_or(product, |addend| product + scaled(addend, gemm.beta))
 }

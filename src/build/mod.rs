@@ -16,6 +16,7 @@ mod layout;
 mod math;
 mod quantize;
 mod reduce;
+mod replace;
 mod rewrite;
 mod sampling;
 mod scan;
@@ -28,11 +29,12 @@ pub use self::control::{Draft, Iteration, Loop, branch, repeat, repeat_while_any
 pub use self::item::Item;
 pub use self::math::written_out_gemm;
 pub use self::quantize::{Grid, PER_CHANNEL_OPSET};
+pub use self::replace::{Replacement, in_place_of, replace};
 pub use self::rewrite::rewrite;
 pub use self::sampling::{Sampler, cubic_weight};
 pub use self::scan::{fold, scan};
 pub use self::sequence::{Ragged, Sequence};
-pub use self::val::{Operand, Val, composite, emit, emit_many, single_node};
+pub use self::val::{Operand, Val, emit, emit_many};
 
 #[cfg(test)]
 mod tests;

@@ -1,10 +1,10 @@
 //! Linear quantisation: integers that count steps of a scale from a zero point.
 
-use super::{Operand, Val, single_node};
+use super::{Val, emit};
 use crate::graph::{Attrs, Op, attrs};
 use crate::tensor::DType;
 
-/// From which QuantizeLinear and DequantizeLinear take a scale for each channel.
+/// The opset from which QuantizeLinear and DequantizeLinear take a scale for each channel.
 pub const PER_CHANNEL_OPSET: i64 = 13;
 
 /// The values that a quantised tensor can hold.
@@ -34,35 +34,17 @@ impl Val {
 }
 
 impl Grid {
-    fn node(self, op: Op, x: Val, definition: &dyn Fn(Val, Val) -> Val) -> Val {
+    fn node(self, op: Op, x: Val) -> Val {
         let attrs = self.axis.map_or(Attrs::default(), |axis| attrs!(axis = axis));
-        let spread =
-            |parameter: Val| self.axis.map_or(parameter, |axis| parameter.align(axis, x.rank()));
-        let (scale, zero) = (spread(self.scale), spread(self.zero));
-        single_node(op, attrs, &[Some(x), Some(self.scale), Some(self.zero)], || {
-            definition(scale, zero)
-        })
+        emit(op, attrs, &[x, self.scale, self.zero])
     }
 
     pub fn quantize(self, x: Val) -> Val {
-        self.node(Op::QuantizeLinear, x, &|scale, zero| {
-            (x / scale).to_levels(Some(zero), zero.dtype())
-        })
+        self.node(Op::QuantizeLinear, x)
     }
 
     pub fn dequantize(self, levels: Val) -> Val {
-        self.node(Op::DequantizeLinear, levels, &|scale, zero| {
-            // Before `PER_CHANNEL_OPSET` this is written out. A DequantizeLinear by 1 then keeps
-            // onnxruntime from folding the weights into floats, which it would quantise anew, with
-            // one scale.
-            let unit = || Grid {
-                scale: 1.0.to_val(DType::F32),
-                zero: 0.0.to_val(levels.dtype()),
-                axis: None,
-            };
-            let floats = if self.axis.is_some() { unit().dequantize(levels) } else { levels };
-            floats.centred(Some(zero), DType::F32) * scale
-        })
+        self.node(Op::DequantizeLinear, levels)
     }
 
     /// The nearest values on the grid, as floats.

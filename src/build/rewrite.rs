@@ -47,9 +47,8 @@ impl Rewriter<'_, '_> {
             body.inputs.iter().for_each(|&input| builder.declare_input(input, None));
         });
         body.nodes.into_iter().try_for_each(|node| self.node(node))?;
-        Ok(with_builder(|builder| {
-            builder.close_scope(body.outputs.iter().map(|&output| self.current(output)).collect())
-        }))
+        let outputs = body.outputs.iter().map(|&output| self.current(output)).collect();
+        Ok(Body { failure: body.failure, ..with_builder(|builder| builder.close_scope(outputs)) })
     }
 
     fn node(&mut self, mut node: Node) -> Result<()> {
@@ -63,7 +62,7 @@ impl Rewriter<'_, '_> {
         let Some(results) = (self.rule)(&node)? else {
             with_builder(|builder| {
                 node.outputs.iter().for_each(|&output| builder.note_sources(output));
-                builder.push(node.op, node.attrs, node.inputs, node.outputs, node.bodies);
+                builder.push(node);
             });
             return Ok(());
         };

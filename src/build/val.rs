@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::builder::{Signature, fail, with_builder};
 use crate::error::Result;
-use crate::graph::{Attrs, Dim, Fact, Input, Node, Op, ValueId, attrs, wrap_axis};
+use crate::graph::{Attrs, Dim, Fact, Input, Op, ValueId, attrs, wrap_axis};
 use crate::tensor::{Constant, DType, Tensor};
 
 /// A value in the current builder. Its methods take axes that may count from the end.
@@ -27,32 +27,6 @@ pub fn emit_many(op: Op, attrs: Attrs, inputs: &[Option<Val>], output_count: usi
 /// Adds a node with one output.
 pub fn emit(op: Op, attrs: Attrs, inputs: &[Val]) -> Val {
     emit_many(op, attrs, &inputs.iter().copied().map(Some).collect::<Vec<_>>(), 1)[0]
-}
-
-/// Builds `definition`, and notes that one node does the same, for the opsets that have it.
-pub fn composite(
-    op: Op,
-    attrs: Attrs,
-    inputs: &[Option<Val>],
-    definition: impl FnOnce() -> Result<Vec<Val>>,
-) -> Result<Vec<Val>> {
-    let first_new = with_builder(|builder| builder.graph.values.len());
-    let results = definition()?;
-    let (inputs, outputs) =
-        (inputs.iter().map(|x| x.map(Val::id)).collect(), results.iter().map(|x| x.id()).collect());
-    let node = Node { op, attrs, inputs, outputs, bodies: Vec::new(), origin: Rc::default() };
-    with_builder(|builder| builder.add_composite(node, first_new));
-    Ok(results)
-}
-
-/// A `composite` with one output.
-pub fn single_node(
-    op: Op,
-    attrs: Attrs,
-    inputs: &[Option<Val>],
-    definition: impl FnOnce() -> Val,
-) -> Val {
-    composite(op, attrs, inputs, || Ok(vec![definition()])).map_or_else(fail, |results| results[0])
 }
 
 /// A value, or a number that takes the dtype of the value it is used with.

@@ -1,27 +1,32 @@
-//! Reads weights one at a time, along with what the graph computes from weights alone.
+//! The values that follow from the weights alone, and reading them one at a time.
 
 use std::cell::RefCell;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::step::place;
-use crate::error::{Result, error};
+use super::memo::place;
+use crate::decompose;
+use crate::error::{Error, error};
 use crate::graph::{Graph, Node, ValueId};
 use crate::host::Host;
-use crate::ops;
 use crate::tensor::Tensor;
 
 /// A derived constant is computed afresh for each use, from at most this many nodes.
 const MAX_DERIVATION: usize = 24;
 
 pub struct Constants<'a> {
-    graph: &'a Graph,
-    host: &'a Host,
+    pub graph: &'a Graph,
     /// The node that gives each derived constant, and how many nodes it takes in all.
     derived: FxHashMap<ValueId, (&'a Node, usize)>,
     parts: RefCell<Parts>,
-    /// By slot, those that runs read as they are.
-    pub resident: Vec<Option<Tensor>>,
+}
+
+/// Why a constant is not there.
+pub enum Failure {
+    /// The file could not be read, so no session can be made.
+    Reading(Error),
+    /// A node fails. Inside a subgraph, that is an error only for a run that gets there.
+    Computing(Error),
 }
 
 /// The results of nodes that have several, so that a Split does not run once for each.
@@ -53,29 +58,26 @@ impl Parts {
 }
 
 impl<'a> Constants<'a> {
-    pub fn new(graph: &'a Graph, host: &'a Host) -> Self {
-        let resident = vec![None; graph.values.len()];
-        let (derived, parts) = Default::default();
-        let mut constants = Constants { graph, host, derived, parts, resident };
-        // Subgraphs are left alone: a node that fails must not do so unless its branch is taken.
-        for node in graph.body.nodes.iter().filter(|node| node.op.is_deterministic()) {
+    pub fn new(graph: &'a Graph) -> Self {
+        let mut constants =
+            Constants { graph, derived: FxHashMap::default(), parts: RefCell::default() };
+        graph.body.for_each_node(&mut |node| {
             let cost: Option<usize> =
-                node.inputs.iter().flatten().map(|&input| constants.cost(input)).sum();
-            let is_fixed = node.outputs.iter().all(|&output| graph[output].dims().is_some());
-            if let Some(cost) = cost.filter(|&cost| is_fixed && cost < MAX_DERIVATION) {
-                constants
-                    .derived
-                    .extend(node.outputs.iter().map(|&output| (output, (node, cost + 1))));
+                node.inputs.iter().flatten().map(|&x| constants.cost(x)).sum();
+            let is_fixed = || node.outputs.iter().all(|&output| graph[output].dims().is_some());
+            let is_derived =
+                |&cost: &usize| cost < MAX_DERIVATION && node.op.is_deterministic() && is_fixed();
+            if let Some(cost) = cost.filter(is_derived) {
+                constants.derived.extend(node.outputs.iter().map(|&x| (x, (node, cost + 1))));
             }
-        }
+        });
         constants
     }
 
     fn cost(&self, value: ValueId) -> Option<usize> {
-        if self.graph[value].constant.is_some() {
-            Some(0)
-        } else {
-            Some(self.derived.get(&value)?.1)
+        match self.graph[value].constant {
+            Some(_) => Some(0),
+            None => Some(self.derived.get(&value)?.1),
         }
     }
 
@@ -83,45 +85,52 @@ impl<'a> Constants<'a> {
         self.cost(value).is_some()
     }
 
+    /// The node that computes a constant which the file does not hold.
     pub fn derivation(&self, value: ValueId) -> Option<&'a Node> {
         Some(self.derived.get(&value)?.0)
     }
 
-    /// The value, which is not kept.
-    pub async fn load(&self, value: ValueId) -> Result<Tensor> {
-        if let Some(tensor) = &self.resident[value.index()] {
+    /// Reads or computes a value, and does not keep it. `resident` has those that are in memory.
+    pub async fn load(
+        &self,
+        host: &Host,
+        value: ValueId,
+        resident: &[Option<Tensor>],
+    ) -> Result<Tensor, Failure> {
+        if let Some(tensor) = &resident[value.index()] {
             return Ok(tensor.clone());
         }
         if let Some(constant) = &self.graph[value].constant {
-            return constant.load(self.host).await;
+            return constant.load(host).await.map_err(Failure::Reading);
         }
-        let node =
-            self.derivation(value).ok_or_else(|| error!(Internal, "a value is not constant"))?;
+        let missing = || Failure::Reading(error!(Internal, "a value is not constant"));
+        let node = self.derivation(value).ok_or_else(missing)?;
         if let Some(part) = self.parts.borrow_mut().take(node, value) {
             return Ok(part);
         }
-        let mut inputs = Vec::new();
-        for &input in &node.inputs {
-            inputs.push(if let Some(input) = input {
-                Some(Box::pin(self.load(input)).await?)
-            } else {
-                None
-            });
-        }
+        let inputs = Box::pin(self.load_all(host, &node.inputs, resident)).await?;
         let inputs: Vec<_> = inputs.iter().map(Option::as_ref).collect();
-        let results = ops::evaluate(node.op, &node.attrs, &inputs, node.outputs.len());
-        let results = results.map_err(|error| error.at(place(node, &inputs)))?;
+        let results = decompose::evaluate(&node.operator, &inputs, node.outputs.len());
+        let results =
+            results.map_err(|error| Failure::Computing(error.at(place(node, &inputs))))?;
         let mut parts = self.parts.borrow_mut();
         parts.add(node, results);
-        parts
-            .take(node, value)
-            .ok_or_else(|| error!(Internal, "{:?} gave too few outputs", node.op))
+        parts.take(node, value).ok_or_else(missing)
     }
 
-    /// The value, which stays in its slot from now on.
-    pub async fn keep(&mut self, value: ValueId) -> Result<Tensor> {
-        let tensor = self.load(value).await?;
-        self.resident[value.index()] = Some(tensor.clone());
-        Ok(tensor)
+    pub async fn load_all(
+        &self,
+        host: &Host,
+        values: &[Option<ValueId>],
+        resident: &[Option<Tensor>],
+    ) -> Result<Vec<Option<Tensor>>, Failure> {
+        let mut tensors = Vec::new();
+        for &value in values {
+            tensors.push(match value {
+                Some(value) => Some(self.load(host, value, resident).await?),
+                None => None,
+            });
+        }
+        Ok(tensors)
     }
 }

@@ -6,29 +6,27 @@ use crate::buffer::Buffer;
 use crate::error::Result;
 use crate::tensor::{DType, Tensor, byte_size};
 
-#[derive(Default)]
-pub struct Workspace {
-    pub buffers: Buffers,
-}
-
-/// Lends buffers for results. It keeps only those that the last run used, so changing shapes cannot
-/// make it grow.
+/// Lends buffers for results of any dtype. It keeps only those that the last run used, so changing
+/// shapes cannot make it grow.
 #[derive(Default)]
 pub struct Buffers {
     /// The most recently used come last, and are the likeliest to be in cache.
     free: Vec<Buffer>,
-    /// How many at the start of `free` this run has not used.
+    /// This run has not used so many at the start of `free`.
     idle: usize,
-    /// Addresses. Buffers from elsewhere are not taken in, since nothing might ever ask for them.
+    /// These are addresses. Buffers from elsewhere are not taken in, since nothing might ever ask
+    /// for them.
     lent: FxHashSet<usize>,
+    /// The outputs of the last run. Their buffers are free again once the caller has dropped them.
+    outputs: Vec<Tensor>,
 }
 
 impl Buffers {
-    /// A float32 tensor with whatever values its memory had.
-    pub fn take(&mut self, dims: &[usize]) -> Result<Tensor> {
-        let size = byte_size(DType::F32, dims);
+    /// A tensor with whatever bytes its memory had.
+    pub fn take(&mut self, dtype: DType, dims: &[usize]) -> Result<Tensor> {
+        let size = byte_size(dtype, dims);
         if size == 0 {
-            return Tensor::zeros(DType::F32, dims);
+            return Tensor::zeros(dtype, dims);
         }
         let mut buffer = match self.remove(size, size.saturating_mul(2).max(64)) {
             Some(buffer) => buffer,
@@ -40,7 +38,7 @@ impl Buffers {
         };
         buffer.set_len(size as usize);
         self.lent.insert(buffer.as_ptr().addr());
-        Tensor::new(DType::F32, dims.to_vec(), buffer)
+        Tensor::new(dtype, dims.to_vec(), buffer)
     }
 
     /// `tensor` if nothing else holds its data, or else a copy.
@@ -48,30 +46,31 @@ impl Buffers {
         if !tensor.is_shared() {
             return Ok(tensor);
         }
-        let mut copy = self.take(tensor.dims())?;
+        let mut copy = self.take(tensor.dtype(), tensor.dims())?;
         copy.as_mut_slice().copy_from_slice(tensor.bytes());
         Ok(copy)
     }
 
     pub fn recycle(&mut self, tensor: Tensor) {
-        self.free.extend(
-            tensor
-                .into_unshared_buffer()
-                .filter(|buffer| self.lent.remove(&buffer.as_ptr().addr())),
-        );
+        let buffer = tensor.into_unshared_buffer();
+        self.free.extend(buffer.filter(|buffer| self.lent.remove(&buffer.as_ptr().addr())));
     }
 
-    pub fn end_run(&mut self) {
-        self.free.drain(..self.idle);
+    pub fn begin_run(&mut self) {
+        self.free.extend(self.outputs.drain(..).filter_map(Tensor::into_unshared_buffer));
         self.idle = self.free.len();
+    }
+
+    pub fn end_run(&mut self, outputs: &[Tensor]) {
+        self.free.drain(..self.idle);
+        let is_lent = |output: &&Tensor| self.lent.contains(&output.bytes().as_ptr().addr());
+        self.outputs = outputs.iter().filter(is_lent).cloned().collect();
         self.lent.clear();
     }
 
     fn remove(&mut self, least: u64, most: u64) -> Option<Buffer> {
-        let position = self
-            .free
-            .iter()
-            .rposition(|buffer| (least..=most).contains(&(buffer.capacity() as u64)))?;
+        let fits = |buffer: &Buffer| (least..=most).contains(&(buffer.capacity() as u64));
+        let position = self.free.iter().rposition(fits)?;
         self.idle -= usize::from(position < self.idle);
         Some(self.free.remove(position))
     }

@@ -17,7 +17,7 @@ pub struct StepProfile {
     pub operators: Vec<String>,
     /// The path of the module that the first of them comes from.
     pub module: String,
-    /// Of the first result.
+    /// The shape of the first result.
     pub dims: Vec<usize>,
     pub milliseconds: f64,
     /// Twice the multiply-adds of its products and convolutions, done the direct way.
@@ -35,10 +35,7 @@ impl Observer for Profile {
         let position = *self.positions.entry(step).or_insert(self.steps.len());
         if position == self.steps.len() {
             self.steps.push(StepProfile {
-                kernel: step
-                    .kernel
-                    .name()
-                    .unwrap_or_else(|| step.nodes.iter().map(|node| node.op.name()).collect()),
+                kernel: step.name(),
                 operators: step.nodes.iter().map(|node| node.op.name().to_owned()).collect(),
                 module: step
                     .nodes
@@ -51,6 +48,6 @@ impl Observer for Profile {
             });
         }
         self.steps[position].milliseconds += milliseconds;
-        self.steps[position].flops += step.latest_flops();
+        self.steps[position].flops += step.latest_cost().flops;
     }
 }

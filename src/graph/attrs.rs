@@ -1,4 +1,5 @@
-//! The attributes of a node, by their names in ONNX.
+//! The attributes of a node by their names in ONNX, which is how files and opsets see them.
+//! Inference and execution read the types of `attributes.rs` instead.
 
 use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
@@ -41,6 +42,7 @@ attr_from!(
     value: i64 => Attr::Int(value),
     flag: bool => Attr::Int(flag.into()),
     dtype: DType => Attr::Int(dtype.onnx_code()),
+    value: f32 => Attr::Float(value),
     value: f64 => Attr::Float(value as f32),
     text: &'static str => Attr::Text(text.into()),
     values: Vec<i64> => Attr::Ints(values),
@@ -58,7 +60,8 @@ pub struct Attrs(Vec<(Cow<'static, str>, Attr)>);
 /// `attrs!(axis = 1, mode = "edge")`
 macro_rules! attrs {
     ($($name:ident = $value:expr),* $(,)?) => {
-        $crate::graph::Attrs::default()$(.with(stringify!($name), $crate::graph::Attr::from($value)))*
+        $crate::graph::Attrs::default()
+            $(.with(stringify!($name), $crate::graph::Attr::from($value)))*
     };
 }
 

@@ -58,6 +58,9 @@ fn gcd(a: i64, b: i64) -> i64 {
     if b == 0 { a.saturating_abs() } else { gcd(b, a.wrapping_rem(b)) }
 }
 
+/// How far `Dim::broadcast` looks into sizes that are broadcasts themselves.
+const MAX_BROADCAST_DEPTH: usize = 4;
+
 impl Dim {
     fn bounds(self) -> Interval {
         self.terms().iter().fold((0.0, 0.0), |sum, (factors, coefficient)| {
@@ -121,8 +124,21 @@ impl Dim {
             (Dim::Fixed(1), dim) | (dim, Dim::Fixed(1)) => Some(dim),
             (Dim::Fixed(_), Dim::Fixed(_)) => None,
             (Dim::Fixed(size), _) | (_, Dim::Fixed(size)) => Some(Dim::Fixed(size)),
+            (a, b) if a.has_absorbed(b, MAX_BROADCAST_DEPTH) => Some(a),
+            (a, b) if b.has_absorbed(a, MAX_BROADCAST_DEPTH) => Some(b),
             (a, b) => Some(Dim::of(Factor::Call(Function::Broadcast, a.min(b), a.max(b)))),
         }
+    }
+
+    /// Whether this size comes from broadcasting `other`, so that doing it again changes nothing.
+    fn has_absorbed(self, other: Dim, depth: usize) -> bool {
+        let parts = |size: Dim| match size.as_factor() {
+            Some(&Factor::Call(Function::Broadcast, a, b)) if depth > 0 => Some([a, b]),
+            _ => None,
+        };
+        let is_in_part = |own: [Dim; 2]| own.iter().any(|part| part.has_absorbed(other, depth - 1));
+        let has_parts = |all: [Dim; 2]| all.iter().all(|&part| self.has_absorbed(part, depth - 1));
+        self == other || parts(self).is_some_and(is_in_part) || parts(other).is_some_and(has_parts)
     }
 
     /// The quotient, if the polynomials divide without remainder.

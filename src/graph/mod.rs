@@ -1,7 +1,10 @@
 //! The graph in today's ONNX semantics: operators, symbolic sizes, type and shape inference.
 
+pub mod attributes;
 mod attrs;
 mod cost;
+mod dead;
+mod declare;
 mod dim;
 mod dim_algebra;
 mod fact;
@@ -10,7 +13,9 @@ mod missing;
 mod names;
 mod op;
 mod outline;
+pub mod pattern;
 mod signature;
+mod text;
 mod window;
 
 use std::fmt;
@@ -26,11 +31,12 @@ pub use self::dim::{Dim, Factor, Function, Symbol};
 pub use self::fact::{Fact, MAX_ELEMENTS};
 pub use self::missing::MissingOperators;
 pub use self::names::Names;
-pub use self::op::{Family, Op};
+pub use self::op::*;
 pub use self::outline::{AttributeInfo, GraphInfo, NodeInfo, Outline, ValueInfo, list_text};
 pub use self::signature::{InputSpec, Literal, Size};
-pub use self::window::{WindowAxis, kernel_shape, pool_axes, transposed_window_axes, window_axes};
-use crate::error::{Result, ensure};
+pub use self::text::Labels;
+pub use self::window::WindowAxis;
+use crate::error::{Error, Result, ensure};
 use crate::tensor::Constant;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -82,10 +88,17 @@ impl fmt::Display for Origin {
     }
 }
 
+thread_local! {
+ static NO_ORIGIN: Rc<Origin> = Rc::default();
+}
+
 #[derive(Clone)]
 pub struct Node {
     pub op: Op,
+    /// By name and with their defaults, as opsets and files see them.
     pub attrs: Attrs,
+    /// `op` and `attrs` as a type, which inference and execution read.
+    pub operator: Rc<Operator>,
     /// `None` stands for an optional input that is left out.
     pub inputs: Vec<Option<ValueId>>,
     pub outputs: Vec<ValueId>,
@@ -96,6 +109,19 @@ pub struct Node {
 }
 
 impl Node {
+    /// A node that is not connected yet. `Op::with` gives both arguments.
+    pub fn of(operator: Operator, attrs: Attrs) -> Node {
+        Node {
+            op: operator.op(),
+            attrs,
+            operator: Rc::new(operator),
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            bodies: Vec::new(),
+            origin: NO_ORIGIN.with(Rc::clone),
+        }
+    }
+
     pub fn input(&self, position: usize) -> Option<ValueId> {
         self.inputs.get(position).copied().flatten()
     }
@@ -113,6 +139,8 @@ pub struct Body {
     pub inputs: Vec<ValueId>,
     pub nodes: Vec<Node>,
     pub outputs: Vec<ValueId>,
+    /// Why the side of a branch could not be built. It is an error only for a run that takes it.
+    pub failure: Option<Error>,
 }
 
 impl Body {
@@ -147,9 +175,7 @@ pub struct Graph {
     /// Parallel to `body.outputs`.
     pub output_names: Vec<String>,
     pub symbols: Symbols,
-    /// Nodes outside any body, each of which gives the same values as some in one. They hold until
-    /// the graph is rewritten.
-    pub composites: Vec<Node>,
+
     /// Where the graph is less exact than its source.
     pub warnings: Vec<String>,
     /// The type and shape of each tensor that a call of the source gives.
@@ -157,6 +183,17 @@ pub struct Graph {
 }
 
 impl Graph {
+    pub fn input_facts(&self, node: &Node) -> Vec<Option<&Fact>> {
+        node.inputs.iter().map(|input| input.map(|value| &self[value])).collect()
+    }
+
+    /// Whether a node of any body satisfies `is_wanted`.
+    pub fn has_node(&self, is_wanted: impl Fn(&Node) -> bool) -> bool {
+        let mut is_found = false;
+        self.body.for_each_node(&mut |node| is_found = is_found || is_wanted(node));
+        is_found
+    }
+
     /// How many times each value is used, by `ValueId::index`.
     pub fn use_counts(&self) -> Vec<u32> {
         let mut counts = vec![0; self.values.len()];

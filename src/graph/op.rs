@@ -1,222 +1,135 @@
 //! The operators of a graph, as the newest ONNX defines them.
 
+use super::attributes::*;
 use super::attrs::{Attr, Attrs};
-use crate::error::{Result, bail, ensure};
+use super::declare::Declarations;
+use crate::error::{Result, ensure};
 
-/// How an attribute is declared: its type, and its default if it has one.
-#[derive(Clone, Copy)]
-enum Declared {
-    Int(i64),
-    Float(f32),
-    /// The values that it may take. The first is the default.
-    Choice(&'static [&'static str]),
-    OptionalInt,
-    OptionalFloat,
-    Ints,
-    Floats,
-    Texts,
-    Tensor,
-}
-
-use Declared::*;
-
-impl Declared {
-    fn default(self) -> Option<Attr> {
-        match self {
-            Int(value) => Some(Attr::Int(value)),
-            Float(value) => Some(Attr::Float(value)),
-            Choice(choices) => Some(Attr::Text(choices[0].into())),
-            _ => None,
-        }
-    }
-
-    fn allows(self, value: &Attr) -> bool {
-        match (self, value) {
-            (Choice(choices), Attr::Text(text)) => choices.contains(&text.as_ref()),
-            (Int(_) | OptionalInt, Attr::Int(_)) | (Float(_) | OptionalFloat, Attr::Float(_)) => {
-                true
-            }
-            (Ints, Attr::Ints(_))
-            | (Floats, Attr::Floats(_))
-            | (Texts, Attr::Texts(_))
-            | (Tensor, Attr::Tensor(_)) => true,
-            _ => false,
-        }
-    }
-}
-
-/// Operators that are inferred by one file in `graph/infer`, and computed by its namesake in `ops`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
-    Unary,
-    Binary,
-    Layout,
-    Index,
-    Reduce,
-    Product,
-    Window,
-    Normalize,
-    Resample,
-    Recurrent,
-    Detect,
-    Fourier,
-    Random,
-    Unique,
-    /// Only ever written. The graph holds its definition, as `Graph::composites` describes.
-    Composite,
-    /// Has subgraphs, so the builder infers it and the executor runs it.
-    Control,
-}
-
+/// Declares `Op`, which only names an operator, and `Operator`, which also holds its attributes.
 macro_rules! operators {
-    ($($family:ident: $($name:ident $({ $($attribute:ident: $declared:expr),* $(,)? })?),* $(,)?;)*) => {
+    ($(
+        $(#[$doc:meta])*
+        $family:ident($member:ident): $($name:ident $(($attributes:ident))?),* $(,)?;
+    )*) => {
+        /// Operators that one file of `graph/infer` infers, and its namesake in `ops` computes.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Family { $($(#[$doc])* $family),* }
+
         #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
         #[allow(clippy::upper_case_acronyms, reason = "these are the names in ONNX")]
         pub enum Op { $($($name,)*)* }
 
-        const TABLE: &[(Op, &str, Family, &[(&str, Declared)])] =
-            &[$($((Op::$name, stringify!($name), Family::$family, &[$($((stringify!($attribute), $declared)),*)?]),)*)*];
+        const TABLE: &[(Op, &str, Family)] =
+            &[$($((Op::$name, stringify!($name), Family::$family),)*)*];
+
+        /// An operator with its attributes.
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Operator { $($family($member)),* }
+
+        $(
+            #[derive(Clone, Debug, PartialEq)]
+            #[allow(clippy::upper_case_acronyms, reason = "these are the names in ONNX")]
+            pub enum $member { $($name $(($attributes))?),* }
+
+            impl From<$member> for Operator {
+                fn from(member: $member) -> Operator {
+                    Operator::$family(member)
+                }
+            }
+        )*
+
+        impl Operator {
+            fn read(op: Op, attrs: &Attrs) -> Result<Operator> {
+                Ok(match op {
+                    $($(Op::$name => {
+                        Operator::$family($member::$name $(($attributes::read(attrs)?))?)
+                    })*)*
+                })
+            }
+
+            pub fn op(&self) -> Op {
+                match self {
+                    $($(Operator::$family($member::$name { .. }) => Op::$name,)*)*
+                }
+            }
+        }
+
+        impl Op {
+            fn declarations(self) -> Declarations {
+                let mut all = Vec::new();
+                match self {
+                    $($(Op::$name => { $($attributes::declare(&mut all))? })*)*
+                }
+                all
+            }
+        }
     };
 }
 
-const AUTO_PAD: Declared = Choice(&["NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"]);
-const DIRECTION: Declared = Choice(&["forward", "reverse", "bidirectional"]);
-const SCATTER_REDUCTION: Declared = Choice(&["none", "add", "mul", "max", "min"]);
-
 operators! {
-    Unary:
+    Unary(UnaryOp):
         Abs, Neg, Sign, Ceil, Floor, Round, Sqrt, Reciprocal, Exp, Log, Erf,
         Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh,
         Sigmoid, Relu, Softplus, HardSwish, Mish,
-        LeakyRelu { alpha: Float(0.01) },
-        Elu { alpha: Float(1.0) },
-        Celu { alpha: Float(1.0) },
-        Selu { alpha: Float(1.673_263_2), gamma: Float(1.050_701) },
-        HardSigmoid { alpha: Float(0.2), beta: Float(0.5) },
-        Gelu { approximate: Choice(&["none", "tanh"]) },
-        Identity, Not, BitwiseNot, IsNaN, Clip,
-        IsInf { detect_negative: Int(1), detect_positive: Int(1) },
-        Cast { to: OptionalInt, saturate: Int(1) };
+        LeakyRelu(LeakyRelu), Elu(Alpha), Celu(Alpha), Selu(Selu), HardSigmoid(HardSigmoid),
+        Gelu(Gelu), Identity, Not, BitwiseNot, IsNaN, IsInf(IsInf), Clip, Cast(Cast);
 
-    Binary:
-        Add, Sub, Mul, Div, Pow, Max, Min, PRelu,
-        Mod { fmod: Int(0) },
-        And, Or, Xor, BitwiseAnd, BitwiseOr, BitwiseXor,
-        BitShift { direction: Choice(&["", "LEFT", "RIGHT"]) },
+    Binary(BinaryOp):
+        Add, Sub, Mul, Div, Pow, Max, Min, PRelu, Mod(Mod),
+        And, Or, Xor, BitwiseAnd, BitwiseOr, BitwiseXor, BitShift(BitShift),
         Equal, Less, LessOrEqual, Greater, GreaterOrEqual, Where;
 
-    Layout:
-        Squeeze, Unsqueeze, Expand, Slice, Tile, Range,
-        Shape { start: Int(0), end: OptionalInt },
-        Reshape { allowzero: Int(0) },
-        Flatten { axis: Int(1) },
-        Transpose { perm: Ints },
-        Concat { axis: OptionalInt },
-        Split { axis: Int(0), num_outputs: OptionalInt },
-        Pad { mode: Choice(&["constant", "reflect", "edge", "wrap"]) },
-        Trilu { upper: Int(1) },
-        ConstantOfShape { value: Tensor };
+    Layout(LayoutOp):
+        Squeeze, Unsqueeze, Expand, Slice, Tile, Range, Shape(Shape), Reshape(Reshape),
+        Flatten(Flatten), Transpose(Transpose), Concat(Concat), Split(Split), Pad(Pad),
+        Trilu(Trilu), ConstantOfShape(ConstantOfShape);
 
-    Index:
-        NonZero,
-        Gather { axis: Int(0) },
-        GatherElements { axis: Int(0) },
-        GatherND { batch_dims: Int(0) },
-        ScatterElements { axis: Int(0), reduction: SCATTER_REDUCTION },
-        ScatterND { reduction: SCATTER_REDUCTION };
+    Index(IndexOp):
+        NonZero, Gather(Gather), GatherElements(Gather), GatherND(GatherND),
+        ScatterElements(ScatterElements), ScatterND(ScatterND);
 
-    Reduce:
-        ReduceSum { keepdims: Int(1), noop_with_empty_axes: Int(0) },
-        ReduceMean { keepdims: Int(1), noop_with_empty_axes: Int(0) },
-        ReduceProd { keepdims: Int(1), noop_with_empty_axes: Int(0) },
-        ReduceMax { keepdims: Int(1), noop_with_empty_axes: Int(0) },
-        ReduceMin { keepdims: Int(1), noop_with_empty_axes: Int(0) },
-        ArgMax { axis: Int(0), keepdims: Int(1), select_last_index: Int(0) },
-        ArgMin { axis: Int(0), keepdims: Int(1), select_last_index: Int(0) },
-        CumSum { exclusive: Int(0), reverse: Int(0) },
-        TopK { axis: Int(-1), largest: Int(1), sorted: Int(1) };
+    Reduce(ReduceOp):
+        ReduceSum(Reduce), ReduceMean(Reduce), ReduceProd(Reduce), ReduceMax(Reduce),
+        ReduceMin(Reduce), ArgMax(ArgReduce), ArgMin(ArgReduce), CumSum(CumSum), TopK(TopK);
 
-    Product:
-        MatMul,
-        Gemm { alpha: Float(1.0), beta: Float(1.0), transA: Int(0), transB: Int(0) };
+    Product(ProductOp):
+        MatMul, Gemm(Gemm);
 
-    Window:
-        GlobalAveragePool,
-        Conv { auto_pad: AUTO_PAD, dilations: Ints, group: Int(1), kernel_shape: Ints, pads: Ints, strides: Ints },
-        ConvTranspose {
-            auto_pad: AUTO_PAD, dilations: Ints, group: Int(1), kernel_shape: Ints, output_padding: Ints,
-            output_shape: Ints, pads: Ints, strides: Ints,
-        },
-        MaxPool {
-            auto_pad: AUTO_PAD, ceil_mode: Int(0), dilations: Ints, kernel_shape: Ints, pads: Ints,
-            storage_order: Int(0), strides: Ints,
-        },
-        AveragePool {
-            auto_pad: AUTO_PAD, ceil_mode: Int(0), count_include_pad: Int(0), dilations: Ints, kernel_shape: Ints,
-            pads: Ints, strides: Ints,
-        };
+    Window(WindowOp):
+        GlobalAveragePool, Conv(Conv), ConvTranspose(ConvTranspose), MaxPool(MaxPool),
+        AveragePool(AveragePool);
 
-    Normalize:
-        Softmax { axis: Int(-1) },
-        LogSoftmax { axis: Int(-1) },
-        BatchNormalization { epsilon: Float(1e-5), momentum: Float(0.9), training_mode: Int(0) },
-        InstanceNormalization { epsilon: Float(1e-5) },
-        LayerNormalization { axis: Int(-1), epsilon: Float(1e-5), stash_type: Int(1) };
+    Normalize(NormalizeOp):
+        Softmax(Softmax), LogSoftmax(Softmax), BatchNormalization(BatchNorm),
+        InstanceNormalization(InstanceNorm), LayerNormalization(LayerNorm);
 
-    Resample:
-        Resize {
-            antialias: Int(0), axes: Ints, cubic_coeff_a: Float(-0.75), exclude_outside: Int(0),
-            coordinate_transformation_mode: Choice(&[
-                "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
-                "tf_half_pixel_for_nn", "tf_crop_and_resize",
-            ]),
-            extrapolation_value: Float(0.0),
-            keep_aspect_ratio_policy: Choice(&["stretch", "not_larger", "not_smaller"]),
-            mode: Choice(&["nearest", "linear", "cubic"]),
-            nearest_mode: Choice(&["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]),
-        },
-        GridSample {
-            align_corners: Int(0), mode: Choice(&["linear", "nearest", "cubic"]),
-            padding_mode: Choice(&["zeros", "border", "reflection"]),
-        };
+    Resample(ResampleOp):
+        Resize(Resize), GridSample(GridSample);
 
-    Recurrent:
-        RNN {
-            activation_alpha: Floats, activation_beta: Floats, activations: Texts, clip: OptionalFloat,
-            direction: DIRECTION, hidden_size: OptionalInt, layout: Int(0),
-        },
-        GRU {
-            activation_alpha: Floats, activation_beta: Floats, activations: Texts, clip: OptionalFloat,
-            direction: DIRECTION, hidden_size: OptionalInt, layout: Int(0), linear_before_reset: Int(0),
-        },
-        LSTM {
-            activation_alpha: Floats, activation_beta: Floats, activations: Texts, clip: OptionalFloat,
-            direction: DIRECTION, hidden_size: OptionalInt, layout: Int(0), input_forget: Int(0),
-        };
+    Recurrent(RecurrentOp):
+        RNN(Recurrence), GRU(Gru), LSTM(Lstm);
 
-    Detect:
-        NonMaxSuppression { center_point_box: Int(0) },
-        RoiAlign {
-            coordinate_transformation_mode: Choice(&["half_pixel", "output_half_pixel"]),
-            mode: Choice(&["avg", "max"]), output_height: Int(1), output_width: Int(1), sampling_ratio: Int(0),
-            spatial_scale: Float(1.0),
-        };
+    Detect(DetectOp):
+        NonMaxSuppression(NonMaxSuppression), RoiAlign(RoiAlign);
 
-    Fourier:
-        DFT { inverse: Int(0), onesided: Int(0) };
+    Fourier(FourierOp):
+        DFT(Dft);
 
-    Random:
-        RandomUniformLike { dtype: OptionalInt, high: Float(1.0), low: Float(0.0), seed: OptionalFloat },
-        RandomNormalLike { dtype: OptionalInt, mean: Float(0.0), scale: Float(1.0), seed: OptionalFloat };
+    Random(RandomOp):
+        RandomUniformLike(Uniform), RandomNormalLike(Normal);
 
-    Unique:
-        Unique { axis: OptionalInt, sorted: Int(1) };
+    Unique(UniqueOp):
+        Unique(Unique);
 
-    Composite:
-        Attention, RMSNormalization, RotaryEmbedding, DepthToSpace, SpaceToDepth, LRN,
-        QuantizeLinear, DequantizeLinear, DynamicQuantizeLinear, MatMulInteger, ConvInteger, QLinearMatMul, QLinearConv;
+    /// These have no function in `ops`. `decompose` defines each by simpler operators.
+    Large(LargeOp):
+        Attention(Attention), RotaryEmbedding(RotaryEmbedding), RMSNormalization(LayerNorm),
+        LRN(Lrn), Swish(Alpha), DepthToSpace(Blocks), SpaceToDepth(Blocks), Col2Im(Sliding),
+        QuantizeLinear(Quantize), DequantizeLinear(Quantization), DynamicQuantizeLinear,
+        MatMulInteger, ConvInteger(Conv), QLinearMatMul, QLinearConv(Conv);
 
-    Control:
+    /// These have subgraphs, so the builder infers them and the executor runs them.
+    Control(ControlOp):
         If, Loop;
 }
 
@@ -238,10 +151,26 @@ impl Op {
         !matches!(self.family(), Family::Control | Family::Random)
     }
 
+    /// Whether the operator only gives its input another shape.
+    pub fn is_reshape(self) -> bool {
+        matches!(self, Op::Reshape | Op::Flatten | Op::Squeeze | Op::Unsqueeze)
+    }
+
     /// Whether a node may leave out its last outputs, and computes the others the same.
     pub fn has_optional_outputs(self) -> bool {
         matches!(self, Op::MaxPool | Op::LayerNormalization | Op::Unique)
             || self.family() == Family::Recurrent
+    }
+
+    /// Whether the values of an input are sizes, axes or counts, which inference reads.
+    pub fn is_shaped_by(self, position: usize) -> bool {
+        match self {
+            Op::ConstantOfShape | Op::Range => true,
+            Op::Pad => position == 1 || position == 3,
+            Op::Reshape | Op::Squeeze | Op::Unsqueeze | Op::Expand | Op::Tile => position > 0,
+            Op::Slice | Op::Split | Op::Resize | Op::DFT | Op::Col2Im => position > 0,
+            _ => self.family() == Family::Reduce && position > 0,
+        }
     }
 
     /// The attributes under which ONNX stores `Node::bodies`.
@@ -253,41 +182,49 @@ impl Op {
         }
     }
 
-    fn declared(self, name: &str) -> Option<Declared> {
-        TABLE[self as usize]
-            .3
-            .iter()
-            .find(|attribute| attribute.0 == name)
-            .map(|attribute| attribute.1)
-    }
-
     pub fn default_of(self, name: &str) -> Option<Attr> {
-        self.declared(name)?.default()
+        self.declarations().into_iter().find(|declared| declared.0 == name)?.1
     }
 
-    /// Checks the attributes against their declarations, and adds the defaults.
-    pub fn complete(self, mut attrs: Attrs) -> Result<Attrs> {
-        for (name, value) in attrs.iter() {
-            let Some(declared) = self.declared(name) else {
-                bail!(Unsupported, "the attribute {name} is not supported")
-            };
-            ensure!(
-                declared.allows(value),
-                Unsupported,
-                "the attribute {name} = {value:?} is not supported"
-            );
+    /// Checks the attributes against their declarations. It gives them as types, and by name with
+    /// their defaults added.
+    pub fn with(self, mut attrs: Attrs) -> Result<(Operator, Attrs)> {
+        let declarations = self.declarations();
+        for (name, _) in attrs.iter() {
+            let is_declared = declarations.iter().any(|declared| declared.0 == name);
+            ensure!(is_declared, Unsupported, "the attribute {name} is not supported");
         }
-        for &(name, declared) in TABLE[self as usize].3 {
-            if let (None, Some(default)) = (attrs.get(name), declared.default()) {
+        let operator = Operator::read(self, &attrs)?;
+        for (name, default) in declarations {
+            if let (None, Some(default)) = (attrs.get(name), default) {
                 attrs.set(name.into(), default);
             }
         }
-        Ok(attrs)
+        Ok((operator, attrs))
     }
 }
 
 impl std::fmt::Debug for Op {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(self.name())
+    }
+}
+
+impl RecurrentOp {
+    pub fn recurrence(&self) -> &Recurrence {
+        match self {
+            RecurrentOp::RNN(recurrence)
+            | RecurrentOp::GRU(Gru { recurrence, .. })
+            | RecurrentOp::LSTM(Lstm { recurrence, .. }) => recurrence,
+        }
+    }
+}
+
+impl RandomOp {
+    pub fn draw(&self) -> &Draw {
+        match self {
+            RandomOp::RandomUniformLike(Uniform { draw, .. })
+            | RandomOp::RandomNormalLike(Normal { draw, .. }) => draw,
+        }
     }
 }

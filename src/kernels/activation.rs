@@ -2,6 +2,7 @@
 //! PyTorch does.
 
 use super::simd::{F32x4, constant, update};
+use super::transcendental::{cosines, log, log_of_one_plus, sines};
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -22,6 +23,17 @@ pub enum Activation {
         offset: f32,
     },
     HardSwish,
+    /// `scale * x` from zero on, and `negative_scale * (exp(x / width) - 1)` below it.
+    Elu {
+        scale: f32,
+        negative_scale: f32,
+        width: f32,
+    },
+    Softplus,
+    Mish,
+    Log,
+    Sin,
+    Cos,
     Negate,
     Abs,
     Square,
@@ -56,6 +68,26 @@ impl Activation {
                 let sixth = constant(&(1.0 / 6.0));
                 update(values, |x| x * unit(x.mul_add(sixth, half)));
             }
+            Self::Elu { scale, negative_scale, width } => update(values, |x| {
+                x.if_less(
+                    zero,
+                    splat(negative_scale) * exp_less_one(x / splat(width)),
+                    splat(scale) * x,
+                )
+            }),
+            Self::Softplus => update(values, |x| {
+                x.at_least(zero) + log_of_one_plus(exp_of_negative(zero - x.abs()))
+            }),
+            // With `e = exp(x)`, `tanh(ln(1 + e))` is `n / (n + 2)` for `n = e (e + 2)`.
+            Self::Mish => update(values, |x| {
+                let (fraction, power) =
+                    exp_factors(x.at_least(constant(&-88.0)).at_most(constant(&20.0)));
+                let numerator = fraction * power * fraction.mul_add(power, constant(&2.0));
+                x * (numerator / (numerator + constant(&2.0)))
+            }),
+            Self::Log => update(values, log),
+            Self::Sin => sines(values),
+            Self::Cos => cosines(values),
             Self::Negate => update(values, |x| x * splat(-1.0)),
             Self::Abs => update(values, F32x4::abs),
             Self::Square => update(values, |x| x * x),
@@ -81,7 +113,7 @@ impl Activation {
 
 /// Horner's rule, highest power first.
 #[inline(always)]
-fn polynomial<const N: usize>(x: F32x4, coefficients: &[f32; N]) -> F32x4 {
+pub(super) fn polynomial<const N: usize>(x: F32x4, coefficients: &[f32; N]) -> F32x4 {
     coefficients[1..]
         .iter()
         .fold(constant(&coefficients[0]), |sum, next| sum.mul_add(x, constant(next)))
@@ -134,6 +166,13 @@ fn one_plus_exp(x: F32x4) -> F32x4 {
 pub(super) fn exp_of_negative(x: F32x4) -> F32x4 {
     let (fraction, power) = exp_factors(x.at_least(constant(&-88.0)));
     fraction * power
+}
+
+/// `exp(x) - 1`. Near zero the difference would lose its leading digits, so a series takes over.
+#[inline(always)]
+fn exp_less_one(x: F32x4) -> F32x4 {
+    let series = x * polynomial(x, &[1. / 720., 1. / 120., 1. / 24., 1. / 6., 0.5, 1.0]);
+    x.abs().if_less(constant(&0.3), series, exp(x) - constant(&1.0))
 }
 
 /// Abramowitz and Stegun, formula 7.1.26: absolute error 1.5e-7 before rounding.

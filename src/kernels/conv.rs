@@ -172,7 +172,7 @@ impl Filter {
                         let col = group * outputs;
                         multiply(
                             &patches,
-                            matrix,
+                            matrix.whole(),
                             epilogue.skip(first * out_line + col, col),
                             &mut out[col..],
                             out_channels,

@@ -4,10 +4,11 @@
 //! second-level cache while all rows pass over it. Each block of the result is independent of the
 //! others.
 
-use super::simd::{LANES, update_with};
+use super::pack::Panels;
+use super::simd::LANES;
 use super::threads::{parallel_ranges, pieces_for};
 use super::tile::{Job, SKIPPED, strip};
-use super::{Activation, Matrix, Packed, extent, is_cancelled, volume};
+use super::{Activation, Epilogue, Matrix, Packed, extent, is_cancelled, volume};
 use std::ops::Range;
 
 /// Floats in a block of the right operand: a third of a small second-level cache.
@@ -21,35 +22,6 @@ const NINE_ACCUMULATORS: bool = cfg!(target_feature = "relaxed-simd");
 const BAND: usize = 12;
 /// Six panels suit tiles that are two and three panels wide.
 const GROUP: usize = 6;
-
-/// What follows a product: `activation(product + bias + residual)`.
-#[derive(Clone, Copy, Default)]
-pub struct Epilogue<'a> {
-    /// One value for each column.
-    pub bias: Option<&'a [f32]>,
-    /// Laid out as the result is.
-    pub residual: Option<&'a [f32]>,
-    pub activation: Activation,
-}
-
-impl Epilogue<'_> {
-    /// The epilogue of the part of the result that starts at element `at` and column `col`.
-    pub(super) fn skip(self, at: usize, col: usize) -> Self {
-        Self {
-            bias: self.bias.map(|bias| &bias[col..]),
-            residual: self.residual.map(|all| &all[at..]),
-            ..self
-        }
-    }
-
-    /// Applies the epilogue to a first row that is already in memory.
-    pub(super) fn apply(self, row: &mut [f32]) {
-        for addend in [self.bias, self.residual].into_iter().flatten() {
-            update_with(row, addend, |x, y| x + y);
-        }
-        self.activation.apply(row);
-    }
-}
 
 /// A left operand whose rows lie on a grid, each made of equal runs. That describes a matrix, and
 /// also the patches of an image without copying them.
@@ -73,6 +45,22 @@ pub(super) enum Run {
 
 /// `out[i * out_stride + j] = epilogue((a b)[i, j])`.
 pub fn gemm(a: Matrix, b: &Packed, epilogue: Epilogue, out: &mut [f32], out_stride: usize) {
+    multiply_matrix(a, b.whole(), epilogue, out, out_stride);
+}
+
+/// As `gemm`, with only these rows and columns of `b`. The columns must start a panel.
+pub(super) fn gemm_of_part(
+    a: Matrix,
+    b: &Packed,
+    rows: Range<usize>,
+    cols: Range<usize>,
+    out: &mut [f32],
+    out_stride: usize,
+) {
+    multiply_matrix(a, b.part(rows, cols), Epilogue::default(), out, out_stride);
+}
+
+fn multiply_matrix(a: Matrix, b: Panels, epilogue: Epilogue, out: &mut [f32], out_stride: usize) {
     let spaced: Vec<usize>;
     let (runs, len) = if a.col_stride == 1 {
         (&[0][..], a.cols)
@@ -93,13 +81,12 @@ pub fn gemm(a: Matrix, b: &Packed, epilogue: Epilogue, out: &mut [f32], out_stri
 
 pub(super) fn multiply(
     left: &Rows,
-    right: &Packed,
+    right: Panels,
     epilogue: Epilogue,
     out: &mut [f32],
     out_stride: usize,
 ) {
-    let (rows, depth, cols) =
-        (left.lines.0.saturating_mul(left.rows.0), right.rows(), right.cols());
+    let (rows, depth, cols) = (left.lines.0.saturating_mul(left.rows.0), right.rows, right.cols);
     let (run_len, run_extent) = match left.run {
         Run::Shared(len) => (len, len),
         Run::PerColumn => (1, cols.next_multiple_of(LANES)),
@@ -127,14 +114,16 @@ pub(super) fn multiply(
     assert!(left_len <= left.data.len(), "the left operand is larger than its slice");
 
     let (clip, late) = match epilogue.activation {
-        Activation::Clip { low, high } => (Some((low, high)), Activation::Identity),
-        other => (None, other),
+        Activation::Clip { low, high } => {
+            (Some((low, high)), Epilogue { activation: Activation::Identity, ..epilogue })
+        }
+        _ => (None, epilogue),
     };
     let job = Job {
         runs: left.runs,
         run_len,
-        panels: right.panels().as_ptr().cast(),
-        panel_len: depth * LANES,
+        panels: right.data.as_ptr().cast(),
+        panel_len: right.stride * LANES,
         cols,
         bias: epilogue.bias,
         residual: epilogue.residual.map(<[f32]>::as_ptr),
@@ -143,7 +132,7 @@ pub(super) fn multiply(
         out_stride,
     };
     let panels = cols.div_ceil(LANES);
-    let block = (BLOCK / job.panel_len).max(GROUP) / GROUP * GROUP;
+    let block = (BLOCK / (depth * LANES)).max(GROUP) / GROUP * GROUP;
     let part = |rows: Range<usize>, panels: Range<usize>| {
         let mut start = panels.start;
         while start < panels.end {
@@ -169,7 +158,7 @@ pub(super) fn multiply(
     }
 }
 
-/// Computes `rows` over `panels`, a band at a time, and applies `activation` while the band is in
+/// Computes `rows` over `panels`, a band at a time, and applies what is `late` while the band is in
 /// cache.
 ///
 /// # Safety
@@ -180,7 +169,7 @@ unsafe fn multiply_block(
     left: &Rows,
     rows: Range<usize>,
     panels: Range<usize>,
-    activation: Activation,
+    late: Epilogue,
 ) {
     let depthwise = left.run == Run::PerColumn;
     // As many panels as possible go to 3x3 tiles without leaving one panel alone.
@@ -208,7 +197,7 @@ unsafe fn multiply_block(
                 cover::<false>(job, band, first, narrow.clone(), 4);
             }
         }
-        if activation != Activation::Identity {
+        if late.has_functions() {
             let (col, end) = (panels.start * LANES, job.cols.min(panels.end * LANES));
             let (pieces, len) = if end - col == job.out_stride {
                 (1, band.len() * end)
@@ -216,9 +205,10 @@ unsafe fn multiply_block(
                 (band.len(), end - col)
             };
             for row in first..first + pieces {
+                let at = row * job.out_stride + col;
                 // SAFETY: this part of the result was just written, and nothing else refers to it.
-                activation.apply(unsafe {
-                    std::slice::from_raw_parts_mut(job.out.add(row * job.out_stride + col), len)
+                late.apply_functions(at, unsafe {
+                    std::slice::from_raw_parts_mut(job.out.add(at), len)
                 });
             }
         }

@@ -1,45 +1,134 @@
-//! Quantisation, and exact products of 8-bit numbers less their zero points.
+//! Exact products of 8-bit numbers less their zero points.
 
-use super::simd::{F32x4, LANES, fold};
-use super::threads::{PASS_COST, Shared, parallel_ranges, parallel_rows};
-use super::words::{self, Words, as_floats, pair};
-use super::{Epilogue, Window, is_cancelled, volume};
 use std::array::from_fn;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::elementwise::byte_levels;
+use super::simd::{F32x4, LANES, copy};
+use super::threads::{PASS_COST, Shared, parallel_ranges, parallel_rows};
+use super::words::{self, Words, as_floats};
+use super::{Epilogue, Levels, aligned, extent, is_cancelled, volume, with_scratch};
 
 const HEIGHT: usize = 4;
 const WIDTH: usize = 2 * LANES;
-/// Columns whose weights stay in cache while all rows pass over them.
+/// So many columns have weights that stay in cache while all rows pass over them.
 const BLOCK: usize = 16 * WIDTH;
+/// About so many values of the left operand are widened at a time.
+const WIDENED: usize = 128 * 1024;
 
 /// A matrix of bytes, as panels of eight columns. A panel has the values of two rows side by side.
 pub struct IntegerWeights {
     panels: Vec<[[i8; 8]; 2]>,
-    /// By column, what was subtracted to make the values fit.
+    /// By column, what must be added to a stored byte to give the level less its zero point.
     offsets: Vec<i32>,
     rows: usize,
     cols: usize,
 }
 
-impl IntegerWeights {
-    /// Takes a row-major matrix that is not empty. The values in a column must be no more than 255
-    /// apart.
-    pub fn new(values: &[i32], cols: usize) -> Self {
-        let (rows, mut offsets) =
-            (values.len() / cols, vec![i32::MAX; cols.next_multiple_of(WIDTH)]);
-        for row in values.chunks_exact(cols) {
-            offsets
-                .iter_mut()
-                .zip(row)
-                .for_each(|(offset, &value)| *offset = (value + 128).min(*offset));
-        }
-        let pairs = rows.div_ceil(2);
-        let mut panels = vec![[[0; 8]; 2]; cols.div_ceil(WIDTH) * pairs];
-        for (k, row) in values.chunks_exact(cols).enumerate() {
-            for (col, &value) in row.iter().enumerate() {
-                panels[col / WIDTH * pairs + k / 2].as_flattened_mut()[col % WIDTH * 2 + k % 2] =
-                    i8::try_from(value - offsets[col]).expect("a column spans more than a byte");
+/// The left operand of an integer product. It is row-major.
+#[derive(Clone, Copy)]
+pub struct Bytes<'a> {
+    pub data: &'a [u8],
+    pub is_signed: bool,
+    pub zero_point: i32,
+}
+
+/// What becomes of the sums of an integer product, and where they go. There is one scale, or one
+/// for each column.
+pub enum Sums<'a> {
+    Exact(&'a mut [i32]),
+    /// `epilogue(scales * sums)`
+    Scaled {
+        scales: &'a [f32],
+        epilogue: Epilogue<'a>,
+        out: &'a mut [f32],
+    },
+    /// `clip(round(scales * (sums + bias)) + zero_point)`, with one bias for each column.
+    Requantized {
+        bias: Option<&'a [i32]>,
+        scales: &'a [f32],
+        zero_point: i32,
+        is_signed: bool,
+        out: &'a mut [u8],
+    },
+}
+
+/// The parts of `Sums` that all threads share.
+struct Target<'a> {
+    bias: Option<&'a [i32]>,
+    scales: Option<&'a [f32]>,
+    epilogue: Epilogue<'a>,
+    /// The zero point and the range of a result in bytes.
+    levels: Option<(f32, [f32; 2])>,
+    out: Shared<u8>,
+    len: usize,
+}
+
+impl<'a> Target<'a> {
+    fn of(sums: Sums<'a>) -> Self {
+        let plain = |out: *mut u8, len| Target {
+            bias: None,
+            scales: None,
+            epilogue: Epilogue::default(),
+            levels: None,
+            out: Shared(out),
+            len,
+        };
+        match sums {
+            Sums::Exact(out) => plain(out.as_mut_ptr().cast(), out.len()),
+            Sums::Scaled { scales, epilogue, out } => Target {
+                scales: Some(scales),
+                epilogue,
+                ..plain(out.as_mut_ptr().cast(), out.len())
+            },
+            Sums::Requantized { bias, scales, zero_point, is_signed, out } => {
+                let range = if is_signed { [-128.0, 127.0] } else { [0.0, 255.0] };
+                let levels = Some((zero_point as f32, range));
+                Target { bias, scales: Some(scales), levels, ..plain(out.as_mut_ptr(), out.len()) }
             }
         }
+    }
+
+    /// Writes a part of a row, which starts at element `at` and column `col`.
+    ///
+    /// # Safety
+    /// The part must be inside the result, and this call's alone.
+    unsafe fn write(&self, results: &[f32], at: usize, col: usize) {
+        if let Some((zero_point, range)) = self.levels {
+            // SAFETY: the caller's promise.
+            let out = unsafe { std::slice::from_raw_parts_mut(self.out.at(at), results.len()) };
+            for (out, &steps) in out.iter_mut().zip(results) {
+                *out = byte_levels(steps, zero_point, range);
+            }
+            return;
+        }
+        let start = self.out.at(at * size_of::<f32>()).cast();
+        // SAFETY: the caller's promise. Without levels, the result has elements of four bytes.
+        let out = unsafe { std::slice::from_raw_parts_mut(start, results.len()) };
+        copy(out, results);
+        self.epilogue.skip(at, col).apply(out);
+    }
+}
+
+impl IntegerWeights {
+    /// Takes a matrix that is not empty, and the zero point of each column.
+    pub fn new(levels: Levels, zero_point: &dyn Fn(usize) -> i32) -> Self {
+        let Levels { rows, cols, .. } = levels;
+        let pairs = rows.div_ceil(2);
+        let mut panels = vec![[[0; 8]; 2]; cols.div_ceil(WIDTH) * pairs];
+        // A few rows go at a time, so that each cache line of a row-major matrix is fetched once.
+        for first in (0..pairs).step_by(8) {
+            for (panel, all) in panels.chunks_exact_mut(pairs).enumerate() {
+                for (pair, to) in (first..).zip(&mut all[first..pairs.min(first + 8)]) {
+                    let [even, odd] =
+                        [0, 1].map(|row| eight(levels, 2 * pair + row, panel * WIDTH));
+                    *to = words::interleave_bytes(even, odd);
+                }
+            }
+        }
+        let mut offsets: Vec<i32> = (0..cols).map(|col| levels.shift() - zero_point(col)).collect();
+        offsets.resize(cols.next_multiple_of(WIDTH), 0);
         Self { panels, offsets, rows, cols }
     }
 
@@ -51,171 +140,137 @@ impl IntegerWeights {
         self.cols
     }
 
-    /// `out = epilogue(scales * (x self))`, where `x` fits in 16 bits. There is one scale, or one
-    /// for each column. Without scales, `out` gets the bits of the integer sums.
-    pub fn multiply(&self, x: &[i32], scales: Option<&[f32]>, epilogue: Epilogue, out: &mut [f32]) {
-        let (depth, cols, rows, pairs) =
-            (self.rows, self.cols, out.len() / self.cols, self.rows.div_ceil(2));
-        let (bands, blocks) = (rows.div_ceil(HEIGHT), cols.div_ceil(BLOCK));
-        // Each band has its rows side by side, and then their totals.
-        let mut left = vec![[0; HEIGHT]; bands * (pairs + 1)];
-        parallel_rows(&mut left, pairs + 1, 4 * PASS_COST, &|first, left| {
-            let x = x[..rows * depth].chunks(HEIGHT * depth).skip(first);
-            for (band, x) in left.chunks_exact_mut(pairs + 1).zip(x) {
-                for (r, row) in x.chunks_exact(depth).enumerate() {
-                    let (whole, rest) = row.as_chunks();
-                    band.iter_mut()
-                        .zip(whole)
-                        .for_each(|(to, &[low, high])| to[r] = pair(low, high));
-                    rest.iter().for_each(|&last| band[pairs - 1][r] = pair(last, 0));
-                    band[pairs][r] = row.iter().fold(0, |total: i32, &x| total.wrapping_add(x));
-                }
+    /// Multiplies as many rows of `x` as the result has room for.
+    pub fn multiply(&self, x: Bytes, sums: Sums) {
+        let target = Target::of(sums);
+        let rows = target.len / self.cols;
+        assert!(
+            extent([(rows, self.rows), (self.rows, 1)]) <= x.data.len(),
+            "the rows are too few"
+        );
+        // A widened row has its pairs of values, and then their total.
+        let line = self.rows.div_ceil(2) + 1;
+        let batch = (WIDENED / self.rows).clamp(32, 1024).next_multiple_of(HEIGHT);
+        with_scratch(|scratch| {
+            for first in (0..rows).step_by(batch) {
+                let count = batch.min(rows - first);
+                let left = cast_slice_mut(aligned(&mut scratch.products, count * line));
+                parallel_rows(left, line, PASS_COST, &|start, left| {
+                    let source = x.data[(first + start) * self.rows..].chunks_exact(self.rows);
+                    left.chunks_exact_mut(line).zip(source).for_each(|(to, row)| widen(x, row, to));
+                });
+                self.multiply_widened(left, first, &target);
             }
         });
-        let out = Shared(out.as_mut_ptr());
-        parallel_ranges(blocks * bands, volume([rows + 4, depth, cols]) / 2, &|parts| {
-            let mut results = [[[0.0; LANES]; BLOCK / LANES]; HEIGHT];
+    }
+
+    /// Computes the rows of the result from `first` on, as many as `left` has.
+    fn multiply_widened(&self, left: &[i32], first: usize, target: &Target) {
+        let line = self.rows.div_ceil(2) + 1;
+        let rows = left.len() / line;
+        let bands = rows.div_ceil(HEIGHT);
+        let cost = volume([rows + 4, self.rows, self.cols]) / 2;
+        parallel_ranges(self.cols.div_ceil(BLOCK) * bands, cost, &|parts| {
+            let mut results = [[0.0; BLOCK]; HEIGHT];
             for part in parts.take_while(|_| !is_cancelled()) {
-                let (first_col, band) = (part / bands * BLOCK, part % bands);
-                let (width, left) =
-                    (BLOCK.min(cols - first_col), &left[band * (pairs + 1)..][..=pairs]);
-                for panel in 0..width.div_ceil(WIDTH) {
-                    let sums = tile(
-                        &left[..pairs],
-                        &self.panels[(first_col / WIDTH + panel) * pairs..][..pairs],
-                    );
-                    for v in 0..2 {
-                        let col = first_col + panel * WIDTH + v * LANES;
-                        let offsets = words::load(&self.offsets.as_chunks().0[col / LANES]);
-                        let scale = scales.map(|scales| match scales {
-                            &[scale] => F32x4::splat(scale),
-                            _ => F32x4::load(&scales[col.min(cols)..]),
-                        });
-                        for r in 0..HEIGHT {
-                            let sum = words::add(
-                                sums[r][v],
-                                words::mul(offsets, words::splat(left[pairs][r])),
-                            );
-                            let result = scale.map_or(as_floats(sum), |scale| {
-                                as_floats(words::to_floats(sum)) * scale
-                            });
-                            results[r][2 * panel + v] = result.to_array();
-                        }
+                let (row, col) = (part % bands * HEIGHT, part / bands * BLOCK);
+                let height = HEIGHT.min(rows - row);
+                let width = BLOCK.min(self.cols - col);
+                let band = &left[row * line..][..height * line];
+                if height == HEIGHT {
+                    self.strip::<HEIGHT>(band, col, width, target, &mut results);
+                } else {
+                    for (left, results) in band.chunks_exact(line).zip(results.chunks_mut(1)) {
+                        self.strip::<1>(left, col, width, target, results);
                     }
                 }
-                for (row, results) in (band * HEIGHT..rows).zip(&results) {
-                    let at = row * cols + first_col;
-                    // SAFETY: these columns of this row are inside `out`, and belong to this part
+                for (row, results) in (first + row..).zip(&results[..height]) {
+                    // SAFETY: these columns of this row are inside the result, and this part's
                     // alone.
-                    let out = unsafe { std::slice::from_raw_parts_mut(out.at(at), width) };
-                    out.copy_from_slice(&results.as_flattened()[..width]);
-                    epilogue.skip(at, first_col).apply(out);
+                    unsafe { target.write(&results[..width], row * self.cols + col, col) };
                 }
             }
         });
     }
+
+    /// Computes `R` rows of `width` columns from `first` on, scaled if the target has scales.
+    #[inline(never)]
+    fn strip<const R: usize>(
+        &self,
+        left: &[i32],
+        first: usize,
+        width: usize,
+        target: &Target,
+        results: &mut [[f32; BLOCK]],
+    ) {
+        let pairs = self.rows.div_ceil(2);
+        let rows: [&[i32]; R] = from_fn(|r| &left[r * (pairs + 1)..][..=pairs]);
+        for offset in (0..width).step_by(WIDTH) {
+            let sums = tile(&rows, &self.panels[(first + offset) / WIDTH * pairs..][..pairs]);
+            for v in 0..2 {
+                let col = first + offset + v * LANES;
+                let inside = col.min(self.cols);
+                let offsets = words::load(&self.offsets.as_chunks().0[col / LANES]);
+                let bias = target.bias.map_or(&[][..], |bias| cast_slice(&bias[inside..]));
+                let bias = words::as_words(F32x4::load(bias));
+                let scale = target.scales.map(|scales| match scales {
+                    &[scale] => F32x4::splat(scale),
+                    _ => F32x4::load(&scales[inside..]),
+                });
+                for r in 0..R {
+                    let correction = words::mul(offsets, words::splat(rows[r][pairs]));
+                    let sum = words::add(words::add(sums[r][v], correction), bias);
+                    let scaled = scale.map(|scale| as_floats(words::to_floats(sum)) * scale);
+                    scaled
+                        .unwrap_or(as_floats(sum))
+                        .store(&mut results[r][offset + v * LANES..][..LANES]);
+                }
+            }
+        }
+    }
+}
+
+/// Eight signed levels of a row from `col` on, with zeros beyond the matrix.
+#[inline(always)]
+fn eight(levels: Levels, row: usize, col: usize) -> u64 {
+    if row >= levels.rows {
+        return 0;
+    }
+    if levels.col_stride == 1 && col + WIDTH <= levels.cols {
+        let bytes = &levels.data[row * levels.row_stride + col..][..WIDTH];
+        let flips = u64::from_le_bytes([levels.shift() as u8; WIDTH]);
+        return bytemuck::pod_read_unaligned::<u64>(bytes) ^ flips;
+    }
+    let level = |col| if col < levels.cols { levels.signed(row, col) } else { 0 };
+    u64::from_le_bytes(from_fn(|lane| level(col + lane)))
+}
+
+/// Writes a row less its zero point in 16 bits, and then its total.
+fn widen(x: Bytes, row: &[u8], to: &mut [i32]) {
+    let flip = if x.is_signed { 128 } else { 0 };
+    let zero_point = (x.zero_point + i32::from(flip)) as i16;
+    let (pairs, total) = to.split_at_mut(to.len() - 1);
+    let values: &mut [i16] = cast_slice_mut(pairs);
+    values[values.len() - 1] = 0;
+    for (value, &byte) in values.iter_mut().zip(row) {
+        *value = i16::from(byte ^ flip) - zero_point;
+    }
+    total[0] = values.iter().fold(0i32, |total, &value| total.wrapping_add(value.into()));
 }
 
 #[inline(never)]
-fn tile(left: &[[i32; HEIGHT]], right: &[[[i8; 8]; 2]]) -> [[Words; 2]; HEIGHT] {
-    let mut sums = [[words::splat(0); 2]; HEIGHT];
-    for (left, right) in left.iter().zip(right) {
+fn tile<const R: usize>(left: &[&[i32]; R], right: &[[[i8; 8]; 2]]) -> [[Words; 2]; R] {
+    let left: [*const i32; R] = from_fn(|r| left[r][..right.len()].as_ptr());
+    let mut sums = [[words::splat(0); 2]; R];
+    for (pair, right) in right.iter().enumerate() {
         let weights: [_; 2] = from_fn(|v| words::widen(&right[v]));
-        for r in 0..HEIGHT {
-            // SAFETY: a reference is valid for reads. Volatile, so that LLVM does not load all four
-            // and shuffle.
-            let x = words::splat(unsafe { std::ptr::read_volatile(&left[r]) });
+        for r in 0..R {
+            // SAFETY: each row was cut to the length of `right`.
+            let x = words::splat(unsafe { left[r].add(pair).read() });
             for v in 0..2 {
                 sums[r][v] = words::add(sums[r][v], words::dot(x, weights[v]));
             }
         }
     }
     sums
-}
-
-/// Convolves channels-first images of whole numbers. Each group's rows are in the order input,
-/// height, width.
-pub fn convolve_integers(
-    images: &[f64],
-    groups: &[IntegerWeights],
-    Window { y, x }: Window,
-    out: &mut [i32],
-) {
-    const PIXELS: usize = 256;
-    let (depth, cols, pixels) = (groups[0].rows, groups[0].cols, y.output * x.output);
-    let (taps, plane) = (y.kernel * x.kernel, y.input * x.input);
-    parallel_rows(out, cols * pixels, depth, &|start, out| {
-        let (mut patches, mut sums) =
-            (vec![0; PIXELS.min(pixels) * depth], vec![0.0; PIXELS.min(pixels) * cols]);
-        for (out, index) in out.chunks_exact_mut(cols * pixels).zip(start..) {
-            let image = &images[index * (depth / taps) * plane..];
-            for first in (0..pixels).step_by(PIXELS).take_while(|_| !is_cancelled()) {
-                let count = PIXELS.min(pixels - first);
-                patches.fill(0);
-                for (patch, pixel) in patches.chunks_exact_mut(depth).zip(first..pixels) {
-                    for tap in 0..taps {
-                        let row = (pixel / x.output * y.stride + tap / x.kernel * y.dilation)
-                            .wrapping_sub(y.pad);
-                        let col = (pixel % x.output * x.stride + tap % x.kernel * x.dilation)
-                            .wrapping_sub(x.pad);
-                        if row < y.input && col < x.input {
-                            for (channel, to) in patch.chunks_exact_mut(taps).enumerate() {
-                                to[tap] = image[channel * plane + row * x.input + col] as i32;
-                            }
-                        }
-                    }
-                }
-                groups[index % groups.len()].multiply(
-                    &patches,
-                    None,
-                    Epilogue::default(),
-                    &mut sums[..count * cols],
-                );
-                for (col, out) in out.chunks_exact_mut(pixels).enumerate() {
-                    (0..count).for_each(|pixel| {
-                        out[first + pixel] = sums[pixel * cols + col].to_bits() as i32
-                    });
-                }
-            }
-        }
-    });
-}
-
-/// The greatest of `sign * x`, times `sign`. NaN if any value is.
-pub fn extreme(values: &[f32], sign: f32) -> f32 {
-    let (signs, lowest) = (F32x4::splat(sign), f32::NEG_INFINITY);
-    let lanes = fold(
-        values,
-        lowest * sign,
-        F32x4::splat(lowest),
-        |most, x| most.max(x * signs),
-        F32x4::max,
-    )
-    .to_array();
-    sign * lanes.into_iter().fold(lowest, |most, x| if x > most || x.is_nan() { x } else { most })
-}
-
-/// The low byte of `clip(round(x / scale) + zero)`, where the bounds are those of a byte. NaN gives
-/// zero.
-pub fn quantize(x: &[f32], scale: f32, zero: f32, [low, high]: [f32; 2], out: &mut [u8]) {
-    /// Adding this leaves a small whole number in the low bits.
-    const SHIFTER: f32 = 12_582_912.0;
-    parallel_rows(out, 64, 2 * PASS_COST, &|first, out| {
-        for (out, x) in out.iter_mut().zip(&x[first * 64..]) {
-            let steps = (x / scale).round_ties_even() + zero;
-            let steps = if steps < low { low } else { steps };
-            let steps = if high < steps { high } else { steps };
-            *out = if steps.is_nan() { 0 } else { (steps + SHIFTER).to_bits() } as u8;
-        }
-    });
-}
-
-/// `x - zero` for signed or unsigned bytes.
-pub fn centre(x: &[u8], is_signed: bool, zero: i32, out: &mut [i32]) {
-    let flip = if is_signed { 128 } else { 0 };
-    parallel_rows(out, 64, PASS_COST, &|first, out| {
-        for (out, &x) in out.iter_mut().zip(&x[first * 64..]) {
-            *out = i32::from(x ^ flip).wrapping_sub(zero.wrapping_add(flip.into()));
-        }
-    });
 }

@@ -8,18 +8,25 @@ mod activation;
 mod attention;
 mod cancel;
 mod conv;
+mod elementwise;
+mod epilogue;
 mod gemm;
 mod integer;
 mod narrow;
 mod norm;
 mod pack;
 mod pool;
+mod product;
 #[cfg(test)]
 mod properties;
+mod quantize;
+mod rotary;
 mod simd;
 mod strided;
 mod threads;
 mod tile;
+mod transcendental;
+mod unpacked;
 mod window;
 mod winograd;
 mod words;
@@ -27,16 +34,23 @@ mod words;
 use std::cell::RefCell;
 
 pub use activation::Activation;
-pub use attention::{Attention, Guard, Heads};
+pub use attention::{Attention, Heads, Mask, Reach, UnseenRows};
 pub use cancel::{CANCELLED_JOBS, as_job, is_cancelled};
 pub use conv::{Filter, FilterShape};
-pub use gemm::{Epilogue, gemm};
-pub use integer::{IntegerWeights, centre, convolve_integers, extreme, quantize};
-pub use narrow::Narrow;
+pub use elementwise::{
+    Access, Binary, Bound, Comparison, Element, Function, Operation, Program, Term, Unary, cast,
+};
+pub use epilogue::{Epilogue, Tail};
+pub use gemm::gemm;
+pub use integer::{Bytes, IntegerWeights, Sums};
+pub use narrow::{Levels, Narrow};
 pub use norm::{instance_norm, layer_norm, softmax};
 pub use pack::{Matrix, Packed};
 pub use pool::{Pooling, pool, sum_rows};
-pub use strided::{Arithmetic, Strided, add_scaled, arithmetic, copy_strided, join};
+pub use product::{Batch, multiply_batches, multiply_plainly};
+pub use quantize::{quantize, range};
+pub use rotary::rotate;
+pub use strided::{Strided, add_scaled, copy_strided, join};
 pub use threads::{MAX_THREADS, abandon, parallel_rows, serve, with_threads};
 pub use window::{Axis, Window};
 
@@ -47,6 +61,7 @@ struct Scratch {
     products: Vec<f32>,
     packed: Packed,
     second_packed: Packed,
+    registers: Vec<f32>,
 }
 
 thread_local! {

@@ -27,11 +27,37 @@ const BYTE: u8 = 2;
 pub struct Narrow {
     format: u8,
     words: Vec<[i32; LANES]>,
-    /// By column. A byte stands for `(byte + offset) * scale`.
+    /// By block of rows, and then by column. A byte stands for `(byte + offset) * scale`.
     offsets: Vec<f32>,
     scales: Vec<f32>,
+    /// How many rows share their offsets and scales.
+    block: usize,
     rows: usize,
     cols: usize,
+}
+
+/// A quantised matrix of bytes. Element `(i, j)` is `data[i * row_stride + j * col_stride]`.
+#[derive(Clone, Copy)]
+pub struct Levels<'a> {
+    pub data: &'a [u8],
+    pub is_signed: bool,
+    pub rows: usize,
+    pub cols: usize,
+    pub row_stride: usize,
+    pub col_stride: usize,
+}
+
+impl Levels<'_> {
+    /// The level as a signed byte. An unsigned one is 128 less than it was.
+    #[inline(always)]
+    pub(super) fn signed(&self, row: usize, col: usize) -> u8 {
+        self.data[row * self.row_stride + col * self.col_stride] ^ self.shift() as u8
+    }
+
+    /// What `signed` takes away.
+    pub(super) fn shift(&self) -> i32 {
+        if self.is_signed { 0 } else { 128 }
+    }
 }
 
 const fn per_word(format: u8) -> usize {
@@ -47,42 +73,51 @@ fn half_bits(x: f32) -> Option<u32> {
 impl Narrow {
     /// The matrix in 16 bits, if that loses nothing.
     pub fn of_floats(matrix: Matrix) -> Option<Self> {
-        if matrix.data.iter().all(|x| x.to_bits() as u16 == 0) {
-            return Self::pack(BFLOAT, matrix, |x, _| Some(x.to_bits() >> 16));
+        matrix.check();
+        let Matrix { data, rows, cols, row_stride, col_stride } = matrix;
+        let at = |row: usize, col: usize| data[row * row_stride + col * col_stride];
+        if data.iter().all(|x| x.to_bits() as u16 == 0) {
+            return Self::pack(BFLOAT, rows, cols, |row, col| Some(at(row, col).to_bits() >> 16));
         }
-        matrix.data.iter().take(WIDTH).try_for_each(|&x| half_bits(x).map(drop))?;
-        Self::pack(HALF, matrix, |x, _| half_bits(x))
+        data.iter().take(WIDTH).try_for_each(|&x| half_bits(x).map(drop))?;
+        Self::pack(HALF, rows, cols, |row, col| half_bits(at(row, col)))
     }
 
-    /// `steps` times a scale for each column, if each column is whole numbers no more than 255
-    /// apart.
-    pub fn of_steps(steps: Matrix, scales: &[f32]) -> Option<Self> {
-        let mut offsets = vec![0.0; steps.cols.next_multiple_of(WIDTH)];
-        for (col, offset) in offsets[..steps.cols].iter_mut().enumerate() {
-            let column = (0..steps.rows)
-                .map(|row| steps.data[row * steps.row_stride + col * steps.col_stride]);
-            *offset = column.fold(f32::INFINITY, f32::min) + 128.0;
+    /// Keeps a quantised matrix in 8 bits. Each `block` of rows has a zero point and a scale for
+    /// each column, which `parameters` gives for the number of a block and a column.
+    pub fn of_levels(
+        levels: Levels,
+        block: usize,
+        parameters: &dyn Fn(usize, usize) -> (f32, f32),
+    ) -> Option<Self> {
+        let encode = |row, col| Some(levels.signed(row, col).into());
+        let mut narrow = Self { block, ..Self::pack(BYTE, levels.rows, levels.cols, encode)? };
+        let width = levels.cols.next_multiple_of(WIDTH);
+        let count = levels.rows.div_ceil(block) * width;
+        narrow.offsets.try_reserve_exact(count).and(narrow.scales.try_reserve_exact(count)).ok()?;
+        for index in 0..count {
+            let (zero_point, scale) =
+                parameters(index / width, (index % width).min(levels.cols - 1));
+            narrow.offsets.push(levels.shift() as f32 - zero_point);
+            narrow.scales.push(scale);
         }
-        let narrow = Self::pack(BYTE, steps, |x, col| {
-            let byte = (x - offsets[col]) as i8;
-            (f32::from(byte) + offsets[col] == x).then_some(u32::from(byte as u8))
-        })?;
-        let mut scales = scales[..steps.cols].to_vec();
-        scales.resize(offsets.len(), 0.0);
-        Some(Self { offsets, scales, ..narrow })
+        Some(narrow)
     }
 
-    /// Gives nothing for a matrix so thin that padding would undo the saving.
+    /// Whether a matrix is so wide that padding would not undo the saving.
+    pub fn suits(cols: usize) -> bool {
+        cols >= WIDTH
+    }
+
     #[inline(always)]
     fn pack(
         format: u8,
-        matrix: Matrix,
-        encode: impl Fn(f32, usize) -> Option<u32>,
+        rows: usize,
+        cols: usize,
+        encode: impl Fn(usize, usize) -> Option<u32>,
     ) -> Option<Self> {
-        matrix.check();
-        let (Matrix { data, rows, cols, row_stride, col_stride }, per_word) =
-            (matrix, per_word(format));
-        if cols < WIDTH || rows == 0 {
+        let per_word = per_word(format);
+        if !Self::suits(cols) || rows == 0 {
             return None;
         }
         let (line, mut words) = (VECTORS / per_word, Vec::new());
@@ -91,7 +126,7 @@ impl Narrow {
             for row in 0..rows {
                 let mut codes = [0; WIDTH];
                 for (code, col) in codes.iter_mut().zip(first..cols) {
-                    *code = encode(data[row * row_stride + col * col_stride], col)? as i32;
+                    *code = encode(row, col)? as i32;
                 }
                 words.extend(codes.chunks_exact(per_word * LANES).map(|codes| {
                     from_fn(|lane| {
@@ -102,7 +137,15 @@ impl Narrow {
                 }));
             }
         }
-        Some(Self { format, words, offsets: Vec::new(), scales: Vec::new(), rows, cols })
+        Some(Self {
+            format,
+            words,
+            offsets: Vec::new(),
+            scales: Vec::new(),
+            block: rows,
+            rows,
+            cols,
+        })
     }
 
     pub fn rows(&self) -> usize {
@@ -121,34 +164,38 @@ impl Narrow {
         let mask =
             words::splat(std::hint::black_box(if FORMAT == HALF { HALF_FIELDS } else { -1 << 16 }));
         let half_scale = F32x4::splat(std::hint::black_box(HALF_SCALE));
-        let [offsets, scales]: [[F32x4; VECTORS]; 2] = [&self.offsets, &self.scales].map(|all| {
-            from_fn(|v| {
-                if FORMAT == BYTE {
-                    F32x4::load(&all[tile * WIDTH + v * LANES..])
-                } else {
-                    half_scale
+        let words = &self.words[tile * self.rows * line..][..self.rows * line];
+        for (block, words) in words.chunks(self.block * line).enumerate() {
+            let first = block * self.cols.next_multiple_of(WIDTH) + tile * WIDTH;
+            let [offsets, scales]: [[F32x4; VECTORS]; 2] =
+                [&self.offsets, &self.scales].map(|all| {
+                    from_fn(|v| {
+                        if FORMAT == BYTE {
+                            F32x4::load(&all[first + v * LANES..])
+                        } else {
+                            half_scale
+                        }
+                    })
+                });
+            for (row, words) in (block * self.block..).zip(words.chunks_exact(line)) {
+                for v in 0..VECTORS {
+                    let (word, above) =
+                        (words::load(&words[v / per_word]), per_word - 1 - v % per_word);
+                    let top = if above == 0 {
+                        word
+                    } else {
+                        shift_left(word, (above * 32 / per_word) as u32)
+                    };
+                    let vector = match FORMAT {
+                        BFLOAT => as_floats(if above == 0 { words::and(top, mask) } else { top }),
+                        HALF => as_floats(words::and(shift_right(top, 3), mask)) * half_scale,
+                        _ => {
+                            (as_floats(words::to_floats(shift_right(top, 24))) + offsets[v])
+                                * scales[v]
+                        }
+                    };
+                    visit(row, v, vector);
                 }
-            })
-        });
-        for (row, words) in
-            self.words[tile * self.rows * line..][..self.rows * line].chunks_exact(line).enumerate()
-        {
-            for v in 0..VECTORS {
-                let (word, above) =
-                    (words::load(&words[v / per_word]), per_word - 1 - v % per_word);
-                let top = if above == 0 {
-                    word
-                } else {
-                    shift_left(word, (above * 32 / per_word) as u32)
-                };
-                let vector = match FORMAT {
-                    BFLOAT => as_floats(if above == 0 { words::and(top, mask) } else { top }),
-                    HALF => as_floats(words::and(shift_right(top, 3), mask)) * half_scale,
-                    _ => {
-                        (as_floats(words::to_floats(shift_right(top, 24))) + offsets[v]) * scales[v]
-                    }
-                };
-                visit(row, v, vector);
             }
         }
     }

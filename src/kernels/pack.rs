@@ -1,5 +1,7 @@
 //! Matrices, and the layout in which the right operand of a product is read.
 
+use std::ops::Range;
+
 use super::simd::{F32x4, LANES};
 use super::{aligned, extent, line_start, volume};
 
@@ -44,6 +46,17 @@ pub struct Packed {
     cols: usize,
 }
 
+/// Some rows and columns of a packed matrix.
+#[derive(Clone, Copy)]
+pub(super) struct Panels<'a> {
+    /// It starts with the first row of the first panel, and has every row of every panel.
+    pub data: &'a [[f32; LANES]],
+    /// How many rows lie between the starts of two panels.
+    pub stride: usize,
+    pub rows: usize,
+    pub cols: usize,
+}
+
 impl Packed {
     pub fn new(matrix: Matrix) -> Self {
         let mut packed = Self::default();
@@ -64,6 +77,18 @@ impl Packed {
         &data.as_chunks().0[..self.rows * self.cols.div_ceil(LANES)]
     }
 
+    pub(super) fn whole(&self) -> Panels<'_> {
+        self.part(0..self.rows, 0..self.cols)
+    }
+
+    pub(super) fn part(&self, rows: Range<usize>, cols: Range<usize>) -> Panels<'_> {
+        let is_inside = rows.end <= self.rows && cols.end <= self.cols;
+        assert!(is_inside && cols.start.is_multiple_of(LANES), "the part is not made of panels");
+        let data =
+            self.panels().get(cols.start / LANES * self.rows + rows.start..).unwrap_or_default();
+        Panels { data, stride: self.rows, rows: rows.len(), cols: cols.len() }
+    }
+
     /// Takes a new size, keeping the memory if it is enough, and returns the panels to be written.
     pub(super) fn resize(&mut self, rows: usize, cols: usize) -> &mut [[f32; LANES]] {
         (self.rows, self.cols) = (rows, cols);
@@ -74,15 +99,15 @@ impl Packed {
     pub fn fill(&mut self, matrix: Matrix) {
         matrix.check();
         let Matrix { data, rows, cols, row_stride, col_stride } = matrix;
-        for (index, panel) in self.resize(rows, cols).chunks_exact_mut(rows.max(1)).enumerate() {
+        let panels = self.resize(rows, cols);
+        if col_stride == 1 {
+            copy_whole_panels(matrix, panels);
+        }
+        for (index, panel) in panels.chunks_exact_mut(rows.max(1)).enumerate() {
             let width = LANES.min(cols - index * LANES);
             let data = &data[index * LANES * col_stride..];
             let mut done = 0;
             if width == LANES && col_stride == 1 {
-                panel
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(i, row)| row.copy_from_slice(&data[i * row_stride..][..LANES]));
                 done = rows;
             } else if width == LANES && row_stride == 1 {
                 let [a, b, c, d] =
@@ -99,6 +124,21 @@ impl Packed {
                 *row = std::array::from_fn(|j| {
                     if j < width { data[i * row_stride + j * col_stride] } else { 0.0 }
                 });
+            }
+        }
+    }
+}
+
+/// Packs a matrix whose rows are contiguous. It goes a few rows at a time, so that each cache line
+/// of the matrix is fetched once, and not once for each of its four panels.
+fn copy_whole_panels(matrix: Matrix, panels: &mut [[f32; LANES]]) {
+    const ROWS: usize = 8;
+    for first in (0..matrix.rows).step_by(ROWS) {
+        let count = ROWS.min(matrix.rows - first);
+        for panel in 0..matrix.cols / LANES {
+            let source = &matrix.data[first * matrix.row_stride + panel * LANES..];
+            for (row, to) in panels[panel * matrix.rows + first..][..count].iter_mut().enumerate() {
+                to.copy_from_slice(&source[row * matrix.row_stride..][..LANES]);
             }
         }
     }

@@ -10,7 +10,8 @@ mod lanes {
     pub use core::arch::wasm32::{
         f32x4_abs as abs, f32x4_add as add, f32x4_div as div, f32x4_lt as less, f32x4_max as max,
         f32x4_mul as mul, f32x4_pmax as at_least, f32x4_pmin as at_most, f32x4_splat as splat,
-        f32x4_sqrt as sqrt, f32x4_sub as sub, v128 as Lanes, v128_bitselect as select,
+        f32x4_sqrt as sqrt, f32x4_sub as sub, i32x4_all_true as all, v128 as Lanes,
+        v128_bitselect as select,
     };
 
     #[inline(always)]
@@ -55,6 +56,11 @@ mod lanes {
         at_most(a, b) if b < a { b } else { a };
         select(a, b, mask) if mask == 0.0 { b } else { a };
         exponent_from_low_bits(a) f32::from_bits(a.to_bits() << 23);
+    }
+
+    #[inline(always)]
+    pub fn all(mask: Lanes) -> bool {
+        !mask.contains(&0.0)
     }
 
     #[inline(always)]
@@ -199,6 +205,12 @@ impl F32x4 {
     #[inline(always)]
     pub fn if_less(self, limit: Self, then: Self, otherwise: Self) -> Self {
         Self(lanes::select(then.0, otherwise.0, lanes::less(self.0, limit.0)))
+    }
+
+    /// A NaN is not less.
+    #[inline(always)]
+    pub fn are_all_less(self, limit: Self) -> bool {
+        lanes::all(lanes::less(self.0, limit.0))
     }
 
     /// The float whose sign and exponent are the lowest nine bits of `self`.

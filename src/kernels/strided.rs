@@ -1,7 +1,7 @@
-//! Copies and arithmetic over strided views, which covers transposing and broadcasting.
+//! Copies of strided views, which covers transposing and broadcasting.
 
 use super::extent;
-use super::simd::{F32x4, LANES, copy, update, update_with};
+use super::simd::{F32x4, LANES, copy, update_with};
 use super::threads::{PASS_COST, parallel_rows};
 
 #[derive(Clone, Copy)]
@@ -9,14 +9,6 @@ pub struct Strided<'a> {
     pub data: &'a [f32],
     /// One for each axis. Zero broadcasts.
     pub strides: &'a [usize],
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Arithmetic {
-    Add,
-    Sub,
-    Mul,
-    Div,
 }
 
 /// An axis of a view that fills a contiguous result.
@@ -156,35 +148,6 @@ fn transpose(data: &[f32], rows: Step, cols: Step, out: &mut [f32]) {
             out[j * cols.to + i] = data[i * rows.from + j];
         }
     }
-}
-
-/// `values = values op other`, where `values` is contiguous and both have the sizes `dims`.
-pub fn arithmetic(op: Arithmetic, values: &mut [f32], other: Strided, dims: &[usize]) {
-    #[inline(always)]
-    fn row(values: &mut [f32], other: &[f32], stride: usize, f: impl Fn(F32x4, F32x4) -> F32x4) {
-        let first = F32x4::splat(other[0]);
-        match stride {
-            0 => update(values, |x| f(x, first)),
-            1 => update_with(values, other, f),
-            _ => {
-                for (value, &other) in values.iter_mut().zip(other.iter().step_by(stride)) {
-                    *value = f(F32x4::splat(*value), F32x4::splat(other)).to_array()[0];
-                }
-            }
-        }
-    }
-    in_parts(other, dims, values, &|steps, other, values| {
-        walk(&steps[1..], 0, 0, &mut |from, to| {
-            let inner = steps[0];
-            let (values, other) = (&mut values[to..to + inner.size], &other[from..]);
-            match op {
-                Arithmetic::Add => row(values, other, inner.from, |a, b| a + b),
-                Arithmetic::Sub => row(values, other, inner.from, |a, b| a - b),
-                Arithmetic::Mul => row(values, other, inner.from, |a, b| a * b),
-                Arithmetic::Div => row(values, other, inner.from, |a, b| a / b),
-            }
-        })
-    });
 }
 
 /// Adds `factor` times the first of `values` to `sums`.

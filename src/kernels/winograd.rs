@@ -158,9 +158,13 @@ impl Winograd {
                                 &mut out[at..],
                             );
                         }
-                        if !matches!(epilogue.activation, Activation::Clip { .. }) {
-                            epilogue.activation.apply(out);
-                        }
+                        let late = match epilogue.activation {
+                            Activation::Clip { .. } => {
+                                Epilogue { activation: Activation::Identity, ..epilogue }
+                            }
+                            _ => epilogue,
+                        };
+                        late.apply_functions(start + line * strip, out);
                     }
                 },
             );

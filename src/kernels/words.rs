@@ -9,13 +9,22 @@ mod lanes {
     pub use core::arch::wasm32::{
         f32x4_convert_i32x4 as to_floats, i32x4_add as add, i32x4_dot_i16x8 as dot,
         i32x4_mul as mul, i32x4_shl as shift_left, i32x4_shr as shift_right, i32x4_splat as splat,
-        v128 as Words, v128_and as and,
+        i32x4_sub as sub, v128 as Words, v128_and as and, v128_xor as xor,
     };
 
     #[inline(always)]
     pub fn widen(bytes: &[i8; 8]) -> Words {
         // SAFETY: the array has the eight bytes that are read.
         unsafe { i16x8_load_extend_i8x8(bytes.as_ptr()) }
+    }
+
+    #[inline(always)]
+    pub fn interleave_bytes(even: u64, odd: u64) -> [[i8; 8]; 2] {
+        let both = u64x2(even, odd);
+        let mixed =
+            i8x16_shuffle::<0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15>(both, both);
+        // SAFETY: any 16 bytes are 16 signed ones.
+        unsafe { std::mem::transmute::<Words, [[i8; 8]; 2]>(mixed) }
     }
 }
 
@@ -31,6 +40,14 @@ mod lanes {
 
     pub fn add(a: Words, b: Words) -> Words {
         from_fn(|i| a[i].wrapping_add(b[i]))
+    }
+
+    pub fn sub(a: Words, b: Words) -> Words {
+        from_fn(|i| a[i].wrapping_sub(b[i]))
+    }
+
+    pub fn xor(a: Words, b: Words) -> Words {
+        from_fn(|i| a[i] ^ b[i])
     }
 
     pub fn mul(a: Words, b: Words) -> Words {
@@ -62,22 +79,28 @@ mod lanes {
     }
 
     pub fn widen(bytes: &[i8; 8]) -> Words {
-        from_fn(|i| super::pair(bytes[2 * i].into(), bytes[2 * i + 1].into()))
+        from_fn(|i| i32::from(bytes[2 * i]) & 0xffff | i32::from(bytes[2 * i + 1]) << 16)
+    }
+
+    /// Takes a byte from each in turn, from the lowest on.
+    pub fn interleave_bytes(even: u64, odd: u64) -> [[i8; 8]; 2] {
+        from_fn(|half| from_fn(|at| ([even, odd][at % 2] >> (32 * half + at / 2 * 8)) as i8))
     }
 }
 
 pub use lanes::*;
 
-/// Two 16-bit numbers in one word.
-#[inline(always)]
-pub fn pair(low: i32, high: i32) -> i32 {
-    low & 0xffff | high << 16
-}
-
 #[inline(always)]
 pub fn load(from: &[i32; LANES]) -> Words {
     // SAFETY: any 16 bytes are four words.
     unsafe { from.as_ptr().cast::<Words>().read_unaligned() }
+}
+
+/// The bits of these floats.
+#[inline(always)]
+pub fn as_words(floats: F32x4) -> Words {
+    // SAFETY: any 16 bytes are four words.
+    unsafe { transmute::<F32x4, Words>(floats) }
 }
 
 /// The floats that have these bits.

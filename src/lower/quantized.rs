@@ -87,19 +87,23 @@ impl Operator {
 mod tests {
     use super::*;
     use crate::build::Builder;
+    use crate::decompose::interpret;
     use crate::error::Code;
     use crate::lower::registry::resolve;
 
     #[test]
     fn an_operator_keeps_the_grid_or_refuses() {
         let call = |name: &str| {
-            Builder::default().enter(|| {
+            let mut builder = Builder::default();
+            let (dtype, floats) = builder.enter(|| {
                 let x = Tensor::quantized(1.3.to_val(DType::F32), per_tensor(0.5, 0.0, DType::U8));
                 let result = resolve(name, "").unwrap().call(vec![("", Value::Tensor(x))])?;
-                Ok(result.as_tensor().map(|y| (y.dtype_code(), y.parts().re.uniform_value())))
-            })
+                Ok(result.as_tensor().map(|y| (y.dtype_code(), y.parts().re)).unwrap())
+            })?;
+            let graph = builder.finish(vec![("y".into(), floats)]);
+            interpret(&graph, Vec::new()).map(|outputs| (dtype, outputs[0].to_f64s()))
         };
-        assert_eq!(call("aten::relu").unwrap(), Some((QUINT8, Some(1.5))));
+        assert_eq!(call("aten::relu").unwrap(), (QUINT8, vec![1.5]));
         assert_eq!(call("aten::sin").unwrap_err().code(), Code::Unsupported);
     }
 }

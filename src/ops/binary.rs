@@ -3,27 +3,28 @@ use bytemuck::Pod;
 use super::Call;
 use super::number::{Number, in_number_type};
 use crate::error::{Result, ensure};
-use crate::graph::Op;
+use crate::graph::BinaryOp;
+use crate::graph::attributes::ShiftDirection;
 use crate::tensor::{DType, Element, Tensor, Walk};
 
-pub fn compute(call: &Call) -> Result<Tensor> {
+pub fn compute(call: &Call, op: &BinaryOp) -> Result<Tensor> {
     let (first, dims) = (call.input(0)?, &call.dims(0)?);
     let dtype = first.dtype();
-    match call.op {
-        Op::Where => return select(call, dims),
-        Op::And
-        | Op::Or
-        | Op::Xor
-        | Op::BitwiseAnd
-        | Op::BitwiseOr
-        | Op::BitwiseXor
-        | Op::BitShift => {
-            return if dtype.is_float() { call.unknown() } else { of_bits(call, dims) };
+    match op {
+        BinaryOp::Where => return select(call, dims),
+        BinaryOp::And
+        | BinaryOp::Or
+        | BinaryOp::Xor
+        | BinaryOp::BitwiseAnd
+        | BinaryOp::BitwiseOr
+        | BinaryOp::BitwiseXor
+        | BinaryOp::BitShift(_) => {
+            return if dtype.is_float() { call.unknown() } else { of_bits(call, op, dims) };
         }
-        Op::Add | Op::Sub | Op::Mul | Op::Equal => {}
+        BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Equal => {}
         _ => call.refuse_huge_unsigned()?,
     }
-    if matches!(call.op, Op::Div | Op::Mod) && !dtype.is_float() {
+    if matches!(op, BinaryOp::Div | BinaryOp::Mod(_)) && !dtype.is_float() {
         let divisors = call.input(1)?.cast(DType::I64)?;
         ensure!(
             !divisors.as_slice::<i64>().contains(&0),
@@ -35,12 +36,11 @@ pub fn compute(call: &Call) -> Result<Tensor> {
     (1..call.inputs.len()).try_fold(first.clone(), |left, position| {
         let right = call.input(position)?;
         let dtype = if right.dtype().is_float() && !dtype.is_float() { DType::F64 } else { dtype };
-        in_number_type!(dtype, of_numbers(call, &left, right, dims))
+        in_number_type!(dtype, of_numbers(call, op, &left, right, dims))
     })
 }
 
-/// Applies `function` to each pair of elements. The common runs get loops of their own, which
-/// vectorise.
+/// Applies `function` to each pair of elements.
 fn zip<T: Element, R: Element>(
     a: &Tensor,
     b: &Tensor,
@@ -57,37 +57,40 @@ fn zip<T: Element, R: Element>(
     {
         let (a, b) =
             (&a.as_slice::<T>()[a_start as usize..], &b.as_slice::<T>()[b_start as usize..]);
-        match steps {
-            [0, 0] => run.fill(function(a[0], b[0])),
-            [0, _] => run.iter_mut().zip(b).for_each(|(slot, &b)| *slot = function(a[0], b)),
-            [_, 0] => run.iter_mut().zip(a).for_each(|(slot, &a)| *slot = function(a, b[0])),
-            _ => run.iter_mut().zip(a).zip(b).for_each(|((slot, &a), &b)| *slot = function(a, b)),
+        for (index, slot) in run.iter_mut().enumerate() {
+            *slot = function(a[index * steps[0] as usize], b[index * steps[1] as usize]);
         }
     }
     Ok(result)
 }
 
-fn of_numbers<T: Number>(call: &Call, a: &Tensor, b: &Tensor, dims: &[usize]) -> Result<Tensor> {
+fn of_numbers<T: Number>(
+    call: &Call,
+    op: &BinaryOp,
+    a: &Tensor,
+    b: &Tensor,
+    dims: &[usize],
+) -> Result<Tensor> {
     let compare = |a, b, function: fn(T, T) -> u8| {
         zip(a, b, dims, function)?.reinterpreted(DType::Bool, dims)
     };
     // The rarer operators share one loop, to keep the wasm small.
-    let rare: fn(T, T) -> T = match call.op {
-        Op::Add => return zip(a, b, dims, T::plus),
-        Op::Sub => return zip(a, b, dims, T::minus),
-        Op::Mul => return zip(a, b, dims, T::times),
-        Op::Div => return zip(a, b, dims, T::over),
-        Op::Equal => return compare(a, b, |a, b| (a == b).into()),
-        Op::Less => return compare(a, b, |a, b| (a < b).into()),
-        Op::Greater => return compare(b, a, |a, b| (a < b).into()),
-        Op::LessOrEqual => return compare(a, b, |a, b| (a <= b).into()),
-        Op::GreaterOrEqual => return compare(b, a, |a, b| (a <= b).into()),
-        Op::Pow => T::power,
-        Op::Max => T::greater_of,
-        Op::Min => T::lesser_of,
-        Op::PRelu => |x, slope| if x < T::ZERO { x.times(slope) } else { x },
-        Op::Mod if call.attrs.flag("fmod") => T::remainder,
-        Op::Mod => |a, b| match a.remainder(b) {
+    let rare: fn(T, T) -> T = match op {
+        BinaryOp::Add => return zip(a, b, dims, T::plus),
+        BinaryOp::Sub => return zip(a, b, dims, T::minus),
+        BinaryOp::Mul => return zip(a, b, dims, T::times),
+        BinaryOp::Div => T::over,
+        BinaryOp::Equal => return compare(a, b, |a, b| (a == b).into()),
+        BinaryOp::Less => return compare(a, b, |a, b| (a < b).into()),
+        BinaryOp::Greater => return compare(b, a, |a, b| (a < b).into()),
+        BinaryOp::LessOrEqual => return compare(a, b, |a, b| (a <= b).into()),
+        BinaryOp::GreaterOrEqual => return compare(b, a, |a, b| (a <= b).into()),
+        BinaryOp::Pow => T::power,
+        BinaryOp::Max => T::greater_of,
+        BinaryOp::Min => T::lesser_of,
+        BinaryOp::PRelu => |x, slope| if x < T::ZERO { x.times(slope) } else { x },
+        BinaryOp::Mod(remainder) if remainder.fmod => T::remainder,
+        BinaryOp::Mod(_) => |a, b| match a.remainder(b) {
             rest if rest != T::ZERO && (rest < T::ZERO) != (b < T::ZERO) => rest.plus(b),
             rest => rest,
         },
@@ -96,16 +99,18 @@ fn of_numbers<T: Number>(call: &Call, a: &Tensor, b: &Tensor, dims: &[usize]) ->
     zip(a, b, dims, rare)
 }
 
-fn of_bits(call: &Call, dims: &[usize]) -> Result<Tensor> {
-    let function: fn(i64, i64) -> i64 = match (call.op, call.attrs.text("direction")) {
-        (Op::And | Op::BitwiseAnd, _) => |a, b| a & b,
-        (Op::Or | Op::BitwiseOr, _) => |a, b| a | b,
-        (Op::Xor | Op::BitwiseXor, _) => |a, b| a ^ b,
-        (_, "LEFT") => |a, b| if (0..64).contains(&b) { a << b } else { 0 },
-        (_, "RIGHT") if call.input(0)?.dtype().is_unsigned() => {
-            |a, b| if (0..64).contains(&b) { (a as u64 >> b) as i64 } else { 0 }
-        }
-        (_, "RIGHT") => |a, b| a >> (b as u64).min(63),
+fn of_bits(call: &Call, op: &BinaryOp, dims: &[usize]) -> Result<Tensor> {
+    let function: fn(i64, i64) -> i64 = match op {
+        BinaryOp::And | BinaryOp::BitwiseAnd => |a, b| a & b,
+        BinaryOp::Or | BinaryOp::BitwiseOr => |a, b| a | b,
+        BinaryOp::Xor | BinaryOp::BitwiseXor => |a, b| a ^ b,
+        BinaryOp::BitShift(shift) => match shift.direction {
+            ShiftDirection::Left => |a, b| if (0..64).contains(&b) { a << b } else { 0 },
+            ShiftDirection::Right if call.input(0)?.dtype().is_unsigned() => {
+                |a, b| if (0..64).contains(&b) { (a as u64 >> b) as i64 } else { 0 }
+            }
+            ShiftDirection::Right => |a, b| a >> (b as u64).min(63),
+        },
         _ => return call.unknown(),
     };
     zip(call.input(0)?, call.input(1)?, dims, function)
@@ -117,17 +122,6 @@ fn select(call: &Call, dims: &[usize]) -> Result<Tensor> {
         let steps = walk.run_strides;
         for (run, starts) in result.as_mut_slice::<T>().chunks_exact_mut(walk.run_length).zip(walk)
         {
-            if steps[0] == 0 {
-                let (side, values) =
-                    if condition[starts[0] as usize] != 0 { (1, yes) } else { (2, no) };
-                let values = &values[starts[side] as usize..];
-                if steps[side] == 0 {
-                    run.fill(values[0])
-                } else {
-                    run.copy_from_slice(&values[..run.len()])
-                }
-                continue;
-            }
             for (slot, index) in run.iter_mut().zip(0..) {
                 let at = |operand: usize| (starts[operand] + index * steps[operand]) as usize;
                 *slot = if condition[at(0)] != 0 { yes[at(1)] } else { no[at(2)] };

@@ -4,18 +4,19 @@ use super::Call;
 use super::number::Number;
 use crate::buffer::{reserve, with_room};
 use crate::error::{Result, ensure};
-use crate::graph::Op;
+use crate::graph::DetectOp;
+use crate::graph::attributes::{RoiAlign, RoiCoordinates, RoiPooling};
 use crate::host::require_not_cancelled;
 use crate::tensor::{DType, Tensor};
 
 /// Along one side of one region.
 const MAX_SAMPLES: f64 = 65536.0;
 
-pub fn compute(call: &Call) -> Result<Tensor> {
-    match call.op {
-        Op::NonMaxSuppression => suppress(call),
-        _ if call.input(0)?.dtype() == DType::F64 => align::<f64>(call),
-        _ => align::<f32>(call),
+pub fn compute(call: &Call, op: &DetectOp) -> Result<Tensor> {
+    match op {
+        DetectOp::NonMaxSuppression(boxes) => suppress(call, boxes.center_point_box),
+        DetectOp::RoiAlign(roi) if call.input(0)?.dtype() == DType::F64 => align::<f64>(call, roi),
+        DetectOp::RoiAlign(roi) => align::<f32>(call, roi),
     }
 }
 
@@ -29,13 +30,12 @@ fn overlap(a: &Bounds, b: &Bounds) -> f32 {
     intersection / (area(a) + area(b) - intersection)
 }
 
-fn suppress(call: &Call) -> Result<Tensor> {
+fn suppress(call: &Call, is_centred: bool) -> Result<Tensor> {
     let (boxes, scores) = (call.input(0)?.cast(DType::F32)?, call.input(1)?.cast(DType::F32)?);
     let [most, most_overlap, least_score] =
         [2, 3, 4].map(|position| Some(call.optional(position)?.to_f64s()[0]));
     let (most, most_overlap) = (most.unwrap_or(0.0) as usize, most_overlap.unwrap_or(0.0) as f32);
-    let (classes, count, is_centred) =
-        (scores.dims()[1], scores.dims()[2], call.attrs.flag("center_point_box"));
+    let [classes, count] = [scores.dims()[1], scores.dims()[2]];
     let (mut selected, mut order) = (Vec::new(), with_room(count)?);
     for (row, scores) in scores.as_slice::<f32>().chunks(count.max(1)).enumerate() {
         let passes =
@@ -73,18 +73,17 @@ type Sample<T> = [(usize, T); 2];
 
 /// The samples along one side of a region, and how many samples each bin has.
 fn samples<T: Number>(
-    call: &Call,
+    roi: &RoiAlign,
     ends: [T; 2],
     bins: usize,
     size: usize,
 ) -> Result<(Vec<Sample<T>>, usize)> {
-    let is_aligned = call.attrs.text("coordinate_transformation_mode") == "half_pixel";
+    let is_aligned = roi.coordinate_transformation_mode == RoiCoordinates::HalfPixel;
     let (scale, shift) =
-        (T::from_f64(call.attrs.float("spatial_scale").into()), if is_aligned { 0.5 } else { 0.0 });
+        (T::from_f64(roi.spatial_scale.into()), if is_aligned { 0.5 } else { 0.0 });
     let [start, end] = ends.map(|end| end.times(scale).minus(T::from_f64(shift)));
     let length = if is_aligned { end.minus(start) } else { end.minus(start).greater_of(T::ONE) };
-    let (bin, stated) =
-        (length.over(T::from_f64(bins as f64)).as_f64(), call.attrs.int("sampling_ratio"));
+    let (bin, stated) = (length.over(T::from_f64(bins as f64)).as_f64(), roi.sampling_ratio);
     let per_bin = if stated > 0 { stated as f64 } else { bin.ceil().max(0.0) };
     ensure!(
         per_bin * bins as f64 <= MAX_SAMPLES,
@@ -101,11 +100,11 @@ fn samples<T: Number>(
     Ok(((0..per_bin as usize * bins).map(sample).collect(), per_bin as usize))
 }
 
-fn align<T: Number>(call: &Call) -> Result<Tensor> {
+fn align<T: Number>(call: &Call, roi: &RoiAlign) -> Result<Tensor> {
     let (x, regions, dims) =
         (call.input(0)?.cast(T::DTYPE)?, call.input(1)?.cast(T::DTYPE)?, call.dims(0)?);
     ensure!(!x.is_empty(), InvalidInput, "an empty image has no regions");
-    let (height, width, takes_peak) = (x.dims()[2], x.dims()[3], call.attrs.text("mode") == "max");
+    let (height, width, takes_peak) = (x.dims()[2], x.dims()[3], roi.mode == RoiPooling::Max);
     let mut result = Tensor::zeros(T::DTYPE, &dims)?;
     let outputs = result.as_mut_slice::<T>().chunks_mut(dims[1..].iter().product());
     let images = call.input(2)?.cast(DType::I64)?;
@@ -118,8 +117,8 @@ fn align<T: Number>(call: &Call) -> Result<Tensor> {
             "a region names image {image} of {}",
             x.dims()[0]
         );
-        let (rows, rows_per_bin) = samples(call, [region[1], region[3]], dims[2], height)?;
-        let (columns, columns_per_bin) = samples(call, [region[0], region[2]], dims[3], width)?;
+        let (rows, rows_per_bin) = samples(roi, [region[1], region[3]], dims[2], height)?;
+        let (columns, columns_per_bin) = samples(roi, [region[0], region[2]], dims[3], width)?;
         if rows.is_empty() || columns.is_empty() {
             continue;
         }

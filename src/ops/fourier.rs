@@ -2,6 +2,7 @@ use std::f64::consts::PI;
 
 use super::{Call, around};
 use crate::error::Result;
+use crate::graph::attributes::Dft;
 use crate::graph::wrap_axis;
 use crate::host::require_not_cancelled;
 use crate::tensor::{DType, Tensor};
@@ -104,10 +105,10 @@ fn radix_two(values: &mut [Complex], twiddles: &[Complex]) {
     }
 }
 
-pub fn compute(call: &Call) -> Result<Tensor> {
+pub fn compute(call: &Call, dft: &Dft) -> Result<Tensor> {
     let (x, dims) = (call.input(0)?.cast(DType::F64)?, call.dims(0)?);
     let axis = wrap_axis(call.optional_ints(2).map_or(-2, |axis| axis[0]), x.rank())?;
-    let (last, is_inverse) = (x.rank() - 1, call.attrs.flag("inverse"));
+    let (last, is_inverse) = (x.rank() - 1, dft.inverse);
     let ((outer, given, inner), kept) = (around(&x.dims()[..last], axis), dims[axis]);
     let (parts_in, parts_out) = (x.dims()[last], dims[last]);
     let length = call

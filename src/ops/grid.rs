@@ -4,33 +4,31 @@ use super::Call;
 use super::number::Number;
 use super::resample::cubic;
 use crate::error::Result;
+use crate::graph::attributes::GridPadding::{Border, Reflection, Zeros};
+use crate::graph::attributes::GridSample;
+use crate::graph::attributes::Interpolation::{Cubic, Linear, Nearest};
 use crate::host::require_not_cancelled;
 use crate::tensor::{DType, Tensor};
 
-pub fn sample(call: &Call) -> Result<Tensor> {
+pub fn compute(call: &Call, sampler: &GridSample) -> Result<Tensor> {
+    call.refuse_empty_image()?;
     if call.input(0)?.dtype().widened() == DType::F32 {
-        sample_as::<f32>(call)
+        sample_as::<f32>(call, sampler)
     } else {
-        sample_as::<f64>(call)
+        sample_as::<f64>(call, sampler)
     }
 }
 
-struct Sampler<'a> {
-    mode: &'a str,
-    padding: &'a str,
-    aligns_corners: bool,
-}
-
-impl Sampler<'_> {
+impl GridSample {
     /// Brings a position into the input, unless the padding is zeros.
     fn padded(&self, at: f64, size: f64) -> f64 {
-        let (low, span) = if self.aligns_corners { (0.0, size - 1.0) } else { (-0.5, size) };
-        let reflected = match self.padding {
-            "zeros" => return at,
-            "reflection" if span > 0.0 => {
+        let (low, span) = if self.align_corners { (0.0, size - 1.0) } else { (-0.5, size) };
+        let reflected = match self.padding_mode {
+            Zeros => return at,
+            Reflection if span > 0.0 => {
                 low + span - (libm::fmod((at - low).abs(), 2.0 * span) - span).abs()
             }
-            _ => at,
+            Reflection | Border => at,
         };
         reflected.clamp(0.0, size - 1.0)
     }
@@ -38,14 +36,14 @@ impl Sampler<'_> {
     /// The indices along one axis that a coordinate from -1 to 1 reads, with their weights.
     fn taps(&self, coordinate: f64, size: usize) -> impl Iterator<Item = (usize, f64)> {
         let size = size as f64;
-        let at = ((coordinate + 1.0) * (size - f64::from(self.aligns_corners))
-            - f64::from(!self.aligns_corners))
+        let at = ((coordinate + 1.0) * (size - f64::from(self.align_corners))
+            - f64::from(!self.align_corners))
             / 2.0;
-        let at = if self.mode == "cubic" { at } else { self.padded(at, size) };
+        let at = if self.mode == Cubic { at } else { self.padded(at, size) };
         let (first, count) = match self.mode {
-            "nearest" => (at.round_ties_even(), 1),
-            "linear" => (at.floor(), 2),
-            _ => (at.floor() - 1.0, 4),
+            Nearest => (at.round_ties_even(), 1),
+            Linear => (at.floor(), 2),
+            Cubic => (at.floor() - 1.0, 4),
         };
         (0..count).map(move |tap| first + f64::from(tap)).filter_map(move |tap| {
             let (index, weight) = match count {
@@ -58,15 +56,10 @@ impl Sampler<'_> {
     }
 }
 
-fn sample_as<T: Number>(call: &Call) -> Result<Tensor> {
+fn sample_as<T: Number>(call: &Call, sampler: &GridSample) -> Result<Tensor> {
     let (x, grid, dims) =
         (call.input(0)?.cast(T::DTYPE)?, call.input(1)?.cast(DType::F64)?, call.dims(0)?);
-    let (attrs, sizes) = (call.attrs, &x.dims()[2..]);
-    let sampler = Sampler {
-        mode: attrs.text("mode"),
-        padding: attrs.text("padding_mode"),
-        aligns_corners: attrs.flag("align_corners"),
-    };
+    let sizes = &x.dims()[2..];
     let (area, points): (usize, usize) = (sizes.iter().product(), dims[2..].iter().product());
     let mut result = Tensor::zeros(T::DTYPE, &dims)?;
     let (slots, mut taps, mut outer) = (result.as_mut_slice::<T>(), Vec::new(), Vec::new());

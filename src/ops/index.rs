@@ -2,7 +2,8 @@ use super::number::{Number, in_number_type};
 use super::{Call, around};
 use crate::buffer::with_room;
 use crate::error::{Result, ensure};
-use crate::graph::Op;
+use crate::graph::IndexOp;
+use crate::graph::attributes::{ScatterElements, ScatterND, ScatterReduction};
 use crate::tensor::{DType, Tensor, Walk, contiguous_strides};
 
 /// Runs of `length` elements of the data, by where each starts.
@@ -11,25 +12,33 @@ struct Runs {
     length: usize,
 }
 
-pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
+pub fn compute(call: &Call, op: &IndexOp) -> Result<Tensor> {
     let x = call.input(0)?;
-    if call.op == Op::NonZero {
-        return Ok(vec![non_zero(x)?]);
-    }
-    // First, since a result that is too large has too many runs as well.
-    let gathered = (!matches!(call.op, Op::ScatterElements | Op::ScatterND))
-        .then(|| call.zeros(0))
-        .transpose()?;
-    let indices = &call.input(1)?.cast(DType::I64)?;
-    let runs = match call.op {
-        Op::Gather => along_axis(x, indices, call.axis()?)?,
-        Op::GatherElements | Op::ScatterElements => by_element(x, indices, call.axis()?)?,
-        _ => by_tuple(x, indices, call.attrs.int("batch_dims") as usize)?,
+    let indices = || call.input(1)?.cast(DType::I64);
+    // The result is allocated first, since one that is too large has too many runs as well.
+    let gathered = |runs: &dyn Fn() -> Result<Runs>| {
+        let result = call.zeros(0)?;
+        Ok(gather(x, &runs()?, result))
     };
-    Ok(vec![match gathered {
-        Some(result) => gather(x, &runs, result),
-        None => in_number_type!(x.dtype(), scatter(call, &runs))?,
-    }])
+    match *op {
+        IndexOp::NonZero => non_zero(x),
+        IndexOp::Gather(ref along) => {
+            gathered(&|| along_axis(x, &indices()?, call.axis(along.axis)?))
+        }
+        IndexOp::GatherElements(ref along) => {
+            gathered(&|| by_element(x, &indices()?, call.axis(along.axis)?))
+        }
+        IndexOp::GatherND(ref tuples) => {
+            gathered(&|| by_tuple(x, &indices()?, tuples.batch_dims as usize))
+        }
+        IndexOp::ScatterElements(ScatterElements { axis, reduction }) => {
+            let runs = by_element(x, &indices()?, call.axis(axis)?)?;
+            in_number_type!(x.dtype(), scatter(call, &runs, reduction))
+        }
+        IndexOp::ScatterND(ScatterND { reduction }) => {
+            in_number_type!(x.dtype(), scatter(call, &by_tuple(x, &indices()?, 0)?, reduction))
+        }
+    }
 }
 
 pub fn position(index: i64, size: usize) -> Result<usize> {
@@ -103,13 +112,13 @@ fn gather(x: &Tensor, runs: &Runs, mut result: Tensor) -> Tensor {
     result
 }
 
-fn scatter<T: Number>(call: &Call, runs: &Runs) -> Result<Tensor> {
-    let combine: fn(T, T) -> T = match call.attrs.text("reduction") {
-        "add" => T::plus,
-        "mul" => T::times,
-        "max" => call.refuse_huge_unsigned().map(|()| T::greater_of)?,
-        "min" => call.refuse_huge_unsigned().map(|()| T::lesser_of)?,
-        _ => |_, update| update,
+fn scatter<T: Number>(call: &Call, runs: &Runs, reduction: ScatterReduction) -> Result<Tensor> {
+    let combine: fn(T, T) -> T = match reduction {
+        ScatterReduction::Add => T::plus,
+        ScatterReduction::Mul => T::times,
+        ScatterReduction::Max => call.refuse_huge_unsigned().map(|()| T::greater_of)?,
+        ScatterReduction::Min => call.refuse_huge_unsigned().map(|()| T::lesser_of)?,
+        ScatterReduction::None => |_, update| update,
     };
     let (mut result, updates) =
         (call.input(0)?.copied_as(T::DTYPE)?, call.input(2)?.cast(T::DTYPE)?);

@@ -3,36 +3,38 @@ use super::number::{Number, in_number_type};
 use super::{Call, around};
 use crate::buffer::reserve;
 use crate::error::{Result, ensure, error};
+use crate::graph::attributes::PadMode;
 use crate::graph::infer::{pad_widths, slice_axis, transpose_order};
-use crate::graph::{Dim, Op, wrap_axes};
+use crate::graph::{Dim, IndexOp, LayoutOp, Operator, wrap_axes, wrap_axis};
 use crate::tensor::{Tensor, contiguous_strides};
 
-pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
+pub fn compute(call: &Call, op: &LayoutOp) -> Result<Vec<Tensor>> {
     let (x, dims) = (call.input(0)?, call.dims(0)?);
-    Ok(vec![match call.op {
-        Op::Shape => {
+    Ok(vec![match op {
+        LayoutOp::Shape(_) => {
             let sizes = call.outputs[0].elements().unwrap_or_default();
             Tensor::vector(&sizes.into_iter().filter_map(Dim::fixed).collect::<Vec<_>>())
         }
-        Op::Reshape | Op::Flatten | Op::Squeeze | Op::Unsqueeze => x.reshaped(&dims)?,
-        Op::Transpose => x.permuted(&transpose_order(call.attrs, x.rank())?)?,
-        Op::ConstantOfShape => call
-            .attrs
-            .tensor("value")
-            .map_or_else(|| call.zeros(0), |value| filled(value, &dims))?,
-        Op::Concat => concat(call, &dims)?,
-        Op::Expand if dims == x.dims() => x.clone(),
-        Op::Split | Op::Slice | Op::Expand => {
+        LayoutOp::Reshape(_) | LayoutOp::Flatten(_) | LayoutOp::Squeeze | LayoutOp::Unsqueeze => {
+            x.reshaped(&dims)?
+        }
+        LayoutOp::Transpose(transpose) => x.permuted(&transpose_order(transpose, x.rank())?)?,
+        LayoutOp::ConstantOfShape(constant) => {
+            constant.value.as_ref().map_or_else(|| call.zeros(0), |value| filled(value, &dims))?
+        }
+        LayoutOp::Concat(join) => concat(call, join.axis, &dims)?,
+        LayoutOp::Expand if dims == x.dims() => x.clone(),
+        LayoutOp::Split(_) | LayoutOp::Slice | LayoutOp::Expand => {
             let copy = |(position, view): (usize, View)| {
                 x.strided(&call.dims(position)?, &view.strides, view.offset)
             };
-            return views(call, contiguous_strides(x.dims()))?
+            return views(call, x.dims(), contiguous_strides(x.dims()))?
                 .into_iter()
                 .enumerate()
                 .map(copy)
                 .collect();
         }
-        Op::Tile => {
+        LayoutOp::Tile => {
             let (mut pairs, mut strides) = (Vec::new(), Vec::new());
             for ((&size, &tiled), stride) in
                 x.dims().iter().zip(&dims).zip(contiguous_strides(x.dims()))
@@ -42,10 +44,9 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
             }
             x.strided(&pairs, &strides, 0)?.reshaped(&dims)?
         }
-        Op::Pad => pad(call, x)?,
-        Op::Trilu => triangle(call, x)?,
-        Op::Range => in_number_type!(x.dtype(), range(call, &dims))?,
-        _ => return call.unknown(),
+        LayoutOp::Pad(padding) => pad(call, padding.mode, x)?,
+        LayoutOp::Trilu(trilu) => triangle(call, trilu.upper, x)?,
+        LayoutOp::Range => in_number_type!(x.dtype(), range(call, &dims))?,
     }])
 }
 
@@ -53,9 +54,9 @@ fn filled(value: &Tensor, dims: &[usize]) -> Result<Tensor> {
     value.reshaped(&[])?.broadcast_to(dims)
 }
 
-fn concat(call: &Call, dims: &[usize]) -> Result<Tensor> {
+fn concat(call: &Call, axis: i64, dims: &[usize]) -> Result<Tensor> {
     let mut result = call.zeros(0)?;
-    let rows = around(dims, call.axis()?).0;
+    let rows = around(dims, call.axis(axis)?).0;
     let (row_bytes, mut filled) = (result.bytes().len() / rows, 0);
     for part in call.inputs.iter().flatten().filter(|part| !part.is_empty()) {
         let part_bytes = part.bytes().len() / rows;
@@ -77,18 +78,19 @@ pub struct View {
 
 /// The results of a Split, a Slice, an Expand or a Gather of one index, whose input has these
 /// strides.
-pub fn views(call: &Call, mut strides: Vec<isize>) -> Result<Vec<View>> {
-    let (own, dims, mut offset) = (call.input(0)?.dims(), call.dims(0)?, 0);
-    match call.op {
-        Op::Split => {
-            let axis = call.axis()?;
+pub fn views(call: &Call, own: &[usize], mut strides: Vec<isize>) -> Result<Vec<View>> {
+    let dims = call.dims(0)?;
+    let mut offset = 0;
+    match call.operator {
+        Operator::Layout(LayoutOp::Split(split)) => {
+            let axis = wrap_axis(split.axis, own.len())?;
             let part = |position| {
                 let next = offset + call.dims(position)?[axis] * strides[axis] as usize;
                 Ok(View { strides: strides.clone(), offset: std::mem::replace(&mut offset, next) })
             };
             return (0..call.outputs.len()).map(part).collect();
         }
-        Op::Expand => {
+        Operator::Layout(LayoutOp::Expand) => {
             strides
                 .iter_mut()
                 .zip(own)
@@ -96,9 +98,10 @@ pub fn views(call: &Call, mut strides: Vec<isize>) -> Result<Vec<View>> {
                 .for_each(|(stride, _)| *stride = 0);
             strides.splice(..0, vec![0; dims.len() - own.len()]);
         }
-        Op::Gather => {
-            offset = position(call.input(1)?.to_i64s()[0], own[call.axis()?])?
-                * strides.remove(call.axis()?) as usize
+        Operator::Index(IndexOp::Gather(gather)) => {
+            let axis = wrap_axis(gather.axis, own.len())?;
+            offset =
+                position(call.input(1)?.to_i64s()[0], own[axis])? * strides.remove(axis) as usize;
         }
         _ => {
             let (starts, ends) = (call.input(1)?.to_i64s(), call.input(2)?.to_i64s());
@@ -122,9 +125,9 @@ pub fn views(call: &Call, mut strides: Vec<isize>) -> Result<Vec<View>> {
     Ok(vec![View { strides, offset }])
 }
 
-fn pad(call: &Call, x: &Tensor) -> Result<Tensor> {
+fn pad(call: &Call, mode: PadMode, x: &Tensor) -> Result<Tensor> {
     let widths = pad_widths(&call.input(1)?.to_i64s(), call.optional_ints(3), x.rank(), 0)?;
-    let mode = call.attrs.text("mode");
+
     let mut result = x.clone();
     for (axis, (before, after)) in
         widths.into_iter().enumerate().filter(|(_, widths)| *widths != (0, 0))
@@ -139,7 +142,7 @@ fn pad(call: &Call, x: &Tensor) -> Result<Tensor> {
         let first = before.saturating_neg().max(0);
         let kept = (size as i64).saturating_sub(first).saturating_add(after.min(0));
         ensure!(
-            kept > 0 || mode == "constant",
+            kept > 0 || mode == PadMode::Constant,
             InvalidInput,
             "an empty axis can only be padded with a constant"
         );
@@ -148,15 +151,17 @@ fn pad(call: &Call, x: &Tensor) -> Result<Tensor> {
             (before.clamp(0, length), before.max(0).saturating_add(kept.max(0)).min(length));
         // For each new position that copies an old one: both.
         let mut borders = Vec::new();
-        if mode != "constant" {
+        if mode != PadMode::Constant {
             reserve(&mut borders, (length - (end - start)) as usize)?;
             let period = (2 * kept - 2).max(1);
             borders.extend((0..start).chain(end..length).map(|at| {
                 let index = at - before.max(0);
                 let source = match mode {
-                    "edge" => index.clamp(0, kept - 1),
-                    "wrap" => index.rem_euclid(kept),
-                    _ => index.rem_euclid(period).min(period - index.rem_euclid(period)),
+                    PadMode::Edge => index.clamp(0, kept - 1),
+                    PadMode::Wrap => index.rem_euclid(kept),
+                    PadMode::Reflect | PadMode::Constant => {
+                        index.rem_euclid(period).min(period - index.rem_euclid(period))
+                    }
                 };
                 (at as usize, (source + first) as usize)
             }));
@@ -180,10 +185,10 @@ fn pad(call: &Call, x: &Tensor) -> Result<Tensor> {
     Ok(result)
 }
 
-fn triangle(call: &Call, x: &Tensor) -> Result<Tensor> {
+fn triangle(call: &Call, upper: bool, x: &Tensor) -> Result<Tensor> {
     let diagonal = call.optional_ints(1).map_or(0, |diagonal| diagonal[0]);
     let (rows, columns, size) = (x.dims()[x.rank() - 2], x.dims()[x.rank() - 1], x.dtype().size());
-    let upper = call.attrs.flag("upper");
+
     let mut result = x.copied_as(x.dtype())?;
     for (index, row) in result.as_mut_slice::<u8>().chunks_mut(columns * size).enumerate() {
         let border = diagonal

@@ -1,10 +1,10 @@
-//! What each graph operator computes, by family. Execution and constant folding share it.
+//! What each graph operator computes, by family. This is the plain reference: constants are folded
+//! with it, the fast steps of `exec` are tested against it, and it runs what they do not take.
 //!
 //! Every operator takes every dtype that makes sense for it. Inference has checked the shapes by
 //! the time a function here runs, so only what depends on values, such as an index, is checked
 //! again.
 
-mod accelerated;
 mod binary;
 mod detect;
 mod fourier;
@@ -13,31 +13,35 @@ mod index;
 mod layout;
 mod normalize;
 mod number;
-pub mod operands;
+
 mod product;
 mod random;
 mod recurrent;
 mod reduce;
 mod resample;
+mod room;
 mod transposed;
 mod unary;
 mod unique;
 mod window;
 
+pub use self::index::position;
 pub use self::layout::{View, views};
 pub use self::normalize::batch_norm_as_affine;
 pub use self::random::{Generator, seed_random};
+pub use self::room::{pack, require_room};
 use crate::error::{Result, bail, ensure, error};
 use crate::graph::infer::{Query, infer};
-use crate::graph::{Attrs, Fact, Family, Op, Symbols, wrap_axis};
+use crate::graph::{
+    Fact, Family, FourierOp, Op, Operator, ResampleOp, Symbols, UniqueOp, wrap_axis,
+};
 use crate::host::require_not_cancelled;
 use crate::tensor::{DType, Tensor};
 
 /// One node with its inputs' values.
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
-    pub op: Op,
-    pub attrs: &'a Attrs,
+    pub operator: &'a Operator,
     pub inputs: &'a [Option<&'a Tensor>],
     /// What `infer_outputs` gives for these inputs. Only sizes that depend on the data are
     /// symbolic.
@@ -45,23 +49,27 @@ pub struct Call<'a> {
 }
 
 pub fn infer_outputs(
-    op: Op,
-    attrs: &Attrs,
+    operator: &Operator,
     inputs: &[Option<&Tensor>],
     output_count: usize,
 ) -> Result<Vec<Fact>> {
     let facts: Vec<Option<Fact>> = inputs.iter().map(|input| input.map(Fact::of_tensor)).collect();
     let inputs: Vec<Option<&Fact>> = facts.iter().map(Option::as_ref).collect();
-    infer(Query { op, attrs, inputs: &inputs, output_count, symbols: &mut Symbols::default() })
+    infer(Query { operator, inputs: &inputs, output_count, symbols: &mut Symbols::default() })
 }
 
 pub fn evaluate(
-    op: Op,
-    attrs: &Attrs,
+    operator: &Operator,
     inputs: &[Option<&Tensor>],
     output_count: usize,
 ) -> Result<Vec<Tensor>> {
-    compute(&Call { op, attrs, inputs, outputs: &infer_outputs(op, attrs, inputs, output_count)? })
+    compute(&Call { operator, inputs, outputs: &infer_outputs(operator, inputs, output_count)? })
+}
+
+/// As `evaluate`, for one output and no input that is left out.
+pub fn apply(operator: impl Into<Operator>, inputs: &[&Tensor]) -> Result<Tensor> {
+    let inputs: Vec<Option<&Tensor>> = inputs.iter().copied().map(Some).collect();
+    Ok(evaluate(&operator.into(), &inputs, 1)?.remove(0))
 }
 
 /// One tensor per output.
@@ -73,11 +81,11 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
 /// As `compute`, with the same bits on every machine, or else `None`. SIMD kernels round once in a
 /// multiply-add where the machine can, and twice elsewhere. float64 goes through none of them.
 pub fn compute_portably(call: &Call) -> Option<Vec<Tensor>> {
-    let widened_inputs = match call.op.family() {
-        Family::Recurrent => return None,
+    let widened_inputs = match call.op().family() {
+        Family::Recurrent | Family::Large => return None,
         Family::Product | Family::Window | Family::Normalize => usize::MAX,
         Family::Resample => 1,
-        _ if operands::activation(call.op, call.attrs, [None; 2]).is_some() => usize::MAX,
+
         _ => return compute(call).ok(),
     };
     let mut wide: Vec<Option<Tensor>> = call.inputs.iter().map(|input| input.cloned()).collect();
@@ -87,7 +95,7 @@ pub fn compute_portably(call: &Call) -> Option<Vec<Tensor>> {
         *input = input.cast(DType::F64).ok()?;
     }
     let inputs: Vec<Option<&Tensor>> = wide.iter().map(Option::as_ref).collect();
-    let results = evaluate(call.op, call.attrs, &inputs, call.outputs.len()).ok()?;
+    let results = evaluate(call.operator, &inputs, call.outputs.len()).ok()?;
     results
         .iter()
         .zip(call.outputs)
@@ -99,27 +107,24 @@ fn by_family(call: &Call) -> Result<Vec<Tensor>> {
     if call.outputs.iter().all(|output| output.len() == 0 && output.dims().is_some()) {
         return (0..call.outputs.len()).map(|position| call.zeros(position)).collect();
     }
-    if let Some(result) = accelerated::compute(call)? {
-        return Ok(vec![result]);
-    }
-    let mut results = match call.op.family() {
-        Family::Unary => vec![unary::compute(call)?],
-        Family::Binary => vec![binary::compute(call)?],
-        Family::Layout => layout::compute(call)?,
-        Family::Index => index::compute(call)?,
-        Family::Reduce => reduce::compute(call)?,
-        Family::Product => vec![product::compute(call)?],
-        Family::Window if call.op == Op::ConvTranspose => vec![transposed::compute(call)?],
-        Family::Window => window::compute(call)?,
-        Family::Normalize => normalize::compute(call)?,
-        Family::Resample => vec![resample::compute(call)?],
-        Family::Recurrent => recurrent::compute(call)?,
-        Family::Detect => vec![detect::compute(call)?],
-        Family::Fourier => vec![fourier::compute(call)?],
-        Family::Random => vec![random::compute(call)?],
-        Family::Unique => unique::compute(call)?,
-        Family::Control | Family::Composite => {
-            bail!(Internal, "only the executor runs {:?}", call.op)
+    let mut results = match call.operator {
+        Operator::Unary(op) => vec![unary::compute(call, op)?],
+        Operator::Binary(op) => vec![binary::compute(call, op)?],
+        Operator::Layout(op) => layout::compute(call, op)?,
+        Operator::Index(op) => vec![index::compute(call, op)?],
+        Operator::Reduce(op) => reduce::compute(call, op)?,
+        Operator::Product(op) => vec![product::compute(call, op)?],
+        Operator::Window(op) => window::compute(call, op)?,
+        Operator::Normalize(op) => normalize::compute(call, op)?,
+        Operator::Resample(ResampleOp::Resize(resize)) => vec![resample::compute(call, resize)?],
+        Operator::Resample(ResampleOp::GridSample(sample)) => vec![grid::compute(call, sample)?],
+        Operator::Recurrent(op) => recurrent::compute(call, op)?,
+        Operator::Detect(op) => vec![detect::compute(call, op)?],
+        Operator::Fourier(FourierOp::DFT(dft)) => vec![fourier::compute(call, dft)?],
+        Operator::Random(op) => vec![random::compute(call, op)?],
+        Operator::Unique(UniqueOp::Unique(unique)) => unique::compute(call, unique)?,
+        Operator::Large(_) | Operator::Control(_) => {
+            bail!(Internal, "{:?} is computed through its parts", call.op())
         }
     };
     results.truncate(call.outputs.len());
@@ -128,6 +133,10 @@ fn by_family(call: &Call) -> Result<Vec<Tensor>> {
 }
 
 impl<'a> Call<'a> {
+    fn op(&self) -> Op {
+        self.operator.op()
+    }
+
     fn optional(&self, position: usize) -> Option<&'a Tensor> {
         self.inputs.get(position).copied().flatten()
     }
@@ -140,9 +149,9 @@ impl<'a> Call<'a> {
         self.optional(position).map(Tensor::to_i64s)
     }
 
-    /// The `axis` attribute, as an axis of the first input.
-    fn axis(&self) -> Result<usize> {
-        wrap_axis(self.attrs.int("axis"), self.input(0)?.rank())
+    /// The position of an axis of the first input.
+    fn axis(&self, axis: i64) -> Result<usize> {
+        wrap_axis(axis, self.input(0)?.rank())
     }
 
     /// The shape of an output.
@@ -158,7 +167,18 @@ impl<'a> Call<'a> {
     }
 
     fn unknown<T>(&self) -> Result<T> {
-        bail!(Unsupported, "{:?} is not defined for {}", self.op, self.input(0)?.dtype())
+        bail!(Unsupported, "{:?} is not defined for {}", self.op(), self.input(0)?.dtype())
+    }
+
+    fn refuse_empty_image(&self) -> Result<()> {
+        let dims = self.dims(0)?;
+        let is_empty = self.input(0)?.is_empty();
+        ensure!(
+            !is_empty,
+            InvalidInput,
+            "an empty tensor cannot be resampled to the shape {dims:?}"
+        );
+        Ok(())
     }
 
     /// Integers are computed as `i64`, which orders and divides the upper half of uint64 wrongly.

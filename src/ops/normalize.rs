@@ -1,21 +1,29 @@
 use super::{Call, around};
 use crate::error::Result;
-use crate::graph::{Attrs, Op};
+use crate::graph::NormalizeOp;
+use crate::graph::attributes::LayerNorm;
 use crate::tensor::{DType, Tensor};
 
-pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
+pub fn compute(call: &Call, op: &NormalizeOp) -> Result<Vec<Tensor>> {
     let mut x = call.input(0)?.copied_as(DType::F64)?;
-    let statistics = match call.op {
-        Op::BatchNormalization => batch_norm(call, &mut x).map(|()| Vec::new()),
-        Op::InstanceNormalization => instance_norm(call, &mut x).map(|()| Vec::new()),
-        Op::LayerNormalization => layer_norm(call, &mut x),
-        _ => softmax(call, &mut x).map(|()| Vec::new()),
-    }?;
+    let statistics = match op {
+        NormalizeOp::BatchNormalization(norm) => {
+            batch_norm(call, norm.epsilon, &mut x).map(|()| Vec::new())?
+        }
+        NormalizeOp::InstanceNormalization(norm) => {
+            instance_norm(call, norm.epsilon, &mut x).map(|()| Vec::new())?
+        }
+        NormalizeOp::LayerNormalization(norm) => layer_norm(call, norm, &mut x)?,
+        NormalizeOp::Softmax(along) | NormalizeOp::LogSoftmax(along) => {
+            softmax(&mut x, call.axis(along.axis)?, matches!(op, NormalizeOp::LogSoftmax(_)));
+            Vec::new()
+        }
+    };
     Ok([vec![x], statistics].concat())
 }
 
-fn softmax(call: &Call, x: &mut Tensor) -> Result<()> {
-    let (_, size, inner) = around(x.dims(), call.axis()?);
+fn softmax(x: &mut Tensor, axis: usize, is_logarithm: bool) {
+    let (_, size, inner) = around(x.dims(), axis);
     for block in x.as_mut_slice::<f64>().chunks_mut(size * inner) {
         for lane in 0..inner {
             let values = || block[lane..].iter().copied().step_by(inner);
@@ -23,22 +31,20 @@ fn softmax(call: &Call, x: &mut Tensor) -> Result<()> {
             let log_sum = libm::log(values().map(|value| libm::exp(value - peak)).sum());
             for value in block[lane..].iter_mut().step_by(inner) {
                 let logarithm = *value - peak - log_sum;
-                *value = if call.op == Op::Softmax { libm::exp(logarithm) } else { logarithm };
+                *value = if is_logarithm { logarithm } else { libm::exp(logarithm) };
             }
         }
     }
-    Ok(())
 }
 
-fn batch_norm(call: &Call, x: &mut Tensor) -> Result<()> {
+fn batch_norm(call: &Call, epsilon: f32, x: &mut Tensor) -> Result<()> {
     let (_, channels, inner) = around(x.dims(), 1);
     let [scale, bias, mean, variance] =
         [1, 2, 3, 4].map(|position| call.input(position)?.cast(DType::F64));
     let parameters = [scale?, bias?, mean?, variance?];
     let [scale, bias, mean, variance] = parameters.each_ref().map(Tensor::as_slice::<f64>);
     for (plane, channel) in x.as_mut_slice::<f64>().chunks_mut(inner).zip((0..channels).cycle()) {
-        let factor =
-            scale[channel] / (variance[channel] + f64::from(call.attrs.float("epsilon"))).sqrt();
+        let factor = scale[channel] / (variance[channel] + f64::from(epsilon)).sqrt();
         plane
             .iter_mut()
             .for_each(|value| *value = (*value - mean[channel]) * factor + bias[channel]);
@@ -49,48 +55,48 @@ fn batch_norm(call: &Call, x: &mut Tensor) -> Result<()> {
 /// The factor and the shift of each channel, for an input to which `offsets` are still to be added,
 /// if there are any.
 pub fn batch_norm_as_affine(
-    attrs: &Attrs,
+    epsilon: f32,
     parameters: &[Vec<f64>; 4],
     offsets: &[f64],
 ) -> (Vec<f32>, Vec<f64>) {
     let [scale, bias, mean, variance] = parameters;
     let channel = |index: usize| {
-        let factor = scale[index] / (variance[index] + f64::from(attrs.float("epsilon"))).sqrt();
+        let factor = scale[index] / (variance[index] + f64::from(epsilon)).sqrt();
         (factor as f32, (offsets.get(index).unwrap_or(&0.0) - mean[index]) * factor + bias[index])
     };
     (0..scale.len()).map(channel).unzip()
 }
 
 /// Gives the mean and the inverse standard deviation.
-fn standardize(call: &Call, row: &mut [f64]) -> (f64, f64) {
+fn standardize(epsilon: f32, row: &mut [f64]) -> (f64, f64) {
     let mean = row.iter().sum::<f64>() / row.len() as f64;
     let variance = row.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / row.len() as f64;
-    let factor = (variance + f64::from(call.attrs.float("epsilon"))).sqrt().recip();
+    let factor = (variance + f64::from(epsilon)).sqrt().recip();
     row.iter_mut().for_each(|value| *value = (*value - mean) * factor);
     (mean, factor)
 }
 
-fn instance_norm(call: &Call, x: &mut Tensor) -> Result<()> {
+fn instance_norm(call: &Call, epsilon: f32, x: &mut Tensor) -> Result<()> {
     let (_, channels, inner) = around(x.dims(), 1);
     let (scale, bias) = (call.input(1)?.cast(DType::F64)?, call.input(2)?.cast(DType::F64)?);
     let (scale, bias) = (scale.as_slice::<f64>(), bias.as_slice::<f64>());
     for (plane, channel) in x.as_mut_slice::<f64>().chunks_mut(inner).zip((0..channels).cycle()) {
-        standardize(call, plane);
+        standardize(epsilon, plane);
         plane.iter_mut().for_each(|value| *value = *value * scale[channel] + bias[channel]);
     }
     Ok(())
 }
 
 /// Gives the means and the inverse standard deviations.
-fn layer_norm(call: &Call, x: &mut Tensor) -> Result<Vec<Tensor>> {
-    let (axis, dims) = (call.axis()?, x.dims().to_vec());
+fn layer_norm(call: &Call, norm: &LayerNorm, x: &mut Tensor) -> Result<Vec<Tensor>> {
+    let (axis, dims) = (call.axis(norm.axis)?, x.dims().to_vec());
     let statistic_dims = [&dims[..axis], &vec![1; dims.len() - axis]].concat();
     let unknown = || Tensor::scalar(f64::NAN).broadcast_to(&statistic_dims);
     let (mut means, mut factors) = (unknown()?, unknown()?);
     let statistics = means.as_mut_slice().iter_mut().zip(factors.as_mut_slice());
     let length: usize = dims[axis..].iter().product();
     for (row, (mean, factor)) in x.as_mut_slice::<f64>().chunks_mut(length.max(1)).zip(statistics) {
-        (*mean, *factor) = standardize(call, row);
+        (*mean, *factor) = standardize(norm.epsilon, row);
     }
     let steps: [fn(&mut f64, f64); 2] =
         [|value, scale| *value *= scale, |value, bias| *value += bias];

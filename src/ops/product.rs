@@ -1,15 +1,18 @@
 use super::Call;
 use super::number::{Number, in_number_type};
-use super::operands::pack;
+use super::room::pack;
 use crate::error::Result;
-use crate::graph::Op;
+use crate::graph::ProductOp;
+use crate::graph::attributes::Gemm;
 use crate::kernels::{self, Epilogue, Matrix, Packed};
 use crate::tensor::{DType, Tensor, Walk};
 
-pub fn compute(call: &Call) -> Result<Tensor> {
-    match call.op {
-        Op::Gemm => in_number_type!(call.input(0)?.dtype(), gemm(call)),
-        _ => in_number_type!(
+pub fn compute(call: &Call, op: &ProductOp) -> Result<Tensor> {
+    match op {
+        ProductOp::Gemm(attributes) => {
+            in_number_type!(call.input(0)?.dtype(), gemm(call, attributes))
+        }
+        ProductOp::MatMul => in_number_type!(
             call.input(0)?.dtype(),
             matmul(call.input(0)?, call.input(1)?, &call.dims(0)?)
         ),
@@ -68,22 +71,22 @@ fn matmul<T: Number>(a: &Tensor, b: &Tensor, dims: &[usize]) -> Result<Tensor> {
     Ok(result)
 }
 
-fn gemm<T: Number>(call: &Call) -> Result<Tensor> {
-    let factor = |position: usize, flag: &str| {
+fn gemm<T: Number>(call: &Call, gemm: &Gemm) -> Result<Tensor> {
+    let factor = |position: usize, is_transposed: bool| {
         let matrix = call.input(position)?;
-        if call.attrs.flag(flag) { matrix.permuted(&[1, 0]) } else { Ok(matrix.clone()) }
+        if is_transposed { matrix.permuted(&[1, 0]) } else { Ok(matrix.clone()) }
     };
     let dims = call.dims(0)?;
-    let mut result = matmul::<T>(&factor(0, "transA")?, &factor(1, "transB")?, &dims)?;
-    let scaled = |value: T, name: &str| match call.attrs.float(name) {
+    let mut result = matmul::<T>(&factor(0, gemm.trans_a)?, &factor(1, gemm.trans_b)?, &dims)?;
+    let scaled = |value: T, scale: f32| match scale {
         1.0 => value,
         scale => T::from_f64(value.as_f64() * f64::from(scale)),
     };
-    result.as_mut_slice::<T>().iter_mut().for_each(|value| *value = scaled(*value, "alpha"));
-    if let Some(bias) = call.optional(2).filter(|_| call.attrs.float("beta") != 0.0) {
+    result.as_mut_slice::<T>().iter_mut().for_each(|value| *value = scaled(*value, gemm.alpha));
+    if let Some(bias) = call.optional(2).filter(|_| gemm.beta != 0.0) {
         let bias = bias.cast(T::DTYPE)?.broadcast_to(&dims)?;
         let pairs = result.as_mut_slice::<T>().iter_mut().zip(bias.as_slice());
-        pairs.for_each(|(value, &bias)| *value = value.plus(scaled(bias, "beta")));
+        pairs.for_each(|(value, &bias)| *value = value.plus(scaled(bias, gemm.beta)));
     }
     Ok(result)
 }

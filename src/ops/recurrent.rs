@@ -2,10 +2,11 @@
 //! adds the state's.
 
 use super::number::Number;
-use super::operands::pack;
-use super::{Call, evaluate};
+use super::room::pack;
+use super::{Call, apply};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Attr, Attrs, Op};
+use crate::graph::attributes::{Alpha, Direction, Recurrence};
+use crate::graph::{RecurrentOp, UnaryOp};
 use crate::host::require_not_cancelled;
 use crate::kernels::{Activation, Epilogue, Matrix, Packed, gemm};
 use crate::tensor::{DType, Tensor};
@@ -19,7 +20,7 @@ struct Function {
 enum Curve {
     Kernel(Activation),
     Scalar(fn(f32, f32, f32) -> f32, f32, f32),
-    Operator(Op, Attrs),
+    Operator(UnaryOp),
 }
 
 impl Function {
@@ -36,18 +37,21 @@ impl Function {
             Curve::Scalar(curve, alpha, beta) => {
                 values.iter_mut().for_each(|x| *x = curve(*x, *alpha, *beta))
             }
-            Curve::Operator(op, attrs) => values.copy_from_slice(
-                evaluate(*op, attrs, &[Some(&Tensor::vector(values))], 1)?[0].as_slice(),
-            ),
+            Curve::Operator(op) => {
+                values.copy_from_slice(apply(op.clone(), &[&Tensor::vector(values)])?.as_slice())
+            }
         }
         Ok(())
     }
 }
 
 /// The activations of all directions, in order.
-fn functions(call: &Call, defaults: &[&str], directions: usize) -> Result<Vec<Function>> {
-    let attrs = call.attrs;
-    let mut names: Vec<&str> = attrs.texts("activations").iter().map(String::as_str).collect();
+fn functions(
+    recurrence: &Recurrence,
+    defaults: &[&str],
+    directions: usize,
+) -> Result<Vec<Function>> {
+    let mut names: Vec<&str> = recurrence.activations.iter().map(String::as_str).collect();
     if names.is_empty() {
         names = defaults.repeat(directions);
     }
@@ -56,9 +60,9 @@ fn functions(call: &Call, defaults: &[&str], directions: usize) -> Result<Vec<Fu
         InvalidInput,
         "the activations {names:?} are too few"
     );
-    let clip = attrs.get("clip").map(|_| attrs.float("clip"));
+    let clip = recurrence.clip;
     let (mut alphas, mut betas) =
-        (attrs.floats("activation_alpha").iter(), attrs.floats("activation_beta").iter());
+        (recurrence.activation_alpha.iter(), recurrence.activation_beta.iter());
     let mut alpha = |default| alphas.next().copied().unwrap_or(default);
     let mut beta = |default| betas.next().copied().unwrap_or(default);
     let function = |name: &str| {
@@ -80,10 +84,8 @@ fn functions(call: &Call, defaults: &[&str], directions: usize) -> Result<Vec<Fu
                 beta(1.0),
             ),
             "softsign" => Curve::Scalar(|x, _, _| x / (1.0 + x.abs()), 0.0, 0.0),
-            "elu" => {
-                Curve::Operator(Op::Elu, Attrs::default().with("alpha", Attr::Float(alpha(1.0))))
-            }
-            "softplus" => Curve::Operator(Op::Softplus, Attrs::default()),
+            "elu" => Curve::Operator(UnaryOp::Elu(Alpha { alpha: alpha(1.0) })),
+            "softplus" => Curve::Operator(UnaryOp::Softplus),
             _ => bail!(Unsupported, "the activation {name:?} is not supported"),
         };
         Ok(Function { curve, clip })
@@ -130,7 +132,7 @@ impl<'a> Layer<'a> {
 
 /// What one direction needs to take a step for one sequence.
 struct Cell<'a> {
-    call: &'a Call<'a>,
+    op: &'a RecurrentOp,
     functions: &'a [Function],
     peepholes: Option<&'a [f32]>,
     /// The weights of a GRU's candidate, where the state is reset before it meets them.
@@ -147,7 +149,7 @@ impl Cell<'_> {
         memory: &mut [f32],
     ) -> Result<()> {
         let (size, functions) = (state.len(), self.functions);
-        if self.call.op == Op::GRU {
+        if let RecurrentOp::GRU(_) = self.op {
             let (switches, candidate) = gates.split_at_mut(2 * size);
             f32::add_scaled(switches, input, 1.0);
             functions[0].apply(switches)?;
@@ -164,7 +166,7 @@ impl Cell<'_> {
             return Ok(());
         }
         f32::add_scaled(gates, input, 1.0);
-        if self.call.op == Op::RNN {
+        if let RecurrentOp::RNN(_) = self.op {
             state.copy_from_slice(gates);
             return functions[0].apply(state);
         }
@@ -181,7 +183,7 @@ impl Cell<'_> {
         };
         open(admit, 0, memory)?;
         open(keep, 2, memory)?;
-        if self.call.attrs.flag("input_forget") {
+        if matches!(self.op, RecurrentOp::LSTM(lstm) if lstm.input_forget) {
             keep.iter_mut().zip(&*admit).for_each(|(keep, admit)| *keep = 1.0 - admit);
         }
         functions[1].apply(candidate)?;
@@ -205,8 +207,8 @@ fn part(tensor: &Tensor, index: usize, count: usize) -> &[f32] {
     &tensor.as_slice()[index * length..][..length]
 }
 
-pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
-    let batch_first = call.attrs.flag("layout");
+pub fn compute(call: &Call, op: &RecurrentOp) -> Result<Vec<Tensor>> {
+    let batch_first = op.recurrence().batch_first;
     let turned = |x: Tensor| if batch_first { x.permuted(&[1, 0, 2]) } else { Ok(x) };
     let floats = |position| call.input(position)?.cast(DType::F32);
     let (x, weights, recurrent) = (turned(floats(0)?)?, floats(1)?, floats(2)?);
@@ -228,15 +230,15 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
     let lengths = lengths.as_slice::<i64>();
     let fit = lengths.iter().all(|length| (0..=steps as i64).contains(length));
     ensure!(fit, InvalidInput, "the sequence lengths must be from 0 to {steps}");
-    let defaults = &["Sigmoid", "Tanh", "Tanh"][match call.op {
-        Op::LSTM => 0..3,
-        Op::GRU => 0..2,
-        _ => 1..2,
+    let defaults = &["Sigmoid", "Tanh", "Tanh"][match op {
+        RecurrentOp::LSTM(_) => 0..3,
+        RecurrentOp::GRU(_) => 0..2,
+        RecurrentOp::RNN(_) => 1..2,
     }];
-    let functions = functions(call, defaults, directions)?;
+    let functions = functions(op.recurrence(), defaults, directions)?;
     let (mut inputs, mut gates) = (zeros(&[steps, batch, width])?, zeros(&[batch, width])?);
     let (inputs, gates) = (inputs.as_mut_slice::<f32>(), gates.as_mut_slice::<f32>());
-    let early = if call.op == Op::GRU && !call.attrs.flag("linear_before_reset") {
+    let early = if matches!(op, RecurrentOp::GRU(gru) if !gru.linear_before_reset) {
         2 * size
     } else {
         width
@@ -252,7 +254,7 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
             part(&recurrent, direction, directions).split_at(early * size);
         let layer = Layer::new(early_weights, &bias[..early])?;
         let cell = Cell {
-            call,
+            op,
             functions: &functions[direction * defaults.len()..],
             peepholes: peepholes.as_ref().map(|all| part(all, direction, directions)),
             after_reset: (early < width)
@@ -262,7 +264,7 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
         let own = direction * batch * size..(direction + 1) * batch * size;
         let (states, memories) =
             (&mut states.as_mut_slice()[own.clone()], &mut memories.as_mut_slice()[own]);
-        let runs_back = direction == 1 || call.attrs.text("direction") == "reverse";
+        let runs_back = direction == 1 || op.recurrence().direction == Direction::Reverse;
         for step in (0..steps).map(|step| if runs_back { steps - 1 - step } else { step }) {
             require_not_cancelled()?;
             layer.apply(states, gates, width);

@@ -4,20 +4,49 @@ use super::number::{Number, in_number_type};
 use super::{Call, around};
 use crate::buffer::with_room;
 use crate::error::Result;
+use crate::graph::attributes::{CumSum, Reduce};
 use crate::graph::infer::reduced_axes;
-use crate::graph::{Op, wrap_axis};
+use crate::graph::{Op, ReduceOp, wrap_axis};
 use crate::tensor::{DType, Tensor, Walk, contiguous_strides};
 
-pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
+pub fn compute(call: &Call, op: &ReduceOp) -> Result<Vec<Tensor>> {
     let x = call.input(0)?;
-    if !matches!(call.op, Op::ReduceSum | Op::ReduceProd | Op::CumSum) {
+    if !matches!(call.op(), Op::ReduceSum | Op::ReduceProd | Op::CumSum) {
         call.refuse_huge_unsigned()?;
     }
-    match call.op {
-        Op::ArgMax | Op::ArgMin | Op::TopK => in_number_type!(x.dtype(), rank_values(call, x)),
-        Op::CumSum if x.dtype().is_float() => Ok(vec![cumulative_sum::<f64>(call, x)?]),
-        Op::CumSum => Ok(vec![cumulative_sum::<i64>(call, x)?]),
-        _ => Ok(vec![in_number_type!(x.dtype(), reduce(call, x))?]),
+    match op {
+        ReduceOp::ArgMax(arg) | ReduceOp::ArgMin(arg) => {
+            let ranking = Ranking {
+                axis: call.axis(arg.axis)?,
+                count: 1,
+                descends: call.op() == Op::ArgMax,
+                nan_first: true,
+                last_first: arg.select_last_index,
+            };
+            Ok(in_number_type!(x.dtype(), rank_values(call, x, ranking))?.split_off(1))
+        }
+        ReduceOp::TopK(top) => {
+            let axis = call.axis(top.axis)?;
+            let ranking = Ranking {
+                axis,
+                count: call.dims(0)?[axis],
+                descends: top.largest,
+                nan_first: top.largest,
+                last_first: false,
+            };
+            in_number_type!(x.dtype(), rank_values(call, x, ranking))
+        }
+        ReduceOp::CumSum(sum) if x.dtype().is_float() => {
+            Ok(vec![cumulative_sum::<f64>(call, sum, x)?])
+        }
+        ReduceOp::CumSum(sum) => Ok(vec![cumulative_sum::<i64>(call, sum, x)?]),
+        ReduceOp::ReduceSum(attributes)
+        | ReduceOp::ReduceMean(attributes)
+        | ReduceOp::ReduceProd(attributes)
+        | ReduceOp::ReduceMax(attributes)
+        | ReduceOp::ReduceMin(attributes) => {
+            Ok(vec![in_number_type!(x.dtype(), reduce(call, attributes, x))?])
+        }
     }
 }
 
@@ -46,23 +75,23 @@ fn fold<T: Number, A: Number>(
     Ok(result)
 }
 
-fn reduce<T: Number>(call: &Call, input: &Tensor) -> Result<Tensor> {
+fn reduce<T: Number>(call: &Call, attributes: &Reduce, input: &Tensor) -> Result<Tensor> {
     let (dtype, x) = (input.dtype(), &input.cast(T::DTYPE)?);
-    let axes = reduced_axes(call.attrs, call.optional_ints(1), x.rank())?;
+    let axes = reduced_axes(attributes, call.optional_ints(1), x.rank())?;
     let kept: Vec<usize> =
         (0..x.rank()).map(|axis| if axes.contains(&axis) { 1 } else { x.dims()[axis] }).collect();
     let (least, most) = match dtype.is_float() {
         true => (f64::NEG_INFINITY, f64::INFINITY),
         false => (dtype.integer_range().0 as f64, dtype.max_value()),
     };
-    let (start, step): (T, fn(T, T) -> T) = match call.op {
+    let (start, step): (T, fn(T, T) -> T) = match call.op() {
         Op::ReduceMax => (T::from_f64(least), T::greater_of),
         Op::ReduceMin => (T::from_f64(most), T::lesser_of),
         Op::ReduceProd => (T::ONE, T::times),
         Op::ReduceSum if !dtype.is_float() => (T::ZERO, T::plus),
         _ => {
             let mut sums = fold(x, &kept, 0.0, |sum: f64, value: T| sum + value.as_f64())?;
-            if call.op == Op::ReduceMean {
+            if call.op() == Op::ReduceMean {
                 let count = axes.iter().map(|&axis| x.dims()[axis] as f64).product::<f64>();
                 sums.as_mut_slice::<f64>().iter_mut().for_each(|sum| *sum /= count);
             }
@@ -72,9 +101,9 @@ fn reduce<T: Number>(call: &Call, input: &Tensor) -> Result<Tensor> {
     fold(x, &kept, start, step)?.reshaped(&call.dims(0)?)
 }
 
-fn cumulative_sum<T: Number>(call: &Call, x: &Tensor) -> Result<Tensor> {
+fn cumulative_sum<T: Number>(call: &Call, sum: &CumSum, x: &Tensor) -> Result<Tensor> {
     let (_, size, inner) = around(x.dims(), wrap_axis(call.input(1)?.to_i64s()[0], x.rank())?);
-    let (exclusive, reverse) = (call.attrs.flag("exclusive"), call.attrs.flag("reverse"));
+    let &CumSum { exclusive, reverse } = sum;
     let mut result = x.copied_as(T::DTYPE)?;
     for block in result.as_mut_slice::<T>().chunks_mut(size * inner) {
         for lane in 0..inner {
@@ -90,15 +119,21 @@ fn cumulative_sum<T: Number>(call: &Call, x: &Tensor) -> Result<Tensor> {
     Ok(result)
 }
 
-/// TopK, and ArgMax and ArgMin as its first index. NaN ranks above everything, and ArgMin too finds
-/// it first.
-fn rank_values<T: Number>(call: &Call, x: &Tensor) -> Result<Vec<Tensor>> {
-    let (axis, dims) = (call.axis()?, call.dims(0)?);
+/// How TopK orders an axis. ArgMax and ArgMin are its first index.
+struct Ranking {
+    axis: usize,
+    count: usize,
+    descends: bool,
+    /// NaN ranks above everything, but ArgMin too finds it first.
+    nan_first: bool,
+    last_first: bool,
+}
+
+/// Gives the values and their indices.
+fn rank_values<T: Number>(call: &Call, x: &Tensor, ranking: Ranking) -> Result<Vec<Tensor>> {
+    let Ranking { axis, count, descends, nan_first, last_first } = ranking;
+    let dims = call.dims(0)?;
     let (_, size, inner) = around(x.dims(), axis);
-    let count = if call.op == Op::TopK { dims[axis] } else { 1 };
-    let descends = call.op == Op::ArgMax || call.attrs.flag("largest");
-    let (nan_first, last_first) =
-        (descends || call.op == Op::ArgMin, call.attrs.flag("select_last_index"));
     let order = |a: &(T, usize), b: &(T, usize)| {
         let flip = |order: Ordering, flipped: bool| if flipped { order.reverse() } else { order };
         let by_value = a.0.partial_cmp(&b.0).map(|order| flip(order, descends));
@@ -127,5 +162,5 @@ fn rank_values<T: Number>(call: &Call, x: &Tensor) -> Result<Vec<Tensor>> {
             }
         }
     }
-    Ok(if call.op == Op::TopK { vec![values, indices] } else { vec![indices] })
+    Ok(vec![values, indices])
 }

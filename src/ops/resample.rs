@@ -1,30 +1,27 @@
 //! Resize, one axis at a time. A table tells which elements each new one is made of.
 
 use super::number::{Number, in_number_type};
-use super::{Call, around, grid};
+use super::{Call, around};
 use crate::buffer::with_room;
-use crate::error::{Result, ensure};
+use crate::error::Result;
+use crate::graph::attributes::CoordinateTransformation::{self, *};
+use crate::graph::attributes::Interpolation::{Cubic, Linear, Nearest};
+use crate::graph::attributes::{NearestMode, Resize};
 use crate::graph::infer::{ResizedAxis, resized_axes};
-use crate::graph::{Attrs, Dim, Fact, Op};
+use crate::graph::{Dim, Fact};
 use crate::host::require_not_cancelled;
 use crate::tensor::{DType, Tensor};
 
-pub fn compute(call: &Call) -> Result<Tensor> {
-    let (x, attrs, dims) = (call.input(0)?, call.attrs, call.dims(0)?);
-    ensure!(
-        !x.is_empty(),
-        InvalidInput,
-        "an empty tensor cannot be resampled to the shape {dims:?}"
-    );
-    if call.op == Op::GridSample {
-        return grid::sample(call);
-    }
-    let crops = attrs.text("coordinate_transformation_mode") == "tf_crop_and_resize";
+pub fn compute(call: &Call, attributes: &Resize) -> Result<Tensor> {
+    call.refuse_empty_image()?;
+    let x = call.input(0)?;
+    let dims = call.dims(0)?;
+    let crops = attributes.coordinate_transformation_mode == TfCropAndResize;
     let given = [call.optional(1).filter(|_| crops), call.optional(2)];
     let [region, scales] = given.map(|numbers| numbers.map(Tensor::to_f64s).unwrap_or_default());
     let sizes: Vec<Dim> =
         call.optional_ints(3).unwrap_or_default().into_iter().map(Dim::Fixed).collect();
-    let axes = resized_axes(attrs, &Fact::of_tensor(x).shape, &scales, &sizes)?;
+    let axes = resized_axes(attributes, &Fact::of_tensor(x).shape, &scales, &sizes)?;
     let mut lines = Vec::new();
     for (position, &ResizedAxis { axis, scale, .. }) in axes.iter().enumerate().rev() {
         let (from, to) = (x.dims()[axis], dims[axis]);
@@ -34,12 +31,12 @@ pub fn compute(call: &Call) -> Result<Tensor> {
         lines.extend((from != to || line.scale() != 1.0 || region != [0.0, 1.0]).then_some(line));
     }
     // The last axis is the slowest to resize, so it goes when the tensor is smallest.
-    let rounds = !x.dtype().is_float() && attrs.text("mode") != "nearest";
+    let rounds = !x.dtype().is_float() && attributes.mode != Nearest;
     let mut x = if rounds { x.cast(DType::F64)? } else { x.clone() };
     let (shrinking, growing) =
         (lines.iter().rev().filter(|l| l.to < l.from), lines.iter().filter(|l| l.to >= l.from));
     for line in shrinking.chain(growing) {
-        x = in_number_type!(x.dtype(), resize(&x, line, attrs))?;
+        x = in_number_type!(x.dtype(), resize(&x, line, attributes))?;
     }
     if rounds {
         let (least, most) = call.outputs[0].dtype.integer_range();
@@ -94,35 +91,34 @@ impl Line {
     }
 
     /// Where a new element lies in the input.
-    fn source(&self, index: usize, transformation: &str) -> f64 {
+    fn source(&self, index: usize, transformation: CoordinateTransformation) -> f64 {
         let (index, from, to, [start, end]) =
             (index as f64, self.from as f64, self.to as f64, self.region);
         let centre = self.unscaled(index + 0.5);
         match transformation {
-            "align_corners" | "pytorch_half_pixel" if self.to == 1 => 0.0,
-            "tf_crop_and_resize" if self.to == 1 => (start + end) * (from - 1.0) / 2.0,
-            "align_corners" | "tf_crop_and_resize" => {
+            AlignCorners | PytorchHalfPixel if self.to == 1 => 0.0,
+            TfCropAndResize if self.to == 1 => (start + end) * (from - 1.0) / 2.0,
+            AlignCorners | TfCropAndResize => {
                 start * (from - 1.0) + index * (end - start) * (from - 1.0) / (to - 1.0)
             }
-            "asymmetric" => self.unscaled(index),
-            "tf_half_pixel_for_nn" => centre,
-            "half_pixel_symmetric" => (from - self.unscaled(to)) / 2.0 + centre - 0.5,
-            _ => centre - 0.5,
+            Asymmetric => self.unscaled(index),
+            TfHalfPixelForNn => centre,
+            HalfPixelSymmetric => (from - self.unscaled(to)) / 2.0 + centre - 0.5,
+            HalfPixel | PytorchHalfPixel => centre - 0.5,
         }
     }
 
-    fn table(&self, attrs: &Attrs) -> Result<Table> {
-        let (mode, transformation) =
-            (attrs.text("mode"), attrs.text("coordinate_transformation_mode"));
-        let (rounding, a) = (attrs.text("nearest_mode"), attrs.float("cubic_coeff_a").into());
-        let squeeze = if attrs.flag("antialias") { self.scale().min(1.0) } else { 1.0 };
-        let reach = (if mode == "cubic" { 2.0 } else { 1.0 } / squeeze).ceil();
-        let width = if mode == "nearest" { 1 } else { (2.0 * reach) as usize };
+    fn table(&self, attributes: &Resize) -> Result<Table> {
+        let (mode, transformation) = (attributes.mode, attributes.coordinate_transformation_mode);
+        let (rounding, a) = (attributes.nearest_mode, attributes.cubic_coeff_a.into());
+        let squeeze = if attributes.antialias { self.scale().min(1.0) } else { 1.0 };
+        let reach = (if mode == Cubic { 2.0 } else { 1.0 } / squeeze).ceil();
+        let width = if mode == Nearest { 1 } else { (2.0 * reach) as usize };
         let (last, excludes) =
-            (self.from as f64 - 1.0, attrs.flag("exclude_outside") && mode != "nearest");
+            (self.from as f64 - 1.0, attributes.exclude_outside && mode != Nearest);
         let mut indices = Tensor::zeros(DType::U32, &[self.to, width])?;
         let mut weights = Tensor::zeros(DType::F64, &[self.to, width])?;
-        let crops = transformation == "tf_crop_and_resize";
+        let crops = transformation == TfCropAndResize;
         let mut outside = with_room(if crops { self.to } else { 0 })?;
         let rows = indices
             .as_mut_slice::<u32>()
@@ -133,20 +129,20 @@ impl Line {
             let source = self.source(index, transformation);
             outside.extend((crops && !(0.0..=last).contains(&source)).then_some(index));
             let first = match (mode, rounding) {
-                ("nearest", "floor") => source.floor(),
-                ("nearest", "ceil") => source.ceil(),
-                ("nearest", "round_prefer_ceil") => (source + 0.5).floor(),
-                ("nearest", _) => (source - 0.5).ceil(),
-                _ => source.floor() + 1.0 - reach,
+                (Nearest, NearestMode::Floor) => source.floor(),
+                (Nearest, NearestMode::Ceil) => source.ceil(),
+                (Nearest, NearestMode::RoundPreferCeil) => (source + 0.5).floor(),
+                (Nearest, NearestMode::RoundPreferFloor) => (source - 0.5).ceil(),
+                (Linear | Cubic, _) => source.floor() + 1.0 - reach,
             };
             for (tap, (index, weight)) in indices.iter_mut().zip(&mut *weights).enumerate() {
                 let at = first + tap as f64;
                 *index = at.clamp(0.0, last) as u32;
                 *weight = match mode {
                     _ if excludes && !(0.0..=last).contains(&at) => 0.0,
-                    "nearest" => 1.0,
-                    "linear" => (1.0 - ((at - source) * squeeze).abs()).max(0.0),
-                    _ => cubic((at - source) * squeeze, a),
+                    Nearest => 1.0,
+                    Linear => (1.0 - ((at - source) * squeeze).abs()).max(0.0),
+                    Cubic => cubic((at - source) * squeeze, a),
                 };
             }
             let total: f64 = weights.iter().sum();
@@ -156,14 +152,14 @@ impl Line {
     }
 }
 
-fn resize<T: Number>(x: &Tensor, line: &Line, attrs: &Attrs) -> Result<Tensor> {
+fn resize<T: Number>(x: &Tensor, line: &Line, attributes: &Resize) -> Result<Tensor> {
     let (x, (_, _, inner)) = (x.cast(T::DTYPE)?, around(x.dims(), line.axis));
     let mut dims = x.dims().to_vec();
     dims[line.axis] = line.to;
     let mut result = Tensor::zeros(T::DTYPE, &dims)?;
-    let Table { width, indices, weights, outside } = line.table(attrs)?;
+    let Table { width, indices, weights, outside } = line.table(attributes)?;
     let (weights, filler) =
-        (weights.cast(T::DTYPE)?, T::from_f64(attrs.float("extrapolation_value").into()));
+        (weights.cast(T::DTYPE)?, T::from_f64(attributes.extrapolation_value.into()));
     let (indices, weights) = (indices.as_slice::<u32>(), weights.as_slice::<T>());
     let blocks = result.as_mut_slice::<T>().chunks_mut(line.to * inner);
     for (number, (out, block)) in

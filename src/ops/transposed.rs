@@ -2,23 +2,24 @@
 //! are added up.
 
 use super::number::{Number, in_number_type};
-use super::{Call, evaluate};
+use super::{Call, apply};
 use crate::error::Result;
-use crate::graph::{Dim, Op, WindowAxis, attrs, transposed_window_axes};
+use crate::graph::attributes::ConvTranspose;
+use crate::graph::{Dim, ProductOp, WindowAxis};
 use crate::tensor::Tensor;
 
 /// How many products are held at once, unless one filter of each group needs more.
 const BLOCK: usize = 1 << 22;
 
-pub fn compute(call: &Call) -> Result<Tensor> {
-    in_number_type!(call.input(0)?.dtype(), convolve(call))
+pub fn compute(call: &Call, transposed: &ConvTranspose) -> Result<Tensor> {
+    in_number_type!(call.input(0)?.dtype(), convolve(call, transposed))
 }
 
-fn convolve<T: Number>(call: &Call) -> Result<Tensor> {
+fn convolve<T: Number>(call: &Call, transposed: &ConvTranspose) -> Result<Tensor> {
     let (x, weight, dims) =
         (call.input(0)?.cast(T::DTYPE)?, call.input(1)?.cast(T::DTYPE)?, call.dims(0)?);
     let (sizes, kernel) = (&x.dims()[2..], &weight.dims()[2..]);
-    let axes = transposed_window_axes(call.attrs, &Dim::list(sizes), &Dim::list(kernel))?;
+    let axes = transposed.axes(&Dim::list(sizes), &Dim::list(kernel))?;
     let [area, taps, output_area] =
         [sizes, kernel, &dims[2..]].map(|sizes| sizes.iter().product::<usize>());
     let mut result = Tensor::zeros(T::DTYPE, &dims)?;
@@ -33,7 +34,7 @@ fn convolve<T: Number>(call: &Call) -> Result<Tensor> {
     if x.is_empty() || weight.is_empty() {
         return Ok(result);
     }
-    let (groups, filters) = (call.attrs.int("group") as usize, weight.dims()[1]);
+    let (groups, filters) = (transposed.conv.group as usize, weight.dims()[1]);
     let (channels, images) = (x.dims()[1] / groups, dims[0] * groups);
     let inputs = x.reshaped(&[dims[0], groups, channels, area])?;
     let block = (BLOCK / (images * area).saturating_mul(taps)).max(1);
@@ -41,7 +42,7 @@ fn convolve<T: Number>(call: &Call) -> Result<Tensor> {
         let count = block.min(filters - first);
         let strides = [channels * filters * taps, 1, filters * taps].map(|stride| stride as isize);
         let rows = weight.strided(&[groups, count * taps, channels], &strides, first * taps)?;
-        let products = evaluate(Op::MatMul, &attrs!(), &[Some(&rows), Some(&inputs)], 1)?.remove(0);
+        let products = apply(ProductOp::MatMul, &[&rows, &inputs])?;
         for (index, plane) in products.as_slice::<T>().chunks(area).enumerate() {
             let filter = index / taps / count * filters + first + index / taps % count;
             add_at_tap(

@@ -3,18 +3,19 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 use super::Call;
 use super::number::{Number, in_number_type};
 use crate::error::Result;
-use crate::graph::Op;
+use crate::graph::UnaryOp;
+use crate::graph::attributes::Approximation;
 use crate::tensor::{DType, Tensor};
 
-pub fn compute(call: &Call) -> Result<Tensor> {
+pub fn compute(call: &Call, op: &UnaryOp) -> Result<Tensor> {
     let x = call.input(0)?;
-    match call.op {
-        Op::Identity | Op::Cast => Ok(x.clone()),
-        Op::Clip => {
+    match op {
+        UnaryOp::Identity | UnaryOp::Cast(_) => Ok(x.clone()),
+        UnaryOp::Clip => {
             call.refuse_huge_unsigned().and_then(|()| in_number_type!(x.dtype(), clip(call, x)))
         }
-        _ if x.dtype().is_float() => of_floats(call, x),
-        _ => of_integers(call, x),
+        _ if x.dtype().is_float() => of_floats(call, op, x),
+        _ => of_integers(call, op, x),
     }
 }
 
@@ -32,16 +33,16 @@ fn clip<T: Number>(call: &Call, x: &Tensor) -> Result<Tensor> {
     Ok(result)
 }
 
-fn of_integers(call: &Call, x: &Tensor) -> Result<Tensor> {
-    let function: fn(i64) -> i64 = match call.op {
-        Op::Not | Op::BitwiseNot if x.dtype() == DType::Bool => |x| i64::from(x == 0),
-        Op::Abs | Op::Relu if x.dtype().is_unsigned() => |x| x,
-        Op::Sign if x.dtype().is_unsigned() => |x| i64::from(x != 0),
-        Op::BitwiseNot => |x| !x,
-        Op::Abs => i64::wrapping_abs,
-        Op::Neg => i64::wrapping_neg,
-        Op::Sign => i64::signum,
-        Op::Relu => |x| x.max(0),
+fn of_integers(call: &Call, op: &UnaryOp, x: &Tensor) -> Result<Tensor> {
+    let function: fn(i64) -> i64 = match op {
+        UnaryOp::Not | UnaryOp::BitwiseNot if x.dtype() == DType::Bool => |x| i64::from(x == 0),
+        UnaryOp::Abs | UnaryOp::Relu if x.dtype().is_unsigned() => |x| x,
+        UnaryOp::Sign if x.dtype().is_unsigned() => |x| i64::from(x != 0),
+        UnaryOp::BitwiseNot => |x| !x,
+        UnaryOp::Abs => i64::wrapping_abs,
+        UnaryOp::Neg => i64::wrapping_neg,
+        UnaryOp::Sign => i64::signum,
+        UnaryOp::Relu => |x| x.max(0),
         _ => return call.unknown(),
     };
     let mut result = x.copied_as(DType::I64)?;
@@ -49,56 +50,69 @@ fn of_integers(call: &Call, x: &Tensor) -> Result<Tensor> {
     Ok(result)
 }
 
+fn elu(x: f64, alpha: f64) -> f64 {
+    if x < 0.0 { alpha * libm::expm1(x) } else { x }
+}
+
 fn softplus(x: f64) -> f64 {
     x.greater_of(0.0) + libm::log1p(libm::exp(-x.abs()))
 }
 
-fn of_floats(call: &Call, x: &Tensor) -> Result<Tensor> {
-    let attribute = |name| f64::from(call.attrs.float(name));
-    let (alpha, beta, gamma) = (attribute("alpha"), attribute("beta"), attribute("gamma"));
-    let detects = [call.attrs.flag("detect_negative"), call.attrs.flag("detect_positive")];
-    let function: &dyn Fn(f64) -> f64 = match call.op {
-        Op::Abs => &f64::abs,
-        Op::Neg => &|x| -x,
-        Op::Sign => &|x| if x == 0.0 { 0.0 } else { x.signum() },
-        Op::Ceil => &f64::ceil,
-        Op::Floor => &f64::floor,
-        Op::Round => &f64::round_ties_even,
-        Op::Sqrt => &f64::sqrt,
-        Op::Reciprocal => &f64::recip,
-        Op::Exp => &libm::exp,
-        Op::Log => &libm::log,
-        Op::Erf => &libm::erf,
-        Op::Sin => &libm::sin,
-        Op::Cos => &libm::cos,
-        Op::Tan => &libm::tan,
-        Op::Asin => &libm::asin,
-        Op::Acos => &libm::acos,
-        Op::Atan => &libm::atan,
-        Op::Sinh => &libm::sinh,
-        Op::Cosh => &libm::cosh,
-        Op::Tanh => &libm::tanh,
-        Op::Asinh => &libm::asinh,
-        Op::Acosh => &|x| if x < 1.0 { f64::NAN } else { libm::acosh(x) },
-        Op::Atanh => &libm::atanh,
-        Op::Sigmoid => &|x| 1.0 / (1.0 + libm::exp(-x)),
-        Op::Relu => &|x| x.greater_of(0.0),
-        Op::Softplus => &softplus,
-        Op::Mish => &|x| x * libm::tanh(softplus(x)),
-        Op::HardSwish => &|x| x * (x / 6.0 + 0.5).clamp(0.0, 1.0),
-        Op::HardSigmoid => &|x| (alpha * x + beta).clamp(0.0, 1.0),
-        Op::LeakyRelu => &|x| if x < 0.0 { alpha * x } else { x },
-        Op::Elu => &|x| if x < 0.0 { alpha * libm::expm1(x) } else { x },
-        Op::Celu => &|x| if x < 0.0 { alpha * libm::expm1(x / alpha) } else { x },
-        Op::Selu => &|x| gamma * if x < 0.0 { alpha * libm::expm1(x) } else { x },
-        Op::Gelu if call.attrs.text("approximate") == "tanh" => &|x| {
+fn of_floats(call: &Call, op: &UnaryOp, x: &Tensor) -> Result<Tensor> {
+    let function: &dyn Fn(f64) -> f64 = match op {
+        UnaryOp::Abs => &f64::abs,
+        UnaryOp::Neg => &|x| -x,
+        UnaryOp::Sign => &|x| if x == 0.0 { 0.0 } else { x.signum() },
+        UnaryOp::Ceil => &f64::ceil,
+        UnaryOp::Floor => &f64::floor,
+        UnaryOp::Round => &f64::round_ties_even,
+        UnaryOp::Sqrt => &f64::sqrt,
+        UnaryOp::Reciprocal => &f64::recip,
+        UnaryOp::Exp => &libm::exp,
+        UnaryOp::Log => &libm::log,
+        UnaryOp::Erf => &libm::erf,
+        UnaryOp::Sin => &libm::sin,
+        UnaryOp::Cos => &libm::cos,
+        UnaryOp::Tan => &libm::tan,
+        UnaryOp::Asin => &libm::asin,
+        UnaryOp::Acos => &libm::acos,
+        UnaryOp::Atan => &libm::atan,
+        UnaryOp::Sinh => &libm::sinh,
+        UnaryOp::Cosh => &libm::cosh,
+        UnaryOp::Tanh => &libm::tanh,
+        UnaryOp::Asinh => &libm::asinh,
+        UnaryOp::Acosh => &|x| if x < 1.0 { f64::NAN } else { libm::acosh(x) },
+        UnaryOp::Atanh => &libm::atanh,
+        UnaryOp::Sigmoid => &|x| 1.0 / (1.0 + libm::exp(-x)),
+        UnaryOp::Relu => &|x| x.greater_of(0.0),
+        UnaryOp::Softplus => &softplus,
+        UnaryOp::Mish => &|x| x * libm::tanh(softplus(x)),
+        UnaryOp::HardSwish => &|x| x * (x / 6.0 + 0.5).clamp(0.0, 1.0),
+        UnaryOp::HardSigmoid(line) => {
+            &|x| (f64::from(line.alpha) * x + f64::from(line.beta)).clamp(0.0, 1.0)
+        }
+        UnaryOp::LeakyRelu(leaky) => &|x| if x < 0.0 { f64::from(leaky.alpha) * x } else { x },
+        UnaryOp::Elu(attributes) => &|x| elu(x, attributes.alpha.into()),
+        UnaryOp::Celu(celu) => &|x| {
+            let alpha = f64::from(celu.alpha);
+            if x < 0.0 { alpha * libm::expm1(x / alpha) } else { x }
+        },
+        UnaryOp::Selu(selu) => &|x| f64::from(selu.gamma) * elu(x, selu.alpha.into()),
+        UnaryOp::Gelu(gelu) if gelu.approximate == Approximation::Tanh => &|x| {
             0.5 * x
                 * (1.0 + libm::tanh(FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * (x + 0.044715 * x * x * x)))
         },
-        Op::Gelu => &|x| 0.5 * x * (1.0 + libm::erf(x * FRAC_1_SQRT_2)),
-        Op::IsNaN => &|x| x.is_nan().into(),
-        Op::IsInf => &|x| (x.is_infinite() && detects[usize::from(x > 0.0)]).into(),
-        _ => return call.unknown(),
+        UnaryOp::Gelu(_) => &|x| 0.5 * x * (1.0 + libm::erf(x * FRAC_1_SQRT_2)),
+        UnaryOp::IsNaN => &|x| x.is_nan().into(),
+        UnaryOp::IsInf(signs) => &|x| {
+            let is_wanted = if x > 0.0 { signs.detect_positive } else { signs.detect_negative };
+            (x.is_infinite() && is_wanted).into()
+        },
+        UnaryOp::Not
+        | UnaryOp::BitwiseNot
+        | UnaryOp::Identity
+        | UnaryOp::Cast(_)
+        | UnaryOp::Clip => return call.unknown(),
     };
     let mut result = x.copied_as(x.dtype().widened())?;
     if result.dtype() == DType::F32 {

@@ -1,16 +1,17 @@
 use std::cmp::Ordering;
 
-use super::{Call, evaluate};
+use super::{Call, apply};
 use crate::buffer::{reserve, with_room};
 use crate::error::Result;
-use crate::graph::{Op, attrs};
+use crate::graph::IndexOp;
+use crate::graph::attributes::{Gather, Unique};
 use crate::tensor::{DType, Tensor};
 
-pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
+pub fn compute(call: &Call, unique: &Unique) -> Result<Vec<Tensor>> {
     call.refuse_huge_unsigned()?;
     let x = call.input(0)?;
-    let (x, axis) = match call.attrs.optional_int("axis") {
-        Some(_) => (x.clone(), call.axis()?),
+    let (x, axis) = match unique.axis {
+        Some(axis) => (x.clone(), call.axis(axis)?),
         None => (x.reshaped(&[x.len()])?, 0),
     };
     let order: Vec<usize> =
@@ -32,7 +33,7 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
         reserve(&mut groups, 1)?;
         groups.push(group);
     }
-    if !call.attrs.flag("sorted") {
+    if !unique.sorted {
         groups.sort_unstable();
     }
     let zeros = |length| Tensor::zeros(DType::I64, &[length]);
@@ -44,10 +45,8 @@ pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
         group.iter().for_each(|&row| inverse_slots[row] = number as i64);
         (first_slots[number], count_slots[number]) = (group[0] as i64, group.len() as i64);
     }
-    let mut results =
-        evaluate(Op::Gather, &attrs!(axis = axis as i64), &[Some(&x), Some(&firsts)], 1)?;
-    results.extend([firsts, inverse, counts]);
-    Ok(results)
+    let values = apply(IndexOp::Gather(Gather { axis: axis as i64 }), &[&x, &firsts])?;
+    Ok(vec![values, firsts, inverse, counts])
 }
 
 /// An integer that orders as the float does, with the two zeros equal and NaN last.
@@ -59,13 +58,15 @@ fn sort_key(value: f64) -> i64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::graph::UniqueOp;
+    use crate::ops::evaluate;
 
     /// Rules emit only the sorted form with an axis, but a file may hold the others.
     #[test]
     fn without_an_axis_it_flattens_and_may_keep_the_order() {
         let x = Tensor::vector(&[7i64, -2, 7, 0, -2, 7]).reshaped(&[2, 3]).unwrap();
         let found = |sorted: bool| -> Vec<Vec<i64>> {
-            evaluate(Op::Unique, &attrs!(sorted = sorted), &[Some(&x)], 4)
+            evaluate(&UniqueOp::Unique(Unique { axis: None, sorted }).into(), &[Some(&x)], 4)
                 .unwrap()
                 .iter()
                 .map(Tensor::to_i64s)

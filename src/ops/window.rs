@@ -1,22 +1,42 @@
 //! Convolution and pooling over any number of spatial axes.
 
 use super::number::{Number, in_number_type};
-use super::{Call, evaluate};
+use super::{Call, apply, transposed};
 use crate::buffer::reserve;
 use crate::error::Result;
-use crate::graph::{Dim, Op, attrs, window_axes};
+use crate::graph::attributes::{Conv, Pool};
+use crate::graph::{Dim, ProductOp, WindowAxis, WindowOp, attrs};
 use crate::kernels::is_cancelled;
 use crate::tensor::{DType, Tensor};
 
 /// How many elements of patches a convolution holds at once, unless one place needs more.
 const BLOCK: usize = 1 << 20;
 
-pub fn compute(call: &Call) -> Result<Vec<Tensor>> {
+pub fn compute(call: &Call, op: &WindowOp) -> Result<Vec<Tensor>> {
     let x = call.input(0)?;
-    match call.op {
-        Op::Conv => Ok(vec![in_number_type!(x.dtype(), convolve(call, x))?]),
-        _ => pool(call, &x.cast(DType::F64)?),
+    match op {
+        WindowOp::Conv(conv) => Ok(vec![in_number_type!(x.dtype(), convolve(call, conv, x))?]),
+        WindowOp::ConvTranspose(conv) => Ok(vec![transposed::compute(call, conv)?]),
+        WindowOp::MaxPool(max) => {
+            pool(call, &max.pool, Pooling::Max { column_major: max.column_major })
+        }
+        WindowOp::AveragePool(average) => pool(
+            call,
+            &average.pool,
+            Pooling::Average { counts_padding: average.count_include_pad },
+        ),
+        WindowOp::GlobalAveragePool => {
+            let sizes: Vec<i64> = x.dims()[2..].iter().map(|&size| size as i64).collect();
+            let whole = Pool::read(&attrs!(kernel_shape = sizes))?;
+            pool(call, &whole, Pooling::Average { counts_padding: false })
+        }
     }
+}
+
+#[derive(Clone, Copy)]
+enum Pooling {
+    Max { column_major: bool },
+    Average { counts_padding: bool },
 }
 
 /// The elements that the window covers at one of its places.
@@ -32,10 +52,9 @@ struct Place {
 fn for_each_place(
     call: &Call,
     spatial: &[usize],
-    kernel: &[usize],
+    axes: &[WindowAxis],
     visit: &mut dyn FnMut(usize, &Place) -> Result<()>,
 ) -> Result<()> {
-    let axes = window_axes(call.attrs, &Dim::list(spatial), &Dim::list(kernel))?;
     let outputs = call.dims(0)?.split_off(2);
     let (mut place, mut previous) = (Place::default(), Vec::new());
     for index in (0..outputs.iter().product()).take_while(|_| !is_cancelled()) {
@@ -43,7 +62,8 @@ fn for_each_place(
         place.taps.push((0, 0));
         place.padded_count = 1;
         for (position, axis) in axes.iter().enumerate() {
-            let (size, taps) = (spatial[position], kernel[position]);
+            let size = spatial[position];
+            let taps = axis.kernel.fixed().unwrap_or(0) as usize;
             let coordinate =
                 index / outputs[position + 1..].iter().product::<usize>() % outputs[position];
             let first = coordinate as i64 * axis.stride - axis.pad_before.fixed().unwrap_or(0);
@@ -70,20 +90,21 @@ fn for_each_place(
 }
 
 /// Multiplies the patches under a block of places by the weights.
-fn convolve<T: Number>(call: &Call, x: &Tensor) -> Result<Tensor> {
+fn convolve<T: Number>(call: &Call, conv: &Conv, x: &Tensor) -> Result<Tensor> {
     let (x, weight, dims) = (x.cast(T::DTYPE)?, call.input(1)?.cast(T::DTYPE)?, call.dims(0)?);
     let bias = call
         .optional(2)
         .map_or_else(|| Tensor::zeros(T::DTYPE, &dims[1..2]), |bias| bias.cast(T::DTYPE))?;
     let [area, kernel_area, places] =
         [x.dims(), weight.dims(), &dims].map(|dims| dims[2..].iter().product::<usize>());
-    let (groups, channels) = (call.attrs.int("group") as usize, weight.dims()[1]);
+    let (groups, channels) = (conv.group as usize, weight.dims()[1]);
     let (filters, depth) = (dims[1] / groups, channels * kernel_area);
     let matrices = weight.clone().reshaped(&[groups, filters, depth])?.permuted(&[0, 2, 1])?;
     let block = (BLOCK / (dims[0] * groups).saturating_mul(depth.max(filters))).clamp(1, places);
     let mut patches = Tensor::zeros(T::DTYPE, &[dims[0], groups, block, depth])?;
     let mut result = Tensor::zeros(T::DTYPE, &dims)?;
-    for_each_place(call, &x.dims()[2..], &weight.dims()[2..], &mut |index, place| {
+    let axes = conv.window.axes(&Dim::list(&x.dims()[2..]), &Dim::list(&weight.dims()[2..]))?;
+    for_each_place(call, &x.dims()[2..], &axes, &mut |index, place| {
         let (row, slots) = (index % block, patches.as_mut_slice::<T>());
         for (plane, input) in x.as_slice::<T>().chunks(area.max(1)).enumerate() {
             let patch = &mut slots
@@ -94,8 +115,7 @@ fn convolve<T: Number>(call: &Call, x: &Tensor) -> Result<Tensor> {
         if row + 1 < block && index + 1 < places {
             return Ok(());
         }
-        let products =
-            evaluate(Op::MatMul, &attrs!(), &[Some(&patches), Some(&matrices)], 1)?.remove(0);
+        let products = apply(ProductOp::MatMul, &[&patches, &matrices])?;
         for (plane, out) in result.as_mut_slice::<T>().chunks_mut(places).enumerate() {
             let sums = products.as_slice::<T>()
                 [plane / filters * block * filters + plane % filters..]
@@ -111,35 +131,35 @@ fn convolve<T: Number>(call: &Call, x: &Tensor) -> Result<Tensor> {
     Ok(result)
 }
 
-fn pool(call: &Call, x: &Tensor) -> Result<Vec<Tensor>> {
+fn pool(call: &Call, pool: &Pool, pooling: Pooling) -> Result<Vec<Tensor>> {
+    let x = call.input(0)?.cast(DType::F64)?;
     let (spatial, dims) = (&x.dims()[2..], call.dims(0)?);
-    let kernel: Vec<usize> = match call.op {
-        Op::GlobalAveragePool => spatial.to_vec(),
-        _ => call.attrs.ints("kernel_shape").iter().map(|&size| size as usize).collect(),
-    };
+    let axes = pool.axes(&Dim::list(spatial))?;
     let (input_area, output_area): (usize, usize) =
         (spatial.iter().product(), dims[2..].iter().product());
-    let (counts_padding, column_major) =
-        (call.attrs.flag("count_include_pad"), call.attrs.flag("storage_order"));
+
     let (mut values, mut indices) =
         (Tensor::zeros(DType::F64, &dims)?, Tensor::zeros(DType::I64, &dims)?);
     let (value_slots, index_slots) = (values.as_mut_slice::<f64>(), indices.as_mut_slice::<i64>());
-    for_each_place(call, spatial, &kernel, &mut |index, place| {
+    for_each_place(call, spatial, &axes, &mut |index, place| {
         for plane in 0..dims[0] * dims[1] {
             let (input, slot) =
                 (&x.as_slice::<f64>()[plane * input_area..], plane * output_area + index);
             let covered = place.taps.iter().map(|&(_, at)| (input[at], at));
-            if call.op == Op::MaxPool {
-                let peak =
-                    covered.reduce(
-                        |best, next| if next.0 > best.0 || next.0.is_nan() { next } else { best },
-                    );
-                let (value, at) = peak.unwrap_or((f64::NEG_INFINITY, 0));
-                let at = if column_major { transposed_index(at, spatial) } else { at };
-                (value_slots[slot], index_slots[slot]) = (value, (plane * input_area + at) as i64);
-            } else {
-                let count = if counts_padding { place.padded_count } else { place.taps.len() };
-                value_slots[slot] = covered.map(|tap| tap.0).sum::<f64>() / count as f64;
+            match pooling {
+                Pooling::Max { column_major } => {
+                    let peak = covered.reduce(|best, next| {
+                        if next.0 > best.0 || next.0.is_nan() { next } else { best }
+                    });
+                    let (value, at) = peak.unwrap_or((f64::NEG_INFINITY, 0));
+                    let at = if column_major { transposed_index(at, spatial) } else { at };
+                    (value_slots[slot], index_slots[slot]) =
+                        (value, (plane * input_area + at) as i64);
+                }
+                Pooling::Average { counts_padding } => {
+                    let count = if counts_padding { place.padded_count } else { place.taps.len() };
+                    value_slots[slot] = covered.map(|tap| tap.0).sum::<f64>() / count as f64;
+                }
             }
         }
         Ok(())

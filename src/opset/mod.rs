@@ -11,7 +11,7 @@ mod types;
 use std::ops::RangeInclusive;
 
 pub use self::lift::{Foreign, is_supported, lift, require_attribute};
-pub use self::native::use_native_operators;
+pub use self::native::expand_missing_operators;
 use self::older::{Old, older_form};
 use self::spelling::Obstacle;
 pub use self::spelling::{Spelled, spell};
@@ -19,7 +19,6 @@ use crate::build::{Val, rewrite, warn};
 use crate::error::{Result, bail, ensure};
 use crate::graph::{Body, Fact, Family, Graph, MissingOperators, Op};
 use crate::host::Host;
-use crate::optimize::remove_dead_nodes;
 use crate::tensor::DType;
 
 pub const DEFAULT_OPSET: i64 = 18;
@@ -69,7 +68,7 @@ pub async fn retarget(
         })
         .await?;
         // Also after the last pass, since a form may add nodes and then find that it is not needed.
-        remove_dead_nodes(&mut graph);
+        graph.remove_dead_nodes();
         if !changed {
             let ends = graph.body.inputs.iter().chain(&graph.body.outputs);
             if opset < 13 && ends.into_iter().any(|&value| graph[value].dtype == DType::BF16) {
@@ -83,8 +82,8 @@ pub async fn retarget(
 
 /// The error says what the opset lacks.
 fn legal_form(old: Old) -> Result<Option<Vec<Val>>, String> {
-    if old.node.op.family() == Family::Composite {
-        return Ok(None);
+    if old.node.op.family() == Family::Large {
+        return Ok(native::form(old.node, old.opset));
     }
     if let Some(results) = older_form(old) {
         return Ok(Some(results));

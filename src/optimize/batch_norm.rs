@@ -11,9 +11,7 @@ use crate::host::Host;
 use crate::ops::batch_norm_as_affine;
 
 pub async fn fold(host: &Host, graph: Graph) -> Result<Graph> {
-    let mut has_any = false;
-    graph.body.for_each_node(&mut |node| has_any |= node.op == Op::BatchNormalization);
-    if !has_any {
+    if !graph.has_node(|node| node.op == Op::BatchNormalization) {
         return Ok(graph);
     }
     let uses = graph.use_counts();
@@ -44,7 +42,7 @@ fn folded(layer: &Node, norm: &Node) -> Option<Val> {
     let is_per_row = layer
         .input(2)
         .is_none_or(|bias| Val::from(bias).rank() == 1 && old_bias.len() == parameters[0].len());
-    let (factors, bias) = batch_norm_as_affine(&norm.attrs, &parameters, &old_bias);
+    let (factors, bias) = batch_norm_as_affine(norm.attrs.float("epsilon"), &parameters, &old_bias);
     if !is_per_row || factors.iter().any(|factor| !factor.is_finite()) {
         return None;
     }

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::build::PER_CHANNEL_OPSET;
 use crate::error::Result;
 use crate::graph::{
-    Attrs, Fact, Family, Graph, Node, Op, Value, ValueId, attrs, infer::transpose_order,
+    Attrs, Fact, Graph, Node, Op, Value, ValueId, attributes::Transpose, attrs,
+    infer::transpose_order,
 };
 use crate::host::{Host, Stage};
 use crate::tensor::{Channels, Constant, DType, Shrinking, Tensor, total_bytes};
@@ -125,7 +126,10 @@ fn channel_axes(graph: &Graph) -> BTreeMap<ValueId, usize> {
             Op::Transpose => &[(
                 0,
                 later.and_then(|axis| {
-                    transpose_order(&node.attrs, rank(0)).ok()?.get(axis).copied()
+                    transpose_order(&Transpose::read(&node.attrs).ok()?, rank(0))
+                        .ok()?
+                        .get(axis)
+                        .copied()
                 }),
             )],
             _ => &[],
@@ -177,16 +181,9 @@ impl Widening<'_> {
 
     fn node(&mut self, op: Op, attrs: Attrs, inputs: &[ValueId], output: ValueId) -> Result<()> {
         self.graph.values[output.index()].fact.constant = None;
-        let attrs = if op.family() == Family::Composite { attrs } else { op.complete(attrs)? };
+        let (operator, attrs) = op.with(attrs)?;
         let inputs = inputs.iter().copied().map(Some).collect();
-        self.nodes.push(Node {
-            op,
-            attrs,
-            inputs,
-            outputs: vec![output],
-            bodies: Vec::new(),
-            origin: Default::default(),
-        });
+        self.nodes.push(Node { inputs, outputs: vec![output], ..Node::of(operator, attrs) });
         Ok(())
     }
 

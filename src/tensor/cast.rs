@@ -1,8 +1,6 @@
-//! Conversion between dtypes. Values pass through `i64` or `f64`, so the code grows with the types
-//! and not their pairs.
+//! Conversion between dtypes.
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use half::{bf16, f16};
+use bytemuck::cast_slice_mut;
 
 use super::DType::{self, *};
 use super::Tensor;
@@ -10,86 +8,8 @@ use crate::error::Result;
 
 const CHUNK: usize = 512;
 
-fn map<A: Pod, B: Pod>(from: &[u8], to: &mut [u8], convert: impl Fn(A) -> B) {
-    for (to, &from) in cast_slice_mut(to).iter_mut().zip(cast_slice(from)) {
-        *to = convert(from);
-    }
-}
-
-fn read_integers(dtype: DType, from: &[u8], to: &mut [u8]) {
-    match dtype {
-        Bool | U8 => map(from, to, |x: u8| i64::from(x)),
-        I8 => map(from, to, |x: i8| i64::from(x)),
-        U16 => map(from, to, |x: u16| i64::from(x)),
-        I16 => map(from, to, |x: i16| i64::from(x)),
-        U32 => map(from, to, |x: u32| i64::from(x)),
-        I32 => map(from, to, |x: i32| i64::from(x)),
-        _ => map(from, to, |x: i64| x),
-    }
-}
-
-/// Wraps around, as C and PyTorch do.
-fn write_integers(dtype: DType, from: &[u8], to: &mut [u8]) {
-    match dtype {
-        Bool => map(from, to, |x: i64| u8::from(x != 0)),
-        U8 | I8 => map(from, to, |x: i64| x as u8),
-        U16 | I16 => map(from, to, |x: i64| x as u16),
-        U32 | I32 => map(from, to, |x: i64| x as u32),
-        _ => map(from, to, |x: i64| x),
-    }
-}
-
-fn read_floats(dtype: DType, from: &[u8], to: &mut [u8]) {
-    match dtype {
-        F16 => map(from, to, f16::to_f64),
-        BF16 => map(from, to, bf16::to_f64),
-        F32 => map(from, to, |x: f32| f64::from(x)),
-        _ => map(from, to, |x: f64| x),
-    }
-}
-
-fn write_floats(dtype: DType, from: &[u8], to: &mut [u8]) {
-    match dtype {
-        F16 => map(from, to, |x: f64| f16::from_f32(x as f32)),
-        BF16 => map(from, to, |x: f64| bf16::from_f32(x as f32)),
-        F32 => map(from, to, |x: f64| x as f32),
-        _ => map(from, to, |x: f64| x),
-    }
-}
-
-/// Turns the bits of an `i64` into those of an `f64`, or back, where the cast changes the kind of
-/// number.
-fn change_kind(from: DType, to: DType, words: &mut [u64]) {
-    let convert: fn(u64) -> u64 = match (from.is_float(), to.is_float()) {
-        (true, false) if to == Bool => |bits| u64::from(f64::from_bits(bits) != 0.0),
-        (true, false) if to == U64 => |bits| f64::from_bits(bits) as i128 as u64,
-        (true, false) => |bits| f64::from_bits(bits) as i64 as u64,
-        (false, true) if from == U64 => |bits| (bits as f64).to_bits(),
-        (false, true) => |bits| (bits as i64 as f64).to_bits(),
-        _ => return,
-    };
-    words.iter_mut().for_each(|word| *word = convert(*word));
-}
-
 fn convert(from: DType, source: &[u8], to: DType, target: &mut [u8]) {
-    match (from, to) {
-        _ if from == to => return target.copy_from_slice(source),
-        (F16, F32) => return map(source, target, f16::to_f32),
-        (BF16, F32) => return map(source, target, bf16::to_f32),
-        (F32, F16) => return map(source, target, f16::from_f32),
-        _ => {}
-    }
-    let read = if from.is_float() { read_floats } else { read_integers };
-    let write = if to.is_float() { write_floats } else { write_integers };
-    let mut words = [0u64; CHUNK];
-    for (source, target) in
-        source.chunks(CHUNK * from.size()).zip(target.chunks_mut(CHUNK * to.size()))
-    {
-        let words = &mut words[..source.len() / from.size()];
-        read(from, source, cast_slice_mut(words));
-        change_kind(from, to, words);
-        write(to, cast_slice(words), target);
-    }
+    crate::kernels::cast(from.element(), source, to.element(), target);
 }
 
 impl Tensor {

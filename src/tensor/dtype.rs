@@ -2,6 +2,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::kernels::Element;
+
 /// The element types that graphs compute with. The names are those of onnxruntime-web.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
@@ -72,6 +74,29 @@ impl DType {
 
     pub fn from_onnx_code(code: i64) -> Option<Self> {
         TABLE.iter().find(|row| row.3 == code).map(|row| row.0)
+    }
+
+    /// The same type, as the kernels name it.
+    pub fn element(self) -> Element {
+        match self {
+            Bool => Element::Bool,
+            U8 => Element::U8,
+            I8 => Element::I8,
+            U16 => Element::U16,
+            I16 => Element::I16,
+            U32 => Element::U32,
+            I32 => Element::I32,
+            U64 => Element::U64,
+            I64 => Element::I64,
+            F16 => Element::F16,
+            BF16 => Element::BF16,
+            F32 => Element::F32,
+            F64 => Element::F64,
+        }
+    }
+
+    pub fn is_byte(self) -> bool {
+        matches!(self, U8 | I8)
     }
 
     pub fn is_float(self) -> bool {

@@ -163,6 +163,15 @@ impl Tensor {
         Ok(Tensor { dtype, dims: dims.to_vec(), data: self.data.clone() })
     }
 
+    /// As `reinterpreted`, without leaving a clone behind that would share the data.
+    pub fn into_shape(self, dtype: DType, dims: &[usize]) -> Result<Self> {
+        if (self.dtype, &self.dims[..]) == (dtype, dims) {
+            Ok(self)
+        } else {
+            self.reinterpreted(dtype, dims)
+        }
+    }
+
     /// Whether a clone holds the same data, so that writing would copy it.
     pub fn is_shared(&self) -> bool {
         Rc::strong_count(&self.data) > 1
@@ -177,7 +186,9 @@ impl Tensor {
 /// Bit for bit, so that a NaN equals itself.
 impl PartialEq for Tensor {
     fn eq(&self, other: &Self) -> bool {
-        self.dtype == other.dtype && self.dims == other.dims && self.bytes() == other.bytes()
+        let has_same_bytes =
+            || Rc::ptr_eq(&self.data, &other.data) || self.bytes() == other.bytes();
+        self.dtype == other.dtype && self.dims == other.dims && has_same_bytes()
     }
 }
 

@@ -1,6 +1,9 @@
 //! Compares planned runs with node-by-node evaluation in float64, which uses no SIMD kernel.
 
+mod attention;
+mod elementwise;
 mod fusion;
+mod halves;
 mod moves;
 #[path = "../../kernels/properties/numbers.rs"]
 mod numbers;
@@ -8,17 +11,28 @@ mod quantized;
 mod runs;
 
 use self::numbers::noise;
-use super::kernel::Kernel;
-use super::{Plan, Work};
+use super::Plan;
 use crate::build::{Builder, Val};
+use crate::decompose;
 use crate::error::Result;
-use crate::graph::{Dim, Graph, Input, Symbol};
+use crate::graph::{Dim, Graph, Input, Op, Symbol};
 use crate::host::{Job, MemoryFiles};
-use crate::ops;
+
 use crate::tensor::{DType, Tensor};
 
 fn random(dims: &[usize], seed: u64) -> Tensor {
     Tensor::vector(&noise(dims.iter().product(), seed)).reshaped(dims).unwrap()
+}
+
+/// Random values of any dtype. Integers cover the range of a byte.
+fn spread(dtype: DType, dims: &[usize], seed: u64) -> Tensor {
+    let value = |x: f32| match dtype {
+        DType::Bool => f32::from(x > 0.0),
+        _ if dtype.is_float() => x,
+        _ => (x * 128.0).floor() + if dtype.is_unsigned() { 128.0 } else { 0.0 },
+    };
+    let values: Vec<f32> = noise(dims.iter().product(), seed).into_iter().map(value).collect();
+    Tensor::vector(&values).cast(dtype).unwrap().reshaped(dims).unwrap()
 }
 
 fn weight(dims: &[usize]) -> Val {
@@ -39,6 +53,17 @@ fn graph<const N: usize>(shapes: [&[i64]; N], build: impl FnOnce([Val; N]) -> Ve
     };
     let mut builder = Builder::default();
     let outputs = builder.enter(|| Ok(build(shapes.map(input)))).unwrap();
+    builder.finish(outputs.into_iter().map(|output| ("y".into(), output)).collect())
+}
+
+/// A graph whose inputs have the dtypes and the shapes of these tensors.
+fn graph_of(inputs: &[Tensor], build: impl FnOnce(&[Val]) -> Vec<Val>) -> Graph {
+    let input = |x: &Tensor| {
+        Val::input(Input { name: "x".into(), default: None }, x.dtype(), Dim::list(x.dims()))
+    };
+    let mut builder = Builder::default();
+    let outputs =
+        builder.enter(|| Ok(build(&inputs.iter().map(input).collect::<Vec<_>>()))).unwrap();
     builder.finish(outputs.into_iter().map(|output| ("y".into(), output)).collect())
 }
 
@@ -71,7 +96,7 @@ fn run(mut plan: Plan, inputs: Vec<Tensor>) -> (Plan, Result<Vec<Tensor>>) {
     files.finish(job).unwrap().0
 }
 
-/// With `DType::F32` this goes through the kernels that `ops` uses.
+/// Computes a node at a time, with every float32 value held as `float`.
 fn evaluate(graph: &Graph, inputs: &[Tensor], float: DType) -> Vec<Tensor> {
     let widened =
         |x: &Tensor| if x.dtype() == DType::F32 { x.cast(float).unwrap() } else { x.clone() };
@@ -86,7 +111,7 @@ fn evaluate(graph: &Graph, inputs: &[Tensor], float: DType) -> Vec<Tensor> {
     for node in &graph.body.nodes {
         let inputs: Vec<_> =
             node.inputs.iter().map(|input| values[(*input)?.index()].as_ref()).collect();
-        let results = ops::evaluate(node.op, &node.attrs, &inputs, node.outputs.len()).unwrap();
+        let results = decompose::evaluate(&node.operator, &inputs, node.outputs.len()).unwrap();
         node.outputs
             .iter()
             .zip(results)
@@ -109,32 +134,53 @@ fn assert_close(got: &[Tensor], want: &[Tensor]) {
     }
 }
 
+/// Runs a graph twice, so that the second run gets used buffers, and compares both with the
+/// reference in the graph's own dtypes. Integers and bools must be equal.
+#[track_caller]
+fn compare_with_reference(graph: &Graph, inputs: &[Tensor]) {
+    // A test shows what it has printed only if it fails.
+    println!("{graph}");
+    let want = decompose::interpret(graph, inputs.to_vec()).unwrap();
+    let mut plan = load(graph);
+    for _ in 0..2 {
+        let outputs;
+        (plan, outputs) =
+            run(plan, inputs.iter().map(|x| x.copied_as(x.dtype()).unwrap()).collect());
+        for (got, want) in outputs.unwrap().iter().zip(&want) {
+            assert_eq!((got.dtype(), got.dims()), (want.dtype(), want.dims()));
+            if !want.dtype().is_float() {
+                assert_eq!(got.to_i64s(), want.to_i64s());
+                continue;
+            }
+
+            let relative = (2.0 * want.dtype().epsilon()).max(1e-4);
+            numbers::assert_close(&got.to_f32s(), &want.to_f64s(), relative, 2e-5);
+        }
+    }
+}
+
+/// Checks the kernels that a graph of any dtypes gets, and its results for these inputs.
+#[track_caller]
+fn check_on(wanted: &str, inputs: &[Tensor], build: impl FnOnce(&[Val]) -> Vec<Val>) {
+    let graph = graph_of(inputs, build);
+    assert_eq!(kernels(&load(&graph)), wanted);
+    compare_with_reference(&graph, inputs);
+}
+
 /// The kernels of the steps that work on data, leaving out changes of shape that move none.
 fn kernels(plan: &Plan) -> String {
-    let names = plan.routine.tasks.iter().filter_map(|task| match &task.work {
-        Work::Control(control) => Some(control.op.name()),
-        Work::Step(step) if step.is_shape_only => None,
-        Work::Step(step) => Some(match step.kernel {
-            Kernel::Relabel => return None,
-            Kernel::General(_) | Kernel::Seeded(_) => {
-                Some(step.nodes[0].op.name()).filter(|&name| name != "Reshape")?
-            }
-            Kernel::Rearrange { .. } => "rearrange",
-            Kernel::Activation(_) => "activation",
-            Kernel::Arithmetic { .. } => "arithmetic",
-            Kernel::Affine { .. } => "affine",
-            Kernel::Compact(ref kernel) => kernel.name(),
-            Kernel::Softmax => "softmax",
-            Kernel::LayerNorm => "norm",
-            Kernel::Linear { .. } => "linear",
-            Kernel::Conv { .. } => "conv",
-            Kernel::Pool(_) => "pool",
-            Kernel::Sum { .. } => "sum",
-            Kernel::Pick { .. } | Kernel::Join(_) => step.nodes[0].op.name(),
-            Kernel::Attention { .. } => "attention",
-        }),
-    });
-    names.collect::<Vec<_>>().join(" ")
+    let moves_data = |step: &&super::Step| {
+        let is_view = |op: Op| op.is_reshape() || matches!(op, Op::Transpose | Op::Identity);
+        !step.is_shape_only && !matches!(&step.nodes[..], [node] if is_view(node.op))
+    };
+    let name = |step: &super::Step| match step.name() {
+        name if name.contains("convolution") && !name.contains("integer") => "conv".into(),
+        name if name == "change of layout" => "rearrange".into(),
+        name if name == "element-wise" && step.nodes.len() == 1 => step.nodes[0].op.name().into(),
+        name if name == "element-wise" => "program".into(),
+        name => name,
+    };
+    plan.main.steps.iter().filter(moves_data).map(name).collect::<Vec<String>>().join(" ")
 }
 
 /// Checks the kernels that a graph gets, and its results at new, repeated and degenerate sizes.

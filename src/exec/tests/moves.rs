@@ -19,8 +19,8 @@ fn parts_sums_and_reshapes_keep_the_layout() {
         let parts = image(x).split(&fixed(&[1, 5]), 1);
         vec![image(Val::concat(&[parts[1], parts[0], parts[1]], 1))]
     });
-    check("conv Gather sum", INPUT, |[x]| vec![image(x).select(2, -1).sum(&[2], false)]);
-    check("conv sum", INPUT, |[x]| vec![image(x).mean(&[1], true)]);
+    check("conv Gather ReduceSum", INPUT, |[x]| vec![image(x).select(2, -1).sum(&[2], false)]);
+    check("conv ReduceMean", INPUT, |[x]| vec![image(x).mean(&[1], true)]);
     check("conv linear", INPUT, |[x]| {
         vec![image(x).flatten(2, 3).transposed().matmul(weight(&[6, 3]))]
     });
@@ -58,7 +58,7 @@ fn transposed_and_solid_convolutions_become_plain_ones() {
             &[x, weight(&[4, 1, 3, 1, 1])],
         )]
     });
-    check("Concat Slice Slice conv conv rearrange", [&[-1, 1, 4, 3, 2]], |[x]| {
+    check("Concat Slice conv Slice conv rearrange", [&[-1, 1, 4, 3, 2]], |[x]| {
         let attrs = attrs!(strides = vec![2i64, 1, 1], pads = vec![1i64, 1, 0, 0, 1, 0]);
         vec![emit(Op::Conv, attrs, &[x, weight(&[4, 1, 2, 3, 2]), weight(&[4])])]
     });

@@ -1,114 +1,136 @@
 //! Integer products, and weights that stay narrow.
 
-use super::{assert_close, check, evaluate, graph, inputs, kernels, load, random, run, weight};
-use crate::build::{Val, emit};
-use crate::graph::{Op, attrs};
-use crate::tensor::{DType, Tensor};
+use super::{check, check_on, graph, load, random, spread, weight};
+use crate::build::{Val, emit, emit_many};
+use crate::graph::{Attrs, Op, attrs};
+use crate::tensor::DType::{self, *};
+use crate::tensor::Tensor;
 
 fn bytes(dims: &[usize], dtype: DType) -> Val {
-    let least = dtype.integer_range().0;
-    let values: Vec<i64> =
-        random(dims, 7).to_f64s().iter().map(|x| ((x + 1.0) * 128.0) as i64 + least).collect();
-    Val::constant(Tensor::vector(&values).cast(dtype).unwrap().reshaped(dims).unwrap())
+    Val::constant(spread(dtype, dims, 7))
 }
 
-fn dequantized(scale: &[usize]) -> Val {
-    (bytes(&[70, 40], DType::U8).cast(DType::F32) - bytes(scale, DType::U8).cast(DType::F32))
-        * (weight(scale) / 256.0)
+fn scales(dims: &[usize]) -> Val {
+    (weight(dims) + 1.5) / 256.0
 }
 
-/// As `check`, but against float32 only, since rounding to a byte magnifies any other difference.
-#[track_caller]
-fn check_rounded(wanted: &str, build: impl FnOnce(Val) -> Val) {
-    let graph = graph([&[-1, 71]], |[x]| vec![build(x)]);
-    assert_eq!(kernels(&load(&graph)), wanted);
-    for rows in [0, 1, 6] {
-        let inputs = inputs(&graph, rows);
-        assert_close(
-            &run(load(&graph), inputs.clone()).1.unwrap(),
-            &evaluate(&graph, &inputs, DType::F32),
-        );
+/// A matrix of 70 by 40 in each way that a file may quantise it.
+fn dequantized_forms() -> [fn() -> Val; 8] {
+    fn node(attrs: Attrs, parameters: &[usize]) -> Val {
+        emit(
+            Op::DequantizeLinear,
+            attrs,
+            &[bytes(&[70, 40], U8), scales(parameters), bytes(parameters, U8)],
+        )
     }
-}
-
-fn integer_product(x: Val, dtype: DType) -> Val {
-    let (least, most) = dtype.integer_range();
-    let x = ((x / 0.005).round() + 3.0).clip(least, most).cast(dtype);
-    let weights = bytes(&[71, 21], dtype).cast(DType::I32) - bytes(&[21], dtype).cast(DType::I32);
-    (x.cast(DType::I32) - 3).matmul(weights)
-}
-
-#[test]
-fn an_integer_product_takes_in_its_scale_bias_and_activation() {
-    for dtype in [DType::U8, DType::I8] {
-        check_rounded("quantise centre integer linear", |x| integer_product(x, dtype));
-        check_rounded("quantise centre integer linear", |x| {
-            (weight(&[21]) + integer_product(x, dtype).cast(DType::F32) * (weight(&[21]) * 1e-5))
-                .unary(Op::Tanh)
-        });
-    }
-}
-
-#[test]
-fn integer_convolutions_are_exact() {
-    for (group, dims) in [(1i64, [9, 4, 3, 2]), (2, [6, 2, 1, 3]), (4, [4, 1, 3, 3])] {
-        let graph = graph([&[-1, 4, 37, 19]], |[x]| {
-            let x = (x * 128.0).round().clip(-128, 127).cast(DType::I8).cast(DType::F64) - 5.0;
-            let zeros = bytes(&[dims[0], 1, 1, 1], DType::U8).cast(DType::F64);
-            let attrs = attrs!(
-                group = group,
-                pads = vec![1i64, 2, 0, 1],
-                strides = vec![2i64, 1],
-                dilations = vec![1i64, 2]
-            );
-            vec![
-                emit(Op::Conv, attrs, &[x, bytes(&dims, DType::U8).cast(DType::F64) - zeros])
-                    .cast(DType::I32),
-            ]
-        });
-        assert!(kernels(&load(&graph)).ends_with("integer convolution"));
-        for inputs in [0, 2].map(|batch| inputs(&graph, batch)) {
-            assert_eq!(
-                run(load(&graph), inputs.clone()).1.unwrap(),
-                evaluate(&graph, &inputs, DType::F32)
-            );
-        }
-    }
-}
-
-#[test]
-fn wider_integers_are_multiplied_in_full() {
-    check_rounded("arithmetic Cast MatMul", |x| {
-        (x * 65536.0).cast(DType::I32).matmul(bytes(&[71, 21], DType::I8).cast(DType::I32))
-    });
+    [
+        || node(attrs!(), &[]),
+        || node(attrs!(axis = 1i64), &[40]),
+        || node(attrs!(axis = 0i64), &[70]),
+        || node(attrs!(axis = 0i64, block_size = 32i64), &[3, 40]),
+        || node(attrs!(axis = 1i64, block_size = 16i64), &[70, 3]),
+        || emit(Op::DequantizeLinear, attrs!(), &[bytes(&[40, 70], I8).transposed(), scales(&[])]),
+        || bytes(&[70, 40], I8).cast(F32) * scales(&[40]),
+        || (bytes(&[70, 40], U8).cast(F32) - bytes(&[70, 1], U8).cast(F32)) * scales(&[70, 1]),
+    ]
 }
 
 #[test]
 fn narrow_weights_give_the_same_products() {
-    for scale in [&[][..], &[40], &[70, 1]] {
-        check("linear", [&[-1, 70]], |[x]| vec![x.matmul(dequantized(scale)) + weight(&[40])]);
+    for matrix in dequantized_forms() {
+        check("linear", [&[-1, 70]], |[x]| vec![x.matmul(matrix()) + weight(&[40])]);
         check("linear", [&[-1, 40]], |[x]| {
-            vec![emit(Op::Gemm, attrs!(transB = 1i64), &[x, dequantized(scale)])]
+            vec![emit(Op::Gemm, attrs!(transB = true), &[x, matrix()])]
         });
     }
-    for dtype in [DType::F16, DType::BF16] {
+    for dtype in [F16, BF16] {
         let narrow = random(&[70, 40], 3).cast(dtype).unwrap();
-        check("linear", [&[-1, 70]], |[x]| vec![x.matmul(Val::constant(narrow).cast(DType::F32))]);
+        check("linear", [&[-1, 70]], |[x]| vec![x.matmul(Val::constant(narrow).cast(F32))]);
     }
 }
 
 #[test]
 fn a_quantised_table_is_not_expanded() {
-    for scale in [&[][..], &[40], &[70, 1]] {
-        let lookup = |[x]: [Val; 1]| {
-            vec![emit(
-                Op::Gather,
-                attrs!(axis = 0i64),
-                &[dequantized(scale), (x * 64.0).cast(DType::I64)],
-            )]
+    // Blocks of rows are the one form whose rows cannot be looked up alone.
+    for (_, table) in dequantized_forms().into_iter().enumerate().filter(|form| form.0 != 3) {
+        let lookup = |x: Val| vec![emit(Op::Gather, attrs!(), &[table(), (x * 64.0).cast(I64)])];
+        let graph = graph([&[-1, 2]], |[x]| lookup(x));
+        super::compare_with_reference(&graph, &[random(&[5, 2], 1)]);
+        let is_small = |constant: &Tensor| constant.bytes().len() <= 70 * 40;
+        assert!(load(&graph).constants.iter().flatten().all(is_small));
+    }
+}
+
+#[test]
+fn quantising_is_element_wise() {
+    for dtype in [U8, I8] {
+        for (axis, parameters) in [(1i64, &[][..]), (1, &[5]), (-1, &[3])] {
+            check_on("program", &[random(&[4, 5, 3], 1)], |x| {
+                let node = |op, x| {
+                    emit(
+                        op,
+                        attrs!(axis = axis),
+                        &[x, scales(parameters), bytes(parameters, dtype)],
+                    )
+                };
+                vec![node(Op::DequantizeLinear, node(Op::QuantizeLinear, x[0]))]
+            });
+        }
+    }
+    for x in
+        [random(&[9, 11], 1), Tensor::zeros(F32, &[3]).unwrap(), Tensor::vector(&[-3f32, -1.0])]
+    {
+        check_on("DynamicQuantizeLinear", &[x], |x| {
+            emit_many(Op::DynamicQuantizeLinear, attrs!(), &[Some(x[0])], 3)
+        });
+    }
+}
+
+#[test]
+fn an_integer_product_takes_in_its_scale_bias_and_activation() {
+    for [left, right] in [[U8, U8], [U8, I8], [I8, I8]] {
+        let inputs = [spread(left, &[2, 3, 71], 1), spread(left, &[], 2)];
+        let sums = |x: &[Val]| {
+            emit(
+                Op::MatMulInteger,
+                attrs!(),
+                &[x[0], bytes(&[71, 21], right), x[1], bytes(&[21], right)],
+            )
         };
-        check("arithmetic Cast lookup", [&[-1, 2]], lookup);
-        let plan = load(&graph([&[-1, 2]], lookup));
-        assert!(plan.constants.iter().flatten().all(|constant| constant.len() < 70 * 40));
+        check_on("integer linear", &inputs, |x| vec![sums(x)]);
+        check_on("integer linear", &inputs, |x| {
+            vec![(weight(&[21]) + sums(x).cast(F32) * (weight(&[21]) * 1e-5)).tanh()]
+        });
+        check_on("integer linear program", &inputs, |x| vec![sums(x).cast(F32) * weight(&[3, 1])]);
+    }
+}
+
+#[test]
+fn integer_products_take_weights_that_vary() {
+    for right in [&[9, 5][..], &[2, 9, 5], &[3, 1, 9, 5]] {
+        let inputs = [spread(U8, &[2, 6, 9], 1), spread(I8, right, 2), spread(U8, &[1], 3)];
+        check_on("integer linear", &inputs, |x| vec![emit(Op::MatMulInteger, attrs!(), x)]);
+        check_on("integer linear", &inputs, |x| {
+            let result = [scales(&[]) * 300.0, bytes(&[], U8)];
+            let operands = [
+                x[0],
+                scales(&[]),
+                x[2],
+                x[1],
+                scales(&[5]),
+                bytes(&[5], I8),
+                result[0],
+                result[1],
+            ];
+            vec![emit(Op::QLinearMatMul, attrs!(), &operands)]
+        });
+    }
+}
+
+#[test]
+fn wider_numbers_are_multiplied_in_full() {
+    for dtype in [I32, I64, F64] {
+        let inputs = [spread(dtype, &[2, 3, 9], 1), spread(dtype, &[2, 9, 5], 2)];
+        check_on("MatMul", &inputs, |x| vec![x[0].matmul(x[1])]);
     }
 }

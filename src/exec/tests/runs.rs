@@ -23,7 +23,7 @@ fn sizes_may_depend_on_the_data() {
 
 #[test]
 fn values_that_follow_from_shapes_are_kept_and_never_overwritten() {
-    check("arithmetic", [&[-1]], |[x]| {
+    check("Sub", [&[-1]], |[x]| {
         let positions = Val::iota(x.size(0)).cast(DType::F32);
         vec![positions.unary(Op::Tanh) - x, positions * 2.0]
     });
@@ -91,7 +91,7 @@ fn an_error_names_its_node_and_the_next_run_works() {
     let (plan, failed) = run(load(&graph), feeds(4.0));
     let error = failed.unwrap_err();
     assert_eq!(error.code(), Code::InvalidInput);
-    let place = "Gather (aten::index in head.pick) on float32[4, 2], int64[]";
+    let place = "Gather (aten::index in head.pick) on float32[4, 3], int64[]";
     assert_eq!(error.message(), format!("{place}: the index 4 is outside an axis of size 4"));
     assert_close(&run(plan, feeds(3.0)).1.unwrap(), &evaluate(&graph, &feeds(3.0), DType::F64));
 }
@@ -108,7 +108,7 @@ fn buffers_are_reused_and_do_not_pile_up() {
     let mut kept = Vec::new();
     for rows in [64, 64, 64].into_iter().chain(1..100) {
         plan = run(plan, inputs(&graph, rows)).0;
-        kept.push(plan.workspace.buffers.addresses_and_sizes());
+        kept.push(plan.buffers.addresses_and_sizes());
         assert!(kept[kept.len() - 1].values().sum::<usize>() <= 4 * rows * 16 * size_of::<f32>());
     }
     assert!(!kept[1].is_empty() && kept[1] == kept[2]);

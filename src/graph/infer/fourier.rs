@@ -1,8 +1,9 @@
 use super::{Query, replaced};
 use crate::error::{Result, ensure};
+use crate::graph::attributes::Dft;
 use crate::graph::{Dim, Fact, wrap_axis};
 
-pub fn infer(query: &mut Query) -> Result<Fact> {
+pub fn infer(query: &mut Query, dft: &Dft) -> Result<Fact> {
     let x = query.input_of_rank(0, 2)?;
     query.require_scalars(1..3)?;
     let last = x.rank() - 1;
@@ -16,8 +17,8 @@ pub fn infer(query: &mut Query) -> Result<Fact> {
         InvalidInput,
         "the last axis must hold 1 or 2 floats"
     );
-    let is_half = query.attrs.flag("onesided");
-    let gives_real = is_half && query.attrs.flag("inverse");
+    let is_half = dft.onesided;
+    let gives_real = is_half && dft.inverse;
     let length = match query.optional(1) {
         Some(_) => query.elements(1)?[0],
         None if gives_real => (x.shape[axis] - 1) * 2,

@@ -1,40 +1,44 @@
 use super::{Query, replaced, same_shape};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Dim, Fact, Op};
+use crate::graph::{Dim, Fact, IndexOp, wrap_axis};
 use crate::tensor::DType;
 
-pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
+pub fn infer(query: &mut Query, op: &IndexOp) -> Result<Fact> {
     let x = query.input(0)?;
-    Ok(vec![match query.op {
-        Op::NonZero => Fact::new(DType::I64, vec![(x.rank() as i64).into(), query.symbols.size()]),
-        Op::Gather => {
+    Ok(match op {
+        IndexOp::NonZero => {
+            Fact::new(DType::I64, vec![(x.rank() as i64).into(), query.symbols.size()])
+        }
+        IndexOp::Gather(gather) => {
+            let axis = wrap_axis(gather.axis, x.rank())?;
             let indices = query.indices(1)?;
-            x.with_shape(replaced(&x.shape, query.axis(x)?, &indices.shape))
+            x.with_shape(replaced(&x.shape, axis, &indices.shape))
                 .with_elements(gathered(x, indices))
         }
-        Op::GatherElements => x.with_shape(element_indices(query, x)?.shape.clone()),
-        Op::ScatterElements => {
-            same_shape(&element_indices(query, x)?.shape, &query.input(2)?.shape)?;
+        IndexOp::GatherElements(gather) => {
+            x.with_shape(element_indices(query, gather.axis, x)?.shape.clone())
+        }
+        IndexOp::ScatterElements(scatter) => {
+            same_shape(&element_indices(query, scatter.axis, x)?.shape, &query.input(2)?.shape)?;
             x.with_dtype(query.common_dtype([0, 2])?)
         }
-        Op::GatherND => x.with_shape(addressed_shape(query, x, query.attrs.int("batch_dims"))?),
-        Op::ScatterND => {
+        IndexOp::GatherND(gather) => x.with_shape(addressed_shape(query, x, gather.batch_dims)?),
+        IndexOp::ScatterND(_) => {
             same_shape(&addressed_shape(query, x, 0)?, &query.input(2)?.shape)?;
             x.with_dtype(query.common_dtype([0, 2])?)
         }
-        op => bail!(Internal, "{op:?} has no inference"),
-    }])
+    })
 }
 
 fn gathered(x: &Fact, indices: &Fact) -> Option<Vec<Dim>> {
     let all = x.symbolic.as_ref()?;
-    let pick =
-        |index: Dim| all.get(crate::graph::wrap_axis(index.fixed()?, all.len()).ok()?).copied();
+    let pick = |index: Dim| all.get(wrap_axis(index.fixed()?, all.len()).ok()?).copied();
     indices.elements()?.into_iter().map(pick).collect()
 }
 
-fn element_indices<'a>(query: &Query<'a>, x: &Fact) -> Result<&'a Fact> {
-    let (axis, indices) = (query.axis(x)?, query.indices(1)?);
+fn element_indices<'a>(query: &Query<'a>, axis: i64, x: &Fact) -> Result<&'a Fact> {
+    let axis = wrap_axis(axis, x.rank())?;
+    let indices = query.indices(1)?;
     let fits = |other: usize| {
         other == axis || x.shape[other].is_at_least(indices.shape[other]) != Some(false)
     };

@@ -1,36 +1,33 @@
 use super::{Query, replaced, same_shape, same_size};
 use crate::error::{Result, bail, ensure};
+use crate::graph::attributes::{Reshape, Split, Transpose};
 use crate::graph::fact::MAX_SYMBOLIC_ELEMENTS;
-use crate::graph::{Attrs, Dim, Fact, Op, broadcast_shapes, wrap_axes};
+use crate::graph::{Dim, Fact, LayoutOp, broadcast_shapes, wrap_axes, wrap_axis};
 use crate::tensor::DType;
 
 /// Slice bounds beyond this mean "to the end": no tensor is so long.
 const OPEN_END: i64 = 1 << 52;
 
-pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
+pub fn infer(query: &mut Query, op: &LayoutOp) -> Result<Vec<Fact>> {
     let x = query.input(0)?;
     let same_elements = |shape| x.with_shape(shape).with_elements(x.elements());
-    Ok(vec![match query.op {
-        Op::Shape => {
+    Ok(vec![match op {
+        LayoutOp::Shape(shape) => {
             let rank = x.rank() as i64;
             let clamp =
                 |bound: i64| if bound < 0 { bound + rank } else { bound }.clamp(0, rank) as usize;
-            let (start, end) =
-                (query.attrs.int("start"), query.attrs.optional_int("end").unwrap_or(rank));
+            let (start, end) = (shape.start, shape.end.unwrap_or(rank));
             let sizes = x.shape.get(clamp(start)..clamp(end)).unwrap_or_default();
             Fact::fixed(DType::I64, &[sizes.len()]).with_elements(Some(sizes.to_vec()))
         }
-        Op::Reshape => same_elements(reshape(query, x)?),
-        Op::Flatten => {
-            let axis = if query.attrs.int("axis") == x.rank() as i64 {
-                x.rank()
-            } else {
-                query.axis(x)?
-            };
+        LayoutOp::Reshape(attributes) => same_elements(reshape(query, attributes, x)?),
+        LayoutOp::Flatten(flatten) => {
+            let is_at_end = flatten.axis == x.rank() as i64;
+            let axis = if is_at_end { x.rank() } else { wrap_axis(flatten.axis, x.rank())? };
             x.with_shape(vec![Dim::product(&x.shape[..axis]), Dim::product(&x.shape[axis..])])
         }
-        Op::Squeeze => same_elements(squeeze(query, x)?),
-        Op::Unsqueeze => {
+        LayoutOp::Squeeze => same_elements(squeeze(query, x)?),
+        LayoutOp::Unsqueeze => {
             let axes = query.constant_ints(1)?.unwrap_or_default();
             let mut axes = wrap_axes(&axes, x.rank() + axes.len())?;
             axes.sort_unstable();
@@ -38,19 +35,19 @@ pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
             axes.into_iter().for_each(|axis| shape.insert(axis, 1.into()));
             same_elements(shape)
         }
-        Op::Transpose => x.with_shape(
-            transpose_order(query.attrs, x.rank())?.iter().map(|&axis| x.shape[axis]).collect(),
+        LayoutOp::Transpose(transpose) => x.with_shape(
+            transpose_order(transpose, x.rank())?.iter().map(|&axis| x.shape[axis]).collect(),
         ),
-        Op::Expand => same_elements(broadcast_shapes(&x.shape, &query.elements(1)?)?),
-        Op::Concat => concat(query, x)?,
-        Op::Split => return split(query, x),
-        Op::Slice => slice(query, x)?,
-        Op::Tile => {
+        LayoutOp::Expand => same_elements(broadcast_shapes(&x.shape, &query.elements(1)?)?),
+        LayoutOp::Concat(join) => concat(query, wrap_axis(join.axis, x.rank())?, x)?,
+        LayoutOp::Split(attributes) => return split(query, attributes, x),
+        LayoutOp::Slice => slice(query, x)?,
+        LayoutOp::Tile => {
             let repeats = query.elements(1)?;
             ensure!(repeats.len() == x.rank(), InvalidInput, "it needs one count per axis");
             x.with_shape(x.shape.iter().zip(repeats).map(|(&size, count)| size * count).collect())
         }
-        Op::Pad => {
+        LayoutOp::Pad(_) => {
             query.require_scalars([2])?;
             let widths =
                 pad_widths(&query.elements(1)?, query.constant_ints(3)?, x.rank(), Dim::Fixed(0))?;
@@ -58,9 +55,9 @@ pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
                 x.shape.iter().zip(widths).map(|(&size, (before, after))| size + before + after);
             Fact::new(query.common_dtype([0, 2])?, shape.collect())
         }
-        Op::Trilu => query.require_scalars([1]).and(query.input_of_rank(0, 2))?.like(),
-        Op::ConstantOfShape => {
-            let value = query.attrs.tensor("value");
+        LayoutOp::Trilu(_) => query.require_scalars([1]).and(query.input_of_rank(0, 2))?.like(),
+        LayoutOp::ConstantOfShape(filled) => {
+            let value = filled.value.as_ref();
             ensure!(
                 value.is_none_or(|value| value.len() == 1),
                 InvalidInput,
@@ -68,13 +65,12 @@ pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
             );
             Fact::new(value.map_or(DType::F32, |value| value.dtype()), query.elements(0)?)
         }
-        Op::Range => Fact::new(query.common_dtype(0..3)?, vec![range_length(query)?]),
-        op => bail!(Internal, "{op:?} has no inference"),
+        LayoutOp::Range => Fact::new(query.common_dtype(0..3)?, vec![range_length(query)?]),
     }])
 }
 
-pub fn transpose_order(attrs: &Attrs, rank: usize) -> Result<Vec<usize>> {
-    match attrs.ints("perm") {
+pub fn transpose_order(transpose: &Transpose, rank: usize) -> Result<Vec<usize>> {
+    match &transpose.perm[..] {
         [] => Ok((0..rank).rev().collect()),
         order if order.len() == rank => wrap_axes(order, rank),
         order => bail!(InvalidInput, "{order:?} is not an order of {rank} axes"),
@@ -97,13 +93,13 @@ pub fn pad_widths<T: Copy>(
     Ok(widths)
 }
 
-fn reshape(query: &mut Query, x: &Fact) -> Result<Vec<Dim>> {
+fn reshape(query: &mut Query, reshape: &Reshape, x: &Fact) -> Result<Vec<Dim>> {
     let requested = query.elements(1)?;
     if query.input(1)?.elements().is_none() {
         return Ok(requested.iter().map(|_| query.symbols.size()).collect());
     }
     let mut shape = requested.clone();
-    if !query.attrs.flag("allowzero") {
+    if !reshape.allowzero {
         shape
             .iter_mut()
             .zip(&x.shape)
@@ -130,8 +126,7 @@ fn squeeze(query: &Query, x: &Fact) -> Result<Vec<Dim>> {
     Ok((0..x.rank()).filter(|axis| !axes.contains(axis)).map(|axis| x.shape[axis]).collect())
 }
 
-fn concat(query: &Query, first: &Fact) -> Result<Fact> {
-    let axis = query.axis(first)?;
+fn concat(query: &Query, axis: usize, first: &Fact) -> Result<Fact> {
     let (mut others, mut total) = (replaced(&first.shape, axis, &[]), Dim::Fixed(0));
     let mut elements = Some(Vec::<Dim>::new());
     for position in 0..query.inputs.len() {
@@ -145,9 +140,10 @@ fn concat(query: &Query, first: &Fact) -> Result<Fact> {
     Ok(Fact::new(query.common_dtype(0..query.inputs.len())?, others).with_elements(elements))
 }
 
-fn split(query: &mut Query, x: &Fact) -> Result<Vec<Fact>> {
-    let (axis, count) = (query.axis(x)?, query.output_count as i64);
-    let stated = query.attrs.optional_int("num_outputs").unwrap_or(count);
+fn split(query: &mut Query, split: &Split, x: &Fact) -> Result<Vec<Fact>> {
+    let axis = wrap_axis(split.axis, x.rank())?;
+    let count = query.output_count as i64;
+    let stated = split.num_outputs.unwrap_or(count);
     ensure!(stated == count, InvalidInput, "num_outputs is {stated}, but it has {count} outputs");
     let sizes = match query.optional(1) {
         Some(sizes) => match sizes.tensor().filter(|sizes| sizes.len() == query.output_count) {

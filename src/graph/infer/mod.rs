@@ -1,13 +1,16 @@
 //! Type and shape inference. It is the only check of a node's inputs: with fixed sizes, whatever
 //! passes is safe to compute.
 
+mod attention;
 mod binary;
 mod detect;
 mod fourier;
 mod index;
+mod large;
 mod layout;
 mod normalize;
 mod product;
+mod quantized;
 mod random;
 mod recurrent;
 mod reduce;
@@ -19,14 +22,13 @@ mod window;
 pub use self::layout::{SliceAxis, pad_widths, slice_axis, transpose_order};
 pub use self::reduce::reduced_axes;
 pub use self::resample::{ResizedAxis, resized_axes};
-use super::{Attrs, Dim, Fact, Family, Op, Symbols, wrap_axis};
+use super::{Dim, Fact, FourierOp, Operator, Symbols, UniqueOp};
 use crate::error::{Result, bail, ensure, error};
 use crate::tensor::{DType, check_rank};
 
 /// One node, as inference sees it.
 pub struct Query<'a> {
-    pub op: Op,
-    pub attrs: &'a Attrs,
+    pub operator: &'a Operator,
     pub inputs: &'a [Option<&'a Fact>],
     pub output_count: usize,
     pub symbols: &'a mut Symbols,
@@ -35,24 +37,23 @@ pub struct Query<'a> {
 /// One fact per output.
 pub fn infer(mut query: Query) -> Result<Vec<Fact>> {
     let query = &mut query;
-    let mut facts = match query.op.family() {
-        Family::Unary => vec![unary::infer(query)?],
-        Family::Binary => vec![binary::infer(query)?],
-        Family::Layout => layout::infer(query)?,
-        Family::Index => index::infer(query)?,
-        Family::Reduce => reduce::infer(query)?,
-        Family::Product => vec![product::infer(query)?],
-        Family::Window => window::infer(query)?,
-        Family::Normalize => normalize::infer(query)?,
-        Family::Resample => vec![resample::infer(query)?],
-        Family::Recurrent => recurrent::infer(query)?,
-        Family::Detect => vec![detect::infer(query)?],
-        Family::Fourier => vec![fourier::infer(query)?],
-        Family::Random => vec![random::infer(query)?],
-        Family::Unique => unique::infer(query)?,
-        Family::Control | Family::Composite => {
-            bail!(Internal, "{:?} is inferred from its parts", query.op)
-        }
+    let mut facts = match query.operator {
+        Operator::Unary(op) => vec![unary::infer(query, op)?],
+        Operator::Binary(op) => vec![binary::infer(query, op)?],
+        Operator::Layout(op) => layout::infer(query, op)?,
+        Operator::Index(op) => vec![index::infer(query, op)?],
+        Operator::Reduce(op) => reduce::infer(query, op)?,
+        Operator::Product(op) => vec![product::infer(query, op)?],
+        Operator::Window(op) => window::infer(query, op)?,
+        Operator::Normalize(op) => normalize::infer(query, op)?,
+        Operator::Resample(op) => vec![resample::infer(query, op)?],
+        Operator::Recurrent(op) => recurrent::infer(query, op)?,
+        Operator::Detect(op) => vec![detect::infer(query, op)?],
+        Operator::Fourier(FourierOp::DFT(dft)) => vec![fourier::infer(query, dft)?],
+        Operator::Random(op) => vec![random::infer(query, op)?],
+        Operator::Unique(UniqueOp::Unique(unique)) => unique::infer(query, unique)?,
+        Operator::Large(op) => large::infer(query, op)?,
+        Operator::Control(op) => bail!(Internal, "{op:?} is inferred from its subgraphs"),
     };
     ensure!(
         (1..=facts.len()).contains(&query.output_count),
@@ -90,9 +91,26 @@ impl<'a> Query<'a> {
         Ok(fact)
     }
 
-    /// The `axis` attribute, as an axis of `fact`.
-    fn axis(&self, fact: &Fact) -> Result<usize> {
-        wrap_axis(self.attrs.int("axis"), fact.rank())
+    fn floats(&self, position: usize) -> Result<&'a Fact> {
+        let fact = self.input(position)?;
+        ensure!(fact.dtype.is_float(), InvalidInput, "input {position} must hold floats");
+        Ok(fact)
+    }
+
+    /// The shape of an input that must have exactly `N` axes.
+    fn sizes<const N: usize>(&self, position: usize) -> Result<[Dim; N]> {
+        let shape = &self.input(position)?.shape[..];
+        let wrong = |_| error!(InvalidInput, "input {position} cannot have {} axes", shape.len());
+        shape.try_into().map_err(wrong)
+    }
+
+    /// As `elements`, for an input that holds sizes.
+    fn new_sizes(&mut self, position: usize) -> Result<Vec<Dim>> {
+        let elements = self.elements(position)?;
+        Ok(match self.input(position)?.elements() {
+            Some(_) => elements,
+            None => elements.iter().map(|_| self.symbols.size()).collect(),
+        })
     }
 
     /// The contents of an integer input. Those that only a run can tell come as new symbols.
@@ -142,6 +160,12 @@ impl<'a> Query<'a> {
         }
         Ok(())
     }
+}
+
+/// The dtype that an attribute names by its number in ONNX, where 0 stands for `default`.
+pub fn stated_dtype(code: i64, default: DType) -> Result<DType> {
+    let dtype = if code == 0 { Some(default) } else { DType::from_onnx_code(code) };
+    dtype.ok_or_else(|| error!(Unsupported, "the element type {code} is not supported"))
 }
 
 /// Two sizes that must be equal, as the one that says more.

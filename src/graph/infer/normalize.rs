@@ -1,37 +1,36 @@
 use super::{Query, require_broadcast_to, same_shape};
 use crate::error::{Result, ensure};
-use crate::graph::{Fact, Op};
+use crate::graph::{Fact, NormalizeOp, wrap_axis};
 use crate::tensor::DType;
 
-pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
+pub fn infer(query: &mut Query, op: &NormalizeOp) -> Result<Vec<Fact>> {
     let x = query.input_of_rank(0, 1)?;
     ensure!(x.dtype.is_float(), InvalidInput, "the input must hold floats");
-    Ok(match query.op {
-        Op::BatchNormalization | Op::InstanceNormalization => {
-            ensure!(
-                !query.attrs.flag("training_mode"),
-                Unsupported,
-                "training mode is not supported"
-            );
-            let channels = query.input_of_rank(0, 2)?.shape[1];
-            let count = if query.op == Op::BatchNormalization { 5 } else { 3 };
-            (1..count).try_for_each(|position| {
-                same_shape(&query.input(position)?.shape, &[channels]).map(drop)
-            })?;
-            vec![x.like()]
+    let with_parameters = |count: usize| {
+        let channels = query.input_of_rank(0, 2)?.shape[1];
+        for position in 1..=count {
+            same_shape(&query.input(position)?.shape, &[channels])?;
         }
-        Op::LayerNormalization => {
-            let axis = query.axis(x)?;
+        Ok(vec![x.like()])
+    };
+    match op {
+        NormalizeOp::BatchNormalization(norm) => {
+            ensure!(!norm.training_mode, Unsupported, "training mode is not supported");
+            with_parameters(4)
+        }
+        NormalizeOp::InstanceNormalization(_) => with_parameters(2),
+        NormalizeOp::LayerNormalization(norm) => {
+            let axis = wrap_axis(norm.axis, x.rank())?;
             query.common_dtype(0..3)?;
             for parameter in [Some(query.input(1)?), query.optional(2)].into_iter().flatten() {
                 require_broadcast_to(&parameter.shape, &x.shape)?;
             }
-            let statistic = Fact::new(
-                DType::F32,
-                [&x.shape[..axis], &vec![1.into(); x.rank() - axis]].concat(),
-            );
-            vec![x.like(), statistic.clone(), statistic]
+            let shape = [&x.shape[..axis], &vec![1.into(); x.rank() - axis]].concat();
+            let statistic = Fact::new(DType::F32, shape);
+            Ok(vec![x.like(), statistic.clone(), statistic])
         }
-        _ => query.axis(x).map(|_| vec![x.like()])?,
-    })
+        NormalizeOp::Softmax(softmax) | NormalizeOp::LogSoftmax(softmax) => {
+            wrap_axis(softmax.axis, x.rank()).map(|_| vec![x.like()])
+        }
+    }
 }

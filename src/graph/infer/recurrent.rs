@@ -1,10 +1,12 @@
 use super::{Query, same_shape};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Dim, Fact, Op};
+use crate::graph::attributes::Direction;
+use crate::graph::{Dim, Fact, RecurrentOp};
 use crate::tensor::DType;
 
-pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
-    let (x, attrs) = (query.input(0)?, query.attrs);
+pub fn infer(query: &mut Query, op: &RecurrentOp) -> Result<Vec<Fact>> {
+    let x = query.input(0)?;
+    let recurrence = op.recurrence();
     let dtype = query.common_dtype([0, 1, 2, 3, 5, 6, 7])?;
     ensure!(
         dtype.widened() == DType::F32,
@@ -16,14 +18,15 @@ pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
         bail!(InvalidInput, "the input and the weights need three axes");
     };
     ensure!(hidden != 0, InvalidInput, "the hidden size must not be 0");
-    let hidden = attrs.optional_int("hidden_size").map_or(hidden, Dim::Fixed);
-    let batch_first = attrs.flag("layout");
+    let hidden = recurrence.hidden_size.map_or(hidden, Dim::Fixed);
+    let batch_first = recurrence.batch_first;
     let (steps, batch) = if batch_first { (batch, steps) } else { (steps, batch) };
-    let directions = Dim::Fixed(if attrs.text("direction") == "bidirectional" { 2 } else { 1 });
-    let (gates, states) = match query.op {
-        Op::LSTM => (hidden * 4, 2),
-        Op::GRU => (hidden * 3, 1),
-        _ => (hidden, 1),
+    let directions =
+        Dim::Fixed(if recurrence.direction == Direction::Bidirectional { 2 } else { 1 });
+    let (gates, states) = match op {
+        RecurrentOp::LSTM(_) => (hidden * 4, 2),
+        RecurrentOp::GRU(_) => (hidden * 3, 1),
+        RecurrentOp::RNN(_) => (hidden, 1),
     };
     let state = if batch_first { [batch, directions, hidden] } else { [directions, batch, hidden] };
     let shapes: [&[Dim]; 7] = [

@@ -1,35 +1,28 @@
 use super::{Query, replaced};
 use crate::error::{Result, ensure};
-use crate::graph::{Attrs, Dim, Fact, Op, wrap_axes, wrap_axis};
+use crate::graph::attributes::Reduce;
+use crate::graph::{Dim, Fact, ReduceOp, wrap_axes, wrap_axis};
 use crate::tensor::DType;
 
-pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
+pub fn infer(query: &mut Query, op: &ReduceOp) -> Result<Vec<Fact>> {
     let x = query.input(0)?;
-    let keeps_axes = query.attrs.flag("keepdims");
-    let without = |axes: &[usize]| -> Vec<Dim> {
-        let size = |axis: usize| {
-            if axes.contains(&axis) { keeps_axes.then_some(1.into()) } else { Some(x.shape[axis]) }
-        };
-        (0..x.rank()).filter_map(size).collect()
-    };
-    Ok(match query.op {
-        Op::ArgMax | Op::ArgMin => {
-            let axis = query.axis(x)?;
+    Ok(match op {
+        ReduceOp::ArgMax(arg) | ReduceOp::ArgMin(arg) => {
+            let axis = wrap_axis(arg.axis, x.rank())?;
             ensure!(x.shape[axis] != 0, InvalidInput, "an empty axis has no extreme");
-            vec![Fact::new(DType::I64, without(&[axis]))]
+            vec![Fact::new(DType::I64, reduced_shape(&x.shape, &[axis], arg.keepdims))]
         }
-        Op::CumSum => {
+        ReduceOp::CumSum(_) => {
             query.require_scalars([1])?;
-            query
-                .elements(1)?
-                .iter()
-                .filter_map(|axis| axis.fixed())
-                .try_for_each(|axis| wrap_axis(axis, x.rank()).map(drop))?;
+            for axis in query.elements(1)?.iter().filter_map(|axis| axis.fixed()) {
+                wrap_axis(axis, x.rank())?;
+            }
             vec![x.like()]
         }
-        Op::TopK => {
+        ReduceOp::TopK(top) => {
             query.require_scalars([1])?;
-            let (axis, count) = (query.axis(x)?, query.elements(1)?[0]);
+            let axis = wrap_axis(top.axis, x.rank())?;
+            let count = query.elements(1)?[0];
             let size = x.shape[axis];
             ensure!(
                 size.is_at_least(count) != Some(false),
@@ -39,17 +32,28 @@ pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
             let shape = replaced(&x.shape, axis, &[count]);
             vec![x.with_shape(shape.clone()), Fact::new(DType::I64, shape)]
         }
-        _ => vec![x.with_shape(without(&reduced_axes(
-            query.attrs,
-            query.constant_ints(1)?,
-            x.rank(),
-        )?))],
+        ReduceOp::ReduceSum(reduce)
+        | ReduceOp::ReduceMean(reduce)
+        | ReduceOp::ReduceProd(reduce)
+        | ReduceOp::ReduceMax(reduce)
+        | ReduceOp::ReduceMin(reduce) => {
+            let axes = reduced_axes(reduce, query.constant_ints(1)?, x.rank())?;
+            vec![x.with_shape(reduced_shape(&x.shape, &axes, reduce.keepdims))]
+        }
     })
 }
 
-pub fn reduced_axes(attrs: &Attrs, axes: Option<Vec<i64>>, rank: usize) -> Result<Vec<usize>> {
+fn reduced_shape(shape: &[Dim], axes: &[usize], keeps_axes: bool) -> Vec<Dim> {
+    let size = |axis: usize| match axes.contains(&axis) {
+        true => keeps_axes.then_some(1.into()),
+        false => Some(shape[axis]),
+    };
+    (0..shape.len()).filter_map(size).collect()
+}
+
+pub fn reduced_axes(reduce: &Reduce, axes: Option<Vec<i64>>, rank: usize) -> Result<Vec<usize>> {
     match axes.unwrap_or_default().as_slice() {
-        [] if !attrs.flag("noop_with_empty_axes") => Ok((0..rank).collect()),
+        [] if !reduce.noop_with_empty_axes => Ok((0..rank).collect()),
         axes => wrap_axes(axes, rank),
     }
 }

@@ -1,14 +1,15 @@
 use super::{Query, same_size};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Attrs, Dim, Fact, Op, wrap_axes};
+use crate::graph::attributes::{AspectRatioPolicy, CoordinateTransformation, Resize};
+use crate::graph::{Dim, Fact, ResampleOp, wrap_axes};
 use crate::tensor::Tensor;
 
 /// A scale that is a multiple of one over this gives a size that `Dim` can state.
 const SCALE_STEPS: i64 = 256;
 
-pub fn infer(query: &mut Query) -> Result<Fact> {
+pub fn infer(query: &mut Query, op: &ResampleOp) -> Result<Fact> {
     let x = query.input(0)?;
-    if query.op == Op::GridSample {
+    let ResampleOp::Resize(resize) = op else {
         let grid = query.input_of_rank(1, 3)?;
         ensure!(
             grid.rank() == x.rank() && grid.dtype.is_float(),
@@ -20,12 +21,12 @@ pub fn infer(query: &mut Query) -> Result<Fact> {
         ensure!(x.rank() <= 8, Limit, "a grid may have at most 6 spatial axes");
         let batch = same_size(x.shape[0], grid.shape[0])?;
         return Ok(x.with_shape([&[batch, x.shape[1]], &grid.shape[1..x.rank() - 1]].concat()));
-    }
+    };
     let given = |position| query.optional(position).filter(|fact| fact.len() != 0);
     let (region, scales, sizes) = (given(1), given(2), given(3));
     ensure!(scales.is_some() != sizes.is_some(), InvalidInput, "it needs either scales or sizes");
-    let count = named_axes(query.attrs, x.rank())?.len();
-    if query.attrs.text("coordinate_transformation_mode") == "tf_crop_and_resize" {
+    let count = named_axes(resize, x.rank())?.len();
+    if resize.coordinate_transformation_mode == CoordinateTransformation::TfCropAndResize {
         same_size(region.map_or(0.into(), Fact::len), (2 * count as i64).into())?;
     }
     let sizes = if sizes.is_some() { query.elements(3)? } else { Vec::new() };
@@ -37,25 +38,19 @@ pub fn infer(query: &mut Query) -> Result<Fact> {
     let mut shape = x.shape.clone();
     match scales {
         Some(scales) => {
-            for ResizedAxis { axis, size, .. } in
-                resized_axes(query.attrs, &x.shape, &scales, &sizes)?
-            {
+            for ResizedAxis { axis, size, .. } in resized_axes(resize, &x.shape, &scales, &sizes)? {
                 shape[axis] = size.unwrap_or_else(|| query.symbols.size());
             }
         }
-        None => named_axes(query.attrs, x.rank())?
+        None => named_axes(resize, x.rank())?
             .into_iter()
             .for_each(|axis| shape[axis] = query.symbols.size()),
     }
     Ok(x.with_shape(shape))
 }
 
-fn named_axes(attrs: &Attrs, rank: usize) -> Result<Vec<usize>> {
-    if attrs.ints("axes").is_empty() {
-        Ok((0..rank).collect())
-    } else {
-        wrap_axes(attrs.ints("axes"), rank)
-    }
+fn named_axes(resize: &Resize, rank: usize) -> Result<Vec<usize>> {
+    if resize.axes.is_empty() { Ok((0..rank).collect()) } else { wrap_axes(&resize.axes, rank) }
 }
 
 pub struct ResizedAxis {
@@ -68,12 +63,12 @@ pub struct ResizedAxis {
 
 /// What Resize does to each axis that it names. One of `scales` and `sizes` is empty.
 pub fn resized_axes(
-    attrs: &Attrs,
+    resize: &Resize,
     shape: &[Dim],
     scales: &[f64],
     sizes: &[Dim],
 ) -> Result<Vec<ResizedAxis>> {
-    let axes = named_axes(attrs, shape.len())?;
+    let axes = named_axes(resize, shape.len())?;
     ensure!(
         scales.len() + sizes.len() == axes.len(),
         InvalidInput,
@@ -84,15 +79,19 @@ pub fn resized_axes(
     }
     let ratio =
         |(&axis, size): (&usize, &Dim)| Some(size.fixed()? as f64 / shape[axis].fixed()? as f64);
-    let policy = attrs.text("keep_aspect_ratio_policy");
+    let policy = resize.keep_aspect_ratio_policy;
     let ratios: Option<Vec<f64>> = axes.iter().zip(sizes).map(ratio).collect();
     let common = ratios.and_then(|all| {
-        all.into_iter().reduce(if policy == "not_larger" { f64::min } else { f64::max })
+        all.into_iter().reduce(if policy == AspectRatioPolicy::NotLarger {
+            f64::min
+        } else {
+            f64::max
+        })
     });
     let resized = |(position, &axis): (usize, &usize)| {
         let (size, scale) = match scales.get(position) {
             Some(&scale) => (scaled(shape[axis], scale), Some(scale)),
-            None if policy == "stretch" => (Some(sizes[position]), None),
+            None if policy == AspectRatioPolicy::Stretch => (Some(sizes[position]), None),
             None => {
                 let size = common
                     .zip(shape[axis].fixed())

@@ -1,23 +1,23 @@
 use super::Query;
 use crate::error::{Result, error};
-use crate::graph::{Fact, Op};
+use crate::graph::{Fact, UnaryOp};
 use crate::tensor::DType;
 
-pub fn infer(query: &mut Query) -> Result<Fact> {
+pub fn infer(query: &mut Query, op: &UnaryOp) -> Result<Fact> {
     let x = query.input(0)?;
-    Ok(match query.op {
-        Op::IsNaN | Op::IsInf => x.with_dtype(DType::Bool),
-        Op::Identity => x.like().with_elements(x.elements()),
-        Op::Neg => x
+    Ok(match op {
+        UnaryOp::IsNaN | UnaryOp::IsInf(_) => x.with_dtype(DType::Bool),
+        UnaryOp::Identity => x.like().with_elements(x.elements()),
+        UnaryOp::Neg => x
             .like()
             .with_elements(x.elements().map(|dims| dims.into_iter().map(|dim| -dim).collect())),
-        Op::Cast => {
-            let code = query.attrs.int("to");
+        UnaryOp::Cast(cast) => {
+            let code = cast.to;
             let dtype = DType::from_onnx_code(code)
                 .ok_or_else(|| error!(Unsupported, "type {code} is not supported"))?;
             x.with_dtype(dtype).with_elements(x.elements())
         }
-        Op::Clip => {
+        UnaryOp::Clip => {
             query.require_scalars(1..3)?;
             x.with_dtype(query.common_dtype(0..3)?)
         }

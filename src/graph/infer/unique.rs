@@ -1,12 +1,14 @@
 use super::{Query, replaced};
 use crate::error::Result;
-use crate::graph::Fact;
+use crate::graph::attributes::Unique;
+use crate::graph::{Fact, wrap_axis};
 use crate::tensor::DType;
 
-pub fn infer(query: &mut Query) -> Result<Vec<Fact>> {
+pub fn infer(query: &mut Query, unique: &Unique) -> Result<Vec<Fact>> {
     let (x, count) = (query.input(0)?, query.symbols.size());
-    let (shape, total) = match query.attrs.optional_int("axis") {
-        Some(_) => query.axis(x).map(|axis| (replaced(&x.shape, axis, &[count]), x.shape[axis]))?,
+    let (shape, total) = match unique.axis {
+        Some(axis) => wrap_axis(axis, x.rank())
+            .map(|axis| (replaced(&x.shape, axis, &[count]), x.shape[axis]))?,
         None => (vec![count], x.len()),
     };
     let [first, inverse, counts] =

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 #[cfg(target_family = "wasm")]
 use wasm_bindgen_test::wasm_bindgen_test as test;
 
-pub const ACTIVATIONS: [Activation; 18] = [
+pub const ACTIVATIONS: [Activation; 24] = [
     Activation::Identity,
     Activation::RELU,
     Activation::Clip { low: -0.25, high: 0.5 },
@@ -18,6 +18,12 @@ pub const ACTIVATIONS: [Activation; 18] = [
     Activation::Gelu,
     Activation::GeluTanh,
     Activation::Exp,
+    Activation::Elu { scale: 1.5, negative_scale: 0.5, width: 2.0 },
+    Activation::Softplus,
+    Activation::Mish,
+    Activation::Log,
+    Activation::Sin,
+    Activation::Cos,
     Activation::Negate,
     Activation::Abs,
     Activation::Square,
@@ -34,6 +40,15 @@ pub fn activate(activation: Activation, x: f64) -> f64 {
             (x * f64::from(slope) + f64::from(offset)).clamp(0.0, 1.0)
         }
         Activation::HardSwish => x * (x + 3.0).clamp(0.0, 6.0) / 6.0,
+        Activation::Elu { scale, negative_scale, width } => match x < 0.0 {
+            true => f64::from(negative_scale) * (x / f64::from(width)).exp_m1(),
+            false => f64::from(scale) * x,
+        },
+        Activation::Softplus => x.max(0.0) + (-x.abs()).exp().ln_1p(),
+        Activation::Mish => x * activate(Activation::Softplus, x).tanh(),
+        Activation::Log => x.ln(),
+        Activation::Sin => x.sin(),
+        Activation::Cos => x.cos(),
         Activation::Negate => -x,
         Activation::Abs => x.abs(),
         Activation::Square => x * x,
@@ -75,7 +90,7 @@ fn activations_follow_their_formulas() {
         88.8,
         -100.0,
     ];
-    for scale in [1e-20, 1e-3, 0.5, 4.0, 20.0, 120.0] {
+    for scale in [1e-20, 1e-3, 0.5, 4.0, 20.0, 120.0, 2e4] {
         inputs.extend(noise(1001, 7).iter().map(|x| x * scale));
     }
     for activation in ACTIVATIONS {
@@ -84,7 +99,14 @@ fn activations_follow_their_formulas() {
         let want: Vec<_> = inputs.iter().map(|&x| activate(activation, x.into())).collect();
         let keeps_small_digits = matches!(
             activation,
-            Activation::Exp | Activation::Erf | Activation::Tanh | Activation::Sigmoid
+            Activation::Exp
+                | Activation::Log
+                | Activation::Sin
+                | Activation::Cos
+                | Activation::Elu { .. }
+                | Activation::Erf
+                | Activation::Tanh
+                | Activation::Sigmoid
         );
         assert_close(&got, &want, 2e-6, if keeps_small_digits { 1e-38 } else { 5e-7 });
     }
@@ -131,12 +153,12 @@ fn layer_norm_matches_far_from_zero() {
 }
 
 #[test]
-fn strided_views_are_copied_and_combined() {
+fn strided_views_are_copied() {
     let axes = prop::collection::vec((0..11usize, prop::bool::weighted(0.2)), 0..5);
     let orders = axes.prop_flat_map(|axes| {
         (Just((0..axes.len()).collect::<Vec<_>>()).prop_shuffle(), Just(axes))
     });
-    check(400, (orders, 0..4usize), |((order, axes), op)| {
+    check(400, orders, |(order, axes)| {
         let dims: Vec<_> = axes.iter().map(|axis| axis.0).collect();
         let (mut strides, mut stored) = (vec![0; dims.len()], 1);
         for axis in order.into_iter().filter(|&axis| !axes[axis].1) {
@@ -153,17 +175,6 @@ fn strided_views_are_copied_and_combined() {
         let want: Vec<_> = (0..len).map(|i| data[offset(i)]).collect();
         let (view, mut got) = (Strided { data: &data, strides: &strides }, vec![f32::NAN; len]);
         copy_strided(view, &dims, &mut got);
-        assert_eq!(got, want);
-
-        let mut got = noise(len, 2);
-        let want: Vec<_> =
-            got.iter().zip(want).map(|(a, b)| [a + b, a - b, a * b, a / b][op]).collect();
-        arithmetic(
-            [Arithmetic::Add, Arithmetic::Sub, Arithmetic::Mul, Arithmetic::Div][op],
-            &mut got,
-            view,
-            &dims,
-        );
         assert_eq!(got, want);
     });
 }

@@ -1,8 +1,10 @@
 //! Seeded comparisons with naive loops in double precision.
 
+mod attention;
 mod elementwise;
 mod numbers;
 mod products;
+mod programs;
 mod quantized;
 #[cfg(not(target_family = "wasm"))]
 mod threads;

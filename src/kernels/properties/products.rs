@@ -1,4 +1,4 @@
-use super::elementwise::{ACTIVATIONS, activate, naive_softmax};
+use super::elementwise::{ACTIVATIONS, activate};
 use super::{assert_close, check, noise};
 use crate::*;
 use proptest::prelude::*;
@@ -44,6 +44,7 @@ pub fn compare(
             bias: bias.as_deref(),
             residual: residual.as_deref(),
             activation: ending.activation,
+            tail: None,
         },
         &mut got,
     );
@@ -201,59 +202,23 @@ fn pooling_matches() {
 }
 
 #[test]
-fn attention_matches() {
-    let sizes = (1..60usize, 1..30usize, 1..10usize, 1..10usize);
-    check(
-        100,
-        (sizes, 0..3usize, any::<bool>()),
-        |((queries, keys, depth, value_depth), masking, zero_masked_rows)| {
-            // The second of two heads that are interleaved in each row.
-            let (q, k, v) = (
-                noise(queries * 2 * depth, 1),
-                noise(keys * 2 * depth, 2),
-                noise(keys * 2 * value_depth, 3),
-            );
-            let mut mask = noise(queries * keys, 4);
-            mask[..(keys + 1).min(queries * keys)].fill(f32::NEG_INFINITY);
-            let attention = Attention {
-                q: Heads { data: &q, strides: [0, depth, 2 * depth, 1] },
-                k: Heads { data: &k, strides: [0, depth, 1, 2 * depth] },
-                v: Heads { data: &v, strides: [0, value_depth, 2 * value_depth, 1] },
-                mask: (masking < 2)
-                    .then_some(Heads { data: &mask, strides: [0, 0, keys, masking] }),
-                queries,
-                keys,
-                depth,
-                value_depth,
-                scale: 0.5,
-                guard: if zero_masked_rows { Guard::NanRows } else { Guard::None },
-            };
-            let mut want = Vec::new();
-            for i in 0..queries {
-                let score = |j: usize| {
-                    let dot: f32 = (0..depth)
-                        .map(|d| q[(2 * i + 1) * depth + d] * k[(2 * j + 1) * depth + d])
-                        .sum();
-                    f64::from(
-                        0.5 * dot + if masking < 2 { mask[i * keys + j * masking] } else { 0.0 },
-                    )
-                };
-                let scores: Vec<_> = (0..keys).map(score).collect();
-                let zero =
-                    zero_masked_rows && scores.iter().all(|&score| score == f64::NEG_INFINITY);
-                let weights = if zero { vec![0.0; keys] } else { naive_softmax(&scores) };
-                let mix = |d| {
-                    (0..keys)
-                        .map(|j| weights[j] * f64::from(v[(2 * j + 1) * value_depth + d]))
-                        .sum::<f64>()
-                };
-                want.extend((0..value_depth).map(mix));
-            }
-            let mut both = vec![77.0; 2 * want.len()];
-            attention.compute(1, 2, &mut both);
-            let got: Vec<f32> =
-                both.chunks(value_depth).skip(1).step_by(2).flatten().copied().collect();
-            assert_close(&got, &want, 1e-5, 1e-5);
-        },
-    );
+fn products_with_a_new_right_operand_match() {
+    let sizes = prop_oneof![
+        20 => (1..7usize, 0..40usize, 1..80usize),
+        4 => (4..40usize, 0..40usize, Just(1)),
+        1 => (4..6usize, 900..1000usize, 100..130usize),
+    ];
+    check(200, (sizes, 0..3u8, endings()), |((m, k, n), layout, ending)| {
+        let [a, b] = [noise(2 * m * k, 1), noise(3 * k * n + 9, 2)];
+        let batch = Batch {
+            left: Matrix::row_major(&a, m, k),
+            right: matrix(&b, k, n, layout),
+            offsets: &|pair| [pair * m * k, 0],
+        };
+        let product =
+            |i: usize, j| (0..k).map(|x| f64::from(a[i * k + x]) * at(batch.right, x, j)).sum();
+        compare([2 * m, n, n], ending, product, |epilogue, out| {
+            multiply_batches(&batch, epilogue, out)
+        });
+    });
 }

@@ -5,8 +5,12 @@ use crate::*;
 /// change a bit.
 fn results() -> Vec<Vec<f32>> {
     let (data, mut all) = (noise(200_000, 1), Vec::new());
-    let epilogue =
-        Epilogue { bias: Some(&data), residual: Some(&data[7..]), activation: Activation::Silu };
+    let epilogue = Epilogue {
+        bias: Some(&data),
+        residual: Some(&data[7..]),
+        activation: Activation::Silu,
+        tail: None,
+    };
     let mut record = |len: usize, fill: &dyn Fn(&mut [f32])| {
         let mut out = data[..len].to_vec();
         fill(&mut out);
@@ -32,22 +36,30 @@ fn results() -> Vec<Vec<f32>> {
     record(676 * 20, &|out| pool(Pooling::Max, &data[..676 * 20], 20, window, out));
     let turned = Strided { data: &data, strides: &[1, 301] };
     record(301 * 200, &|out| copy_strided(turned, &[301, 200], out));
-    record(301 * 200, &|out| arithmetic(Arithmetic::Mul, out, turned, &[301, 200]));
-    let [q, k, v] = [[900, 800, 16, 1], [900, 800, 1, 16], [900, 800, 16, 1]]
-        .map(|strides| Heads { data: &data, strides });
+    for rows in [1, 40] {
+        let batch = Batch {
+            left: Matrix::row_major(&data, rows, 200),
+            right: Matrix::row_major(&data, 200, 900),
+            offsets: &|_| [0, 0],
+        };
+        record(rows * 900, &|out| multiply_batches(&batch, epilogue, out));
+    }
+    let [q, k, v] = [Heads { data: &data, strides: [900, 800, 16, 1], group: 1 }; 3];
     let attention = Attention {
         q,
         k,
         v,
         mask: None,
+        reach: Reach { after: Some(0), ..Reach::default() },
         queries: 50,
         keys: 40,
         depth: 16,
         value_depth: 16,
         scale: 0.3,
-        guard: Guard::None,
+        softcap: 0.0,
+        unseen_rows: UnseenRows::Nan,
     };
-    record(2 * 3 * 50 * 16, &|out| attention.compute(2, 3, out));
+    record(2 * 3 * 50 * 16, &|out| attention.compute(2, 3, out, [2400, 800, 16]));
     all
 }
 

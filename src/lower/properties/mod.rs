@@ -15,7 +15,7 @@ use crate::exec::{Plan, Style};
 use crate::graph::Graph;
 use crate::host::{Host, Job, MemoryFiles};
 use crate::onnx::{self, ExternalData};
-use crate::opset::{OPSETS, retarget, use_native_operators};
+use crate::opset::{OPSETS, expand_missing_operators, retarget};
 use crate::optimize::{for_writing, optimize};
 use crate::tensor::Tensor;
 
@@ -52,7 +52,7 @@ fn outputs(program: &Program, is_optimised: bool) -> Result<Vec<Vec<Tensor>>> {
 /// `None` if the opset lacks something.
 fn written(mut graph: Graph, opset: i64) -> Result<Option<MemoryFiles>> {
     let (converts, files) = finish(async move |host| {
-        use_native_operators(&mut graph, opset);
+        graph = expand_missing_operators(host, graph, opset).await?;
         let graph = for_writing(host, optimize(host, graph).await?).await?;
         let Ok(graph) = retarget(host, graph, opset).await? else { return Ok(false) };
         onnx::write(host, &graph, opset, ExternalData::new("unused", false)?).await.map(|_| true)

@@ -4,7 +4,7 @@ use super::rule::Rule;
 
 /// What every family needs.
 mod prelude {
-    pub use crate::build::{Operand, Val, emit, emit_many, single_node};
+    pub use crate::build::{Operand, Val, emit, emit_many};
     pub use crate::error::Result;
     pub(crate) use crate::error::{bail, ensure};
     pub(crate) use crate::graph::attrs;

@@ -32,7 +32,7 @@ pub fn define(node: &Foreign) -> Defined {
                 .choose(real + bias, real.greater(limit).choose(real - bias, 0))
                 .cast(x.dtype())
         }
-        "Swish" => in_wide(&swish),
+
         "SwiGLU" => in_wide(&|x| swish(x) * wide(node.input(1))),
         "GeGLU" => in_wide(&|x| emit(Op::Gelu, node.attrs.clone(), &[x]) * wide(node.input(1))),
         "Dropout" => return dropout(node).map(Some),

@@ -3,7 +3,8 @@
 use super::{Defined, Foreign, constant, wide};
 use crate::build::{Val, emit, emit_many, written_out_gemm};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Attr, Family, Op, attrs, pool_axes};
+use crate::graph::attributes::{Gemm, Pool};
+use crate::graph::{Attr, Family, Op, attrs};
 use crate::opset::spelling::counts_overhang;
 use crate::tensor::DType;
 
@@ -82,12 +83,7 @@ pub fn define(node: &Foreign) -> Defined {
         ("Gemm", _)
             if x.rank() != 2 || (node.float("beta", 1.0) == 0.0 && node.optional(2).is_some()) =>
         {
-            vec![written_out_gemm(
-                &Op::Gemm.complete(node.attrs.clone())?,
-                x,
-                node.input(1),
-                node.optional(2),
-            )]
+            vec![written_out_gemm(&Gemm::read(&node.attrs)?, x, node.input(1), node.optional(2))]
         }
         (_, Some(op @ (Op::ScatterElements | Op::ScatterND)))
             if node.attrs.text("reduction") == "mean" =>
@@ -109,7 +105,7 @@ pub fn define(node: &Foreign) -> Defined {
             ]
         }
         ("AveragePool", _) if counts_overhang(&node.attrs) => {
-            let windows = pool_axes(&node.attrs, &x.sizes_from(2))?;
+            let windows = Pool::read(&node.attrs)?.axes(&x.sizes_from(2))?;
             let widths: Vec<_> = windows
                 .iter()
                 .zip(x.sizes_from(2))

@@ -8,15 +8,17 @@ mod legacy;
 mod network;
 mod ngrams;
 mod packed;
-mod quantized;
+
 mod reduce;
 mod signal;
 
 use super::schema::any_schema;
 use super::spelling::moved_attributes;
-use crate::build::{Operand, Val, composite, emit_many};
+use crate::build::{Operand, Val, emit_many};
+use crate::decompose::wide;
 use crate::error::{Result, bail, ensure, error};
-use crate::graph::{Attr, Attrs, Dim, Fact, Family, Op};
+use crate::graph::infer::stated_dtype;
+use crate::graph::{Attr, Attrs, Dim, Fact, Op};
 use crate::tensor::{DType, MAX_RANK, Tensor};
 
 /// A node of a file, with its inputs already built. Its attributes are checked, and lack their
@@ -32,14 +34,13 @@ pub struct Foreign<'a> {
 /// The outputs, or `None` for an operator of another file.
 type Defined = Result<Option<Vec<Val>>>;
 
-const DEFINITIONS: [fn(&Foreign) -> Defined; 10] = [
+const DEFINITIONS: [fn(&Foreign) -> Defined; 9] = [
     legacy::define,
     elementwise::define,
     layout::define,
     reduce::define,
     network::define,
     attention::define,
-    quantized::define,
     packed::define,
     signal::define,
     ngrams::define,
@@ -79,15 +80,12 @@ pub fn lift(mut node: Foreign) -> Result<Vec<Val>> {
                 Some(if node.name == "TopK" { value.ravel() } else { value });
         }
     }
-    let defined = || DEFINITIONS.iter().find_map(|define| define(&node).transpose()).transpose();
-    let missing = || error!(Unsupported, "the operator {} is not supported", node.name);
+    if let Some(results) = DEFINITIONS.iter().find_map(|define| define(&node).transpose()) {
+        return results;
+    }
     match Op::from_name(node.name) {
-        Some(op) if op.family() == Family::Composite => {
-            composite(op, node.attrs.clone(), &node.inputs, || {
-                Ok(defined()?.ok_or_else(missing)?.into_iter().take(node.output_count).collect())
-            })
-        }
-        op => defined()?.or_else(|| Some(node.emit(op?, node.attrs.clone()))).ok_or_else(missing),
+        Some(op) => Ok(node.emit(op, node.attrs.clone())),
+        None => bail!(Unsupported, "the operator {} is not supported", node.name),
     }
 }
 
@@ -101,11 +99,6 @@ fn constant(value: Attr, dtype: DType) -> Result<Val> {
         Attr::Tensor(tensor) => Val::constant(tensor),
         Attr::Text(_) | Attr::Texts(_) => bail!(Unsupported, "strings are not supported"),
     })
-}
-
-/// The value in the type that arithmetic should use.
-fn wide(x: Val) -> Val {
-    x.cast(x.dtype().widened())
 }
 
 impl Foreign<'_> {
@@ -209,11 +202,7 @@ impl Foreign<'_> {
     }
 
     fn dtype(&self, name: &str, default: DType) -> Result<DType> {
-        match self.int(name, 0) {
-            0 => Ok(default),
-            code => DType::from_onnx_code(code)
-                .ok_or_else(|| error!(Unsupported, "the element type {code} is not supported")),
-        }
+        stated_dtype(self.int(name, 0), default)
     }
 
     /// The attributes of these names.

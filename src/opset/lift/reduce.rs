@@ -3,7 +3,8 @@
 use super::{Defined, Foreign, wide};
 use crate::build::{Operand, Val, emit};
 use crate::error::{Result, bail};
-use crate::graph::{Dim, Op, attrs, pool_axes};
+use crate::graph::attributes::Pool;
+use crate::graph::{Dim, Op};
 use crate::lower::torch;
 use crate::tensor::DType;
 
@@ -68,24 +69,6 @@ pub fn define(node: &Foreign) -> Defined {
             });
             torch!("aten::group_norm", x(), groups, scale, bias, epsilon)?
         }
-        "RMSNormalization" => {
-            let (axes, scale): (Vec<i64>, _) =
-                ((own.axis(node.int("axis", -1))..own.rank()).collect(), node.input(1));
-            let normalized = x() / (x().square().mean(&axes, true) + epsilon).sqrt();
-            return Ok(Some(vec![normalized.cast(scale.dtype()) * scale]));
-        }
-        "LRN" => {
-            let (size, x) = (node.count("size")?, wide(node.ranked(0, 3..=i64::MAX)?));
-            let attrs = attrs!(
-                kernel_shape = vec![size, 1],
-                pads = vec![(size - 1) / 2, 0, size / 2, 0],
-                count_include_pad = true
-            );
-            let means = emit(Op::AveragePool, attrs, &[x.square().flatten(2, -1).unsqueeze(1)])
-                .reshape(&x.shape());
-            x / (means * node.float("alpha", 1e-4) + node.float("bias", 1.0))
-                .pow(node.float("beta", 0.75))
-        }
         _ => return Ok(None),
     };
     Ok(Some(vec![result.cast(own.dtype())]))
@@ -101,7 +84,8 @@ fn norm(node: &Foreign, x: Val, sum: impl FnOnce(Val) -> Val) -> Val {
 /// What an average that counts padding has divided by. In `ceil_mode`, that is less for a window
 /// beyond the padding.
 fn window_counts(node: &Foreign, x: Val) -> Val {
-    let windows = pool_axes(&node.attrs, &x.sizes_from(2)).unwrap_or_default();
+    let windows =
+        Pool::read(&node.attrs).and_then(|pool| pool.axes(&x.sizes_from(2))).unwrap_or_default();
     (2..).zip(windows).fold(x.scalar(1), |count, (axis, window)| {
         let room = (x.size(axis) + window.pad_before + window.pad_after).to_val(DType::I64)
             - Val::iota(window.output) * window.stride;

@@ -2,7 +2,8 @@
 
 use super::Old;
 use crate::build::{Val, emit, written_out_gemm};
-use crate::graph::{Dim, Op, WindowAxis, attrs, pool_axes};
+use crate::graph::attributes::{Gemm, Pool};
+use crate::graph::{Dim, Op, WindowAxis, attrs};
 use crate::tensor::DType;
 
 /// A window that has no operator is taken apart into at most this many slices.
@@ -13,7 +14,7 @@ pub fn form(old: Old) -> Option<Vec<Val>> {
     let dilates = attrs.ints("dilations").iter().any(|&dilation| dilation != 1);
     Some(match old.node.op {
         Op::Gemm if !x.dtype().is_float() => {
-            vec![written_out_gemm(attrs, x, old.input(1)?, old.input(2))]
+            vec![written_out_gemm(&Gemm::read(attrs).ok()?, x, old.input(1)?, old.input(2))]
         }
         Op::Gemm if opset < 11 && old.input(2).is_none() => {
             old.with_input(2, Val::numbers(&[0.0], x.dtype()))
@@ -70,7 +71,7 @@ fn layer_norm(old: Old, x: Val) -> Option<Vec<Val>> {
 }
 
 fn windows(old: Old, x: Val) -> Option<Vec<WindowAxis>> {
-    pool_axes(&old.node.attrs, &x.sizes_from(2)).ok()
+    Pool::read(&old.node.attrs).ok()?.axes(&x.sizes_from(2)).ok()
 }
 
 /// Whether `ceil_mode` leaves out a last window that starts in the padding. Older shape inference

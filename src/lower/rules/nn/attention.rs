@@ -1,20 +1,12 @@
 //! Attention.
 
 use super::norm::layer_norm;
+use crate::decompose::masked_scores;
 use crate::lower::rules::linalg::product::linear;
 use crate::lower::rules::pointwise::{activation::gelu, softmax::masked_softmax};
 use crate::lower::rules::prelude::*;
 use crate::lower::rules::random::dropout::dropped;
 use crate::lower::rules::reduce::reduction::logsumexp;
-
-/// What to add to the scores: 0 where a bool mask is true, and minus infinity elsewhere.
-fn additive_mask(mask: Val, dtype: DType) -> Val {
-    if mask.dtype() == DType::Bool {
-        mask.choose(0.0.to_val(dtype), f64::NEG_INFINITY)
-    } else {
-        mask.cast(dtype)
-    }
-}
 
 /// Sums over each run of query heads that `repeat_each` made.
 fn merge_heads(grad: Val, heads: Dim) -> Val {
@@ -48,17 +40,8 @@ impl Scores {
     ) -> Scores {
         let values = query.matmul(key.transposed()) * scale_of(query, scale);
         let causal = is_causal.then(|| values.positions(-1).less_equal(values.positions(-2)));
-        let bias = [mask, causal]
-            .into_iter()
-            .flatten()
-            .map(|mask| additive_mask(mask, query.dtype()))
-            .reduce(|a, b| a + b);
-        let Some(bias) = bias.filter(|bias| bias.uniform_value() != Some(0.0)) else {
-            return Scores { values, is_blind: None };
-        };
-        // A causal query always sees the first key.
-        let is_blind = mask.map(|_| bias.with_rank(1).amax(&[-1], true).equal(f64::NEG_INFINITY));
-        Scores { values: values + bias, is_blind }
+        let (values, is_blind) = masked_scores(values, mask, causal, true);
+        Scores { values, is_blind }
     }
 
     fn unless_blind(&self, rows: Val) -> Val {
@@ -94,32 +77,25 @@ rules!(
             )
             .0
         };
-        // ONNX's operator broadcasts neither the batch nor the ends of the mask, and takes the root
-        // of the scale.
+        // ONNX's operator broadcasts neither the batch nor the last axis of the mask, and takes the
+        // root of the scale.
         let are_alike =
             [query, key, value].iter().all(|x| x.rank() == 4 && x.size(0) == query.size(0))
                 && key.size(1) == value.size(1)
-                && (enable_gqa || key.size(1) == query.size(1));
+                && (enable_gqa || key.size(1) == query.size(1))
+                && attn_mask.is_none_or(|mask| mask.rank() <= 4);
         let attrs = match scale.map(Scalar::known) {
             _ if !are_alike || key.size(2) == 0 || dropout_p != 0.0 => return definition(),
             None => attrs!(is_causal = is_causal),
             Some(Some(scale)) if scale > 0.0 => attrs!(is_causal = is_causal, scale = scale),
             Some(_) => return definition(),
         };
-        let whole = |mask: Val| {
-            mask.expand(&[mask.sizes_before(-2), vec![query.size(2), key.size(2)]].concat())
-        };
-        // onnxruntime takes the least float for minus infinity, and PyTorch does not.
-        let (least, dtype) = (-query.dtype().max_value(), query.dtype());
-        let raised =
-            |mask: Val| mask.fill_where(mask.equal(least), least * (1.0 - dtype.epsilon()));
         let mask = attn_mask.map(|mask| {
-            whole(
-                if mask.dtype() == DType::Bool { mask } else { raised(mask.cast(dtype)) }
-                    .with_rank(2),
-            )
+            let mask = if mask.dtype() == DType::Bool { mask } else { mask.cast(query.dtype()) }
+                .with_rank(1);
+            mask.expand(&mask.shape_with(-1, &[key.size(2)]))
         });
-        single_node(Op::Attention, attrs, &[Some(query), Some(key), Some(value), mask], definition)
+        emit_many(Op::Attention, attrs, &[Some(query), Some(key), Some(value), mask], 1)[0]
     }
 
     #[lowers("aten::_scaled_dot_product_attention_math")]

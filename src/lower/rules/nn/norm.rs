@@ -138,13 +138,13 @@ rules!(
             epsilon = eps.unwrap_or(x.dtype().widened().epsilon())
         );
         let scale = weight.unwrap_or_else(|| Val::full(&normalized_shape, 1, x.dtype()));
-        let definition = || fused_rms_norm(x, normalized_shape, weight, eps).0;
+
         // ONNX's operator rounds a 16-bit result before it scales it, and reduces float64 in
         // float32.
         if x.dtype() != DType::F32 || scale.dtype() != DType::F32 {
-            return definition();
+            return fused_rms_norm(x, normalized_shape, weight, eps).0;
         }
-        single_node(Op::RMSNormalization, attrs, &[Some(x), Some(scale)], definition)
+        emit(Op::RMSNormalization, attrs, &[x, scale])
     }
 
     #[lowers("aten::native_group_norm")]

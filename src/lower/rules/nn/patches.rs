@@ -30,22 +30,14 @@ rules!(
     fn pixel_shuffle(x: Val, factor: Dim) -> Val {
         let (channels, height, width) =
             (x.size(-3).floor_div(factor * factor), x.size(-2), x.size(-1));
-        let definition = || {
-            regrouped(
+        match factor.fixed().filter(|&factor| factor > 1 && x.rank() == 4) {
+            Some(factor) => emit(Op::DepthToSpace, attrs!(blocksize = factor, mode = "CRD"), &[x]),
+            None => regrouped(
                 x,
                 &[channels, factor, factor, height, width],
                 &[0, 1, 4, 2, 5, 3],
                 [channels, height * factor, width * factor],
-            )
-        };
-        match factor.fixed().filter(|&factor| factor > 1 && x.rank() == 4) {
-            Some(factor) => single_node(
-                Op::DepthToSpace,
-                attrs!(blocksize = factor, mode = "CRD"),
-                &[Some(x)],
-                definition,
             ),
-            None => definition(),
         }
     }
 

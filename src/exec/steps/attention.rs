@@ -1,0 +1,249 @@
+//! Attention, with grouped heads, a cache, a window and causality. It reads heads where they lie.
+
+use crate::error::Result;
+use crate::exec::choice::{Choice, Chooser};
+use crate::exec::layout::{Arrangement, Layouts};
+use crate::exec::memory::Buffers;
+use crate::exec::order::{padded, row_major, strides};
+use crate::exec::shapes::{Action, Operands, Shapes, optional_values, required, tensor, values};
+use crate::exec::step::Kernel;
+use crate::graph::Node;
+use crate::graph::attributes::{self, AttentionForm};
+use crate::kernels::{self, Heads, Mask, Reach, UnseenRows};
+use crate::ops::require_room;
+use crate::tensor::{DType, Tensor};
+
+const QUERIES: usize = 0;
+const KEYS: usize = 1;
+const VALUES: usize = 2;
+const MASK: usize = 3;
+const PAST_KEYS: usize = 4;
+const PAST_VALUES: usize = 5;
+const LENGTHS: usize = 6;
+
+struct Attention {
+    attributes: attributes::Attention,
+    /// Whether the keys and values are joined to the past ones, or are results themselves.
+    gathers_cache: bool,
+}
+
+pub fn choose(chooser: &Chooser, node: &Node, attention: &attributes::Attention) -> Option<Choice> {
+    let has = |position, dtypes: &[DType]| {
+        node.input(position).is_none_or(|input| dtypes.contains(&chooser.graph[input].dtype))
+    };
+    let is_handled =
+        [QUERIES, KEYS, VALUES].into_iter().all(|position| has(position, &[DType::F32]))
+            && has(MASK, &[DType::F32, DType::Bool])
+            && has(LENGTHS, &[DType::I64])
+            && attention.softmax_precision != Some(DType::F64.onnx_code())
+            && node.outputs.len() < 4;
+    let gathers_cache = node.input(PAST_KEYS).is_some() || node.outputs.len() > 1;
+    is_handled.then(|| {
+        Choice::new(Attention { attributes: attention.clone(), gathers_cache }, &node.inputs)
+    })
+}
+
+/// The sizes and the strides of batch, head, position and depth.
+#[derive(Clone, Copy)]
+struct Geometry {
+    dims: [usize; 4],
+    strides: [usize; 4],
+}
+
+impl Geometry {
+    /// `heads` is given for a tensor of three axes, whose last has its heads side by side.
+    fn new(dims: &[usize], order: &[usize], heads: Option<i64>) -> Geometry {
+        let own = strides(dims, order);
+        match (dims, heads) {
+            (&[batch, length, width], Some(heads)) => {
+                let depth = width / heads as usize;
+                Geometry {
+                    dims: [batch, heads as usize, length, depth],
+                    strides: [own[0], depth * own[2], own[1], own[2]],
+                }
+            }
+            _ => {
+                let [dims, strides] = [padded(dims, 4, 1), padded(&own, 4, 0)];
+                Geometry {
+                    dims: std::array::from_fn(|axis| dims[axis]),
+                    strides: std::array::from_fn(|axis| strides[axis]),
+                }
+            }
+        }
+    }
+
+    fn of(shapes: &Shapes, position: usize, heads: Option<i64>) -> Result<Geometry> {
+        Ok(Geometry::new(shapes.dims(position)?, shapes.order(position)?, heads))
+    }
+
+    /// The operand for an attention whose queries have `heads` heads.
+    fn heads<T>(self, data: &[T], heads: usize) -> Heads<'_, T> {
+        Heads { data, strides: self.strides, group: (heads / self.dims[1].max(1)).max(1) }
+    }
+
+    /// As `heads`, for queries, keys or values. The kernel looks for a stride of 1 along a row,
+    /// which a row of one value may as well have.
+    fn rows(mut self, data: &[f32], heads: usize) -> Heads<'_> {
+        self.strides[3] = self.strides[3].max(1);
+        self.heads(data, heads)
+    }
+}
+
+/// Joins the new keys or values, whose rows are contiguous, to the past ones. The result is
+/// row-major.
+fn join(
+    new: &[f32],
+    geometry: Geometry,
+    past: &[f32],
+    joined: Geometry,
+    buffers: &mut Buffers,
+) -> Result<Tensor> {
+    let mut result = buffers.take(DType::F32, &joined.dims)?;
+    let [_, heads, length, depth] = joined.dims;
+    let past_len = (length - geometry.dims[2]) * depth;
+    for (index, head) in result.as_mut_slice().chunks_exact_mut((length * depth).max(1)).enumerate()
+    {
+        let (old, rest) = head.split_at_mut(past_len);
+        old.copy_from_slice(&past[index * past_len..][..past_len]);
+        let start = index / heads * geometry.strides[0] + index % heads * geometry.strides[1];
+        for (position, row) in rest.chunks_exact_mut(depth).enumerate() {
+            row.copy_from_slice(&new[start + position * geometry.strides[2]..][..depth]);
+        }
+    }
+    Ok(result)
+}
+
+/// An attention for one set of shapes.
+struct Prepared {
+    attributes: attributes::Attention,
+    queries: Geometry,
+    /// These are the keys and the values as they are given, and then as the kernel reads them.
+    given: [Geometry; 2],
+    read: [Geometry; 2],
+    mask: Option<Geometry>,
+    result: Geometry,
+    /// A standard mask hides the keys that it has no column for.
+    keys: usize,
+}
+
+impl Kernel for Attention {
+    fn name(&self) -> Option<String> {
+        Some("attention".into())
+    }
+
+    fn arrange(&self, layouts: &Layouts) -> Arrangement {
+        // Keys and values are read in any order. The rows of the others must be contiguous.
+        let order = |position: usize| match layouts.order(position) {
+            order if order.last() == order.iter().max() => order,
+            order if matches!(position, KEYS | VALUES) && !self.gathers_cache => order,
+            order => row_major(order.len()),
+        };
+        // A model goes on to join the heads of each position.
+        let has_heads_inside = layouts.result().rank() == 4 && layouts.node().outputs.len() == 1;
+        Arrangement {
+            operands: (QUERIES..=MASK).map(order).collect(),
+            results: has_heads_inside.then(|| vec![0, 2, 1, 3]),
+        }
+    }
+
+    fn prepare(&self, shapes: &Shapes) -> Result<Action> {
+        let attributes = self.attributes.clone();
+        let dims = shapes.result_dims(0)?;
+        let given = [
+            Geometry::of(shapes, KEYS, attributes.kv_num_heads)?,
+            Geometry::of(shapes, VALUES, attributes.kv_num_heads)?,
+        ];
+        let past = if shapes.has(PAST_KEYS) { shapes.dims(PAST_KEYS)?[2] } else { 0 };
+        let joined = given.map(|Geometry { dims: [batch, heads, length, depth], .. }| {
+            Geometry::new(&[batch, heads, past + length, depth], &row_major(4), None)
+        });
+        let mask = shapes.has(MASK).then(|| Geometry::of(shapes, MASK, None)).transpose()?;
+        let keys = match mask.filter(|_| attributes.form == AttentionForm::Standard) {
+            Some(mask) => mask.dims[3],
+            None => joined[1].dims[2],
+        };
+        let prepared = Prepared {
+            queries: Geometry::of(shapes, QUERIES, attributes.q_num_heads)?,
+            result: Geometry::new(&dims, shapes.result_order(), attributes.q_num_heads),
+            read: if self.gathers_cache { joined } else { given },
+            attributes,
+            given,
+            mask,
+            keys,
+        };
+        require_room(&[keys + 3, given[0].dims[3] + given[1].dims[3] + 32])?;
+        let gathers_cache = self.gathers_cache;
+        Ok(Box::new(move |operands, buffers| {
+            let mut cache = Vec::new();
+            for (side, [new, past]) in
+                [[KEYS, PAST_KEYS], [VALUES, PAST_VALUES]].into_iter().enumerate()
+            {
+                cache.push(match gathers_cache {
+                    true => {
+                        let past = optional_values(operands, past).unwrap_or_default();
+                        join(
+                            values(operands, new)?,
+                            prepared.given[side],
+                            past,
+                            prepared.read[side],
+                            buffers,
+                        )?
+                    }
+                    false => tensor(operands, new)?.clone(),
+                });
+            }
+            let mut result = buffers.take(DType::F32, &dims)?;
+            prepared.compute(operands, &cache, result.as_mut_slice())?;
+            Ok([result].into_iter().chain(cache).collect())
+        }))
+    }
+}
+
+impl Prepared {
+    fn compute(&self, operands: &Operands, cache: &[Tensor], out: &mut [f32]) -> Result<()> {
+        let attributes = &self.attributes;
+        let [batches, heads, queries, value_depth] = self.result.dims;
+        let depth = self.queries.dims[3];
+        let mask = match operands.get(MASK).and_then(Option::as_ref) {
+            Some(mask) if mask.dtype() == DType::Bool => {
+                Some(Mask::Boolean(required(self.mask)?.heads(mask.bytes(), heads)))
+            }
+            Some(mask) => Some(Mask::Additive(required(self.mask)?.heads(mask.as_slice(), heads))),
+            None => None,
+        };
+        let window = |size: i64| (size >= 0).then(|| size.min(i32::MAX.into()) as usize);
+        let reach = Reach {
+            offset: self.read[1].dims[2] - self.given[1].dims[2],
+            lengths: optional_values(operands, LENGTHS),
+            before: window(attributes.left_window_size),
+            after: if attributes.is_causal {
+                Some(0)
+            } else {
+                window(attributes.right_window_size)
+            },
+        };
+        let attention = kernels::Attention {
+            q: self.queries.rows(values(operands, QUERIES)?, heads),
+            k: self.read[0].rows(cache[0].as_slice(), heads),
+            v: self.read[1].rows(cache[1].as_slice(), heads),
+            mask,
+            reach,
+            queries,
+            keys: self.keys,
+            depth,
+            value_depth,
+            scale: attributes.scale.unwrap_or((depth.max(1) as f32).sqrt().recip()),
+            softcap: attributes.softcap,
+            unseen_rows: match attributes.form {
+                AttentionForm::Standard => UnseenRows::ZeroIfHidden,
+                AttentionForm::WrittenOut => UnseenRows::Nan,
+                AttentionForm::WrittenOutWithoutNan => UnseenRows::ZeroWeights,
+            },
+        };
+        let [batch_stride, head_stride, query_stride, _] = self.result.strides;
+        if !out.is_empty() {
+            attention.compute(batches, heads, out, [batch_stride, head_stride, query_stride]);
+        }
+        Ok(())
+    }
+}

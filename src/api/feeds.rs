@@ -154,7 +154,7 @@ impl Inputs {
             .flat_map(|(slot, tensor)| slot.fact.shape.iter().zip(tensor.dims()));
         axes.all(|(dim, &size)| {
             dim.as_symbol()
-                .and_then(|symbol| size_named(sizes, &symbol.name))
+                .and_then(|symbol| size_named(sizes, symbol.declared_name()))
                 .is_none_or(|wanted| wanted == size as i64)
         })
     }
@@ -165,7 +165,7 @@ impl Inputs {
         let size = |dim: &Dim| {
             let usual = dim.substitute(&|symbol| {
                 let own = symbol.hint.or(symbol.min).unwrap_or(1).max(1);
-                Some(Dim::Fixed(size_named(sizes, &symbol.name).unwrap_or(own)))
+                Some(Dim::Fixed(size_named(sizes, symbol.declared_name()).unwrap_or(own)))
             });
             usize::try_from(usual.and_then(Dim::fixed).unwrap_or(1)).unwrap_or(usize::MAX)
         };

@@ -82,7 +82,7 @@ impl Session {
             // to refuse it.
             let examples = load_examples(&host, &source).await.ok();
             let style = if load.plain == Some(true) { Style::Plain } else { Style::Fast };
-            let (source, read) = match &load.as_written {
+            let (mut source, read) = match &load.as_written {
                 Some(write) => {
                     let (graph, _) = graph_to_write(&host, &source, &read, write).await?;
                     (
@@ -92,6 +92,9 @@ impl Session {
                 }
                 None => (source, read),
             };
+            if let Source::Onnx(model) = &mut source {
+                model.is_for_running = true;
+            }
             let mut node_names = FxHashMap::default();
             if let (Source::Onnx(model), Style::Plain) = (&source, style) {
                 node_names.extend(

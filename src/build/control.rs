@@ -2,7 +2,7 @@
 
 use super::builder::{Scope, with_builder};
 use super::{Operand, Val, fail};
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::graph::{Body, ControlOp, Dim, Fact, Node, attrs};
 use crate::tensor::DType;
 
@@ -87,11 +87,19 @@ impl Draft {
 
     /// As `branch`, for two drafts with their results.
     pub fn choose(condition: Val, yes: (Draft, Vec<Val>), no: (Draft, Vec<Val>)) -> Vec<Val> {
-        let close = |(draft, results): (Draft, Vec<Val>)| {
-            let facts = results.iter().map(|result| result.with_fact(Fact::like)).collect();
-            (Body { outputs: results.into_iter().map(Val::id).collect(), ..draft.0.body }, facts)
-        };
-        either(condition, close(yes), close(no))
+        either(condition, yes.0.close(yes.1), no.0.close(no.1))
+    }
+
+    /// The results of a draft, for a run in which `fails` is false. Any other run ends in `error`.
+    pub fn unless(fails: Val, error: Error, (draft, results): (Draft, Vec<Val>)) -> Vec<Val> {
+        let (body, facts) = draft.close(results);
+        let failing = Body { failure: Some(error), ..Body::default() };
+        either(fails, (failing, facts.clone()), (body, facts))
+    }
+
+    fn close(self, results: Vec<Val>) -> (Body, Vec<Fact>) {
+        let facts = results.iter().map(|result| result.with_fact(Fact::like)).collect();
+        (Body { outputs: results.into_iter().map(Val::id).collect(), ..self.0.body }, facts)
     }
 }
 

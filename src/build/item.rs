@@ -2,8 +2,9 @@
 
 use std::cell::RefCell;
 
-use super::{Iteration, Loop, Ragged, Sequence, Val, branch, fail};
-use crate::error::{Result, bail};
+use super::{Builder, Draft, Iteration, Loop, Ragged, Sequence, Val, fail};
+use crate::error::{Code, Result, bail};
+use crate::tensor::DType;
 
 #[derive(Clone)]
 pub enum Item {
@@ -89,18 +90,32 @@ impl Item {
         }
     }
 
-    /// As `branch`. `side` builds the items for a value of the condition.
-    pub fn branch(condition: Val, side: &dyn Fn(bool) -> Result<Vec<Item>>) -> Result<Vec<Item>> {
+    /// As `branch`. `side` builds the items for a value of the condition. With `defers_failure`, a side
+    /// that does not suit the shapes of the inputs is an error only for a run that takes it.
+    pub fn branch(
+        condition: Val,
+        defers_failure: bool,
+        side: &dyn Fn(bool) -> Result<Vec<Item>>,
+    ) -> Result<Vec<Item>> {
         if let Some(known) = condition.uniform_value() {
             return side(known != 0.0);
         }
+        let condition = condition.cast(DType::Bool).reshape(&[]);
+        Builder::check()?;
         let kinds = Kinds::default();
-        let parts = |is_true| {
-            side(is_true)
-                .and_then(|items| kinds.flatten(&items))
-                .unwrap_or_else(|error| vec![fail(error)])
+        let build = |is_true| {
+            let mut draft = Draft::default();
+            match draft.extend(|| side(is_true).and_then(|items| kinds.flatten(&items))) {
+                Err(error) if !defers_failure || error.code() != Code::Unsupported => Err(error),
+                parts => Ok(parts.map(|parts| (draft, parts))),
+            }
         };
-        Ok(kinds.restore(branch(condition, || parts(true), || parts(false))))
+        Ok(kinds.restore(match (build(true)?, build(false)?) {
+            (Ok(yes), Ok(no)) => Draft::choose(condition, yes, no),
+            (Ok(yes), Err(error)) => Draft::unless(!condition, error, yes),
+            (Err(error), Ok(no)) => Draft::unless(condition, error, no),
+            (Err(error), Err(_)) => return Err(error),
+        }))
     }
 
     /// As `Loop::build_with_any_sizes`.

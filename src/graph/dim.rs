@@ -315,7 +315,7 @@ impl fmt::Display for Dim {
             for factor in factors {
                 f.write_str(std::mem::replace(&mut separator, "*"))?;
                 match factor {
-                    Factor::Symbol(symbol) => f.write_str(&symbol.name),
+                    Factor::Symbol(symbol) => f.write_str(symbol.declared_name()),
                     Factor::Call(Function::FloorDiv, a, b) => write!(f, "floordiv({a}, {b})"),
                     Factor::Call(Function::Min, a, b) => write!(f, "min({a}, {b})"),
                     Factor::Call(Function::Max, a, b) => write!(f, "max({a}, {b})"),

@@ -121,6 +121,7 @@ impl Fact {
 
 impl fmt::Debug for Fact {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}{:?}", self.dtype, self.shape)
+        let shape: Vec<Dim> = self.shape.iter().map(|size| size.as_declared()).collect();
+        write!(f, "{}{shape:?}", self.dtype)
     }
 }

@@ -24,7 +24,7 @@ impl ValueInfo {
         ValueInfo {
             name: name.to_owned(),
             dtype: fact.dtype,
-            dims: fact.shape.iter().map(|&dim| dim.into()).collect(),
+            dims: fact.shape.iter().map(|dim| dim.as_declared().into()).collect(),
         }
     }
 }

@@ -166,7 +166,7 @@ pub async fn write(
     }
     let model = proto::Model {
         ir_version,
-        producer_name: env!("CARGO_PKG_NAME").to_owned(),
+        producer_name: super::PRODUCER.to_owned(),
         producer_version: env!("CARGO_PKG_VERSION").to_owned(),
         opset_import: vec![proto::OperatorSet { domain: Some(String::new()), version: opset }],
         ..proto::Model::default()

@@ -11,3 +11,6 @@ mod write;
 pub use self::file::{ExternalData, Written, write};
 pub use self::outline::outline;
 pub use self::read::{Model, Stated};
+
+/// The producer that our own files name.
+const PRODUCER: &str = env!("CARGO_PKG_NAME");

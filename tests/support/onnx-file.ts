@@ -67,10 +67,11 @@ export function onnxFunction(name: string, nodes: Buffer[]): Buffer {
 }
 
 /** All that a model needs but its graph. */
-export const VERSIONS = fields({ 1: 8, 8: fields({ 2: 18 }) });
+const versions = (opset: number) => fields({ 1: 8, 8: fields({ 2: opset }) });
+export const VERSIONS = versions(18);
 
-export function onnx(main: Buffer, functions: Buffer[] = []): Buffer {
-  return Buffer.concat([VERSIONS, message([[7, main], ...repeated(25, functions)])]);
+export function onnx(main: Buffer, functions: Buffer[] = [], opset = 18): Buffer {
+  return Buffer.concat([versions(opset), message([[7, main], ...repeated(25, functions)])]);
 }
 
 export interface OnnxNode {

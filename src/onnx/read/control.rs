@@ -10,7 +10,7 @@ use crate::tensor::DType;
 pub fn control(scope: &Scope, call: &Call) -> Result<Option<Vec<Item>>> {
     let given = |from: usize| call.inputs.iter().skip(from).flatten().cloned().collect::<Vec<_>>();
     Ok(Some(match call.name {
-        "If" => Item::branch(call.tensor(0)?, &|is_true| {
+        "If" => Item::branch(call.tensor(0)?, scope.is_for_running(), &|is_true| {
             scope.subgraph(
                 call.graph(if is_true { "then_branch" } else { "else_branch" })?,
                 Vec::new(),

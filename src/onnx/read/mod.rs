@@ -6,6 +6,7 @@ mod control;
 mod nested;
 mod nodes;
 mod size;
+mod sort;
 
 use std::collections::BTreeSet;
 
@@ -15,11 +16,12 @@ use self::nodes::{Scope, is_standard, module_of, origin_of, require_dense};
 use super::outline::Describer;
 use super::skeleton::{self, SMALL_BYTES};
 use super::write::Encoder;
-use super::{proto, tensor::dtype_of};
+use super::{PRODUCER, proto, tensor::dtype_of};
 use crate::build::{Builder, Item, Val};
 use crate::error::{Result, bail, ensure};
 use crate::graph::{
-    Dim, Graph, GraphInfo, Input, InputSpec, MAX_ELEMENTS, MissingOperators, Origin, Outline, Size,
+    Dim, Graph, GraphInfo, Input, InputSpec, MAX_ELEMENTS, MissingOperators, Namesakes, Origin,
+    Outline, Size,
 };
 use crate::host::{Host, Stage};
 use crate::tensor::{Constant, DType, Tensor};
@@ -31,6 +33,9 @@ pub struct Model {
     /// Positions in the model's functions, by `function_key`.
     functions: FxHashMap<String, usize>,
     pub external_files: BTreeSet<String>,
+    /// Whether the graph is only to be run. What the file declares is then a hint: sizes that share
+    /// a name may differ, and a branch that cannot be built fails only a run that takes it.
+    pub is_for_running: bool,
 }
 
 /// A node as the file has it.
@@ -63,8 +68,11 @@ impl Model {
         for (position, own) in proto.functions.iter().enumerate().rev() {
             functions.insert(function_key(&own.domain, &own.name, &own.overload), position);
         }
-        let mut model = Model { proto, graph, initializers, functions, external_files };
+        let mut model =
+            Model { proto, graph, initializers, functions, external_files, is_for_running: false };
         model.check_size()?;
+        sort::sort_nodes(&mut model.graph.node);
+        model.proto.functions.iter_mut().for_each(|function| sort::sort_nodes(&mut function.node));
         model.load_nested(host, small_bytes).await?;
         Ok(model)
     }
@@ -80,16 +88,26 @@ impl Model {
         main.initializer = encoder.initializers.iter().map(named).collect();
         let opset_import = vec![proto::OperatorSet { domain: None, version: opset }];
         Ok(Model {
-            proto: proto::Model { opset_import, ..Default::default() },
+            proto: proto::Model {
+                opset_import,
+                producer_name: PRODUCER.to_owned(),
+                ..Default::default()
+            },
             graph: main,
             initializers: encoder.initializers.into_iter().collect(),
             functions: FxHashMap::default(),
             external_files: BTreeSet::new(),
+            is_for_running: false,
         })
     }
 
     pub fn producer(&self) -> String {
         format!("{} {}", self.proto.producer_name, self.proto.producer_version).trim().to_owned()
+    }
+
+    /// Our own files were folded on the sizes that share a name, so those must be equal.
+    fn is_ours(&self) -> bool {
+        self.proto.producer_name == PRODUCER
     }
 
     pub fn weights(&self) -> impl Iterator<Item = (&str, &Constant)> {
@@ -216,10 +234,15 @@ impl Model {
     ) -> Result<()> {
         let names: Vec<&String> = self.required_inputs().map(|input| &input.name).collect();
         InputSpec::check_count(specs.map_or(names.len(), <[_]>::len), &names)?;
+        let mut namesakes = Namesakes::default();
         for (position, input) in self.required_inputs().enumerate() {
             let spec = specs.map(|specs| specs[position].clone()).unwrap_or_default();
-            let (dtype, shape) = input_type(input, spec)
+            let keeps_names = spec.dims.is_some() || !self.is_for_running || self.is_ours();
+            let (dtype, mut shape) = input_type(input, spec)
                 .map_err(|error| error.at(format_args!("input {}", input.name)))?;
+            if !keeps_names {
+                shape.iter_mut().for_each(|size| *size = namesakes.set_apart(*size));
+            }
             let value = Val::input(Input { name: input.name.clone(), default: None }, dtype, shape);
             scope.define(
                 &input.name,

@@ -92,6 +92,10 @@ impl<'a> Scope<'a> {
         })
     }
 
+    pub fn is_for_running(&self) -> bool {
+        self.model.is_for_running
+    }
+
     pub fn define(&mut self, name: &str, value: Item) {
         self.values.insert(name.to_owned(), Some(value));
     }

@@ -1,6 +1,7 @@
 //! Channels-last convolution, as a product whose left rows are patches read in place.
 
 use super::gemm::{Rows, Run, multiply};
+use super::outliers::Outliers;
 use super::simd::LANES;
 use super::tile::SKIPPED;
 use super::winograd::{self, Winograd};
@@ -26,8 +27,9 @@ pub struct FilterShape {
 }
 
 impl FilterShape {
+    /// Whether vectors run across the groups. With several outputs, each gets a copy of its input.
     fn is_depthwise(&self) -> bool {
-        self.groups > 1 && self.inputs == 1 && self.outputs == 1
+        self.groups > 1 && self.inputs == 1 && self.outputs < 8
     }
 }
 
@@ -51,7 +53,8 @@ impl Filter {
             volume([groups, outputs, inputs, height, width]),
             "the weights do not fit the filter"
         );
-        let (count, cols) = if shape.is_depthwise() { (1, groups) } else { (groups, outputs) };
+        let (count, cols) =
+            if shape.is_depthwise() { (1, groups * outputs) } else { (groups, outputs) };
         let (taps, depth) = (height * width, height * width * inputs);
         let mut reordered = Vec::new();
         let pack = |group: usize| {
@@ -77,6 +80,21 @@ impl Filter {
 
     pub fn shape(&self) -> FilterShape {
         self.shape
+    }
+
+    /// Always takes the direct way, which is exact for small whole numbers.
+    pub fn without_winograd(self) -> Self {
+        Self { winograd: None.into(), ..self }
+    }
+
+    /// Lists the weights of one output channel, in the order height, width, input.
+    pub(super) fn weights_of(&self, channel: usize, weights: &mut Vec<f32>) {
+        let cols = self.matrices[0].cols();
+        let matrix = &self.matrices[channel / cols];
+        let col = channel % cols;
+        let panel = &matrix.panels()[col / LANES * matrix.rows()..][..matrix.rows()];
+        weights.clear();
+        weights.extend(panel.iter().map(|row| row[col % LANES]));
     }
 
     /// Convolves as many images as `out` has room for.
@@ -112,14 +130,17 @@ impl Filter {
     fn convolve_image(&self, image: &[f32], window: Window, epilogue: Epilogue, out: &mut [f32]) {
         let FilterShape { groups, outputs, inputs, height, width } = self.shape;
         if winograd::pays(self.shape, window)
-            && winograd::is_safe(image)
             && let Some(filter) = self.winograd.get_or_init(|| Winograd::new(&self.matrices[0]))
+            && let Some(outliers) = Outliers::find(image, &filter.gains, window)
         {
-            return with_scratch(|scratch| filter.convolve(image, window, epilogue, out, scratch));
+            with_scratch(|scratch| filter.convolve(image, window, epilogue, out, scratch));
+            return outliers.mend(&self.matrices[0], image, window, epilogue, out);
         }
 
-        let (channels, out_channels, depthwise) =
-            (groups * inputs, groups * outputs, self.shape.is_depthwise());
+        let depthwise = self.shape.is_depthwise();
+        let copies = if depthwise { outputs } else { 1 };
+        let channels = groups * inputs * copies;
+        let out_channels = groups * outputs;
         // A wide dilation puts many taps in the padding. Zero times their weights is zero, unless
         // those are not finite.
         let trimmed = |axis: Axis| {
@@ -127,7 +148,8 @@ impl Filter {
         };
         let ((y, top), (x, left)) = (trimmed(window.y), trimmed(window.x));
         let window = Window { y, x };
-        let copy = window.is_padded() || (depthwise && !channels.is_multiple_of(LANES));
+        let copy =
+            window.is_padded() || copies > 1 || (depthwise && !channels.is_multiple_of(LANES));
         let line = volume([if copy { x.span() } else { x.input }, channels]);
         // Where the taps of one kernel row touch in memory, they make one run.
         let joined = if groups == 1 && x.dilation == 1 { width.max(1) } else { 1 };
@@ -156,7 +178,8 @@ impl Filter {
                     let lines = out.len() / out_line;
                     let data = if copy {
                         let rows = extent([(lines, y.stride), (y.kernel, y.dilation)]);
-                        window.pad_rows(image, channels, first * y.stride, rows, &mut scratch.image)
+                        let pixel = [groups * inputs, copies];
+                        window.pad_rows(image, pixel, first * y.stride, rows, &mut scratch.image)
                     } else {
                         &image[first * line_stride..]
                     };

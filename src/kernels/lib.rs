@@ -12,15 +12,19 @@ mod elementwise;
 mod epilogue;
 mod gemm;
 mod integer;
+mod integer_conv;
 mod narrow;
 mod norm;
+mod outliers;
 mod pack;
+mod plane_conv;
 mod pool;
 mod product;
 #[cfg(test)]
 mod properties;
 mod quantize;
 mod rotary;
+mod rows;
 mod simd;
 mod strided;
 mod threads;
@@ -43,6 +47,7 @@ pub use elementwise::{
 pub use epilogue::{Epilogue, Tail};
 pub use gemm::gemm;
 pub use integer::{Bytes, IntegerWeights, Sums};
+pub use integer_conv::{Conversion, IntegerFilter};
 pub use narrow::{Levels, Narrow};
 pub use norm::{instance_norm, layer_norm, softmax};
 pub use pack::{Matrix, Packed};

@@ -4,6 +4,7 @@
 //! The polynomials are evaluated at 0, ±A, ±B and infinity. Points near ±2/3 and ±3/2 round several
 //! times less than the usual ±1 and ±2.
 
+use super::outliers::{channel_gains, has_large_weights};
 use super::simd::{F32x4, LANES, constant, total};
 use super::threads::{Shared, parallel_ranges, parallel_rows};
 use super::{
@@ -14,8 +15,8 @@ use std::array::from_fn;
 
 const A: f32 = 0.625;
 const B: f32 = 1.5;
-const TILE: usize = 4;
-const POINTS: usize = 6;
+pub const TILE: usize = 4;
+pub const POINTS: usize = 6;
 const PLANES: usize = POINTS * POINTS;
 /// The planes of one row of points, after a spare one. Each product overwrites the plane before the
 /// one that it reads.
@@ -41,20 +42,26 @@ pub fn pays(shape: FilterShape, window: Window) -> bool {
     products + transforms < 0.75 * direct
 }
 
-/// The transforms mix neighbours, so they would spread a NaN or an overflow to outputs that do not
-/// depend on it.
+/// Whether weights are finite, and so small that their transforms cannot overflow.
 pub fn is_safe(values: &[f32]) -> bool {
     total(values, 0.0, F32x4::abs) < 1e15
 }
 
-/// A matrix of inputs by outputs for each of the 36 pairs of points.
-pub struct Winograd(Vec<Packed>);
+pub struct Winograd {
+    /// A matrix of inputs by outputs for each of the 36 pairs of points.
+    matrices: Vec<Packed>,
+    /// How much each input channel counts in the search for outliers.
+    pub gains: Vec<f32>,
+}
 
 impl Winograd {
     /// Transforms a filter that is packed for the direct way.
     pub fn new(direct: &Packed) -> Option<Self> {
         let (inputs, weights) = (direct.rows() / 9, direct.panels());
-        if !is_safe(weights.as_flattened()) || !has_room(weights.len().saturating_mul(4 * LANES)) {
+        if !is_safe(weights.as_flattened())
+            || has_large_weights(direct)
+            || !has_room(weights.len().saturating_mul(4 * LANES))
+        {
             return None;
         }
         let mut matrices: Vec<_> = (0..PLANES).map(|_| Packed::default()).collect();
@@ -74,7 +81,7 @@ impl Winograd {
                 }
             }
         }
-        Some(Self(matrices))
+        Some(Self { matrices, gains: channel_gains(direct) })
     }
 
     pub(super) fn convolve(
@@ -85,7 +92,7 @@ impl Winograd {
         out: &mut [f32],
         scratch: &mut Scratch,
     ) {
-        let (inputs, outputs) = (self.0[0].rows(), self.0[0].cols());
+        let (inputs, outputs) = (self.matrices[0].rows(), self.matrices[0].cols());
         let (height, width) = (window.y.output, window.x.output);
         let (down, across) = (height.div_ceil(TILE), width.div_ceil(TILE));
         let padded = Window { x: Axis { output: across * TILE, ..window.x }, ..window };
@@ -95,8 +102,13 @@ impl Winograd {
         for first in (0..down).step_by(band).take_while(|_| !super::is_cancelled()) {
             let lines = band.min(down - first);
             let tiles = lines * across;
-            let source =
-                padded.pad_rows(image, inputs, first * TILE, lines * TILE + 2, &mut scratch.image);
+            let source = padded.pad_rows(
+                image,
+                [inputs, 1],
+                first * TILE,
+                lines * TILE + 2,
+                &mut scratch.image,
+            );
             // An odd number of cache lines apart, the planes do not compete for the same sets of
             // the cache.
             let plane = ((tiles * inputs.max(outputs)).div_ceil(LINE) | 1) * LINE;
@@ -120,7 +132,7 @@ impl Winograd {
             });
             parallel_rows(planes, SHELF * plane, inputs.min(outputs), &|first, shelves| {
                 for (shelf, filters) in
-                    shelves.chunks_mut(SHELF * plane).zip(self.0.chunks(POINTS).skip(first))
+                    shelves.chunks_mut(SHELF * plane).zip(self.matrices.chunks(POINTS).skip(first))
                 {
                     for (index, filter) in filters.iter().enumerate() {
                         let (product, rest) = shelf[index * plane..].split_at_mut(plane);

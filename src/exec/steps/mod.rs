@@ -5,6 +5,7 @@ mod concat;
 mod convolution;
 mod dynamic_quantize;
 mod elementwise;
+mod integer_convolution;
 mod integer_linear;
 mod linear;
 mod matmul;
@@ -33,7 +34,7 @@ use crate::graph::{
 pub type Fusion = for<'a> fn(&Chooser<'a>, &Node) -> Option<(Choice, Vec<&'a Node>)>;
 
 /// The kernels that compute several nodes at once, apart from programs and epilogues.
-pub const FUSIONS: &[Fusion] = &[integer_linear::fuse_scale];
+pub const FUSIONS: &[Fusion] = &[integer_linear::fuse_scale, integer_convolution::fuse_scale];
 
 /// The kernel for one node. Without one, a large operator is decomposed, and any other runs through
 /// the reference.
@@ -114,7 +115,9 @@ pub fn fast_path(chooser: &Chooser, node: &Node) -> Option<Choice> {
             LargeOp::DepthToSpace(_) | LargeOp::SpaceToDepth(_) => None,
 
             LargeOp::LRN(_) | LargeOp::Col2Im(_) => None,
-            LargeOp::ConvInteger(_) | LargeOp::QLinearConv(_) => None,
+            LargeOp::ConvInteger(conv) | LargeOp::QLinearConv(conv) => {
+                integer_convolution::choose(chooser, node, conv)
+            }
         },
         Operator::Recurrent(_) => None,
         Operator::Detect(_) => None,

@@ -1,6 +1,7 @@
 //! Compares planned runs with node-by-node evaluation in float64, which uses no SIMD kernel.
 
 mod attention;
+mod convolutions;
 mod elementwise;
 mod fusion;
 mod halves;

@@ -3,6 +3,7 @@
 mod attention;
 mod elementwise;
 mod numbers;
+mod outliers;
 mod products;
 mod programs;
 mod quantized;

@@ -1,0 +1,86 @@
+//! Large values must not spoil the outputs of a convolution that do not depend on them.
+
+use super::noise;
+use crate::outliers::{Outliers, channel_gains, has_large_weights};
+use crate::{Axis, Epilogue, Filter, FilterShape, Matrix, Packed, Window, winograd};
+
+const SIDE: usize = 22;
+const CHANNELS: usize = 40;
+const AXIS: Axis = Axis { input: SIDE, output: SIDE, kernel: 3, stride: 1, dilation: 1, pad: 1 };
+const WINDOW: Window = Window { y: AXIS, x: AXIS };
+
+fn weights() -> Vec<f32> {
+    noise(CHANNELS * CHANNELS * 9, 2).iter().map(|weight| weight * 0.15).collect()
+}
+
+/// Each output may be off by a small part of the sizes of its own terms.
+fn compare(image: &[f32], weights: &[f32]) {
+    let shape = FilterShape { groups: 1, outputs: CHANNELS, inputs: CHANNELS, height: 3, width: 3 };
+    assert!(winograd::pays(shape, WINDOW));
+    let bias = noise(CHANNELS, 3);
+    let epilogue = Epilogue { bias: Some(&bias), ..Epilogue::default() };
+    let mut got = vec![77.0; image.len()];
+    Filter::new(weights, shape).convolve(image, WINDOW, epilogue, &mut got);
+    for (at, &got) in got.iter().enumerate() {
+        let [pixel, output] = [at / CHANNELS, at % CHANNELS];
+        let mut want = f64::from(bias[output]);
+        let mut size = want.abs();
+        for tap in 0..9 {
+            let row = (pixel / SIDE + tap / 3).wrapping_sub(1);
+            let col = (pixel % SIDE + tap % 3).wrapping_sub(1);
+            for input in (0..CHANNELS).filter(|_| row < SIDE && col < SIDE) {
+                let term = f64::from(image[(row * SIDE + col) * CHANNELS + input])
+                    * f64::from(weights[(output * CHANNELS + input) * 9 + tap]);
+                want += term;
+                size += term.abs();
+            }
+        }
+        let is_close = (f64::from(got) - want).abs() <= 1e-5 * size;
+        assert!(is_close || (got.is_nan() && want.is_nan()), "{got} is not {want} at {at}, with terms of size {size}");
+    }
+}
+
+#[test]
+fn large_pixels_stay_in_their_windows() {
+    type Region = fn(usize, usize, usize) -> bool;
+    let regions: [Region; 5] = [
+        |row, col, _| (row, col) == (9, 10),
+        |row, col, channel| (row, col, channel) == (3, 4, 7),
+        |row, col, _| row % 21 == 0 && col % 7 == 0,
+        |_, col, _| col < 6,
+        |row, col, channel| row % 4 == 0 && col % 4 == 0 && channel == 0,
+    ];
+    for is_large in regions {
+        for [large, small] in [[30.0, 1.0], [1e3, 1.0], [1e9, 1.0], [1e6, 0.0], [f32::NAN, 1.0]] {
+            let mut image = noise(SIDE * SIDE * CHANNELS, 1);
+            for (at, value) in image.iter_mut().enumerate() {
+                let pixel = at / CHANNELS;
+                let is_large = is_large(pixel / SIDE, pixel % SIDE, at % CHANNELS);
+                *value *= if is_large { large } else { small };
+            }
+            compare(&image, &weights());
+        }
+    }
+}
+
+#[test]
+fn a_large_weight_does_not_spoil_the_outputs_at_which_it_meets_zeros() {
+    let image: Vec<f32> = noise(SIDE * SIDE * CHANNELS, 1).iter().map(|x| x.max(0.0)).collect();
+    for large in [50.0, 1e3, 1e9] {
+        let mut weights = weights();
+        weights[1234] = large;
+        compare(&image, &weights);
+    }
+}
+
+#[test]
+fn sparse_activations_keep_the_quick_way() {
+    let filter = Packed::new(Matrix::row_major(&weights(), 9 * CHANNELS, CHANNELS));
+    assert!(!has_large_weights(&filter));
+    for threshold in [0.0, 0.9] {
+        let mut image = noise(SIDE * SIDE * CHANNELS, 1);
+        image.iter_mut().for_each(|x| *x = (*x - threshold).max(0.0));
+        let found = Outliers::find(&image, &channel_gains(&filter), WINDOW);
+        assert!(found.is_some_and(|found| found.tiles.is_empty()));
+    }
+}

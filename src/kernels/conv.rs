@@ -134,7 +134,7 @@ impl Filter {
             && let Some(outliers) = Outliers::find(image, &filter.gains, window)
         {
             with_scratch(|scratch| filter.convolve(image, window, epilogue, out, scratch));
-            return outliers.mend(&self.matrices[0], image, window, epilogue, out);
+            return outliers.recompute(&self.matrices[0], image, window, epilogue, out);
         }
 
         let depthwise = self.shape.is_depthwise();

@@ -1,4 +1,4 @@
-//! Finds where Winograd's convolution would be imprecise, and mends its result there.
+//! Finds where Winograd's convolution would be imprecise, and computes its result there again.
 //!
 //! Its transforms mix the 6x6 pixels of a tile, so each output gets the rounding error of the
 //! largest of them, even if it does not depend on that one. A NaN spreads the same way.
@@ -12,7 +12,7 @@ use super::{Epilogue, Packed, Window, is_cancelled, parallel_rows};
 /// How much larger than all that one window sees a pixel of the same tile may be.
 const PIXEL_RANGE: f32 = 32.0;
 /// How much larger than its usual weights the largest weight of an output channel may be.
-const WEIGHT_RANGE: f32 = 512.0;
+const WEIGHT_RANGE: f32 = 128.0;
 /// The transforms of larger values could overflow.
 const LARGEST: f32 = 1e15;
 
@@ -55,17 +55,14 @@ fn larger(a: f32, b: f32) -> f32 {
     if a < b { b } else { a }
 }
 
-/// The parts of a result that Winograd's way gets wrong.
-#[derive(Default)]
+/// The tiles of a result that Winograd's algorithm would get wrong.
 pub struct Outliers {
     /// The first row and column of each tile whose range is too wide.
     pub tiles: Vec<[usize; 2]>,
-    /// The output pixels that see only zeros, in the other tiles that hold more than zeros.
-    blanks: Vec<usize>,
 }
 
 impl Outliers {
-    /// Gives `None` if they are so many that the direct way is quicker for the whole image.
+    /// Gives `None` if they are so many that direct convolution is quicker for the whole image.
     pub fn find(image: &[f32], gains: &[f32], Window { y, x }: Window) -> Option<Self> {
         let [down, across] = [y, x].map(|axis| axis.output.div_ceil(TILE));
         let line = across * TILE + 2;
@@ -80,7 +77,7 @@ impl Outliers {
                 }
             }
         });
-        let mut found = Outliers::default();
+        let mut tiles = Vec::new();
         for top in (0..y.output).step_by(TILE) {
             for left in (0..x.output).step_by(TILE) {
                 let windows = window_sizes(&sizes[top * line + left..], line);
@@ -89,21 +86,17 @@ impl Outliers {
                 let limit = largest / PIXEL_RANGE;
                 let is_inside =
                     |at: usize| top + at / TILE < y.output && left + at % TILE < x.output;
-                let small =
-                    || all().enumerate().filter(|&(at, size)| size < limit && is_inside(at));
-                if largest >= LARGEST || small().any(|(_, size)| size > 0.0) {
-                    found.tiles.push([top, left]);
-                } else {
-                    let pixel = |at: usize| (top + at / TILE) * x.output + left + at % TILE;
-                    found.blanks.extend(small().map(|(at, _)| pixel(at)));
+                let is_dwarfed = |(at, size): (usize, f32)| size < limit && is_inside(at);
+                if largest >= LARGEST || all().enumerate().any(is_dwarfed) {
+                    tiles.push([top, left]);
                 }
             }
         }
-        (2 * found.tiles.len() <= down * across).then_some(found)
+        (2 * tiles.len() <= down * across).then_some(Outliers { tiles })
     }
 
-    /// Computes these parts of `out` again, the direct way.
-    pub fn mend(
+    /// Computes these tiles of `out` again, by direct convolution.
+    pub fn recompute(
         &self,
         filter: &Packed,
         image: &[f32],
@@ -112,10 +105,6 @@ impl Outliers {
         out: &mut [f32],
     ) {
         let [inputs, outputs] = [filter.rows() / 9, filter.cols()];
-        for at in self.blanks.iter().map(|pixel| pixel * outputs) {
-            out[at..][..outputs].fill(0.0);
-            epilogue.skip(at, 0).apply(&mut out[at..][..outputs]);
-        }
         let mut buffer = Vec::new();
         let mut sums = Vec::new();
         for &[top, left] in self.tiles.iter().take_while(|_| !is_cancelled()) {

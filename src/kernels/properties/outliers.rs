@@ -9,6 +9,10 @@ const CHANNELS: usize = 40;
 const AXIS: Axis = Axis { input: SIDE, output: SIDE, kernel: 3, stride: 1, dilation: 1, pad: 1 };
 const WINDOW: Window = Window { y: AXIS, x: AXIS };
 
+/// Each pair scales the large pixels and the others.
+const SCALES: [[f32; 2]; 6] =
+    [[30.0, 1.0], [1e3, 1.0], [1e6, 1.0], [1e9, 1.0], [1e6, 0.0], [f32::NAN, 1.0]];
+
 fn weights() -> Vec<f32> {
     noise(CHANNELS * CHANNELS * 9, 2).iter().map(|weight| weight * 0.15).collect()
 }
@@ -36,7 +40,8 @@ fn compare(image: &[f32], weights: &[f32]) {
             }
         }
         let is_close = (f64::from(got) - want).abs() <= 1e-5 * size;
-        assert!(is_close || (got.is_nan() && want.is_nan()), "{got} is not {want} at {at}, with terms of size {size}");
+        let are_nan = got.is_nan() && want.is_nan();
+        assert!(is_close || are_nan, "{got} is not {want} at {at}, with terms of size {size}");
     }
 }
 
@@ -51,7 +56,7 @@ fn large_pixels_stay_in_their_windows() {
         |row, col, channel| row % 4 == 0 && col % 4 == 0 && channel == 0,
     ];
     for is_large in regions {
-        for [large, small] in [[30.0, 1.0], [1e3, 1.0], [1e9, 1.0], [1e6, 0.0], [f32::NAN, 1.0]] {
+        for [large, small] in SCALES {
             let mut image = noise(SIDE * SIDE * CHANNELS, 1);
             for (at, value) in image.iter_mut().enumerate() {
                 let pixel = at / CHANNELS;
@@ -74,7 +79,7 @@ fn a_large_weight_does_not_spoil_the_outputs_at_which_it_meets_zeros() {
 }
 
 #[test]
-fn sparse_activations_keep_the_quick_way() {
+fn sparse_activations_have_no_outliers() {
     let filter = Packed::new(Matrix::row_major(&weights(), 9 * CHANNELS, CHANNELS));
     assert!(!has_large_weights(&filter));
     for threshold in [0.0, 0.9] {

@@ -11,16 +11,16 @@ use super::{
 };
 use std::sync::OnceLock;
 
-/// Floats of padded image that a convolution with few weights works on at once, to stay in the
+/// A convolution with few weights works on so many floats of padded image at once, to stay in the
 /// second-level cache.
 const BAND: usize = 32 * 1024;
 
 #[derive(Clone, Copy, Debug)]
 pub struct FilterShape {
     pub groups: usize,
-    /// Output channels of one group.
+    /// This counts the output channels of one group.
     pub outputs: usize,
-    /// Input channels of one group.
+    /// This counts the input channels of one group.
     pub inputs: usize,
     pub height: usize,
     pub width: usize,
@@ -40,7 +40,7 @@ pub struct Filter {
     /// one.
     matrices: Vec<Packed>,
     is_finite: bool,
-    /// Made for the first image that it suits, and `None` if the weights rule it out.
+    /// This is made for the first image that it suits. It is `None` if the weights rule it out.
     winograd: OnceLock<Option<Winograd>>,
 }
 
@@ -55,7 +55,8 @@ impl Filter {
         );
         let (count, cols) =
             if shape.is_depthwise() { (1, groups * outputs) } else { (groups, outputs) };
-        let (taps, depth) = (height * width, height * width * inputs);
+        let taps = height * width;
+        let depth = taps * inputs;
         let mut reordered = Vec::new();
         let pack = |group: usize| {
             let mut data = &weights[group * cols * depth..][..cols * depth];
@@ -82,7 +83,7 @@ impl Filter {
         self.shape
     }
 
-    /// Always takes the direct way, which is exact for small whole numbers.
+    /// Always convolves directly, which is exact for small whole numbers.
     pub fn without_winograd(self) -> Self {
         Self { winograd: None.into(), ..self }
     }
@@ -101,10 +102,8 @@ impl Filter {
     pub fn convolve(&self, images: &[f32], window: Window, epilogue: Epilogue, out: &mut [f32]) {
         let FilterShape { groups, outputs, inputs, height, width } = self.shape;
         let Window { y, x } = window;
-        let (size, out_size) = (
-            volume([y.input, x.input, groups, inputs]),
-            volume([y.output, x.output, groups, outputs]),
-        );
+        let size = volume([y.input, x.input, groups, inputs]);
+        let out_size = volume([y.output, x.output, groups, outputs]);
         assert_eq!((y.kernel, x.kernel), (height, width), "the window does not fit the filter");
         assert!(out.len().is_multiple_of(out_size), "the result does not fit the window");
         if out.is_empty() {
@@ -129,7 +128,7 @@ impl Filter {
 
     fn convolve_image(&self, image: &[f32], window: Window, epilogue: Epilogue, out: &mut [f32]) {
         let FilterShape { groups, outputs, inputs, height, width } = self.shape;
-        if winograd::pays(self.shape, window)
+        if winograd::is_quicker(self.shape, window)
             && let Some(filter) = self.winograd.get_or_init(|| Winograd::new(&self.matrices[0]))
             && let Some(outliers) = Outliers::find(image, &filter.gains, window)
         {
@@ -146,7 +145,8 @@ impl Filter {
         let trimmed = |axis: Axis| {
             if axis.dilation > 1 && self.is_finite { axis.trimmed() } else { (axis, 0) }
         };
-        let ((y, top), (x, left)) = (trimmed(window.y), trimmed(window.x));
+        let (y, top) = trimmed(window.y);
+        let (x, left) = trimmed(window.x);
         let window = Window { y, x };
         let copy =
             window.is_padded() || copies > 1 || (depthwise && !channels.is_multiple_of(LANES));
@@ -163,7 +163,8 @@ impl Filter {
         let taps = |row| (0..width).step_by(joined).map(move |tap| run_at(row, tap));
         let runs: Vec<usize> = (0..height).flat_map(taps).collect();
         let run = if depthwise { Run::PerColumn } else { Run::Shared(joined * inputs) };
-        let (line_stride, out_line) = (line.saturating_mul(y.stride), x.output * out_channels);
+        let line_stride = line.saturating_mul(y.stride);
+        let out_line = x.output * out_channels;
         // Threads take lines of their own where the weights are small. Else each product is shared
         // out.
         let by_lines = groups > 1 || (copy && outputs * 4 < y.output * x.output);

@@ -7,10 +7,12 @@
 mod activation;
 mod attention;
 mod cancel;
+mod col2im;
 mod conv;
 mod elementwise;
 mod epilogue;
 mod gemm;
+mod grid_sample;
 mod integer;
 mod integer_conv;
 mod narrow;
@@ -40,12 +42,14 @@ use std::cell::RefCell;
 pub use activation::Activation;
 pub use attention::{Attention, Heads, Mask, Reach, UnseenRows};
 pub use cancel::{CANCELLED_JOBS, as_job, is_cancelled};
+pub use col2im::col2im;
 pub use conv::{Filter, FilterShape};
 pub use elementwise::{
     Access, Binary, Bound, Comparison, Element, Function, Operation, Program, Term, Unary, cast,
 };
 pub use epilogue::{Epilogue, Tail};
 pub use gemm::gemm;
+pub use grid_sample::{GridPadding, GridSampler};
 pub use integer::{Bytes, IntegerWeights, Sums};
 pub use integer_conv::{Conversion, IntegerFilter};
 pub use narrow::{Levels, Narrow};
@@ -55,6 +59,7 @@ pub use pool::{Pooling, pool, sum_rows};
 pub use product::{Batch, multiply_batches, multiply_plainly};
 pub use quantize::{quantize, range};
 pub use rotary::rotate;
+pub use rows::weighted_sum;
 pub use strided::{Strided, add_scaled, copy_strided, join};
 pub use threads::{MAX_THREADS, abandon, parallel_rows, serve, with_threads};
 pub use window::{Axis, Window};

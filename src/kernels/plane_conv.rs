@@ -8,7 +8,7 @@ use super::{
     Axis, Epilogue, Filter, FilterShape, Window, aligned, is_cancelled, volume, with_scratch,
 };
 
-/// Floats of padded input that are worked on at once, to stay in the first-level cache.
+/// So many floats of padded input are worked on at once, to stay in the first-level cache.
 const BAND: usize = 6 * 1024;
 
 impl Filter {

@@ -44,13 +44,7 @@ pub(super) fn fold_rows<T: Pod>(
 
 /// Sets `out[i]` to `start` plus each weight times `data[offset + i]`.
 #[inline(never)]
-pub(super) fn weighted_sum(
-    out: &mut [f32],
-    data: &[f32],
-    offsets: &[usize],
-    weights: &[f32],
-    start: f32,
-) {
+pub fn weighted_sum(out: &mut [f32], data: &[f32], offsets: &[usize], weights: &[f32], start: f32) {
     let weights = &weights[..offsets.len()];
     let add = |sum, x: F32x4, tap: usize| x.mul_add(F32x4::splat(weights[tap]), sum);
     fold_rows(out, data, offsets, F32x4::splat(start), add);

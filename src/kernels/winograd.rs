@@ -20,13 +20,13 @@ pub const POINTS: usize = 6;
 const PLANES: usize = POINTS * POINTS;
 /// The planes of one row of points, after a spare one. Each product overwrites the plane before the
 /// one that it reads.
-const SHELF: usize = POINTS + 1;
-/// Of one channel of one tile, in multiply-adds.
+const PLANES_PER_ROW: usize = POINTS + 1;
+/// Transforming one channel of one tile costs as much as so many multiply-adds.
 const TRANSFORM_COST: usize = 700;
 
-/// Whether this way is quicker than the direct one by enough to be worth filters four times as
+/// Whether this is quicker than direct convolution by enough to be worth filters four times as
 /// large.
-pub fn pays(shape: FilterShape, window: Window) -> bool {
+pub fn is_quicker(shape: FilterShape, window: Window) -> bool {
     let plain = |axis: Axis| (axis.kernel, axis.stride, axis.dilation) == (3, 1, 1);
     let Window { y, x } = window;
     let whole_vectors = shape.inputs.is_multiple_of(LANES) && shape.outputs.is_multiple_of(LANES);
@@ -34,7 +34,7 @@ pub fn pays(shape: FilterShape, window: Window) -> bool {
         return false;
     }
     // Costs are in multiply-adds. Fetching a weight from main memory takes about as long as eight.
-    let (inputs, outputs) = (shape.inputs as f64, shape.outputs as f64);
+    let [inputs, outputs] = [shape.inputs, shape.outputs].map(|count| count as f64);
     let tiles = (y.output.div_ceil(TILE) * x.output.div_ceil(TILE)) as f64;
     let direct = 9.0 * inputs * outputs * ((y.output * x.output) as f64 + 8.0);
     let products = PLANES as f64 * inputs * outputs * (tiles + 8.0);
@@ -55,9 +55,10 @@ pub struct Winograd {
 }
 
 impl Winograd {
-    /// Transforms a filter that is packed for the direct way.
+    /// Transforms a filter that is packed for direct convolution.
     pub fn new(direct: &Packed) -> Option<Self> {
-        let (inputs, weights) = (direct.rows() / 9, direct.panels());
+        let inputs = direct.rows() / 9;
+        let weights = direct.panels();
         if !is_safe(weights.as_flattened())
             || has_large_weights(direct)
             || !has_room(weights.len().saturating_mul(4 * LANES))
@@ -112,15 +113,17 @@ impl Winograd {
             // An odd number of cache lines apart, the planes do not compete for the same sets of
             // the cache.
             let plane = ((tiles * inputs.max(outputs)).div_ceil(LINE) | 1) * LINE;
-            let planes = aligned(&mut scratch.products, POINTS * SHELF * plane);
-            let (len, shared) = (planes.len(), Shared(planes.as_mut_ptr()));
+            let planes = aligned(&mut scratch.products, POINTS * PLANES_PER_ROW * plane);
+            let len = planes.len();
+            let shared = Shared(planes.as_mut_ptr());
             parallel_ranges(tiles, tiles * inputs * TRANSFORM_COST, &|tiles| {
                 for tile in tiles {
                     let corner = (tile / across * line + tile % across * inputs) * TILE;
-                    assert!((POINTS * SHELF - 1) * plane + (tile + 1) * inputs <= len);
-                    // SAFETY: the assertion, and each tile has its own row of each plane.
+                    assert!((POINTS * PLANES_PER_ROW - 1) * plane + (tile + 1) * inputs <= len);
+                    // SAFETY: the assertion keeps the writes inside the planes, and each tile has
+                    // its own row of each.
                     unsafe {
-                        spread(
+                        transform_input_tile(
                             &source[corner..],
                             line,
                             inputs,
@@ -130,12 +133,13 @@ impl Winograd {
                     };
                 }
             });
-            parallel_rows(planes, SHELF * plane, inputs.min(outputs), &|first, shelves| {
-                for (shelf, filters) in
-                    shelves.chunks_mut(SHELF * plane).zip(self.matrices.chunks(POINTS).skip(first))
+            parallel_rows(planes, PLANES_PER_ROW * plane, inputs.min(outputs), &|first, rows| {
+                for (row, filters) in rows
+                    .chunks_mut(PLANES_PER_ROW * plane)
+                    .zip(self.matrices.chunks(POINTS).skip(first))
                 {
                     for (index, filter) in filters.iter().enumerate() {
-                        let (product, rest) = shelf[index * plane..].split_at_mut(plane);
+                        let (product, rest) = row[index * plane..].split_at_mut(plane);
                         gemm(
                             Matrix::row_major(rest, tiles, inputs),
                             filter,
@@ -148,7 +152,8 @@ impl Winograd {
             });
             let [start, end] =
                 [first, first + lines].map(|row| height.min(row * TILE) * width * outputs);
-            let (planes, strip) = (&*planes, TILE * width * outputs);
+            let planes = &*planes;
+            let strip = TILE * width * outputs;
             parallel_rows(
                 &mut out[start..end],
                 strip,
@@ -156,17 +161,20 @@ impl Winograd {
                 &|skipped, out| {
                     for (line, out) in (skipped..).zip(out.chunks_mut(strip)) {
                         for column in 0..across {
-                            let (at, size) = (
-                                column * TILE * outputs,
-                                [out.len() / (width * outputs), TILE.min(width - column * TILE)],
-                            );
+                            let at = column * TILE * outputs;
+                            let size =
+                                [out.len() / (width * outputs), TILE.min(width - column * TILE)];
                             let epilogue = epilogue.skip(start + line * strip + at, 0);
-                            let target =
-                                Target { size, line: width * outputs, channels: outputs, epilogue };
-                            gather(
+                            let tile = OutputTile {
+                                size,
+                                line: width * outputs,
+                                channels: outputs,
+                                epilogue,
+                            };
+                            transform_output_tile(
                                 &planes[(line * across + column) * outputs..],
                                 plane,
-                                &target,
+                                &tile,
                                 &mut out[at..],
                             );
                         }
@@ -188,16 +196,22 @@ impl Winograd {
 ///
 /// # Safety
 /// `channels` floats must be writable at `planes`, and at the same place in the other planes of all
-/// shelves.
+/// rows of points.
 #[inline(never)]
-unsafe fn spread(source: &[f32], line: usize, channels: usize, planes: *mut f32, plane: usize) {
+unsafe fn transform_input_tile(
+    source: &[f32],
+    line: usize,
+    channels: usize,
+    planes: *mut f32,
+    plane: usize,
+) {
     assert!(
         channels.is_multiple_of(LANES) && (POINTS - 1) * line + POINTS * channels <= source.len()
     );
     let mut columns = [[F32x4::splat(0.0); POINTS]; POINTS];
     for channel in (0..channels).step_by(LANES) {
         for (x, column) in columns.iter_mut().enumerate() {
-            // SAFETY: the assertion.
+            // SAFETY: the assertion keeps the whole tile inside `source`.
             let pixel = |y: usize| unsafe {
                 F32x4::read(source.as_ptr().add(y * line + x * channels + channel))
             };
@@ -205,15 +219,15 @@ unsafe fn spread(source: &[f32], line: usize, channels: usize, planes: *mut f32,
         }
         for y in 0..POINTS {
             for (x, value) in transform_input(from_fn(|x| columns[x][y])).into_iter().enumerate() {
-                // SAFETY: the caller's promise.
-                unsafe { value.write(planes.add((y * SHELF + x) * plane + channel)) };
+                // SAFETY: the caller promises that this place is writable in each plane.
+                unsafe { value.write(planes.add((y * PLANES_PER_ROW + x) * plane + channel)) };
             }
         }
     }
 }
 
 /// The part of a tile that is inside the result.
-struct Target<'a> {
+struct OutputTile<'a> {
     size: [usize; 2],
     line: usize,
     channels: usize,
@@ -223,11 +237,12 @@ struct Target<'a> {
 /// Transforms one row of each plane into a tile at the start of `out`. Of the activations it
 /// applies only `Clip`.
 #[inline(never)]
-fn gather(planes: &[f32], plane: usize, target: &Target, out: &mut [f32]) {
-    let &Target { size: [height, width], line, channels, epilogue } = target;
+fn transform_output_tile(planes: &[f32], plane: usize, tile: &OutputTile, out: &mut [f32]) {
+    let &OutputTile { size: [height, width], line, channels, epilogue } = tile;
     let len = (height - 1) * line + width * channels;
     assert!(
-        channels.is_multiple_of(LANES) && (POINTS * SHELF - 2) * plane + channels <= planes.len()
+        channels.is_multiple_of(LANES)
+            && (POINTS * PLANES_PER_ROW - 2) * plane + channels <= planes.len()
     );
     assert!(len <= out.len() && epilogue.residual.is_none_or(|residual| len <= residual.len()));
     let (low, high) = match epilogue.activation {
@@ -237,9 +252,9 @@ fn gather(planes: &[f32], plane: usize, target: &Target, out: &mut [f32]) {
     let mut columns = [[F32x4::splat(0.0); TILE]; POINTS];
     for channel in (0..channels).step_by(LANES) {
         for (x, column) in columns.iter_mut().enumerate() {
-            // SAFETY: the first assertion.
+            // SAFETY: the first assertion keeps these channels inside the planes.
             let product = |y: usize| unsafe {
-                F32x4::read(planes.as_ptr().add((y * SHELF + x) * plane + channel))
+                F32x4::read(planes.as_ptr().add((y * PLANES_PER_ROW + x) * plane + channel))
             };
             *column = transform_output(from_fn(product));
         }
@@ -249,8 +264,9 @@ fn gather(planes: &[f32], plane: usize, target: &Target, out: &mut [f32]) {
         for y in 0..height {
             for (x, value) in transform_output(from_fn(|x| columns[x][y])).into_iter().enumerate() {
                 if x < width {
-                    let (at, mut value) = (y * line + x * channels + channel, value + bias);
-                    // SAFETY: the second assertion.
+                    let at = y * line + x * channels + channel;
+                    let mut value = value + bias;
+                    // SAFETY: the second assertion keeps the tile inside both slices.
                     unsafe {
                         if let Some(residual) = epilogue.residual {
                             value = value + F32x4::read(residual.as_ptr().add(at));
@@ -270,10 +286,12 @@ fn transform_filter([g0, g1, g2]: [F32x4; 3]) -> [F32x4; POINTS] {
     let splat = F32x4::splat;
     let pair = |point: f32, other: f32| {
         let scale = splat(1.0 / (2.0 * point * point * (point * point - other * other)));
-        let (even, odd) = (g2.mul_add(splat(point * point), g0), g1 * splat(point));
+        let even = g2.mul_add(splat(point * point), g0);
+        let odd = g1 * splat(point);
         [(even + odd) * scale, (even - odd) * scale]
     };
-    let ([a, minus_a], [b, minus_b]) = (pair(A, B), pair(B, A));
+    let [a, minus_a] = pair(A, B);
+    let [b, minus_b] = pair(B, A);
     [g0 * splat(1.0 / (A * A * B * B)), a, minus_a, b, minus_b, g2]
 }
 
@@ -284,8 +302,8 @@ fn transform_input([d0, d1, d2, d3, d4, d5]: [F32x4; POINTS]) -> [F32x4; POINTS]
         low.mul_add(constant(&(A * A * B * B)), middle.mul_add(constant(&(-A * A - B * B)), high))
     };
     let pair = |point: F32x4, minus_other_squared: F32x4| {
-        let (even, odd) =
-            (d2.mul_add(minus_other_squared, d4), d1.mul_add(minus_other_squared, d3) * point);
+        let even = d2.mul_add(minus_other_squared, d4);
+        let odd = d1.mul_add(minus_other_squared, d3) * point;
         [even + odd, even - odd]
     };
     let [a, minus_a] = pair(constant(&A), constant(&(-B * B)));
@@ -296,7 +314,8 @@ fn transform_input([d0, d1, d2, d3, d4, d5]: [F32x4; POINTS]) -> [F32x4; POINTS]
 /// Output `i` sums each product times its point to the power `i`.
 #[inline(always)]
 fn transform_output([zero, a, minus_a, b, minus_b, infinity]: [F32x4; POINTS]) -> [F32x4; TILE] {
-    let (even_a, odd_a, even_b, odd_b) = (a + minus_a, a - minus_a, b + minus_b, b - minus_b);
+    let [even_a, odd_a] = [a + minus_a, a - minus_a];
+    let [even_b, odd_b] = [b + minus_b, b - minus_b];
     [
         zero + even_a + even_b,
         odd_a.mul_add(constant(&A), odd_b * constant(&B)),

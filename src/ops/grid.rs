@@ -57,12 +57,17 @@ impl GridSample {
 }
 
 fn sample_as<T: Number>(call: &Call, sampler: &GridSample) -> Result<Tensor> {
-    let (x, grid, dims) =
-        (call.input(0)?.cast(T::DTYPE)?, call.input(1)?.cast(DType::F64)?, call.dims(0)?);
+    let x = call.input(0)?.cast(T::DTYPE)?;
+    let grid = call.input(1)?.cast(DType::F64)?;
+    let dims = call.dims(0)?;
     let sizes = &x.dims()[2..];
-    let (area, points): (usize, usize) = (sizes.iter().product(), dims[2..].iter().product());
+    let area: usize = sizes.iter().product();
+    let points: usize = dims[2..].iter().product();
     let mut result = Tensor::zeros(T::DTYPE, &dims)?;
-    let (slots, mut taps, mut outer) = (result.as_mut_slice::<T>(), Vec::new(), Vec::new());
+    let slots = result.as_mut_slice::<T>();
+    let mut taps = Vec::new();
+    // These are the taps along the axes before the current one.
+    let mut outer = Vec::new();
     for (index, point) in grid.as_slice::<f64>().chunks(sizes.len()).enumerate() {
         require_not_cancelled()?;
         taps.clear();

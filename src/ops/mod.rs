@@ -6,7 +6,6 @@
 //! again.
 
 mod binary;
-mod detect;
 mod fourier;
 mod grid;
 mod index;
@@ -19,7 +18,9 @@ mod random;
 mod recurrent;
 mod reduce;
 mod resample;
+mod roi_align;
 mod room;
+mod suppress;
 mod transposed;
 mod unary;
 mod unique;
@@ -29,11 +30,13 @@ pub use self::index::position;
 pub use self::layout::{View, views};
 pub use self::normalize::batch_norm_as_affine;
 pub use self::random::{Generator, seed_random};
+pub use self::recurrent::{RecurrentWeights, resets_before_product};
+pub use self::roi_align::Region;
 pub use self::room::{pack, require_room};
 use crate::error::{Result, bail, ensure, error};
 use crate::graph::infer::{Query, infer};
 use crate::graph::{
-    Fact, Family, FourierOp, Op, Operator, ResampleOp, Symbols, UniqueOp, wrap_axis,
+    DetectOp, Fact, Family, FourierOp, Op, Operator, ResampleOp, Symbols, UniqueOp, wrap_axis,
 };
 use crate::host::require_not_cancelled;
 use crate::tensor::{DType, Tensor};
@@ -119,7 +122,10 @@ fn by_family(call: &Call) -> Result<Vec<Tensor>> {
         Operator::Resample(ResampleOp::Resize(resize)) => vec![resample::compute(call, resize)?],
         Operator::Resample(ResampleOp::GridSample(sample)) => vec![grid::compute(call, sample)?],
         Operator::Recurrent(op) => recurrent::compute(call, op)?,
-        Operator::Detect(op) => vec![detect::compute(call, op)?],
+        Operator::Detect(DetectOp::NonMaxSuppression(boxes)) => {
+            vec![suppress::compute(call, boxes.center_point_box)?]
+        }
+        Operator::Detect(DetectOp::RoiAlign(roi)) => vec![roi_align::compute(call, roi)?],
         Operator::Fourier(FourierOp::DFT(dft)) => vec![fourier::compute(call, dft)?],
         Operator::Random(op) => vec![random::compute(call, op)?],
         Operator::Unique(UniqueOp::Unique(unique)) => unique::compute(call, unique)?,
@@ -171,14 +177,7 @@ impl<'a> Call<'a> {
     }
 
     fn refuse_empty_image(&self) -> Result<()> {
-        let dims = self.dims(0)?;
-        let is_empty = self.input(0)?.is_empty();
-        ensure!(
-            !is_empty,
-            InvalidInput,
-            "an empty tensor cannot be resampled to the shape {dims:?}"
-        );
-        Ok(())
+        refuse_empty_image(self.input(0)?.dims(), &self.dims(0)?)
     }
 
     /// Integers are computed as `i64`, which orders and divides the upper half of uint64 wrongly.
@@ -193,6 +192,16 @@ impl<'a> Call<'a> {
         );
         Ok(())
     }
+}
+
+/// Resampling needs an input with elements. The arguments are the sizes of it and of the result.
+pub fn refuse_empty_image(input: &[usize], result: &[usize]) -> Result<()> {
+    ensure!(
+        !input.contains(&0),
+        InvalidInput,
+        "an empty tensor cannot be resampled to the shape {result:?}"
+    );
+    Ok(())
 }
 
 /// The sizes before, of and after an axis, each multiplied out.

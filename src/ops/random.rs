@@ -1,3 +1,5 @@
+//! Uniform and normal random draws.
+
 use std::cell::RefCell;
 use std::f64::consts::TAU;
 use std::rc::Rc;
@@ -7,7 +9,11 @@ use rand_mt::Mt;
 use super::Call;
 use crate::error::Result;
 use crate::graph::RandomOp;
+use crate::host::require_not_cancelled;
 use crate::tensor::{DType, Tensor};
+
+/// So many values are drawn as float64 before they are rounded into the result.
+const BLOCK: usize = 512;
 
 thread_local! {
     static SHARED: RefCell<Box<Mt>> = RefCell::default();
@@ -46,21 +52,39 @@ fn draw(call: &Call, op: &RandomOp, generator: &mut Mt) -> Result<Tensor> {
         DType::F64
     };
     let bits = 1 - libm::ilogb(exact.epsilon());
+    let step = libm::ldexp(1.0, -bits);
     let mut unit = || {
-        let all = u64::from(generator.next_u32() >> 5) << 26 | u64::from(generator.next_u32() >> 6);
-        libm::ldexp((all >> (53 - bits)) as f64, -bits)
+        let all = i64::from(generator.next_u32() >> 5) << 26 | i64::from(generator.next_u32() >> 6);
+        (all >> (53 - bits)) as f64 * step
     };
 
-    let mut result = Tensor::zeros(DType::F64, &call.dims(0)?)?;
-    result.as_mut_slice::<f64>().fill_with(|| match op {
-        RandomOp::RandomUniformLike(uniform) => {
-            let [low, high] = [uniform.low, uniform.high].map(f64::from);
-            low + (high - low) * unit()
+    let is_single = call.outputs[0].dtype == DType::F32;
+    let mut result =
+        Tensor::zeros(if is_single { DType::F32 } else { DType::F64 }, &call.dims(0)?)?;
+    let mut block = [0.0; BLOCK];
+    for first in (0..result.len()).step_by(BLOCK) {
+        require_not_cancelled()?;
+        let block = &mut block[..BLOCK.min(result.len() - first)];
+        match op {
+            RandomOp::RandomUniformLike(uniform) => {
+                let [low, high] = [uniform.low, uniform.high].map(f64::from);
+                block.fill_with(|| low + (high - low) * unit());
+            }
+            RandomOp::RandomNormalLike(normal) => {
+                let [mean, scale] = [normal.mean, normal.scale].map(f64::from);
+                block.fill_with(|| {
+                    // This is the Box-Muller transform.
+                    let radius = (-2.0 * libm::log(1.0 - unit())).sqrt();
+                    mean + scale * radius * libm::cos(TAU * unit())
+                });
+            }
         }
-        RandomOp::RandomNormalLike(normal) => {
-            let [mean, scale] = [normal.mean, normal.scale].map(f64::from);
-            mean + scale * (-2.0 * libm::log(1.0 - unit())).sqrt() * libm::cos(TAU * unit())
+        if is_single {
+            let slots = &mut result.as_mut_slice::<f32>()[first..];
+            slots.iter_mut().zip(block).for_each(|(slot, value)| *slot = *value as f32);
+        } else {
+            result.as_mut_slice()[first..][..block.len()].copy_from_slice(block);
         }
-    });
+    }
     Ok(result)
 }

@@ -19,6 +19,7 @@ struct Function {
 
 enum Curve {
     Kernel(Activation),
+    /// The function takes a value, alpha and beta, and those two follow it.
     Scalar(fn(f32, f32, f32) -> f32, f32, f32),
     Operator(UnaryOp),
 }
@@ -61,8 +62,8 @@ fn functions(
         "the activations {names:?} are too few"
     );
     let clip = recurrence.clip;
-    let (mut alphas, mut betas) =
-        (recurrence.activation_alpha.iter(), recurrence.activation_beta.iter());
+    let mut alphas = recurrence.activation_alpha.iter();
+    let mut betas = recurrence.activation_beta.iter();
     let mut alpha = |default| alphas.next().copied().unwrap_or(default);
     let mut beta = |default| betas.next().copied().unwrap_or(default);
     let function = |name: &str| {
@@ -93,41 +94,43 @@ fn functions(
     names.into_iter().map(function).collect()
 }
 
-/// Rows of weights, ready to multiply by, with their bias.
-struct Layer<'a> {
-    weights: Packed,
-    bias: &'a [f32],
+/// Whether a GRU resets its state before the product that gives its candidate.
+pub fn resets_before_product(op: &RecurrentOp) -> bool {
+    matches!(op, RecurrentOp::GRU(gru) if !gru.linear_before_reset)
 }
 
-impl<'a> Layer<'a> {
-    fn new(weights: &[f32], bias: &'a [f32]) -> Result<Self> {
-        let mut layer = Layer { weights: Packed::default(), bias };
-        if !weights.is_empty() {
-            pack(
-                Matrix::row_major(weights, bias.len(), weights.len() / bias.len()).transposed(),
-                &mut layer.weights,
-            )?;
-        }
-        Ok(layer)
-    }
+/// The packed weights of all directions.
+pub struct RecurrentWeights {
+    directions: Vec<DirectionWeights>,
+    hidden_size: usize,
+    /// This counts the elements of all gates of one sequence.
+    gates_size: usize,
+}
 
-    /// `out` has rows of `stride` elements, and this fills the first of each.
-    fn apply(&self, rows: &[f32], out: &mut [f32], stride: usize) {
-        let depth = self.weights.rows();
-        if depth == 0 {
-            return out
-                .chunks_mut(stride)
-                .for_each(|row| row[..self.bias.len()].copy_from_slice(self.bias));
-        }
-        let epilogue = Epilogue { bias: Some(self.bias), ..Epilogue::default() };
-        gemm(
-            Matrix::row_major(rows, rows.len() / depth, depth),
-            &self.weights,
-            epilogue,
-            out,
-            stride,
-        );
+struct DirectionWeights {
+    input: Packed,
+    state: Packed,
+    /// These are the rows of the state's weights that must wait for a GRU's reset gate.
+    after_reset: Packed,
+}
+
+/// Packs the transpose of a matrix with rows of `depth` elements.
+fn pack_rows(weights: &[f32], depth: usize) -> Result<Packed> {
+    let mut packed = Packed::default();
+    if !weights.is_empty() {
+        pack(Matrix::row_major(weights, weights.len() / depth, depth).transposed(), &mut packed)?;
     }
+    Ok(packed)
+}
+
+/// Fills the start of each row of `out`, whose rows have `stride` elements.
+fn linear(rows: &[f32], weights: &Packed, bias: &[f32], out: &mut [f32], stride: usize) {
+    let depth = weights.rows();
+    if depth == 0 {
+        return out.chunks_mut(stride).for_each(|row| row[..bias.len()].copy_from_slice(bias));
+    }
+    let epilogue = Epilogue { bias: Some(bias), ..Epilogue::default() };
+    gemm(Matrix::row_major(rows, rows.len() / depth, depth), weights, epilogue, out, stride);
 }
 
 /// What one direction needs to take a step for one sequence.
@@ -135,158 +138,194 @@ struct Cell<'a> {
     op: &'a RecurrentOp,
     functions: &'a [Function],
     peepholes: Option<&'a [f32]>,
-    /// The weights of a GRU's candidate, where the state is reset before it meets them.
-    after_reset: Option<Layer<'a>>,
+    after_reset: &'a Packed,
+    after_reset_bias: &'a [f32],
 }
 
 impl Cell<'_> {
-    /// `gates` is the state's share, and `input` the input's.
+    /// `gates` has the state's share of the gates, and `input` has the input's share.
     fn step(
         &self,
         gates: &mut [f32],
         input: &[f32],
-        state: &mut [f32],
-        memory: &mut [f32],
+        hidden: &mut [f32],
+        cell: &mut [f32],
     ) -> Result<()> {
-        let (size, functions) = (state.len(), self.functions);
-        if let RecurrentOp::GRU(_) = self.op {
-            let (switches, candidate) = gates.split_at_mut(2 * size);
-            f32::add_scaled(switches, input, 1.0);
-            functions[0].apply(switches)?;
-            let (update, reset) = switches.split_at_mut(size);
-            match &self.after_reset {
-                Some(layer) => layer.apply(multiply(reset, state), candidate, size),
-                None => _ = multiply(candidate, reset),
+        match self.op {
+            RecurrentOp::RNN(_) => {
+                f32::add_scaled(gates, input, 1.0);
+                hidden.copy_from_slice(gates);
+                self.functions[0].apply(hidden)
             }
-            f32::add_scaled(candidate, &input[2 * size..], 1.0);
-            functions[1].apply(candidate)?;
-            for ((state, &new), &kept) in state.iter_mut().zip(&*candidate).zip(&*update) {
-                *state = (1.0 - kept) * new + kept * *state;
+            RecurrentOp::GRU(_) => self.gru_step(gates, input, hidden),
+            RecurrentOp::LSTM(lstm) => {
+                f32::add_scaled(gates, input, 1.0);
+                self.lstm_step(gates, lstm.input_forget, hidden, cell)
             }
-            return Ok(());
         }
+    }
+
+    fn gru_step(&self, gates: &mut [f32], input: &[f32], hidden: &mut [f32]) -> Result<()> {
+        let size = hidden.len();
+        let (gates, candidate) = gates.split_at_mut(2 * size);
         f32::add_scaled(gates, input, 1.0);
-        if let RecurrentOp::RNN(_) = self.op {
-            state.copy_from_slice(gates);
-            return functions[0].apply(state);
+        self.functions[0].apply(gates)?;
+        let (update, reset) = gates.split_at_mut(size);
+        if resets_before_product(self.op) {
+            multiply(reset, hidden);
+            linear(reset, self.after_reset, self.after_reset_bias, candidate, size);
+        } else {
+            multiply(candidate, reset);
         }
-        let ((admit, rest), peepholes) = (gates.split_at_mut(size), self.peepholes);
-        let (show, rest) = rest.split_at_mut(size);
-        let (keep, candidate) = rest.split_at_mut(size);
-        let open = |gate: &mut [f32], position: usize, memory: &[f32]| {
-            let weights = peepholes.map_or(&[][..], |all| &all[position * size..]);
-            gate.iter_mut()
-                .zip(weights)
-                .zip(memory)
-                .for_each(|((gate, weight), memory)| *gate += weight * memory);
-            functions[0].apply(gate)
+        f32::add_scaled(candidate, &input[2 * size..], 1.0);
+        self.functions[1].apply(candidate)?;
+        for ((hidden, &new), &kept) in hidden.iter_mut().zip(&*candidate).zip(&*update) {
+            *hidden = (1.0 - kept) * new + kept * *hidden;
+        }
+        Ok(())
+    }
+
+    fn lstm_step(
+        &self,
+        gates: &mut [f32],
+        couples_input_and_forget: bool,
+        hidden: &mut [f32],
+        cell: &mut [f32],
+    ) -> Result<()> {
+        let size = hidden.len();
+        let (input, rest) = gates.split_at_mut(size);
+        let (output, rest) = rest.split_at_mut(size);
+        let (forget, candidate) = rest.split_at_mut(size);
+        let activate = |gate: &mut [f32], position: usize, cell: &[f32]| {
+            let peepholes = self.peepholes.map_or(&[][..], |all| &all[position * size..]);
+            for ((gate, weight), cell) in gate.iter_mut().zip(peepholes).zip(cell) {
+                *gate += weight * cell;
+            }
+            self.functions[0].apply(gate)
         };
-        open(admit, 0, memory)?;
-        open(keep, 2, memory)?;
-        if matches!(self.op, RecurrentOp::LSTM(lstm) if lstm.input_forget) {
-            keep.iter_mut().zip(&*admit).for_each(|(keep, admit)| *keep = 1.0 - admit);
+        activate(input, 0, cell)?;
+        activate(forget, 2, cell)?;
+        if couples_input_and_forget {
+            forget.iter_mut().zip(&*input).for_each(|(forget, input)| *forget = 1.0 - input);
         }
-        functions[1].apply(candidate)?;
-        f32::add_scaled(multiply(memory, keep), multiply(candidate, admit), 1.0);
-        open(show, 1, memory)?;
-        state.copy_from_slice(memory);
-        functions[2].apply_unclipped(state)?;
-        multiply(state, show);
+        self.functions[1].apply(candidate)?;
+        for (index, cell) in cell.iter_mut().enumerate() {
+            *cell = *cell * forget[index] + candidate[index] * input[index];
+        }
+        activate(output, 1, cell)?;
+        hidden.copy_from_slice(cell);
+        self.functions[2].apply_unclipped(hidden)?;
+        multiply(hidden, output);
         Ok(())
     }
 }
 
-fn multiply<'a>(values: &'a mut [f32], by: &[f32]) -> &'a mut [f32] {
+fn multiply(values: &mut [f32], by: &[f32]) {
     values.iter_mut().zip(by).for_each(|(value, by)| *value *= by);
-    values
 }
 
-/// One of `count` equal parts.
-fn part(tensor: &Tensor, index: usize, count: usize) -> &[f32] {
-    let length = tensor.len() / count;
-    &tensor.as_slice()[index * length..][..length]
+/// The part of a tensor that belongs to one direction, which is its first axis.
+fn of_direction(tensor: &Tensor, direction: usize) -> &[f32] {
+    let length = tensor.len() / tensor.dims()[0];
+    &tensor.as_slice()[direction * length..][..length]
 }
 
 pub fn compute(call: &Call, op: &RecurrentOp) -> Result<Vec<Tensor>> {
-    let batch_first = op.recurrence().batch_first;
-    let turned = |x: Tensor| if batch_first { x.permuted(&[1, 0, 2]) } else { Ok(x) };
-    let floats = |position| call.input(position)?.cast(DType::F32);
-    let (x, weights, recurrent) = (turned(floats(0)?)?, floats(1)?, floats(2)?);
-    let (steps, batch) = (x.dims()[0], x.dims()[1]);
-    let (directions, width, size) = (recurrent.dims()[0], recurrent.dims()[1], recurrent.dims()[2]);
-    let zeros = |dims: &[usize]| Tensor::zeros(DType::F32, dims);
-    let biases = call.optional(3).map_or_else(|| zeros(&[directions, 2 * width]), |_| floats(3))?;
-    let peepholes = call.optional(7).map(|_| floats(7)).transpose()?;
-    let start = |position| {
-        call.optional(position).map_or_else(
-            || zeros(&[directions, batch, size]),
-            |given| turned(given.copied_as(DType::F32)?),
-        )
-    };
-    let (mut states, mut memories, mut all) =
-        (start(5)?, start(6)?, zeros(&[steps, directions, batch, size])?);
-    let whole = || Tensor::scalar(steps as i64).broadcast_to(&[batch]);
-    let lengths = call.optional(4).map_or_else(whole, |lengths| lengths.cast(DType::I64))?;
-    let lengths = lengths.as_slice::<i64>();
-    let fit = lengths.iter().all(|length| (0..=steps as i64).contains(length));
-    ensure!(fit, InvalidInput, "the sequence lengths must be from 0 to {steps}");
-    let defaults = &["Sigmoid", "Tanh", "Tanh"][match op {
-        RecurrentOp::LSTM(_) => 0..3,
-        RecurrentOp::GRU(_) => 0..2,
-        RecurrentOp::RNN(_) => 1..2,
-    }];
-    let functions = functions(op.recurrence(), defaults, directions)?;
-    let (mut inputs, mut gates) = (zeros(&[steps, batch, width])?, zeros(&[batch, width])?);
-    let (inputs, gates) = (inputs.as_mut_slice::<f32>(), gates.as_mut_slice::<f32>());
-    let early = if matches!(op, RecurrentOp::GRU(gru) if !gru.linear_before_reset) {
-        2 * size
-    } else {
-        width
-    };
-    for direction in 0..directions {
-        let (input_bias, bias) = part(&biases, direction, directions).split_at(width);
-        Layer::new(part(&weights, direction, directions), input_bias)?.apply(
-            x.as_slice(),
-            inputs,
-            width,
-        );
-        let (early_weights, late_weights) =
-            part(&recurrent, direction, directions).split_at(early * size);
-        let layer = Layer::new(early_weights, &bias[..early])?;
-        let cell = Cell {
-            op,
-            functions: &functions[direction * defaults.len()..],
-            peepholes: peepholes.as_ref().map(|all| part(all, direction, directions)),
-            after_reset: (early < width)
-                .then(|| Layer::new(late_weights, &bias[early..]))
-                .transpose()?,
+    let input = call.input(1)?.cast(DType::F32)?;
+    let state = call.input(2)?.cast(DType::F32)?;
+    RecurrentWeights::new(&input, &state, resets_before_product(op))?.run(call, op)
+}
+
+impl RecurrentWeights {
+    /// Takes ONNX's `W` and `R` as float32, and the answer of `resets_before_product`.
+    pub fn new(input: &Tensor, state: &Tensor, resets_first: bool) -> Result<Self> {
+        let [gates_size, hidden_size] = [state.dims()[1], state.dims()[2]];
+        let rows_before_reset = if resets_first { 2 * hidden_size } else { gates_size };
+        let mut directions = Vec::new();
+        for direction in 0..state.dims()[0] {
+            let (before_reset, after_reset) =
+                of_direction(state, direction).split_at(rows_before_reset * hidden_size);
+            directions.push(DirectionWeights {
+                input: pack_rows(of_direction(input, direction), input.dims()[2])?,
+                state: pack_rows(before_reset, hidden_size)?,
+                after_reset: pack_rows(after_reset, hidden_size)?,
+            });
+        }
+        Ok(RecurrentWeights { directions, hidden_size, gates_size })
+    }
+
+    /// Gives float32 results. It does not read the weights among the inputs of `call`.
+    pub fn run(&self, call: &Call, op: &RecurrentOp) -> Result<Vec<Tensor>> {
+        let &RecurrentWeights { hidden_size: size, gates_size, .. } = self;
+        let directions = self.directions.len();
+        let batch_first = op.recurrence().batch_first;
+        let swap_batch = |x: Tensor| if batch_first { x.permuted(&[1, 0, 2]) } else { Ok(x) };
+        let floats = |position| call.optional(position).map(|x| x.cast(DType::F32)).transpose();
+        let zeros = |dims: &[usize]| Tensor::zeros(DType::F32, dims);
+
+        let x = swap_batch(call.input(0)?.cast(DType::F32)?)?;
+        let [steps, batch] = [x.dims()[0], x.dims()[1]];
+        let biases = floats(3)?.map_or_else(|| zeros(&[directions, 2 * gates_size]), Ok)?;
+        let peepholes = floats(7)?;
+        let initial_state = |position| match call.optional(position) {
+            Some(given) => swap_batch(given.copied_as(DType::F32)?),
+            None => zeros(&[directions, batch, size]),
         };
-        let own = direction * batch * size..(direction + 1) * batch * size;
-        let (states, memories) =
-            (&mut states.as_mut_slice()[own.clone()], &mut memories.as_mut_slice()[own]);
-        let runs_back = direction == 1 || op.recurrence().direction == Direction::Reverse;
-        for step in (0..steps).map(|step| if runs_back { steps - 1 - step } else { step }) {
-            require_not_cancelled()?;
-            layer.apply(states, gates, width);
-            for item in (0..batch).filter(|&item| (step as i64) < lengths[item]) {
-                let (state, memory) =
-                    (&mut states[item * size..][..size], &mut memories[item * size..][..size]);
-                let input = &inputs[(step * batch + item) * width..][..width];
-                cell.step(&mut gates[item * width..][..width], input, state, memory)?;
-                all.as_mut_slice()[((step * directions + direction) * batch + item) * size..]
-                    [..size]
-                    .copy_from_slice(state);
+        let mut hidden_states = initial_state(5)?;
+        let mut cell_states = initial_state(6)?;
+        let lengths = call.optional(4).map(|lengths| lengths.cast(DType::I64)).transpose()?;
+        let lengths = lengths.as_ref().map_or(&[][..], Tensor::as_slice::<i64>);
+        let fit = lengths.iter().all(|length| (0..=steps as i64).contains(length));
+        ensure!(fit, InvalidInput, "the sequence lengths must be from 0 to {steps}");
+        let defaults: &[&str] = match op {
+            RecurrentOp::LSTM(_) => &["Sigmoid", "Tanh", "Tanh"],
+            RecurrentOp::GRU(_) => &["Sigmoid", "Tanh"],
+            RecurrentOp::RNN(_) => &["Tanh"],
+        };
+        let functions = functions(op.recurrence(), defaults, directions)?;
+
+        let mut sequence = zeros(&[steps, directions, batch, size])?;
+        let mut inputs = zeros(&[steps, batch, gates_size])?;
+        let mut gates = zeros(&[batch, gates_size])?;
+        let [inputs, gates] = [&mut inputs, &mut gates].map(Tensor::as_mut_slice::<f32>);
+        for (direction, weights) in self.directions.iter().enumerate() {
+            let (input_bias, state_bias) = of_direction(&biases, direction).split_at(gates_size);
+            let (state_bias, after_reset_bias) = state_bias.split_at(weights.state.cols());
+            linear(x.as_slice(), &weights.input, input_bias, inputs, gates_size);
+            let cell = Cell {
+                op,
+                functions: &functions[direction * defaults.len()..],
+                peepholes: peepholes.as_ref().map(|all| of_direction(all, direction)),
+                after_reset: &weights.after_reset,
+                after_reset_bias,
+            };
+            let own = direction * batch * size..(direction + 1) * batch * size;
+            let hidden_states = &mut hidden_states.as_mut_slice()[own.clone()];
+            let cell_states = &mut cell_states.as_mut_slice()[own];
+            let is_reversed = direction == 1 || op.recurrence().direction == Direction::Reverse;
+            for step in (0..steps).map(|step| if is_reversed { steps - 1 - step } else { step }) {
+                require_not_cancelled()?;
+                linear(hidden_states, &weights.state, state_bias, gates, gates_size);
+                let is_running =
+                    |&item: &usize| lengths.get(item).is_none_or(|&end| end > step as i64);
+                for item in (0..batch).filter(is_running) {
+                    let hidden = &mut hidden_states[item * size..][..size];
+                    let input = &inputs[(step * batch + item) * gates_size..][..gates_size];
+                    let gates = &mut gates[item * gates_size..][..gates_size];
+                    cell.step(gates, input, hidden, &mut cell_states[item * size..][..size])?;
+                    let at = ((step * directions + direction) * batch + item) * size;
+                    sequence.as_mut_slice()[at..][..size].copy_from_slice(hidden);
+                }
             }
         }
+        // As in onnxruntime, a sequence of length 0 ends in zeros, and not in its first state.
+        for last in [&mut hidden_states, &mut cell_states] {
+            let items = last.as_mut_slice::<f32>().chunks_mut(size).zip(lengths.iter().cycle());
+            items.filter(|(_, length)| **length == 0).for_each(|(state, _)| state.fill(0.0));
+        }
+        let sequence = if batch_first { sequence.permuted(&[2, 0, 1, 3])? } else { sequence };
+        let mut results = vec![sequence, swap_batch(hidden_states)?, swap_batch(cell_states)?];
+        results.truncate(call.outputs.len());
+        Ok(results)
     }
-    // As in onnxruntime, a sequence of length 0 ends in zeros, and not in its first state.
-    for last in [&mut states, &mut memories].into_iter().filter(|_| call.optional(4).is_some()) {
-        let items = last.as_mut_slice::<f32>().chunks_mut(size).zip(lengths.iter().cycle());
-        items.filter(|(_, length)| **length == 0).for_each(|(state, _)| state.fill(0.0));
-    }
-    Ok(vec![
-        if batch_first { all.permuted(&[2, 0, 1, 3])? } else { all },
-        turned(states)?,
-        turned(memories)?,
-    ])
 }

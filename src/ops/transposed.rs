@@ -16,9 +16,11 @@ pub fn compute(call: &Call, transposed: &ConvTranspose) -> Result<Tensor> {
 }
 
 fn convolve<T: Number>(call: &Call, transposed: &ConvTranspose) -> Result<Tensor> {
-    let (x, weight, dims) =
-        (call.input(0)?.cast(T::DTYPE)?, call.input(1)?.cast(T::DTYPE)?, call.dims(0)?);
-    let (sizes, kernel) = (&x.dims()[2..], &weight.dims()[2..]);
+    let x = call.input(0)?.cast(T::DTYPE)?;
+    let weight = call.input(1)?.cast(T::DTYPE)?;
+    let dims = call.dims(0)?;
+    let sizes = &x.dims()[2..];
+    let kernel = &weight.dims()[2..];
     let axes = transposed.axes(&Dim::list(sizes), &Dim::list(kernel))?;
     let [area, taps, output_area] =
         [sizes, kernel, &dims[2..]].map(|sizes| sizes.iter().product::<usize>());
@@ -34,8 +36,10 @@ fn convolve<T: Number>(call: &Call, transposed: &ConvTranspose) -> Result<Tensor
     if x.is_empty() || weight.is_empty() {
         return Ok(result);
     }
-    let (groups, filters) = (transposed.conv.group as usize, weight.dims()[1]);
-    let (channels, images) = (x.dims()[1] / groups, dims[0] * groups);
+    let groups = transposed.conv.group as usize;
+    let filters = weight.dims()[1];
+    let channels = x.dims()[1] / groups;
+    let images = dims[0] * groups;
     let inputs = x.reshaped(&[dims[0], groups, channels, area])?;
     let block = (BLOCK / (images * area).saturating_mul(taps)).max(1);
     for first in (0..filters).step_by(block) {
@@ -67,14 +71,16 @@ fn add_at_tap<T: Number>(
     tap: usize,
     taps: usize,
 ) {
-    let (axis, size) = (axes[0], sizes[0]);
+    let axis = axes[0];
+    let size = sizes[0];
     let [kernel, output, pad] =
         [axis.kernel, axis.output, axis.pad_before].map(|dim| dim.fixed().unwrap_or(1));
     let inner_taps = taps / kernel as usize;
     let offset = (tap / inner_taps) as i64 * axis.dilation - pad;
     let skipped = ((axis.stride - 1 - offset) / axis.stride).clamp(0, size as i64);
     let start = (offset + skipped * axis.stride).clamp(0, output) as usize;
-    let (skipped, stride) = (skipped as usize, axis.stride as usize);
+    let skipped = skipped as usize;
+    let stride = axis.stride as usize;
     if axes.len() == 1 {
         for (slots, &value) in out[start..].chunks_mut(stride).zip(&plane[skipped..]) {
             slots[0] = slots[0].plus(value);

@@ -1,10 +1,12 @@
 //! The kinds of step, one a file, and the one place where a node gets its kernel.
 
 mod attention;
+mod col2im;
 mod concat;
 mod convolution;
 mod dynamic_quantize;
 mod elementwise;
+mod grid_sample;
 mod integer_convolution;
 mod integer_linear;
 mod linear;
@@ -12,9 +14,11 @@ mod matmul;
 mod norm;
 mod pool;
 mod rearrange;
+mod recurrent;
 mod reduce;
 mod reference;
 mod resize;
+mod roi_align;
 mod rotary;
 mod slice;
 mod softmax;
@@ -26,8 +30,8 @@ pub use self::rearrange::Rearrange;
 pub use self::reference::reference;
 use super::choice::{Choice, Chooser};
 use crate::graph::{
-    IndexOp, LargeOp, LayoutOp, Node, NormalizeOp, Operator, ProductOp, ReduceOp, ResampleOp,
-    UnaryOp, WindowOp,
+    DetectOp, IndexOp, LargeOp, LayoutOp, Node, NormalizeOp, Operator, ProductOp, ReduceOp,
+    ResampleOp, UnaryOp, WindowOp,
 };
 
 /// Looks for a pattern that ends in a node. It gives a kernel, and the nodes of the match.
@@ -98,7 +102,7 @@ pub fn fast_path(chooser: &Chooser, node: &Node) -> Option<Choice> {
         },
         Operator::Resample(op) => match op {
             ResampleOp::Resize(resize) => resize::choose(node, resize),
-            ResampleOp::GridSample(_) => None,
+            ResampleOp::GridSample(sample) => grid_sample::choose(chooser, node, sample),
         },
         Operator::Large(op) => match op {
             LargeOp::Attention(attention) => attention::choose(chooser, node, attention),
@@ -114,13 +118,15 @@ pub fn fast_path(chooser: &Chooser, node: &Node) -> Option<Choice> {
             LargeOp::RMSNormalization(_) => None,
             LargeOp::DepthToSpace(_) | LargeOp::SpaceToDepth(_) => None,
 
-            LargeOp::LRN(_) | LargeOp::Col2Im(_) => None,
+            LargeOp::LRN(_) => None,
+            LargeOp::Col2Im(sliding) => col2im::choose(chooser, node, sliding),
             LargeOp::ConvInteger(conv) | LargeOp::QLinearConv(conv) => {
                 integer_convolution::choose(chooser, node, conv)
             }
         },
-        Operator::Recurrent(_) => None,
-        Operator::Detect(_) => None,
+        Operator::Recurrent(op) => recurrent::choose(chooser, node, op),
+        Operator::Detect(DetectOp::RoiAlign(roi)) => roi_align::choose(chooser, node, roi),
+        Operator::Detect(DetectOp::NonMaxSuppression(_)) => None,
         Operator::Fourier(_) => None,
         Operator::Random(_) => None,
         Operator::Unique(_) => None,

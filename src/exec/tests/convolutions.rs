@@ -95,3 +95,68 @@ fn float_convolutions_take_either_layout_and_weights_that_vary() {
         compare_with_reference(&graph, &inputs);
     }
 }
+
+#[test]
+fn transposed_convolutions_become_plain_ones() {
+    // Each case has the input, the weights, and then the groups, stride, dilation and padding.
+    let cases: [(&[usize], &[usize], [i64; 4]); 9] = [
+        (&[2, 6, 5, 7], &[6, 5, 4, 3], [1, 2, 1, 1]),
+        (&[2, 6, 5, 17], &[6, 1, 4, 4], [6, 2, 1, 1]),
+        (&[1, 6, 5, 7], &[6, 5, 2, 5], [2, 3, 1, 2]),
+        (&[2, 4, 6, 7], &[4, 3, 3, 2], [2, 1, 3, 2]),
+        (&[2, 4, 30], &[4, 3, 7], [4, 5, 1, 3]),
+        (&[2, 3, 3, 4, 5], &[3, 2, 2, 2, 2], [1, 2, 1, 0]),
+        (&[2, 4, 3, 4, 5], &[4, 3, 3, 4, 3], [2, 2, 1, 1]),
+        (&[1, 4, 3, 4, 5], &[4, 3, 3, 1, 1], [1, 2, 1, 0]),
+        (&[1, 4, 3, 4, 5], &[4, 3, 2, 3, 2], [1, 1, 2, 1]),
+    ];
+    for (input, weights, [group, stride, dilation, pad]) in cases {
+        for extra in [0, stride - 1] {
+            let axes = input.len() - 2;
+            let attrs = attrs!(
+                group = group,
+                strides = vec![stride; axes],
+                dilations = vec![dilation; axes],
+                pads = [vec![pad; axes], vec![pad / 2; axes]].concat(),
+                output_padding = vec![extra; axes]
+            );
+            let inputs = [random(input, 1), random(weights, 2)];
+            let graph = graph_of(&inputs, |x| {
+                let bias = weight(&[weights[1] * group as usize]);
+                let transposed = |own| emit(Op::ConvTranspose, attrs.clone(), &[x[0], own, bias]);
+                vec![transposed(weight(weights)), transposed(x[1])]
+            });
+            assert!(!kernels(&load(&graph)).contains("Conv"));
+            compare_with_reference(&graph, &inputs);
+        }
+    }
+}
+
+#[test]
+fn col2im_adds_windows_that_overlap_or_leave_gaps() {
+    // Each case has the image, the block, and then the stride, dilation and padding.
+    let cases: [(&[i64], &[i64], [i64; 3]); 7] = [
+        (&[7, 9], &[3, 3], [1, 1, 1]),
+        (&[8, 12], &[4, 4], [4, 1, 0]),
+        (&[9, 150], &[2, 3], [2, 3, 4]),
+        (&[5, 6], &[2, 2], [1, 2, 7]),
+        (&[3, 4], &[1, 2], [2, 1, 90]),
+        (&[400], &[16], [5, 1, 0]),
+        (&[200], &[2], [5, 1, 3]),
+    ];
+    for (image, block, [stride, dilation, pad]) in cases {
+        let axes = image.len();
+        let attrs = attrs!(
+            strides = vec![stride; axes],
+            dilations = vec![dilation; axes],
+            pads = vec![pad; 2 * axes]
+        );
+        let places =
+            |(size, taps): (&i64, &i64)| (size + 2 * pad - (taps - 1) * dilation - 1) / stride + 1;
+        let windows: i64 = image.iter().zip(block).map(places).product();
+        let taps: i64 = block.iter().product();
+        check_on("Col2Im", &[random(&[2, 3 * taps as usize, windows as usize], 1)], |x| {
+            vec![emit(Op::Col2Im, attrs, &[x[0], Val::ints(image), Val::ints(block)])]
+        });
+    }
+}

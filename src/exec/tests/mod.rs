@@ -9,7 +9,9 @@ mod moves;
 #[path = "../../kernels/properties/numbers.rs"]
 mod numbers;
 mod quantized;
+mod recurrent;
 mod runs;
+mod sampling;
 
 use self::numbers::noise;
 use super::Plan;

@@ -43,7 +43,7 @@ fn parts_sums_and_reshapes_keep_the_layout() {
 
 #[test]
 fn transposed_and_solid_convolutions_become_plain_ones() {
-    check("conv rearrange Slice Slice rearrange", INPUT, |[x]| {
+    check("conv rearrange Slice rearrange", INPUT, |[x]| {
         let attrs = attrs!(
             strides = vec![2i64, 3],
             pads = vec![1i64, 0, 0, 2],

@@ -20,7 +20,7 @@ fn weights() -> Vec<f32> {
 /// Each output may be off by a small part of the sizes of its own terms.
 fn compare(image: &[f32], weights: &[f32]) {
     let shape = FilterShape { groups: 1, outputs: CHANNELS, inputs: CHANNELS, height: 3, width: 3 };
-    assert!(winograd::pays(shape, WINDOW));
+    assert!(winograd::is_quicker(shape, WINDOW));
     let bias = noise(CHANNELS, 3);
     let epilogue = Epilogue { bias: Some(&bias), ..Epilogue::default() };
     let mut got = vec![77.0; image.len()];

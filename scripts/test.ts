@@ -28,7 +28,8 @@ function kernelTests(variant: Variant): boolean {
   const flag = '--experimental-wasm-relaxed-simd';
   const env = {
     ...cargoEnvironment(variant),
-    CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUNNER: 'wasm-bindgen-test-runner',
+    // Cargo runs tests in the folder of their crate.
+    CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUNNER: 'node --import=tsx ../../scripts/run-kernel-tests.ts',
     NODE_ARGS: variant === 'relaxed' && output(process.execPath, [flag, '--eval', '0']) !== undefined ? flag : '',
   };
   return attempt('cargo', ['test', '--package', 'lowtorch-kernels', '--target', WASM_TARGET], { env });

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { transformSync } from 'esbuild';
 import { WASM_TARGET } from '../setup/rust.ts';
 import { root, runMeanwhile, say } from '../setup/shell.ts';
+import { writeWithExactBounds } from './exact-bounds.ts';
 
 const TARGET_FEATURES = { plain: '+simd128', relaxed: '+simd128,+relaxed-simd' };
 
@@ -55,7 +56,8 @@ export async function buildWasm(variant: Variant, quick: boolean): Promise<void>
     env,
   });
 
-  const compiled = join(targetFolder, WASM_TARGET, profile, 'lowtorch.wasm');
+  const compiled = join(targetFolder, 'lowtorch.wasm');
+  writeWithExactBounds(join(targetFolder, WASM_TARGET, profile, 'lowtorch.wasm'), compiled);
   const folder = join(generated, variant);
   const stamp = join(folder, 'stamp');
   const recipe = readFileSync(new URL(import.meta.url));

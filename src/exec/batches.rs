@@ -63,8 +63,11 @@ impl Batches {
     pub fn offsets(&self, mut number: usize) -> [usize; 2] {
         let mut offsets = [0; 2];
         for &(size, strides) in &self.axes {
-            offsets = [0, 1].map(|side| offsets[side] + number % size * strides[side]);
-            number /= size;
+            // A division takes as long as a small product, and the outermost axis needs none.
+            let (outer, index) =
+                if number < size { (0, number) } else { (number / size, number % size) };
+            offsets = [0, 1].map(|side| offsets[side] + index * strides[side]);
+            number = outer;
         }
         offsets
     }

@@ -202,8 +202,8 @@ impl Translator<'_> {
     /// The powers that PyTorch too computes without a logarithm.
     fn fixed_power(&mut self, base: ValueId, dtype: DType, exponent: f64) -> Option<Term> {
         let element = dtype.element();
-        let (times, inverse) =
-            (Function::Binary(Binary::Mul, element), Function::Unary(Unary::Reciprocal, element));
+        let times = Function::Binary(Binary::Mul, element);
+        let inverse = Function::Unary(Unary::Reciprocal, element);
         let is_whole = matches!(exponent, 2.0 | 3.0) && dtype != DType::Bool;
         if !(is_whole || dtype.is_float() && matches!(exponent, -1.0 | -2.0)) {
             return None;
@@ -317,6 +317,7 @@ fn unary(op: &UnaryOp) -> Option<Unary> {
         UnaryOp::Sqrt => Unary::Sqrt,
         UnaryOp::Reciprocal => Unary::Reciprocal,
         UnaryOp::Not | UnaryOp::BitwiseNot => Unary::Not,
+        UnaryOp::Exp => Unary::Exp,
         UnaryOp::Tan => Unary::Tan,
         UnaryOp::Asin => Unary::Asin,
         UnaryOp::Acos => Unary::Acos,

@@ -38,6 +38,8 @@ fn treatment(node: &Node) -> Treatment {
         }
         Op::NonZero | Op::Unique | Op::QLinearMatMul | Op::QLinearConv => Treatment::Keep,
         Op::DynamicQuantizeLinear => Treatment::Keep,
+        // Its kernel widens a head at a time, which spares a float32 copy of the cache.
+        Op::Attention => Treatment::Keep,
         Op::ArgMax | Op::ArgMin | Op::TopK | Op::NonMaxSuppression => Treatment::Exact,
         Op::MaxPool if node.outputs.len() > 1 => Treatment::Exact,
         Op::Identity | Op::Where | Op::DepthToSpace | Op::SpaceToDepth => Treatment::Move,

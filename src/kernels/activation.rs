@@ -2,7 +2,7 @@
 //! PyTorch does.
 
 use super::simd::{F32x4, constant, update};
-use super::transcendental::{cosines, log, log_of_one_plus, sines};
+use super::transcendental::{cos, log, log_of_one_plus, sin};
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -86,8 +86,8 @@ impl Activation {
                 x * (numerator / (numerator + constant(&2.0)))
             }),
             Self::Log => update(values, log),
-            Self::Sin => sines(values),
-            Self::Cos => cosines(values),
+            Self::Sin => sin(values),
+            Self::Cos => cos(values),
             Self::Negate => update(values, |x| x * splat(-1.0)),
             Self::Abs => update(values, F32x4::abs),
             Self::Square => update(values, |x| x * x),
@@ -111,7 +111,7 @@ impl Activation {
     }
 }
 
-/// Horner's rule, highest power first.
+/// Evaluates by Horner's rule. The coefficient of the highest power comes first.
 #[inline(always)]
 pub(super) fn polynomial<const N: usize>(x: F32x4, coefficients: &[f32; N]) -> F32x4 {
     coefficients[1..]
@@ -125,22 +125,22 @@ const ROUNDER: f32 = 12_582_912.0 + 127.0;
 /// `exp(x - n ln 2)`, for the `n` nearest to `x / ln 2`.
 #[inline(always)]
 fn exp_of_remainder(x: F32x4, n: F32x4) -> F32x4 {
-    // ln 2 in two parts, the first so short that its product with n is exact.
+    // ln 2 has two parts, the first so short that its product with n is exact.
     let remainder = n.mul_add(constant(&2.121_944_4e-4), n.mul_add(constant(&(-355.0 / 512.0)), x));
-    // Fitted for the least relative error, which is 1e-7.
+    // The coefficients are fitted for the least relative error, which is 1e-7.
     polynomial(
         remainder,
         &[0.008_290_313, 0.041_897_934, 0.166_676_36, 0.499_991_5, 0.999_999_76, 1.0],
     )
 }
 
-/// Relative error under 4e-7.
+/// The relative error is under 4e-7.
 #[inline(always)]
 pub(super) fn exp(x: F32x4) -> F32x4 {
     let x = x.at_least(constant(&-110.0)).at_most(constant(&90.0));
     let rounder = constant(&ROUNDER);
     let n = x.mul_add(constant(&LOG2_E), rounder) - rounder;
-    // 2^n in two factors, so that overflow and gradual underflow come out right.
+    // 2^n has two factors, so that overflow and gradual underflow come out right.
     let first = n.mul_add(constant(&0.5), rounder);
     let second = n - (first - rounder) + rounder;
     exp_of_remainder(x, n) * first.exponent_from_low_bits() * second.exponent_from_low_bits()
@@ -175,7 +175,7 @@ fn exp_less_one(x: F32x4) -> F32x4 {
     x.abs().if_less(constant(&0.3), series, exp(x) - constant(&1.0))
 }
 
-/// Abramowitz and Stegun, formula 7.1.26: absolute error 1.5e-7 before rounding.
+/// This is Abramowitz and Stegun's formula 7.1.26, whose absolute error is 1.5e-7.
 #[inline(always)]
 fn erfc_of_positive(x: F32x4) -> F32x4 {
     let t = constant(&1.0) / polynomial(x, &[0.327_591_1, 1.0]);

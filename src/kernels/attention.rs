@@ -23,7 +23,7 @@ pub struct Heads<'a, T = f32> {
 }
 
 impl<'a, T> Heads<'a, T> {
-    fn from(&self, batch: usize, head: usize, row: usize) -> &'a [T] {
+    pub(super) fn from(&self, batch: usize, head: usize, row: usize) -> &'a [T] {
         let start = batch * self.strides[0] + head / self.group * self.strides[1];
         self.data.get(start + row * self.strides[2]..).unwrap_or_default()
     }
@@ -67,12 +67,12 @@ pub enum UnseenRows {
     ZeroIfHidden,
 }
 
-pub struct Attention<'a> {
+pub struct Attention<'a, T = f32> {
     /// The queries, keys and values each have a position in each row. The rows of `q` are
     /// contiguous.
-    pub q: Heads<'a>,
-    pub k: Heads<'a>,
-    pub v: Heads<'a>,
+    pub q: Heads<'a, T>,
+    pub k: Heads<'a, T>,
+    pub v: Heads<'a, T>,
     pub mask: Option<Mask<'a>>,
     pub reach: Reach<'a>,
     pub queries: usize,
@@ -163,7 +163,8 @@ impl Attention<'_> {
     /// `scratch`.
     fn attend<'a>(&self, band: &Band, scratch: &'a mut Scratch) -> &'a [f32] {
         let Scratch { packed: keys, second_packed: values, products, image, .. } = scratch;
-        let (rows, width) = (band.queries.len(), band.keys.len());
+        let rows = band.queries.len();
+        let width = band.keys.len();
         let scores = aligned(products, rows * width);
         let results = aligned(image, rows * self.value_depth);
         let queries = self.q.matrix(band.batch, band.head, band.queries.clone(), self.depth);
@@ -278,7 +279,7 @@ fn bias_of(flag: u8) -> f32 {
 }
 
 /// Whether axes of these sizes and strides lay rows of `width` side by side, and fill `len`.
-fn is_dense(mut axes: Vec<(usize, usize)>, width: usize, len: usize) -> bool {
+pub(super) fn is_dense(mut axes: Vec<(usize, usize)>, width: usize, len: usize) -> bool {
     axes.retain(|&(size, _)| size != 1);
     axes.sort_unstable_by_key(|&(_, stride)| stride);
     let outer = |inner: usize, &(size, stride): &(usize, usize)| {

@@ -1,6 +1,6 @@
 //! Channels-last convolution, as a product whose left rows are patches read in place.
 
-use super::gemm::{Rows, Run, multiply};
+use super::gemm::{Patches, Segment, multiply};
 use super::outliers::Outliers;
 use super::simd::LANES;
 use super::tile::SKIPPED;
@@ -151,20 +151,20 @@ impl Filter {
         let copy =
             window.is_padded() || copies > 1 || (depthwise && !channels.is_multiple_of(LANES));
         let line = volume([if copy { x.span() } else { x.input }, channels]);
-        // Where the taps of one kernel row touch in memory, they make one run.
+        // Where the taps of one kernel row touch in memory, they make one segment.
         let joined = if groups == 1 && x.dilation == 1 { width.max(1) } else { 1 };
-        let run_at = |row: usize, tap: usize| match (row.wrapping_sub(top), tap.wrapping_sub(left))
-        {
-            (row, tap) if row < y.kernel && tap < x.kernel => {
-                row * y.dilation * line + tap * x.dilation * channels
-            }
-            _ => SKIPPED,
-        };
-        let taps = |row| (0..width).step_by(joined).map(move |tap| run_at(row, tap));
-        let runs: Vec<usize> = (0..height).flat_map(taps).collect();
-        let run = if depthwise { Run::PerColumn } else { Run::Shared(joined * inputs) };
+        let segment_at =
+            |row: usize, tap: usize| match (row.wrapping_sub(top), tap.wrapping_sub(left)) {
+                (row, tap) if row < y.kernel && tap < x.kernel => {
+                    row * y.dilation * line + tap * x.dilation * channels
+                }
+                _ => SKIPPED,
+            };
+        let taps = |row| (0..width).step_by(joined).map(move |tap| segment_at(row, tap));
         let line_stride = line.saturating_mul(y.stride);
         let out_line = x.output * out_channels;
+        let segments: Vec<usize> = (0..height).flat_map(taps).collect();
+        let segment = if depthwise { Segment::PerColumn } else { Segment::Shared(joined * inputs) };
         // Threads take lines of their own where the weights are small. Else each product is shared
         // out.
         let by_lines = groups > 1 || (copy && outputs * 4 < y.output * x.output);
@@ -186,12 +186,12 @@ impl Filter {
                     };
                     for (group, matrix) in self.matrices.iter().enumerate() {
                         let rows = (x.output, channels.saturating_mul(x.stride));
-                        let patches = Rows {
+                        let patches = Patches {
                             data: &data[group * inputs..],
                             lines: (lines, line_stride),
                             rows,
-                            runs: &runs,
-                            run,
+                            segments: &segments,
+                            segment,
                         };
                         let col = group * outputs;
                         multiply(

@@ -7,39 +7,39 @@
 use super::pack::Panels;
 use super::simd::LANES;
 use super::threads::{parallel_ranges, pieces_for};
-use super::tile::{Job, SKIPPED, strip};
-use super::{Activation, Epilogue, Matrix, Packed, extent, is_cancelled, volume};
+use super::tile::{KernelArgs, SKIPPED, microkernel};
+use super::{Activation, Epilogue, Matrix, Packed, extent, is_cancelled, small_product, volume};
 use std::ops::Range;
 
-/// Floats in a block of the right operand: a third of a small second-level cache.
+/// A block of the right operand has so many floats, which fill a third of a small second-level cache.
 const BLOCK: usize = 40 * 1024;
 
 /// Without fused multiply-add each product needs a register too, which leaves room for eight
 /// accumulators only.
 const NINE_ACCUMULATORS: bool = cfg!(target_feature = "relaxed-simd");
 
-/// Rows that are computed together. Tiles of three and of four rows both divide it.
+/// So many rows are computed together. Tiles of three and of four rows both divide it.
 const BAND: usize = 12;
 /// Six panels suit tiles that are two and three panels wide.
 const GROUP: usize = 6;
 
-/// A left operand whose rows lie on a grid, each made of equal runs. That describes a matrix, and
-/// also the patches of an image without copying them.
-pub(super) struct Rows<'a> {
+/// A left operand whose rows lie on a grid, each made of equal segments. That describes a matrix,
+/// and also the patches of an image without copying them.
+pub(super) struct Patches<'a> {
     pub data: &'a [f32],
-    /// Count and stride of the grid's lines.
+    /// These are the count and the stride of the grid's lines.
     pub lines: (usize, usize),
-    /// Count and stride of the rows in a line.
+    /// These are the count and the stride of the rows in a line.
     pub rows: (usize, usize),
-    pub runs: &'a [usize],
-    pub run: Run,
+    pub segments: &'a [usize],
+    pub segment: Segment,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Run {
-    /// This many values, which every column of the result uses.
+pub(super) enum Segment {
+    /// It has this many values, which every column of the result uses.
     Shared(usize),
-    /// One value for each column of the result, readable up to a whole vector.
+    /// It has one value for each column of the result, readable up to a whole vector.
     PerColumn,
 }
 
@@ -61,37 +61,46 @@ pub(super) fn gemm_of_part(
 }
 
 fn multiply_matrix(a: Matrix, b: Panels, epilogue: Epilogue, out: &mut [f32], out_stride: usize) {
+    if small_product::suits(&a, b.cols) && a.cols == b.rows && out_stride == b.cols {
+        let out = &mut out[..volume([a.rows, b.cols])];
+        return small_product::multiply_tall(a, &b.data[..b.rows], b.cols, epilogue, out);
+    }
     let spaced: Vec<usize>;
-    let (runs, len) = if a.col_stride == 1 {
+    let (segments, len) = if a.col_stride == 1 {
         (&[0][..], a.cols)
     } else {
         a.check();
         spaced = (0..a.cols).map(|k| k.wrapping_mul(a.col_stride)).collect();
         (&spaced[..], 1)
     };
-    let left = Rows {
+    let left = Patches {
         data: a.data,
         lines: (1, 0),
         rows: (a.rows, a.row_stride),
-        runs,
-        run: Run::Shared(len),
+        segments,
+        segment: Segment::Shared(len),
     };
     multiply(&left, b, epilogue, out, out_stride);
 }
 
 pub(super) fn multiply(
-    left: &Rows,
+    left: &Patches,
     right: Panels,
     epilogue: Epilogue,
     out: &mut [f32],
     out_stride: usize,
 ) {
-    let (rows, depth, cols) = (left.lines.0.saturating_mul(left.rows.0), right.rows, right.cols);
-    let (run_len, run_extent) = match left.run {
-        Run::Shared(len) => (len, len),
-        Run::PerColumn => (1, cols.next_multiple_of(LANES)),
+    let rows = left.lines.0.saturating_mul(left.rows.0);
+    let Panels { rows: depth, cols, .. } = right;
+    let (segment_len, segment_extent) = match left.segment {
+        Segment::Shared(len) => (len, len),
+        Segment::PerColumn => (1, cols.next_multiple_of(LANES)),
     };
-    assert_eq!(left.runs.len().checked_mul(run_len), Some(depth), "the operands differ in depth");
+    assert_eq!(
+        left.segments.len().checked_mul(segment_len),
+        Some(depth),
+        "the operands differ in depth"
+    );
     if rows == 0 || cols == 0 {
         return;
     }
@@ -109,8 +118,10 @@ pub(super) fn multiply(
         }
         return;
     }
-    let last_run = left.runs.iter().copied().filter(|&run| run != SKIPPED).max().unwrap_or(0);
-    let left_len = extent([left.lines, left.rows, (run_extent, 1)]).saturating_add(last_run);
+    let last_segment =
+        left.segments.iter().copied().filter(|&segment| segment != SKIPPED).max().unwrap_or(0);
+    let left_len =
+        extent([left.lines, left.rows, (segment_extent, 1)]).saturating_add(last_segment);
     assert!(left_len <= left.data.len(), "the left operand is larger than its slice");
 
     let (clip, late) = match epilogue.activation {
@@ -119,9 +130,9 @@ pub(super) fn multiply(
         }
         _ => (None, epilogue),
     };
-    let job = Job {
-        runs: left.runs,
-        run_len,
+    let args = KernelArgs {
+        segments: left.segments,
+        segment_len,
         panels: right.data.as_ptr().cast(),
         panel_len: right.stride * LANES,
         cols,
@@ -137,9 +148,9 @@ pub(super) fn multiply(
         let mut start = panels.start;
         while start < panels.end {
             let end = if panels.end - start < block + GROUP { panels.end } else { start + block };
-            // SAFETY: the assertions above cover every row, run and column, and no two parts
+            // SAFETY: the assertions above cover every row, segment and column, and no two parts
             // overlap.
-            unsafe { multiply_block(&job, left, rows.clone(), start..end, late) };
+            unsafe { multiply_block(&args, left, rows.clone(), start..end, late) };
             start = end;
         }
     };
@@ -162,23 +173,24 @@ pub(super) fn multiply(
 /// cache.
 ///
 /// # Safety
-/// `job` and `left` must have passed the checks of `multiply`. The part must be inside the result,
+/// `args` and `left` must have passed the checks of `multiply`. The part must be inside the result,
 /// and this call's alone.
 unsafe fn multiply_block(
-    job: &Job,
-    left: &Rows,
+    args: &KernelArgs,
+    left: &Patches,
     rows: Range<usize>,
     panels: Range<usize>,
     late: Epilogue,
 ) {
-    let depthwise = left.run == Run::PerColumn;
+    let depthwise = left.segment == Segment::PerColumn;
     // As many panels as possible go to 3x3 tiles without leaving one panel alone.
     let narrow = match panels.len() % 3 {
         _ if depthwise || !NINE_ACCUMULATORS => panels.len(),
         1 => panels.len().min(4),
         rest => rest,
     };
-    let (wide, narrow) = (panels.start..panels.end - narrow, panels.end - narrow..panels.end);
+    let wide = panels.start..panels.end - narrow;
+    let narrow = wide.end..panels.end;
     let (mut line, mut place) = (rows.start / left.rows.0, rows.start % left.rows.0);
     for first in rows.clone().step_by(BAND).take_while(|_| !is_cancelled()) {
         let mut band = [left.data.as_ptr(); BAND];
@@ -191,24 +203,25 @@ unsafe fn multiply_block(
         // SAFETY: the caller's promise; the band's rows exist.
         unsafe {
             if depthwise {
-                cover::<true>(job, band, first, narrow.clone(), 4);
+                cover::<true>(args, band, first, narrow.clone(), 4);
             } else {
-                cover::<false>(job, band, first, wide.clone(), 3);
-                cover::<false>(job, band, first, narrow.clone(), 4);
+                cover::<false>(args, band, first, wide.clone(), 3);
+                cover::<false>(args, band, first, narrow.clone(), 4);
             }
         }
         if late.has_functions() {
-            let (col, end) = (panels.start * LANES, job.cols.min(panels.end * LANES));
-            let (pieces, len) = if end - col == job.out_stride {
+            let col = panels.start * LANES;
+            let end = args.cols.min(panels.end * LANES);
+            let (pieces, len) = if end - col == args.out_stride {
                 (1, band.len() * end)
             } else {
                 (band.len(), end - col)
             };
             for row in first..first + pieces {
-                let at = row * job.out_stride + col;
+                let at = row * args.out_stride + col;
                 // SAFETY: this part of the result was just written, and nothing else refers to it.
                 late.apply_functions(at, unsafe {
-                    std::slice::from_raw_parts_mut(job.out.add(at), len)
+                    std::slice::from_raw_parts_mut(args.out.add(at), len)
                 });
             }
         }
@@ -219,32 +232,34 @@ unsafe fn multiply_block(
 /// ones.
 ///
 /// # Safety
-/// As for `strip`. With a height of three, the number of panels is a multiple of three.
+/// As for `microkernel`. With a height of three, the number of panels is a multiple of three.
 #[inline(always)]
 unsafe fn cover<const DEPTHWISE: bool>(
-    job: &Job,
+    args: &KernelArgs,
     mut band: &[*const f32],
     mut row: usize,
     panels: Range<usize>,
     height: usize,
 ) {
-    type Strip = unsafe fn(&Job, &[*const f32], usize, Range<usize>);
+    type Microkernel = unsafe fn(&KernelArgs, &[*const f32], usize, Range<usize>);
     while !band.is_empty() && !panels.is_empty() {
-        let (rows, width, main, thin): (_, _, Strip, Strip) = match height.min(band.len()) {
-            4 => (4, 2, strip::<4, 2, DEPTHWISE>, strip::<4, 1, DEPTHWISE>),
-            3 if height == 3 => (3, 3, strip::<3, 3, false>, strip::<3, 3, false>),
-            2 | 3 => (2, 4, strip::<2, 4, DEPTHWISE>, strip::<2, 1, DEPTHWISE>),
-            _ => (1, 4, strip::<1, 4, DEPTHWISE>, strip::<1, 1, DEPTHWISE>),
-        };
+        let (rows, width, main, thin): (_, _, Microkernel, Microkernel) =
+            match height.min(band.len()) {
+                4 => (4, 2, microkernel::<4, 2, DEPTHWISE>, microkernel::<4, 1, DEPTHWISE>),
+                3 if height == 3 => (3, 3, microkernel::<3, 3, false>, microkernel::<3, 3, false>),
+                2 | 3 => (2, 4, microkernel::<2, 4, DEPTHWISE>, microkernel::<2, 1, DEPTHWISE>),
+                _ => (1, 4, microkernel::<1, 4, DEPTHWISE>, microkernel::<1, 1, DEPTHWISE>),
+            };
         let split = panels.end - panels.len() % width;
         // SAFETY: the caller's promise; `band` has `rows` rows, and each range is a multiple of its
         // tile's width.
         unsafe {
-            main(job, band, row, panels.start..split);
+            main(args, band, row, panels.start..split);
             if split < panels.end {
-                thin(job, band, row, split..panels.end);
+                thin(args, band, row, split..panels.end);
             }
         }
-        (band, row) = (&band[rows..], row + rows);
+        band = &band[rows..];
+        row += rows;
     }
 }

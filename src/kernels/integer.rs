@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::elementwise::byte_levels;
+use super::elementwise::round_to_bytes;
 use super::simd::{F32x4, LANES, copy};
 use super::threads::{PASS_COST, Shared, parallel_ranges, parallel_rows};
 use super::words::{self, Words, as_floats};
@@ -20,7 +20,7 @@ const WIDENED: usize = 128 * 1024;
 /// A matrix of bytes, as panels of eight columns. A panel has the values of two rows side by side.
 pub struct IntegerWeights {
     panels: Vec<[[i8; 8]; 2]>,
-    /// By column, what must be added to a stored byte to give the level less its zero point.
+    /// Adding a column's offset to a stored byte gives the level less its zero point.
     offsets: Vec<i32>,
     rows: usize,
     cols: usize,
@@ -55,7 +55,7 @@ pub enum Sums<'a> {
 }
 
 /// The parts of `Sums` that all threads share.
-struct Target<'a> {
+struct Output<'a> {
     bias: Option<&'a [i32]>,
     scales: Option<&'a [f32]>,
     epilogue: Epilogue<'a>,
@@ -65,9 +65,9 @@ struct Target<'a> {
     len: usize,
 }
 
-impl<'a> Target<'a> {
+impl<'a> Output<'a> {
     fn of(sums: Sums<'a>) -> Self {
-        let plain = |out: *mut u8, len| Target {
+        let plain = |out: *mut u8, len| Output {
             bias: None,
             scales: None,
             epilogue: Epilogue::default(),
@@ -77,7 +77,7 @@ impl<'a> Target<'a> {
         };
         match sums {
             Sums::Exact(out) => plain(out.as_mut_ptr().cast(), out.len()),
-            Sums::Scaled { scales, epilogue, out } => Target {
+            Sums::Scaled { scales, epilogue, out } => Output {
                 scales: Some(scales),
                 epilogue,
                 ..plain(out.as_mut_ptr().cast(), out.len())
@@ -85,7 +85,7 @@ impl<'a> Target<'a> {
             Sums::Requantized { bias, scales, zero_point, is_signed, out } => {
                 let range = if is_signed { [-128.0, 127.0] } else { [0.0, 255.0] };
                 let levels = Some((zero_point as f32, range));
-                Target { bias, scales: Some(scales), levels, ..plain(out.as_mut_ptr(), out.len()) }
+                Output { bias, scales: Some(scales), levels, ..plain(out.as_mut_ptr(), out.len()) }
             }
         }
     }
@@ -98,10 +98,7 @@ impl<'a> Target<'a> {
         if let Some((zero_point, range)) = self.levels {
             // SAFETY: the caller's promise.
             let out = unsafe { std::slice::from_raw_parts_mut(self.out.at(at), results.len()) };
-            for (out, &steps) in out.iter_mut().zip(results) {
-                *out = byte_levels(steps, zero_point, range);
-            }
-            return;
+            return round_to_bytes(results, zero_point, range, out);
         }
         let start = self.out.at(at * size_of::<f32>()).cast();
         // SAFETY: the caller's promise. Without levels, the result has elements of four bytes.
@@ -142,8 +139,8 @@ impl IntegerWeights {
 
     /// Multiplies as many rows of `x` as the result has room for.
     pub fn multiply(&self, x: Bytes, sums: Sums) {
-        let target = Target::of(sums);
-        let rows = target.len / self.cols;
+        let output = Output::of(sums);
+        let rows = output.len / self.cols;
         assert!(
             extent([(rows, self.rows), (self.rows, 1)]) <= x.data.len(),
             "the rows are too few"
@@ -159,13 +156,13 @@ impl IntegerWeights {
                     let source = x.data[(first + start) * self.rows..].chunks_exact(self.rows);
                     left.chunks_exact_mut(line).zip(source).for_each(|(to, row)| widen(x, row, to));
                 });
-                self.multiply_widened(left, first, &target);
+                self.multiply_widened(left, first, &output);
             }
         });
     }
 
     /// Computes the rows of the result from `first` on, as many as `left` has.
-    fn multiply_widened(&self, left: &[i32], first: usize, target: &Target) {
+    fn multiply_widened(&self, left: &[i32], first: usize, output: &Output) {
         let line = self.rows.div_ceil(2) + 1;
         let rows = left.len() / line;
         let bands = rows.div_ceil(HEIGHT);
@@ -173,34 +170,35 @@ impl IntegerWeights {
         parallel_ranges(self.cols.div_ceil(BLOCK) * bands, cost, &|parts| {
             let mut results = [[0.0; BLOCK]; HEIGHT];
             for part in parts.take_while(|_| !is_cancelled()) {
-                let (row, col) = (part % bands * HEIGHT, part / bands * BLOCK);
+                let row = part % bands * HEIGHT;
+                let col = part / bands * BLOCK;
                 let height = HEIGHT.min(rows - row);
                 let width = BLOCK.min(self.cols - col);
                 let band = &left[row * line..][..height * line];
                 if height == HEIGHT {
-                    self.strip::<HEIGHT>(band, col, width, target, &mut results);
+                    self.multiply_band::<HEIGHT>(band, col, width, output, &mut results);
                 } else {
                     for (left, results) in band.chunks_exact(line).zip(results.chunks_mut(1)) {
-                        self.strip::<1>(left, col, width, target, results);
+                        self.multiply_band::<1>(left, col, width, output, results);
                     }
                 }
                 for (row, results) in (first + row..).zip(&results[..height]) {
                     // SAFETY: these columns of this row are inside the result, and this part's
                     // alone.
-                    unsafe { target.write(&results[..width], row * self.cols + col, col) };
+                    unsafe { output.write(&results[..width], row * self.cols + col, col) };
                 }
             }
         });
     }
 
-    /// Computes `R` rows of `width` columns from `first` on, scaled if the target has scales.
+    /// Computes `R` rows of `width` columns from `first` on, scaled if the output has scales.
     #[inline(never)]
-    fn strip<const R: usize>(
+    fn multiply_band<const R: usize>(
         &self,
         left: &[i32],
         first: usize,
         width: usize,
-        target: &Target,
+        output: &Output,
         results: &mut [[f32; BLOCK]],
     ) {
         let pairs = self.rows.div_ceil(2);
@@ -211,9 +209,9 @@ impl IntegerWeights {
                 let col = first + offset + v * LANES;
                 let inside = col.min(self.cols);
                 let offsets = words::load(&self.offsets.as_chunks().0[col / LANES]);
-                let bias = target.bias.map_or(&[][..], |bias| cast_slice(&bias[inside..]));
+                let bias = output.bias.map_or(&[][..], |bias| cast_slice(&bias[inside..]));
                 let bias = words::as_words(F32x4::load(bias));
-                let scale = target.scales.map(|scales| match scales {
+                let scale = output.scales.map(|scales| match scales {
                     &[scale] => F32x4::splat(scale),
                     _ => F32x4::load(&scales[inside..]),
                 });

@@ -1,10 +1,12 @@
 //! Exact channels-last convolution of 8-bit numbers less their zero points.
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::elementwise::byte_levels;
 use super::rows::copy_short;
+use super::simd::update;
 use super::window::bands;
+use super::words::{self, as_floats, as_words};
 use super::{
     Bytes, Epilogue, Filter, FilterShape, IntegerWeights, Levels, Sums, Window, aligned,
     is_cancelled, parallel_rows, volume, with_scratch,
@@ -22,7 +24,7 @@ pub enum Conversion<'a> {
 }
 
 impl<'a> Conversion<'a> {
-    /// Bytes in an element of the result.
+    /// The size of an element of the result, in bytes.
     fn size(self) -> usize {
         if matches!(self, Conversion::Requantized { .. }) { 1 } else { 4 }
     }
@@ -81,7 +83,7 @@ pub struct IntegerFilter {
 }
 
 enum Form {
-    /// A matrix for each group, with rows in the order height, width, input.
+    /// Each group has a matrix, with rows in the order height, width, input.
     Matrices(Vec<IntegerWeights>),
     /// Depthwise and other shallow filters have sums that float32 holds exactly. Its loops read
     /// patches in place, where copying them would cost more than their products.
@@ -101,15 +103,21 @@ impl IntegerFilter {
         let taps = height * width;
         let depth = taps * inputs;
         if inputs < 8 || (groups > 1 && inputs < 16) {
-            let mut centred = vec![0.0; weights.len()];
-            let filters = centred.chunks_exact_mut(depth).zip(weights.chunks_exact(depth));
-            for (channel, (centred, data)) in filters.enumerate() {
-                centre(Bytes { data, is_signed, zero_point: zero_point(channel) }, centred);
+            let mut differences = vec![0.0; weights.len()];
+            let filters = differences.chunks_exact_mut(depth).zip(weights.chunks_exact(depth));
+            for (channel, (differences, data)) in filters.enumerate() {
+                subtract_zero_point(
+                    Bytes { data, is_signed, zero_point: zero_point(channel) },
+                    differences,
+                );
             }
             let largest_sum =
                 |filter: &[f32]| 255.0 * filter.iter().map(|w| f64::from(w.abs())).sum::<f64>();
-            if centred.chunks_exact(depth).all(|filter| largest_sum(filter) < f64::from(1 << 24)) {
-                let filter = Filter::new(&centred, shape).without_winograd();
+            if differences
+                .chunks_exact(depth)
+                .all(|filter| largest_sum(filter) < f64::from(1 << 24))
+            {
+                let filter = Filter::new(&differences, shape).without_winograd();
                 return Self { shape, form: Form::Floats(filter) };
             }
         }
@@ -165,13 +173,12 @@ impl IntegerFilter {
                     let at = (image * lines.output + own.start) * out_line;
                     let (part, rows) = window.part(own);
                     let data = &images.data[(image * lines.input + rows.start) * line..];
-                    let centred = aligned(&mut scratch.image, rows.len() * line);
-                    centre(Bytes { data, ..images }, centred);
+                    let differences = aligned(&mut scratch.image, rows.len() * line);
+                    subtract_zero_point(Bytes { data, ..images }, differences);
                     let sums = aligned(&mut scratch.products, out.len() / conversion.size());
-                    filter.convolve(centred, part, Epilogue::default(), sums);
-                    let sums: &mut [i32] = cast_slice_mut(sums);
-                    sums.iter_mut().for_each(|sum| *sum = f32::from_bits(*sum as u32) as i32);
-                    conversion.apply(sums, groups * outputs, at, out);
+                    filter.convolve(differences, part, Epilogue::default(), sums);
+                    update(sums, |sum| as_floats(words::from_floats(as_words(sum))));
+                    conversion.apply(cast_slice(sums), groups * outputs, at, out);
                 }
             });
         });
@@ -260,7 +267,7 @@ impl IntegerFilter {
 }
 
 /// Fills `out` with the first bytes less their zero point.
-fn centre(bytes: Bytes, out: &mut [f32]) {
+fn subtract_zero_point(bytes: Bytes, out: &mut [f32]) {
     let flip = if bytes.is_signed { 128 } else { 0 };
     let zero_point = bytes.zero_point + i32::from(flip);
     for (out, &byte) in out.iter_mut().zip(bytes.data) {

@@ -7,18 +7,18 @@ use super::words::{self, as_floats, shift_left, shift_right};
 use super::{Epilogue, Matrix, extent, gemm, with_scratch};
 use std::array::from_fn;
 
-/// Vectors in a row of a tile: enough sums to hide the latency of a multiply-add.
+/// A row of a tile has so many vectors, which are enough sums to hide the latency of a multiply-add.
 const VECTORS: usize = 8;
 const WIDTH: usize = VECTORS * LANES;
 /// With more rows than this, widening once costs less than widening for each.
 const FEW_ROWS: usize = 3;
-/// Floats that are widened at a time.
+/// So many floats are widened at a time.
 const BLOCK: usize = 96 * 1024;
-/// The ratio of a float16 to the float32 that has the same exponent and fraction fields: 2^112.
-const HALF_SCALE: f32 = f32::from_bits((127 + 112) << 23);
+
 const HALF_FIELDS: i32 = 0x8fff_e000_u32 as i32;
 
 const BFLOAT: u8 = 0;
+/// This is a float16 whose exponent bias suits the matrix.
 const HALF: u8 = 1;
 const BYTE: u8 = 2;
 
@@ -26,8 +26,10 @@ const BYTE: u8 = 2;
 /// successive vectors.
 pub struct Narrow {
     format: u8,
+    /// The ratio of a `HALF` to the float32 that has the same exponent and fraction fields.
+    half_scale: f32,
     words: Vec<[i32; LANES]>,
-    /// By block of rows, and then by column. A byte stands for `(byte + offset) * scale`.
+    /// These go by block of rows, and then by column. A byte stands for `(byte + offset) * scale`.
     offsets: Vec<f32>,
     scales: Vec<f32>,
     /// How many rows share their offsets and scales.
@@ -64,9 +66,16 @@ const fn per_word(format: u8) -> usize {
     if format == BYTE { 4 } else { 2 }
 }
 
-fn half_bits(x: f32) -> Option<u32> {
-    let fields = (x.abs() / HALF_SCALE).to_bits() >> 13;
-    let is_exact = fields < 0x7c00 && f32::from_bits(fields << 13) * HALF_SCALE == x.abs();
+/// The scale that gives the largest value the largest exponent of a `HALF`. Small weights are then
+/// normal numbers, which x86 multiplies far faster than subnormal ones.
+fn half_scale(values: &[f32]) -> f32 {
+    let exponent = values.iter().fold(0, |most, x| most.max(x.abs().to_bits())) >> 23;
+    f32::from_bits((exponent + 127 - 31).min(254) << 23)
+}
+
+fn half_bits(x: f32, scale: f32) -> Option<u32> {
+    let fields = (x.abs() / scale).to_bits() >> 13;
+    let is_exact = fields < 0x8000 && f32::from_bits(fields << 13) * scale == x.abs();
     is_exact.then_some(fields | x.to_bits() >> 31 << 15)
 }
 
@@ -79,8 +88,10 @@ impl Narrow {
         if data.iter().all(|x| x.to_bits() as u16 == 0) {
             return Self::pack(BFLOAT, rows, cols, |row, col| Some(at(row, col).to_bits() >> 16));
         }
-        data.iter().take(WIDTH).try_for_each(|&x| half_bits(x).map(drop))?;
-        Self::pack(HALF, rows, cols, |row, col| half_bits(at(row, col)))
+        data.iter().all(|x| x.to_bits().trailing_zeros() >= 13).then_some(())?;
+        let half_scale = half_scale(data);
+        let encode = |row, col| half_bits(at(row, col), half_scale);
+        Some(Self { half_scale, ..Self::pack(HALF, rows, cols, encode)? })
     }
 
     /// Keeps a quantised matrix in 8 bits. Each `block` of rows has a zero point and a scale for
@@ -120,7 +131,8 @@ impl Narrow {
         if !Self::suits(cols) || rows == 0 {
             return None;
         }
-        let (line, mut words) = (VECTORS / per_word, Vec::new());
+        let line = VECTORS / per_word;
+        let mut words = Vec::new();
         words.try_reserve_exact(cols.div_ceil(WIDTH) * rows * line).ok()?;
         for first in (0..cols).step_by(WIDTH) {
             for row in 0..rows {
@@ -139,6 +151,7 @@ impl Narrow {
         }
         Some(Self {
             format,
+            half_scale: 1.0,
             words,
             offsets: Vec::new(),
             scales: Vec::new(),
@@ -159,11 +172,12 @@ impl Narrow {
     /// Hands each vector of a tile to `visit`, with its row and its place in the row.
     #[inline(always)]
     fn each<const FORMAT: u8>(&self, tile: usize, mut visit: impl FnMut(usize, usize, F32x4)) {
-        let (per_word, line) = (per_word(FORMAT), VECTORS / per_word(FORMAT));
-        // Opaque, since V8 rebuilds a literal vector at each use.
+        let per_word = per_word(FORMAT);
+        let line = VECTORS / per_word;
+        // The mask is opaque, since V8 rebuilds a literal vector at each use.
         let mask =
             words::splat(std::hint::black_box(if FORMAT == HALF { HALF_FIELDS } else { -1 << 16 }));
-        let half_scale = F32x4::splat(std::hint::black_box(HALF_SCALE));
+        let half_scale = F32x4::splat(self.half_scale);
         let words = &self.words[tile * self.rows * line..][..self.rows * line];
         for (block, words) in words.chunks(self.block * line).enumerate() {
             let first = block * self.cols.next_multiple_of(WIDTH) + tile * WIDTH;
@@ -179,8 +193,8 @@ impl Narrow {
                 });
             for (row, words) in (block * self.block..).zip(words.chunks_exact(line)) {
                 for v in 0..VECTORS {
-                    let (word, above) =
-                        (words::load(&words[v / per_word]), per_word - 1 - v % per_word);
+                    let word = words::load(&words[v / per_word]);
+                    let above = per_word - 1 - v % per_word;
                     let top = if above == 0 {
                         word
                     } else {
@@ -202,7 +216,8 @@ impl Narrow {
 
     #[inline(never)]
     fn times_row<const FORMAT: u8>(&self, tile: usize, x: &[f32]) -> [[f32; LANES]; VECTORS] {
-        let (x, mut sums) = (&x[..self.rows], [F32x4::splat(0.0); VECTORS]);
+        let x = &x[..self.rows];
+        let mut sums = [F32x4::splat(0.0); VECTORS];
         self.each::<FORMAT>(tile, |row, v, weights| {
             sums[v] = F32x4::splat(x[row]).mul_add(weights, sums[v])
         });
@@ -221,7 +236,8 @@ impl Narrow {
 
     /// `out = epilogue(x self)`, where `x` and `out` are row-major.
     pub fn multiply(&self, x: &[f32], epilogue: Epilogue, out: &mut [f32]) {
-        let (depth, cols, rows) = (self.rows, self.cols, out.len() / self.cols);
+        let &Self { rows: depth, cols, .. } = self;
+        let rows = out.len() / cols;
         assert!(
             extent([(rows, depth), (depth, 1)]) <= x.len(),
             "the left operand is larger than its slice"
@@ -232,7 +248,7 @@ impl Narrow {
                 [Self::times_row::<BFLOAT>, Self::times_row::<HALF>, Self::times_row::<BYTE>]
                     [format];
             return with_scratch(|scratch| {
-                // Tile by tile, so that the later rows find the weights in cache.
+                // It goes tile by tile, so that the later rows find the weights in cache.
                 let sums =
                     super::aligned(&mut scratch.products, cols.div_ceil(WIDTH) * rows * WIDTH);
                 parallel_rows(sums, rows * WIDTH, 4 * depth, &|first, sums| {

@@ -3,7 +3,7 @@
 //! Its transforms mix the 6x6 pixels of a tile, so each output gets the rounding error of the
 //! largest of them, even if it does not depend on that one. A NaN spreads the same way.
 
-use super::gemm::{Rows, Run, multiply};
+use super::gemm::{Patches, Segment, multiply};
 use super::simd::{F32x4, LANES};
 use super::threads::PASS_COST;
 use super::winograd::{POINTS, TILE};
@@ -118,12 +118,12 @@ impl Outliers {
                     to.copy_from_slice(&image[(row * x.input + col) * inputs..][..inputs]);
                 }
             }
-            let patches = Rows {
+            let patches = Patches {
                 data: &buffer,
                 lines: (TILE, line),
                 rows: (TILE, inputs),
-                runs: &[0, line, 2 * line],
-                run: Run::Shared(3 * inputs),
+                segments: &[0, line, 2 * line],
+                segment: Segment::Shared(3 * inputs),
             };
             sums.resize(TILE * TILE * outputs, 0.0);
             multiply(&patches, filter.whole(), Epilogue::default(), &mut sums, outputs);

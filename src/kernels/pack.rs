@@ -114,9 +114,9 @@ impl Packed {
                     [0, 1, 2, 3].map(|j| data[j * col_stride..][..rows].as_chunks().0);
                 for (i, block) in panel.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
                     let load = F32x4::from_array;
-                    let turned =
+                    let transposed =
                         F32x4::transpose([load(&a[i]), load(&b[i]), load(&c[i]), load(&d[i])]);
-                    block.iter_mut().zip(turned).for_each(|(row, vector)| vector.store(row));
+                    block.iter_mut().zip(transposed).for_each(|(row, vector)| vector.store(row));
                 }
                 done = rows / LANES * LANES;
             }

@@ -2,14 +2,25 @@
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
+use super::simd::{F32x4, LANES};
+use super::small_product::{self, MAX_DEPTH};
 use super::threads::{Shared, parallel_ranges, pieces_for};
 use super::unpacked::{self, FEW_ROWS};
-use super::{Element, Epilogue, Matrix, gemm, is_cancelled, parallel_rows, volume, with_scratch};
+use super::{
+    Element, Epilogue, Matrix, aligned, cast, gemm, is_cancelled, parallel_rows, volume,
+    with_scratch,
+};
 
 /// About so many floats of the right operand are packed at a time, and stay in cache.
 const PACKED: usize = 96 * 1024;
 /// Threads share out the columns of a product with few rows in groups of this many.
 const COLUMNS: usize = 256;
+/// A product with no more rows than this may take less time than preparing for it.
+const SMALL_ROWS: usize = 64;
+/// So many small products share one pass of the epilogue.
+const SMALL_PAIRS: usize = 64;
+/// About so many 16-bit floats of a left operand, or of its result, are held as float32.
+const WIDENED: usize = 64 * 1024;
 
 /// The pairs of matrices of a batched product.
 pub struct Batch<'a> {
@@ -27,7 +38,13 @@ fn shifted(matrix: Matrix, offset: usize) -> Matrix {
 /// Fills `out` with one row-major product after another.
 pub fn multiply_batches(batch: &Batch, epilogue: Epilogue, out: &mut [f32]) {
     let size = batch.left.rows * batch.right.cols;
+    let is_small = small_product::suits(&batch.left, batch.right.cols)
+        && batch.right.col_stride == 1
+        && batch.left.rows <= SMALL_ROWS;
     let work = |first: usize, out: &mut [f32]| {
+        if is_small {
+            return multiply_small_pairs(batch, first, epilogue, out);
+        }
         for (index, out) in
             (first..).zip(out.chunks_exact_mut(size)).take_while(|_| !is_cancelled())
         {
@@ -44,6 +61,32 @@ pub fn multiply_batches(batch: &Batch, epilogue: Epilogue, out: &mut [f32]) {
             parallel_rows(out, size, cost, &work)
         }
         _ => work(0, out),
+    }
+}
+
+/// Fills `out` with the products from number `first` on.
+fn multiply_small_pairs(batch: &Batch, first: usize, epilogue: Epilogue, out: &mut [f32]) {
+    let &Batch { left, right, offsets } = batch;
+    let size = left.rows * right.cols;
+    let mut lines = [[0.0; LANES]; MAX_DEPTH];
+    let lines = &mut lines[..right.rows];
+    let groups = (first..).step_by(SMALL_PAIRS).zip(out.chunks_mut(SMALL_PAIRS * size));
+    for (first, out) in groups.take_while(|_| !is_cancelled()) {
+        for (index, out) in (first..).zip(out.chunks_exact_mut(size)) {
+            let [left_offset, right_offset] = offsets(index);
+            for (row, line) in lines.iter_mut().enumerate() {
+                // Whatever lies beyond the last column affects only lanes that are dropped.
+                F32x4::load(&right.data[right_offset + row * right.row_stride..]).store(line);
+            }
+            small_product::multiply(
+                shifted(left, left_offset),
+                lines,
+                right.cols,
+                epilogue.bias,
+                out,
+            );
+        }
+        Epilogue { bias: None, ..epilogue }.skip(first * size, 0).apply(out);
     }
 }
 
@@ -97,9 +140,34 @@ fn multiply_few_rows(left: Matrix, right: Matrix, out: &mut [f32]) {
     });
 }
 
+/// Multiplies two row-major matrices of 16-bit floats in float32, and rounds the result. Only the
+/// right one, which is not empty, is widened as a whole.
+pub fn multiply_halves(element: Element, [a, b]: [&[u8]; 2], cols: usize, out: &mut [u8]) {
+    let depth = b.len() / element.size() / cols;
+    let band = (WIDENED / depth.max(cols)).max(48);
+    with_scratch(|scratch| {
+        let right = aligned(&mut scratch.image, depth * cols);
+        cast(element, b, Element::F32, cast_slice_mut(right));
+        let right = Matrix::row_major(right, depth, cols);
+        let bands = out.chunks_mut(volume([band, cols, element.size()]));
+        for (index, out) in bands.enumerate().take_while(|_| !is_cancelled()) {
+            let rows = out.len() / element.size() / cols;
+            let left = aligned(&mut scratch.registers, rows * depth);
+            cast(
+                element,
+                &a[index * band * depth * element.size()..],
+                Element::F32,
+                cast_slice_mut(left),
+            );
+            let sums = aligned(&mut scratch.products, rows * cols);
+            multiply(Matrix::row_major(left, rows, depth), right, Epilogue::default(), sums);
+            cast(Element::F32, cast_slice(sums), element, out);
+        }
+    });
+}
+
 /// Multiplies two row-major matrices of float64, or of integers of 32 or 64 bits, which wrap
 /// around.
-
 pub fn multiply_plainly(element: Element, [a, b]: [&[u8]; 2], cols: usize, out: &mut [u8]) {
     match element {
         Element::F64 => by_lines(a, b, cols, out, |sum: f64, x, y| sum + x * y),

@@ -1,13 +1,13 @@
 //! The two passes of dynamic quantisation.
 
-use super::elementwise::byte_levels;
+use super::elementwise::{byte_levels, fill_bytes};
 use super::simd::{F32x4, LANES};
 use super::threads::{PASS_COST, parallel_rows};
 
 /// The least and the greatest of the values and zero. Both are NaN if any value is.
 pub fn range(values: &[f32]) -> [f32; 2] {
     let zero = F32x4::splat(0.0);
-    let (mut low, mut high, mut size) = ([zero; 2], [zero; 2], [zero; 2]);
+    let [mut low, mut high, mut size] = [[zero; 2]; 3];
     let mut take = |chain: usize, x: F32x4| {
         low[chain] = low[chain].at_most(x);
         high[chain] = high[chain].at_least(x);
@@ -30,8 +30,7 @@ pub fn range(values: &[f32]) -> [f32; 2] {
 /// Gives `clip(round(x / scale) + zero_point, 0, 255)`. NaN gives zero.
 pub fn quantize(x: &[f32], scale: f32, zero_point: f32, out: &mut [u8]) {
     parallel_rows(out, 64, 2 * PASS_COST, &|first, out| {
-        for (out, x) in out.iter_mut().zip(&x[first * 64..]) {
-            *out = byte_levels(x / scale, zero_point, [0.0, 255.0]);
-        }
+        let x = &x[first * 64..][..out.len()];
+        fill_bytes(out, x, x, |x, _| byte_levels(x / scale, zero_point, [0.0, 255.0]));
     });
 }

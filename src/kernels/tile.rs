@@ -7,15 +7,15 @@ use super::simd::{F32x4, LANES};
 use std::array::from_fn;
 use std::ops::Range;
 
-/// In place of a run that is all zeros, and is not read.
+/// This stands for a segment that is all zeros, and is not read.
 pub const SKIPPED: usize = usize::MAX;
 
 /// A product whose sizes `gemm::multiply` has checked against its slices.
-pub struct Job<'a> {
-    /// Where each run of a left row starts, from the start of the row.
-    pub runs: &'a [usize],
-    /// Not zero.
-    pub run_len: usize,
+pub struct KernelArgs<'a> {
+    /// Where each segment of a left row starts, from the start of the row.
+    pub segments: &'a [usize],
+    /// It is not zero.
+    pub segment_len: usize,
     pub panels: *const f32,
     pub panel_len: usize,
     pub cols: usize,
@@ -27,19 +27,19 @@ pub struct Job<'a> {
 }
 
 // SAFETY: threads write separate parts of the result, and only read the rest.
-unsafe impl Sync for Job<'_> {}
+unsafe impl Sync for KernelArgs<'_> {}
 
 /// Computes `R` rows from `first_row` on, over `panels`, whose length is a multiple of `V`.
 ///
-/// With `DEPTHWISE`, each run is one vector a column and not `run_len` scalars shared by all
-/// columns.
+/// With `DEPTHWISE`, each segment is one vector a column and not `segment_len` scalars shared by
+/// all columns.
 ///
 /// # Safety
-/// `left` must hold `R` rows with every run readable, and the rows and panels must be inside the
-/// job's operands.
+/// `left` must hold `R` rows with every segment readable, and the rows and panels must be inside
+/// the product's operands.
 #[inline(never)]
-pub unsafe fn strip<const R: usize, const V: usize, const DEPTHWISE: bool>(
-    job: &Job,
+pub unsafe fn microkernel<const R: usize, const V: usize, const DEPTHWISE: bool>(
+    args: &KernelArgs,
     left: &[*const f32],
     first_row: usize,
     panels: Range<usize>,
@@ -48,20 +48,20 @@ pub unsafe fn strip<const R: usize, const V: usize, const DEPTHWISE: bool>(
     let mut panel = panels.start;
     while panel < panels.end {
         let col = panel * LANES;
-        let whole = col + V * LANES <= job.cols;
+        let whole = col + V * LANES <= args.cols;
         // SAFETY: the caller's promise covers the operands. Only `whole` tiles touch full vectors
         // of the result.
         unsafe {
-            let mut right = job.panels.add(panel * job.panel_len);
+            let mut right = args.panels.add(panel * args.panel_len);
             let mut sums = [[F32x4::splat(0.0); V]; R];
-            for &run in job.runs {
-                if run == SKIPPED {
-                    right = right.add(job.run_len * LANES);
+            for &segment in args.segments {
+                if segment == SKIPPED {
+                    right = right.add(args.segment_len * LANES);
                 } else if DEPTHWISE {
                     for v in 0..V {
-                        let weight = F32x4::read(right.add(v * job.panel_len));
+                        let weight = F32x4::read(right.add(v * args.panel_len));
                         for r in 0..R {
-                            sums[r][v] = F32x4::read(left[r].add(run + col + v * LANES))
+                            sums[r][v] = F32x4::read(left[r].add(segment + col + v * LANES))
                                 .mul_add(weight, sums[r][v]);
                         }
                     }
@@ -69,19 +69,19 @@ pub unsafe fn strip<const R: usize, const V: usize, const DEPTHWISE: bool>(
                 } else {
                     accumulate(
                         &mut sums,
-                        from_fn(|r| left[r].add(run)),
+                        from_fn(|r| left[r].add(segment)),
                         right,
-                        job.panel_len,
-                        job.run_len,
+                        args.panel_len,
+                        args.segment_len,
                     );
-                    right = right.add(job.run_len * LANES);
+                    right = right.add(args.segment_len * LANES);
                 }
             }
             if whole {
-                finish(job, sums, first_row * job.out_stride + col, col);
+                finish(args, sums, first_row * args.out_stride + col, col);
             } else {
                 let spilled = sums;
-                finish_edge(job, spilled.as_flattened(), V, first_row, col);
+                finish_edge(args, spilled.as_flattened(), V, first_row, col);
             }
         }
         panel += V;
@@ -89,8 +89,7 @@ pub unsafe fn strip<const R: usize, const V: usize, const DEPTHWISE: bool>(
 }
 
 /// # Safety
-/// `depth`, which is not zero, floats must be readable at each of `left`, and as many vectors in
-/// each of `V` panels.
+/// `depth` floats must be readable at each of `left`, and as many vectors in each of `V` panels.
 #[inline(always)]
 unsafe fn accumulate<const R: usize, const V: usize>(
     sums: &mut [[F32x4; V]; R],
@@ -99,7 +98,7 @@ unsafe fn accumulate<const R: usize, const V: usize>(
     panel_len: usize,
     depth: usize,
 ) {
-    // Not unrolled: LLVM would then put every load first, and V8 would spill the accumulators.
+    // The loop is not unrolled, since LLVM would then put every load first, and V8 would spill the accumulators.
     for k in 0..depth {
         // SAFETY: the caller's promise.
         let weights: [_; V] =
@@ -118,7 +117,7 @@ unsafe fn accumulate<const R: usize, const V: usize>(
 /// The whole tile, which starts at element `at` and column `col`, must be inside the result.
 #[inline(always)]
 unsafe fn finish<const R: usize, const V: usize>(
-    job: &Job,
+    args: &KernelArgs,
     mut sums: [[F32x4; V]; R],
     at: usize,
     col: usize,
@@ -127,7 +126,7 @@ unsafe fn finish<const R: usize, const V: usize>(
         (|$sum:ident, $row:pat_param, $lane:pat_param| $body:expr) => {
             for (r, row) in sums.iter_mut().enumerate() {
                 for (v, $sum) in row.iter_mut().enumerate() {
-                    let ($row, $lane) = (at + r * job.out_stride, v * LANES);
+                    let ($row, $lane) = (at + r * args.out_stride, v * LANES);
                     $body;
                 }
             }
@@ -136,16 +135,16 @@ unsafe fn finish<const R: usize, const V: usize>(
     // SAFETY: the caller's promise. The residual has the layout of the result, and the bias has its
     // width.
     unsafe {
-        if let Some(bias) = job.bias {
+        if let Some(bias) = args.bias {
             each!(|sum, _, lane| *sum = *sum + F32x4::read(bias.as_ptr().add(col).add(lane)));
         }
-        if let Some(residual) = job.residual {
+        if let Some(residual) = args.residual {
             each!(|sum, row, lane| *sum = *sum + F32x4::read(residual.add(row).add(lane)));
         }
-        if let Some((low, high)) = job.clip {
+        if let Some((low, high)) = args.clip {
             each!(|sum, _, _| *sum = sum.at_least(F32x4::splat(low)).at_most(F32x4::splat(high)));
         }
-        each!(|sum, row, lane| sum.write(job.out.add(row).add(lane)));
+        each!(|sum, row, lane| sum.write(args.out.add(row).add(lane)));
     }
 }
 
@@ -155,7 +154,7 @@ unsafe fn finish<const R: usize, const V: usize>(
 /// The tile's rows must be inside the result.
 #[inline(never)]
 unsafe fn finish_edge(
-    job: &Job,
+    args: &KernelArgs,
     sums: &[F32x4],
     vectors: usize,
     first_row: usize,
@@ -164,20 +163,21 @@ unsafe fn finish_edge(
     for (r, row) in sums.chunks_exact(vectors).enumerate() {
         for (v, &(mut sum)) in row.iter().enumerate() {
             let col = first_col + v * LANES;
-            let (at, len) = ((first_row + r) * job.out_stride + col, LANES.min(job.cols - col));
-            if let Some(bias) = job.bias {
+            let at = (first_row + r) * args.out_stride + col;
+            let len = LANES.min(args.cols - col);
+            if let Some(bias) = args.bias {
                 sum = sum + F32x4::load(&bias[col..]);
             }
-            if let Some(residual) = job.residual {
+            if let Some(residual) = args.residual {
                 // SAFETY: these `len` columns are inside the row.
                 sum =
                     sum + F32x4::load(unsafe { std::slice::from_raw_parts(residual.add(at), len) });
             }
-            if let Some((low, high)) = job.clip {
+            if let Some((low, high)) = args.clip {
                 sum = sum.at_least(F32x4::splat(low)).at_most(F32x4::splat(high));
             }
             // SAFETY: these `len` columns are inside the row.
-            sum.store(unsafe { std::slice::from_raw_parts_mut(job.out.add(at), len) });
+            sum.store(unsafe { std::slice::from_raw_parts_mut(args.out.add(at), len) });
         }
     }
 }

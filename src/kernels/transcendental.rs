@@ -1,8 +1,8 @@
-//! Logarithms, powers, sines and cosines of float32.
+//! Logarithms, powers, and the trigonometric and hyperbolic functions.
 
 use std::f32::consts::{FRAC_1_PI, FRAC_1_SQRT_2};
 
-use super::activation::polynomial;
+use super::activation::{exp, polynomial};
 use super::simd::{F32x4, LANES, constant, update};
 use super::words::{self, as_floats, as_words};
 
@@ -70,6 +70,35 @@ fn positive_power(base: f32, exponent: f32) -> f32 {
     (series(rest * LN_2, &EXP) * f64::from_bits(rounded.to_bits() << 52)) as f32
 }
 
+/// `exp(x)` in float64, to within two units in the last place. It has no branch, so that it
+/// vectorises.
+#[inline(always)]
+pub(super) fn wide_exp(x: f64) -> f64 {
+    /// Adding this rounds to an integer, and leaves its float exponent in the lowest bits.
+    const BIASED_ROUNDER: f64 = 6_755_399_441_055_744.0 + 1023.0;
+    /// ln 2 has two parts, the first so short that its product with an exponent is exact.
+    const LN_2: [f64; 2] = [2_977_044_471.0 / 4_294_967_296.0, 1.908_214_929_270_587_7e-10];
+    /// These are 1 / 13! to 1 / 0!.
+    const SERIES: [f64; 14] = {
+        let mut terms = [1.0; 14];
+        let mut power = 2;
+        while power < 14 {
+            terms[13 - power] = terms[14 - power] / power as f64;
+            power += 1;
+        }
+        terms
+    };
+    let x = if x < -750.0 { -750.0 } else { x };
+    let x = if 720.0 < x { 720.0 } else { x };
+    let octaves = x * std::f64::consts::LOG2_E + BIASED_ROUNDER - BIASED_ROUNDER;
+    let rest = x - octaves * LN_2[0] - octaves * LN_2[1];
+    let fraction = SERIES[1..].iter().fold(SERIES[0], |sum, term| sum * rest + term);
+    // The power of two has two factors, so that overflow and gradual underflow come out right.
+    let first = octaves * 0.5 + BIASED_ROUNDER;
+    let second = octaves - (first - BIASED_ROUNDER) + BIASED_ROUNDER;
+    fraction * f64::from_bits(first.to_bits() << 52) * f64::from_bits(second.to_bits() << 52)
+}
+
 /// Raises each base to its exponent.
 pub(super) fn power(bases: &mut [f32], exponents: &[f32]) {
     let is_usual = |(&base, &exponent): (&f32, &f32)| {
@@ -127,18 +156,56 @@ fn round(x: F32x4) -> F32x4 {
     x + constant(&ROUNDER) - constant(&ROUNDER)
 }
 
-pub(super) fn sines(values: &mut [f32]) {
-    let near = |x: F32x4| {
-        let turns = round(x * constant(&FRAC_1_PI));
-        sine_from(x, turns, turns)
-    };
-    by_size_of_angle(values, near, libm::sinf);
+#[inline(always)]
+fn sine(x: F32x4) -> F32x4 {
+    let turns = round(x * constant(&FRAC_1_PI));
+    sine_from(x, turns, turns)
 }
 
-pub(super) fn cosines(values: &mut [f32]) {
-    let near = |x: F32x4| {
-        let turns = round(x.mul_add(constant(&FRAC_1_PI), constant(&0.5)));
-        sine_from(x, turns - constant(&0.5), turns)
-    };
-    by_size_of_angle(values, near, libm::cosf);
+#[inline(always)]
+fn cosine(x: F32x4) -> F32x4 {
+    let turns = round(x.mul_add(constant(&FRAC_1_PI), constant(&0.5)));
+    sine_from(x, turns - constant(&0.5), turns)
+}
+
+pub(super) fn sin(values: &mut [f32]) {
+    by_size_of_angle(values, sine, libm::sinf);
+}
+
+pub(super) fn cos(values: &mut [f32]) {
+    by_size_of_angle(values, cosine, libm::cosf);
+}
+
+pub(super) fn tan(values: &mut [f32]) {
+    by_size_of_angle(values, |x| sine(x) / cosine(x), libm::tanf);
+}
+
+/// An odd function of `x`, from its value at `|x|`.
+#[inline(always)]
+pub(super) fn with_sign_of(x: F32x4, magnitude: F32x4) -> F32x4 {
+    let sign = words::and(as_words(x), as_words(constant(&-0.0)));
+    as_floats(words::xor(as_words(magnitude), sign))
+}
+
+/// `exp(|x|) / 2`, which is finite a little further than `exp(|x|)` is.
+#[inline(never)]
+fn half_exp(x: F32x4) -> F32x4 {
+    let root = exp(x.abs() * constant(&0.5));
+    constant(&0.5) * root * root
+}
+
+pub(super) fn sinh(values: &mut [f32]) {
+    update(values, |x| {
+        // Near zero the difference would lose its leading digits, so a series takes over.
+        let series = x * polynomial(x * x, &[1. / 362_880., 1. / 5040., 1. / 120., 1. / 6., 1.]);
+        let half = half_exp(x);
+        x.abs().if_less(constant(&1.0), series, with_sign_of(x, half - constant(&0.25) / half))
+    });
+}
+
+pub(super) fn cosh(values: &mut [f32]) {
+    update(values, |x| {
+        let half = half_exp(x);
+        half + constant(&0.25) / half
+    });
 }

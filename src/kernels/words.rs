@@ -19,6 +19,26 @@ mod lanes {
     }
 
     #[inline(always)]
+    pub fn is_number(floats: Words) -> Words {
+        f32x4_eq(floats, floats)
+    }
+
+    #[inline(always)]
+    pub fn from_floats(floats: Words) -> Words {
+        #[cfg(target_feature = "relaxed-simd")]
+        return i32x4_relaxed_trunc_f32x4(floats);
+        #[cfg(not(target_feature = "relaxed-simd"))]
+        return i32x4_trunc_sat_f32x4(floats);
+    }
+
+    #[inline(always)]
+    pub fn narrow_to_bytes([a, b, c, d]: [Words; 4]) -> [u8; 16] {
+        let bytes = u8x16_narrow_i16x8(i16x8_narrow_i32x4(a, b), i16x8_narrow_i32x4(c, d));
+        // SAFETY: a vector is 16 bytes.
+        unsafe { std::mem::transmute::<Words, [u8; 16]>(bytes) }
+    }
+
+    #[inline(always)]
     pub fn interleave_bytes(even: u64, odd: u64) -> [[i8; 8]; 2] {
         let both = u64x2(even, odd);
         let mixed =
@@ -80,6 +100,21 @@ mod lanes {
 
     pub fn widen(bytes: &[i8; 8]) -> Words {
         from_fn(|i| i32::from(bytes[2 * i]) & 0xffff | i32::from(bytes[2 * i + 1]) << 16)
+    }
+
+    /// Sets all bits of each float that is not NaN, and clears the others.
+    pub fn is_number(floats: Words) -> Words {
+        floats.map(|bits| -i32::from(!f32::from_bits(bits as u32).is_nan()))
+    }
+
+    /// Truncates floats, which must fit.
+    pub fn from_floats(floats: Words) -> Words {
+        floats.map(|bits| f32::from_bits(bits as u32) as i32)
+    }
+
+    /// Each word saturates.
+    pub fn narrow_to_bytes(words: [Words; 4]) -> [u8; 16] {
+        from_fn(|at| words[at / 4][at % 4].clamp(0, 255) as u8)
     }
 
     /// Takes a byte from each in turn, from the lowest on.

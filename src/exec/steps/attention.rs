@@ -1,5 +1,7 @@
 //! Attention, with grouped heads, a cache, a window and causality. It reads heads where they lie.
 
+use bytemuck::Pod;
+
 use crate::error::Result;
 use crate::exec::choice::{Choice, Chooser};
 use crate::exec::layout::{Arrangement, Layouts};
@@ -23,6 +25,7 @@ const LENGTHS: usize = 6;
 
 struct Attention {
     attributes: attributes::Attention,
+    dtype: DType,
     /// Whether the keys and values are joined to the past ones, or are results themselves.
     gathers_cache: bool,
 }
@@ -31,15 +34,18 @@ pub fn choose(chooser: &Chooser, node: &Node, attention: &attributes::Attention)
     let has = |position, dtypes: &[DType]| {
         node.input(position).is_none_or(|input| dtypes.contains(&chooser.graph[input].dtype))
     };
-    let is_handled =
-        [QUERIES, KEYS, VALUES].into_iter().all(|position| has(position, &[DType::F32]))
-            && has(MASK, &[DType::F32, DType::Bool])
-            && has(LENGTHS, &[DType::I64])
-            && attention.softmax_precision != Some(DType::F64.onnx_code())
-            && node.outputs.len() < 4;
+    let dtype = chooser.graph[node.outputs[0]].dtype;
+    let is_handled = dtype.widened() == DType::F32
+        && [QUERIES, KEYS, VALUES, PAST_KEYS, PAST_VALUES]
+            .into_iter()
+            .all(|position| has(position, &[dtype]))
+        && has(MASK, &[dtype, DType::F32, DType::Bool])
+        && has(LENGTHS, &[DType::I64])
+        && attention.softmax_precision != Some(DType::F64.onnx_code())
+        && node.outputs.len() < 4;
     let gathers_cache = node.input(PAST_KEYS).is_some() || node.outputs.len() > 1;
     is_handled.then(|| {
-        Choice::new(Attention { attributes: attention.clone(), gathers_cache }, &node.inputs)
+        Choice::new(Attention { attributes: attention.clone(), dtype, gathers_cache }, &node.inputs)
     })
 }
 
@@ -83,7 +89,7 @@ impl Geometry {
 
     /// As `heads`, for queries, keys or values. The kernel looks for a stride of 1 along a row,
     /// which a row of one value may as well have.
-    fn rows(mut self, data: &[f32], heads: usize) -> Heads<'_> {
+    fn rows<T>(mut self, data: &[T], heads: usize) -> Heads<'_, T> {
         self.strides[3] = self.strides[3].max(1);
         self.heads(data, heads)
     }
@@ -92,22 +98,25 @@ impl Geometry {
 /// Joins the new keys or values, whose rows are contiguous, to the past ones. The result is
 /// row-major.
 fn join(
-    new: &[f32],
+    new: &Tensor,
     geometry: Geometry,
-    past: &[f32],
+    past: &[u8],
     joined: Geometry,
     buffers: &mut Buffers,
 ) -> Result<Tensor> {
-    let mut result = buffers.take(DType::F32, &joined.dims)?;
+    let mut result = buffers.take(new.dtype(), &joined.dims)?;
     let [_, heads, length, depth] = joined.dims;
-    let past_len = (length - geometry.dims[2]) * depth;
-    for (index, head) in result.as_mut_slice().chunks_exact_mut((length * depth).max(1)).enumerate()
+    let row_bytes = depth * new.dtype().size();
+    let strides = geometry.strides.map(|stride| stride * new.dtype().size());
+    let past_len = (length - geometry.dims[2]) * row_bytes;
+    for (index, head) in
+        result.as_mut_slice().chunks_exact_mut((length * row_bytes).max(1)).enumerate()
     {
         let (old, rest) = head.split_at_mut(past_len);
         old.copy_from_slice(&past[index * past_len..][..past_len]);
-        let start = index / heads * geometry.strides[0] + index % heads * geometry.strides[1];
-        for (position, row) in rest.chunks_exact_mut(depth).enumerate() {
-            row.copy_from_slice(&new[start + position * geometry.strides[2]..][..depth]);
+        let start = index / heads * strides[0] + index % heads * strides[1];
+        for (position, row) in rest.chunks_exact_mut(row_bytes).enumerate() {
+            row.copy_from_slice(&new.bytes()[start + position * strides[2]..][..row_bytes]);
         }
     }
     Ok(result)
@@ -132,10 +141,11 @@ impl Kernel for Attention {
     }
 
     fn arrange(&self, layouts: &Layouts) -> Arrangement {
-        // Keys and values are read in any order. The rows of the others must be contiguous.
+        // Keys and values that need no copy are read in any order. Other rows must be contiguous.
+        let reads_in_place = !self.gathers_cache && self.dtype == DType::F32;
         let order = |position: usize| match layouts.order(position) {
             order if order.last() == order.iter().max() => order,
-            order if matches!(position, KEYS | VALUES) && !self.gathers_cache => order,
+            order if matches!(position, KEYS | VALUES) && reads_in_place => order,
             order => row_major(order.len()),
         };
         // A model goes on to join the heads of each position.
@@ -172,7 +182,13 @@ impl Kernel for Attention {
             keys,
         };
         require_room(&[keys + 3, given[0].dims[3] + given[1].dims[3] + 32])?;
-        let gathers_cache = self.gathers_cache;
+        let &Attention { dtype, gathers_cache, .. } = self;
+        if dtype.is_half() {
+            require_room(&[
+                2 * keys + prepared.queries.dims[2],
+                given[0].dims[3] + given[1].dims[3] + 32,
+            ])?;
+        }
         Ok(Box::new(move |operands, buffers| {
             let mut cache = Vec::new();
             for (side, [new, past]) in
@@ -180,9 +196,12 @@ impl Kernel for Attention {
             {
                 cache.push(match gathers_cache {
                     true => {
-                        let past = optional_values(operands, past).unwrap_or_default();
+                        let past = operands
+                            .get(past)
+                            .and_then(Option::as_ref)
+                            .map_or(&[][..], Tensor::bytes);
                         join(
-                            values(operands, new)?,
+                            tensor(operands, new)?,
                             prepared.given[side],
                             past,
                             prepared.read[side],
@@ -192,19 +211,50 @@ impl Kernel for Attention {
                     false => tensor(operands, new)?.clone(),
                 });
             }
-            let mut result = buffers.take(DType::F32, &dims)?;
-            prepared.compute(operands, &cache, result.as_mut_slice())?;
+            let mut result = buffers.take(dtype, &dims)?;
+            if !dims.contains(&0) {
+                prepared.compute(operands, &cache, &mut result)?;
+            }
             Ok([result].into_iter().chain(cache).collect())
         }))
     }
 }
 
 impl Prepared {
-    fn compute(&self, operands: &Operands, cache: &[Tensor], out: &mut [f32]) -> Result<()> {
+    fn compute(&self, operands: &Operands, cache: &[Tensor], out: &mut Tensor) -> Result<()> {
+        let mask = operands.get(MASK).and_then(Option::as_ref);
+        let widened = mask.map(|mask| mask.cast(mask.dtype().widened())).transpose()?;
+        let mask = widened.as_ref();
+        let [batches, heads, ..] = self.result.dims;
+        let [batch_stride, head_stride, query_stride, _] = self.result.strides;
+        let strides = [batch_stride, head_stride, query_stride];
+        match out.dtype() {
+            DType::F32 => self.bind(operands, cache, mask)?.compute(
+                batches,
+                heads,
+                out.as_mut_slice(),
+                strides,
+            ),
+            half => self.bind(operands, cache, mask)?.compute_halves(
+                half.element(),
+                [batches, heads],
+                out.as_mut_slice(),
+                strides,
+            ),
+        }
+        Ok(())
+    }
+
+    fn bind<'a, T: Pod>(
+        &self,
+        operands: &'a Operands,
+        cache: &'a [Tensor],
+        mask: Option<&'a Tensor>,
+    ) -> Result<kernels::Attention<'a, T>> {
         let attributes = &self.attributes;
-        let [batches, heads, queries, value_depth] = self.result.dims;
+        let [_, heads, queries, value_depth] = self.result.dims;
         let depth = self.queries.dims[3];
-        let mask = match operands.get(MASK).and_then(Option::as_ref) {
+        let mask = match mask {
             Some(mask) if mask.dtype() == DType::Bool => {
                 Some(Mask::Boolean(required(self.mask)?.heads(mask.bytes(), heads)))
             }
@@ -222,7 +272,7 @@ impl Prepared {
                 window(attributes.right_window_size)
             },
         };
-        let attention = kernels::Attention {
+        Ok(kernels::Attention {
             q: self.queries.rows(values(operands, QUERIES)?, heads),
             k: self.read[0].rows(cache[0].as_slice(), heads),
             v: self.read[1].rows(cache[1].as_slice(), heads),
@@ -239,11 +289,6 @@ impl Prepared {
                 AttentionForm::WrittenOut => UnseenRows::Nan,
                 AttentionForm::WrittenOutWithoutNan => UnseenRows::ZeroWeights,
             },
-        };
-        let [batch_stride, head_stride, query_stride, _] = self.result.strides;
-        if !out.is_empty() {
-            attention.compute(batches, heads, out, [batch_stride, head_stride, query_stride]);
-        }
-        Ok(())
+        })
     }
 }

@@ -8,7 +8,8 @@ use crate::exec::layout::{Arrangement, Layouts};
 use crate::exec::order::row_major;
 use crate::exec::shapes::{Action, Shapes, tensor, values};
 use crate::exec::step::{Fuses, Kernel};
-use crate::graph::Node;
+use crate::graph::pattern::{Pattern, call};
+use crate::graph::{Node, Op};
 use crate::kernels::{self, Batch, Matrix};
 use crate::ops::require_room;
 use crate::tensor::DType;
@@ -17,7 +18,7 @@ const LEFT: usize = 0;
 const RIGHT: usize = 1;
 
 struct FloatMatMul;
-/// It takes float64, and integers of 32 or 64 bits.
+/// It takes row-major operands of 16-bit floats, of float64, or of integers of 32 or 64 bits.
 struct PlainMatMul;
 
 pub fn choose(chooser: &Chooser, node: &Node) -> Option<Choice> {
@@ -26,6 +27,25 @@ pub fn choose(chooser: &Chooser, node: &Node) -> Option<Choice> {
         dtype if dtype.size() >= 4 => Some(Choice::new(PlainMatMul, &node.inputs)),
         _ => None,
     }
+}
+
+/// Takes in the conversions from and to 16-bit floats, so that no operand is widened as a whole.
+pub fn fuse_casts<'a>(chooser: &Chooser<'a>, node: &Node) -> Option<(Choice, Vec<&'a Node>)> {
+    const FACTORS: [Pattern; 2] = [Pattern::Variable(0), Pattern::Variable(1)];
+    let graph = chooser.graph;
+    let dtype = graph[node.outputs[0]].dtype;
+    if node.op != Op::Cast || !dtype.is_half() || graph[node.input(0)?].dtype != DType::F32 {
+        return None;
+    }
+    let pattern = call(Op::Cast, [call(Op::MatMul, FACTORS.map(|x| call(Op::Cast, [x])))]);
+    let found = chooser.matcher.matches(&pattern, node.outputs[0]).next()?;
+    let factors = FACTORS.map(|factor| found.get(factor));
+    let is_handled = |&x: &_| graph[x].dtype == dtype && !chooser.is_constant(x);
+    factors
+        .iter()
+        .flatten()
+        .all(is_handled)
+        .then(|| (Choice::new(PlainMatMul, &factors), found.nodes))
 }
 
 impl Kernel for FloatMatMul {
@@ -67,21 +87,36 @@ impl Kernel for FloatMatMul {
 }
 
 impl Kernel for PlainMatMul {
+    fn name(&self) -> Option<String> {
+        Some(Op::MatMul.name().into())
+    }
+
     fn prepare(&self, shapes: &Shapes) -> Result<Action> {
         let batches = Batches::of(shapes, [LEFT, RIGHT])?;
         let Batches { rows, depth, cols, .. } = batches;
         let dtype = shapes.dtype(LEFT)?;
+        let multiply = if dtype.is_half() {
+            require_room(&[depth + 48, cols + 96])?;
+            kernels::multiply_halves
+        } else {
+            kernels::multiply_plainly
+        };
         shapes.filling(move |operands, out: &mut [u8]| {
             if depth == 0 {
                 out.fill(0);
                 return Ok(());
             }
             let [left, right] = [tensor(operands, LEFT)?.bytes(), tensor(operands, RIGHT)?.bytes()];
-            for (number, out) in out.chunks_exact_mut(rows * cols * dtype.size()).enumerate() {
-                let [a, b] = batches.offsets(number).map(|offset| offset * dtype.size());
-                let factors = [&left[a..], &right[b..][..depth * cols * dtype.size()]];
-                kernels::multiply_plainly(dtype.element(), factors, cols, out);
-            }
+            let size = rows * cols * dtype.size();
+            let batches = &batches;
+            let work = |first: usize, out: &mut [u8]| {
+                for (number, out) in (first..).zip(out.chunks_exact_mut(size)) {
+                    let [a, b] = batches.offsets(number).map(|offset| offset * dtype.size());
+                    let factors = [&left[a..], &right[b..][..depth * cols * dtype.size()]];
+                    multiply(dtype.element(), factors, cols, out);
+                }
+            };
+            kernels::parallel_rows(out, size, depth.div_ceil(dtype.size()), &work);
             Ok(())
         })
     }

@@ -38,7 +38,8 @@ use crate::graph::{
 pub type Fusion = for<'a> fn(&Chooser<'a>, &Node) -> Option<(Choice, Vec<&'a Node>)>;
 
 /// The kernels that compute several nodes at once, apart from programs and epilogues.
-pub const FUSIONS: &[Fusion] = &[integer_linear::fuse_scale, integer_convolution::fuse_scale];
+pub const FUSIONS: &[Fusion] =
+    &[integer_linear::fuse_scale, integer_convolution::fuse_scale, matmul::fuse_casts];
 
 /// The kernel for one node. Without one, a large operator is decomposed, and any other runs through
 /// the reference.

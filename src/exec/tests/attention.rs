@@ -55,10 +55,24 @@ fn attention_matches_its_decomposition() {
 }
 
 #[track_caller]
-fn check_on_attention(inputs: &[Tensor], build: impl FnOnce(&[Val]) -> Vec<Val>) {
-    let graph = super::graph_of(inputs, build);
-    assert_eq!(super::kernels(&load(&graph)).replace("rearrange", "").trim(), "attention");
-    super::compare_with_reference(&graph, inputs);
+fn check_on_attention(inputs: &[Tensor], build: impl Fn(&[Val]) -> Vec<Val>) {
+    let graph_for = |inputs: &[Tensor]| {
+        let graph = super::graph_of(inputs, &build);
+        assert_eq!(super::kernels(&load(&graph)).replace("rearrange", "").trim(), "attention");
+        graph
+    };
+    super::compare_with_reference(&graph_for(inputs), inputs);
+    let cast = |all: &[Tensor], to| -> Vec<Tensor> {
+        all.iter()
+            .map(|x| x.cast(if x.dtype().is_float() { to } else { x.dtype() }).unwrap())
+            .collect()
+    };
+    let run = |inputs: Vec<Tensor>| super::run(load(&graph_for(&inputs)), inputs).1.unwrap();
+    // In 16 bits, the result is that of float32, rounded once.
+    for half in [F16, BF16] {
+        let halves = cast(inputs, half);
+        assert_eq!(run(halves.clone()), cast(&run(cast(&halves, F32)), half));
+    }
 }
 
 #[test]

@@ -128,9 +128,27 @@ fn integer_products_take_weights_that_vary() {
 }
 
 #[test]
-fn wider_numbers_are_multiplied_in_full() {
-    for dtype in [I32, I64, F64] {
+fn other_dtypes_are_multiplied_without_a_cast() {
+    for dtype in [I32, I64, F64, F16, BF16] {
         let inputs = [spread(dtype, &[2, 3, 9], 1), spread(dtype, &[2, 9, 5], 2)];
         check_on("MatMul", &inputs, |x| vec![x[0].matmul(x[1])]);
+    }
+    let tall = [spread(F16, &[100, 2], 1), spread(F16, &[2, 1400], 2)];
+    check_on("MatMul", &tall, |x| vec![x[0].matmul(x[1])]);
+}
+
+#[test]
+fn small_matrices_take_a_whole_epilogue() {
+    for [depth, cols] in [[1, 1], [3, 3], [4, 4], [8, 2]] {
+        let finish =
+            |product: Val, other| vec![(product + weight(&[cols as usize]) + other).tanh()];
+        check(
+            "MatMul",
+            [&[-1, 30, 5, depth], &[30, depth, cols], &[-1, 30, 5, cols]],
+            |[a, b, c]| finish(a.matmul(b), c),
+        );
+        check("linear", [&[-1, 200, depth], &[-1, 200, cols]], |[a, c]| {
+            finish(a.matmul(weight(&[depth as usize, cols as usize])), c)
+        });
     }
 }

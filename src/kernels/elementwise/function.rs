@@ -3,8 +3,8 @@
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::Element::{self, *};
-use super::{Loop, byte_levels, cast, with_type};
-use crate::Activation;
+use super::{Loop, byte_levels, cast, fill_bytes, round_to_bytes, with_type};
+use crate::{Activation, inverse, transcendental};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Unary {
@@ -18,6 +18,8 @@ pub enum Unary {
     Sqrt,
     Reciprocal,
     Not,
+    /// It takes float64. Float32 has an activation for it.
+    Exp,
     Tan,
     Asin,
     Acos,
@@ -133,10 +135,30 @@ macro_rules! dividing {
     };
 }
 
+/// As `zip`, for a result in bytes.
+#[inline(always)]
+fn zip_to_bytes<A: Pod, B: Pod>(
+    out: &mut [u8],
+    a: &[u8],
+    b: &[u8],
+    f: impl Fn(A, B) -> u8,
+) -> bool {
+    if size_of::<A>() != size_of::<i32>() {
+        return zip(out, a, b, f);
+    }
+    fill_bytes(out, cast_slice(a), cast_slice(b), f);
+    true
+}
+
 fn unary(function: Unary, element: Element) -> Option<Loop> {
-    macro_rules! scalar {
+    macro_rules! on_floats {
         ($function:expr) => {
-            (element == F32).then_some((|values, _| update(values, $function)) as Loop)
+            (element == F32).then_some(
+                (|values, _| {
+                    $function(cast_slice_mut(values));
+                    true
+                }) as Loop,
+            )
         };
     }
     match function {
@@ -159,15 +181,17 @@ fn unary(function: Unary, element: Element) -> Option<Loop> {
         Unary::Reciprocal => each!(element, floats, |x| x.recip()),
         Unary::Not if element == Bool => Some(|flags, _| update(flags, |x: u8| u8::from(x == 0))),
         Unary::Not => each!(element, integer_bits, |x| !x),
-        Unary::Tan => scalar!(libm::tanf),
-        Unary::Asin => scalar!(libm::asinf),
-        Unary::Acos => scalar!(libm::acosf),
-        Unary::Atan => scalar!(libm::atanf),
-        Unary::Sinh => scalar!(libm::sinhf),
-        Unary::Cosh => scalar!(libm::coshf),
-        Unary::Asinh => scalar!(libm::asinhf),
-        Unary::Acosh => scalar!(|x: f32| if x < 1.0 { f32::NAN } else { libm::acoshf(x) }),
-        Unary::Atanh => scalar!(libm::atanhf),
+        Unary::Exp if element == F64 => Some(|values, _| update(values, transcendental::wide_exp)),
+        Unary::Exp => None,
+        Unary::Tan => on_floats!(transcendental::tan),
+        Unary::Sinh => on_floats!(transcendental::sinh),
+        Unary::Cosh => on_floats!(transcendental::cosh),
+        Unary::Asin => on_floats!(inverse::asin),
+        Unary::Acos => on_floats!(inverse::acos),
+        Unary::Atan => on_floats!(inverse::atan),
+        Unary::Asinh => on_floats!(inverse::asinh),
+        Unary::Acosh => on_floats!(inverse::acosh),
+        Unary::Atanh => on_floats!(inverse::atanh),
     }
 }
 
@@ -202,7 +226,7 @@ fn binary(function: Binary, element: Element) -> Option<Loop> {
             |x, y| x.wrapping_div(y)
         )),
         Binary::Pow if element == F32 => Some(|bases, [exponents, _]| {
-            crate::transcendental::power(cast_slice_mut(bases), cast_slice(exponents));
+            transcendental::power(cast_slice_mut(bases), cast_slice(exponents));
             true
         }),
         Binary::Pow => None,
@@ -235,7 +259,7 @@ fn compare(comparison: Comparison, element: Element) -> Option<Loop> {
     macro_rules! test {
         ($($group:ident)|+, $operator:tt) => {
             with_type!(element, T in $($group)|+ => {
-                (|flags, [a, b]| zip(flags, a, b, |a: T, b: T| u8::from(a $operator b))) as Loop
+                (|flags, [a, b]| zip_to_bytes(flags, a, b, |a: T, b: T| u8::from(a $operator b))) as Loop
             })
         };
     }
@@ -259,10 +283,13 @@ fn select<T: Pod>(values: &mut [u8], [conditions, others]: [&[u8]; 2]) -> bool {
 /// `T` is `u8` or `i8`.
 fn quantize<T: Pod + Into<f32>>(out: &mut [u8], [steps, zeros]: [&[u8]; 2], low: f32) -> bool {
     let range = [low, low + 255.0];
-    if zeros.is_empty() {
-        zip(out, steps, steps, |x: f32, _: f32| byte_levels(x, 0.0, range))
+    // Most blocks have one zero point throughout, which then needs no conversion for each value.
+    let first = zeros.first().copied().unwrap_or(0);
+    if zeros.iter().fold(0, |differences, zero| differences | (zero ^ first)) == 0 {
+        round_to_bytes(cast_slice(steps), bytemuck::cast::<u8, T>(first).into(), range, out);
+        true
     } else {
-        zip(out, steps, zeros, |x: f32, zero: T| byte_levels(x, zero.into(), range))
+        zip_to_bytes(out, steps, zeros, |x: f32, zero: T| byte_levels(x, zero.into(), range))
     }
 }
 
@@ -300,7 +327,7 @@ impl Function {
             Self::Binary(function, element) => binary(function, element),
             Self::Compare(comparison, element) => compare(comparison, element),
             Self::IsNan(element) => with_type!(element, T in floats => {
-                (|flags, [x, _]| zip(flags, x, x, |x: T, _: T| u8::from(x.is_nan()))) as Loop
+                (|flags, [x, _]| zip_to_bytes(flags, x, x, |x: T, _: T| u8::from(x.is_nan()))) as Loop
             }),
             Self::Select(element) => with_type!(element, T in bits => select::<T> as Loop),
             Self::Quantize(U8) => Some(|out, sources| quantize::<u8>(out, sources, 0.0)),
@@ -325,7 +352,7 @@ impl Function {
                 let wanted = |is_wanted, infinity| if is_wanted { infinity } else { f32::NAN };
                 let low = wanted(negative, f32::NEG_INFINITY);
                 let high = wanted(positive, f32::INFINITY);
-                zip(target, sources[0], sources[0], |x: f32, _: f32| {
+                zip_to_bytes(target, sources[0], sources[0], |x: f32, _: f32| {
                     u8::from((x == low) | (x == high))
                 });
             }

@@ -9,8 +9,8 @@ mod function;
 mod operand;
 mod program;
 
-pub(super) use cast::byte_levels;
 pub use cast::cast;
+pub(super) use cast::{byte_levels, fill_bytes, round_to_bytes};
 pub use function::{Binary, Comparison, Function, Unary};
 pub use operand::Access;
 pub use program::{Bound, Operation, Program, Term};

@@ -125,3 +125,96 @@ fn logarithms_of_powers_of_two_are_rounded_rightly() {
     Activation::Log.apply(&mut values);
     assert_eq!(values, want);
 }
+
+fn apply<T: bytemuck::Pod>(function: Unary, element: Element, values: &[T]) -> Vec<T> {
+    let function = Function::Unary(function, element);
+    let operation = Operation { function, arguments: vec![Term::Operand(0)] };
+    let access = Access::new(element, &[values.len()], &[1]);
+    let program = Program::new(vec![access], &[operation], None);
+    let mut out = values.to_vec();
+    program.bind(vec![cast_slice(values)], out.len(), false).run(cast_slice_mut(&mut out));
+    out
+}
+
+#[test]
+fn trigonometric_and_hyperbolic_functions_keep_their_digits_and_signs() {
+    let mut inputs = vec![0.0, 1e-42, 1.0, 89.4, 89.5, 4096.0, f32::MAX, f32::INFINITY, f32::NAN];
+    for scale in [1e-20, 1e-3, 1.0, 4.0, 100.0, 2e4, 1e30] {
+        inputs.extend(noise(1001, 7).iter().flat_map(|x| [x * scale, 1.0 + x * scale * 1e-2]));
+    }
+    inputs.extend(inputs.clone().iter().map(|x| -x));
+    let functions: [(_, fn(f64) -> f64); 9] = [
+        (Unary::Tan, libm::tan),
+        (Unary::Sinh, libm::sinh),
+        (Unary::Cosh, libm::cosh),
+        (Unary::Asin, libm::asin),
+        (Unary::Acos, libm::acos),
+        (Unary::Atan, libm::atan),
+        (Unary::Asinh, libm::asinh),
+        (Unary::Acosh, f64::acosh),
+        (Unary::Atanh, libm::atanh),
+    ];
+    for (function, exact) in functions {
+        let got = apply(function, Element::F32, &inputs);
+        let want: Vec<f64> = inputs.iter().map(|&x| exact(x.into())).collect();
+        super::assert_close(&got, &want, 2e-6, 0.0);
+        for (got, want) in got.iter().zip(want).filter(|pair| !pair.1.is_nan()) {
+            assert_eq!(got.is_sign_negative(), want.is_sign_negative(), "{function:?} gives {got}");
+        }
+    }
+}
+
+#[test]
+fn quantising_rounds_saturates_and_makes_nan_zero() {
+    let mut steps = vec![f32::NAN, f32::INFINITY, f32::MIN, -0.0];
+    steps.extend((-600..600).map(|half| half as f32 / 2.0));
+    for (zero, range) in [(7.0, [0.0, 255.0]), (-101.0, [-128.0, 127.0])] {
+        let mut got = vec![0; steps.len()];
+        elementwise::round_to_bytes(&steps, zero, range, &mut got);
+        let level = |x: &f32| (x.round_ties_even() + zero).clamp(range[0], range[1]) as i32 as u8;
+        assert_eq!(got, steps.iter().map(level).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn exponentials_of_float64_are_within_two_units_in_the_last_place() {
+    let mut inputs = vec![0.0, 709.78, 709.79, -745.1, -745.2, f64::INFINITY, f64::NEG_INFINITY];
+    for scale in [1e-9, 1.1, 760.1] {
+        inputs.extend(noise(2000, 1).iter().map(|&x| f64::from(x) * scale));
+    }
+    for (got, &x) in apply(Unary::Exp, Element::F64, &inputs).iter().zip(&inputs) {
+        assert!(got.to_bits().abs_diff(libm::exp(x).to_bits()) <= 2, "exp({x}) is not {got}");
+    }
+    assert!(apply(Unary::Exp, Element::F64, &[f64::NAN; 9]).iter().all(|x| x.is_nan()));
+}
+
+#[test]
+fn every_float16_is_widened_exactly_and_ties_round_to_even() {
+    let narrowed = |floats: &[f32]| {
+        let mut halves = vec![0u16; floats.len()];
+        cast(Element::F32, cast_slice(floats), Element::F16, cast_slice_mut(&mut halves));
+        halves
+    };
+    let halves: Vec<u16> = (0..=u16::MAX).collect();
+    let mut floats = vec![0f32; halves.len()];
+    cast(Element::F16, cast_slice(&halves), Element::F32, cast_slice_mut(&mut floats));
+    for (&half, (got, back)) in halves.iter().zip(floats.iter().zip(narrowed(&floats))) {
+        let fraction = f32::from(half & 0x3ff);
+        let size = match half >> 10 & 31 {
+            0 => fraction * 2f32.powi(-24),
+            31 if fraction == 0.0 => f32::INFINITY,
+            31 => {
+                assert!(got.is_nan() && back & 0x7fff > 0x7c00);
+                continue;
+            }
+            exponent => (1024.0 + fraction) * 2f32.powi(i32::from(exponent) - 25),
+        };
+        assert_eq!((got.abs(), got.is_sign_negative(), back), (size, half >= 0x8000, half));
+    }
+    floats[0x7c00] = 65536.0;
+    for (below, pair) in (0..0x7c00).zip(floats.windows(2)) {
+        let tie = (pair[0] + pair[1]) / 2.0;
+        let want = [below, below + below % 2, below + 1, 0x7c00];
+        assert_eq!(narrowed(&[tie.next_down(), tie, tie.next_up(), f32::MAX]), want);
+    }
+}

@@ -72,6 +72,14 @@ fn integer_products_are_exact() {
     });
 }
 
+#[test]
+fn a_negative_sum_is_not_taken_for_a_nan() {
+    let weights = IntegerWeights::new(levels(&[255; 8], [1, 8], true, true), &|_| 0);
+    let mut sums = [0; 8];
+    weights.multiply(Bytes { data: &[3], is_signed: false, zero_point: 0 }, Sums::Exact(&mut sums));
+    assert_eq!(sums, [-3; 8]);
+}
+
 fn narrow_sizes() -> impl Strategy<Value = (usize, usize, usize)> {
     prop_oneof![
         20 => (1..9usize, 1..50usize, 32..110usize),
@@ -119,14 +127,14 @@ fn products_with_8_bit_weights_match() {
 #[test]
 fn narrowing_loses_nothing() {
     let with = |last: f32| [vec![1.0 + 1.0 / 1024.0; 39], vec![last]].concat();
-    for exact in [65504.0, -(2f32.powi(-24)), 1023.0 * 2f32.powi(-24)] {
+    for exact in [65504.0, -(2f32.powi(-24)), 1023.0 * 2f32.powi(-24), 65536.0, 2f32.powi(-40)] {
         let values = with(exact);
         let mut got = [0.0; 40];
         let weights = Narrow::of_floats(Matrix::row_major(&values, 1, 40)).unwrap();
         weights.multiply(&[1.0], Epilogue::default(), &mut got);
         assert_eq!(got[..], values);
     }
-    for inexact in [65536.0, 2f32.powi(-25), 0.1, f32::INFINITY, f32::NAN] {
+    for inexact in [2f32.powi(50), 2f32.powi(-41), 0.1, f32::INFINITY, f32::NAN] {
         assert!(Narrow::of_floats(Matrix::row_major(&with(inexact), 1, 40)).is_none());
     }
 }

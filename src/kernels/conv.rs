@@ -5,15 +5,16 @@ use super::outliers::Outliers;
 use super::simd::LANES;
 use super::tile::SKIPPED;
 use super::winograd::{self, Winograd};
-use super::{
-    Axis, Epilogue, Matrix, Packed, Strided, Window, copy_strided, extent, parallel_rows, volume,
-    with_scratch,
-};
+use super::{Axis, Epilogue, Matrix, Packed, Window, extent, parallel_rows, volume, with_scratch};
+use std::ops::Range;
 use std::sync::OnceLock;
 
 /// A convolution with few weights works on so many floats of padded image at once, to stay in the
 /// second-level cache.
 const BAND: usize = 32 * 1024;
+
+/// A line of so many outputs repays reading the weights once more for each of its ends.
+const LONG_LINE: usize = 1024;
 
 #[derive(Clone, Copy, Debug)]
 pub struct FilterShape {
@@ -57,19 +58,13 @@ impl Filter {
             if shape.is_depthwise() { (1, groups * outputs) } else { (groups, outputs) };
         let taps = height * width;
         let depth = taps * inputs;
-        let mut reordered = Vec::new();
         let pack = |group: usize| {
-            let mut data = &weights[group * cols * depth..][..cols * depth];
+            let data = &weights[group * cols * depth..][..cols * depth];
             if taps > 1 && inputs > 1 {
-                reordered.resize(data.len(), 0.0);
-                copy_strided(
-                    Strided { data, strides: &[depth, 1, taps] },
-                    &[cols, taps, inputs],
-                    &mut reordered,
-                );
-                data = &reordered;
+                pack_by_taps(data, cols, inputs, taps)
+            } else {
+                Packed::new(Matrix::row_major(data, cols, depth).transposed())
             }
-            Packed::new(Matrix::row_major(data, cols, depth).transposed())
         };
         Self {
             shape,
@@ -126,6 +121,21 @@ impl Filter {
         }
     }
 
+    fn convolve_part_of_line(
+        &self,
+        image: &[f32],
+        window: Window,
+        pixels: Range<usize>,
+        epilogue: Epilogue,
+        out: &mut [f32],
+    ) {
+        let FilterShape { groups, outputs, inputs, .. } = self.shape;
+        let [start, end] = [pixels.start, pixels.end].map(|pixel| pixel * groups * outputs);
+        let (part, seen) = window.part(pixels);
+        let image = &image[seen.start * groups * inputs..seen.end * groups * inputs];
+        self.convolve_image(image, part, epilogue.skip(start, 0), &mut out[start..end]);
+    }
+
     fn convolve_image(&self, image: &[f32], window: Window, epilogue: Epilogue, out: &mut [f32]) {
         let FilterShape { groups, outputs, inputs, height, width } = self.shape;
         if winograd::is_quicker(self.shape, window)
@@ -137,6 +147,18 @@ impl Filter {
         }
 
         let depthwise = self.shape.is_depthwise();
+        if window.is_one_line() && window.is_padded() && !depthwise {
+            // Only the ends of a long line need a padded copy.
+            let inner = unpadded_outputs(window.x);
+            if inner.len() >= LONG_LINE {
+                for outputs in [0..inner.start, inner.clone(), inner.end..window.x.output] {
+                    if !outputs.is_empty() {
+                        self.convolve_part_of_line(image, window, outputs, epilogue, out);
+                    }
+                }
+                return;
+            }
+        }
         let copies = if depthwise { outputs } else { 1 };
         let channels = groups * inputs * copies;
         let out_channels = groups * outputs;
@@ -206,4 +228,28 @@ impl Filter {
             });
         });
     }
+}
+
+/// The outputs whose windows see no padding.
+fn unpadded_outputs(axis: Axis) -> Range<usize> {
+    let reach = extent([(axis.kernel, axis.dilation)]);
+    let room = (axis.pad.saturating_add(axis.input)).checked_sub(reach);
+    let end = room.map_or(0, |room| room / axis.stride + 1).min(axis.output);
+    axis.pad.div_ceil(axis.stride).min(end)..end
+}
+
+/// Packs weights with the axes output, input and tap into rows in the order tap, input.
+fn pack_by_taps(weights: &[f32], outputs: usize, inputs: usize, taps: usize) -> Packed {
+    let depth = inputs * taps;
+    let mut packed = Packed::default();
+    let panels = packed.resize(depth, outputs).chunks_exact_mut(depth);
+    for (panel, weights) in panels.zip(weights.chunks(LANES * depth)) {
+        for (tap, rows) in panel.chunks_exact_mut(inputs).enumerate() {
+            for (input, row) in rows.iter_mut().enumerate() {
+                let weight = |lane: usize| weights.get(lane * depth + input * taps + tap);
+                *row = std::array::from_fn(|lane| weight(lane).copied().unwrap_or(0.0));
+            }
+        }
+    }
+    packed
 }

@@ -6,6 +6,7 @@
 
 mod activation;
 mod attention;
+mod boxes;
 mod cancel;
 mod col2im;
 mod conv;
@@ -27,6 +28,7 @@ mod product;
 #[cfg(test)]
 mod properties;
 mod quantize;
+mod random;
 mod rotary;
 mod rows;
 mod simd;
@@ -44,6 +46,7 @@ use std::cell::RefCell;
 
 pub use activation::Activation;
 pub use attention::{Attention, Heads, Mask, Reach, UnseenRows};
+pub use boxes::{Bounds, overlaps_any};
 pub use cancel::{CANCELLED_JOBS, as_job, is_cancelled};
 pub use col2im::col2im;
 pub use conv::{Filter, FilterShape};
@@ -61,6 +64,7 @@ pub use pack::{Matrix, Packed};
 pub use pool::{Pooling, pool, sum_rows};
 pub use product::{Batch, multiply_batches, multiply_halves, multiply_plainly};
 pub use quantize::{quantize, range};
+pub use random::{MersenneTwister, NormalDistribution, draw_units};
 pub use rotary::rotate;
 pub use rows::weighted_sum;
 pub use strided::{Strided, add_scaled, copy_strided, join};

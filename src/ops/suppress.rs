@@ -6,20 +6,8 @@ use super::Call;
 use crate::buffer::{reserve, with_room};
 use crate::error::Result;
 use crate::host::require_not_cancelled;
+use crate::kernels::{Bounds, overlaps_any};
 use crate::tensor::{DType, Tensor};
-
-/// The least and the greatest coordinate along each axis.
-type Bounds = [(f32, f32); 2];
-
-fn intersection_over_union(a: &Bounds, b: &Bounds) -> f32 {
-    // In wasm, `f32::min` and `f32::max` are calls. A NaN reaches the result through the areas.
-    let lesser = |a: f32, b: f32| if b < a { b } else { a };
-    let greater = |a: f32, b: f32| if a < b { b } else { a };
-    let shared = |a: (f32, f32), b: (f32, f32)| greater(lesser(a.1, b.1) - greater(a.0, b.0), 0.0);
-    let area = |[y, x]: &Bounds| (y.1 - y.0) * (x.1 - x.0);
-    let intersection = shared(a[0], b[0]) * shared(a[1], b[1]);
-    intersection / (area(a) + area(b) - intersection)
-}
 
 /// A number that is greater for a higher score, and among equal scores for an earlier box. Its low
 /// half is the complement of the index.
@@ -55,11 +43,12 @@ pub fn compute(call: &Call, is_centred: bool) -> Result<Tensor> {
             require_not_cancelled()?;
             let index = !(best as u32) as usize;
             let numbers = &boxes.as_slice::<f32>()[(row / classes * count + index) * 4..];
-            let bounds = [(numbers[0], numbers[2]), (numbers[1], numbers[3])].map(|(a, b)| {
-                if is_centred { (a - b / 2.0, a + b / 2.0) } else { (a.min(b), a.max(b)) }
-            });
-            let overlaps = |other| intersection_over_union(other, &bounds) > overlap_threshold;
-            if !kept.iter().any(overlaps) {
+            let [(top, bottom), (left, right)] =
+                [(numbers[0], numbers[2]), (numbers[1], numbers[3])].map(|(a, b)| {
+                    if is_centred { (a - b / 2.0, a + b / 2.0) } else { (a.min(b), a.max(b)) }
+                });
+            let bounds = [top, left, bottom, right];
+            if !overlaps_any(bounds, &kept, overlap_threshold) {
                 reserve(&mut kept, 1).and(reserve(&mut selected, 3))?;
                 kept.push(bounds);
                 selected.extend([row / classes, row % classes, index].map(|number| number as i64));

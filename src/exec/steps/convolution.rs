@@ -61,7 +61,7 @@ pub fn window_of(sliding: &Sliding, input: &[usize], weights: &[usize]) -> Resul
 
 fn pack(weights: &Tensor, groups: i64) -> Result<Filter> {
     let shape = filter_shape(weights.dims(), groups);
-    require_room(&[shape.groups, 2 * shape.outputs + 3, shape.inputs, shape.height, shape.width])?;
+    require_room(&[shape.groups, shape.outputs + 3, shape.inputs, shape.height, shape.width])?;
     Ok(Filter::new(weights.as_slice(), shape))
 }
 

@@ -7,6 +7,7 @@ mod outliers;
 mod products;
 mod programs;
 mod quantized;
+mod random;
 #[cfg(not(target_family = "wasm"))]
 mod threads;
 

@@ -164,7 +164,7 @@ fn winograd_matches_and_keeps_nan_in_its_place() {
     let size = prop_oneof![3 => (axis(16..20), axis(16..20)), 1 => (axis(78..82), axis(20..22))];
     check(8, (size, first, endings()), |((y, x), first, ending)| {
         let shape = FilterShape { groups: 1, outputs: 36, inputs: 40, height: 3, width: 3 };
-        assert!(winograd::pays(shape, Window { y, x }));
+        assert!(winograd::is_quicker(shape, Window { y, x }));
         compare_convolution(Window { y, x }, (1, 40, 36), first, ending);
     });
 }

@@ -3,7 +3,7 @@
 use super::{Defined, Foreign, wide};
 use crate::build::{Operand, Val, emit};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Attrs, Dim, Op, attrs};
+use crate::graph::{Attr, Attrs, Dim, Op, attrs};
 use crate::tensor::DType;
 
 pub fn define(node: &Foreign) -> Defined {
@@ -36,7 +36,7 @@ pub fn define(node: &Foreign) -> Defined {
         "SwiGLU" => in_wide(&|x| swish(x) * wide(node.input(1))),
         "GeGLU" => in_wide(&|x| emit(Op::Gelu, node.attrs.clone(), &[x]) * wide(node.input(1))),
         "Dropout" => return dropout(node).map(Some),
-        "Bernoulli" => uniform(node, x.cast(DType::F64))
+        "Bernoulli" => uniform(node, wide(x), DType::F64)
             .less(x.cast(DType::F64))
             .cast(node.dtype("dtype", x.dtype())?),
         "RandomNormal" => {
@@ -48,8 +48,8 @@ pub fn define(node: &Foreign) -> Defined {
         "Multinomial" => {
             let bounds = node.ranked(0, 2..=2)?.cast(DType::F32).softmax(1).cumsum(1);
             let shape = [x.size(0), node.int("sample_size", 1).into()];
-            let draws =
-                uniform(node, Val::full(&shape, 0, DType::F32)) * bounds.slice(1, -1, i64::MAX, 1);
+            let draws = uniform(node, Val::full(&shape, 0, DType::F32), DType::F32)
+                * bounds.slice(1, -1, i64::MAX, 1);
             bounds
                 .bisect(&shape, &|bound| bound.greater(draws))
                 .minimum(x.size(1) - 1)
@@ -69,8 +69,9 @@ fn bit_cast(x: Val, to: DType) -> Result<Val> {
     })
 }
 
-fn uniform(node: &Foreign, like: Val) -> Val {
-    emit(Op::RandomUniformLike, node.only(&["seed"]), &[like])
+fn uniform(node: &Foreign, like: Val, dtype: DType) -> Val {
+    let attrs = node.only(&["seed"]).with("dtype", Attr::Int(dtype.onnx_code()));
+    emit(Op::RandomUniformLike, attrs, &[like])
 }
 
 fn random(node: &Foreign, op: Op, attrs: Attrs) -> Result<Val> {

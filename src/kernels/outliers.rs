@@ -43,16 +43,16 @@ pub fn channel_gains(filter: &Packed) -> Vec<f32> {
     largest.into_iter().map(|own| (greatest(own) / overall).max(1e-6)).collect()
 }
 
-#[inline(always)]
 fn greatest(vector: F32x4) -> f32 {
-    let [a, b, c, d] = vector.to_array();
-    larger(larger(a, b), larger(c, d))
+    greatest_of_each([vector; LANES]).to_array()[0]
 }
 
-/// Unlike `f32::max`, this is one instruction.
+/// Has the greatest lane of each vector. Comparing single floats would take branches, which no
+/// processor could predict.
 #[inline(always)]
-fn larger(a: f32, b: f32) -> f32 {
-    if a < b { b } else { a }
+fn greatest_of_each(vectors: [F32x4; LANES]) -> F32x4 {
+    let [a, b, c, d] = F32x4::transpose(vectors);
+    a.at_least(b).at_least(c.at_least(d))
 }
 
 /// The tiles of a result that Winograd's algorithm would get wrong.
@@ -70,9 +70,13 @@ impl Outliers {
         parallel_rows(&mut sizes, line, gains.len() * PASS_COST / 2, &|first, sizes| {
             for (row, sizes) in (first..).zip(sizes.chunks_exact_mut(line)) {
                 if let Some(row) = row.checked_sub(y.pad).filter(|&row| row < y.input) {
-                    let pixels = image[row * x.input * gains.len()..].chunks_exact(gains.len());
-                    for (size, pixel) in sizes.iter_mut().skip(x.pad).zip(pixels.take(x.input)) {
-                        *size = size_of_pixel(pixel, gains);
+                    let pixels = &image[row * x.input * gains.len()..][..x.input * gains.len()];
+                    let sizes = &mut sizes[x.pad.min(line)..];
+                    let count = x.input.min(sizes.len());
+                    for (sizes, four) in
+                        sizes[..count].chunks_mut(LANES).zip(pixels.chunks(LANES * gains.len()))
+                    {
+                        pixel_sizes(four, gains).store(sizes);
                     }
                 }
             }
@@ -81,13 +85,14 @@ impl Outliers {
         for top in (0..y.output).step_by(TILE) {
             for left in (0..x.output).step_by(TILE) {
                 let windows = window_sizes(&sizes[top * line + left..], line);
-                let all = || windows.as_flattened().iter().copied();
-                let largest = all().fold(0.0, larger);
-                let limit = largest / PIXEL_RANGE;
-                let is_inside =
-                    |at: usize| top + at / TILE < y.output && left + at % TILE < x.output;
-                let is_dwarfed = |(at, size): (usize, f32)| size < limit && is_inside(at);
-                if largest >= LARGEST || all().enumerate().any(is_dwarfed) {
+                let largest = greatest_of_each(windows);
+                let largest = greatest_of_each([largest; LANES]);
+                let rows = &windows[..TILE.min(y.output - top)];
+                let least = rows.iter().copied().fold(largest, F32x4::at_most).to_array();
+                let least = F32x4::load_or(&least[..TILE.min(x.output - left)], f32::INFINITY);
+                let limit =
+                    (least * F32x4::splat(PIXEL_RANGE)).at_least(F32x4::splat(f32::MIN_POSITIVE));
+                if !largest.are_all_less(limit.at_most(F32x4::splat(LARGEST))) {
                     tiles.push([top, left]);
                 }
             }
@@ -139,25 +144,36 @@ impl Outliers {
     }
 }
 
-/// The largest channel times its gain. It is infinite if a channel is not finite.
+/// The size of each of up to four pixels is its largest channel times that channel's gain. It is
+/// infinite if a channel is not finite.
 #[inline(always)]
-fn size_of_pixel(pixel: &[f32], gains: &[f32]) -> f32 {
-    let mut largest = F32x4::splat(0.0);
-    let mut total = F32x4::splat(0.0);
-    for (values, gains) in pixel.as_chunks::<LANES>().0.iter().zip(gains.as_chunks().0) {
-        let sizes = F32x4::from_array(values).abs();
-        largest = largest.at_least(sizes * F32x4::from_array(gains));
-        total = total + sizes;
+fn pixel_sizes(pixels: &[f32], gains: &[f32]) -> F32x4 {
+    let last = pixels.len() - gains.len();
+    let gains = gains.as_chunks::<LANES>().0;
+    let pixel = |index: usize| {
+        &pixels[last.min(index * LANES * gains.len())..].as_chunks::<LANES>().0[..gains.len()]
+    };
+    let pixels = [pixel(0), pixel(1), pixel(2), pixel(3)];
+    let mut largest = [F32x4::splat(0.0); LANES];
+    let mut totals = largest;
+    for (at, gains) in gains.iter().enumerate() {
+        for index in 0..LANES {
+            let sizes = F32x4::from_array(&pixels[index][at]).abs();
+            largest[index] = (sizes * F32x4::from_array(gains)).at_least(largest[index]);
+            totals[index] = totals[index] + sizes;
+        }
     }
-    if total.are_all_less(F32x4::splat(LARGEST)) { greatest(largest) } else { f32::INFINITY }
+    let [a, b, c, d] = F32x4::transpose(totals);
+    let infinity = F32x4::splat(f32::INFINITY);
+    (a + b + c + d).if_less(F32x4::splat(LARGEST), greatest_of_each(largest), infinity)
 }
 
-/// The largest pixel under each window of the tile at the start of `sizes`.
+/// The largest pixel under each window of the tile at the start of `sizes`, a row in each vector.
 #[inline(always)]
-fn window_sizes(sizes: &[f32], line: usize) -> [[f32; TILE]; TILE] {
+fn window_sizes(sizes: &[f32], line: usize) -> [F32x4; TILE] {
     let rows: [F32x4; POINTS] = std::array::from_fn(|row| {
         let shifted = |by: usize| F32x4::load(&sizes[row * line + by..][..LANES]);
         shifted(0).at_least(shifted(1)).at_least(shifted(2))
     });
-    std::array::from_fn(|row| rows[row].at_least(rows[row + 1]).at_least(rows[row + 2]).to_array())
+    std::array::from_fn(|row| rows[row].at_least(rows[row + 1]).at_least(rows[row + 2]))
 }

@@ -6,8 +6,12 @@ pub use rand_mt::Mt as MersenneTwister;
 
 /// So many values go through each stage at once, so that the stages are loops over vectors.
 const BLOCK: usize = 256;
-/// `approximate_normal` is off by far less than this.
+/// `approximate_normals` is off by far less than this.
 const MARGIN: f64 = 1e-11;
+
+/// These are the coefficients of the odd powers in two Taylor series, without their signs.
+const ATANH_SERIES: [f64; 9] = odd_series(false);
+const SINE_SERIES: [f64; 9] = odd_series(true);
 
 /// Draws numbers from 0 up to 1, of which only the first `bits` binary places may be set.
 pub fn draw_units(generator: &mut MersenneTwister, bits: i32, out: &mut [f64]) {
@@ -41,10 +45,9 @@ impl NormalDistribution {
         let margin = MARGIN * self.scale.abs() + 4.0 * f64::EPSILON * self.mean.abs();
         let mut estimates = [0.0; BLOCK];
         for (out, pairs) in out.chunks_mut(BLOCK).zip(pairs.chunks(BLOCK)) {
-            for (estimate, &pair) in estimates.iter_mut().zip(pairs) {
-                *estimate = self.mean + self.scale * approximate_normal(pair);
-            }
+            approximate_normals(pairs, &mut estimates);
             for ((out, &pair), estimate) in out.iter_mut().zip(pairs).zip(&estimates) {
+                let estimate = self.mean + self.scale * estimate;
                 let [low, high] = [(estimate - margin) as f32, (estimate + margin) as f32];
                 *out = if low == high { low } else { self.transform(pair) as f32 };
             }
@@ -52,10 +55,15 @@ impl NormalDistribution {
     }
 }
 
-/// The Box-Muller transform without a branch, to within 1e-12.
-#[inline(always)]
-pub(super) fn approximate_normal([a, b]: [f64; 2]) -> f64 {
-    (-2.0 * logarithm(1.0 - a)).sqrt() * sine(TAU * ((b - 0.5).abs() - 0.25))
+/// The Box-Muller transform without a branch, to within 1e-12. Each stage has a loop of its own,
+/// since the processor overlaps the rounds of a short loop better.
+pub(super) fn approximate_normals(pairs: &[[f64; 2]], out: &mut [f64]) {
+    let out = &mut out[..pairs.len()];
+    out.iter_mut().zip(pairs).for_each(|(out, [a, _])| *out = 1.0 - a);
+    out.iter_mut().for_each(|out| *out = -2.0 * logarithm(*out));
+    for (out, [_, b]) in out.iter_mut().zip(pairs) {
+        *out = out.sqrt() * sine(TAU * ((b - 0.5).abs() - 0.25));
+    }
 }
 
 /// `x` is positive and normal.
@@ -66,14 +74,33 @@ fn logarithm(x: f64) -> f64 {
     let factor = f64::from_bits((x.to_bits() as i64 - (exponent << 52)) as u64);
     // The logarithm of the factor is twice the inverse hyperbolic tangent of this ratio.
     let ratio = (factor - 1.0) / (factor + 1.0);
-    let add_term = |sum, power: i32| sum * (ratio * ratio) + 2.0 / f64::from(2 * power + 1);
-    f64::from(exponent as i32) * LN_2 + ratio * (0..7).rev().fold(2.0 / 15.0, add_term)
+    let series = 2.0 * polynomial(ratio * ratio, &ATANH_SERIES);
+    f64::from(exponent as i32) * LN_2 + ratio * series
 }
 
-/// This is the Taylor series, for angles from -π/2 to π/2.
+/// `x` is from -π/2 to π/2.
 #[inline(always)]
 fn sine(x: f64) -> f64 {
-    let nest =
-        |inner, term: i32| 1.0 - inner * (x * x * (1.0 / f64::from(2 * term * (2 * term + 1))));
-    x * (1..9).rev().fold(1.0, nest)
+    x * polynomial(-x * x, &SINE_SERIES)
+}
+
+/// The even and the odd powers are summed apart, which halves the chain of dependent operations.
+#[inline(always)]
+fn polynomial(x: f64, c: &[f64; 9]) -> f64 {
+    let square = x * x;
+    let even = (((c[8] * square + c[6]) * square + c[4]) * square + c[2]) * square + c[0];
+    let odd = ((c[7] * square + c[5]) * square + c[3]) * square + c[1];
+    even + x * odd
+}
+
+/// The reciprocals of the odd numbers, or of their factorials.
+const fn odd_series(of_factorials: bool) -> [f64; 9] {
+    let mut series = [1.0; 9];
+    let mut term = 1;
+    while term < series.len() {
+        let odd = (2 * term + 1) as f64;
+        series[term] = if of_factorials { series[term - 1] / (odd - 1.0) / odd } else { 1.0 / odd };
+        term += 1;
+    }
+    series
 }

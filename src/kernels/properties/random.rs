@@ -1,6 +1,6 @@
 //! Draws in bulk must be those of the plain formulas, bit for bit.
 
-use crate::random::approximate_normal;
+use crate::random::approximate_normals;
 use crate::{MersenneTwister, NormalDistribution, draw_units};
 
 #[test]
@@ -19,8 +19,10 @@ fn normal_draws_round_as_the_plain_transform_does() {
     let ends = [0.0, f64::EPSILON / 2.0, 0.25, 0.2929, 0.5, 0.75, 1.0 - f64::EPSILON / 2.0];
     pairs.extend(ends.iter().flat_map(|&a| ends.map(|b| [a, b])));
     let standard = NormalDistribution { mean: 0.0, scale: 1.0 };
-    for &pair in &pairs {
-        assert!((approximate_normal(pair) - standard.transform(pair)).abs() < 1e-12, "{pair:?}");
+    let mut estimates = vec![0.0; pairs.len()];
+    approximate_normals(&pairs, &mut estimates);
+    for (&pair, estimate) in pairs.iter().zip(estimates) {
+        assert!((estimate - standard.transform(pair)).abs() < 1e-12, "{pair:?}");
     }
     for [mean, scale] in [[0.0, 1.0], [-3.0, 2.5], [1e6, -1e-3], [2.0, 0.0]] {
         let normal = NormalDistribution { mean, scale };

@@ -2,14 +2,17 @@
 // `relaxed_min`. Those may drop a NaN, so that Relu(NaN) is 0 on x86. No flag turns that off, so it is undone afterwards.
 
 import { readFileSync, writeFileSync } from 'node:fs';
-import { BinaryReader, BinaryReaderState, type IOperatorInformation, OperatorCode } from 'wasmparser';
+import { BinaryReader, type IOperatorInformation } from 'wasmparser';
+
+/** The parser's state after an instruction. Its enums are `const`, and so cannot be imported. */
+const CODE_OPERATOR = 30;
 
 /** The encodings of `pmin` and `pmax`, which are as long and as fast as the instructions that they replace. */
 const EXACT = new Map([
-  [OperatorCode.f32x4_relaxed_min, [0xfd, 0xea, 0x01]],
-  [OperatorCode.f32x4_relaxed_max, [0xfd, 0xeb, 0x01]],
-  [OperatorCode.f64x2_relaxed_min, [0xfd, 0xf6, 0x01]],
-  [OperatorCode.f64x2_relaxed_max, [0xfd, 0xf7, 0x01]],
+  [0xfd10d, [0xfd, 0xea, 0x01]], // f32x4.relaxed_min
+  [0xfd10e, [0xfd, 0xeb, 0x01]], // f32x4.relaxed_max
+  [0xfd10f, [0xfd, 0xf6, 0x01]], // f64x2.relaxed_min
+  [0xfd110, [0xfd, 0xf7, 0x01]], // f64x2.relaxed_max
 ]);
 
 /** Writes a copy of a wasm file that has no relaxed minimum or maximum. */
@@ -18,8 +21,8 @@ export function writeWithExactBounds(source: string, target: string): void {
   const reader = new BinaryReader();
   reader.setData(bytes.buffer, 0, bytes.length);
   while (reader.read()) {
-    if (reader.state === BinaryReaderState.ERROR) throw reader.error;
-    if (reader.state !== BinaryReaderState.CODE_OPERATOR) continue;
+    if (reader.error) throw reader.error;
+    if (reader.state !== CODE_OPERATOR) continue;
     const exact = EXACT.get((reader.result as IOperatorInformation).code);
     if (exact) bytes.set(exact, reader.position - exact.length);
   }

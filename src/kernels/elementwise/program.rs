@@ -161,11 +161,11 @@ impl Program {
             is_direct.then_some((Place::Operand(operand), access.element.size()))
         };
         let operands = accesses.iter().enumerate().map(in_place).collect();
-        let results = operations.iter().map(|operation| operation.function.result());
+        let mut results = operations.iter().map(|operation| operation.function.result());
         let elements = results.clone().chain(accesses.iter().map(|access| access.element));
         let program = Program {
             block: REGISTER_BYTES / elements.map(|element| element.size()).max().unwrap_or(1),
-            result_size: results.last().expect("a program needs an operation").size(),
+            result_size: results.next_back().expect("a program needs an operation").size(),
             accesses,
             instructions: Vec::new(),
             overwritten: None,

@@ -145,25 +145,56 @@ impl IntegerWeights {
             extent([(rows, self.rows), (self.rows, 1)]) <= x.data.len(),
             "the rows are too few"
         );
-        // A widened row has its pairs of values, and then their total.
-        let line = self.rows.div_ceil(2) + 1;
+        let line = self.line();
         let batch = (WIDENED / self.rows).clamp(32, 1024).next_multiple_of(HEIGHT);
         with_scratch(|scratch| {
             for first in (0..rows).step_by(batch) {
                 let count = batch.min(rows - first);
                 let left = cast_slice_mut(aligned(&mut scratch.products, count * line));
-                parallel_rows(left, line, PASS_COST, &|start, left| {
-                    let source = x.data[(first + start) * self.rows..].chunks_exact(self.rows);
-                    left.chunks_exact_mut(line).zip(source).for_each(|(to, row)| widen(x, row, to));
+                parallel_rows(left, HEIGHT * line, PASS_COST, &|band, left| {
+                    let data = &x.data[(first + band * HEIGHT) * self.rows..];
+                    self.pack_left(Bytes { data, ..x }, left);
                 });
                 self.multiply_widened(left, first, &output);
             }
         });
     }
 
+    /// How many words a widened row takes. It has its pairs of values, and then their total.
+    fn line(&self) -> usize {
+        (self.rows.div_ceil(2) + 1).next_multiple_of(LANES)
+    }
+
+    /// Widens as many rows as `left` has room for. Those of a whole band are interleaved, so that a
+    /// tile reads them through one pointer.
+    fn pack_left(&self, x: Bytes, left: &mut [i32]) {
+        let line = self.line();
+        let widen_rows = |first: usize, to: &mut [i32]| {
+            let source = x.data[first * self.rows..].chunks_exact(self.rows);
+            for (to, row) in to.chunks_exact_mut(line).zip(source) {
+                widen(x, row, &mut to[..=self.rows.div_ceil(2)]);
+            }
+        };
+        with_scratch(|scratch| {
+            let rows = aligned(&mut scratch.image, HEIGHT * line);
+            for (first, band) in (0..).step_by(HEIGHT).zip(left.chunks_mut(HEIGHT * line)) {
+                if band.len() < rows.len() {
+                    return widen_rows(first, band);
+                }
+                widen_rows(first, cast_slice_mut(rows));
+                let vectors = rows.as_chunks().0;
+                let blocks = cast_slice_mut::<_, [[f32; LANES]; HEIGHT]>(band);
+                for (index, block) in blocks.iter_mut().enumerate() {
+                    let load = |row: usize| F32x4::from_array(&vectors[row * line / LANES + index]);
+                    *block = F32x4::transpose(from_fn(load)).map(F32x4::to_array);
+                }
+            }
+        });
+    }
+
     /// Computes the rows of the result from `first` on, as many as `left` has.
     fn multiply_widened(&self, left: &[i32], first: usize, output: &Output) {
-        let line = self.rows.div_ceil(2) + 1;
+        let line = self.line();
         let rows = left.len() / line;
         let bands = rows.div_ceil(HEIGHT);
         let cost = volume([rows + 4, self.rows, self.cols]) / 2;
@@ -202,9 +233,10 @@ impl IntegerWeights {
         results: &mut [[f32; BLOCK]],
     ) {
         let pairs = self.rows.div_ceil(2);
-        let rows: [&[i32]; R] = from_fn(|r| &left[r * (pairs + 1)..][..=pairs]);
+        let left: &[[i32; R]] = left.as_chunks().0;
+        let totals = left[pairs];
         for offset in (0..width).step_by(WIDTH) {
-            let sums = tile(&rows, &self.panels[(first + offset) / WIDTH * pairs..][..pairs]);
+            let sums = tile(left, &self.panels[(first + offset) / WIDTH * pairs..][..pairs]);
             for v in 0..2 {
                 let col = first + offset + v * LANES;
                 let inside = col.min(self.cols);
@@ -216,7 +248,7 @@ impl IntegerWeights {
                     _ => F32x4::load(&scales[inside..]),
                 });
                 for r in 0..R {
-                    let correction = words::mul(offsets, words::splat(rows[r][pairs]));
+                    let correction = words::mul(offsets, words::splat(totals[r]));
                     let sum = words::add(words::add(sums[r][v], correction), bias);
                     let scaled = scale.map(|scale| as_floats(words::to_floats(sum)) * scale);
                     scaled
@@ -257,14 +289,12 @@ fn widen(x: Bytes, row: &[u8], to: &mut [i32]) {
 }
 
 #[inline(never)]
-fn tile<const R: usize>(left: &[&[i32]; R], right: &[[[i8; 8]; 2]]) -> [[Words; 2]; R] {
-    let left: [*const i32; R] = from_fn(|r| left[r][..right.len()].as_ptr());
+fn tile<const R: usize>(left: &[[i32; R]], right: &[[[i8; 8]; 2]]) -> [[Words; 2]; R] {
     let mut sums = [[words::splat(0); 2]; R];
-    for (pair, right) in right.iter().enumerate() {
+    for (left, right) in left.iter().zip(right) {
         let weights: [_; 2] = from_fn(|v| words::widen(&right[v]));
         for r in 0..R {
-            // SAFETY: each row was cut to the length of `right`.
-            let x = words::splat(unsafe { left[r].add(pair).read() });
+            let x = words::splat(left[r]);
             for v in 0..2 {
                 sums[r][v] = words::add(sums[r][v], words::dot(x, weights[v]));
             }

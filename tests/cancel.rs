@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use lowtorch::graph::{Attr, Attrs, Op, ProductOp};
 use lowtorch::kernels::{
-    Axis, CANCELLED_JOBS, Epilogue, Matrix, Packed, Pooling, Window, as_job, gemm, pool,
+    Axis, CANCELLED_JOBS, Element, Epilogue, Matrix, Packed, Pool, as_job, gemm,
 };
 use lowtorch::ops::evaluate;
 use lowtorch::tensor::Tensor;
@@ -19,10 +19,14 @@ fn a_cancelled_job_skips_its_work_and_keeps_no_result() {
 }
 
 fn pooled() -> f32 {
-    let (axis, mut out) =
-        (Axis { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad: 0 }, [0.0]);
-    pool(Pooling::Max, &[1.0], 1, Window { y: axis, x: axis }, &mut out);
-    out[0]
+    let axis = Axis { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad: 0 };
+    let mut out = Tensor::scalar(0f32);
+    Pool::new(&[1], 0, &[axis], None).run(
+        Tensor::scalar(1f32).elements(),
+        Element::F32,
+        out.as_mut_slice(),
+    );
+    out.as_slice()[0]
 }
 
 fn aligns_for_hours() -> bool {

@@ -1,12 +1,14 @@
 //! If and Loop. Their blocks are planned once, and share the slots of the block around them.
 
+use super::memory::Buffers;
 use super::run::Run;
 use super::shapes::Operands;
 use super::step::Block;
+use crate::buffer::reserve;
 use crate::error::{Result, bail, ensure};
-use crate::graph::attributes::Concat;
-use crate::graph::{Fact, LayoutOp, Node, Op};
-use crate::ops;
+
+use crate::graph::{Fact, Node, Op};
+
 use crate::tensor::{DType, Tensor};
 
 pub struct Control {
@@ -60,13 +62,14 @@ impl Control {
             state = run.block(body, state).await?;
             ensure!(state.len() >= state_len, Internal, "the body gives too few values");
             for (scan, item) in scans.iter_mut().zip(state.drain(state_len..)) {
-                scan.push(item.reshaped(&[&[1], item.dims()].concat())?);
+                reserve(scan, 1)?;
+                scan.push(item);
             }
             run.pause_after(0.0).await;
         }
         state.remove(0);
-        for (scan, fact) in scans.iter().zip(scanned) {
-            state.push(stack(scan, fact)?);
+        for (scan, fact) in scans.into_iter().zip(scanned) {
+            state.push(stack(scan, fact, &mut run.buffers)?);
         }
         Ok(state)
     }
@@ -81,11 +84,19 @@ fn scalar(tensor: &Tensor) -> Result<i64> {
     Ok(tensor.to_i64s()[0])
 }
 
-/// The one tensor that joins what each iteration gave. Without iterations, unknown sizes are 0.
-fn stack(items: &[Tensor], fact: &Fact) -> Result<Tensor> {
-    if items.is_empty() {
-        let sizes = fact.shape.iter().skip(1).map(|size| size.fixed().unwrap_or(0) as usize);
-        return Tensor::zeros(fact.dtype, &[0].into_iter().chain(sizes).collect::<Vec<_>>());
+/// Joins what each iteration gave along a new first axis. Without iterations, unknown sizes are 0.
+fn stack(items: Vec<Tensor>, fact: &Fact, buffers: &mut Buffers) -> Result<Tensor> {
+    let stated = fact.shape.iter().skip(1).map(|size| size.fixed().unwrap_or(0) as usize);
+    let dims = items.first().map_or_else(|| stated.collect(), |first| first.dims().to_vec());
+    let mut all = buffers.take(fact.dtype, &[&[items.len()], &dims[..]].concat())?;
+    for (index, item) in items.into_iter().enumerate() {
+        ensure!(
+            item.dims() == dims,
+            InvalidInput,
+            "iteration {index} gives {item:?}, which cannot be stacked on the shape {dims:?}"
+        );
+        let len = item.bytes().len();
+        all.as_mut_slice()[index * len..][..len].copy_from_slice(item.bytes());
     }
-    ops::apply(LayoutOp::Concat(Concat { axis: 0 }), &items.iter().collect::<Vec<_>>())
+    Ok(all)
 }

@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::order::{Order, agree, channels_last, row_major, trimmed};
+use super::order::{Order, agree, channels_last, row_major, trimmed, without};
 use super::step::{Block, Place, Role, Slot, Step, Work};
 use super::steps::Rearrange;
 use crate::graph::{Fact, Graph, Node, ValueId};
@@ -77,6 +77,14 @@ impl Layouts<'_> {
     /// Reads the first `count` operands in `order`, and writes the results in it too.
     pub fn all_in(&self, order: Order, count: usize) -> Arrangement {
         Arrangement { operands: vec![order.clone(); count], results: Some(order) }
+    }
+
+    /// Reads the first operand as it lies. The result keeps that order of the axes that it has.
+    pub fn reducing(&self, axes: &[usize]) -> Arrangement {
+        let order = self.order(0);
+        let keeps_axes = self.result().rank() == order.len();
+        let results = if keeps_axes { order.clone() } else { without(&order, axes) };
+        Arrangement { operands: vec![order], results: Some(results) }
     }
 
     fn place(&self, position: usize) -> Option<&Place> {

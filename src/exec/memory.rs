@@ -2,8 +2,10 @@
 
 use rustc_hash::FxHashSet;
 
+use super::shapes::required;
 use crate::buffer::Buffer;
 use crate::error::Result;
+use crate::kernels;
 use crate::tensor::{DType, Tensor, byte_size};
 
 /// Lends buffers for results of any dtype. It keeps only those that the last run used, so changing
@@ -19,6 +21,8 @@ pub struct Buffers {
     lent: FxHashSet<usize>,
     /// The outputs of the last run. Their buffers are free again once the caller has dropped them.
     outputs: Vec<Tensor>,
+    #[cfg(test)]
+    pub bytes_lent: u64,
 }
 
 impl Buffers {
@@ -28,17 +32,58 @@ impl Buffers {
         if size == 0 {
             return Tensor::zeros(dtype, dims);
         }
-        let mut buffer = match self.remove(size, size.saturating_mul(2).max(64)) {
+        let mut buffer = self.lend(size)?;
+        buffer.set_len(size as usize);
+        Tensor::new(dtype, dims.to_vec(), buffer)
+    }
+
+    fn lend(&mut self, capacity: u64) -> Result<Buffer> {
+        let buffer = match self.remove(capacity, capacity.saturating_mul(2).max(64)) {
             Some(buffer) => buffer,
             None => {
                 // The new buffer can do the work of one that is a little smaller.
-                drop(self.remove(size / 2, size));
-                Buffer::zeroed(size)?
+                drop(self.remove(capacity / 2, capacity));
+                Buffer::zeroed(capacity)?
             }
         };
-        buffer.set_len(size as usize);
+        #[cfg(test)]
+        {
+            self.bytes_lent += capacity;
+        }
         self.lent.insert(buffer.as_ptr().addr());
+        Ok(buffer)
+    }
+
+    /// A larger tensor that starts with the bytes of `tensor`, which nothing else may hold. If they
+    /// must move, they get room to grow by half again.
+    pub fn extend(&mut self, tensor: Tensor, dims: &[usize]) -> Result<Tensor> {
+        let dtype = tensor.dtype();
+        let size = byte_size(dtype, dims);
+        let mut buffer = required(tensor.into_unshared_buffer())?;
+        if (buffer.capacity() as u64) < size {
+            let mut larger =
+                self.lend(size.saturating_add(size / 2)).or_else(|_| self.lend(size))?;
+            larger.set_len(buffer.len());
+            larger.copy_from_slice(&buffer);
+            self.take_back(std::mem::replace(&mut buffer, larger));
+        }
+        buffer.set_len(size as usize);
         Tensor::new(dtype, dims.to_vec(), buffer)
+    }
+
+    pub fn cast(&mut self, tensor: Tensor, dtype: DType) -> Result<Tensor> {
+        if tensor.dtype() == dtype {
+            return Ok(tensor);
+        }
+        let mut result = self.take(dtype, tensor.dims())?;
+        kernels::cast(
+            tensor.dtype().element(),
+            tensor.bytes(),
+            dtype.element(),
+            result.as_mut_slice(),
+        );
+        self.recycle(tensor);
+        Ok(result)
     }
 
     /// `tensor` if nothing else holds its data, or else a copy.
@@ -52,8 +97,15 @@ impl Buffers {
     }
 
     pub fn recycle(&mut self, tensor: Tensor) {
-        let buffer = tensor.into_unshared_buffer();
-        self.free.extend(buffer.filter(|buffer| self.lent.remove(&buffer.as_ptr().addr())));
+        if let Some(buffer) = tensor.into_unshared_buffer() {
+            self.take_back(buffer);
+        }
+    }
+
+    fn take_back(&mut self, buffer: Buffer) {
+        if self.lent.remove(&buffer.as_ptr().addr()) {
+            self.free.push(buffer);
+        }
     }
 
     pub fn begin_run(&mut self) {

@@ -63,3 +63,9 @@ pub fn strides(dims: &[usize], order: &[usize]) -> Vec<usize> {
 pub fn rearranged(tensor: &Tensor, order: &[usize]) -> Result<Tensor> {
     tensor.permuted(order)?.reshaped(tensor.dims())
 }
+
+/// The reverse of `rearranged`.
+pub fn in_row_major_order(tensor: &Tensor, order: &[usize]) -> Result<Tensor> {
+    let strides = strides(tensor.dims(), order).into_iter().map(|stride| stride as isize);
+    tensor.strided(tensor.dims(), &strides.collect::<Vec<_>>(), 0)
+}

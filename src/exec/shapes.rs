@@ -4,10 +4,11 @@ use bytemuck::Pod;
 use rustc_hash::FxHashMap;
 
 use super::memory::Buffers;
-use super::order::strides;
+use super::order::{reordered, strides};
 use super::step::Step;
 use crate::error::{Result, ensure, error};
 use crate::graph::{Fact, Node, ValueId};
+use crate::kernels::Along;
 use crate::tensor::{DType, Tensor};
 
 /// The tensors of a step's operands. An action may take one, and then overwrites it if it is not
@@ -64,6 +65,19 @@ impl<'a> Shapes<'a> {
     /// The stride of each axis of an operand. An axis of size 1 has 0.
     pub fn strides(&self, position: usize) -> Result<Vec<usize>> {
         Ok(strides(self.dims(position)?, self.order(position)?))
+    }
+
+    pub fn signed_strides(&self, position: usize) -> Result<Vec<isize>> {
+        Ok(self.strides(position)?.into_iter().map(|stride| stride as isize).collect())
+    }
+
+    /// Where an axis lies in an operand.
+    pub fn along(&self, position: usize, axis: usize) -> Result<Along> {
+        let order = self.order(position)?;
+        let stored = reordered(self.dims(position)?, order);
+        let place = required(order.iter().position(|&own| own == axis))?;
+        let [outer, inner] = [&stored[..place], &stored[place + 1..]].map(count);
+        Ok(Along { outer, size: stored[place], inner })
     }
 
     /// The values of an operand, if the action will always see these. That holds for a constant,

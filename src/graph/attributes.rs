@@ -81,7 +81,8 @@ attributes! {
 
     Reduce { keepdims: bool = true, noop_with_empty_axes: bool = false }
     ArgReduce { axis: i64 = 0, keepdims: bool = true, select_last_index: bool = false }
-    CumSum { exclusive: bool = false, reverse: bool = false }
+    /// These are the attributes of CumSum and CumProd.
+    Cumulative { exclusive: bool = false, reverse: bool = false }
     TopK { axis: i64 = -1, largest: bool = true, sorted: bool = true }
 
     Gemm {

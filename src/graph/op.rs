@@ -90,7 +90,8 @@ operators! {
 
     Reduce(ReduceOp):
         ReduceSum(Reduce), ReduceMean(Reduce), ReduceProd(Reduce), ReduceMax(Reduce),
-        ReduceMin(Reduce), ArgMax(ArgReduce), ArgMin(ArgReduce), CumSum(CumSum), TopK(TopK);
+        ReduceMin(Reduce), ArgMax(ArgReduce), ArgMin(ArgReduce), CumSum(Cumulative),
+        CumProd(Cumulative), TopK(TopK);
 
     Product(ProductOp):
         MatMul, Gemm(Gemm);

@@ -5,6 +5,7 @@
 #![allow(clippy::needless_range_loop, reason = "a tile is indexed along both of its axes")]
 
 mod activation;
+mod along;
 mod attention;
 mod boxes;
 mod cancel;
@@ -18,6 +19,7 @@ mod half_attention;
 mod integer;
 mod integer_conv;
 mod inverse;
+mod moves;
 mod narrow;
 mod norm;
 mod outliers;
@@ -29,8 +31,10 @@ mod product;
 mod properties;
 mod quantize;
 mod random;
+mod resize;
 mod rotary;
 mod rows;
+mod separable;
 mod simd;
 mod small_product;
 mod strided;
@@ -45,6 +49,10 @@ mod words;
 use std::cell::RefCell;
 
 pub use activation::Activation;
+pub use along::{
+    Along, Combine, Elements, LEAST_SOFTMAX_LANES, Ranking, Reduction, Scan, Summand, arg_best,
+    softmax_along, top_k,
+};
 pub use attention::{Attention, Heads, Mask, Reach, UnseenRows};
 pub use boxes::{Bounds, overlaps_any};
 pub use cancel::{CANCELLED_JOBS, as_job, is_cancelled};
@@ -58,16 +66,20 @@ pub use gemm::gemm;
 pub use grid_sample::{GridPadding, GridSampler};
 pub use integer::{Bytes, IntegerWeights, Sums};
 pub use integer_conv::{Conversion, IntegerFilter};
+pub use moves::{
+    BadIndex, Indices, Lookup, Stride, Transfer, concatenate, count_set, find_set, keep_triangle,
+};
 pub use narrow::{Levels, Narrow};
-pub use norm::{instance_norm, layer_norm, softmax};
+pub use norm::{instance_norm, layer_norm, log_softmax, rms_norm, softmax};
 pub use pack::{Matrix, Packed};
-pub use pool::{Pooling, pool, sum_rows};
+pub use pool::{Divisors, Pool, max_pool_with_indices};
 pub use product::{Batch, multiply_batches, multiply_halves, multiply_plainly};
 pub use quantize::{quantize, range};
 pub use random::{MersenneTwister, NormalDistribution, draw_units};
+pub use resize::{Interpolation, Resize};
 pub use rotary::rotate;
 pub use rows::weighted_sum;
-pub use strided::{Strided, add_scaled, copy_strided, join};
+pub use strided::{Strided, add_scaled, copy_strided};
 pub use threads::{MAX_THREADS, abandon, parallel_rows, serve, with_threads};
 pub use window::{Axis, Window};
 

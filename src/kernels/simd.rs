@@ -8,15 +8,19 @@ pub const LANES: usize = 4;
 mod lanes {
     use core::arch::wasm32::*;
     pub use core::arch::wasm32::{
-        f32x4_abs as abs, f32x4_add as add, f32x4_div as div, f32x4_lt as less, f32x4_max as max,
-        f32x4_mul as mul, f32x4_pmax as at_least, f32x4_pmin as at_most, f32x4_splat as splat,
-        f32x4_sqrt as sqrt, f32x4_sub as sub, i32x4_all_true as all, v128 as Lanes,
-        v128_bitselect as select,
+        f32x4_abs as abs, f32x4_add as add, f32x4_div as div, f32x4_lt as less, f32x4_mul as mul,
+        f32x4_pmax as at_least, f32x4_pmin as at_most, f32x4_splat as splat, f32x4_sqrt as sqrt,
+        f32x4_sub as sub, i32x4_all_true as all, v128 as Lanes, v128_bitselect as select,
     };
 
     #[inline(always)]
     pub fn exponent_from_low_bits(x: Lanes) -> Lanes {
         i32x4_shl(x, 23)
+    }
+
+    #[inline(always)]
+    pub fn with_nan_of(a: Lanes, b: Lanes) -> Lanes {
+        v128_or(a, f32x4_ne(b, b))
     }
 
     #[inline(always)]
@@ -51,7 +55,7 @@ mod lanes {
         mul(a, b) a * b;
         div(a, b) a / b;
         less(a, b) if a < b { 1.0 } else { 0.0 };
-        max(a, b) if a < b || b.is_nan() { b } else { a };
+        with_nan_of(a, b) if b.is_nan() { b } else { a };
         at_least(a, b) if a < b { b } else { a };
         at_most(a, b) if b < a { b } else { a };
         select(a, b, mask) if mask == 0.0 { b } else { a };
@@ -184,10 +188,15 @@ impl F32x4 {
         Self(lanes::sqrt(self.0))
     }
 
-    /// NaN if either is NaN. Several instructions on x86, where `at_least` is one.
+    /// It is NaN if either is. That takes three instructions on x86, where wasm's own takes eight.
     #[inline(always)]
     pub fn max(self, other: Self) -> Self {
-        Self(lanes::max(self.0, other.0))
+        Self(lanes::with_nan_of(self.at_least(other).0, other.0))
+    }
+
+    #[inline(always)]
+    pub fn min(self, other: Self) -> Self {
+        Self(lanes::with_nan_of(self.at_most(other).0, other.0))
     }
 
     /// Keeps a NaN in `self`, and ignores one in `low`.

@@ -1,4 +1,4 @@
-//! The geometry of a window that slides over a channels-last image.
+//! The geometry of a window that slides over an image.
 
 use std::ops::Range;
 
@@ -44,7 +44,7 @@ impl Axis {
 
     /// The taps of output `at` that lie in the input, and the input position of the first.
     #[inline(always)]
-    pub(super) fn inside(self, at: usize) -> (Range<usize>, usize) {
+    pub fn inside(self, at: usize) -> (Range<usize>, usize) {
         // Counted and not searched, since a window may be far wider than the input.
         let start = at * self.stride;
         let taps_before = |end: usize| match self.dilation {

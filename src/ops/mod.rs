@@ -31,6 +31,7 @@ pub use self::layout::{View, views};
 pub use self::normalize::batch_norm_as_affine;
 pub use self::random::{Generator, seed_random};
 pub use self::recurrent::{RecurrentWeights, resets_before_product};
+pub use self::resample::{ResizedLine, resized_lines};
 pub use self::roi_align::Region;
 pub use self::room::{pack, require_room};
 use crate::error::{Result, bail, ensure, error};

@@ -4,14 +4,14 @@ use super::number::{Number, in_number_type};
 use super::{Call, around};
 use crate::buffer::with_room;
 use crate::error::Result;
-use crate::graph::attributes::{CumSum, Reduce};
+use crate::graph::attributes::{Cumulative, Reduce};
 use crate::graph::infer::reduced_axes;
 use crate::graph::{Op, ReduceOp, wrap_axis};
 use crate::tensor::{DType, Tensor, Walk, contiguous_strides};
 
 pub fn compute(call: &Call, op: &ReduceOp) -> Result<Vec<Tensor>> {
     let x = call.input(0)?;
-    if !matches!(call.op(), Op::ReduceSum | Op::ReduceProd | Op::CumSum) {
+    if !matches!(call.op(), Op::ReduceSum | Op::ReduceProd | Op::CumSum | Op::CumProd) {
         call.refuse_huge_unsigned()?;
     }
     match op {
@@ -36,10 +36,10 @@ pub fn compute(call: &Call, op: &ReduceOp) -> Result<Vec<Tensor>> {
             };
             in_number_type!(x.dtype(), rank_values(call, x, ranking))
         }
-        ReduceOp::CumSum(sum) if x.dtype().is_float() => {
-            Ok(vec![cumulative_sum::<f64>(call, sum, x)?])
-        }
-        ReduceOp::CumSum(sum) => Ok(vec![cumulative_sum::<i64>(call, sum, x)?]),
+        ReduceOp::CumSum(scan) | ReduceOp::CumProd(scan) => Ok(vec![match x.dtype().is_float() {
+            true => accumulate::<f64>(call, scan, x)?,
+            false => accumulate::<i64>(call, scan, x)?,
+        }]),
         ReduceOp::ReduceSum(attributes)
         | ReduceOp::ReduceMean(attributes)
         | ReduceOp::ReduceProd(attributes)
@@ -101,18 +101,19 @@ fn reduce<T: Number>(call: &Call, attributes: &Reduce, input: &Tensor) -> Result
     fold(x, &kept, start, step)?.reshaped(&call.dims(0)?)
 }
 
-fn cumulative_sum<T: Number>(call: &Call, sum: &CumSum, x: &Tensor) -> Result<Tensor> {
+fn accumulate<T: Number>(call: &Call, scan: &Cumulative, x: &Tensor) -> Result<Tensor> {
     let (_, size, inner) = around(x.dims(), wrap_axis(call.input(1)?.to_i64s()[0], x.rank())?);
-    let &CumSum { exclusive, reverse } = sum;
+    let &Cumulative { exclusive, reverse } = scan;
+    let is_product = call.op() == Op::CumProd;
     let mut result = x.copied_as(T::DTYPE)?;
     for block in result.as_mut_slice::<T>().chunks_mut(size * inner) {
         for lane in 0..inner {
-            let mut sum = T::ZERO;
+            let mut total = if is_product { T::ONE } else { T::ZERO };
             for step in 0..size {
                 let slot = &mut block[if reverse { size - 1 - step } else { step } * inner + lane];
-                let next = sum.plus(*slot);
-                *slot = if exclusive { sum } else { next };
-                sum = next;
+                let next = if is_product { total.times(*slot) } else { total.plus(*slot) };
+                *slot = if exclusive { total } else { next };
+                total = next;
             }
         }
     }

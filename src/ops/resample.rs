@@ -4,38 +4,23 @@ use super::number::{Number, in_number_type};
 use super::{Call, around};
 use crate::buffer::with_room;
 use crate::error::Result;
+use crate::graph::Dim;
 use crate::graph::attributes::CoordinateTransformation::{self, *};
 use crate::graph::attributes::Interpolation::{Cubic, Linear, Nearest};
 use crate::graph::attributes::{NearestMode, Resize};
 use crate::graph::infer::{ResizedAxis, resized_axes};
-use crate::graph::{Dim, Fact};
 use crate::host::require_not_cancelled;
 use crate::tensor::{DType, Tensor};
 
 pub fn compute(call: &Call, attributes: &Resize) -> Result<Tensor> {
     call.refuse_empty_image()?;
     let x = call.input(0)?;
-    let dims = call.dims(0)?;
-    let crops = attributes.coordinate_transformation_mode == TfCropAndResize;
-    let given = [call.optional(1).filter(|_| crops), call.optional(2)];
-    let [region, scales] = given.map(|numbers| numbers.map(Tensor::to_f64s).unwrap_or_default());
-    let sizes: Vec<Dim> =
-        call.optional_ints(3).unwrap_or_default().into_iter().map(Dim::Fixed).collect();
-    let axes = resized_axes(attributes, &Fact::of_tensor(x).shape, &scales, &sizes)?;
-    let mut lines = Vec::new();
-    for (position, &ResizedAxis { axis, scale, .. }) in axes.iter().enumerate().rev() {
-        let (from, to) = (x.dims()[axis], dims[axis]);
-        let region =
-            if crops { [region[position], region[axes.len() + position]] } else { [0.0, 1.0] };
-        let line = Line { axis, from, to, scale, region };
-        lines.extend((from != to || line.scale() != 1.0 || region != [0.0, 1.0]).then_some(line));
-    }
-    // The last axis is the slowest to resize, so it goes when the tensor is smallest.
+    let given = [1, 2, 3].map(|position| call.optional(position));
+    let mut lines = resized_lines(attributes, x.dims(), &call.dims(0)?, given)?;
+    lines.sort_by_key(|line| line.turn(x.rank()));
     let rounds = !x.dtype().is_float() && attributes.mode != Nearest;
     let mut x = if rounds { x.cast(DType::F64)? } else { x.clone() };
-    let (shrinking, growing) =
-        (lines.iter().rev().filter(|l| l.to < l.from), lines.iter().filter(|l| l.to >= l.from));
-    for line in shrinking.chain(growing) {
+    for line in &lines {
         x = in_number_type!(x.dtype(), resize(&x, line, attributes))?;
     }
     if rounds {
@@ -45,6 +30,30 @@ pub fn compute(call: &Call, attributes: &Resize) -> Result<Tensor> {
         x.as_mut_slice().iter_mut().for_each(round);
     }
     Ok(x)
+}
+
+/// The axes that change from `own` to `dims`. `given` has the node's region, scales and sizes.
+pub fn resized_lines(
+    attributes: &Resize,
+    own: &[usize],
+    dims: &[usize],
+    given: [Option<&Tensor>; 3],
+) -> Result<Vec<ResizedLine>> {
+    let crops = attributes.coordinate_transformation_mode == TfCropAndResize;
+    let numbers = [given[0].filter(|_| crops), given[1]];
+    let [region, scales] = numbers.map(|numbers| numbers.map(Tensor::to_f64s).unwrap_or_default());
+    let sizes = given[2].map(Tensor::to_i64s).unwrap_or_default();
+    let sizes: Vec<Dim> = sizes.into_iter().map(Dim::Fixed).collect();
+    let axes = resized_axes(attributes, &Dim::list(own), &scales, &sizes)?;
+    let mut lines = Vec::new();
+    for (position, &ResizedAxis { axis, scale, .. }) in axes.iter().enumerate().rev() {
+        let [from, to] = [own[axis], dims[axis]];
+        let region =
+            if crops { [region[position], region[axes.len() + position]] } else { [0.0, 1.0] };
+        let line = ResizedLine { axis, from, to, scale, region };
+        lines.extend((from != to || line.scale() != 1.0 || region != [0.0, 1.0]).then_some(line));
+    }
+    Ok(lines)
 }
 
 /// The weight of an element at a distance, in cubic convolution with the coefficient `a`.
@@ -62,25 +71,31 @@ fn check_cancelled(round: usize) -> Result<()> {
 }
 
 /// How one axis is resized.
-struct Line {
-    axis: usize,
+pub struct ResizedLine {
+    pub axis: usize,
     from: usize,
-    to: usize,
+    pub to: usize,
     /// `None` if it is the ratio of the sizes.
     scale: Option<f64>,
     region: [f64; 2],
 }
 
 /// For each new element, `width` indices and weights.
-struct Table {
-    width: usize,
-    indices: Tensor,
-    weights: Tensor,
+pub struct Table {
+    pub width: usize,
+    pub indices: Tensor,
+    pub weights: Tensor,
     /// The new elements that lie outside the input.
     outside: Vec<usize>,
 }
 
-impl Line {
+impl ResizedLine {
+    /// Sorting by this gives the order of work. The last axis is the slowest to resize, so it goes
+    /// when the tensor is smallest.
+    pub fn turn(&self, rank: usize) -> usize {
+        if self.to < self.from { self.axis } else { 2 * rank - self.axis }
+    }
+
     fn scale(&self) -> f64 {
         self.scale.unwrap_or(self.to as f64 / self.from as f64)
     }
@@ -108,7 +123,7 @@ impl Line {
         }
     }
 
-    fn table(&self, attributes: &Resize) -> Result<Table> {
+    pub fn table(&self, attributes: &Resize) -> Result<Table> {
         let (mode, transformation) = (attributes.mode, attributes.coordinate_transformation_mode);
         let (rounding, a) = (attributes.nearest_mode, attributes.cubic_coeff_a.into());
         let squeeze = if attributes.antialias { self.scale().min(1.0) } else { 1.0 };
@@ -152,7 +167,7 @@ impl Line {
     }
 }
 
-fn resize<T: Number>(x: &Tensor, line: &Line, attributes: &Resize) -> Result<Tensor> {
+fn resize<T: Number>(x: &Tensor, line: &ResizedLine, attributes: &Resize) -> Result<Tensor> {
     let (x, (_, _, inner)) = (x.cast(T::DTYPE)?, around(x.dims(), line.axis));
     let mut dims = x.dims().to_vec();
     dims[line.axis] = line.to;
@@ -167,39 +182,12 @@ fn resize<T: Number>(x: &Tensor, line: &Line, attributes: &Resize) -> Result<Ten
     {
         check_cancelled(number)?;
         let rows = indices.chunks_exact(width).zip(weights.chunks_exact(width));
-        let term = |index: u32, weight: T| block[index as usize].times(weight);
-        match (inner, width) {
-            (1, 1) => {
-                out.iter_mut().zip(indices).for_each(|(slot, &index)| *slot = block[index as usize])
-            }
-            (1, 2) => {
-                for (slot, (at, by)) in out
-                    .iter_mut()
-                    .zip(indices.as_chunks::<2>().0.iter().zip(weights.as_chunks::<2>().0))
-                {
-                    *slot = term(at[0], by[0]).plus(term(at[1], by[1]));
-                }
-            }
-            (1, _) => {
-                for (slot, (at, by)) in out.iter_mut().zip(rows) {
-                    *slot = at
-                        .iter()
-                        .zip(by)
-                        .fold(T::ZERO, |sum, (&index, &weight)| sum.plus(term(index, weight)));
-                }
-            }
-            _ => {
-                for (number, (out, (at, by))) in out.chunks_mut(inner).zip(rows).enumerate() {
-                    check_cancelled(number)?;
-                    for (&index, &weight) in at.iter().zip(by) {
-                        let row = &block[index as usize * inner..][..inner];
-                        if width == 1 {
-                            out.copy_from_slice(row)
-                        } else {
-                            T::add_scaled(out, row, weight)
-                        }
-                    }
-                }
+
+        for (number, (out, (at, by))) in out.chunks_mut(inner).zip(rows).enumerate() {
+            check_cancelled(number)?;
+            for (&index, &weight) in at.iter().zip(by) {
+                let row = &block[index as usize * inner..][..inner];
+                if width == 1 { out.copy_from_slice(row) } else { T::add_scaled(out, row, weight) }
             }
         }
         outside.iter().for_each(|&index| out[index * inner..][..inner].fill(filler));

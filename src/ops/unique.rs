@@ -1,11 +1,14 @@
-use std::cmp::Ordering;
+//! Unique.
 
-use super::{Call, apply};
-use crate::buffer::{reserve, with_room};
+use super::{Call, around};
+use crate::buffer::with_room;
 use crate::error::Result;
-use crate::graph::IndexOp;
-use crate::graph::attributes::{Gather, Unique};
+
+use crate::graph::attributes::Unique;
 use crate::tensor::{DType, Tensor};
+
+/// This bit marks the first of some equal rows. No axis is long enough to need it.
+const STARTS_GROUP: u32 = 1 << 31;
 
 pub fn compute(call: &Call, unique: &Unique) -> Result<Vec<Tensor>> {
     call.refuse_huge_unsigned()?;
@@ -14,39 +17,92 @@ pub fn compute(call: &Call, unique: &Unique) -> Result<Vec<Tensor>> {
         Some(axis) => (x.clone(), call.axis(axis)?),
         None => (x.reshaped(&[x.len()])?, 0),
     };
-    let order: Vec<usize> =
-        [axis].into_iter().chain((0..x.rank()).filter(|&other| other != axis)).collect();
-    let (rows, count) = (x.permuted(&order)?, x.dims()[axis]);
-    let width = x.len() / count.max(1);
-    let mut keys = rows.copied_as(if x.dtype().is_float() { DType::F64 } else { DType::I64 })?;
-    let keys = keys.as_mut_slice::<i64>();
-    if x.dtype().is_float() {
-        keys.iter_mut().for_each(|key| *key = sort_key(f64::from_bits(*key as u64)));
-    }
-    let compare =
-        |a: &usize, b: &usize| keys[a * width..][..width].cmp(&keys[b * width..][..width]);
-    let mut sorted = with_room(count)?;
-    sorted.extend(0..count);
-    sorted.sort_unstable_by(|a, b| compare(a, b).then(a.cmp(b)));
-    let mut groups = Vec::new();
-    for group in sorted.chunk_by(|a, b| compare(a, b) == Ordering::Equal) {
-        reserve(&mut groups, 1)?;
-        groups.push(group);
+    let mut rows = sorted_rows(&x, axis)?;
+    let mut groups = with_room(rows.iter().filter(|&&row| row & STARTS_GROUP != 0).count())?;
+    groups.extend(
+        (0..).zip(&rows).filter(|(_, row)| *row & STARTS_GROUP != 0).map(|(start, _)| start),
+    );
+    let group_at = |rows: &[u32], start: u32| {
+        let rest = rows[start as usize + 1..].iter().take_while(|&&row| row & STARTS_GROUP == 0);
+        start as usize..start as usize + 1 + rest.count()
+    };
+    // The first row of each group becomes the one that occurs first.
+    for &start in &groups {
+        let range = group_at(&rows, start);
+        let group = &mut rows[range];
+        group[0] &= !STARTS_GROUP;
+        group.swap(0, (0..group.len()).min_by_key(|&at| group[at]).unwrap_or(0));
+        group[0] |= STARTS_GROUP;
     }
     if !unique.sorted {
-        groups.sort_unstable();
+        groups.sort_unstable_by_key(|&start| rows[start as usize]);
     }
-    let zeros = |length| Tensor::zeros(DType::I64, &[length]);
-    let (mut firsts, mut inverse, mut counts) =
-        (zeros(groups.len())?, zeros(count)?, zeros(groups.len())?);
-    let [first_slots, inverse_slots, count_slots] =
-        [&mut firsts, &mut inverse, &mut counts].map(Tensor::as_mut_slice);
-    for (number, group) in groups.iter().enumerate() {
-        group.iter().for_each(|&row| inverse_slots[row] = number as i64);
-        (first_slots[number], count_slots[number]) = (group[0] as i64, group.len() as i64);
+
+    let mut firsts = Tensor::zeros(DType::I32, &[groups.len()])?;
+    for (first, &start) in firsts.as_mut_slice().iter_mut().zip(&groups) {
+        *first = rows[start as usize] & !STARTS_GROUP;
     }
-    let values = apply(IndexOp::Gather(Gather { axis: axis as i64 }), &[&x, &firsts])?;
+    let mut values = Tensor::zeros(x.dtype(), &with_size(x.dims(), axis, groups.len()))?;
+    let (_, count, inner) = around(x.dims(), axis);
+    let unit = inner * x.dtype().size();
+    let sources = (0..).flat_map(|outer| {
+        firsts.as_slice::<u32>().iter().map(move |&first| outer * count + first as usize)
+    });
+    for (slot, source) in values.as_mut_slice::<u8>().chunks_mut(unit.max(1)).zip(sources) {
+        slot.copy_from_slice(&x.bytes()[source * unit..][..unit]);
+    }
+    if call.outputs.len() == 1 {
+        return Ok(vec![values]);
+    }
+    let mut inverse = Tensor::zeros(DType::I64, &[count])?;
+    let mut counts = Tensor::zeros(DType::I64, &[groups.len()])?;
+    let numbers = inverse.as_mut_slice::<i64>();
+    for (number, (&start, size)) in (0..).zip(groups.iter().zip(counts.as_mut_slice::<i64>())) {
+        let group = &rows[group_at(&rows, start)];
+        group.iter().for_each(|&row| numbers[(row & !STARTS_GROUP) as usize] = number);
+        *size = group.len() as i64;
+    }
     Ok(vec![values, firsts, inverse, counts])
+}
+
+fn with_size(dims: &[usize], axis: usize, size: usize) -> Vec<usize> {
+    [&dims[..axis], &[size], &dims[axis + 1..]].concat()
+}
+
+/// The positions along an axis, in the order of their slices. Equal slices come in any order, which
+/// lets the sort pass over them quickly.
+fn sorted_rows(x: &Tensor, axis: usize) -> Result<Vec<u32>> {
+    let others = (0..x.rank()).filter(|&other| other != axis);
+    let count = x.dims()[axis];
+    let width = x.len() / count.max(1);
+    let by_row = match axis {
+        0 => x.clone(),
+        _ => x.permuted(&[axis].into_iter().chain(others).collect::<Vec<_>>())?,
+    };
+    let mut keys = by_row.cast(if x.dtype().is_float() { DType::F64 } else { DType::I64 })?;
+    drop(by_row);
+    if x.dtype().is_float() {
+        if keys.is_shared() {
+            keys = keys.copied_as(DType::F64)?;
+        }
+        keys.as_mut_slice::<i64>()
+            .iter_mut()
+            .for_each(|key| *key = sort_key(f64::from_bits(*key as u64)));
+    }
+    let keys = keys.as_slice::<i64>();
+    let compare = |&a: &u32, &b: &u32| match width {
+        1 => keys[a as usize].cmp(&keys[b as usize]),
+        _ => keys[a as usize * width..][..width].cmp(&keys[b as usize * width..][..width]),
+    };
+    let mut rows = with_room(count)?;
+    rows.extend(0..count as u32);
+    rows.sort_unstable_by(compare);
+    for at in (0..count).rev() {
+        if at == 0 || compare(&rows[at - 1], &rows[at]).is_ne() {
+            rows[at] |= STARTS_GROUP;
+        }
+    }
+    Ok(rows)
 }
 
 /// An integer that orders as the float does, with the two zeros equal and NaN last.

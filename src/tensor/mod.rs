@@ -23,6 +23,7 @@ pub use self::strided::{Walk, contiguous_strides};
 pub use self::weight::{Constant, Weight};
 use crate::buffer::{Buffer, MAX_BYTES};
 use crate::error::{Result, ensure};
+use crate::kernels::Elements;
 
 pub const MAX_RANK: usize = 64;
 
@@ -134,6 +135,10 @@ impl Tensor {
 
     pub fn bytes(&self) -> &[u8] {
         &self.data
+    }
+
+    pub fn elements(&self) -> Elements<'_> {
+        Elements { element: self.dtype.element(), bytes: &self.data }
     }
 
     /// The data as `T`, which is the tensor's element type or any type of that size.

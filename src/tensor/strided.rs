@@ -1,10 +1,8 @@
-//! Walking memory by strides: the one loop behind transposing, slicing, broadcasting and reading
-//! views.
-
-use bytemuck::Pod;
+//! Strided views of tensors, and walking memory by strides.
 
 use super::Tensor;
 use crate::error::{Result, ensure};
+use crate::kernels::Transfer;
 
 pub fn contiguous_strides(dims: &[usize]) -> Vec<isize> {
     let mut strides = vec![1isize; dims.len()];
@@ -66,21 +64,6 @@ impl<const N: usize> Iterator for Walk<N> {
     }
 }
 
-fn gather<T: Pod>(source: &[T], target: &mut [T], walk: Walk<1>, first: isize) {
-    let (length, [step]) = (walk.run_length, walk.run_strides);
-    for (run, [offset]) in target.chunks_exact_mut(length).zip(walk) {
-        let start = first + offset;
-        match step {
-            0 => run.fill(source[start as usize]),
-            1 => run.copy_from_slice(&source[start as usize..][..length]),
-            _ => run
-                .iter_mut()
-                .zip(0..)
-                .for_each(|(slot, index)| *slot = source[(start + index * step) as usize]),
-        }
-    }
-}
-
 impl Tensor {
     /// A dense copy of the view of this tensor's elements that `dims`, `strides` and `offset`
     /// describe.
@@ -99,13 +82,8 @@ impl Tensor {
             InvalidInput,
             "a view of shape {dims:?} and strides {strides:?} leaves its storage {self:?}"
         );
-        let (walk, first) = (Walk::new(dims, [strides]), offset as isize);
-        match self.dtype.size() {
-            1 => gather::<u8>(self.as_slice(), result.as_mut_slice(), walk, first),
-            2 => gather::<u16>(self.as_slice(), result.as_mut_slice(), walk, first),
-            4 => gather::<u32>(self.as_slice(), result.as_mut_slice(), walk, first),
-            _ => gather::<u64>(self.as_slice(), result.as_mut_slice(), walk, first),
-        }
+        Transfer::dense(self.dtype.size(), dims, strides, offset)
+            .run(self.bytes(), result.as_mut_slice());
         Ok(result)
     }
 

@@ -3,16 +3,22 @@
 mod attention;
 mod col2im;
 mod concat;
+mod converting;
 mod convolution;
 mod dynamic_quantize;
 mod elementwise;
+mod fill;
 mod grid_sample;
 mod integer_convolution;
 mod integer_linear;
 mod linear;
+mod lookup;
 mod matmul;
+mod non_zero;
 mod norm;
+mod pad;
 mod pool;
+mod ranking;
 mod rearrange;
 mod recurrent;
 mod reduce;
@@ -20,8 +26,10 @@ mod reference;
 mod resize;
 mod roi_align;
 mod rotary;
+mod scan;
 mod slice;
 mod softmax;
+mod triangle;
 mod view;
 
 pub use self::elementwise::{Elementwise, require_no_failure};
@@ -38,8 +46,13 @@ use crate::graph::{
 pub type Fusion = for<'a> fn(&Chooser<'a>, &Node) -> Option<(Choice, Vec<&'a Node>)>;
 
 /// The kernels that compute several nodes at once, apart from programs and epilogues.
-pub const FUSIONS: &[Fusion] =
-    &[integer_linear::fuse_scale, integer_convolution::fuse_scale, matmul::fuse_casts];
+pub const FUSIONS: &[Fusion] = &[
+    integer_linear::fuse_scale,
+    integer_convolution::fuse_scale,
+    converting::fuse_casts,
+    reduce::fuse_term,
+    matmul::fuse_casts,
+];
 
 /// The kernel for one node. Without one, a large operator is decomposed, and any other runs through
 /// the reference.
@@ -54,33 +67,41 @@ pub fn fast_path(chooser: &Chooser, node: &Node) -> Option<Choice> {
             | LayoutOp::Unsqueeze
             | LayoutOp::Transpose(_)
             | LayoutOp::Shape(_) => view::choose(node),
-            LayoutOp::Slice | LayoutOp::Split(_) | LayoutOp::Expand => slice::choose(chooser, node),
+            LayoutOp::Slice | LayoutOp::Split(_) | LayoutOp::Expand | LayoutOp::Tile => {
+                slice::choose(node)
+            }
             LayoutOp::Concat(concat) => concat::choose(chooser, node, concat),
-            LayoutOp::Tile
-            | LayoutOp::Range
-            | LayoutOp::Pad(_)
-            | LayoutOp::Trilu(_)
-            | LayoutOp::ConstantOfShape(_) => None,
+            LayoutOp::Pad(pad) => pad::choose(node, pad),
+            LayoutOp::Trilu(trilu) => triangle::choose(node, trilu),
+            LayoutOp::ConstantOfShape(constant) => fill::choose(node, constant),
+            LayoutOp::Range => None,
         },
         Operator::Index(op) => match op {
-            IndexOp::Gather(_) => slice::choose(chooser, node),
-            IndexOp::GatherElements(_)
+            IndexOp::Gather(_)
+                if chooser.graph[node.input(1)?]
+                    .tensor()
+                    .is_some_and(|index| index.rank() == 0) =>
+            {
+                slice::choose(node)
+            }
+            IndexOp::Gather(_)
+            | IndexOp::GatherElements(_)
             | IndexOp::GatherND(_)
             | IndexOp::ScatterElements(_)
-            | IndexOp::ScatterND(_)
-            | IndexOp::NonZero => None,
+            | IndexOp::ScatterND(_) => lookup::choose(chooser, node, op),
+            IndexOp::NonZero => non_zero::choose(chooser, node),
         },
         Operator::Reduce(op) => match op {
-            ReduceOp::ReduceSum(reduce) | ReduceOp::ReduceMean(reduce) => {
-                reduce::choose(chooser, node, Some(reduce))
+            ReduceOp::ReduceSum(reduce)
+            | ReduceOp::ReduceMean(reduce)
+            | ReduceOp::ReduceProd(reduce)
+            | ReduceOp::ReduceMax(reduce)
+            | ReduceOp::ReduceMin(reduce) => reduce::choose(chooser, node, Some(reduce)),
+            ReduceOp::ArgMax(arg) | ReduceOp::ArgMin(arg) => {
+                ranking::choose_best(chooser, node, arg)
             }
-            ReduceOp::ReduceProd(_)
-            | ReduceOp::ReduceMax(_)
-            | ReduceOp::ReduceMin(_)
-            | ReduceOp::ArgMax(_)
-            | ReduceOp::ArgMin(_)
-            | ReduceOp::CumSum(_)
-            | ReduceOp::TopK(_) => None,
+            ReduceOp::TopK(top) => ranking::choose_top(chooser, node, top),
+            ReduceOp::CumSum(scan) | ReduceOp::CumProd(scan) => scan::choose(node, scan),
         },
         Operator::Product(op) => match op {
             ProductOp::Gemm(gemm) => linear::choose(chooser, node, Some(gemm)),
@@ -89,9 +110,11 @@ pub fn fast_path(chooser: &Chooser, node: &Node) -> Option<Choice> {
             }
         },
         Operator::Normalize(op) => match op {
-            NormalizeOp::Softmax(softmax) => softmax::choose(chooser, node, softmax),
+            NormalizeOp::Softmax(softmax) | NormalizeOp::LogSoftmax(softmax) => {
+                softmax::choose(chooser, node, softmax)
+            }
             NormalizeOp::LayerNormalization(norm) => norm::choose(chooser, node, norm),
-            NormalizeOp::LogSoftmax(_) | NormalizeOp::InstanceNormalization(_) => None,
+            NormalizeOp::InstanceNormalization(norm) => norm::choose_instance(chooser, node, norm),
             // It has been rewritten as a product and a sum.
             NormalizeOp::BatchNormalization(_) => None,
         },
@@ -102,8 +125,8 @@ pub fn fast_path(chooser: &Chooser, node: &Node) -> Option<Choice> {
             WindowOp::ConvTranspose(_) => None,
         },
         Operator::Resample(op) => match op {
-            ResampleOp::Resize(resize) => resize::choose(node, resize),
             ResampleOp::GridSample(sample) => grid_sample::choose(chooser, node, sample),
+            ResampleOp::Resize(resize) => resize::choose(chooser, node, resize),
         },
         Operator::Large(op) => match op {
             LargeOp::Attention(attention) => attention::choose(chooser, node, attention),
@@ -116,7 +139,7 @@ pub fn fast_path(chooser: &Chooser, node: &Node) -> Option<Choice> {
                 integer_linear::choose(chooser, node)
             }
 
-            LargeOp::RMSNormalization(_) => None,
+            LargeOp::RMSNormalization(norm) => norm::choose(chooser, node, norm),
             LargeOp::DepthToSpace(_) | LargeOp::SpaceToDepth(_) => None,
 
             LargeOp::LRN(_) => None,

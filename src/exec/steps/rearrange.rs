@@ -2,9 +2,9 @@
 
 use crate::error::Result;
 use crate::exec::order::reordered;
-use crate::exec::shapes::{Action, Shapes, tensor, values};
+use crate::exec::shapes::{Action, Shapes, values};
 use crate::exec::step::Kernel;
-use crate::kernels::{self, Strided};
+use crate::kernels::Transfer;
 
 const INPUT: usize = 0;
 
@@ -16,18 +16,12 @@ impl Kernel for Rearrange {
     }
 
     fn prepare(&self, shapes: &Shapes) -> Result<Action> {
-        let dims = reordered(shapes.dims(INPUT)?, shapes.result_order());
-        let strides = reordered(&shapes.strides(INPUT)?, shapes.result_order());
-        if shapes.dtype(INPUT)?.size() != size_of::<f32>() {
-            let strides: Vec<isize> = strides.iter().map(|&stride| stride as isize).collect();
-            return Ok(Box::new(move |operands, _| {
-                let x = tensor(operands, INPUT)?;
-                Ok(vec![x.strided(&dims, &strides, 0)?.reshaped(x.dims())?])
-            }));
-        }
+        let order = shapes.result_order();
+        let dims = reordered(shapes.dims(INPUT)?, order);
+        let strides = reordered(&shapes.signed_strides(INPUT)?, order);
+        let transfer = Transfer::dense(shapes.dtype(INPUT)?.size(), &dims, &strides, 0);
         shapes.filling(move |operands, out| {
-            let view = Strided { data: values(operands, INPUT)?, strides: &strides };
-            kernels::copy_strided(view, &dims, out);
+            transfer.run(values(operands, INPUT)?, out);
             Ok(())
         })
     }

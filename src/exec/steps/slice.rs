@@ -1,29 +1,23 @@
-//! Copies of strided parts of a tensor, in whatever order it lies.
+//! Copies of strided parts of a tensor, in whatever order it lies: Slice, Split, Expand, Tile, and
+//! the Gather of one constant index.
 
 use crate::error::Result;
-use crate::exec::choice::{Choice, Chooser};
+use crate::exec::choice::Choice;
 use crate::exec::layout::{Arrangement, Layouts};
 use crate::exec::order::{reordered, row_major, without};
-use crate::exec::shapes::{Action, Shapes, values};
+use crate::exec::shapes::{Action, Shapes, required, tensor};
 use crate::exec::step::Kernel;
 use crate::graph::{IndexOp, Node, Op, Operator, wrap_axis};
-use crate::kernels::{self, Strided};
+use crate::kernels::Transfer;
 use crate::ops::{Call, views};
-use crate::tensor::{DType, Tensor};
+use crate::tensor::Tensor;
 
 const INPUT: usize = 0;
 
 struct Slice;
 
-pub fn choose(chooser: &Chooser, node: &Node) -> Option<Choice> {
-    let known = |position| chooser.graph[node.input(position)?].tensor();
-    let is_handled = match node.op {
-        Op::Slice => node.input(4).is_none() || known(4)?.to_i64s().iter().all(|&step| step > 0),
-        Op::Gather => known(1)?.rank() == 0,
-        _ => true,
-    };
-    let is_float = chooser.graph[node.outputs[0]].dtype == DType::F32;
-    (is_handled && is_float).then(|| Choice::new(Slice, &node.inputs))
+pub fn choose(node: &Node) -> Option<Choice> {
+    Some(Choice::new(Slice, &node.inputs))
 }
 
 impl Kernel for Slice {
@@ -41,28 +35,57 @@ impl Kernel for Slice {
 
     fn prepare(&self, shapes: &Shapes) -> Result<Action> {
         let node = shapes.node();
+        if node.op == Op::Tile {
+            return tile(shapes);
+        }
         let inputs: Vec<Option<&Tensor>> =
             (0..node.inputs.len()).map(|position| shapes.known(position)).collect();
         let call = Call { operator: &node.operator, inputs: &inputs, outputs: &shapes.results };
-        let own = shapes.strides(INPUT)?.into_iter().map(|stride| stride as isize).collect();
-        let order = shapes.result_order().to_vec();
+        let own_dims = shapes.dims(INPUT)?;
+        let own_strides = shapes.signed_strides(INPUT)?;
+        let order = shapes.result_order();
+        let dtype = shapes.dtype(INPUT)?;
         let mut parts = Vec::new();
-        for (position, view) in views(&call, shapes.dims(INPUT)?, own)?.into_iter().enumerate() {
-            let strides: Vec<usize> =
-                order.iter().map(|&axis| view.strides[axis] as usize).collect();
-            parts.push((shapes.result_dims(position)?, view.offset, strides));
+        for (position, view) in views(&call, own_dims, own_strides.clone())?.iter().enumerate() {
+            let dims = shapes.result_dims(position)?;
+            let is_whole =
+                dims == own_dims && view.strides == own_strides && order == shapes.order(INPUT)?;
+            let strides = reordered(&view.strides, order);
+            let copy =
+                Transfer::dense(dtype.size(), &reordered(&dims, order), &strides, view.offset);
+            parts.push((dims, (!is_whole).then_some(copy)));
         }
         Ok(Box::new(move |operands, buffers| {
+            let x = tensor(operands, INPUT)?;
             let mut results = Vec::new();
-            for (dims, offset, strides) in &parts {
-                let mut result = buffers.take(DType::F32, dims)?;
-                if !result.is_empty() {
-                    let view = Strided { data: &values(operands, INPUT)?[*offset..], strides };
-                    kernels::copy_strided(view, &reordered(dims, &order), result.as_mut_slice());
-                }
+            for (dims, copy) in &parts {
+                let Some(copy) = copy else {
+                    results.push(x.clone());
+                    continue;
+                };
+                let mut result = buffers.take(dtype, dims)?;
+                copy.run(x.bytes(), result.as_mut_slice());
                 results.push(result);
             }
             Ok(results)
         }))
     }
+}
+
+/// Each axis becomes two, of which the outer one broadcasts.
+fn tile(shapes: &Shapes) -> Result<Action> {
+    let own = shapes.dims(INPUT)?;
+    let tiled = shapes.result_dims(0)?;
+    let own_strides = shapes.signed_strides(INPUT)?;
+    let mut dims = Vec::new();
+    let mut strides = Vec::new();
+    for &axis in shapes.result_order() {
+        dims.extend([required(tiled[axis].checked_div(own[axis]))?, own[axis]]);
+        strides.extend([0, own_strides[axis]]);
+    }
+    let copy = Transfer::dense(shapes.dtype(INPUT)?.size(), &dims, &strides, 0);
+    shapes.filling(move |operands, out| {
+        copy.run(tensor(operands, INPUT)?.bytes(), out);
+        Ok(())
+    })
 }

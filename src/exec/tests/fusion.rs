@@ -156,7 +156,7 @@ fn operands_in_other_orders_are_read_rightly() {
     check("rearrange Sub", [&[1, 4, 3], &[2, 1, 1]], |[x, y]| {
         vec![x.transposed().reshape(&fixed(&[1, 12])) - y]
     });
-    check("rearrange conv rearrange ReduceMean Softmax", [&[2, 3, 4, 4]], |[x]| {
+    check("rearrange conv ReduceMean Softmax rearrange", [&[2, 3, 4, 4]], |[x]| {
         let x = conv(x, &[4, 3, 1, 1], 1);
         vec![x.reduce(Op::ReduceMean, &[1, 2], true), x.softmax(1)]
     });
@@ -165,8 +165,7 @@ fn operands_in_other_orders_are_read_rightly() {
 #[test]
 fn sum_pooling_counts_as_onnx_does() {
     for (padding, ceil) in [(false, false), (false, true), (true, false), (true, true)] {
-        let wanted =
-            if padding && ceil { "AveragePool" } else { "rearrange AveragePool rearrange" };
+        let wanted = if padding && ceil { "AveragePool" } else { "AveragePool" };
         let (kernel, strides, pads) = (vec![3i64, 3], vec![2i64, 2], vec![1i64, 0, 1, 1]);
         let attrs = attrs!(
             kernel_shape = kernel,

@@ -1,5 +1,6 @@
 //! Compares planned runs with node-by-node evaluation in float64, which uses no SIMD kernel.
 
+mod along;
 mod attention;
 mod convolutions;
 mod elementwise;
@@ -12,6 +13,7 @@ mod quantized;
 mod recurrent;
 mod runs;
 mod sampling;
+mod windows;
 
 use self::numbers::noise;
 use super::Plan;

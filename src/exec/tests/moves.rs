@@ -1,9 +1,9 @@
 //! Work that keeps the layout of its input, and convolutions that become plain ones.
 
-use super::{check, fixed, weight};
+use super::{check, check_on, compare_with_reference, fixed, graph_of, spread, weight};
 use crate::build::{Val, emit, emit_many};
-use crate::graph::{Op, attrs};
-use crate::tensor::DType;
+use crate::graph::{Dim, Op, attrs};
+use crate::tensor::{DType, Tensor};
 
 /// Six channels that lie last.
 fn image(x: Val) -> Val {
@@ -62,4 +62,65 @@ fn transposed_and_solid_convolutions_become_plain_ones() {
         let attrs = attrs!(strides = vec![2i64, 1, 1], pads = vec![1i64, 1, 0, 0, 1, 0]);
         vec![emit(Op::Conv, attrs, &[x, weight(&[4, 1, 2, 3, 2]), weight(&[4])])]
     });
+}
+
+const WIDTHS: [DType; 4] = [DType::U8, DType::F16, DType::F32, DType::I64];
+
+#[test]
+fn strided_copies_take_elements_of_any_width() {
+    for dtype in WIDTHS {
+        let inputs = [spread(dtype, &[3, 70, 37], 1)];
+        let all = |x: &[Val]| {
+            let turned = x[0].permute(&[1, 2, 0]);
+            let parts = [turned.narrow(2, 0, 1), turned, turned.flip(2)];
+            vec![
+                x[0].slice(1, -2, 3, -3),
+                turned.tile(&fixed(&[1, 2, 2])),
+                parts[0].expand(&fixed(&[2, 70, 37, 40])),
+                Val::concat(&parts, 2),
+                x[0].triangle(true, 2),
+                turned.triangle(false, -1),
+                x[0].greater(x[0].flip(1)).non_zero(),
+            ]
+        };
+        compare_with_reference(&graph_of(&inputs, all), &inputs);
+    }
+}
+
+#[test]
+fn pads_crop_and_repeat() {
+    let modes = ["constant", "edge", "reflect", "wrap"];
+    let widths = [[(1, 2), (0, 3), (2, 0)], [(0, 0), (-1, 2), (1, -2)], [(0, 0), (0, 0), (11, 9)]];
+    for dtype in WIDTHS {
+        let inputs = [spread(dtype, &[4, 5, 6], 1)];
+        let all = |x: &[Val]| {
+            let mut results = Vec::new();
+            for (mode, own) in modes.into_iter().flat_map(|mode| widths.map(|own| (mode, own))) {
+                let own = own.map(|(before, after)| (Dim::Fixed(before), Dim::Fixed(after)));
+                let value = (mode == "constant").then(|| x[0].scalar(7));
+                results.extend([x[0], x[0].transposed()].map(|x| x.pad(&own, mode, value)));
+            }
+            results
+        };
+        compare_with_reference(&graph_of(&inputs, all), &inputs);
+    }
+}
+
+#[test]
+fn gathers_and_scatters_take_any_dtype_and_negative_indices() {
+    for (dtype, index_dtype) in WIDTHS.into_iter().zip([DType::I32, DType::I64].into_iter().cycle())
+    {
+        let picks = Tensor::vector(&[2i64, -1, 0, 1, -3, 1, 0, 2]).cast(index_dtype).unwrap();
+        let inputs = [spread(dtype, &[4, 3, 5], 1), picks.reshaped(&[4, 2]).unwrap()];
+        check_on("Gather GatherElements GatherND GatherND ScatterND", &inputs, |x| {
+            let rows = x[0].gather(1, x[1]);
+            let elements =
+                emit(Op::GatherElements, attrs!(axis = 1i64), &[x[0], x[1].unsqueeze(2)]);
+            let batched = emit(Op::GatherND, attrs!(batch_dims = 1i64), &[x[0], x[1]]);
+            let slices = emit(Op::GatherND, attrs!(), &[x[0], x[1]]);
+            let reduction = if dtype == DType::F16 { "none" } else { "add" };
+            let written = emit(Op::ScatterND, attrs!(reduction = reduction), &[x[0], x[1], slices]);
+            vec![rows, elements, batched, written]
+        });
+    }
 }

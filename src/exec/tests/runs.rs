@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use super::{assert_close, check, evaluate, graph, inputs, load, random, run, weight};
-use crate::build::{Iteration, Loop, Val, branch, set_origin};
+use crate::build::{Iteration, Loop, Operand, Sequence, Val, branch, set_origin};
 use crate::error::Code;
-use crate::graph::{Op, Origin};
+use crate::graph::{Graph, Op, Origin};
 use crate::tensor::{DType, Tensor};
 
 #[test]
@@ -112,4 +112,37 @@ fn buffers_are_reused_and_do_not_pile_up() {
         assert!(kept[kept.len() - 1].values().sum::<usize>() <= 4 * rows * 16 * size_of::<f32>());
     }
     assert!(!kept[1].is_empty() && kept[1] == kept[2]);
+}
+
+/// Runs a graph that copies its input a row at a time, and checks that the memory which it asks
+/// for grows as the rows do.
+#[track_caller]
+fn assert_linear(graph: &Graph) {
+    let [few, many] = [100, 800].map(|rows| {
+        let inputs = inputs(graph, rows);
+        let (plan, outputs) = run(load(graph), inputs.clone());
+        assert_eq!(outputs.unwrap(), inputs);
+        plan.buffers.bytes_lent
+    });
+    assert!(many <= 12 * few, "{few} bytes became {many}");
+}
+
+#[test]
+fn a_loop_appends_to_a_sequence_without_copying_it() {
+    assert_linear(&graph([&[-1, 64]], |[x]| {
+        let rows = Sequence::generate(x.size(0), &|at| Ok(vec![x.select(0, at)])).unwrap();
+        vec![rows[0].stack(0).unwrap()]
+    }));
+}
+
+#[test]
+fn a_loop_writes_a_row_without_copying_the_others() {
+    assert_linear(&graph([&[-1, 64]], |[x]| {
+        let trips = Some(x.size(0).to_val(DType::I64));
+        Loop { trips, carried: vec![x * 0.5], ..Loop::default() }.build(|number, _, carried| {
+            let inputs = [carried[0], number.unsqueeze(0), x.gather(0, number)];
+            let written = crate::build::emit(Op::ScatterND, crate::graph::attrs!(), &inputs);
+            Iteration { carried: vec![written], ..Iteration::default() }
+        })
+    }));
 }

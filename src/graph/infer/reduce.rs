@@ -12,7 +12,7 @@ pub fn infer(query: &mut Query, op: &ReduceOp) -> Result<Vec<Fact>> {
             ensure!(x.shape[axis] != 0, InvalidInput, "an empty axis has no extreme");
             vec![Fact::new(DType::I64, reduced_shape(&x.shape, &[axis], arg.keepdims))]
         }
-        ReduceOp::CumSum(_) => {
+        ReduceOp::CumSum(_) | ReduceOp::CumProd(_) => {
             query.require_scalars([1])?;
             for axis in query.elements(1)?.iter().filter_map(|axis| axis.fixed()) {
                 wrap_axis(axis, x.rank())?;

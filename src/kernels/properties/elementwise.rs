@@ -180,14 +180,33 @@ fn strided_views_are_copied() {
 }
 
 #[test]
-fn sums_match() {
-    check(30, (1..600usize, prop_oneof![Just(1), 1..300usize]), |(pixels, channels)| {
-        let (image, mut got) = (noise(pixels * channels, 3), vec![f32::NAN; channels]);
-        let mean = |c| {
-            image.iter().skip(c).step_by(channels).map(|&x| f64::from(x)).sum::<f64>()
-                / pixels as f64
+fn reductions_match_in_every_shape() {
+    let sizes = || prop_oneof![Just(1), 1..40usize, 100..300usize];
+    let combines = prop::sample::select(vec![Combine::Add, Combine::Max, Combine::Min]);
+    check(150, (1..6usize, prop_oneof![sizes(), 2000..2200usize], sizes(), combines), |case| {
+        let (outer, size, inner, combine) = case;
+        let mut along = Along { outer, size, inner };
+        let mut values = noise(along.volume(), 3);
+        values[size / 2 * inner] = f32::NAN;
+        let lane = |lane: usize| {
+            let at = |position| (lane / inner * size + position) * inner + lane % inner;
+            let own = (0..size).map(|position| f64::from(values[at(position)]));
+            match combine {
+                _ if lane == 0 => f64::NAN,
+                Combine::Max => own.fold(-1.0, f64::max),
+                Combine::Min => own.fold(1.0, f64::min),
+                _ => own.sum(),
+            }
         };
-        sum_rows(&image, pixels, channels, 1.0 / pixels as f32, &mut got);
-        assert_close(&got, &(0..channels).map(mean).collect::<Vec<_>>(), 1e-5, 1e-6);
+        let want: Vec<f64> = (0..along.lanes()).map(lane).collect();
+        while along.size > 1 {
+            let mut next = vec![77.0; along.lanes() * Reduction::remaining(along)];
+            let source = Elements { element: Element::F32, bytes: bytemuck::cast_slice(&values) };
+            let reduction = Reduction { combine, element: Element::F32, summand: Summand::Value };
+            reduction.pass(along, source, bytemuck::cast_slice_mut(&mut next));
+            along.size = Reduction::remaining(along);
+            values = next;
+        }
+        assert_close(&values, &want, 1e-5, 2e-5);
     });
 }

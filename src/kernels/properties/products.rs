@@ -171,34 +171,33 @@ fn winograd_matches_and_keeps_nan_in_its_place() {
 
 #[test]
 fn pooling_matches() {
-    let kinds =
-        prop::sample::select(vec![Pooling::Max, Pooling::Average, Pooling::AverageWithPadding]);
-    check(
-        300,
-        (axes(), axes(), 1..11usize, kinds, any::<bool>()),
-        |(y, x, channels, kind, nan)| {
-            let (window, mut image) = (Window { y, x }, noise(y.input * x.input * channels, 1));
-            if nan {
-                image[0] = f32::NAN;
+    let cases = (axes(), axes(), prop_oneof![1..11usize, 30..40usize], any::<[bool; 2]>());
+    check(400, cases, |(y, x, channels, [is_max, has_nan])| {
+        let window = Window { y, x };
+        let mut image = noise(y.input * x.input * channels, 1);
+        if image.is_empty() || y.output * x.output == 0 {
+            return;
+        }
+        if has_nan {
+            image[0] = f32::NAN;
+        }
+        let element = |at: usize| {
+            let under = taps(window, at / channels)
+                .map(|(_, pixel)| image[pixel * channels + at % channels].into());
+            let under: Vec<f64> = under.collect();
+            match is_max {
+                true if under.iter().any(|x| x.is_nan()) => f64::NAN,
+                true => under.into_iter().fold(f64::NEG_INFINITY, f64::max),
+                false => under.iter().sum::<f64>() / 7.0,
             }
-            let element = |at: usize| {
-                let under = taps(window, at / channels)
-                    .map(|(_, pixel)| image[pixel * channels + at % channels].into());
-                let under: Vec<f64> = under.collect();
-                match kind {
-                    Pooling::Max if under.iter().any(|x| x.is_nan()) => f64::NAN,
-                    Pooling::Max => under.into_iter().fold(f64::NEG_INFINITY, f64::max),
-                    Pooling::Average => under.iter().sum::<f64>() / under.len() as f64,
-                    Pooling::AverageWithPadding => {
-                        under.iter().sum::<f64>() / (y.kernel * x.kernel) as f64
-                    }
-                }
-            };
-            let mut got = vec![77.0; y.output * x.output * channels];
-            pool(kind, &image, channels, window, &mut got);
-            assert_close(&got, &(0..got.len()).map(element).collect::<Vec<_>>(), 1e-6, 1e-6);
-        },
-    );
+        };
+        let mut got = vec![77.0; y.output * x.output * channels];
+        let divisors = (!is_max).then_some(Divisors::Same(7.0));
+        let source = Elements { element: Element::F32, bytes: bytemuck::cast_slice(&image) };
+        let pool = Pool::new(&[y.input, x.input, channels], 0, &[y, x], divisors);
+        pool.run(source, Element::F32, bytemuck::cast_slice_mut(&mut got));
+        assert_close(&got, &(0..got.len()).map(element).collect::<Vec<_>>(), 1e-6, 1e-6);
+    });
 }
 
 #[test]

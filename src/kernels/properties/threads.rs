@@ -33,7 +33,15 @@ fn results() -> Vec<Vec<f32>> {
             filter.convolve(&data[..676 * groups * inputs], window, epilogue, out)
         });
     }
-    record(676 * 20, &|out| pool(Pooling::Max, &data[..676 * 20], 20, window, out));
+    let image = Elements { element: Element::F32, bytes: bytemuck::cast_slice(&data[..676 * 80]) };
+    let pool = Pool::new(&[26, 26, 80], 0, &[window.y, window.x], Some(Divisors::Same(9.0)));
+    record(676 * 80, &|out| pool.run(image, Element::F32, bytemuck::cast_slice_mut(out)));
+    let along = Along { outer: 1, size: 676, inner: 80 };
+    let sum = Reduction { combine: Combine::Add, element: Element::F32, summand: Summand::Square };
+    record(Reduction::remaining(along) * 80, &|out| {
+        sum.pass(along, image, bytemuck::cast_slice_mut(out))
+    });
+    record(676 * 80, &|out| softmax_along(along, image, false, out));
     let turned = Strided { data: &data, strides: &[1, 301] };
     record(301 * 200, &|out| copy_strided(turned, &[301, 200], out));
     for rows in [1, 40] {

@@ -158,10 +158,6 @@ impl Foreign<'_> {
         self.optional(position).map(known).transpose()
     }
 
-    fn known_number(&self, position: usize) -> Result<Option<f64>> {
-        Ok(self.known(position)?.and_then(|tensor| tensor.to_f64s().first().copied()))
-    }
-
     /// The elements of a short vector of sizes.
     fn sizes(&self, position: usize) -> Result<Vec<Dim>> {
         let vector = self.input(position).ravel();

@@ -16,14 +16,6 @@ pub fn define(node: &Foreign) -> Defined {
         "ReduceL1" | "ReduceL2" | "ReduceSumSquare" | "ReduceLogSum" | "ReduceLogSumExp" => {
             reduction(node)?
         }
-        "CumProd" => {
-            let axis = node.known_number(1)?.unwrap_or_default() as i64;
-            let turned = |x: Val| if node.attrs.flag("reverse") { x.flip(axis) } else { x };
-            let factors = turned(x())
-                .pad_axis(axis, i64::from(node.attrs.flag("exclusive")), 0, 1)
-                .narrow(axis, 0, own.size(axis));
-            turned(torch!("aten::cumprod", factors, axis)?)
-        }
         "LogCumSumExp" => torch!("aten::logcumsumexp", x(), node.int("axis", 0))?,
         "Hardmax" => {
             let (x, axis) = if node.opset < 13 {

@@ -12,7 +12,8 @@ pub fn form(old: Old) -> Option<Vec<Val>> {
     let (x, opset, attrs, axis) =
         (old.input(0)?, old.opset, &old.node.attrs, old.node.attrs.int("axis"));
     Some(match old.node.op {
-        Op::CumSum if opset < 11 => vec![running_sum(old, x)?],
+        Op::CumSum if opset < 11 => vec![accumulated(old, x)?],
+        Op::CumProd if opset < 26 => vec![accumulated(old, x)?],
         Op::TopK => top(old, x)?,
         Op::ArgMax | Op::ArgMin if opset < 12 && attrs.flag("select_last_index") => {
             let from_end = emit(
@@ -33,15 +34,22 @@ pub fn form(old: Old) -> Option<Vec<Val>> {
     })
 }
 
-fn running_sum(old: Old, x: Val) -> Option<Val> {
+fn accumulated(old: Old, x: Val) -> Option<Val> {
     let (axis, attrs) = (*old.ints(1)?.first()?, &old.node.attrs);
+    let is_product = old.node.op == Op::CumProd;
     let ordered = |x: Val| if attrs.flag("reverse") { x.flip(axis) } else { x };
     let terms = if attrs.flag("exclusive") {
-        ordered(x).pad_axis(axis, 1, 0, 0).slice(axis, 0, -1, 1)
+        ordered(x).pad_axis(axis, 1, 0, i64::from(is_product)).slice(axis, 0, -1, 1)
     } else {
         ordered(x)
     };
     let size = x.size(axis);
+    if is_product {
+        // The product of a run in the middle may overflow where no result does.
+        let wide = terms.cast(if x.dtype().is_float() { DType::F64 } else { DType::I64 });
+        let products = scan(&[wide], axis, &|earlier, own| vec![earlier[0] * own[0]])[0];
+        return Some(ordered(products.cast(x.dtype())));
+    }
     // A float would spread a NaN backwards, through its products with zero.
     let sums = if x.dtype().is_integer() && size.is_at_least(MAX_TRIANGLE) == Some(false) {
         terms

@@ -25,7 +25,13 @@ rules!(
     pub fn cumprod(x: Parts, dim: Axis) -> Parts {
         let dtype = x.re.dtype();
         let wide = x.map(|part| part.cast(if dtype.is_float() { DType::F64 } else { DType::I64 }));
-        on_planes(wide, &|planes| scan(planes, dim, &multiply)).map(|part| part.cast(dtype))
+        let products = |planes: &[Val]| match *planes {
+            [real] if real.rank() > 0 => {
+                vec![emit(Op::CumProd, attrs!(), &[real, real.axis(dim).to_val(DType::I64)])]
+            }
+            _ => scan(planes, dim, &multiply),
+        };
+        on_planes(wide, &products).map(|part| part.cast(dtype))
     }
 
     /// Solves `s[i] = grad[i] + input[i + 1] * s[i + 1]` from the end, so that nothing is divided

@@ -13,6 +13,7 @@ mod quantized;
 mod recurrent;
 mod runs;
 mod sampling;
+mod walkthrough;
 mod windows;
 
 use self::numbers::noise;

@@ -22,7 +22,8 @@ class Small(nn.Module):
 def main() -> None:
     torch.manual_seed(0)
     model = Small().eval()
-    nn.init.uniform_(model.rms.weight, 0.5, 1.5)
+    for values in (*model.parameters(), model.batch.running_mean, model.batch.running_var):
+        nn.init.uniform_(values, 0.5, 1.5)
     batch = torch.export.Dim("n")
     save(FIXTURES / "graph/walkthrough.pt2", model, {"x": torch.randn(2, 3, 16, 16)}, {"x": {0: batch}})
 

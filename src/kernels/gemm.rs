@@ -11,7 +11,7 @@ use super::tile::{KernelArgs, SKIPPED, microkernel};
 use super::{Activation, Epilogue, Matrix, Packed, extent, is_cancelled, small_product, volume};
 use std::ops::Range;
 
-/// A block of the right operand has so many floats, which fill a third of a small second-level cache.
+/// A block of the right operand has so many floats: a third of a small second-level cache.
 const BLOCK: usize = 40 * 1024;
 
 /// Without fused multiply-add each product needs a register too, which leaves room for eight

@@ -7,7 +7,7 @@ use super::words::{self, as_floats, shift_left, shift_right};
 use super::{Epilogue, Matrix, extent, gemm, with_scratch};
 use std::array::from_fn;
 
-/// A row of a tile has so many vectors, which are enough sums to hide the latency of a multiply-add.
+/// A row of a tile has enough vectors to hide the latency of a multiply-add.
 const VECTORS: usize = 8;
 const WIDTH: usize = VECTORS * LANES;
 /// With more rows than this, widening once costs less than widening for each.

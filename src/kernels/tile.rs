@@ -89,7 +89,7 @@ pub unsafe fn microkernel<const R: usize, const V: usize, const DEPTHWISE: bool>
 }
 
 /// # Safety
-/// `depth` floats must be readable at each of `left`, and as many vectors in each of `V` panels.
+/// `depth` floats must be readable at each of `left`, and as many vectors in each panel.
 #[inline(always)]
 unsafe fn accumulate<const R: usize, const V: usize>(
     sums: &mut [[F32x4; V]; R],
@@ -98,7 +98,7 @@ unsafe fn accumulate<const R: usize, const V: usize>(
     panel_len: usize,
     depth: usize,
 ) {
-    // The loop is not unrolled, since LLVM would then put every load first, and V8 would spill the accumulators.
+    // Unrolling would make LLVM put every load first, and V8 spill the accumulators.
     for k in 0..depth {
         // SAFETY: the caller's promise.
         let weights: [_; V] =

@@ -259,7 +259,9 @@ fn compare(comparison: Comparison, element: Element) -> Option<Loop> {
     macro_rules! test {
         ($($group:ident)|+, $operator:tt) => {
             with_type!(element, T in $($group)|+ => {
-                (|flags, [a, b]| zip_to_bytes(flags, a, b, |a: T, b: T| u8::from(a $operator b))) as Loop
+                (|flags, [a, b]| {
+                    zip_to_bytes(flags, a, b, |a: T, b: T| u8::from(a $operator b))
+                }) as Loop
             })
         };
     }
@@ -327,7 +329,7 @@ impl Function {
             Self::Binary(function, element) => binary(function, element),
             Self::Compare(comparison, element) => compare(comparison, element),
             Self::IsNan(element) => with_type!(element, T in floats => {
-                (|flags, [x, _]| zip_to_bytes(flags, x, x, |x: T, _: T| u8::from(x.is_nan()))) as Loop
+                (|out, [x, _]| zip_to_bytes(out, x, x, |x: T, _: T| u8::from(x.is_nan()))) as Loop
             }),
             Self::Select(element) => with_type!(element, T in bits => select::<T> as Loop),
             Self::Quantize(U8) => Some(|out, sources| quantize::<u8>(out, sources, 0.0)),

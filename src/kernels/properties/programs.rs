@@ -143,8 +143,8 @@ fn trigonometric_and_hyperbolic_functions_keep_their_digits_and_signs() {
         inputs.extend(noise(1001, 7).iter().flat_map(|x| [x * scale, 1.0 + x * scale * 1e-2]));
     }
     inputs.extend(inputs.clone().iter().map(|x| -x));
-    let functions: [(_, fn(f64) -> f64); 9] = [
-        (Unary::Tan, libm::tan),
+    let functions = [
+        (Unary::Tan, libm::tan as fn(f64) -> f64),
         (Unary::Sinh, libm::sinh),
         (Unary::Cosh, libm::cosh),
         (Unary::Asin, libm::asin),

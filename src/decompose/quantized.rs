@@ -25,21 +25,29 @@ pub fn quantize(quantize: &Quantize, inputs: Inputs) -> Result<Val> {
     let x = inputs.required(0);
     let spread = |parameter| spread(&quantize.quantization, x, parameter);
     let scale = spread(inputs.required(1));
-    let zero_point = inputs.optional(2).map(spread);
+    let zero_point = inputs.optional(2);
     let precision = stated_dtype(quantize.precision, scale.dtype())?;
     let precision = if precision.is_float() { precision } else { DType::F32 };
     let dtype = match zero_point {
         Some(zero_point) => zero_point.dtype(),
         None => stated_dtype(quantize.quantization.output_dtype, DType::U8)?,
     };
-    Ok(wide(x.cast(precision) / scale.cast(precision)).to_levels(zero_point, dtype))
+    let steps = wide(x.cast(precision) / scale.cast(precision));
+    let zero_point = zero_point.map(|zero| spread(zero.cast(steps.dtype())));
+    if dtype.is_minifloat() {
+        let shifted =
+            steps.centred(zero_point.map(|zero| -zero.cast(steps.dtype())), steps.dtype());
+        return Ok(emit(Op::Cast, attrs!(to = dtype, saturate = quantize.saturate), &[shifted]));
+    }
+    Ok(steps.to_levels(zero_point, dtype))
 }
 
 pub fn dequantize(quantization: &Quantization, inputs: Inputs) -> Result<Val> {
     let levels = inputs.required(0);
     let spread = |parameter| spread(quantization, levels, parameter);
     let scale = spread(inputs.required(1));
-    let steps = levels.centred(inputs.optional(2).map(spread), DType::F32);
+    let zero_point = inputs.optional(2).filter(|zero| zero.uniform_value() != Some(0.0));
+    let steps = levels.centred(zero_point.map(|zero| spread(zero.cast(DType::F32))), DType::F32);
     let dtype = stated_dtype(quantization.output_dtype, scale.dtype())?;
     Ok((steps * scale.cast(DType::F32)).cast(dtype))
 }

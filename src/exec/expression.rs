@@ -108,6 +108,10 @@ impl Translator<'_> {
     fn node(&mut self, node: &Node) -> Option<Term> {
         let x = node.input(0)?;
         let dtype = self.dtype(node.outputs[0]);
+        // The kernels see a storage type as bytes, which is right only for reading integers.
+        if dtype.is_for_storage() || self.dtype(x).is_minifloat() {
+            return None;
+        }
         // A 16-bit float is computed in float32, and rounded again.
         let result = match &*node.operator {
             Operator::Unary(UnaryOp::Cast(_)) => return self.term_as(x, dtype),

@@ -7,6 +7,7 @@
 mod activation;
 mod along;
 mod attention;
+mod bits;
 mod boxes;
 mod cancel;
 mod col2im;
@@ -54,6 +55,7 @@ pub use along::{
     softmax_along, top_k,
 };
 pub use attention::{Attention, Heads, Mask, Reach, UnseenRows};
+pub use bits::{pack_bits, unpack_bits};
 pub use boxes::{Bounds, overlaps_any};
 pub use cancel::{CANCELLED_JOBS, as_job, is_cancelled};
 pub use col2im::col2im;

@@ -103,7 +103,7 @@ struct Initializer<'a> {
 impl Initializer<'_> {
     fn bytes_in_model(&self) -> u64 {
         self.header.len() as u64
-            + if self.external_offset.is_some() { 0 } else { self.constant.byte_size() }
+            + if self.external_offset.is_some() { 0 } else { self.constant.packed_size() }
     }
 }
 
@@ -113,8 +113,10 @@ fn lay_out<'a>(
 ) -> Vec<Initializer<'a>> {
     let mut external_end: u64 = 0;
     let place = |(name, constant): &'a (String, Constant)| {
-        let (mut tensor, size) =
-            (proto::Tensor::header(name, constant.dtype(), constant.dims()), constant.byte_size());
+        let (mut tensor, size) = (
+            proto::Tensor::header(name, constant.dtype(), constant.dims()),
+            constant.packed_size(),
+        );
         let Some(location) = external_name.filter(|_| size >= MIN_EXTERNAL_BYTES) else {
             let start = [tensor.encode_to_vec(), open_field(TENSOR_RAW_DATA, &[], size)].concat();
             return Initializer {
@@ -217,12 +219,17 @@ async fn stream(host: &Host, start: &[u8], initializers: &[Initializer<'_>]) -> 
             external.append(&Buffer::zeroed(offset - external.len)?).await;
         }
         let output = if external_offset.is_some() { &mut external } else { &mut model };
+        let mut outcome = Ok(());
         let take = async |piece: crate::tensor::Tensor| {
             done += piece.bytes().len() as u64;
-            output.append(piece.bytes()).await;
+            match piece.packed() {
+                Ok(packed) => output.append(packed.bytes()).await,
+                Err(error) => outcome = Err(error),
+            }
             host.progress(Stage::Writing, done, total).await;
         };
         constant.stream(host, take).await?;
+        outcome?;
     }
     model.flush().await;
     external.flush().await;

@@ -8,15 +8,14 @@ use super::proto;
 use crate::buffer::Buffer;
 use crate::error::{Code, Result, bail, ensure, error};
 use crate::graph::{Dim, Fact};
-use crate::tensor::{Constant, DType, Origin, Stored, Tensor, Weight, byte_size, stated_dims};
+use crate::tensor::{Constant, DType, Origin, Stored, Tensor, Weight, packed_size, stated_dims};
 
 pub fn dtype_of(code: i32) -> Result<DType> {
     DType::from_onnx_code(code.into()).ok_or_else(|| match code {
         8 => error!(Unsupported, "strings are not supported. Move their handling out of the model"),
         _ => error!(
             Unsupported,
-            "ONNX's element type {code} is not supported, only bool, 8 to 64-bit integers and 16 \
-             to 64-bit floats"
+            "ONNX's element type {code} is not supported, only bool, integers and real floats"
         ),
     })
 }
@@ -35,7 +34,9 @@ impl proto::Tensor {
 
     pub fn whole(tensor: &Tensor) -> Self {
         proto::Tensor {
-            raw_data: Some(Bytes::copy_from_slice(tensor.bytes())),
+            raw_data: Some(Bytes::copy_from_slice(
+                tensor.packed().as_ref().unwrap_or(tensor).bytes(),
+            )),
             ..Self::header("", tensor.dtype(), tensor.dims())
         }
     }
@@ -59,7 +60,7 @@ impl proto::Tensor {
     fn decode(&self) -> Result<Constant> {
         let dtype = dtype_of(self.data_type)?;
         let dims = stated_dims(&self.dims)?;
-        let needed = byte_size(dtype, &dims);
+        let needed = packed_size(dtype, &dims);
         let (origin, offset, length) = match self.left_in_file[..] {
             [offset, length] => (Origin::Model, offset, length),
             _ if self.data_location == proto::EXTERNAL => {
@@ -79,12 +80,20 @@ impl proto::Tensor {
         };
         ensure!(length == needed, Damaged, "it needs {needed} bytes, but has {length}");
         let stored = Stored::plain(format!("the tensor {}", self.name), origin, offset, length);
-        Ok(Constant::Lazy(Rc::new(Weight::contiguous(Rc::new(stored), dtype, dims)?)))
+        let lazy = |dtype, dims| Weight::contiguous(Rc::new(stored), dtype, dims).map(Rc::new);
+        if !dtype.is_for_storage() {
+            return lazy(dtype, dims).map(Constant::Lazy);
+        }
+        Constant::Lazy(lazy(DType::U8, stated_dims(&[length as i64])?)?).unpacked(dtype, &dims)
     }
 
     fn inline_values(&self, dtype: DType, dims: &[usize]) -> Result<Tensor> {
         let flat = match (&self.raw_data, dtype) {
+            (Some(bytes), _) if dtype.is_for_storage() => Tensor::vector(bytes),
             (Some(bytes), _) => return Tensor::new(dtype, dims.to_vec(), Buffer::copy_of(bytes)),
+            (None, _) if dtype.is_for_storage() => {
+                Tensor::vector(&self.int32_data).cast(DType::U8)?
+            }
             (None, DType::F32) => Tensor::vector(&self.float_data),
             (None, DType::F64) => Tensor::vector(&self.double_data),
             (None, DType::I64) => Tensor::vector(&self.int64_data),
@@ -97,7 +106,7 @@ impl proto::Tensor {
             }
             (None, _) => Tensor::vector(&self.int32_data).cast(dtype)?,
         };
-        flat.reinterpreted(dtype, dims)
+        flat.unpacked(dtype, dims)
     }
 }
 

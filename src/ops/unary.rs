@@ -10,6 +10,7 @@ use crate::tensor::{DType, Tensor};
 pub fn compute(call: &Call, op: &UnaryOp) -> Result<Tensor> {
     let x = call.input(0)?;
     match op {
+        UnaryOp::Cast(cast) if !cast.saturate => x.cast_unsaturated(call.outputs[0].dtype),
         UnaryOp::Identity | UnaryOp::Cast(_) => Ok(x.clone()),
         UnaryOp::Clip => {
             call.refuse_huge_unsigned().and_then(|()| in_number_type!(x.dtype(), clip(call, x)))

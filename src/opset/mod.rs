@@ -13,6 +13,7 @@ use std::ops::RangeInclusive;
 pub use self::lift::{Foreign, is_supported, lift, require_attribute};
 pub use self::native::expand_missing_operators;
 use self::older::{Old, older_form};
+pub use self::schema::{any_schema, extension_names};
 use self::spelling::Obstacle;
 pub use self::spelling::{Spelled, spell};
 use crate::build::{Val, rewrite, warn};

@@ -3,14 +3,18 @@
 
 use rustc_hash::FxHashMap;
 
+use super::older::as_bytes;
 use super::spell;
 use crate::build::{Grid, Operand, PER_CHANNEL_OPSET, Val, emit_many, rewrite};
-use crate::decompose::decompose_node;
+use crate::decompose::{decompose, decompose_node};
 use crate::error::Result;
 use crate::graph::attributes::Quantization;
-use crate::graph::{Fact, Family, Graph, LargeOp, Node, Op, Operator};
+use crate::graph::{Dim, Fact, Family, Graph, LargeOp, Node, Op, Operator, attrs};
 use crate::host::Host;
 use crate::tensor::DType;
+
+/// QuantizeLinear and DequantizeLinear came with this opset.
+const QUANTIZE_OPSET: i64 = 10;
 
 /// This comes before the optimiser, so that it sees the parts.
 pub async fn expand_missing_operators(host: &Host, graph: Graph, opset: i64) -> Result<Graph> {
@@ -30,7 +34,7 @@ pub fn form(node: &Node, opset: i64) -> Option<Vec<Val>> {
         return None;
     }
     let shielded = match &*node.operator {
-        Operator::Large(LargeOp::DequantizeLinear(spread)) => by_channel(node, spread, opset),
+        Operator::Large(LargeOp::DequantizeLinear(spread)) => still_quantised(node, spread, opset),
         _ => None,
     };
     Some(shielded.map_or_else(|| decompose_node(node), |result| vec![result]))
@@ -56,20 +60,47 @@ fn is_native(node: &Node, opset: i64) -> bool {
     types_fit && (opset >= PER_CHANNEL_OPSET || !has_many_scales)
 }
 
-/// A DequantizeLinear by channel, for the opsets that only have one scale. It starts with one by 1,
-/// which keeps onnxruntime from folding the weights into floats that it would quantise anew.
-fn by_channel(node: &Node, spread: &Quantization, opset: i64) -> Option<Val> {
+/// A DequantizeLinear of integers in a form that the opset has, so that its weights are neither
+/// folded to floats here nor by onnxruntime, which would quantise them anew.
+fn still_quantised(node: &Node, spread: &Quantization, opset: i64) -> Option<Val> {
     let [levels, scale, zero] = [0, 1, 2].map(|position| node.input(position).map(Val::from));
     let (levels, scale) = (levels?, scale?);
-    let is_plain = spread.block_size <= 0 && scale.rank() == 1 && scale.numel() != 1;
-    let gives_floats =
-        Val::from(node.outputs[0]).dtype() == DType::F32 && scale.dtype() == DType::F32;
-    if opset >= PER_CHANNEL_OPSET || !is_plain || !gives_floats {
+    let dtype = Val::from(node.outputs[0]).dtype();
+    let own = attrs!(axis = spread.axis, block_size = spread.block_size);
+    let dequantize = |attrs, levels, scale, zero| {
+        emit_many(Op::DequantizeLinear, attrs, &[Some(levels), Some(scale), zero], 1)[0]
+    };
+    if levels.dtype().is_integer() && levels.dtype().is_for_storage() {
+        let byte = |x: Val| {
+            as_bytes(x, "DequantizeLinear", opset).unwrap_or_else(|| x.cast(x.dtype().as_byte()))
+        };
+        let floats = dequantize(own, byte(levels), scale.cast(DType::F32), zero.map(byte));
+        return Some(floats.cast(dtype));
+    }
+    if opset < QUANTIZE_OPSET || !(levels.dtype().is_byte() || levels.dtype() == DType::I32) {
         return None;
     }
+    if scale.dtype() != DType::F32 || spread.output_dtype != 0 {
+        return Some(dequantize(own, levels, scale.cast(DType::F32), zero).cast(dtype));
+    }
+    if scale.numel() == 1 {
+        let single = |parameter: Val| parameter.reshape(&[]);
+        let is_changed = spread.block_size > 0 || spread.axis != 1;
+        return is_changed.then(|| dequantize(attrs!(), levels, single(scale), zero.map(single)));
+    }
+    let block = Dim::Fixed(spread.block_size);
+    let blocks_are_rows = spread.block_size > 0
+        && levels.axis(spread.axis) == levels.rank() - 1
+        && levels.size(-1).modulo(block) == 0;
+    if blocks_are_rows && opset >= PER_CHANNEL_OPSET {
+        let rows = levels.reshape(&[scale.numel(), block]);
+        let floats = dequantize(attrs!(axis = 0i64), rows, scale.ravel(), zero.map(Val::ravel));
+        return Some(floats.reshape(&levels.shape()));
+    }
+    // A DequantizeLinear by 1 comes first, and the arithmetic follows.
     let unit = Grid { scale: 1.0.to_val(DType::F32), zero: 0.to_val(levels.dtype()), axis: None };
-    let aligned = |parameter: Val| parameter.align(levels.axis(spread.axis), levels.rank());
-    Some(unit.dequantize(levels).centred(zero.map(aligned), DType::F32) * aligned(scale))
+    let inputs = [Some(unit.dequantize(levels)), Some(scale), zero];
+    Some(decompose(&LargeOp::DequantizeLinear(spread.clone()), &inputs).ok()?[0])
 }
 
 /// An Attention from PyTorch, with a mask that onnxruntime reads as PyTorch does.

@@ -8,11 +8,11 @@ use rustc_hash::FxHashMap;
 use crate::tensor::DType;
 
 #[derive(Clone, Copy, Default)]
-pub struct DTypes(u16);
+pub struct DTypes(u32);
 
 impl DTypes {
     pub fn contains(self, dtype: DType) -> bool {
-        self.0 >> dtype as u16 & 1 == 1
+        self.0 >> dtype as u32 & 1 == 1
     }
 }
 
@@ -39,11 +39,22 @@ impl Formals {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct Declaration {
+    /// This is the number of the attribute's type in ONNX.
+    pub kind: i32,
+    pub is_required: bool,
+}
+
 pub struct Schema {
     pub attributes: Vec<&'static str>,
+    /// An operator from outside the standard set has one of these for each attribute.
+    pub declarations: Vec<Declaration>,
     pub inputs: Formals,
     pub outputs: Formals,
     pub variables: Vec<TypeVariable>,
+    /// Whether the operator is from outside the standard set.
+    pub is_extension: bool,
 }
 
 /// Each version, oldest first, with `None` for one that removes the operator.
@@ -64,11 +75,20 @@ static HISTORIES: LazyLock<FxHashMap<&str, History>> = LazyLock::new(|| {
 fn parse(fields: &[&'static str]) -> Option<Schema> {
     let &[attributes, inputs, outputs, variables] = fields else { return None };
     let list = |field: &'static str| field.split(',').filter(|item| *item != "-");
-    let mask = |digits| DTypes(u16::from_str_radix(digits, 16).unwrap_or_default());
+    let mask = |digits| DTypes(u32::from_str_radix(digits, 16).unwrap_or_default());
     let variable =
         |(allowed, runnable)| TypeVariable { allowed: mask(allowed), runnable: mask(runnable) };
+    let declaration = |item: &str| {
+        let kind = item.split_once(':')?.1;
+        Some(Declaration {
+            kind: kind.trim_end_matches('!').parse().ok()?,
+            is_required: kind.ends_with('!'),
+        })
+    };
     Some(Schema {
-        attributes: list(attributes).collect(),
+        is_extension: variables == "extension",
+        attributes: list(attributes).filter_map(|item| item.split(':').next()).collect(),
+        declarations: list(attributes).filter_map(declaration).collect(),
         inputs: Formals(list(inputs).collect()),
         outputs: Formals(list(outputs).collect()),
         variables: list(variables).filter_map(|pair| pair.split_once('/')).map(variable).collect(),
@@ -90,4 +110,10 @@ pub fn any_schema(name: &str, opset: i64) -> Option<&'static Schema> {
 /// The version of an operator that is in force at an opset.
 pub fn schema_at(name: &str, opset: i64) -> Option<&'static Schema> {
     HISTORIES.get(name)?.iter().rfind(|version| version.0 <= opset)?.1.as_ref()
+}
+
+/// The operators that onnxruntime runs on the CPU, apart from the standard set, in no order.
+pub fn extension_names() -> impl Iterator<Item = &'static str> {
+    let is_extension = |name: &&str| any_schema(name, 0).is_some_and(|schema| schema.is_extension);
+    HISTORIES.keys().copied().filter(is_extension)
 }

@@ -2,11 +2,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::minifloat::Minifloat;
 use crate::kernels::Element;
 
-/// The element types that graphs compute with. The names are those of onnxruntime-web.
+/// The element types of tensors. The names are those of onnxruntime-web, or else of ONNX.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[allow(clippy::upper_case_acronyms, reason = "these are the names in ONNX")]
 pub enum DType {
     #[serde(rename = "bool")]
     Bool,
@@ -34,12 +36,31 @@ pub enum DType {
     F32,
     #[serde(rename = "float64")]
     F64,
+    // The rest are for storage only. In memory, each element has a byte.
+    #[serde(rename = "uint4")]
+    U4,
+    #[serde(rename = "int4")]
+    I4,
+    #[serde(rename = "uint2")]
+    U2,
+    #[serde(rename = "int2")]
+    I2,
+    #[serde(rename = "float8e4m3fn")]
+    F8E4M3FN,
+    #[serde(rename = "float8e4m3fnuz")]
+    F8E4M3FNUZ,
+    #[serde(rename = "float8e5m2")]
+    F8E5M2,
+    #[serde(rename = "float8e5m2fnuz")]
+    F8E5M2FNUZ,
+    #[serde(rename = "float4e2m1")]
+    F4E2M1,
 }
 
 use DType::*;
 
 /// Each type with its name, its size in bytes and its number in ONNX, in the order of the enum.
-const TABLE: [(DType, &str, usize, i64); 13] = [
+const TABLE: [(DType, &str, usize, i64); 22] = [
     (Bool, "bool", 1, 9),
     (U8, "uint8", 1, 2),
     (I8, "int8", 1, 3),
@@ -53,6 +74,15 @@ const TABLE: [(DType, &str, usize, i64); 13] = [
     (BF16, "bfloat16", 2, 16),
     (F32, "float32", 4, 1),
     (F64, "float64", 8, 11),
+    (U4, "uint4", 1, 21),
+    (I4, "int4", 1, 22),
+    (U2, "uint2", 1, 25),
+    (I2, "int2", 1, 26),
+    (F8E4M3FN, "float8e4m3fn", 1, 17),
+    (F8E4M3FNUZ, "float8e4m3fnuz", 1, 18),
+    (F8E5M2, "float8e5m2", 1, 19),
+    (F8E5M2FNUZ, "float8e5m2fnuz", 1, 20),
+    (F4E2M1, "float4e2m1", 1, 23),
 ];
 
 impl DType {
@@ -76,7 +106,7 @@ impl DType {
         TABLE.iter().find(|row| row.3 == code).map(|row| row.0)
     }
 
-    /// The same type, as the kernels name it.
+    /// The same type, as the kernels name it. They see a storage type as the byte that holds it.
     pub fn element(self) -> Element {
         match self {
             Bool => Element::Bool,
@@ -92,13 +122,39 @@ impl DType {
             BF16 => Element::BF16,
             F32 => Element::F32,
             F64 => Element::F64,
+            I4 | I2 => Element::I8,
+            U4 | U2 | F8E4M3FN | F8E4M3FNUZ | F8E5M2 | F8E5M2FNUZ | F4E2M1 => Element::U8,
         }
+    }
+
+    /// The bits of an element in a file.
+    pub fn bits(self) -> u32 {
+        match self {
+            U2 | I2 => 2,
+            U4 | I4 | F4E2M1 => 4,
+            _ => 8 * self.size() as u32,
+        }
+    }
+
+    /// Whether values of this type are only moved, cast, quantised and dequantised.
+    pub fn is_for_storage(self) -> bool {
+        self.bits() < 8 || self.is_minifloat()
+    }
+
+    pub fn is_minifloat(self) -> bool {
+        matches!(self, F8E4M3FN | F8E4M3FNUZ | F8E5M2 | F8E5M2FNUZ | F4E2M1)
+    }
+
+    /// The type of the byte that holds an element of a storage type in memory.
+    pub fn as_byte(self) -> Self {
+        if matches!(self, I8 | I4 | I2) { I8 } else { U8 }
     }
 
     pub fn is_byte(self) -> bool {
         matches!(self, U8 | I8)
     }
 
+    /// The floats for storage do not count.
     pub fn is_float(self) -> bool {
         matches!(self, F16 | BF16 | F32 | F64)
     }
@@ -109,11 +165,11 @@ impl DType {
 
     /// Bool is not an integer.
     pub fn is_integer(self) -> bool {
-        !self.is_float() && self != Bool
+        !self.is_float() && !self.is_minifloat() && self != Bool
     }
 
     pub fn is_unsigned(self) -> bool {
-        matches!(self, Bool | U8 | U16 | U32 | U64)
+        matches!(self, Bool | U2 | U4 | U8 | U16 | U32 | U64)
     }
 
     /// The type that arithmetic on this one should use: float32 for the 16-bit floats.
@@ -124,7 +180,7 @@ impl DType {
     /// The least and greatest value of a bool or integer type. That of uint64 is cut to what an
     /// `i64` holds.
     pub fn integer_range(self) -> (i64, i64) {
-        let unused_bits = 64 - 8 * self.size();
+        let unused_bits = 64 - self.bits();
         match self {
             Bool => (0, 1),
             U64 => (0, i64::MAX),
@@ -140,7 +196,7 @@ impl DType {
             BF16 => half::bf16::MAX.to_f64(),
             F32 => f32::MAX.into(),
             F64 => f64::MAX,
-            _ => self.integer_range().1 as f64,
+            _ => Minifloat::of(self).map_or(self.integer_range().1 as f64, Minifloat::max_value),
         }
     }
 

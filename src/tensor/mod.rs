@@ -4,6 +4,8 @@
 mod cast;
 mod dtype;
 mod inflate;
+mod minifloat;
+mod packed;
 mod scattered;
 mod shrink;
 mod stored;
@@ -17,6 +19,7 @@ use std::rc::Rc;
 use bytemuck::Pod;
 
 pub use self::dtype::DType;
+pub use self::packed::packed_size;
 pub use self::shrink::{Channels, Shrinking};
 pub use self::stored::{Origin, Start, Stored};
 pub use self::strided::{Walk, contiguous_strides};

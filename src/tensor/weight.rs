@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::scattered::{Part, View, span};
 use super::stored::{PIECE_BYTES, Reader};
-use super::{Channels, DType, Shrinking, Stored, Tensor, byte_size};
+use super::{Channels, DType, Shrinking, Stored, Tensor, byte_size, packed_size};
 use crate::buffer::Buffer;
 use crate::error::{Result, ensure, error};
 use crate::host::Host;
@@ -24,6 +24,17 @@ pub struct Weight {
     row_factors: Option<Rc<[f32]>>,
     /// Comes after the factors.
     shrinking: Option<Shrinking>,
+    /// The stored bytes may stand for other elements than bytes.
+    unpacking: Option<Unpacking>,
+}
+
+#[derive(Clone)]
+struct Unpacking {
+    /// The file packs elements of this type.
+    packed: DType,
+    /// They are handed on as this type, which has a byte for each too.
+    dtype: DType,
+    dims: Vec<usize>,
 }
 
 /// What tells whether two weights are one view of one storage, as tied weights are.
@@ -39,8 +50,16 @@ impl Weight {
         offset: u64,
     ) -> Result<Self> {
         super::check_rank(dims.len())?;
-        let weight =
-            Weight { stored, dtype, dims, strides, offset, row_factors: None, shrinking: None };
+        let weight = Weight {
+            stored,
+            dtype,
+            dims,
+            strides,
+            offset,
+            row_factors: None,
+            shrinking: None,
+            unpacking: None,
+        };
         let end = offset.saturating_add(weight.span()).saturating_mul(dtype.size() as u64);
         let fits = weight.dims.len() == weight.strides.len()
             && (weight.span() == 0 || end <= weight.stored.len);
@@ -59,15 +78,16 @@ impl Weight {
     }
 
     pub fn dtype(&self) -> DType {
-        self.shrinking.as_ref().map_or(self.dtype, Shrinking::dtype)
+        let own = self.unpacking.as_ref().map_or(self.dtype, |unpacking| unpacking.dtype);
+        self.shrinking.as_ref().map_or(own, Shrinking::dtype)
     }
 
     pub fn dims(&self) -> &[usize] {
-        &self.dims
+        self.unpacking.as_ref().map_or(&self.dims, |unpacking| &unpacking.dims)
     }
 
     pub fn byte_size(&self) -> u64 {
-        byte_size(self.dtype(), &self.dims)
+        byte_size(self.dtype(), self.dims())
     }
 
     pub fn is_external(&self) -> bool {
@@ -79,7 +99,7 @@ impl Weight {
         Identity(
             Rc::as_ptr(&self.stored),
             self.dtype(),
-            self.dims.clone(),
+            self.dims().to_vec(),
             self.strides.clone(),
             self.offset,
             factors,
@@ -147,6 +167,12 @@ impl Weight {
 
     /// `piece` starts at element `first`.
     fn changed(&self, mut piece: Tensor, first: u64) -> Result<Tensor> {
+        if let Some(Unpacking { packed, dtype, dims }) = &self.unpacking {
+            let per_byte = u64::from(8 / packed.bits());
+            let left = byte_size(*dtype, dims) - first * per_byte;
+            let count = [left.min(piece.len() as u64 * per_byte) as usize];
+            return piece.unpacked(*packed, &count)?.reinterpreted(*dtype, &count);
+        }
         if let Some(factors) = &self.row_factors {
             piece =
                 Channels::along(&self.dims, 0).scale(piece, first, factors)?.cast(self.dtype)?;
@@ -180,7 +206,7 @@ impl Constant {
     pub fn dims(&self) -> &[usize] {
         match self {
             Constant::Loaded(tensor) => tensor.dims(),
-            Constant::Lazy(weight) => &weight.dims,
+            Constant::Lazy(weight) => weight.dims(),
         }
     }
 
@@ -192,6 +218,64 @@ impl Constant {
         match self {
             Constant::Loaded(tensor) => Some(tensor),
             Constant::Lazy(_) => None,
+        }
+    }
+
+    /// The bytes that the constant needs in a file.
+    pub fn packed_size(&self) -> u64 {
+        packed_size(self.dtype(), self.dims())
+    }
+
+    /// Reads a constant of bytes as the elements that they pack. `dtype` has at most eight bits.
+    pub fn unpacked(&self, dtype: DType, dims: &[usize]) -> Result<Constant> {
+        let fits = self.dtype().is_byte() && packed_size(dtype, dims) == self.byte_size();
+        ensure!(
+            fits,
+            InvalidInput,
+            "{}{:?} does not pack {dtype}{dims:?}",
+            self.dtype(),
+            self.dims()
+        );
+        match self {
+            Constant::Loaded(tensor) => tensor.unpacked(dtype, dims).map(Constant::Loaded),
+            Constant::Lazy(weight) => {
+                let is_plain = weight.unpacking.as_ref().is_none_or(|own| own.packed.bits() == 8);
+                ensure!(
+                    is_plain && weight.shrinking.is_none(),
+                    Unsupported,
+                    "a weight is packed twice"
+                );
+                let unpacking = Some(Unpacking { packed: dtype, dtype, dims: dims.to_vec() });
+                Ok(Constant::Lazy(Rc::new(Weight { unpacking, ..Weight::clone(weight) })))
+            }
+        }
+    }
+
+    /// The reverse of `unpacked`: the bytes that a file holds, in this shape.
+    pub fn packed(&self, dims: &[usize]) -> Result<Constant> {
+        let bytes = match self {
+            Constant::Loaded(tensor) => {
+                let bytes = tensor.packed()?;
+                Constant::Loaded(bytes.reinterpreted(DType::U8, &[bytes.bytes().len()])?)
+            }
+            Constant::Lazy(weight) => {
+                Constant::Lazy(Rc::new(Weight { unpacking: None, ..Weight::clone(weight) }))
+            }
+        };
+        bytes.unpacked(DType::U8, dims)
+    }
+
+    /// A constant of a storage type as another type whose elements have the same bytes in memory.
+    pub fn retyped(&self, dtype: DType) -> Result<Constant> {
+        match self {
+            Constant::Loaded(tensor) => {
+                tensor.reinterpreted(dtype, tensor.dims()).map(Constant::Loaded)
+            }
+            Constant::Lazy(weight) => {
+                let unpacking = weight.unpacking.clone().map(|own| Unpacking { dtype, ..own });
+                ensure!(unpacking.is_some(), Internal, "the weight has no storage type");
+                Ok(Constant::Lazy(Rc::new(Weight { unpacking, ..Weight::clone(weight) })))
+            }
         }
     }
 

@@ -9,7 +9,7 @@ use super::inboxes::Inboxes;
 use super::to_js;
 use crate::buffer::Buffer;
 use crate::error::Result;
-use crate::tensor::{DType, Tensor, byte_size};
+use crate::tensor::{DType, Tensor, packed_size};
 
 #[derive(Serialize, Tsify)]
 pub struct RawTensor {
@@ -41,7 +41,7 @@ impl Feed {
     /// The inbox that the caller has filled, or else one that suits, with the data copied into it.
     fn inbox(&self, inboxes: &mut Inboxes) -> Result<Option<Buffer>> {
         if let Some(index) = self.inbox {
-            let len = usize::try_from(byte_size(self.dtype, &self.dims)).unwrap_or(usize::MAX);
+            let len = usize::try_from(packed_size(self.dtype, &self.dims)).unwrap_or(usize::MAX);
             return inboxes.take_filled(index, len).map(Some);
         }
         Ok(inboxes.take(self.bytes.length() as usize).map(|inbox| self.copied_into(inbox)))
@@ -59,6 +59,10 @@ impl Feed {
         };
         if self.dtype == DType::Bool {
             normalize_flags(&mut data);
+        }
+        if self.dtype.bits() < 8 {
+            return Tensor::new(DType::U8, vec![data.len()], data)?
+                .unpacked(self.dtype, &self.dims);
         }
         Tensor::new(self.dtype, self.dims, data)
     }
@@ -96,10 +100,9 @@ impl Feeds {
 }
 
 pub fn tensors_to_js(tensors: &[Tensor]) -> Result<JsValue> {
-    let copy_out = |tensor: &Tensor| RawTensor {
-        dtype: tensor.dtype(),
-        dims: tensor.dims().to_vec(),
-        bytes: tensor.bytes().into(),
+    let copy_out = |tensor: &Tensor| {
+        let bytes = tensor.packed()?.bytes().into();
+        Ok(RawTensor { dtype: tensor.dtype(), dims: tensor.dims().to_vec(), bytes })
     };
-    to_js(&tensors.iter().map(copy_out).collect::<Vec<_>>())
+    to_js(&tensors.iter().map(copy_out).collect::<Result<Vec<_>>>()?)
 }

@@ -88,6 +88,7 @@ fn kernel_of(
         Bool | U8 | I8 | U16 | I16 | I32 => I32,
         U64 if compares => return None,
         U32 | I64 | U64 => I64,
+        _ => return None,
     };
     let operator = node.operator.clone();
     Some(Reduce { operator, axes, combine, is_mean, dtype, summand: Summand::Value })

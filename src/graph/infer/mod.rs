@@ -22,7 +22,7 @@ mod window;
 pub use self::layout::{SliceAxis, pad_widths, slice_axis, transpose_order};
 pub use self::reduce::reduced_axes;
 pub use self::resample::{ResizedAxis, resized_axes};
-use super::{Dim, Fact, FourierOp, Operator, Symbols, UniqueOp};
+use super::{Dim, Fact, Family, FourierOp, Op, Operator, Symbols, UniqueOp};
 use crate::error::{Result, bail, ensure, error};
 use crate::tensor::{DType, check_rank};
 
@@ -37,6 +37,7 @@ pub struct Query<'a> {
 /// One fact per output.
 pub fn infer(mut query: Query) -> Result<Vec<Fact>> {
     let query = &mut query;
+    query.refuse_storage_types()?;
     let mut facts = match query.operator {
         Operator::Unary(op) => vec![unary::infer(query, op)?],
         Operator::Binary(op) => vec![binary::infer(query, op)?],
@@ -67,6 +68,19 @@ pub fn infer(mut query: Query) -> Result<Vec<Fact>> {
 }
 
 impl<'a> Query<'a> {
+    fn refuse_storage_types(&self) -> Result<()> {
+        let takes_them = match self.operator.op() {
+            Op::Cast | Op::Identity | Op::QuantizeLinear | Op::DequantizeLinear | Op::Gather => {
+                true
+            }
+            op => op.family() == Family::Layout && op != Op::Range,
+        };
+        match self.inputs.iter().flatten().find(|input| input.dtype.is_for_storage()) {
+            Some(input) if !takes_them => bail!(Unsupported, "it does not take {}", input.dtype),
+            _ => Ok(()),
+        }
+    }
+
     fn optional(&self, position: usize) -> Option<&'a Fact> {
         self.inputs.get(position).copied().flatten()
     }

@@ -37,7 +37,11 @@ pub fn quantize(query: &Query, quantize: &Quantize) -> Result<Fact> {
         Some(zero_point) => zero_point.dtype,
         None => stated_dtype(quantize.quantization.output_dtype, DType::U8)?,
     };
-    ensure!(dtype.is_integer(), Unsupported, "quantising to {dtype} is not supported");
+    ensure!(
+        dtype.is_integer() || dtype.is_minifloat(),
+        Unsupported,
+        "quantising to {dtype} is not supported"
+    );
     Ok(query.input(0)?.with_dtype(dtype))
 }
 

@@ -161,7 +161,7 @@ impl Reduction {
     fn fold_rows(self, mut rows: &[u8], stride: usize, is_first: bool, totals: &mut [u8]) {
         if is_first {
             totals.copy_from_slice(&rows[..totals.len()]);
-            rows = rows.get(stride..).unwrap_or_default();
+            rows = &rows[stride.min(rows.len())..];
         }
         with_combine!(self.combine, self.element, T, f => {
             let totals: &mut [T] = cast_slice_mut(totals);

@@ -1,13 +1,13 @@
-//! What the attributes of a standard operator must be, and their values. Those who read one can
+//! What the attributes of an operator must be, and their values. Those who read one can
 //! then trust its type.
 
 use super::nodes::Call;
 use crate::error::{Result, bail, ensure};
 use crate::graph::Attr;
 use crate::onnx::proto::{self, kind};
-use crate::opset::require_attribute;
+use crate::opset::{any_schema, require_attribute};
 
-/// A name has one type in nearly all operators. Those that are not listed are integers.
+/// A name has one type in nearly all standard operators. Those that are not listed are integers.
 const KINDS: [(i32, &str); 9] = [
     (
         kind::FLOAT,
@@ -63,15 +63,17 @@ fn required(operator: &str, opset: i64) -> &'static str {
 }
 
 pub fn check(call: &Call, opset: i64) -> Result<()> {
+    let schema = any_schema(call.name, opset);
+    let declared =
+        || schema.into_iter().flat_map(|own| own.attributes.iter().zip(&own.declarations));
     for proto::Attribute { name, kind, .. } in &call.attributes {
         require_attribute(call.name, opset, name)?;
-        ensure!(
-            *kind == kind_of(call.name, name),
-            Damaged,
-            "the attribute {name} has the wrong type"
-        );
+        let declaration = declared().find(|(own, _)| *own == name);
+        let wanted = declaration.map_or_else(|| kind_of(call.name, name), |(_, own)| own.kind);
+        ensure!(*kind == wanted, Damaged, "the attribute {name} has the wrong type");
     }
-    for name in required(call.name, opset).split_terminator(' ') {
+    let also_required = declared().filter(|(_, own)| own.is_required).map(|(&name, _)| name);
+    for name in required(call.name, opset).split_terminator(' ').chain(also_required) {
         ensure!(call.attribute(name).is_some(), Damaged, "the attribute {name} is missing");
     }
     ensure!(

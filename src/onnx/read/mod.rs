@@ -150,7 +150,7 @@ impl Model {
     fn knows(&self, node: &proto::Node) -> bool {
         self.function(node).is_some()
             || (node.domain.as_str(), node.op_type.as_str()) == ("ai.onnx.preview", "FlexAttention")
-            || (is_standard(&node.domain) && crate::opset::is_supported(&node.op_type))
+            || crate::opset::is_supported(&operator_of(node))
     }
 
     /// A call of one of the model's functions is one node.

@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::Model;
 use super::attributes::{self, value_of};
 use super::containers::container;
 use super::control::control;
 use super::size::deeper;
+use super::{Model, operator_of};
 use crate::build::{Builder, Item, Val, note_results, set_origin};
 use crate::error::{Code, Result, ensure, error};
 use crate::graph::{Attrs, Fact, Origin, Site, site_of};
@@ -53,6 +53,7 @@ pub fn require_dense(graph: &proto::Graph) -> Result<()> {
 pub struct Scope<'a> {
     model: &'a Model,
     pub opset: i64,
+    imports: &'a [proto::OperatorSet],
     /// `None` for an input of a function that its call left out.
     values: FxHashMap<String, Option<Item>>,
     outer: Option<&'a Scope<'a>>,
@@ -64,7 +65,7 @@ pub struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(model: &'a Model, imports: &[proto::OperatorSet]) -> Result<Self> {
+    pub fn new(model: &'a Model, imports: &'a [proto::OperatorSet]) -> Result<Self> {
         let standard = imports.iter().find(|import| is_standard(import.domain()));
         ensure!(
             !imports.is_empty(),
@@ -75,6 +76,7 @@ impl<'a> Scope<'a> {
         Ok(Scope {
             model,
             opset,
+            imports,
             values: FxHashMap::default(),
             outer: None,
             arguments: &[],
@@ -148,11 +150,19 @@ impl<'a> Scope<'a> {
             .iter()
             .chain(node.attribute.iter().filter(|own| own.reference.is_empty()))
             .collect();
-        let call = Call { name: &node.op_type, inputs: inputs.collect::<Result<_>>()?, attributes };
+        // FlexAttention is read as the standard operator that it is to become.
+        let is_preview = node.domain == "ai.onnx.preview";
+        let name = if is_preview { node.op_type.clone() } else { operator_of(node) };
+        let import = self.imports.iter().find(|import| import.domain() == node.domain);
+        let opset = match import {
+            _ if is_preview || is_standard(&node.domain) => self.opset,
+            import => import.map_or(i64::MAX, |import| import.version),
+        };
+        let call = Call { name: &name, inputs: inputs.collect::<Result<_>>()?, attributes };
         if let Some(function) = self.model.function(node) {
             return self.inline(function, call, self.caller.unwrap_or(site_of(0, node)));
         }
-        attributes::check(&call, self.opset)?;
+        attributes::check(&call, opset)?;
         // Its tensor may stay in another file, as a weight does.
         if let ("Constant", Some(proto::Attribute { tensor: Some(tensor), .. })) =
             (call.name, call.attribute("value"))
@@ -172,13 +182,7 @@ impl<'a> Scope<'a> {
         // A part without a name still takes its share.
         let counts = |name: &String| !name.is_empty() || call.name == "Split";
         let output_count = node.output.iter().rposition(counts).map_or(1, |last| last + 1);
-        let results = opset::lift(Foreign {
-            name: call.name,
-            opset: self.opset,
-            attrs,
-            inputs,
-            output_count,
-        })?;
+        let results = opset::lift(Foreign { name: call.name, opset, attrs, inputs, output_count })?;
         Ok(results.into_iter().map(Item::Tensor).collect())
     }
 

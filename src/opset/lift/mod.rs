@@ -3,8 +3,10 @@
 
 mod attention;
 mod elementwise;
+mod extensions;
 mod layout;
 mod legacy;
+mod microsoft;
 mod network;
 mod ngrams;
 mod packed;
@@ -24,7 +26,9 @@ use crate::tensor::{DType, MAX_RANK, Tensor};
 /// A node of a file, with its inputs already built. Its attributes are checked, and lack their
 /// defaults.
 pub struct Foreign<'a> {
+    /// Outside the standard domain it is `domain::name`.
     pub name: &'a str,
+    /// This is the version of the node's own domain.
     pub opset: i64,
     pub attrs: Attrs,
     pub inputs: Vec<Option<Val>>,
@@ -50,7 +54,8 @@ const DEFINITIONS: [fn(&Foreign) -> Defined; 9] = [
 const FLEX_ATTRIBUTES: [&str; 4] = ["prob_mod", "scale", "score_mod", "softmax_precision"];
 
 pub fn is_supported(name: &str) -> bool {
-    any_schema(name, 0).is_some()
+    any_schema(name, 0)
+        .is_some_and(|own| !own.is_extension || extensions::definition(name).is_some())
         && !name.starts_with("String")
         && !["RegexFullMatch", "ImageDecoder"].contains(&name)
 }
@@ -69,6 +74,17 @@ pub fn require_attribute(name: &str, opset: i64, attribute: &str) -> Result<()> 
 }
 
 pub fn lift(mut node: Foreign) -> Result<Vec<Val>> {
+    if let Some(define) = extensions::definition(node.name) {
+        node.check()?;
+        let results = define(&node)?;
+        ensure!(
+            node.output_count <= results.len(),
+            Unsupported,
+            "its output {} is not supported",
+            node.output_count - 1
+        );
+        return Ok(results);
+    }
     legacy::drop_old_attributes(&mut node)?;
     node.check()?;
     let data_type = node.optional(0).map_or(DType::F32, Val::dtype);

@@ -8,8 +8,10 @@ mod network;
 mod reduce;
 mod resample;
 mod scatter;
+mod storage;
 
 pub use self::resample::is_upsample;
+pub use self::storage::as_bytes;
 use crate::build::{Val, emit_many};
 use crate::graph::{Attr, Attrs, Dim, Fact, Family, Node, Op};
 
@@ -26,6 +28,9 @@ pub struct Old<'a> {
 pub fn older_form(old: Old) -> Option<Vec<Val>> {
     let one = |result: Option<Val>| result.map(|result| vec![result]);
     old.with_axes_from_front().or_else(|| match old.node.op.family() {
+        Family::Unary if old.node.op == Op::Cast && old.input(0)?.dtype().is_for_storage() => {
+            one(storage::cast(old.input(0)?, old.output().dtype(), old.opset))
+        }
         Family::Unary => one(math::unary(old)),
         Family::Binary => one(math::binary(old)),
         Family::Layout => layout::form(old),

@@ -9,6 +9,7 @@ const SUITES: Record<string, () => Promise<{ run(filters: string[], options: Ope
   models: () => import('./models.ts'),
   operators: () => import('./operators.ts'),
   onnx: () => import('./node-tests.ts'),
+  extensions: () => import('./extensions.ts'),
   huge: () => import('./huge.ts'),
   shrinking: () => import('./shrinking.ts'),
   page: () => import('./page.ts'),

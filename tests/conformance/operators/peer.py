@@ -41,6 +41,33 @@ def by_reference(model: bytes, runs: list[list[ndarray]]) -> dict:
     return {"inputs": inputs, "outputs": evaluator.output_names, "runs": results}
 
 
+def session_of(model: bytes, is_optimised: bool = True) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level, options.enable_cpu_mem_arena = 1, 4, False
+    # Without this, sums of 8-bit products saturate on processors that have AVX2 but no VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    if not is_optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
+
+
+def outputs_of(session: onnxruntime.InferenceSession, runs: list[list[ndarray]]) -> dict:
+    inputs, outputs = ([item.name for item in items] for items in (session.get_inputs(), session.get_outputs()))
+    results = []
+    for arrays in runs:
+        feeds = dict(zip(inputs, map(to_value, arrays), strict=True))
+        results.append([to_array(value) for value in session.run_with_ort_values(outputs, feeds)])
+    return {"inputs": inputs, "outputs": outputs, "runs": results}
+
+
+def as_oracle(model: bytes, runs: list[list[ndarray]]) -> dict:
+    """What onnxruntime's own kernels give for a file of any domains."""
+    try:
+        return outputs_of(session_of(model, is_optimised=False), runs)
+    except Exception as error:
+        return {"code": "oracle", "message": str(error)}
+
+
 def answer(model: bytes, runs: list[list[ndarray]], opset: int) -> dict:
     stage = "onnx.checker"
     try:
@@ -49,22 +76,15 @@ def answer(model: bytes, runs: list[list[ndarray]], opset: int) -> dict:
         if imports != [("", opset)]:
             raise ValueError(f"the file imports {imports}, not opset {opset} alone")
         stage = "load"
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level, options.enable_cpu_mem_arena = 1, 4, False
         if is_beyond_onnxruntime(model, opset):
             return by_reference(model, runs)
         # Every new session of a process would otherwise draw the same numbers.
         onnxruntime.set_seed(random.getrandbits(31))
-        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
+        session = session_of(model)
         stage = "run"
-        inputs, outputs = ([item.name for item in items] for items in (session.get_inputs(), session.get_outputs()))
-        results = []
-        for arrays in runs:
-            feeds = dict(zip(inputs, map(to_value, arrays), strict=True))
-            results.append([to_array(value) for value in session.run_with_ort_values(outputs, feeds)])
+        return outputs_of(session, runs)
     except Exception as error:
         return {"code": stage, "message": str(error)}
-    return {"inputs": inputs, "outputs": outputs, "runs": results}
 
 
 def main() -> None:
@@ -72,9 +92,9 @@ def main() -> None:
     with contextlib.suppress(EOFError):
         while True:
             request = frames.decode(sys.stdin.buffer.read)
-            sys.stdout.buffer.write(
-                frames.encode(answer(request["model"].tobytes(), request["runs"], request["opset"]))
-            )
+            model, runs = request["model"].tobytes(), request["runs"]
+            reply = as_oracle(model, runs) if request.get("do") == "oracle" else answer(model, runs, request["opset"])
+            sys.stdout.buffer.write(frames.encode(reply))
             sys.stdout.buffer.flush()
 
 

@@ -79,6 +79,8 @@ export async function buildWasm(variant: Variant, quick: boolean): Promise<void>
     await runMeanwhile(process.execPath, [
       join(root, 'node_modules/binaryen/bin/wasm-opt'),
       '-O1',
+      // Instances of one generic function then lie together, where gzip sees how alike they are.
+      '--reorder-functions-by-name',
       '--strip-producers',
       wasm,
       '-o',

@@ -103,7 +103,7 @@ impl OperatorUse {
             .into_iter()
             .map(|(name, (count, supported))| OperatorUse { name, count, supported })
             .collect();
-        ranked.sort_by_key(|operator| std::cmp::Reverse(operator.count));
+        ranked.sort_by_cached_key(|operator| -i64::from(operator.count));
         ranked
     }
 }

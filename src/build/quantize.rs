@@ -1,8 +1,8 @@
 //! Linear quantisation: integers that count steps of a scale from a zero point.
 
-use super::{Val, emit};
+use super::{Val, emit, fail};
 use crate::graph::{Attrs, Op, attrs};
-use crate::tensor::DType;
+use crate::tensor::{DType, Tensor};
 
 /// The opset from which QuantizeLinear and DequantizeLinear take a scale for each channel.
 pub const PER_CHANNEL_OPSET: i64 = 13;
@@ -24,6 +24,17 @@ impl Val {
         zero.map_or(self.round(), |zero| self.round() + zero.cast(self.dtype()))
             .clip(least, most)
             .cast(dtype)
+    }
+
+    /// The float32 values of bytes that hold the codes of a storage type. Each is looked up.
+    pub fn decoded_as(self, dtype: DType) -> Val {
+        let codes = Tensor::vector(&(0..=u8::MAX >> (8 - dtype.bits())).collect::<Vec<u8>>());
+        let table = match dtype.is_integer() {
+            true => codes.cast(dtype),
+            false => codes.shifted(0, dtype),
+        };
+        let table = table.and_then(|table| table.cast(DType::F32)).map_or_else(fail, Val::constant);
+        table.gather(0, self.cast(DType::I32))
     }
 
     /// The steps from the zero point.

@@ -115,6 +115,17 @@ fn in_reach(attention: &Attention, inputs: Inputs, scores: Val) -> Option<Val> {
     limits.into_iter().flatten().reduce(|a, b| a & b)
 }
 
+/// Keeps the past rows before each start, and puts the new ones there. Any later rows are zero.
+pub fn append_to_cache(inputs: Inputs) -> Val {
+    let [past, new] = [0, 1].map(|position| inputs.required(position));
+    let starts = inputs.required(2).align(0, 4);
+    let length = inputs.required(3).item_as_size();
+    let padded =
+        past.pad_axis(2, 0, length - past.size(2), 0).assume_shape(&past.shape_with(2, &[length]));
+    let kept = padded.positions(2).less(starts).choose(padded, 0);
+    kept.scatter_elements(2, (starts + new.positions(2)).expand(&new.shape()), new, "none")
+}
+
 pub fn rotary_embedding(rotary: &RotaryEmbedding, inputs: Inputs) -> Val {
     let own = inputs.required(0);
     let (x, head_axis) =

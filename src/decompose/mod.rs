@@ -42,6 +42,7 @@ pub fn decompose(op: &LargeOp, inputs: &[Option<Val>]) -> Result<Vec<Val>> {
     let x = inputs.required(0);
     Ok(vec![match op {
         LargeOp::Attention(attributes) => return attention::attention(attributes, inputs),
+        LargeOp::AppendToCache => attention::append_to_cache(inputs),
         LargeOp::RotaryEmbedding(rotary) => attention::rotary_embedding(rotary, inputs),
         LargeOp::RMSNormalization(attributes) => norm::rms(attributes, x, inputs.required(1)),
         LargeOp::LRN(lrn) => norm::local_response(lrn, x),

@@ -182,7 +182,7 @@ impl Translator<'_> {
         if is_swapped {
             inputs.reverse();
         } else if matches!(op, BinaryOp::Add | BinaryOp::Mul | BinaryOp::And | BinaryOp::Or) {
-            inputs.sort_by_key(|&input| std::cmp::Reverse(self.merit(input, node)));
+            inputs.sort_by_cached_key(|&input| -self.merit(input, node));
         }
         let mut result = self.term_as(inputs[0], dtype)?;
         for &input in &inputs[1..] {
@@ -193,14 +193,15 @@ impl Translator<'_> {
     }
 
     /// How well an input suits being updated, which spares a copy of it.
-    fn merit(&self, input: ValueId, node: &Node) -> [bool; 4] {
+    fn merit(&self, input: ValueId, node: &Node) -> i64 {
         let Chooser { graph, matcher, .. } = self.chooser;
-        [
+        let by_importance = [
             self.first == Some(input) || self.terms.iter().any(|known| known.0 == input),
             graph[input].shape == graph[node.outputs[0]].shape,
             !self.chooser.is_constant(input),
             matcher.use_count(input) == 1,
-        ]
+        ];
+        by_importance.into_iter().fold(0, |merit, holds| 2 * merit + i64::from(holds))
     }
 
     /// The powers that PyTorch too computes without a logarithm.

@@ -282,7 +282,7 @@ impl<'a> Groups<'a> {
                 .flat_map(|group| group.nodes.clone())
                 .collect::<Vec<_>>();
             let group = self.merge(index, &path.into_iter().rev().collect::<Vec<_>>());
-            group.nodes.sort_by_key(|node| !own.contains(node));
+            group.nodes.sort_by_cached_key(|node| i64::from(!own.contains(node)));
             group.epilogue = Some(epilogue);
         }
     }

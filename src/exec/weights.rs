@@ -33,7 +33,7 @@ impl Stored {
     }
 }
 
-/// A weight in 8 bits, which stands for `(levels - zero_point) * scale`.
+/// A weight in 8 bits or fewer, which stands for `(levels - zero_point) * scale`.
 pub struct Quantized {
     pub levels: Stored,
     pub scale: ValueId,
@@ -55,7 +55,9 @@ impl Quantized {
         let [levels, scale] = [node.input(0)?, node.input(1)?];
         let zero_point = node.input(2);
         let is_alike = |zero: ValueId| graph[zero].len() == graph[scale].len();
-        if !graph[levels].dtype.is_byte() || !zero_point.is_none_or(is_alike) {
+        if !(graph[levels].dtype.is_integer() && graph[levels].dtype.size() == 1)
+            || !zero_point.is_none_or(is_alike)
+        {
             return None;
         }
         let is_along_rows =
@@ -112,7 +114,7 @@ pub fn levels_of(bytes: &Tensor, is_transposed: bool) -> Levels<'_> {
     let [rows, cols] = [2, 1].map(|from_end| bytes.dims()[bytes.rank() - from_end]);
     let levels = Levels {
         data: bytes.bytes(),
-        is_signed: bytes.dtype() == DType::I8,
+        is_signed: bytes.dtype().as_byte() == DType::I8,
         rows,
         cols,
         row_stride: cols,

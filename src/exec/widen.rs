@@ -37,7 +37,7 @@ fn treatment(node: &Node) -> Treatment {
             Treatment::Keep
         }
         Op::NonZero | Op::Unique | Op::QLinearMatMul | Op::QLinearConv => Treatment::Keep,
-        Op::DynamicQuantizeLinear => Treatment::Keep,
+        Op::DynamicQuantizeLinear | Op::AppendToCache => Treatment::Keep,
         // Its kernel widens a head at a time, which spares a float32 copy of the cache.
         Op::Attention => Treatment::Keep,
         Op::ArgMax | Op::ArgMin | Op::TopK | Op::NonMaxSuppression => Treatment::Exact,

@@ -124,7 +124,8 @@ operators! {
 
     /// These have no function in `ops`. `decompose` defines each by simpler operators.
     Large(LargeOp):
-        Attention(Attention), RotaryEmbedding(RotaryEmbedding), RMSNormalization(LayerNorm),
+        Attention(Attention), AppendToCache, RotaryEmbedding(RotaryEmbedding),
+        RMSNormalization(LayerNorm),
         LRN(Lrn), Swish(Alpha), DepthToSpace(Blocks), SpaceToDepth(Blocks), Col2Im(Sliding),
         QuantizeLinear(Quantize), DequantizeLinear(Quantization), DynamicQuantizeLinear,
         MatMulInteger, ConvInteger(Conv), QLinearMatMul, QLinearConv(Conv);
@@ -168,6 +169,7 @@ impl Op {
         match self {
             Op::ConstantOfShape | Op::Range => true,
             Op::Pad => position == 1 || position == 3,
+            Op::AppendToCache => position == 3,
             Op::Reshape | Op::Squeeze | Op::Unsqueeze | Op::Expand | Op::Tile => position > 0,
             Op::Slice | Op::Split | Op::Resize | Op::DFT | Op::Col2Im => position > 0,
             _ => self.family() == Family::Reduce && position > 0,

@@ -281,9 +281,9 @@ fn bias_of(flag: u8) -> f32 {
 /// Whether axes of these sizes and strides lay rows of `width` side by side, and fill `len`.
 pub(super) fn is_dense(mut axes: Vec<(usize, usize)>, width: usize, len: usize) -> bool {
     axes.retain(|&(size, _)| size != 1);
-    axes.sort_unstable_by_key(|&(_, stride)| stride);
-    let outer = |inner: usize, &(size, stride): &(usize, usize)| {
-        (stride == inner || len == 0).then(|| inner.saturating_mul(size))
-    };
-    axes.iter().try_fold(width, outer) == Some(len)
+    let mut filled = width;
+    while let Some(next) = axes.iter().position(|&(_, stride)| stride == filled || len == 0) {
+        filled = filled.saturating_mul(axes.swap_remove(next).0);
+    }
+    axes.is_empty() && filled == len
 }

@@ -29,3 +29,7 @@ pub fn pack_bits(elements: &[u8], bits: u32, out: &mut [u8]) {
         *out = own.iter().rfold(0, |byte, element| byte << bits | element & mask);
     }
 }
+
+pub fn subtract_from_bytes(bytes: &mut [u8], amount: u8) {
+    bytes.iter_mut().for_each(|byte| *byte = byte.wrapping_sub(amount));
+}

@@ -55,7 +55,7 @@ pub use along::{
     softmax_along, top_k,
 };
 pub use attention::{Attention, Heads, Mask, Reach, UnseenRows};
-pub use bits::{pack_bits, unpack_bits};
+pub use bits::{pack_bits, subtract_from_bytes, unpack_bits};
 pub use boxes::{Bounds, overlaps_any};
 pub use cancel::{CANCELLED_JOBS, as_job, is_cancelled};
 pub use col2im::col2im;

@@ -1,4 +1,4 @@
-//! Products with weights that are stored in 8 or 16 bits, and widened to exactly the floats that
+//! Products with weights that are stored in 4, 8 or 16 bits, and widened to exactly the floats that
 //! they stand for.
 
 use super::simd::{F32x4, LANES};
@@ -21,6 +21,7 @@ const BFLOAT: u8 = 0;
 /// This is a float16 whose exponent bias suits the matrix.
 const HALF: u8 = 1;
 const BYTE: u8 = 2;
+const NIBBLE: u8 = 3;
 
 /// A matrix as tiles of 32 columns, each stored row after row. A word holds the same lane of
 /// successive vectors.
@@ -29,7 +30,7 @@ pub struct Narrow {
     /// The ratio of a `HALF` to the float32 that has the same exponent and fraction fields.
     half_scale: f32,
     words: Vec<[i32; LANES]>,
-    /// These go by block of rows, and then by column. A byte stands for `(byte + offset) * scale`.
+    /// These go by block of rows, and then by column. A level stands for `(level + offset) * scale`.
     offsets: Vec<f32>,
     scales: Vec<f32>,
     /// How many rows share their offsets and scales.
@@ -63,7 +64,11 @@ impl Levels<'_> {
 }
 
 const fn per_word(format: u8) -> usize {
-    if format == BYTE { 4 } else { 2 }
+    match format {
+        NIBBLE => 8,
+        BYTE => 4,
+        _ => 2,
+    }
 }
 
 /// The scale that gives the largest value the largest exponent of a `HALF`. Small weights are then
@@ -94,22 +99,28 @@ impl Narrow {
         Some(Self { half_scale, ..Self::pack(HALF, rows, cols, encode)? })
     }
 
-    /// Keeps a quantised matrix in 8 bits. Each `block` of rows has a zero point and a scale for
+    /// Keeps a quantised matrix in 8 bits, or in 4 if its levels span no more. Each `block` of rows has a zero point and a scale for
     /// each column, which `parameters` gives for the number of a block and a column.
     pub fn of_levels(
         levels: Levels,
         block: usize,
         parameters: &dyn Fn(usize, usize) -> (f32, f32),
     ) -> Option<Self> {
-        let encode = |row, col| Some(levels.signed(row, col).into());
-        let mut narrow = Self { block, ..Self::pack(BYTE, levels.rows, levels.cols, encode)? };
+        let signed = levels.data.iter().map(|&level| (level ^ levels.shift() as u8) as i8);
+        let least = signed.clone().min()?;
+        let fits_nibbles = signed.max()?.abs_diff(least) < 16;
+        let (format, centre, mask) =
+            if fits_nibbles { (NIBBLE, i32::from(least) + 8, 0xf) } else { (BYTE, 0, 0xff) };
+        let encode =
+            |row, col| Some(u32::from(levels.signed(row, col).wrapping_sub(centre as u8) & mask));
+        let mut narrow = Self { block, ..Self::pack(format, levels.rows, levels.cols, encode)? };
         let width = levels.cols.next_multiple_of(WIDTH);
         let count = levels.rows.div_ceil(block) * width;
         narrow.offsets.try_reserve_exact(count).and(narrow.scales.try_reserve_exact(count)).ok()?;
         for index in 0..count {
             let (zero_point, scale) =
                 parameters(index / width, (index % width).min(levels.cols - 1));
-            narrow.offsets.push(levels.shift() as f32 - zero_point);
+            narrow.offsets.push((levels.shift() + centre) as f32 - zero_point);
             narrow.scales.push(scale);
         }
         Some(narrow)
@@ -184,7 +195,7 @@ impl Narrow {
             let [offsets, scales]: [[F32x4; VECTORS]; 2] =
                 [&self.offsets, &self.scales].map(|all| {
                     from_fn(|v| {
-                        if FORMAT == BYTE {
+                        if FORMAT >= BYTE {
                             F32x4::load(&all[first + v * LANES..])
                         } else {
                             half_scale
@@ -204,8 +215,8 @@ impl Narrow {
                         BFLOAT => as_floats(if above == 0 { words::and(top, mask) } else { top }),
                         HALF => as_floats(words::and(shift_right(top, 3), mask)) * half_scale,
                         _ => {
-                            (as_floats(words::to_floats(shift_right(top, 24))) + offsets[v])
-                                * scales[v]
+                            let level = shift_right(top, 32 - 32 / per_word as u32);
+                            (as_floats(words::to_floats(level)) + offsets[v]) * scales[v]
                         }
                     };
                     visit(row, v, vector);
@@ -244,9 +255,12 @@ impl Narrow {
         );
         let format = usize::from(self.format);
         if rows <= FEW_ROWS {
-            let times_row =
-                [Self::times_row::<BFLOAT>, Self::times_row::<HALF>, Self::times_row::<BYTE>]
-                    [format];
+            let times_row = [
+                Self::times_row::<BFLOAT>,
+                Self::times_row::<HALF>,
+                Self::times_row::<BYTE>,
+                Self::times_row::<NIBBLE>,
+            ][format];
             return with_scratch(|scratch| {
                 // It goes tile by tile, so that the later rows find the weights in cache.
                 let sums =
@@ -266,7 +280,12 @@ impl Narrow {
                 }
             });
         }
-        let widen = [Self::widen::<BFLOAT>, Self::widen::<HALF>, Self::widen::<BYTE>][format];
+        let widen = [
+            Self::widen::<BFLOAT>,
+            Self::widen::<HALF>,
+            Self::widen::<BYTE>,
+            Self::widen::<NIBBLE>,
+        ][format];
         // Three tiles are a whole number of the product's own tiles.
         let block = (BLOCK / depth).max(1).next_multiple_of(3 * WIDTH);
         with_scratch(|scratch| {

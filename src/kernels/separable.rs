@@ -62,10 +62,15 @@ impl Separable {
     /// Takes at least one pass, each along another axis of a tensor that is not empty.
     pub fn new(dims: &[usize], mut passes: Vec<Box<dyn Pass>>) -> Separable {
         // The innermost axis is the slowest to filter, so it goes when the band is smallest.
-        passes.sort_by_key(|pass| match pass.output() > dims[pass.axis()] {
+        let turn = |pass: &dyn Pass| match pass.output() > dims[pass.axis()] {
             true => 2 * dims.len() - pass.axis(),
             false => pass.axis(),
-        });
+        };
+        // There are only a few, and the library's sort would add kilobytes to the wasm.
+        for first in 0..passes.len() {
+            let next = (first..passes.len()).min_by_key(|&index| turn(&*passes[index]));
+            passes.swap(first, next.unwrap_or(first));
+        }
         let lead = (0..passes.len()).min_by_key(|&index| passes[index].axis()).unwrap_or(0);
         let lead_axis = passes[lead].axis();
         let mut out_dims = dims.to_vec();

@@ -53,8 +53,8 @@ impl Layout {
     pub fn memory_order(&self, shape: &[Dim]) -> Option<Vec<usize>> {
         let mut order: Vec<usize> = (0..shape.len()).collect();
         if !self.is_dense_in(shape, &order) {
-            order.sort_by_key(|&axis| {
-                std::cmp::Reverse(self.strides[axis].hint().unwrap_or(i64::MAX))
+            order.sort_by_cached_key(|&axis| {
+                self.strides[axis].hint().unwrap_or(i64::MAX).saturating_neg()
             });
         }
         self.is_dense_in(shape, &order).then_some(order)

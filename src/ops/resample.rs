@@ -17,7 +17,7 @@ pub fn compute(call: &Call, attributes: &Resize) -> Result<Tensor> {
     let x = call.input(0)?;
     let given = [1, 2, 3].map(|position| call.optional(position));
     let mut lines = resized_lines(attributes, x.dims(), &call.dims(0)?, given)?;
-    lines.sort_by_key(|line| line.turn(x.rank()));
+    lines.sort_by_cached_key(|line| line.turn(x.rank()));
     let rounds = !x.dtype().is_float() && attributes.mode != Nearest;
     let mut x = if rounds { x.cast(DType::F64)? } else { x.clone() };
     for line in &lines {
@@ -92,8 +92,8 @@ pub struct Table {
 impl ResizedLine {
     /// Sorting by this gives the order of work. The last axis is the slowest to resize, so it goes
     /// when the tensor is smallest.
-    pub fn turn(&self, rank: usize) -> usize {
-        if self.to < self.from { self.axis } else { 2 * rank - self.axis }
+    pub fn turn(&self, rank: usize) -> i64 {
+        (if self.to < self.from { self.axis } else { 2 * rank - self.axis }) as i64
     }
 
     fn scale(&self) -> f64 {

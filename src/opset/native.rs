@@ -71,8 +71,9 @@ fn still_quantised(node: &Node, spread: &Quantization, opset: i64) -> Option<Val
         emit_many(Op::DequantizeLinear, attrs, &[Some(levels), Some(scale), zero], 1)[0]
     };
     if levels.dtype().is_integer() && levels.dtype().is_for_storage() {
-        let byte = |x: Val| {
-            as_bytes(x, "DequantizeLinear", opset).unwrap_or_else(|| x.cast(x.dtype().as_byte()))
+        let byte = |x: Val| match as_bytes(x, "DequantizeLinear", 0) {
+            _ if !x.dtype().is_for_storage() => x,
+            bytes => bytes.unwrap_or_else(|| x.cast(x.dtype().as_byte())),
         };
         let floats = dequantize(own, byte(levels), scale.cast(DType::F32), zero.map(byte));
         return Some(floats.cast(dtype));
@@ -83,7 +84,9 @@ fn still_quantised(node: &Node, spread: &Quantization, opset: i64) -> Option<Val
     if scale.dtype() != DType::F32 || spread.output_dtype != 0 {
         return Some(dequantize(own, levels, scale.cast(DType::F32), zero).cast(dtype));
     }
-    if scale.numel() == 1 {
+    // Our graph also takes zero points that are floats.
+    let has_usual_zero = zero.is_none_or(|zero| zero.dtype() == levels.dtype());
+    if scale.numel() == 1 && has_usual_zero {
         let single = |parameter: Val| parameter.reshape(&[]);
         let is_changed = spread.block_size > 0 || spread.axis != 1;
         return is_changed.then(|| dequantize(attrs!(), levels, single(scale), zero.map(single)));
@@ -92,7 +95,7 @@ fn still_quantised(node: &Node, spread: &Quantization, opset: i64) -> Option<Val
     let blocks_are_rows = spread.block_size > 0
         && levels.axis(spread.axis) == levels.rank() - 1
         && levels.size(-1).modulo(block) == 0;
-    if blocks_are_rows && opset >= PER_CHANNEL_OPSET {
+    if blocks_are_rows && has_usual_zero && opset >= PER_CHANNEL_OPSET {
         let rows = levels.reshape(&[scale.numel(), block]);
         let floats = dequantize(attrs!(axis = 0i64), rows, scale.ravel(), zero.map(Val::ravel));
         return Some(floats.reshape(&levels.shape()));
@@ -103,21 +106,21 @@ fn still_quantised(node: &Node, spread: &Quantization, opset: i64) -> Option<Val
     Some(decompose(&LargeOp::DequantizeLinear(spread.clone()), &inputs).ok()?[0])
 }
 
-/// An Attention from PyTorch, with a mask that onnxruntime reads as PyTorch does.
+/// An Attention with a mask that onnxruntime reads as we do.
 fn for_onnxruntime(node: &Node) -> Option<Vec<Val>> {
-    let is_from_pytorch = node.origin.operator.contains("::") && node.inputs.len() == 4;
-    if node.op != Op::Attention || !is_from_pytorch {
+    if node.op != Op::Attention {
         return None;
     }
     let mut inputs: Vec<Option<Val>> = node.inputs.iter().map(|x| x.map(Val::from)).collect();
-    let query = inputs[0].filter(|query| query.rank() == 4)?;
-    let mut mask = inputs[3]?.with_rank(2);
-    if mask.dtype().is_float() {
+    let query = inputs[0]?;
+    let mut mask = Val::from(node.input(3)?).with_rank(2);
+    let is_from_pytorch = node.origin.operator.contains("::");
+    if is_from_pytorch && mask.dtype().is_float() {
         // onnxruntime takes the least float for minus infinity, and PyTorch does not.
         let least = -mask.dtype().max_value();
         mask = mask.fill_where(mask.equal(least), least * (1.0 - mask.dtype().epsilon()));
     }
     // onnxruntime does not broadcast a mask over the queries.
-    inputs[3] = Some(mask.expand(&mask.shape_with(-2, &[query.size(2)])));
+    inputs[3] = Some(mask.expand(&mask.shape_with(-2, &[query.size(-2)])));
     Some(emit_many(node.op, node.attrs.clone(), &inputs, node.outputs.len()))
 }

@@ -29,6 +29,15 @@ impl Tensor {
         Ok(result)
     }
 
+    /// The bytes of the elements in memory, less `bias`, as those of another type of one byte.
+    pub fn shifted(&self, bias: u8, dtype: DType) -> Result<Tensor> {
+        let mut result = if bias == 0 { self.clone() } else { self.copied_as(self.dtype)? };
+        if bias != 0 {
+            kernels::subtract_from_bytes(result.as_mut_slice(), bias);
+        }
+        result.reinterpreted(dtype, &self.dims)
+    }
+
     /// A tensor whose bytes are those that a file holds for this one.
     pub fn packed(&self) -> Result<Tensor> {
         if self.dtype.bits() >= 8 {

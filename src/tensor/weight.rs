@@ -5,7 +5,9 @@ use std::rc::Rc;
 
 use super::scattered::{Part, View, span};
 use super::stored::{PIECE_BYTES, Reader};
-use super::{Channels, DType, Shrinking, Stored, Tensor, byte_size, packed_size};
+use super::{
+    Channels, DType, Shrinking, Stored, Tensor, byte_size, contiguous_strides, packed_size,
+};
 use crate::buffer::Buffer;
 use crate::error::{Result, ensure, error};
 use crate::host::Host;
@@ -32,6 +34,8 @@ pub struct Weight {
 struct Unpacking {
     /// The file packs elements of this type.
     packed: DType,
+    /// This is taken away from each.
+    bias: u8,
     /// They are handed on as this type, which has a byte for each too.
     dtype: DType,
     dims: Vec<usize>,
@@ -167,11 +171,11 @@ impl Weight {
 
     /// `piece` starts at element `first`.
     fn changed(&self, mut piece: Tensor, first: u64) -> Result<Tensor> {
-        if let Some(Unpacking { packed, dtype, dims }) = &self.unpacking {
+        if let Some(Unpacking { packed, bias, dtype, dims }) = &self.unpacking {
             let per_byte = u64::from(8 / packed.bits());
             let left = byte_size(*dtype, dims) - first * per_byte;
             let count = [left.min(piece.len() as u64 * per_byte) as usize];
-            return piece.unpacked(*packed, &count)?.reinterpreted(*dtype, &count);
+            return piece.unpacked(*packed, &count)?.shifted(*bias, *dtype);
         }
         if let Some(factors) = &self.row_factors {
             piece =
@@ -239,13 +243,17 @@ impl Constant {
         match self {
             Constant::Loaded(tensor) => tensor.unpacked(dtype, dims).map(Constant::Loaded),
             Constant::Lazy(weight) => {
-                let is_plain = weight.unpacking.as_ref().is_none_or(|own| own.packed.bits() == 8);
+                let is_plain = weight
+                    .unpacking
+                    .as_ref()
+                    .is_none_or(|own| own.packed.bits() == 8 && own.bias == 0);
                 ensure!(
                     is_plain && weight.shrinking.is_none(),
                     Unsupported,
                     "a weight is packed twice"
                 );
-                let unpacking = Some(Unpacking { packed: dtype, dtype, dims: dims.to_vec() });
+                let unpacking =
+                    Some(Unpacking { packed: dtype, bias: 0, dtype, dims: dims.to_vec() });
                 Ok(Constant::Lazy(Rc::new(Weight { unpacking, ..Weight::clone(weight) })))
             }
         }
@@ -265,16 +273,38 @@ impl Constant {
         bytes.unpacked(DType::U8, dims)
     }
 
-    /// A constant of a storage type as another type whose elements have the same bytes in memory.
-    pub fn retyped(&self, dtype: DType) -> Result<Constant> {
+    /// As `Tensor::shifted`, for a constant that is of a storage type or has been unpacked.
+    pub fn shifted(&self, bias: u8, dtype: DType) -> Result<Constant> {
         match self {
-            Constant::Loaded(tensor) => {
-                tensor.reinterpreted(dtype, tensor.dims()).map(Constant::Loaded)
-            }
+            Constant::Loaded(tensor) => tensor.shifted(bias, dtype).map(Constant::Loaded),
             Constant::Lazy(weight) => {
-                let unpacking = weight.unpacking.clone().map(|own| Unpacking { dtype, ..own });
+                let shift = |own: Unpacking| Unpacking { bias: own.bias + bias, dtype, ..own };
+                let unpacking = weight.unpacking.clone().map(shift);
                 ensure!(unpacking.is_some(), Internal, "the weight has no storage type");
                 Ok(Constant::Lazy(Rc::new(Weight { unpacking, ..Weight::clone(weight) })))
+            }
+        }
+    }
+
+    /// One index of the first axis, unless that would have to be computed.
+    pub fn row(&self, index: usize) -> Option<Constant> {
+        let (_, dims) = self.dims().split_first().filter(|(count, _)| index < **count)?;
+        match self {
+            Constant::Loaded(tensor) => {
+                let strides = contiguous_strides(tensor.dims());
+                tensor
+                    .strided(dims, &strides[1..], index * strides[0] as usize)
+                    .ok()
+                    .map(Constant::Loaded)
+            }
+            Constant::Lazy(weight) => {
+                let is_plain = weight.row_factors.is_none()
+                    && weight.shrinking.is_none()
+                    && weight.unpacking.is_none();
+                let offset = weight.offset + index as u64 * weight.strides[0];
+                let strides = weight.strides[1..].to_vec();
+                let row = Weight { dims: dims.to_vec(), strides, offset, ..Weight::clone(weight) };
+                is_plain.then(|| Constant::Lazy(Rc::new(row)))
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The kinds of step, one a file, and the one place where a node gets its kernel.
 
 mod attention;
+mod cache;
 mod col2im;
 mod concat;
 mod converting;
@@ -130,6 +131,7 @@ pub fn fast_path(chooser: &Chooser, node: &Node) -> Option<Choice> {
         },
         Operator::Large(op) => match op {
             LargeOp::Attention(attention) => attention::choose(chooser, node, attention),
+            LargeOp::AppendToCache => cache::choose(node),
             LargeOp::RotaryEmbedding(rotary) => rotary::choose(chooser, node, rotary),
             LargeOp::Swish(_) | LargeOp::QuantizeLinear(_) | LargeOp::DequantizeLinear(_) => {
                 Elementwise::of(chooser, &[node])

@@ -67,7 +67,8 @@ impl Kernel for Best {
 impl Kernel for TopK {
     fn arrange(&self, layouts: &Layouts) -> Arrangement {
         let mut order = layouts.order(INPUT);
-        order.sort_by_key(|&axis| axis == self.axis);
+        order.retain(|&axis| axis != self.axis);
+        order.push(self.axis);
         layouts.all_in(order, 1)
     }
 

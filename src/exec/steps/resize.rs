@@ -72,7 +72,7 @@ impl Resize {
         mut stored: Vec<usize>,
         mut lines: Vec<ResizedLine>,
     ) -> Result<Action> {
-        lines.sort_by_key(|line| line.turn(stored.len()));
+        lines.sort_by_cached_key(|line| line.turn(stored.len()));
         let dtype = shapes.dtype(INPUT)?;
         let mut gathers = Vec::new();
         for line in lines {

@@ -79,6 +79,17 @@ pub fn attention(query: &Query, attention: &Attention) -> Result<Vec<Fact>> {
     ])
 }
 
+/// It takes the past and the new rows, where the new ones start in each entry of the batch, and the
+/// length of the result. ONNX has no such operator.
+pub fn append_to_cache(query: &mut Query) -> Result<Fact> {
+    let dtype = query.common_dtype(0..2)?;
+    let [batch, heads, _, depth] = with_past(query, 0, query.sizes(1)?)?;
+    same_shape(&query.input(2)?.shape, &[batch])?;
+    ensure!(query.common_dtype(2..4)? == DType::I64, InvalidInput, "its positions must be int64");
+    query.require_scalars([3])?;
+    Ok(Fact::new(dtype, vec![batch, heads, query.new_sizes(3)?[0], depth]))
+}
+
 pub fn rotary_embedding(query: &Query, rotary: &RotaryEmbedding) -> Result<Fact> {
     let dtype: DType = query.floats(0).and(query.common_dtype(0..3))?;
     let [batch, _, length, depth] = heads(query, 0, "num_heads", rotary.num_heads)?;

@@ -8,6 +8,7 @@ use crate::graph::{Dim, Fact, LargeOp, wrap_axis};
 pub fn infer(query: &mut Query, op: &LargeOp) -> Result<Vec<Fact>> {
     Ok(vec![match op {
         LargeOp::Attention(attributes) => return attention::attention(query, attributes),
+        LargeOp::AppendToCache => attention::append_to_cache(query)?,
         LargeOp::RotaryEmbedding(attributes) => attention::rotary_embedding(query, attributes)?,
         LargeOp::RMSNormalization(norm) => {
             let x = query.floats(0)?;

@@ -13,7 +13,13 @@ pub type Definition = fn(&Foreign) -> Result<Vec<Val>>;
 /// The operators of one file, by the names that `Foreign::name` has.
 pub type Definitions = &'static [(&'static str, Definition)];
 
-const FILES: &[Definitions] = &[microsoft::norms::OPERATORS];
+const FILES: &[Definitions] = &[
+    microsoft::experts::OPERATORS,
+    microsoft::grouped_attention::OPERATORS,
+    microsoft::low_bit::OPERATORS,
+    microsoft::norms::OPERATORS,
+    microsoft::rotary::OPERATORS,
+];
 
 pub fn definition(name: &str) -> Option<Definition> {
     FILES.iter().copied().flatten().find(|row| row.0 == name).map(|row| row.1)

@@ -46,6 +46,8 @@ def session_of(model: bytes, is_optimised: bool = True) -> onnxruntime.Inference
     options.intra_op_num_threads, options.log_severity_level, options.enable_cpu_mem_arena = 1, 4, False
     # Without this, sums of 8-bit products saturate on processors that have AVX2 but no VNNI.
     options.add_session_config_entry("session.x64quantprecision", "1")
+    # Without this, it quantises the activations of a product whose weights come from a DequantizeLinear.
+    options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
     if not is_optimised:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)

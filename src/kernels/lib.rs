@@ -17,6 +17,7 @@ mod epilogue;
 mod gemm;
 mod grid_sample;
 mod half_attention;
+mod half_conv;
 mod integer;
 mod integer_conv;
 mod inverse;

@@ -3,6 +3,7 @@
 
 mod activation;
 mod attention;
+mod casts;
 mod causal;
 mod norm;
 mod planar;
@@ -38,5 +39,6 @@ pub async fn raise(host: &Host, mut graph: Graph) -> Result<Graph> {
             |matcher: &Matcher, node: &Node| rules.iter().find_map(|rule| rule(matcher, node));
         graph = replace(host, graph, &first_match).await?;
     }
-    planar::with_planar_convolutions(host, graph).await
+    let graph = planar::with_planar_convolutions(host, graph).await?;
+    replace(host, graph, &casts::narrow_before_moves).await
 }

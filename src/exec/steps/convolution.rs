@@ -34,13 +34,15 @@ pub fn choose(chooser: &Chooser, node: &Node, conv: &Conv) -> Option<Choice> {
         return None;
     }
     let groups = conv.group;
-    let filter = chooser.is_constant(weights).then(|| {
-        let pack = move |sources: &[Option<Tensor>]| pack(tensor(sources, 0)?, groups);
-        chooser.prepack(&[Some(weights)], &[groups], pack)
-    });
+    let filter = chooser.is_constant(weights).then(|| prepack(chooser, weights, groups));
     let operands = [node.input(0), node.input(2), filter.is_none().then_some(weights)];
     let shape = fact.dims().map(|dims| filter_shape(&dims, groups));
     Some(Choice::new(Convolution { conv: conv.clone(), weights, shape, filter }, &operands))
+}
+
+pub fn prepack(chooser: &Chooser, weights: ValueId, groups: i64) -> Prepacked<Filter> {
+    let pack = move |sources: &[Option<Tensor>]| pack(tensor(sources, 0)?, groups);
+    chooser.prepack(&[Some(weights)], &[groups], pack)
 }
 
 /// `dims` are those of weights with one or two spatial axes.

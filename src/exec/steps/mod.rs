@@ -10,6 +10,7 @@ mod dynamic_quantize;
 mod elementwise;
 mod fill;
 mod grid_sample;
+mod half_convolution;
 mod integer_convolution;
 mod integer_linear;
 mod linear;
@@ -53,6 +54,7 @@ pub const FUSIONS: &[Fusion] = &[
     converting::fuse_casts,
     reduce::fuse_term,
     matmul::fuse_casts,
+    half_convolution::fuse_casts,
 ];
 
 /// The kernel for one node. Without one, a large operator is decomposed, and any other runs through

@@ -1,7 +1,8 @@
 //! Graphs of 16-bit floats.
 
-use super::{graph_of, kernels, load, random, run};
-use crate::build::Val;
+use super::{check_on, graph_of, kernels, load, random, run, spread};
+use crate::build::{Val, emit};
+use crate::graph::{Op, attrs};
 use crate::tensor::DType::{F16, F32};
 use crate::tensor::Tensor;
 
@@ -38,4 +39,21 @@ fn layers_run_on_the_float32_kernels_with_narrow_weights() {
     let wide = [x];
     let want = run(load(&graph_of(&wide, |x| network(x[0], [first, second]))), wide.to_vec());
     assert_eq!(run(plan, inputs.to_vec()).1.unwrap()[0], want.1.unwrap()[0].cast(F16).unwrap());
+}
+
+#[test]
+fn a_convolution_between_roundings_goes_band_by_band() {
+    let weight = |dims: &[usize]| Val::constant(spread(F16, dims, 2));
+    let inputs = [spread(F16, &[2, 6, 70, 150], 1)];
+    check_on("rearrange conv rearrange", &inputs, |x| {
+        let attrs = attrs!(pads = vec![2i64, 1, 0, 1], strides = vec![2i64, 1]);
+        vec![emit(Op::Conv, attrs, &[x[0], weight(&[5, 6, 3, 3]), weight(&[5])])]
+    });
+    check_on("rearrange conv rearrange", &[spread(F16, &[1, 3, 9, 8], 1)], |x| {
+        vec![emit(
+            Op::ConvTranspose,
+            attrs!(strides = vec![2i64, 2]),
+            &[x[0], weight(&[3, 4, 2, 2])],
+        )]
+    });
 }

@@ -66,7 +66,10 @@ export class ExternalFiles {
   #open(location: string): Promise<Reader> {
     // Messages from here on, the system's among them, quote the path as it is.
     if (/\p{Cc}/u.test(location)) {
-      throw new LowtorchError('DAMAGED', `${describe(location)} is not the name of a file. Export the model again.`);
+      throw new LowtorchError(
+        'DAMAGED',
+        `${describe(location)} is not the name of a file. Ask its publisher for a sound file.`,
+      );
     }
     const parts = partsOf(location);
     if (Array.isArray(this.#given)) {

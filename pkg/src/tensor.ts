@@ -1,11 +1,21 @@
 import { encoderOf } from './elements.ts';
 import { describe, invalid, reasonOf } from './error.ts';
 import type { DType, RawTensor } from './generated/types.js';
+import {
+  type FromImageOptions,
+  fromImage,
+  type ImageSource,
+  type Picture,
+  type ToImageOptions,
+  toDataURL,
+  toImageData,
+} from './onnxruntime/images.ts';
+import { elementsPerItem, isForStorage, pack, type StorageType } from './storage-types.ts';
 
 export type TensorType = DType;
 
-/** The array that holds each type. The 16-bit floats are held as bits. */
-interface DataOf {
+/** The array that holds each type. The 16-bit floats are held as bits, and the storage types as packed bits. */
+interface DataOf extends Record<StorageType, Uint8Array> {
   bool: Uint8Array;
   uint8: Uint8Array;
   int8: Int8Array;
@@ -24,14 +34,17 @@ interface DataOf {
 /** Arrays that are accepted too, and seen through the usual one. */
 interface AlternativeOf extends Record<TensorType, unknown> {
   uint8: Uint8ClampedArray;
+  int4: Int8Array;
   float16: ArrayBufferView & { readonly [Symbol.toStringTag]: 'Float16Array' };
 }
 
 type Accepted<T extends TensorType> =
-  DataOf[T] | (T extends 'uint8' | 'float16' ? AlternativeOf[T] : never) | readonly (number | bigint | boolean)[];
+  | DataOf[T]
+  | (T extends 'uint8' | 'int4' | 'float16' ? AlternativeOf[T] : never)
+  | readonly (number | bigint | boolean)[];
 
 /** The types that an array implies by itself. */
-type Implied = Exclude<TensorType, 'bool' | 'float16' | 'bfloat16'>;
+type Implied = Exclude<TensorType, 'bool' | 'float16' | 'bfloat16' | StorageType>;
 type TypeOf<Data> = { [T in Implied]: Data extends DataOf[T] ? T : never }[Implied];
 
 interface ArrayConstructorOf<T extends TensorType> {
@@ -54,9 +67,22 @@ const ARRAYS: { [T in TensorType]: ArrayConstructorOf<T> } = {
   bfloat16: Uint16Array,
   float32: Float32Array,
   float64: Float64Array,
+  uint4: Uint8Array,
+  int4: Uint8Array,
+  uint2: Uint8Array,
+  int2: Uint8Array,
+  float8e4m3fn: Uint8Array,
+  float8e4m3fnuz: Uint8Array,
+  float8e5m2: Uint8Array,
+  float8e5m2fnuz: Uint8Array,
+  float4e2m1: Uint8Array,
 };
 
-const ALTERNATIVES: Partial<Record<TensorType, string>> = { uint8: 'Uint8ClampedArray', float16: 'Float16Array' };
+const ALTERNATIVES: Partial<Record<TensorType, string>> = {
+  uint8: 'Uint8ClampedArray',
+  int4: 'Int8Array',
+  float16: 'Float16Array',
+};
 
 function constructorOf<T extends TensorType>(type: T): ArrayConstructorOf<T> {
   if (typeof type !== 'string' || !Object.hasOwn(ARRAYS, type)) {
@@ -79,7 +105,7 @@ function fromList<T extends TensorType>(type: T, list: unknown[]): DataOf[T] {
     }
     elements[index] = encode(value);
   }
-  return data;
+  return isForStorage(type) ? (pack(type, data as Uint8Array) as DataOf[T]) : data;
 }
 
 function impliedType(data: unknown): TensorType {
@@ -106,12 +132,15 @@ function checkedData<T extends TensorType>(type: T, data: unknown): DataOf[T] {
 
 const sizeOf = (dims: readonly number[]) => dims.reduce((product, size) => product * size, 1);
 
-function checkedDims(dims: unknown, length: number): readonly number[] {
+function checkedDims(dims: unknown, length: number, perItem: number): readonly number[] {
   if (!Array.isArray(dims)) throw invalid(`dims must be an array of sizes, but is ${describe(dims)}.`);
   const wrong = dims.findIndex((size) => !Number.isSafeInteger(size) || size < 0);
   if (wrong >= 0) throw invalid(`dims[${wrong}] must be a whole number from 0 up, but is ${describe(dims[wrong])}.`);
   const size = sizeOf(dims);
-  if (size !== length) throw invalid(`dims [${dims.join(', ')}] need ${size} values, but the data has ${length}.`);
+  if (Math.ceil(size / perItem) !== length) {
+    const needed = perItem === 1 ? `${size} values` : `${Math.ceil(size / perItem)} bytes of ${perItem} values each`;
+    throw invalid(`dims [${dims.join(', ')}] need ${needed}, but the data has ${length}.`);
+  }
   return [...dims];
 }
 
@@ -119,6 +148,8 @@ function checkedDims(dims: unknown, length: number): readonly number[] {
 export interface Tensor<T extends TensorType = TensorType> {
   readonly type: T;
   readonly data: DataOf[T];
+  /** The same as `data`. */
+  readonly cpuData: DataOf[T];
   readonly dims: readonly number[];
   /** The number of elements. */
   readonly size: number;
@@ -127,6 +158,10 @@ export interface Tensor<T extends TensorType = TensorType> {
   getData(releaseData?: boolean): Promise<DataOf[T]>;
   /** Shares the data. */
   reshape(dims: readonly number[]): Tensor<T>;
+  /** The first picture of a batch. */
+  toImageData(options?: ToImageOptions): Picture;
+  /** The same picture as a PNG. It needs a page. */
+  toDataURL(options?: ToImageOptions): string;
   /** Lets go of the data. Garbage collection does that too. */
   dispose(): void;
 }
@@ -154,6 +189,8 @@ interface TensorConstructor {
   new (data: Uint8ClampedArray, dims?: readonly number[]): Tensor<'uint8'>;
   new (data: AlternativeOf['float16'], dims?: readonly number[]): Tensor<'float16'>;
   new (data: readonly boolean[], dims?: readonly number[]): Tensor<'bool'>;
+  /** A batch of one picture. */
+  fromImage(image: ImageSource, options?: FromImageOptions): Promise<Tensor<'float32'> | Tensor<'uint8'>>;
   readonly prototype: Tensor;
 }
 
@@ -170,7 +207,20 @@ export const Tensor = class {
     const [type, data, dims] = typeof args[0] === 'string' ? args : [impliedType(args[0]), ...args];
     this.type = type as TensorType;
     this.data = checkedData(this.type, data);
-    this.dims = checkedDims(dims ?? [this.data.length], this.data.length);
+    const perItem = elementsPerItem(this.type);
+    // A list has one value for each element, and an array may have several in each item.
+    const listed = Array.isArray(data) ? data.length : undefined;
+    if (listed !== undefined && dims) checkedDims(dims, listed, 1);
+    this.dims = checkedDims(dims ?? [listed ?? this.data.length * perItem], this.data.length, perItem);
+  }
+
+  static async fromImage(image: ImageSource, options?: FromImageOptions): Promise<Tensor> {
+    const { type, data, dims } = await fromImage(image, options);
+    return new Tensor(type, data, dims);
+  }
+
+  get cpuData(): Tensor.DataType {
+    return this.data;
   }
 
   get size(): number {
@@ -186,7 +236,15 @@ export const Tensor = class {
   }
 
   reshape(dims: readonly number[]): Tensor {
-    return new Tensor(this.type, this.data, dims);
+    return new Tensor(this.type, this.data, checkedDims(dims, this.size, 1));
+  }
+
+  toImageData(options?: ToImageOptions): Picture {
+    return toImageData(this, options);
+  }
+
+  toDataURL(options?: ToImageOptions): string {
+    return toDataURL(this, options);
   }
 
   dispose(): void {

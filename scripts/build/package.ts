@@ -1,4 +1,4 @@
-import { copyFileSync, cpSync, existsSync, rmSync } from 'node:fs';
+import { copyFileSync, cpSync, existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setUpRust } from '../setup/rust.ts';
 import { root, run, say, toStderr } from '../setup/shell.ts';
@@ -43,6 +43,9 @@ export async function bundlePackage(): Promise<void> {
   bundled.push(await bundlePreview());
   writeCommonJs(['node', 'node-numpy', 'node-tensor']);
   writeNotices(bundled.flat());
+  // Programs import the URLs of onnxruntime-web's own files, only to pass them in `env.wasm.wasmPaths`.
+  writeFileSync(join(dist, 'unused.mjs'), 'export {};\n');
+  writeFileSync(join(dist, 'unused.wasm'), '\0asm\x01\0\0\0');
   for (const variant of VARIANTS) {
     const wasm = join(dist, `${variant}.wasm`);
     copyFileSync(join(generated, variant, 'core_bg.wasm'), wasm);

@@ -1,6 +1,6 @@
 // How far one tensor is from another, and whether that counts as the same.
 
-import { cast } from '../cast.ts';
+import { cast, widened } from '../cast.ts';
 import type { WeightType } from '../generated/types.js';
 import { Tensor } from '../tensor.ts';
 
@@ -42,9 +42,10 @@ const numbersOf = (tensor: Tensor) =>
 /** This runs on the caller's thread, which may be a page's. So it gives the thread back now and then. */
 async function eachSlice({ got, expected, signal }: Compared, visit: (got: Tensor, expected: Tensor) => void) {
   let since = performance.now();
+  const [ours, theirs] = [widened(got), widened(expected)];
   for (let start = 0; start < got.size; start += SLICE_LENGTH) {
     const sliceOf = ({ type, data }: Tensor) => new Tensor(type, data.subarray(start, start + SLICE_LENGTH));
-    visit(sliceOf(got), sliceOf(expected));
+    visit(sliceOf(ours), sliceOf(theirs));
     if (performance.now() - since < TIME_SLICE_MS) continue;
     await new Promise((resume) => setTimeout(resume));
     signal?.throwIfAborted();

@@ -1,3 +1,4 @@
+import { widened } from '../cast.ts';
 import { Tensor } from '../tensor.ts';
 import { toJson } from './terminal.ts';
 import { valuesOf } from './values.ts';
@@ -18,7 +19,7 @@ const holdsTensor = (value: unknown): value is object =>
 
 /** JSON in pieces, since the values of a large output would not fit in one string. */
 export function* jsonPieces(value: unknown): Generator<string> {
-  if (value instanceof Tensor) return yield* valuePieces(value);
+  if (value instanceof Tensor) return yield* valuePieces(widened(value));
   if (!holdsTensor(value)) return yield toJson(value);
   const isList = Array.isArray(value);
   yield isList ? '[' : '{';

@@ -1,4 +1,4 @@
-import { cast } from '../cast.ts';
+import { cast, widened } from '../cast.ts';
 import type { Tensor } from '../index.ts';
 
 /** The first `limit` elements, with 16-bit floats decoded. */
@@ -11,5 +11,5 @@ export function valuesOf({ type, data }: Pick<Tensor, 'type' | 'data'>, limit?: 
 /** The first few elements, as a line of text. */
 export function preview(tensor: Tensor, count = 6): string {
   const short = (value: number | bigint) => (tensor.type.includes('float') ? Number(value).toPrecision(5) : value);
-  return [...valuesOf(tensor, count).map(short), ...(tensor.size > count ? ['…'] : [])].join(', ');
+  return [...valuesOf(widened(tensor), count).map(short), ...(tensor.size > count ? ['…'] : [])].join(', ');
 }

@@ -1,6 +1,7 @@
 // The header of a .npy file, as numpy.lib.format defines it.
 
 import { describe, invalid, LowtorchError } from '../error.ts';
+import type { StorageType } from '../storage-types.ts';
 import type { TensorType } from '../tensor.ts';
 import { damaged, fieldsOf, startsWith } from './bytes.ts';
 
@@ -11,7 +12,7 @@ const MAX_AXES = 64;
 const MAX_TEXT = 10_000;
 
 /** A code is a kind and a number of bytes. */
-const CODES: Record<Exclude<TensorType, 'bfloat16'>, string> = {
+const CODES: Record<Exclude<TensorType, StorageType | 'bfloat16'>, string> = {
   bool: 'b1',
   uint8: 'u1',
   int8: 'i1',

@@ -1,4 +1,4 @@
-import { cast } from '../cast.ts';
+import { cast, widened } from '../cast.ts';
 import { checkedTensor, fromRaw, type Tensor } from '../tensor.ts';
 import { type Bytes, checkSize, damaged, viewOf } from './bytes.ts';
 import { type NumpyType, readHeader, writeHeader } from './header.ts';
@@ -50,9 +50,9 @@ export function readNpy(bytes: Bytes): Tensor {
   return fromRaw({ type, dims: isComplex ? [...shape, 2] : shape, bytes: values });
 }
 
-/** A file for `numpy.load`. NumPy has no bfloat16, so that is written as float32. */
+/** A file for `numpy.load`. The floats that NumPy lacks are written as float32, and the integers as bytes. */
 export function writeNpy(tensor: Pick<Tensor, 'type' | 'data' | 'dims'>): Uint8Array<ArrayBuffer> {
-  const given = checkedTensor(tensor, 'the value to write');
+  const given = widened(checkedTensor(tensor, 'the value to write'));
   // NumPy counts on a bool being 0 or 1.
   const castTo = ({ bfloat16: 'float32', bool: 'bool' } as const)[given.type as 'bfloat16' | 'bool'];
   const { type, data, dims } = castTo ? cast(given, castTo) : given;

@@ -12,6 +12,8 @@ export interface Env {
     initTimeout?: number;
     trace?: boolean;
   };
+  readonly webgl: Record<string, unknown>;
+  readonly webgpu: Record<string, unknown>;
   logLevel?: 'verbose' | 'info' | 'warning' | 'error' | 'fatal';
   debug?: boolean;
   trace?: boolean;
@@ -19,7 +21,14 @@ export interface Env {
   readonly versions: { readonly common: string; readonly web: string };
 }
 
-export const env: Env = { wasm: {}, logLevel: 'warning', versions: { common: version, web: version } };
+export const env: Env = {
+  // transformers.js downloads onnxruntime's wasm from a CDN unless `wasmPaths` is set.
+  wasm: { wasmPaths: {} },
+  webgl: {},
+  webgpu: {},
+  logLevel: 'warning',
+  versions: { common: version, web: version },
+};
 
 /** As in onnxruntime-web, anything but a count leaves the choice open. */
 export function defaultThreads(): number | undefined {

@@ -61,6 +61,10 @@ function Fields({ argument, isOpen, onChange }: FieldsProps) {
 
 function advice({ info }: OpenModel): string {
   if (info.format === 'torchscript') return 'Give each argument a type and a shape. A name makes an axis dynamic.';
+  if (info.format === 'onnx') {
+    if (info.dynamicSizes.length === 0) return 'The file fixes every size.';
+    return 'Give a dynamic axis a name of your own, or a number to fix it. The numbers here are fixed by the file.';
+  }
   if (info.dynamicSizes.length === 0) return 'The export fixed every size. Export with dynamic_shapes to free some.';
   return 'Give a dynamic axis a name of your own, or a number to fix it. The numbers here were fixed by the export.';
 }

@@ -1,4 +1,4 @@
-import { LowtorchError, type Profile } from 'lowtorch';
+import { cast, LowtorchError, type Profile, type Tensor } from 'lowtorch';
 import type { ComponentChild, ComponentProps } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import { counted } from '../ui/counts.ts';
@@ -13,6 +13,12 @@ import { Outputs, type Run } from './outputs/Outputs.tsx';
 import { ProfileView } from './ProfileView.tsx';
 import { useSession } from './session.ts';
 import { useMap } from './useMap.ts';
+
+/** The views read an element at a time, which the types that pack or encode theirs in bytes do not allow. */
+function readable(tensor: Tensor): Tensor {
+  if (/^float[48]e/.test(tensor.type)) return cast(tensor, 'float32');
+  return /^u?int[24]$/.test(tensor.type) ? cast(tensor, 'int8') : tensor;
+}
 
 function Timing({ milliseconds, threads, isFirst }: Run) {
   return (
@@ -52,7 +58,7 @@ function Runner({ model, setups, inputCards, ...labels }: RunnerProps) {
     const begin = performance.now();
     const results = await session.run(feeds, { signal: controls.signal });
     const milliseconds = performance.now() - begin;
-    const outputs = session.outputNames.map((name) => [name, results[name]]) as Run['outputs'];
+    const outputs = session.outputNames.map((name) => [name, readable(results[name] as Tensor)]) as Run['outputs'];
     setRun({ outputs, context, notes, milliseconds, threads: session.threads, isFirst: !run });
   }
 

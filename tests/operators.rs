@@ -186,8 +186,17 @@ fn new_opsets_match() {
 
 #[test]
 fn onnx_models_match_as_they_are_and_at_other_opsets() {
+    check_onnx_models("onnx");
+}
+
+#[test]
+fn operators_of_other_domains_match_as_they_are_and_as_standard_onnx() {
+    check_onnx_models("extensions");
+}
+
+fn check_onnx_models(fixture: &str) {
     let mut converted = 0;
-    let count = check_all("onnx", |case, blobs| {
+    let count = check_all(fixture, |case, blobs| {
         replay(&blobs[case.model.blob], &case.read, case, blobs)?;
         [11, 18, 25].into_iter().try_for_each(|opset| {
             match frames::convert(&blobs[case.model.blob], &case.read, opset) {

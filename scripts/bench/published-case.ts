@@ -22,10 +22,10 @@ type Encoded = Record<string, { dtype: TensorType; shape: number[]; b64: string 
 /** The kinds that hold quantised models. */
 const QUANTISED_KINDS = ['int8', 'int4', 'decode'];
 
-/** 25 ms at Kokoro's rate, which spans some periods of a voice. */
+/** 25 ms at Kokoro's rate, which spans some periods of a voice. write.py has the same. */
 const FRAME_SAMPLES = 600;
 
-async function decoded(tensors: Encoded): Promise<Tensors> {
+export async function decoded(tensors: Encoded): Promise<Tensors> {
   const entries = Object.entries(tensors).map(async ([name, { dtype, shape, b64 }]) => {
     const { data } = fromRaw({ type: dtype, dims: shape, bytes: await bytesAt(`data:;base64,${b64}`) });
     return [name, new Tensor(dtype, data, shape)];
@@ -33,10 +33,13 @@ async function decoded(tensors: Encoded): Promise<Tensors> {
   return Object.fromEntries(await Promise.all(entries));
 }
 
-export async function publishedCase(name: string): Promise<PublishedCase> {
-  const { inputs, outputs, ...notes } = await (await fetch(`${name}/case.json`)).json();
+type Written = Omit<PublishedCase, 'inputs' | 'outputs'> & { inputs: Encoded; outputs: Encoded };
+
+export async function caseOf({ inputs, outputs, ...notes }: Written): Promise<PublishedCase> {
   return { ...notes, inputs: await decoded(inputs), outputs: await decoded(outputs) };
 }
+
+export const publishedCase = async (name: string) => caseOf(await (await fetch(`${name}/case.json`)).json());
 
 /** The root mean square of each frame. */
 function envelopeOf(sound: Tensor): Tensor {
@@ -66,7 +69,7 @@ export async function faultOf(got: Tensors, recorded: PublishedCase, peerDistanc
   const wrong = await mismatch(got, recorded.outputs, recorded.kind === 'float16' ? 1e-2 : undefined);
   const isChaotic = QUANTISED_KINDS.includes(recorded.kind) || recorded.envelope;
   if (!wrong || !isChaotic || signatureMismatch(got, recorded.outputs)) return wrong;
-  const spreads = [recorded.envelope ? 0 : recorded.spread, peerDistance].filter(Number.isFinite);
+  const spreads = [recorded.spread, peerDistance].filter(Number.isFinite);
   const allowed = MAX_SPREADS * Math.max(...spreads);
   const actual = await distance(got, recorded);
   return actual <= allowed ? undefined : `the distance is ${actual.toPrecision(3)}, over ${allowed.toPrecision(3)}`;

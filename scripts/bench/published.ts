@@ -10,15 +10,16 @@ import type * as InPage from './published-page.ts';
 import { geometricMean, list, ratioOf, timeCells, times } from './ratios.ts';
 import { printProfile } from './speed.ts';
 
-const casesFolder = join(cache, 'published');
+export const casesFolder = join(cache, 'published');
 const downloadsFolder = join(cache, 'published-sources');
 
 type Result = { name: string } & Awaited<ReturnType<typeof InPage.measure>>;
 
-function writeCases(filters: string[]): string[] {
+export function writeCases(filters: string[], ...flags: string[]): string[] {
   putFirstOnPath(dirname(setUpUv()));
   mkdirSync(downloadsFolder, { recursive: true });
-  const names = askOracle<string[]>('conformance.published.write', [casesFolder, '--', ...filters], downloadsFolder);
+  const args = [casesFolder, ...flags, '--', ...filters];
+  const names = askOracle<string[]>('conformance.published.write', args, downloadsFolder);
   return names.length > 0 ? names : fail('no file matches. tests/conformance/published/cases.py has their names.');
 }
 

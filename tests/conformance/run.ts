@@ -10,6 +10,7 @@ const SUITES: Record<string, () => Promise<{ run(filters: string[], options: Ope
   operators: () => import('./operators.ts'),
   onnx: () => import('./node-tests.ts'),
   extensions: () => import('./extensions.ts'),
+  published: () => import('./published.ts'),
   huge: () => import('./huge.ts'),
   shrinking: () => import('./shrinking.ts'),
   page: () => import('./page.ts'),

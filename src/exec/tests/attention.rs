@@ -169,3 +169,11 @@ fn rotary_embedding_matches_its_decomposition() {
         }
     }
 }
+
+#[test]
+fn a_cache_takes_new_rows_where_each_entry_ends() {
+    let inputs = [random(&[2, 3, 5, 4], 1), random(&[2, 3, 2, 4], 2), Tensor::vector(&[5i64, 1])];
+    check_on("AppendToCache", &inputs, |x| {
+        vec![emit(Op::AppendToCache, attrs!(), &[x[0], x[1], x[2], x[2].scalar(8)])]
+    });
+}

@@ -49,7 +49,7 @@ fn a_convolution_between_roundings_goes_band_by_band() {
         let attrs = attrs!(pads = vec![2i64, 1, 0, 1], strides = vec![2i64, 1]);
         vec![emit(Op::Conv, attrs, &[x[0], weight(&[5, 6, 3, 3]), weight(&[5])])]
     });
-    check_on("rearrange conv rearrange", &[spread(F16, &[1, 3, 9, 8], 1)], |x| {
+    check_on("rearrange conv rearrange rearrange", &[spread(F16, &[1, 3, 9, 8], 1)], |x| {
         vec![emit(
             Op::ConvTranspose,
             attrs!(strides = vec![2i64, 2]),

@@ -152,3 +152,18 @@ fn small_matrices_take_a_whole_epilogue() {
         });
     }
 }
+
+#[test]
+fn weights_of_four_bits_are_packed_as_they_are_read() {
+    for dtype in [U4, I4] {
+        let graph = graph([&[-1, 64]], |[x]| {
+            let inputs = [bytes(&[40, 64], dtype), scales(&[40, 2]), bytes(&[40, 2], dtype)];
+            let weights = emit(Op::DequantizeLinear, attrs!(block_size = 32i64), &inputs);
+            vec![x.matmul(weights.transposed())]
+        });
+        assert_eq!(load(&graph).constants.iter().flatten().count(), 0);
+        for rows in [1, 9] {
+            super::compare_with_reference(&graph, &[random(&[rows, 64], 1)]);
+        }
+    }
+}

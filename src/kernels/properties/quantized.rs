@@ -104,11 +104,14 @@ fn products_with_16_bit_weights_match() {
 }
 
 #[test]
-fn products_with_8_bit_weights_match() {
-    let cases = (narrow_sizes(), 1..60usize, any::<[bool; 2]>(), endings());
-    check(100, cases, |((m, k, n), block, [is_signed, by_rows], ending)| {
+fn products_with_4_and_8_bit_weights_match() {
+    let cases = (narrow_sizes(), 1..60usize, any::<[bool; 3]>(), any::<u8>(), endings());
+    check(200, cases, |((m, k, n), block, [is_signed, by_rows, is_narrow], least, ending)| {
         let a = noise(m * k, 1);
-        let [b, zeros] = [bytes(k * n, 2), bytes(k * n, 5)];
+        let [mut b, zeros] = [bytes(k * n, 2), bytes(k * n, 5)];
+        if is_narrow {
+            b.iter_mut().for_each(|level| *level = least.wrapping_add(*level % 16));
+        }
         let b = levels(&b, [k, n], is_signed, by_rows);
         let scales = noise(k * n, 6);
         let parameters = |block: usize, col: usize| {

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import onnx
 from huggingface_hub import hf_hub_download
 
-from conformance.published.feeds import ints, normal, stripes, tokens, vowel
+from conformance.published.feeds import Feeds, ints, normal, stripes, tokens, vowel
 from conformance.published.packages import from_npm, from_wheel
 from conformance.published.tools import (
     Made,
@@ -33,14 +34,16 @@ class Case:
     make: Make
     # The output is a sound whose phase is chaotic, so only its loudness over time can be compared.
     envelope: bool
+    # A part of another case is only checked.
+    is_timed: bool
 
 
 CASES: dict[str, Case] = {}
 
 
-def case(kind: str, envelope: bool = False) -> Callable[[Make], Make]:
+def case(kind: str, envelope: bool = False, is_timed: bool = True) -> Callable[[Make], Make]:
     def register(make: Make) -> Make:
-        CASES[make.__name__] = Case(kind, make, envelope)
+        CASES[make.__name__] = Case(kind, make, envelope, is_timed)
         return make
 
     return register
@@ -118,6 +121,25 @@ def piper() -> Made:
     ids = np.insert(ints([phonemes]), range(1, len(phonemes)), 0, axis=1)
     path = hf_hub_download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
     return path, {"input": ids, "input_lengths": ints([ids.size]), "scales": np.float32([0, 1, 0])}
+
+
+def before_vocoder(path: str, feeds: Feeds) -> Made:
+    """Kokoro with the features and the pitch that its vocoder gets as its outputs. Those are not chaotic."""
+    model = onnx.load(path)
+    names = ["/decoder/decoder/decode.3/Div_4_output_0", "/decoder/decoder/Unsqueeze_output_0"]
+    del model.graph.output[:]
+    model.graph.output.extend(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in names)
+    return model, feeds
+
+
+@case("float32", is_timed=False)
+def kokoro_features() -> Made:
+    return before_vocoder(*kokoro_file(""))
+
+
+@case("int8", is_timed=False)
+def kokoro_q8_features() -> Made:
+    return before_vocoder(*kokoro_file("_quantized"))
 
 
 @case("float32", envelope=True)

@@ -19,13 +19,15 @@ Made = tuple[Path | str | onnx.ModelProto, Feeds]
 
 
 def native_session(
-    path: Path, level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    model: Path | bytes, level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_EXTENDED
 ) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = level
     # Without this, sums of 8-bit products saturate on AVX2.
     options.add_session_config_entry("session.x64quantprecision", "1")
-    return onnxruntime.InferenceSession(path, options)
+    # Without this, it quantises the activations of a product whose weights come from a DequantizeLinear.
+    options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
+    return onnxruntime.InferenceSession(model, options)
 
 
 def timm_model(name: str, pretrained: bool = True) -> Made:

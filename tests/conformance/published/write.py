@@ -4,7 +4,7 @@ Each gets a folder with model.onnx, and a case.json with the feeds and native on
 the working directory. It needs uv and npm on PATH.
 
 Quantised models magnify last-bit differences. So case.json has `spread`: how far onnxruntime is from itself with its
-optimisations off, or with the float feeds changed in their last bits.
+optimisations off, with the float feeds changed in their last bits, or with float32 where an `accuracy_level` allows less.
 """
 
 import argparse
@@ -24,6 +24,9 @@ from conformance.published.cases import CASES, Case
 from conformance.published.feeds import Feeds
 from conformance.published.tools import native_session
 
+# published-case.ts has the same.
+FRAME_SAMPLES = 600
+
 
 def distance(got: list[np.ndarray], wanted: list[np.ndarray]) -> float:
     """The largest Euclidean distance of an output, as a share of its length. Outputs of two shapes have none."""
@@ -31,12 +34,29 @@ def distance(got: list[np.ndarray], wanted: list[np.ndarray]) -> float:
     return max((float(np.linalg.norm(a - b) / (np.linalg.norm(b) + 1e-30)) for a, b in pairs), default=0)
 
 
-def spread_of(path: Path, feeds: Feeds, outputs: list[np.ndarray]) -> float:
+def envelope_of(sound: np.ndarray) -> np.ndarray:
+    frames = sound.ravel()[: sound.size // FRAME_SAMPLES * FRAME_SAMPLES].reshape(-1, FRAME_SAMPLES)
+    return np.sqrt(np.mean(np.square(frames), 1))
+
+
+def without_accuracy_levels(path: Path) -> bytes | None:
+    """The model with float32 activations in all its MatMulNBits, if any of them allows less."""
+    model = onnx.load(path)
+    levels = [own for node in model.graph.node for own in node.attribute if own.name == "accuracy_level" and own.i > 1]
+    for level in levels:
+        level.i = 1
+    return model.SerializeToString() if levels else None
+
+
+def spread_of(case: Case, path: Path, feeds: Feeds, outputs: list[np.ndarray]) -> float:
     # The shortest feeds are settings, such as a speed, and must stay as they are.
     nudged = {name: x * np.float32(1 + 3e-7) for name, x in feeds.items() if x.dtype == np.float32 and x.size > 3}
     unoptimised = native_session(path, onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL)
-    others = (native_session(path).run(None, feeds | nudged), unoptimised.run(None, feeds))
-    return max(distance(other, outputs) for other in others)
+    others = [native_session(path).run(None, feeds | nudged), unoptimised.run(None, feeds)]
+    if exact := without_accuracy_levels(path):
+        others.append(native_session(exact).run(None, feeds))
+    view = envelope_of if case.envelope else np.asarray
+    return max(distance([*map(view, other)], [*map(view, outputs)]) for other in others)
 
 
 def encoded(arrays: Feeds) -> dict[str, dict]:
@@ -67,7 +87,7 @@ def write(case: Case, folder: Path) -> None:
     names = [output.name for output in session.get_outputs()]
     record = {
         "kind": case.kind,
-        "spread": spread_of(path, feeds, outputs),
+        "spread": spread_of(case, path, feeds, outputs),
         "envelope": case.envelope,
         "inputs": encoded(feeds),
         "outputs": encoded(dict(zip(names, outputs, strict=True))),
@@ -79,11 +99,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("filters", nargs="*", help="parts of names, or kinds")
+    parser.add_argument("--untimed", action="store_true", help="also the cases that the benchmark leaves out")
     options = parser.parse_args()
     logging.disable(logging.CRITICAL)
     onnxruntime.set_default_logger_severity(4)
     filters = options.filters or [""]
     names = [name for name, case in CASES.items() if any(part in name or part == case.kind for part in filters)]
+    names = [name for name in names if options.untimed or CASES[name].is_timed]
     with contextlib.redirect_stdout(sys.stderr):
         for name in names:
             if not (options.folder / name / "case.json").exists():

@@ -61,7 +61,7 @@ pub fn samples(fixtures: &Path) -> Vec<Vec<u8>> {
 /// The samples and the recorded cases, which reach every rule.
 pub fn of_kind(fixtures: &Path, kind: Kind) -> Vec<Vec<u8>> {
     let mut files = samples(fixtures);
-    for name in ["operators.zlib", "scripted.zlib", "onnx.zlib"] {
+    for name in ["operators.zlib", "scripted.zlib", "onnx.zlib", "extensions.zlib"] {
         let bytes = miniz_oxide::inflate::decompress_to_vec_zlib(
             &std::fs::read(fixtures.join(name)).unwrap(),
         )

@@ -158,7 +158,11 @@ fn grouped_attention(node: &Foreign) -> Result<Vec<Val>> {
     let is_real = columns.less(places.in_cache(places.lengths).align(0, 4));
     let mask = match (node.optional(BIAS), places.dropped) {
         (None, _) => is_real,
-        (Some(bias), None) => is_real.narrow(3, 0, bias.size(-1)).choose(bias, f64::NEG_INFINITY),
+        (Some(bias), None) => {
+            let missing = keys.size(2) - bias.size(-1);
+            let padded = if missing == 0 { bias } else { bias.pad_axis(-1, 0, missing, 0) };
+            is_real.choose(padded, f64::NEG_INFINITY)
+        }
         (Some(bias), Some([before, _])) => {
             let own = (columns + before.align(0, 4)).minimum(bias.size(-1) - 1);
             let shape = [keys.size(0), bias.size(1), bias.size(2), keys.size(2)];
@@ -205,7 +209,8 @@ fn grouped_attention(node: &Foreign) -> Result<Vec<Val>> {
     let mut results = vec![result.swap_axes(1, 2).flatten(2, 3), present_keys, present_values];
     let scores = match node.int("qk_output", 0) {
         _ if node.output_count < 4 || places.dropped.is_some() => None,
-        1 => Some(stage(2)),
+        // onnxruntime shows a hidden key as zero. Runtimes give it minus infinity or the least float.
+        1 => Some(stage(2).fill_where(stage(2).less_equal(-query.dtype().max_value()), 0)),
         2 => Some(weights().cast(query.dtype())),
         _ => None,
     };

@@ -6,10 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::proto::{self, kind};
 use crate::error::{Result, error};
-use crate::graph::{Attr, Body, Fact, Graph, Names, Node, Origin, ValueId};
+use crate::graph::{Attr, Body, Fact, Graph, Names, Node, Op, Origin, ValueId};
 use crate::host::require_not_cancelled;
 use crate::opset::{Spelled, spell};
-use crate::tensor::Constant;
+use crate::tensor::{Constant, DType};
 
 pub struct Encoder<'a> {
     graph: &'a Graph,
@@ -78,6 +78,26 @@ impl<'a> Encoder<'a> {
         self.initializers
             .extend(own.fact.constant.clone().map(|constant| (name.clone(), constant)));
         self.names[value.index()].insert(name).clone()
+    }
+
+    /// With `session.x64quantprecision`, onnxruntime cannot load a file in which two signed weights
+    /// share a zero point. So each use after the first gets a copy.
+    fn input_name(&mut self, op: Op, position: usize, value: ValueId) -> String {
+        let is_zero_point = matches!(
+            (op, position),
+            (Op::DequantizeLinear, 2)
+                | (Op::MatMulInteger, 3)
+                | (Op::QLinearMatMul | Op::QLinearConv, 5)
+        );
+        let fact = &self.graph[value];
+        match (&self.names[value.index()], &fact.constant) {
+            (Some(name), Some(constant)) if is_zero_point && fact.dtype == DType::I8 => {
+                let copy = self.taken.unique(name);
+                self.initializers.push((copy.clone(), constant.clone()));
+                copy
+            }
+            _ => self.name(value, "value"),
+        }
     }
 
     fn body(
@@ -149,9 +169,10 @@ impl<'a> Encoder<'a> {
         let blank = self.blank_node(name, &node.origin.module);
         self.origins.insert(blank.name.clone(), &node.origin);
         Ok(proto::Node {
-            input: inputs
-                .iter()
-                .map(|input| input.map(|input| self.name(input, "value")).unwrap_or_default())
+            input: (inputs.iter().enumerate())
+                .map(|(position, input)| {
+                    input.map(|input| self.input_name(node.op, position, input)).unwrap_or_default()
+                })
                 .collect(),
             output: node.outputs.iter().map(|&output| self.name(output, name)).collect(),
             attribute,

@@ -14,10 +14,17 @@ pub type Definition = fn(&Foreign) -> Result<Vec<Val>>;
 pub type Definitions = &'static [(&'static str, Definition)];
 
 const FILES: &[Definitions] = &[
+    microsoft::activations::OPERATORS,
+    microsoft::encoder::OPERATORS,
     microsoft::experts::OPERATORS,
+    microsoft::fused::OPERATORS,
     microsoft::grouped_attention::OPERATORS,
+    microsoft::integer_products::OPERATORS,
     microsoft::low_bit::OPERATORS,
     microsoft::norms::OPERATORS,
+    microsoft::plain::OPERATORS,
+    microsoft::qlinear::OPERATORS,
+    microsoft::quantized_lstm::OPERATORS,
     microsoft::rotary::OPERATORS,
 ];
 

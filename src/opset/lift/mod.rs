@@ -64,7 +64,10 @@ pub fn is_supported(name: &str) -> bool {
 pub fn require_attribute(name: &str, opset: i64, attribute: &str) -> Result<()> {
     let known = any_schema(name, opset).map_or(&FLEX_ATTRIBUTES[..], |schema| &schema.attributes);
     let is_old = legacy::IGNORED.contains(&attribute)
-        || (opset < 7 && legacy::broadcasts_by(name, attribute));
+        || (opset < 7 && legacy::broadcasts_by(name, attribute))
+        || (opset < 9
+            && name == "MeanVarianceNormalization"
+            && ["across_channels", "normalize_variance"].contains(&attribute));
     ensure!(
         known.contains(&attribute) || is_old,
         Unsupported,

@@ -45,6 +45,19 @@ pub fn define(node: &Foreign) -> Defined {
             let norms = norm(node, x(), |powers| powers.sum(&[node.int("axis", -1)], true));
             (x() / norms).fill_where(norms.equal(0), 0)
         }
+        // These are the attributes from before the operator became standard.
+        "MeanVarianceNormalization" if node.opset < 9 => {
+            let axes = if node.attrs.flag("across_channels") {
+                own.all_axes()
+            } else {
+                own.axes_except(1)
+            };
+            let centred = x() - x().mean(&axes, true);
+            match node.int("normalize_variance", 1) {
+                0 => centred,
+                _ => centred / centred.square().mean(&axes, true).sqrt(),
+            }
+        }
         "MeanVarianceNormalization" => {
             let axes =
                 node.attrs.get("axes").map_or(&[0, 2, 3][..], |_| node.attrs.ints("axes")).to_vec();

@@ -78,6 +78,16 @@ fn still_quantised(node: &Node, spread: &Quantization, opset: i64) -> Option<Val
         let floats = dequantize(own, byte(levels), scale.cast(DType::F32), zero.map(byte));
         return Some(floats.cast(dtype));
     }
+    // A DequantizeLinear by 1 comes first, and the arithmetic follows.
+    let written_out = |levels: Val| {
+        let unit =
+            Grid { scale: 1.0.to_val(DType::F32), zero: 0.to_val(levels.dtype()), axis: None };
+        let inputs = [Some(unit.dequantize(levels)), Some(scale), zero];
+        Some(decompose(&LargeOp::DequantizeLinear(spread.clone()), &inputs).ok()?[0])
+    };
+    if opset >= QUANTIZE_OPSET && matches!(levels.dtype(), DType::I16 | DType::U16) {
+        return written_out(levels.cast(DType::I32));
+    }
     if opset < QUANTIZE_OPSET || !(levels.dtype().is_byte() || levels.dtype() == DType::I32) {
         return None;
     }
@@ -100,10 +110,7 @@ fn still_quantised(node: &Node, spread: &Quantization, opset: i64) -> Option<Val
         let floats = dequantize(attrs!(axis = 0i64), rows, scale.ravel(), zero.map(Val::ravel));
         return Some(floats.reshape(&levels.shape()));
     }
-    // A DequantizeLinear by 1 comes first, and the arithmetic follows.
-    let unit = Grid { scale: 1.0.to_val(DType::F32), zero: 0.to_val(levels.dtype()), axis: None };
-    let inputs = [Some(unit.dequantize(levels)), Some(scale), zero];
-    Some(decompose(&LargeOp::DequantizeLinear(spread.clone()), &inputs).ok()?[0])
+    written_out(levels)
 }
 
 /// An Attention with a mask that onnxruntime reads as we do.

@@ -80,7 +80,13 @@ fn binary(node: &Foreign, op: Op) -> Result<Vec<Val>> {
 
 fn unary(node: &Foreign, apply: &dyn Fn(Val) -> Result<Val>) -> Result<Vec<Val>> {
     in_layout(node, node.attrs.flag("channels_last"), &|levels| {
-        let x = grid(node, 1, levels)?.dequantize(levels);
+        let own = grid(node, 1, levels)?;
+        // A pooling in ceil_mode may be written with a Slice in front. From opset 21 on,
+        // onnxruntime cannot load that behind a DequantizeLinear of int8.
+        let x = match node.attrs.flag("ceil_mode") {
+            true => levels.centred(Some(own.zero), DType::F32) * own.scale,
+            false => own.dequantize(levels),
+        };
         Ok(grid(node, 3, levels)?.quantize(apply(x)?))
     })
 }

@@ -95,7 +95,7 @@ impl Error {
     /// once.
     pub fn with_advice(mut self) -> Self {
         let advice = match self.code() {
-            Code::Damaged => " Download or export the model again.",
+            Code::Damaged => " Download or copy the file again.",
             Code::Undecided => {
                 " Make that a constant in the model, or fix the sizes with the option inputs."
             }

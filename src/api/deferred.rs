@@ -1,5 +1,7 @@
-//! An ONNX model whose ranks or axes depend on its inputs. It is planned when it runs, and again
-//! when they change.
+//! An ONNX model whose ranks or axes depend on its inputs, or that is fed in place of its weights.
+//! It is planned when it runs, and again when those change.
+
+use std::collections::BTreeSet;
 
 use super::feeds::Inputs;
 use super::session::{Planned, loading};
@@ -7,9 +9,9 @@ use super::{InputSpec, Size};
 use crate::error::{Code, Result};
 use crate::exec::Style;
 use crate::host::Host;
-use crate::onnx::Model;
+use crate::onnx::{Defaults, Model};
 use crate::optimize::optimize;
-use crate::tensor::{Tensor, total_bytes};
+use crate::tensor::Tensor;
 
 /// No list of axes or sizes is longer.
 const MAX_DECIDING_ELEMENTS: usize = 64;
@@ -18,6 +20,7 @@ const MAX_DECIDING_ELEMENTS: usize = 64;
 /// is planned more often.
 #[derive(Clone, Copy, PartialEq)]
 enum Given {
+    Nothing,
     Shapes,
     SmallIntegers,
     SmallTensors,
@@ -29,20 +32,26 @@ type Key = (Vec<Vec<usize>>, Vec<Option<Tensor>>);
 pub struct Deferred {
     model: Box<Model>,
     inputs: Inputs,
+    with_defaults: BTreeSet<String>,
     given: Given,
     latest: Option<(Key, Planned)>,
 }
 
 impl Deferred {
-    pub async fn new(host: &Host, mut model: Box<Model>) -> Result<Deferred> {
-        let bytes = total_bytes(&mut model.weights().map(|weight| weight.1));
-        loading(bytes, model.load_weights(host)).await?;
+    /// `is_undecided` tells that the model cannot be planned without its inputs.
+    pub async fn new(host: &Host, mut model: Box<Model>, is_undecided: bool) -> Result<Deferred> {
+        loading(model.weight_bytes(), model.load_weights(host)).await?;
         Ok(Deferred {
-            inputs: Inputs::declared(model.inputs()),
+            inputs: Inputs::declared(&model),
+            with_defaults: model.inputs_with_defaults(),
             model,
-            given: Given::Shapes,
+            given: if is_undecided { Given::Shapes } else { Given::Nothing },
             latest: None,
         })
+    }
+
+    pub fn replaces_default(&self, feeds: &[(String, Tensor)]) -> bool {
+        feeds.iter().any(|feed| self.with_defaults.contains(&feed.0))
     }
 
     pub fn inputs(&self) -> &Inputs {
@@ -54,6 +63,14 @@ impl Deferred {
         host: &Host,
         feeds: &[(String, Tensor)],
     ) -> Result<&mut Planned> {
+        let fed =
+            feeds.iter().map(|feed| &feed.0).filter(|name| self.with_defaults.contains(*name));
+        let defaults = Defaults::Fed(fed.cloned().collect());
+        if self.model.defaults != defaults {
+            self.model.defaults = defaults;
+            self.inputs = Inputs::declared(&self.model);
+            self.latest = None;
+        }
         let required = feeds.iter().filter(|feed| !self.model.has_weight(&feed.0));
         let tensors = self.inputs.arrange(required.cloned().collect())?;
         loop {
@@ -66,7 +83,11 @@ impl Deferred {
                 ..InputSpec::default()
             };
             let specs: Vec<InputSpec> = key.0.iter().map(spec).collect();
-            match (self.model.to_graph(host, Some(&specs), &key.1).await, self.given) {
+            let specs = (self.given != Given::Nothing).then_some(specs.as_slice());
+            match (self.model.to_graph(host, specs, &key.1).await, self.given) {
+                (Err(error), Given::Nothing) if error.code() == Code::Undecided => {
+                    self.given = Given::Shapes
+                }
                 (Err(error), Given::Shapes) if error.code() == Code::Undecided => {
                     self.given = Given::SmallIntegers
                 }
@@ -84,6 +105,9 @@ impl Deferred {
     }
 
     fn key(&self, tensors: &[Tensor]) -> Key {
+        if self.given == Given::Nothing {
+            return Key::default();
+        }
         let decides = |tensor: &&Tensor| match self.given {
             Given::Shapes => false,
             Given::SmallIntegers if tensor.dtype().is_float() => false,

@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::{ValueInfo, stated_value};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Dim, Fact, Graph};
+use crate::graph::{Dim, Fact, Graph, Namesakes, Size};
 use crate::host::Host;
-use crate::onnx::Stated;
+use crate::onnx::{Model, Stated};
 use crate::tensor::{DType, Tensor};
 
 /// Sizes for some dynamic axes, by their names.
@@ -47,18 +47,22 @@ impl Inputs {
         Ok(Inputs(slots))
     }
 
-    pub fn declared<'a>(inputs: impl Iterator<Item = (&'a str, Option<Stated>)>) -> Inputs {
+    pub fn declared(model: &Model) -> Inputs {
+        let mut namesakes = Namesakes::default();
+        let mut size = |size: Size| {
+            if model.binds_names() { size.into() } else { namesakes.set_apart(size.into()) }
+        };
         let slot = |input: (&str, Option<Stated>)| {
             let takes_any_rank = matches!(input.1, Some((_, None)));
             let ValueInfo { name, dtype, dims } = stated_value(input);
             Slot {
                 name,
-                fact: Fact::new(dtype, dims.into_iter().map(Dim::from).collect()),
+                fact: Fact::new(dtype, dims.into_iter().map(&mut size).collect()),
                 takes_any_rank,
                 default: None,
             }
         };
-        Inputs(inputs.map(slot).collect())
+        Inputs(model.inputs().map(slot).collect())
     }
 
     /// Those that a run needs.
@@ -86,7 +90,10 @@ impl Inputs {
             let Some(&position) = positions.get(name.as_str()) else {
                 bail!(InvalidInput, "the model has no input {name}. Give {}", expected());
             };
-            tensors[position] = Some(tensor);
+            // onnxruntime takes this for a scalar, and libraries count on it.
+            let Slot { fact, takes_any_rank, .. } = &self.0[position];
+            let is_scalar = fact.rank() == 0 && !takes_any_rank && tensor.dims() == [1];
+            tensors[position] = Some(if is_scalar { tensor.reshaped(&[])? } else { tensor });
         }
         if let Some(position) = tensors.iter().position(Option::is_none) {
             bail!(

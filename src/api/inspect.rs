@@ -5,8 +5,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::opsets::{support_at, support_from};
 use super::source::Source;
 use super::{
-    DynamicSize, Format, GraphInfo, InspectOptions, ModelInfo, OperatorUse, ReadOptions, ValueInfo,
-    inputs_of, outputs_of,
+    DynamicSize, Format, GraphInfo, InspectOptions, ModelInfo, OperatorUse, ReadOptions, Role,
+    ValueInfo, inputs_of, outputs_of,
 };
 use crate::error::{Code, Result};
 use crate::graph::{Fact, Graph, MissingOperators, Site, Size, flops};
@@ -87,6 +87,7 @@ fn describe(host: &Host, source: &Source, read: &ReadOptions) -> Result<ModelInf
             stated(host, Format::TorchScript, "PyTorch", graph)
         }
         Source::Onnx(model) => ModelInfo {
+            other_values: model.other_values(),
             external_data: model.external_files.iter().cloned().collect(),
             inputs: model
                 .inputs()
@@ -109,13 +110,16 @@ fn describe(host: &Host, source: &Source, read: &ReadOptions) -> Result<ModelInf
 }
 
 fn with_weights(mut info: ModelInfo, weights: Vec<Listed>) -> ModelInfo {
+    let number = |size: &Size| if let Size::Fixed(size) = size { *size as f64 } else { 1.0 };
+    let count = |dims: &[Size]| dims.iter().map(number).product::<f64>();
+    for weight in info.other_values.iter().filter(|value| value.role == Role::Weight) {
+        info.parameters += count(&weight.dims);
+    }
     let mut seen = FxHashSet::default();
     for Listed { info: weight, values } in &weights {
         let stored = if let Ok(Constant::Lazy(stored)) = values { Some(stored) } else { None };
         if stored.is_none_or(|stored| seen.insert(stored.identity())) {
-            let number =
-                |size: &Size| if let Size::Fixed(size) = size { *size as f64 } else { 1.0 };
-            info.parameters += weight.dims.iter().map(number).product::<f64>();
+            info.parameters += count(&weight.dims);
         }
     }
     info.weights = weights.into_iter().map(|listed| listed.info).collect();
@@ -137,6 +141,7 @@ fn stated(host: &Host, format: Format, producer: &str, graph: GraphInfo) -> Mode
         outputs: known(&graph.outputs),
         dynamic_sizes: Vec::new(),
         weights: Vec::new(),
+        other_values: Vec::new(),
         parameters: 0.0,
         external_data: Vec::new(),
         operators: OperatorUse::ranked(
@@ -151,12 +156,13 @@ fn stated(host: &Host, format: Format, producer: &str, graph: GraphInfo) -> Mode
 
 async fn add_lowering(host: &Host, info: &mut ModelInfo, mut graph: Graph) -> Result<()> {
     (info.inputs, info.outputs) = (inputs_of(&graph), outputs_of(&graph));
+    info.other_values.retain(|value| value.role == Role::Weight);
     info.flops = Some(flops(&graph));
     let sizes = graph.body.inputs.iter().flat_map(|&input| &graph[input].shape);
     let mut seen = FxHashSet::default();
     for symbol in sizes.filter_map(|size| size.as_symbol()) {
-        if seen.insert(symbol.name.as_str()) {
-            let (name, min) = (symbol.name.clone(), symbol.min.unwrap_or(0));
+        if seen.insert(symbol.declared_name()) {
+            let (name, min) = (symbol.declared_name().to_owned(), symbol.min.unwrap_or(0));
             info.dynamic_sizes.push(DynamicSize {
                 name,
                 min,

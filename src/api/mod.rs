@@ -25,9 +25,11 @@ pub fn convert(environment: Environment, read: ReadOptions, write: WriteOptions)
         let name = write.external_data_name.as_deref().unwrap_or(DEFAULT_EXTERNAL_DATA_NAME);
         let external = onnx::ExternalData::new(name, write.use_external_data == Some(true))?;
         let opset = write.checked_opset()?;
+        let mut source = Source::open(&host).await?;
         let (mut graph, weights) =
-            opsets::graph_to_write(&host, &Source::open(&host).await?, &read, &write).await?;
-        let written = onnx::write(&host, &graph, opset, external).await?;
+            opsets::graph_to_write(&host, &mut source, &read, &write).await?;
+        let notes = source.into_onnx().map(|model| model.notes()).unwrap_or_default();
+        let written = onnx::write(&host, &graph, opset, external, notes).await?;
         let mut seen = std::collections::BTreeSet::new();
         graph.warnings.retain(|warning| seen.insert(warning.clone()));
         Ok(Report {

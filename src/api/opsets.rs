@@ -3,10 +3,15 @@
 use super::source::Source;
 use super::{Blocker, InputSpec, OpsetSupport, ReadOptions, Savings, Size, WriteOptions};
 use crate::error::{Error, Result, error};
-use crate::graph::{Dim, Graph, MissingOperators};
+use crate::graph::{Dim, Graph, MissingOperators, list_text};
 use crate::host::Host;
+use crate::onnx::Defaults;
 use crate::opset::{OPSETS, retarget};
 use crate::optimize::shrink;
+
+/// A file that has more weights than this, and lists them all as inputs, does so by its exporter's
+/// habit.
+const MAX_MEANT_DEFAULTS: usize = 8;
 
 /// Each opset from `first` on. No opset loses what an earlier one had, so the search ends at the
 /// first that works.
@@ -33,16 +38,35 @@ pub fn support_at(opset: i64, missing: Option<&MissingOperators>) -> OpsetSuppor
 /// The graph at the opset that is asked for, or else an error that says what would work.
 pub async fn graph_to_write(
     host: &Host,
-    source: &Source,
+    source: &mut Source,
     read: &ReadOptions,
     write: &WriteOptions,
 ) -> Result<(Graph, Option<Savings>)> {
     let opset = write.checked_opset()?;
+    let with_defaults = source.set_defaults(Defaults::Optional);
+    let lists_all =
+        with_defaults.len() > MAX_MEANT_DEFAULTS && with_defaults.len() == source.weights().len();
+    if !with_defaults.is_empty()
+        && !lists_all
+        && write.weights.is_none()
+        && let Ok(graph) = source.graph(host, read, Some(opset)).await
+        && let Ok(Ok(graph)) = retarget(host, graph, opset).await
+    {
+        return Ok((graph, None));
+    }
+    // Constants fold and shrink, and may be the axes and sizes that an operator has to know.
+    source.set_defaults(Defaults::Constants);
     let mut graph =
         match retarget(host, source.graph(host, read, Some(opset)).await?, opset).await? {
             Ok(graph) => graph,
             Err(missing) => return Err(explain(host, source, read, opset, missing).await?),
         };
+    if !with_defaults.is_empty() {
+        let names = list_text(&mut with_defaults.into_iter());
+        graph.warnings.push(format!(
+            "inputs that have initializers became constants, and cannot be fed: {names}"
+        ));
+    }
     let Some(kind) = write.weights else { return Ok((graph, None)) };
     let savings = shrink(host, &mut graph, kind, opset).await?;
     Ok((graph, Some(savings)))

@@ -22,6 +22,9 @@ const MAX_EXAMPLE_BYTES: u64 = 1 << 26;
 /// Wasm addresses 4.29 GB, and a run needs some of that.
 const MAX_WEIGHT_BYTES: u64 = 4_000_000_000;
 
+/// To let a run feed its weights, a model is held twice: as it was read, and as it is planned.
+const MAX_FEEDABLE_BYTES: u64 = 1 << 30;
+
 pub(super) struct Planned {
     inputs: Inputs,
     plan: Plan,
@@ -50,7 +53,8 @@ pub(super) async fn loading<T>(bytes: u64, work: impl Future<Output = Result<T>>
 }
 
 enum Engine {
-    Planned(Planned),
+    /// With the model as it was read, if a run may feed what the plan takes as constants.
+    Planned(Planned, Option<Deferred>),
     Deferred(Deferred),
 }
 
@@ -77,14 +81,14 @@ impl Session {
         load: LoadOptions,
     ) -> Job<Session> {
         Job::new(environment, async move |host| {
-            let source = Source::open(&host).await?;
+            let mut source = Source::open(&host).await?;
             // The model does not depend on its examples, so ones that cannot be read are no reason
             // to refuse it.
             let examples = load_examples(&host, &source).await.ok();
             let style = if load.plain == Some(true) { Style::Plain } else { Style::Fast };
             let (mut source, read) = match &load.as_written {
                 Some(write) => {
-                    let (graph, _) = graph_to_write(&host, &source, &read, write).await?;
+                    let (graph, _) = graph_to_write(&host, &mut source, &read, write).await?;
                     (
                         Source::Onnx(Box::new(Model::as_written(&graph, write.checked_opset()?)?)),
                         ReadOptions::default(),
@@ -92,8 +96,15 @@ impl Session {
                 }
                 None => (source, read),
             };
+            let mut is_feedable = false;
             if let Source::Onnx(model) = &mut source {
                 model.is_for_running = true;
+                is_feedable = !model.inputs_with_defaults().is_empty()
+                    && model.weight_bytes() <= MAX_FEEDABLE_BYTES;
+                if is_feedable {
+                    // Both plans then share one reading of the file.
+                    loading(model.weight_bytes(), model.load_weights(&host)).await?;
+                }
             }
             let mut node_names = FxHashMap::default();
             if let (Source::Onnx(model), Style::Plain) = (&source, style) {
@@ -111,18 +122,24 @@ impl Session {
                 {
                     (
                         model.outputs().map(stated_value).collect(),
-                        Engine::Deferred(Deferred::new(&host, model).await?),
+                        Engine::Deferred(Deferred::new(&host, model, true).await?),
                     )
                 }
                 (graph, source) => {
-                    drop(source);
                     let mut graph = graph?;
+                    let spare = match source.into_onnx().filter(|_| is_feedable) {
+                        Some(model) => Some(Deferred::new(&host, model, false).await?),
+                        None => None,
+                    };
                     graph.remove_dead_nodes();
-                    (outputs_of(&graph), Engine::Planned(Planned::new(&host, graph, style).await?))
+                    (
+                        outputs_of(&graph),
+                        Engine::Planned(Planned::new(&host, graph, style).await?, spare),
+                    )
                 }
             };
             let feeds = match &engine {
-                Engine::Planned(planned) => planned.inputs.clone(),
+                Engine::Planned(planned, _) => planned.inputs.clone(),
                 Engine::Deferred(deferred) => deferred.inputs().clone(),
             };
             let (inputs, examples) =
@@ -189,7 +206,10 @@ impl Session {
                 .try_borrow_mut()
                 .map_err(|_| error!(Internal, "two runs of one session overlap"))?;
             let planned = match &mut *engine {
-                Engine::Planned(planned) => planned,
+                Engine::Planned(_, Some(spare)) if spare.replaces_default(&feeds) => {
+                    spare.plan_for(&host, &feeds).await?
+                }
+                Engine::Planned(planned, _) => planned,
                 Engine::Deferred(deferred) => deferred.plan_for(&host, &feeds).await?,
             };
             work(&host, &mut planned.plan, planned.inputs.arrange(feeds)?).await

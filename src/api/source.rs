@@ -82,6 +82,17 @@ impl Source {
         for_writing(host, optimize(host, graph).await?).await
     }
 
+    pub fn into_onnx(self) -> Option<Box<onnx::Model>> {
+        if let Source::Onnx(model) = self { Some(model) } else { None }
+    }
+
+    /// Gives the inputs that this concerns.
+    pub fn set_defaults(&mut self, defaults: onnx::Defaults) -> Vec<String> {
+        let Source::Onnx(model) = self else { return Vec::new() };
+        model.defaults = defaults;
+        model.inputs_with_defaults().into_iter().collect()
+    }
+
     pub fn weights(&self) -> Vec<Listed> {
         let saved = |name: &str, tensor: &SavedTensor| Listed {
             info: tensor.describe(name),

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::graph::Graph;
 pub use crate::graph::{GraphInfo, InputSpec, Literal, Size, ValueInfo};
 use crate::onnx::Stated;
+pub use crate::onnx::{OtherValue, Role};
 use crate::opset::{DEFAULT_OPSET, check_opset};
 pub use crate::optimize::{Savings, WeightType};
 use crate::tensor::DType;
@@ -180,6 +181,8 @@ pub struct ModelInfo {
     /// Those of the inputs.
     pub dynamic_sizes: Vec<DynamicSize>,
     pub weights: Vec<ValueInfo>,
+    /// The inputs, outputs and weights of an ONNX file that those lists lack, for their types.
+    pub other_values: Vec<OtherValue>,
     /// How many numbers the weights hold. Tied ones count once.
     pub parameters: f64,
     /// The files in which an ONNX model keeps weights.

@@ -129,8 +129,8 @@ impl Builder {
             self.graph.values.len().saturating_add(new_values) <= MAX_VALUES
                 && self.requests <= MAX_REQUESTS,
             Limit,
-            "the graph has over {MAX_VALUES} values, or takes over {MAX_REQUESTS} steps. Export a \
-             smaller part of the model"
+            "the graph has over {MAX_VALUES} values, or takes over {MAX_REQUESTS} steps. Split the \
+             model into smaller ones"
         );
         require_not_cancelled()
     }

@@ -1,7 +1,7 @@
 //! If and Loop. Their bodies are built by closures, and may use any value from outside.
 
 use super::builder::{Scope, with_builder};
-use super::{Operand, Val, fail};
+use super::{Operand, Val, fail, warn};
 use crate::error::{Error, Result, ensure};
 use crate::graph::{Body, ControlOp, Dim, Fact, Node, attrs};
 use crate::tensor::DType;
@@ -69,7 +69,7 @@ pub fn branch(
     if let Some(known) = condition.uniform_value() {
         return if known != 0.0 { yes() } else { no() };
     }
-    either(condition, body(Vec::new(), |_| yes()), body(Vec::new(), |_| no()))
+    either(condition, body(Vec::new(), |_| yes()), body(Vec::new(), |_| no()), ONE_RANK)
 }
 
 /// A side of a branch that is built in several goes, for when its results depend on what the other
@@ -87,14 +87,43 @@ impl Draft {
 
     /// As `branch`, for two drafts with their results.
     pub fn choose(condition: Val, yes: (Draft, Vec<Val>), no: (Draft, Vec<Val>)) -> Vec<Val> {
-        either(condition, yes.0.close(yes.1), no.0.close(no.1))
+        Draft::choose_among_ranks(condition, yes, no, ONE_RANK)
+    }
+
+    pub fn choose_among_ranks(
+        condition: Val,
+        yes: (Draft, Vec<Val>),
+        no: (Draft, Vec<Val>),
+        stated: StatedFact,
+    ) -> Vec<Val> {
+        either(condition, yes.0.close(yes.1), no.0.close(no.1), stated)
     }
 
     /// The results of a draft, for a run in which `fails` is false. Any other run ends in `error`.
     pub fn unless(fails: Val, error: Error, (draft, results): (Draft, Vec<Val>)) -> Vec<Val> {
         let (body, facts) = draft.close(results);
         let failing = Body { failure: Some(error), ..Body::default() };
-        either(fails, (failing, facts.clone()), (body, facts))
+        either(fails, (failing, facts.clone()), (body, facts), ONE_RANK)
+    }
+
+    /// As `unless`, for a graph that is to be written. ONNX has no operator that fails, so the
+    /// other side reads past the end of a tensor.
+    pub fn unless_in_file(
+        fails: Val,
+        error: &Error,
+        (draft, results): (Draft, Vec<Val>),
+    ) -> Vec<Val> {
+        warn(&format!("a run that takes one of its branches fails, because of {error}"));
+        let (kept, facts) = draft.close(results);
+        let (failing, _) = body(Vec::new(), |_| {
+            let beyond = Val::numbers(&[0.0], DType::F32).gather(0, fails.cast(DType::I64));
+            let filled = |fact: &Fact| {
+                let sizes = fact.shape.iter().map(|size| size.fixed().unwrap_or(1).into());
+                beyond.cast(fact.dtype).expand(&sizes.collect::<Vec<Dim>>())
+            };
+            facts.iter().map(filled).collect()
+        });
+        either(fails, (failing, facts.clone()), (kept, facts), ONE_RANK)
     }
 
     fn close(self, results: Vec<Val>) -> (Body, Vec<Fact>) {
@@ -103,12 +132,25 @@ impl Draft {
     }
 }
 
+/// The fact to state for the result at a position, when its two sides differ in rank. No node may
+/// use such a result. `None` makes it an error.
+type StatedFact<'a> = &'a dyn Fn(usize, &Fact, &Fact) -> Option<Fact>;
+
+const ONE_RANK: StatedFact = &|_, _, _| None;
+
 fn either(
     condition: Val,
     (yes, yes_facts): (Body, Vec<Fact>),
     (no, no_facts): (Body, Vec<Fact>),
+    stated: StatedFact,
 ) -> Vec<Val> {
-    let merge = |(a, b): (&Fact, &Fact)| {
+    let merge = |(position, (a, b)): (usize, (&Fact, &Fact))| {
+        if a.dtype == b.dtype
+            && a.rank() != b.rank()
+            && let Some(fact) = stated(position, a, b)
+        {
+            return Ok(fact);
+        }
         require_same_kind(a, b, "the results of two branches")?;
         Ok(a.with_shape(
             a.shape
@@ -124,7 +166,7 @@ fn either(
             InvalidInput,
             "two branches must have equally many results"
         );
-        yes_facts.iter().zip(&no_facts).map(merge).collect()
+        yes_facts.iter().zip(&no_facts).enumerate().map(merge).collect()
     })();
     finish(ControlOp::If, vec![Some(condition)], vec![yes, no], yes_facts.len(), facts)
 }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use super::{Builder, Draft, Iteration, Loop, Ragged, Sequence, Val, fail};
-use crate::error::{Code, Result, bail};
+use crate::error::{Code, Error, Result, bail};
 use crate::tensor::DType;
 
 #[derive(Clone)]
@@ -90,11 +90,12 @@ impl Item {
         }
     }
 
-    /// As `branch`. `side` builds the items for a value of the condition. With `defers_failure`, a side
-    /// that does not suit the shapes of the inputs is an error only for a run that takes it.
+    /// As `branch`. `side` builds the items for a value of the condition. A side that does not suit
+    /// the shapes of the inputs is an error only for a run that takes it. So is one that we do not
+    /// support, if the graph is only to be run.
     pub fn branch(
         condition: Val,
-        defers_failure: bool,
+        is_for_running: bool,
         side: &dyn Fn(bool) -> Result<Vec<Item>>,
     ) -> Result<Vec<Item>> {
         if let Some(known) = condition.uniform_value() {
@@ -103,17 +104,23 @@ impl Item {
         let condition = condition.cast(DType::Bool).reshape(&[]);
         Builder::check()?;
         let kinds = Kinds::default();
+        let can_wait =
+            |code| code == Code::InvalidInput || (is_for_running && code == Code::Unsupported);
+        let unless = |fails, error: Error, side| match is_for_running {
+            true => Draft::unless(fails, error.recode(Code::InvalidInput, Code::Unsupported), side),
+            false => Draft::unless_in_file(fails, &error, side),
+        };
         let build = |is_true| {
             let mut draft = Draft::default();
             match draft.extend(|| side(is_true).and_then(|items| kinds.flatten(&items))) {
-                Err(error) if !defers_failure || error.code() != Code::Unsupported => Err(error),
+                Err(error) if !can_wait(error.code()) => Err(error),
                 parts => Ok(parts.map(|parts| (draft, parts))),
             }
         };
         Ok(kinds.restore(match (build(true)?, build(false)?) {
             (Ok(yes), Ok(no)) => Draft::choose(condition, yes, no),
-            (Ok(yes), Err(error)) => Draft::unless(!condition, error, yes),
-            (Err(error), Ok(no)) => Draft::unless(condition, error, no),
+            (Ok(yes), Err(error)) => unless(!condition, error, yes),
+            (Err(error), Ok(no)) => unless(condition, error, no),
             (Err(error), Err(_)) => return Err(error),
         }))
     }

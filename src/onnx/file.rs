@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use prost::Message;
 use prost::encoding::{WireType, encode_key, encode_varint};
 
+use super::Notes;
 use super::proto::{self, GRAPH_INITIALIZER, MODEL_GRAPH, TENSOR_RAW_DATA};
 use super::write::Encoder;
 use crate::buffer::Buffer;
@@ -154,9 +155,11 @@ pub async fn write(
     graph: &Graph,
     opset: i64,
     external: ExternalData<'_>,
+    notes: Notes,
 ) -> Result<Written> {
     let mut encoder = Encoder::new(graph, opset);
     let mut main = encoder.main_graph()?;
+    notes.add_to(&mut main);
     // Before version 4, no input has a default, and every initializer is listed as an input.
     let ir_version = ir_version(opset)
         .max(if graph.inputs.iter().any(|input| input.default.is_some()) { 4 } else { 3 });
@@ -171,7 +174,7 @@ pub async fn write(
         producer_name: super::PRODUCER.to_owned(),
         producer_version: env!("CARGO_PKG_VERSION").to_owned(),
         opset_import: vec![proto::OperatorSet { domain: Some(String::new()), version: opset }],
-        ..proto::Model::default()
+        ..notes.model
     };
     host.pause().await;
     let (model, main) = (model.encode_to_vec(), main.encode_to_vec());
@@ -190,7 +193,7 @@ pub async fn write(
     ensure!(
         planned.is_some(),
         Limit,
-        "the graph alone is larger than 2 GB. Export a smaller part of the model"
+        "the graph alone is larger than 2 GB. Split the model into smaller ones"
     );
     let (start, initializers) = planned.unwrap_or_default();
     let [model_bytes, external_data_bytes] = stream(host, &start, &initializers).await?;

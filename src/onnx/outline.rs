@@ -31,6 +31,13 @@ impl<'a> Describer<'a> {
             let shown = self.define(name);
             self.outline.graph.weights.push(shown);
         }
+        let sparse = graph.sparse_initializer.iter().flat_map(|sparse| &sparse.values);
+        for tensor in graph.initializer.iter().chain(sparse) {
+            if !self.outline.defines(&tensor.name) {
+                let shown = self.define(&tensor.name);
+                self.outline.graph.weights.push(shown);
+            }
+        }
         (self.outline.graph.inputs, self.outline.graph.outputs) = self.body(graph);
         self.outline.graph
     }
@@ -88,13 +95,14 @@ impl<'a> Describer<'a> {
 }
 
 fn text_of(attribute: &proto::Attribute) -> String {
+    let lossy = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     match attribute.kind {
         kind::INT => attribute.int().to_string(),
         kind::FLOAT => format!("{:?}", attribute.float()),
-        kind::STRING => attribute.string().to_owned(),
+        kind::STRING => lossy(attribute.string()),
         kind::INTS => list_text(&mut attribute.ints.iter().map(i64::to_string)),
         kind::FLOATS => list_text(&mut attribute.floats.iter().map(|value| format!("{value:?}"))),
-        kind::STRINGS => list_text(&mut attribute.strings.iter().cloned()),
+        kind::STRINGS => list_text(&mut attribute.strings.iter().map(|text| lossy(text))),
         _ => match attribute.tensor.as_ref().map(proto::Tensor::constant) {
             Some(Ok(constant)) => format!("{}{:?}", constant.dtype(), constant.dims()),
             _ => "?".to_owned(),

@@ -37,8 +37,12 @@ messages! {
         ir_version: i64 = (int64, tag = "1"),
         producer_name: String = (string, tag = "2"),
         producer_version: String = (string, tag = "3"),
+        domain: Vec<u8> = (bytes = "vec", tag = "4"),
+        model_version: i64 = (int64, tag = "5"),
+        doc_string: Vec<u8> = (bytes = "vec", tag = "6"),
         graph: Option<Graph> = (message, optional, tag = "7"),
         opset_import: Vec<OperatorSet> = (message, repeated, tag = "8"),
+        metadata: Vec<Property> = (message, repeated, tag = "14"),
         functions: Vec<Function> = (message, repeated, tag = "25"),
     }
     OperatorSet {
@@ -59,10 +63,12 @@ messages! {
         node: Vec<Node> = (message, repeated, tag = "1"),
         name: String = (string, tag = "2"),
         initializer: Vec<Tensor> = (message, repeated, tag = "5"),
+        doc_string: Vec<u8> = (bytes = "vec", tag = "10"),
         input: Vec<ValueInfo> = (message, repeated, tag = "11"),
         output: Vec<ValueInfo> = (message, repeated, tag = "12"),
         value_info: Vec<ValueInfo> = (message, repeated, tag = "13"),
-        sparse_initializer: Vec<Unread> = (message, repeated, tag = "15"),
+        sparse_initializer: Vec<SparseTensor> = (message, repeated, tag = "15"),
+        metadata: Vec<Property> = (message, repeated, tag = "16"),
     }
     Node {
         input: Vec<String> = (string, repeated, tag = "1"),
@@ -79,12 +85,12 @@ messages! {
         name: String = (string, tag = "1"),
         float: Option<f32> = (float, optional, tag = "2"),
         int: Option<i64> = (int64, optional, tag = "3"),
-        string: Option<String> = (string, optional, tag = "4"),
+        string: Option<Vec<u8>> = (bytes = "vec", optional, tag = "4"),
         tensor: Option<Tensor> = (message, optional, tag = "5"),
         graph: Option<Graph> = (message, optional, tag = "6"),
         floats: Vec<f32> = (float, repeated, packed = "false", tag = "7"),
         ints: Vec<i64> = (int64, repeated, packed = "false", tag = "8"),
-        strings: Vec<String> = (string, repeated, tag = "9"),
+        strings: Vec<Vec<u8>> = (bytes = "vec", repeated, tag = "9"),
         kind: i32 = (int32, tag = "20"),
         /// In a function's body: the attribute of the call whose value this takes.
         reference: String = (string, tag = "21"),
@@ -108,12 +114,32 @@ messages! {
         key: String = (string, tag = "1"),
         value: String = (string, tag = "2"),
     }
+    Property {
+        key: Vec<u8> = (bytes = "vec", tag = "1"),
+        value: Vec<u8> = (bytes = "vec", tag = "2"),
+    }
+    SparseTensor {
+        values: Option<Tensor> = (message, optional, tag = "1"),
+        dims: Vec<i64> = (int64, repeated, packed = "false", tag = "3"),
+    }
     ValueInfo {
         name: String = (string, tag = "1"),
         kind: Option<Type> = (message, optional, tag = "2"),
+        doc_string: Vec<u8> = (bytes = "vec", tag = "3"),
     }
     Type {
         tensor: Option<TensorType> = (message, optional, tag = "1"),
+        sequence: Option<ContainerType> = (message, optional, tag = "4"),
+        map: Option<MapType> = (message, optional, tag = "5"),
+        sparse: Option<TensorType> = (message, optional, tag = "8"),
+        optional: Option<ContainerType> = (message, optional, tag = "9"),
+    }
+    ContainerType {
+        item: Option<Box<Type>> = (message, optional, boxed, tag = "1"),
+    }
+    MapType {
+        key: i32 = (int32, tag = "1"),
+        value: Option<Box<Type>> = (message, optional, boxed, tag = "2"),
     }
     TensorType {
         elem_type: i32 = (int32, tag = "1"),
@@ -126,5 +152,4 @@ messages! {
         value: Option<i64> = (int64, optional, tag = "1"),
         name: Option<String> = (string, optional, tag = "2"),
     }
-    Unread {}
 }

@@ -87,7 +87,7 @@ impl Cursor<'_> {
             ensure!(
                 count <= MAX_FIELDS,
                 Limit,
-                "the graph has over {MAX_FIELDS} parts. Export a smaller part of the model"
+                "the graph has over {MAX_FIELDS} parts. Split the model into smaller ones"
             );
             let field = self.field(start, end).await?;
             match field.content.filter(|_| field.tag == tag) {
@@ -105,6 +105,12 @@ impl Cursor<'_> {
 pub async fn read(host: &Host) -> Result<proto::Model> {
     let size = host.model_size();
     let mut cursor = Cursor { host, size, window: Buffer::default(), window_start: 0 };
+    ensure!(
+        !cursor.bytes(0, size.min(8)).await?.ends_with(b"ORTM"),
+        Unsupported,
+        "the file is in onnxruntime's own .ort format, which only onnxruntime reads. Use the .onnx \
+         file that it was made from"
+    );
     // ONNX has no signature, but every writer starts with the IR version.
     let starts_well = matches!(cursor.bytes(0, size.min(3)).await?, [8, 1..=64, _]);
     ensure!(

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use prost::bytes::Bytes;
 
 use super::proto;
+use super::read::element_name;
 use crate::buffer::Buffer;
 use crate::error::{Code, Result, bail, ensure, error};
 use crate::graph::{Dim, Fact};
@@ -15,7 +16,8 @@ pub fn dtype_of(code: i32) -> Result<DType> {
         8 => error!(Unsupported, "strings are not supported. Move their handling out of the model"),
         _ => error!(
             Unsupported,
-            "ONNX's element type {code} is not supported, only bool, integers and real floats"
+            "{} is not supported, only bool, integers and real floats",
+            element_name(code)
         ),
     })
 }
@@ -114,13 +116,19 @@ impl proto::ValueInfo {
     /// Runtimes take sizes of one name to be equal, which in a subgraph may hold for one round
     /// alone.
     pub fn of(name: &str, fact: &Fact, names_sizes: bool) -> Self {
+        let name_of = |size: Dim| {
+            // The difference of two sizes with one name would read as 0.
+            let declared = Some(size.as_declared()).filter(|declared| declared.fixed().is_none());
+            declared.unwrap_or(size).to_string()
+        };
         let dimension = |size: &Dim| proto::Dimension {
             value: size.fixed(),
-            name: (names_sizes && size.fixed().is_none()).then(|| size.to_string()),
+            name: (names_sizes && size.fixed().is_none()).then(|| name_of(*size)),
         };
         let shape = Some(proto::Shape { dim: fact.shape.iter().map(dimension).collect() });
         let tensor = Some(proto::TensorType { elem_type: fact.dtype.onnx_code() as i32, shape });
-        proto::ValueInfo { name: name.to_owned(), kind: Some(proto::Type { tensor }) }
+        let kind = Some(proto::Type { tensor, ..Default::default() });
+        proto::ValueInfo { name: name.to_owned(), kind, ..Default::default() }
     }
 
     pub fn tensor_type(&self) -> Option<&proto::TensorType> {

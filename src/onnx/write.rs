@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::NAMESAKES_KEY;
 use super::proto::{self, kind};
 use crate::error::{Result, error};
 use crate::graph::{Attr, Body, Fact, Graph, Names, Node, Op, Origin, ValueId};
@@ -52,7 +53,14 @@ impl<'a> Encoder<'a> {
     }
 
     pub fn main_graph(&mut self) -> Result<proto::Graph> {
-        self.body(&self.graph.body, "main", Some(&self.graph.output_names))
+        let graph = self.graph;
+        let mut main = self.body(&graph.body, "main", Some(&graph.output_names))?;
+        let mut sizes = graph.body.inputs.iter().flat_map(|&input| &graph[input].shape);
+        if sizes.any(|&size| size != size.as_declared()) {
+            main.metadata =
+                vec![proto::Property { key: NAMESAKES_KEY.into(), value: b"may differ".into() }];
+        }
+        Ok(main)
     }
 
     pub fn named_values(&self) -> impl Iterator<Item = (&str, &Fact)> {
@@ -187,10 +195,13 @@ fn attribute(name: &str, value: &Attr) -> proto::Attribute {
     match value {
         Attr::Int(value) => (own.kind, own.int) = (kind::INT, Some(*value)),
         Attr::Float(value) => (own.kind, own.float) = (kind::FLOAT, Some(*value)),
-        Attr::Text(text) => (own.kind, own.string) = (kind::STRING, Some(text.to_string())),
+        Attr::Text(text) => (own.kind, own.string) = (kind::STRING, Some(text.as_bytes().into())),
         Attr::Ints(values) => (own.kind, own.ints) = (kind::INTS, values.clone()),
         Attr::Floats(values) => (own.kind, own.floats) = (kind::FLOATS, values.clone()),
-        Attr::Texts(texts) => (own.kind, own.strings) = (kind::STRINGS, texts.clone()),
+        Attr::Texts(texts) => {
+            (own.kind, own.strings) =
+                (kind::STRINGS, texts.iter().map(|text| text.as_bytes().into()).collect())
+        }
         Attr::Tensor(tensor) => {
             (own.kind, own.tensor) = (kind::TENSOR, Some(proto::Tensor::whole(tensor)))
         }

@@ -44,7 +44,7 @@ pub async fn identify(host: &Host) -> Result<Identified> {
         .trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n'])
         .to_ascii_lowercase();
     match &head[..] {
-        [] => bail!(NotAModel, "the file is empty. Download or export the model again"),
+        [] => bail!(NotAModel, "the file is empty. Download or copy it again"),
         // First, since the length that it starts with may look like any signature.
         &[a, b, c, d, 0, 0, 0, 0, b'{', b'"' | b'}', ..] => {
             Ok(Identified::Checkpoint(Checkpoint::Safetensors {

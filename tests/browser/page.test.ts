@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
-import { readFileSync, statSync } from 'node:fs';
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { convert, inspect } from 'lowtorch';
 import type { Locator, Page } from 'playwright-core';
 import { checkModel } from '../support/cases.ts';
 import { convnet, fixtures, temporaryFolder } from '../support/fixtures.ts';
-import { writeOnnx } from '../support/onnx-file.ts';
+import { exoticModel, writeOnnx } from '../support/onnx-file.ts';
 import { downloadBy, drop, openTab, pick, region, servePage } from '../support/page.ts';
 
 const { openPage, server } = await servePage(fixtures);
@@ -205,4 +205,17 @@ test('weights are shrunk, and the file is verified with and without outputs of P
   assert.match(await verdict(), /^Mismatch.*differs, in "scores"/s);
   await card.getByLabel('of Inputs').setInputFiles(join(folder, 'other.npz'));
   assert.match(await verdict(), /^Match.*the expected outputs/s);
+});
+
+test('an ONNX file opens in every tab, whatever in it cannot run', async (t) => {
+  const path = join(temporaryFolder(), 'exotic.onnx');
+  writeFileSync(path, exoticModel());
+  const page = await openPage(t);
+  await pick(page, path);
+  await openTab(page, 'Overview');
+  assert.match(await textOf(page, 'Inputs'), /waves\s+complex64\s+n × 2\s+list\s+sequence\(float32\)/);
+  assert.match(await textOf(page, 'Weights that cannot be read'), /few\s+sparse\(float32\)\s+100/);
+  await (await openTab(page, 'Graph')).getByText('Mystery').first().waitFor();
+  for (const tab of ['Weights', 'Convert', 'Try it']) await openTab(page, tab);
+  assert.doesNotMatch(await page.getByRole('main').innerText(), /export/i);
 });

@@ -2,15 +2,28 @@
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { convert, InferenceSession, Tensor } from 'lowtorch';
-import { graph, graphAttribute, integerAttribute, node, onnx, TYPES, value, zeros } from '../support/onnx-file.ts';
+import { convert, InferenceSession, inspect, Tensor } from 'lowtorch';
+import {
+  fields,
+  graph,
+  graphAttribute,
+  integerAttribute,
+  node,
+  onnx,
+  TYPES,
+  value,
+  vector,
+  zeros,
+} from '../support/onnx-file.ts';
 
 const floats = (...values: number[]) => new Tensor('float32', values);
 const flag = (isTrue: boolean) => new Tensor('bool', [isTrue], []);
 
+const converted = async (file: Uint8Array) => new Uint8Array(await (await convert(file)).onnx.arrayBuffer());
+
 async function results(file: Uint8Array, feeds: Record<string, Tensor>): Promise<number[]> {
   const session = await InferenceSession.create(file);
-  return [...((await session.run(feeds)).y?.data as Float32Array)];
+  return Array.from((await session.run(feeds)).y?.data as Float32Array);
 }
 
 function branch(yes: Buffer, no: Buffer): Buffer {
@@ -22,7 +35,7 @@ test('nodes may be out of order, in subgraphs too', async () => {
   const no = graph([node('Abs', ['x'], 'size')], [], ['size']);
   const inputs = [value('x', [2]), value('flag', [], TYPES.bool)];
   const file = onnx(graph([branch(yes, no), node('Neg', ['x'], 'negated')], inputs, ['y']));
-  for (const source of [file, new Uint8Array(await (await convert(file)).onnx.arrayBuffer())]) {
+  for (const source of [file, await converted(file)]) {
     assert.deepEqual(await results(source, { x: floats(3, -4), flag: flag(true) }), [12, 12]);
   }
 });
@@ -42,10 +55,20 @@ test('two sizes with one name may differ, and keep that name', async () => {
     node('Add', ['b', 'offset'], 'y'),
   ];
   const file = onnx(graph(nodes, inputs, ['y']));
-  assert.deepEqual(await results(file, { a: floats(0), b: floats(1, 2, 3) }), [3, 4, 5]);
-  const session = await InferenceSession.create(file);
-  const shapes = [...session.inputMetadata, ...session.outputMetadata].map(({ shape }) => shape);
-  assert.deepEqual(shapes, [['length'], ['length'], ['length']]);
+  for (const source of [file, await converted(file), await converted(await converted(file))]) {
+    assert.deepEqual(await results(source, { a: floats(0), b: floats(1, 2, 3) }), [3, 4, 5]);
+    const session = await InferenceSession.create(source);
+    const shapes = [...session.inputMetadata, ...session.outputMetadata].map(({ shape }) => shape);
+    assert.deepEqual(shapes, [['length'], ['length'], ['length']]);
+    assert.deepEqual(
+      (await inspect(source)).dynamicSizes.map(({ name }) => name),
+      ['length'],
+    );
+  }
+  // A name that the caller gives is a promise.
+  const bound = await convert(file, { inputs: [{ dims: ['n'] }, { dims: ['n'] }] });
+  const session = await InferenceSession.create(bound.onnx);
+  await assert.rejects(session.run({ a: floats(0), b: floats(1, 2) }), { message: /sizes that agree/ });
 });
 
 test('a stated shape may be stale', async () => {
@@ -75,6 +98,69 @@ test('a branch that does not suit the inputs fails only when it is taken', async
       await assert.rejects(session.run({ x: floats(1, 2), flag: flag(failsIf) }), { message });
       assert.deepEqual((await session.run({ x: floats(1, 2), flag: flag(!failsIf) })).y?.data, Float32Array.of(-1, -2));
     }
+  }
+});
+
+test('a scalar may be fed as a vector of one', async () => {
+  const file = onnx(graph([node('Mul', ['x', 'rate'], 'y')], [value('x', [2]), value('rate', [])], ['y']));
+  assert.deepEqual(await results(file, { x: floats(1, 2), rate: floats(3) }), [3, 6]);
+  await assert.rejects(results(file, { x: floats(1, 2), rate: floats(3, 4) }), { code: 'INVALID_INPUT' });
+});
+
+const integers = (name: string, value: number) => vector(name, 1, { 7: value }, 7);
+
+/** Squeezes the last axis of `x`, which is [2, t], into `s` if it has one element. `rest` makes `y` of that. */
+function squeezing(rest: Buffer[], output: Buffer | string = 'y'): Buffer {
+  const yes = graphAttribute('then_branch', graph([node('Squeeze', ['x', 'one'], 'p')], [], ['p']));
+  const no = graphAttribute('else_branch', graph([node('Identity', ['x'], 'q')], [], ['q']));
+  const length = node('Shape', ['x'], 't', integerAttribute('start', 1));
+  const nodes = [length, node('Equal', ['t', 'one'], 'single'), node('If', ['single'], 's', yes, no), ...rest];
+  return onnx(graph(nodes, [value('x', [2, 't'])], [output], [integers('one', 1), zeros('pad', 1)]));
+}
+const column = new Tensor('float32', [1, 2], [2, 1]);
+const square = new Tensor('float32', [1, 2, 3, 4], [2, 2]);
+
+test('branches may give two ranks, up to the outputs or until those agree again', async () => {
+  const summing = [
+    node('Neg', ['one'], 'last'),
+    node('ReduceSum', ['s', 'last'], 'sum'),
+    node('Flatten', ['sum'], 'flat'),
+    node('Neg', ['flat'], 'y'),
+  ];
+  const cases = [
+    [squeezing([node('Neg', ['s'], 'y')], value('y', [2])), [-1, -2], [2], [-1, -2, -3, -4], [2, 2]],
+    [squeezing(summing), [-3], [1, 1], [-3, -7], [2, 1]],
+  ] as const;
+  for (const [file, single, singleDims, several, severalDims] of cases) {
+    for (const source of [file, await converted(file)]) {
+      const session = await InferenceSession.create(source);
+      assert.deepEqual((await session.run({ x: column })).y, new Tensor('float32', single, singleDims));
+      assert.deepEqual((await session.run({ x: square })).y, new Tensor('float32', several, severalDims));
+    }
+  }
+  const { operators } = (await convert(squeezing(summing))).report;
+  assert.equal(operators.find(({ name }) => name === 'Neg')?.count, 1);
+});
+
+test('a converted branch whose rank suits nothing after it fails when it is taken', async () => {
+  const file = squeezing([node('Concat', ['s', 'pad'], 'y', integerAttribute('axis', 0))]);
+  assert.match((await convert(file)).report.warnings.join(), /takes one of its branches fails.*Concat/);
+  for (const source of [file, await converted(file)]) {
+    assert.deepEqual(await results(source, { x: column }), [1, 2, 0]);
+    await assert.rejects(results(source, { x: square }), { name: 'LowtorchError' });
+  }
+});
+
+test('STFT takes a signal without its last axis', async () => {
+  const scalar = (name: string, value: number) => fields({ 2: 7, 7: value, 8: name });
+  const stft = node('STFT', ['x', 'two', '', 'two'], 'y');
+  const file = onnx(graph([stft], [value('x', [1, 4])], ['y'], [scalar('two', 2)]));
+  for (const source of [file, await converted(file)]) {
+    const spectra = await results(source, { x: new Tensor('float32', [1, 2, 7, 3], [1, 4]) });
+    assert.deepEqual(
+      spectra.map((value) => Math.round(value * 1e4) / 1e4 + 0),
+      [3, 0, -1, 0, 10, 0, 4, 0],
+    );
   }
 });
 

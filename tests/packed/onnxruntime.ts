@@ -78,3 +78,19 @@ test('env sets the threads, targets are filled, and what lowtorch lacks is refus
   const lines = project.node('own.js').split('\n');
   for (const [index, pattern] of expected.entries()) assert.match(lines[index] ?? '', pattern);
 });
+
+test("each of onnxruntime-web's subpaths resolves, and those with code give the one module", () => {
+  const manifest = JSON.parse(readFileSync(project.path('node_modules/onnxruntime-web/package.json'), 'utf8'));
+  const paths = Object.keys(manifest.exports).map((path) => path.replace('.', 'lowtorch'));
+  const modules = paths.filter((path) => !path.includes('.'));
+  project.write(
+    'subpaths.js',
+    `import { existsSync } from 'node:fs';
+    import { createRequire } from 'node:module';
+    import { Tensor } from 'lowtorch';
+    const { resolve } = createRequire(import.meta.url);
+    console.log(${JSON.stringify(paths)}.every((path) => existsSync(resolve(path))));
+    for (const path of ${JSON.stringify(modules)}) console.log((await import(path)).Tensor === Tensor);`,
+  );
+  assert.deepEqual(project.node('subpaths.js').split('\n'), Array(modules.length + 1).fill('true'));
+});

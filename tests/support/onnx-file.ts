@@ -108,3 +108,22 @@ export function longNodes(count: number, shape: 'flat' | 'nested'): OnnxNode[] {
     };
   });
 }
+
+/** A valid model with an unknown operator, and with types, weights and an attribute that lowtorch cannot hold. */
+export function exoticModel(): Buffer {
+  const floats = fields({ 1: fields({ 1: TYPES.float32 }) });
+  const inputs = [
+    value('x'),
+    value('waves', ['n', 2], 14),
+    fields({ 1: 'list', 2: fields({ 4: fields({ 1: floats }) }) }),
+    fields({ 1: 'maybe', 2: fields({ 9: fields({ 1: floats }) }) }),
+    fields({ 1: 'table', 2: fields({ 5: fields({ 1: TYPES.int32, 2: floats }) }) }),
+  ];
+  const weights = [zeros('w', 4), vector('scales', 2, { 9: Buffer.alloc(2) }, 24), vector('future', 3, {}, 99)];
+  const sparse = fields({ 1: zeros('few', 1), 2: vector('', 1, { 7: 5 }, 7), 3: 100 });
+  const blob = fields({ 1: 'blob', 4: Buffer.of(97, 255), 20: 3 });
+  const reads = ['x', 'waves', 'list', 'maybe', 'table', 'w', 'scales', 'future', 'few'];
+  const mystery = Buffer.concat([node('Mystery', reads, 'y', blob), fields({ 7: 'example' })]);
+  const main = Buffer.concat([graph([mystery], inputs, [value('y', [4], 24)], weights), fields({ 15: sparse })]);
+  return Buffer.concat([onnx(main), fields({ 8: fields({ 1: 'example', 2: 1 }) })]);
+}

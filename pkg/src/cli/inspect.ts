@@ -9,16 +9,17 @@ export const inspectCommand: Command = {
   async execute(model, options) {
     const info = await inspect(model, options);
     const converting = info.opsets.filter(({ converts }) => converts);
+    const others = (wanted: string) => info.otherValues.filter(({ role }) => role === wanted);
     const summary = [
       `Format: ${info.format}${info.producer && `, from ${info.producer}`}`,
-      `Weights: ${info.weights.length} tensors, ${info.parameters.toLocaleString('en')} values`,
+      `Weights: ${info.weights.length + others('weight').length} tensors, ${info.parameters.toLocaleString('en')} values`,
       `Opsets: ${converting.length > 0 ? `${converting[0]?.opset} to ${converting.at(-1)?.opset}` : 'none'}`,
     ];
     const graph = [
       'Inputs',
-      ...table(info.inputs.map(valueRow)),
+      ...table([...info.inputs, ...others('input')].map(valueRow)),
       'Outputs',
-      ...table(info.outputs.map(valueRow)),
+      ...table([...info.outputs, ...others('output')].map(valueRow)),
       'Operators',
       ...table(info.operators.map(({ name, count, supported }) => [name, `${count}`, supported ? '' : 'unsupported'])),
     ];

@@ -55,7 +55,15 @@ fn written(mut graph: Graph, opset: i64) -> Result<Option<MemoryFiles>> {
         graph = expand_missing_operators(host, graph, opset).await?;
         let graph = for_writing(host, optimize(host, graph).await?).await?;
         let Ok(graph) = retarget(host, graph, opset).await? else { return Ok(false) };
-        onnx::write(host, &graph, opset, ExternalData::new("unused", false)?).await.map(|_| true)
+        onnx::write(
+            host,
+            &graph,
+            opset,
+            ExternalData::new("unused", false)?,
+            onnx::Notes::default(),
+        )
+        .await
+        .map(|_| true)
     })?;
     Ok(converts.then_some(files))
 }

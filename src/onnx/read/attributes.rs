@@ -85,13 +85,19 @@ pub fn check(call: &Call, opset: i64) -> Result<()> {
 }
 
 pub fn value_of(attribute: &proto::Attribute) -> Result<Attr> {
+    let text = |bytes: &[u8]| match std::str::from_utf8(bytes) {
+        Ok(text) => Ok(text.to_owned()),
+        Err(_) => bail!(Unsupported, "the attribute {} is not text in UTF-8", attribute.name),
+    };
     Ok(match (attribute.kind, &attribute.tensor) {
         (kind::INT, _) => Attr::Int(attribute.int()),
         (kind::FLOAT, _) => Attr::Float(attribute.float()),
-        (kind::STRING, _) => Attr::Text(attribute.string().to_owned().into()),
+        (kind::STRING, _) => Attr::Text(text(attribute.string())?.into()),
         (kind::INTS, _) => Attr::Ints(attribute.ints.clone()),
         (kind::FLOATS, _) => Attr::Floats(attribute.floats.clone()),
-        (kind::STRINGS, _) => Attr::Texts(attribute.strings.clone()),
+        (kind::STRINGS, _) => {
+            Attr::Texts(attribute.strings.iter().map(|bytes| text(bytes)).collect::<Result<_>>()?)
+        }
         (_, Some(tensor)) => match tensor.constant()?.loaded() {
             Some(tensor) => Attr::Tensor(tensor.clone()),
             None => {

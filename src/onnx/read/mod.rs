@@ -3,39 +3,61 @@
 mod attributes;
 mod containers;
 mod control;
+mod fork;
 mod nested;
 mod nodes;
+mod other;
 mod size;
 mod sort;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use self::nodes::{Scope, is_standard, module_of, origin_of, require_dense};
+use self::nodes::{Scope, is_standard, module_of, origin_of};
+pub(super) use self::other::element_name;
+pub use self::other::{OtherValue, Role};
+use self::other::{UnreadWeight, type_name};
 use super::outline::Describer;
 use super::skeleton::{self, SMALL_BYTES};
 use super::write::Encoder;
-use super::{PRODUCER, proto, tensor::dtype_of};
+use super::{NAMESAKES_KEY, Notes, PRODUCER, proto, tensor::dtype_of};
 use crate::build::{Builder, Item, Val};
-use crate::error::{Result, bail, ensure};
+use crate::error::{Code, Result, bail, ensure, error};
 use crate::graph::{
     Dim, Graph, GraphInfo, Input, InputSpec, MAX_ELEMENTS, MissingOperators, Namesakes, Origin,
     Outline, Size,
 };
 use crate::host::{Host, Stage};
-use crate::tensor::{Constant, DType, Tensor};
+use crate::tensor::{Constant, DType, Tensor, total_bytes};
 
+/// Before this version, every initializer has to be listed as an input, and none may be fed.
+const FIRST_IR_WITH_DEFAULTS: i64 = 4;
+
+#[derive(Default)]
 pub struct Model {
     proto: proto::Model,
     graph: proto::Graph,
     initializers: FxHashMap<String, Constant>,
+    unread: BTreeMap<String, UnreadWeight>,
     /// Positions in the model's functions, by `function_key`.
     functions: FxHashMap<String, usize>,
     pub external_files: BTreeSet<String>,
-    /// Whether the graph is only to be run. What the file declares is then a hint: sizes that share
-    /// a name may differ, and a branch that cannot be built fails only a run that takes it.
+    /// Whether the graph is only to be run. A branch that we do not support then fails only a run
+    /// that takes it.
     pub is_for_running: bool,
+    pub defaults: Defaults,
+}
+
+/// What becomes of the inputs that have an initializer. Many exporters list every weight so.
+#[derive(Default, PartialEq)]
+pub enum Defaults {
+    #[default]
+    Constants,
+    /// They stay inputs that a run may leave out.
+    Optional,
+    /// These are required, and the others are constants.
+    Fed(BTreeSet<String>),
 }
 
 /// A node as the file has it.
@@ -54,22 +76,45 @@ impl Model {
         let mut graph = proto.graph.take().unwrap_or_default();
         let (mut initializers, mut external_files) = (FxHashMap::default(), BTreeSet::new());
         let small_bytes = if host.has_external_data() { SMALL_BYTES } else { 0 };
+        let mut unread = BTreeMap::new();
         for tensor in &mut graph.initializer {
+            let name = tensor.name.clone();
             external_files.extend(tensor.external_entry("location").map(str::to_owned));
-            let mut constant = tensor.constant()?;
-            if constant.byte_size() <= small_bytes {
-                constant = Constant::Loaded(constant.load(host).await?);
+            match tensor.constant() {
+                Ok(mut constant) => {
+                    if constant.byte_size() <= small_bytes {
+                        constant = Constant::Loaded(constant.load(host).await?);
+                    }
+                    initializers.insert(name.clone(), constant);
+                }
+                Err(error) if error.code() == Code::Unsupported => {
+                    let kind = element_name(tensor.data_type);
+                    unread
+                        .insert(name.clone(), UnreadWeight::new(&name, kind, &tensor.dims, error));
+                }
+                Err(error) => return Err(error),
             }
-            initializers.insert(tensor.name.clone(), constant);
-            *tensor =
-                proto::Tensor { name: std::mem::take(&mut tensor.name), ..Default::default() };
+            *tensor = proto::Tensor { name, ..Default::default() };
+        }
+        for sparse in &graph.sparse_initializer {
+            let Some(proto::Tensor { name, data_type, .. }) = &sparse.values else { continue };
+            let kind = format!("sparse({})", element_name(*data_type));
+            let error = error!(Unsupported, "the weight {name} is sparse, which is not supported");
+            unread.insert(name.clone(), UnreadWeight::new(name, kind, &sparse.dims, error));
         }
         let mut functions = FxHashMap::default();
         for (position, own) in proto.functions.iter().enumerate().rev() {
             functions.insert(function_key(&own.domain, &own.name, &own.overload), position);
         }
-        let mut model =
-            Model { proto, graph, initializers, functions, external_files, is_for_running: false };
+        let mut model = Model {
+            proto,
+            graph,
+            initializers,
+            unread,
+            functions,
+            external_files,
+            ..Model::default()
+        };
         model.check_size()?;
         sort::sort_nodes(&mut model.graph.node);
         model.proto.functions.iter_mut().for_each(|function| sort::sort_nodes(&mut function.node));
@@ -90,14 +135,13 @@ impl Model {
         Ok(Model {
             proto: proto::Model {
                 opset_import,
+                ir_version: FIRST_IR_WITH_DEFAULTS,
                 producer_name: PRODUCER.to_owned(),
                 ..Default::default()
             },
             graph: main,
             initializers: encoder.initializers.into_iter().collect(),
-            functions: FxHashMap::default(),
-            external_files: BTreeSet::new(),
-            is_for_running: false,
+            ..Model::default()
         })
     }
 
@@ -105,9 +149,34 @@ impl Model {
         format!("{} {}", self.proto.producer_name, self.proto.producer_version).trim().to_owned()
     }
 
-    /// Our own files were folded on the sizes that share a name, so those must be equal.
-    fn is_ours(&self) -> bool {
+    pub fn notes(&self) -> Notes {
+        Notes::of(&self.proto, &self.graph)
+    }
+
+    /// Whether sizes that share a name must be equal. Only our own files were folded on that.
+    pub fn binds_names(&self) -> bool {
         self.proto.producer_name == PRODUCER
+            && self.graph.metadata.iter().all(|entry| entry.key != NAMESAKES_KEY)
+    }
+
+    /// What the model hands on as `NAME.next` is state, which is always an optional input.
+    fn states(&self) -> BTreeSet<&str> {
+        self.graph.output.iter().filter_map(|output| output.name.strip_suffix(".next")).collect()
+    }
+
+    /// The inputs that `defaults` decides on.
+    pub fn inputs_with_defaults(&self) -> BTreeSet<String> {
+        let states = self.states();
+        let has_default = |name: &String| {
+            self.proto.ir_version >= FIRST_IR_WITH_DEFAULTS
+                && self.initializers.contains_key(name)
+                && !states.contains(name.as_str())
+        };
+        self.graph.input.iter().map(|input| input.name.clone()).filter(has_default).collect()
+    }
+
+    fn is_fed(&self, name: &str) -> bool {
+        matches!(&self.defaults, Defaults::Fed(names) if names.contains(name))
     }
 
     pub fn weights(&self) -> impl Iterator<Item = (&str, &Constant)> {
@@ -117,8 +186,14 @@ impl Model {
             .filter_map(|tensor| Some((tensor.name.as_str(), self.initializers.get(&tensor.name)?)))
     }
 
+    pub fn weight_bytes(&self) -> u64 {
+        total_bytes(&mut self.initializers.values())
+    }
+
+    /// Whether a run does without a feed of this name.
     pub fn has_weight(&self, name: &str) -> bool {
-        self.initializers.contains_key(name)
+        (self.initializers.contains_key(name) && !self.is_fed(name))
+            || self.unread.contains_key(name)
     }
 
     fn required_inputs(&self) -> impl Iterator<Item = &proto::ValueInfo> {
@@ -206,17 +281,18 @@ impl Model {
         for node in self.nodes().iter().filter(|node| !node.is_supported) {
             missing.add(&node.operator, &node.origin.module);
         }
-        missing.refuse("Export the model with standard ONNX operators on tensors")?;
-        require_dense(&self.graph)?;
+        missing.refuse("Look for a version of the model that has only standard ONNX operators")?;
         for input in self.required_inputs() {
             stated(input).map_err(|error| error.at(format_args!("input {}", input.name)))?;
         }
         let mut builder = Builder::default();
         let mut scope = Scope::new(self, &self.proto.opset_import)?;
         builder.enter(|| self.declare_inputs(&mut scope, specs, known))?;
-        for (done, node) in self.graph.node.iter().enumerate() {
-            builder.enter(|| scope.add(node))?;
-            host.progress(Stage::Converting, done as u64 + 1, self.graph.node.len() as u64).await;
+        let mut done = 0;
+        while done < self.graph.node.len() {
+            let next = builder.enter(|| scope.advance(&self.graph, done));
+            done = next.map_err(|error| error.recode(Code::InvalidInput, Code::Unsupported))?;
+            host.progress(Stage::Converting, done as u64, self.graph.node.len() as u64).await;
         }
         let tensor = |name| {
             scope.item(name)?.tensor().map_err(|error| error.at(format_args!("output {name}")))
@@ -235,38 +311,42 @@ impl Model {
         let names: Vec<&String> = self.required_inputs().map(|input| &input.name).collect();
         InputSpec::check_count(specs.map_or(names.len(), <[_]>::len), &names)?;
         let mut namesakes = Namesakes::default();
+        // A name that the caller gives is a promise that sizes are equal. The file's own are not.
+        let mut set_apart = |input: &proto::ValueInfo, shape: &mut [Dim]| {
+            let stated = sizes_of(input).filter(|_| !self.binds_names()).unwrap_or_default();
+            for (size, stated) in shape.iter_mut().zip(stated) {
+                if *size == Dim::from(stated) {
+                    *size = namesakes.set_apart(*size);
+                }
+            }
+        };
         for (position, input) in self.required_inputs().enumerate() {
             let spec = specs.map(|specs| specs[position].clone()).unwrap_or_default();
-            let keeps_names = spec.dims.is_some() || !self.is_for_running || self.is_ours();
+
             let (dtype, mut shape) = input_type(input, spec)
                 .map_err(|error| error.at(format_args!("input {}", input.name)))?;
-            if !keeps_names {
-                shape.iter_mut().for_each(|size| *size = namesakes.set_apart(*size));
-            }
+            set_apart(input, &mut shape);
             let value = Val::input(Input { name: input.name.clone(), default: None }, dtype, shape);
             scope.define(
                 &input.name,
                 Item::Tensor(known.get(position).cloned().flatten().map_or(value, Val::constant)),
             );
         }
-        // Many exporters list every weight as an input. Only what the model hands on as `NAME.next`
-        // is state.
-        let outputs: BTreeSet<&str> = self
-            .graph
-            .output
-            .iter()
-            .filter_map(|output| output.name.strip_suffix(".next"))
-            .collect();
-        for (name, constant) in self.weights() {
-            let state = outputs
-                .contains(name)
+        let states = self.states();
+        let mut kept = BTreeSet::new();
+        if self.defaults == Defaults::Optional {
+            kept = self.inputs_with_defaults();
+        }
+        for (name, constant) in self.weights().filter(|(name, _)| !self.is_fed(name)) {
+            let optional = (states.contains(name) || kept.contains(name))
                 .then(|| self.graph.input.iter().find(|input| input.name == name));
-            let value = if let Some(input) = state.flatten() {
-                // A state may be fed in other sizes than its default has.
+            let value = if let Some(input) = optional.flatten() {
+                // It may be fed in other sizes than its default has.
                 match input_type(input, InputSpec::default()) {
-                    Ok((dtype, shape))
+                    Ok((dtype, mut shape))
                         if dtype == constant.dtype() && shape.len() == constant.dims().len() =>
                     {
+                        set_apart(input, &mut shape);
                         Val::input(
                             Input { name: name.to_owned(), default: Some(constant.clone()) },
                             dtype,
@@ -299,20 +379,25 @@ pub(super) fn operator_of(node: &proto::Node) -> String {
 
 pub(super) fn stated(value: &proto::ValueInfo) -> Result<Stated> {
     let Some(kind) = value.tensor_type() else {
-        bail!(Unsupported, "it is not a tensor. Export the model with tensors as inputs")
+        bail!(
+            Unsupported,
+            "it is not a tensor but {}, and lowtorch takes only tensors",
+            type_name(value.kind.as_ref())
+        )
     };
     let is_huge =
         kind.shape.iter().flat_map(|shape| &shape.dim).any(|dim| dim.value() > MAX_ELEMENTS);
     ensure!(!is_huge, Limit, "it has over 2^48 elements. Use smaller sizes");
+    Ok((dtype_of(kind.elem_type)?, sizes_of(value)))
+}
+
+fn sizes_of(value: &proto::ValueInfo) -> Option<Vec<Size>> {
     let size = |(axis, dim): (usize, &proto::Dimension)| match (dim.value, dim.name.as_deref()) {
         (Some(size @ 0..), _) => Size::Fixed(size),
         (_, None | Some("" | "?" | "None" | "-1")) => Size::Named(format!("{}.{axis}", value.name)),
         (_, Some(name)) => Size::Named(name.to_owned()),
     };
-    Ok((
-        dtype_of(kind.elem_type)?,
-        kind.shape.as_ref().map(|shape| shape.dim.iter().enumerate().map(size).collect()),
-    ))
+    Some(value.tensor_type()?.shape.as_ref()?.dim.iter().enumerate().map(size).collect())
 }
 
 fn input_type(input: &proto::ValueInfo, spec: InputSpec) -> Result<(DType, Vec<Dim>)> {
@@ -335,7 +420,7 @@ fn input_type(input: &proto::ValueInfo, spec: InputSpec) -> Result<(DType, Vec<D
     ensure!(
         spec.dtype.is_none_or(|wanted| wanted == dtype),
         InvalidInput,
-        "its type is {dtype}. Export again to change that"
+        "its type is {dtype}. Give that type, or none"
     );
     let dim = |size| match size {
         Size::Fixed(size @ ..0) => {

@@ -10,7 +10,7 @@ use super::control::control;
 use super::size::deeper;
 use super::{Model, operator_of};
 use crate::build::{Builder, Item, Val, note_results, set_origin};
-use crate::error::{Code, Result, ensure, error};
+use crate::error::{Result, ensure, error};
 use crate::graph::{Attrs, Fact, Origin, Site, site_of};
 use crate::onnx::proto;
 use crate::opset::{self, Foreign};
@@ -40,22 +40,15 @@ pub fn origin_of(node: &proto::Node) -> Origin {
     }
 }
 
-pub fn require_dense(graph: &proto::Graph) -> Result<()> {
-    ensure!(
-        graph.sparse_initializer.is_empty(),
-        Unsupported,
-        "sparse weights are not supported. Export dense ones"
-    );
-    Ok(())
-}
+/// By name. `None` stands for an input of a function that its call left out.
+pub type Values = FxHashMap<String, Option<Item>>;
 
 /// The values of one graph or function body.
 pub struct Scope<'a> {
-    model: &'a Model,
+    pub model: &'a Model,
     pub opset: i64,
     imports: &'a [proto::OperatorSet],
-    /// `None` for an input of a function that its call left out.
-    values: FxHashMap<String, Option<Item>>,
+    pub values: Values,
     outer: Option<&'a Scope<'a>>,
     /// The attributes of the call, in a function.
     arguments: &'a [&'a proto::Attribute],
@@ -85,7 +78,7 @@ impl<'a> Scope<'a> {
         })
     }
 
-    fn inner(&'a self) -> Result<Scope<'a>> {
+    pub fn inner(&'a self) -> Result<Scope<'a>> {
         Ok(Scope {
             values: FxHashMap::default(),
             outer: Some(self),
@@ -107,10 +100,11 @@ impl<'a> Scope<'a> {
     }
 
     pub fn item(&self, name: &str) -> Result<Item> {
-        self.find(name)
-            .cloned()
-            .flatten()
-            .ok_or_else(|| error!(Damaged, "the value {name} is used before it is defined"))
+        let absent = || match self.model.unread.get(name) {
+            Some(weight) => weight.error.clone(),
+            None => error!(Damaged, "the value {name} is used before it is defined"),
+        };
+        self.find(name).cloned().flatten().ok_or_else(absent)
     }
 
     pub fn add(&mut self, node: &proto::Node) -> Result<()> {
@@ -124,9 +118,7 @@ impl<'a> Scope<'a> {
             named.map(|(item, _)| Some(item.tensor().ok()?.with_fact(Fact::like))).collect(),
         );
         set_origin(outer);
-        let results = Builder::check()
-            .and(results)
-            .map_err(|error| error.recode(Code::InvalidInput, Code::Unsupported).at(origin))?;
+        let results = Builder::check().and(results).map_err(|error| error.at(origin))?;
         for (name, result) in node.output.iter().zip(results).filter(|(name, _)| !name.is_empty()) {
             self.define(name, result);
         }
@@ -210,7 +202,11 @@ impl<'a> Scope<'a> {
     }
 
     pub fn subgraph(&self, graph: &proto::Graph, inputs: Vec<Item>) -> Result<Vec<Item>> {
-        require_dense(graph)?;
+        ensure!(
+            graph.sparse_initializer.is_empty(),
+            Unsupported,
+            "sparse weights are not supported"
+        );
         let mut scope = self.inner()?;
         ensure!(
             inputs.len() == graph.input.len(),
@@ -223,7 +219,10 @@ impl<'a> Scope<'a> {
             let value = Val::named_constant(tensor.constant()?, Some(tensor.name.as_str().into()));
             scope.define(&tensor.name, Item::Tensor(value));
         }
-        graph.node.iter().try_for_each(|node| scope.add(node))?;
+        let mut position = 0;
+        while position < graph.node.len() {
+            position = scope.advance(graph, position)?;
+        }
         graph.output.iter().map(|output| scope.item(&output.name)).collect()
     }
 }

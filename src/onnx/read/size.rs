@@ -48,7 +48,7 @@ impl Model {
             ensure!(
                 total <= MAX_NODES,
                 Limit,
-                "the graph unfolds to over {MAX_NODES} nodes. Export a smaller part of the model"
+                "the graph unfolds to over {MAX_NODES} nodes. Split the model into smaller ones"
             );
         }
         Ok(total)

@@ -55,7 +55,7 @@ fn running_order(nodes: &[proto::Node]) -> Option<Vec<usize>> {
 }
 
 /// Visits what a node reads, and what its subgraphs read from outside themselves.
-fn for_each_name_read(node: &proto::Node, visit: &mut dyn FnMut(&str)) {
+pub(super) fn for_each_name_read(node: &proto::Node, visit: &mut dyn FnMut(&str)) {
     node.input.iter().for_each(|name| visit(name));
     for graph in node.attribute.iter().flat_map(|attribute| &attribute.graph) {
         let inputs = graph.input.iter().map(|input| &input.name);

@@ -162,7 +162,7 @@ fn batch_norm(node: &Foreign) -> Result<Vec<Val>> {
     ensure!(
         node.output_count <= 3,
         Unsupported,
-        "its saved statistics are not supported. Export it for inference"
+        "its saved statistics are not supported. Use a file that is meant for inference"
     );
     let axes: Vec<i64> = (0..x.rank()).filter(|&axis| axis != 1).collect();
     let mean = wide(x).mean(&axes, true);

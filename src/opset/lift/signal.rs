@@ -31,7 +31,10 @@ fn window(node: &Foreign, weights: &[f64]) -> Val {
 }
 
 fn short_time_spectra(node: &Foreign) -> Result<Val> {
-    let (signal, step) = (node.ranked(0, 3..=3)?, node.input(1).item_as_size());
+    let signal = node.ranked(0, 2..=3)?;
+    // onnxruntime takes a real signal without its last axis of 1.
+    let signal = if signal.rank() == 2 { signal.unsqueeze(2) } else { signal };
+    let step = node.input(1).item_as_size();
     let length = node.optional(3).map_or(
         node.optional(2).map_or(signal.size(1), |window| window.size(0)),
         Val::item_as_size,

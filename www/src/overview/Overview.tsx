@@ -6,7 +6,11 @@ import { formatBytes, formatCount, formatShape } from '../ui/format.ts';
 import { FORMAT_NAMES, type OpenModel } from '../ui/model.ts';
 import { Operators } from './Operators.tsx';
 
-function Values({ title, values, empty }: { title: string; values: ValueInfo[]; empty: string }) {
+type Listed = Omit<ValueInfo, 'type'> & { type: string };
+
+const othersOf = (info: ModelInfo, wanted: string) => info.otherValues.filter(({ role }) => role === wanted);
+
+function Values({ title, values, empty }: { title: string; values: Listed[]; empty: string }) {
   return (
     <Card title={title}>
       {values.length === 0 && <p class="muted">{empty}</p>}
@@ -47,9 +51,14 @@ function flopsNote({ flops, dynamicSizes, opsets }: ModelInfo): string {
 }
 
 function factsOf(info: ModelInfo): [title: string, value: string, note: string][] {
+  const otherWeights = othersOf(info, 'weight');
   const facts: ReturnType<typeof factsOf> = [
     ['Format', FORMAT_NAMES[info.format], info.producer],
-    ['Parameters', formatCount(info.parameters), `in ${counted(info.weights.length, 'tensor')}, buffers included`],
+    [
+      'Parameters',
+      formatCount(info.parameters),
+      `in ${counted(info.weights.length + otherWeights.length, 'tensor')}, buffers included`,
+    ],
     ['Size', formatBytes(info.size), 'of the file'],
     ['FLOPs', info.flops === null ? '–' : formatFlops(info.flops), flopsNote(info)],
     ['Nodes', info.graph.nodes.length.toLocaleString('en'), `of ${counted(info.operators.length, 'operator')}`],
@@ -75,9 +84,12 @@ export function Overview({ model: { info } }: { model: OpenModel }) {
       {info.format !== 'checkpoint' && (
         <>
           <div class="columns">
-            <Values title="Inputs" values={info.inputs} empty={empty} />
-            <Values title="Outputs" values={info.outputs} empty={empty} />
+            <Values title="Inputs" values={[...info.inputs, ...othersOf(info, 'input')]} empty={empty} />
+            <Values title="Outputs" values={[...info.outputs, ...othersOf(info, 'output')]} empty={empty} />
           </div>
+          {othersOf(info, 'weight').length > 0 && (
+            <Values title="Weights that cannot be read" values={othersOf(info, 'weight')} empty="" />
+          )}
           <Operators title="Operators in the file" operators={info.operators} />
         </>
       )}

@@ -1,0 +1,61 @@
+//! What the author of an ONNX file tells its users. A conversion keeps it.
+
+use super::proto;
+
+#[derive(Clone, Default)]
+pub struct Notes {
+    /// Only the fields that describe the model are set.
+    pub(super) model: proto::Model,
+    graph_doc: Vec<u8>,
+    inputs: Vec<proto::ValueInfo>,
+    outputs: Vec<proto::ValueInfo>,
+}
+
+fn axes(value: &proto::ValueInfo) -> &[proto::Dimension] {
+    value.tensor_type().and_then(|kind| kind.shape.as_ref()).map_or(&[], |shape| &shape.dim)
+}
+
+impl Notes {
+    pub(super) fn of(model: &proto::Model, graph: &proto::Graph) -> Notes {
+        Notes {
+            model: proto::Model {
+                domain: model.domain.clone(),
+                model_version: model.model_version,
+                doc_string: model.doc_string.clone(),
+                metadata: model.metadata.clone(),
+                ..Default::default()
+            },
+            graph_doc: graph.doc_string.clone(),
+            inputs: graph.input.clone(),
+            outputs: graph.output.clone(),
+        }
+    }
+
+    pub(super) fn add_to(&self, graph: &mut proto::Graph) {
+        graph.doc_string.clone_from(&self.graph_doc);
+        for source in self.inputs.iter().filter(|source| !source.doc_string.is_empty()) {
+            if let Some(input) = graph.input.iter_mut().find(|input| input.name == source.name) {
+                input.doc_string.clone_from(&source.doc_string);
+            }
+        }
+        let input_axes: Vec<_> = graph.input.iter().flat_map(axes).map(|axis| &axis.name).collect();
+        for output in &mut graph.output {
+            let Some(source) = self.outputs.iter().find(|own| own.name == output.name) else {
+                continue;
+            };
+            output.doc_string.clone_from(&source.doc_string);
+            let kind = output.kind.as_mut().and_then(|kind| kind.tensor.as_mut());
+            let shape = kind.and_then(|kind| kind.shape.as_mut());
+            let Some(shape) = shape.filter(|shape| shape.dim.len() == axes(source).len()) else {
+                continue;
+            };
+            // The author's name for a size says more than our formula or our number for it.
+            for (own, stated) in shape.dim.iter_mut().zip(axes(source)) {
+                if own.value.is_none() && stated.name.is_some() && !input_axes.contains(&&own.name)
+                {
+                    own.name.clone_from(&stated.name);
+                }
+            }
+        }
+    }
+}

@@ -14,6 +14,7 @@ const SUITES: Record<string, () => Promise<{ run(filters: string[], options: Ope
   huge: () => import('./huge.ts'),
   shrinking: () => import('./shrinking.ts'),
   page: () => import('./page.ts'),
+  libraries: () => import('./libraries.ts'),
   docs: () => import('./manual.ts'),
   install: () => import('./install.ts'),
 };

@@ -17,7 +17,7 @@ from onnxruntime.capi._pybind_state import get_all_operator_schema, get_all_opke
 
 # In the order of `DType`.
 DTYPES = """bool uint8 int8 uint16 int16 uint32 int32 uint64 int64 float16 bfloat16 float double uint4 int4 uint2 int2
-float8e4m3fn float8e4m3fnuz float8e5m2 float8e5m2fnuz float4e2m1""".split()  # noqa: SIM905
+float8e4m3fn float8e4m3fnuz float8e5m2 float8e5m2fnuz float4e2m1 string""".split()  # noqa: SIM905
 OLDEST_OPSET = 7
 MARKS = {OpSchema.FormalParameterOption.Optional: "?", OpSchema.FormalParameterOption.Variadic: "*"}
 KERNELS = [

@@ -167,7 +167,7 @@ impl Inputs {
     }
 
     /// Ones for the required inputs. They are valid as masks and divisors, and as indices into all
-    /// but the smallest tables.
+    /// but the smallest tables. Strings are empty.
     pub fn plain_values(&self, sizes: &NamedSizes) -> Result<Vec<Tensor>> {
         let size = |dim: &Dim| {
             let usual = dim.substitute(&|symbol| {
@@ -179,7 +179,7 @@ impl Inputs {
         let ones = |slot: &Slot| {
             let mut flags =
                 Tensor::zeros(DType::Bool, &slot.fact.shape.iter().map(size).collect::<Vec<_>>())?;
-            flags.as_mut_slice::<u8>().fill(1);
+            flags.as_mut_slice::<u8>().fill((slot.fact.dtype != DType::Str).into());
             flags.cast(slot.fact.dtype)
         };
         self.required().map(ones).collect()

@@ -5,6 +5,7 @@
 
 mod attention;
 mod blocks;
+mod classical;
 mod norm;
 mod quantized;
 
@@ -45,6 +46,8 @@ pub fn decompose(op: &LargeOp, inputs: &[Option<Val>]) -> Result<Vec<Val>> {
         LargeOp::AppendToCache => attention::append_to_cache(inputs),
         LargeOp::RotaryEmbedding(rotary) => attention::rotary_embedding(rotary, inputs),
         LargeOp::RMSNormalization(attributes) => norm::rms(attributes, x, inputs.required(1)),
+        LargeOp::Forest(forest) => classical::forest(forest, inputs),
+        LargeOp::TfIdfVectorizer(vocabulary) => classical::count_strings(vocabulary, x),
         LargeOp::LRN(lrn) => norm::local_response(lrn, x),
         LargeOp::Swish(swish) => {
             (wide(x) * (wide(x) * f64::from(swish.alpha)).sigmoid()).cast(x.dtype())

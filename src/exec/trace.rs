@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::Observer;
 use super::step::Step;
 use crate::graph::Site;
-use crate::tensor::Tensor;
+use crate::tensor::{DType, Tensor};
 
 const BUCKETS: usize = 32;
 /// Later rounds of a long loop are left out.
@@ -57,7 +57,9 @@ impl Observer for Trace {
 
 fn sketch(tensor: &Tensor) -> Vec<f64> {
     let (mut sums, mut state) = (vec![0.0; BUCKETS], 1u64);
-    for value in tensor.numbers() {
+    // The numbers that stand for strings differ from run to run.
+    let texts = (tensor.dtype() == DType::Str).then(|| tensor.packed().ok()).flatten();
+    for value in texts.as_ref().unwrap_or(tensor).numbers() {
         let finite = if value.is_nan() { 0.7 * CEILING } else { value.clamp(-1e30, 1e30) };
         // The high bits of Knuth's linear congruential generator.
         state =

@@ -40,6 +40,8 @@ choices! {
     RoiCoordinates { HalfPixel = "half_pixel", OutputHalfPixel = "output_half_pixel" }
     RoiPooling { Average = "avg", Max = "max" }
     BlockOrder { DepthColumnRow = "DCR", ColumnRowDepth = "CRD" }
+    Counting { Frequency = "TF" }
+    Aggregate { Sum = "sum", Min = "min", Max = "max" }
     /// Where an attention comes from. The forms agree on all but the edge cases.
     AttentionForm {
         /// ONNX's operator. A short mask is padded, and a query that may see no key gives zeros.
@@ -181,6 +183,21 @@ attributes! {
     /// These are the attributes of DepthToSpace and SpaceToDepth.
     Blocks { blocksize: i64, mode: BlockOrder = BlockOrder::DepthColumnRow }
     Lrn { alpha: f32 = 1e-4, beta: f32 = 0.75, bias: f32 = 1.0, size: i64 }
+    /// ONNX lacks this operator. `opset/lift/ml/forest.rs` makes its inputs, and `depth` is the
+    /// length of the longest path from a root.
+    Forest { aggregate: Aggregate, depth: i64 }
+    /// The graph has TfIdfVectorizer only to count each string of the pool in each row of a matrix.
+    /// The other attributes are those that ONNX requires to say so.
+    Vocabulary {
+        max_gram_length: i64,
+        max_skip_count: i64,
+        min_gram_length: i64,
+        mode: Counting,
+        ngram_counts: Vec<i64>,
+        ngram_indexes: Vec<i64>,
+        pool_strings: Vec<String>,
+    }
+
     /// How scales and zero points spread over a quantised tensor. A dtype of 0 is left open.
     Quantization { axis: i64 = 1, block_size: i64 = 0, output_dtype: i64 = 0 }
     Quantize(quantization: Quantization) { precision: i64 = 0, saturate: bool = true }

@@ -52,6 +52,10 @@ pub fn most_steps(operator: &Operator, inputs: &[Option<&Fact>], result: &Fact) 
             let scores = shape(inputs, 1);
             Dim::product(scores) * scores.last().copied().unwrap_or(0.into())
         }
+        Operator::Large(LargeOp::Forest(forest)) => {
+            let rows = shape(inputs, 0).first().copied().unwrap_or(0.into());
+            rows * Dim::product(shape(inputs, 1)) * forest.depth
+        }
         // The values of the regions decide.
         Operator::Detect(DetectOp::RoiAlign(_)) => i64::MAX.into(),
         _ => multiply_adds(operator, inputs, result),

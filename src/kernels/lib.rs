@@ -14,6 +14,7 @@ mod col2im;
 mod conv;
 mod elementwise;
 mod epilogue;
+mod forest;
 mod gemm;
 mod grid_sample;
 mod half_attention;
@@ -65,6 +66,7 @@ pub use elementwise::{
     Access, Binary, Bound, Comparison, Element, Function, Operation, Program, Term, Unary, cast,
 };
 pub use epilogue::{Epilogue, Tail};
+pub use forest::{Forest, TreeNode};
 pub use gemm::gemm;
 pub use grid_sample::{GridPadding, GridSampler};
 pub use integer::{Bytes, IntegerWeights, Sums};

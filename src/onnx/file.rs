@@ -14,7 +14,7 @@ use crate::error::{Result, ensure};
 use crate::graph::{Fact, Graph};
 use crate::host::{File, Host, Stage};
 use crate::opset::ir_version;
-use crate::tensor::{Constant, total_bytes};
+use crate::tensor::{Constant, DType, Tensor, total_bytes};
 
 /// What protobuf's readers accept.
 const MAX_FILE_BYTES: u64 = i32::MAX as u64;
@@ -101,10 +101,20 @@ struct Initializer<'a> {
     external_offset: Option<u64>,
 }
 
+/// Strings have no raw form, so the header of such an initializer is all of it.
+fn strings_of(constant: &Constant) -> Option<&Tensor> {
+    constant.loaded().filter(|tensor| tensor.dtype() == DType::Str)
+}
+
 impl Initializer<'_> {
     fn bytes_in_model(&self) -> u64 {
+        let is_in_header = strings_of(self.constant).is_some();
         self.header.len() as u64
-            + if self.external_offset.is_some() { 0 } else { self.constant.packed_size() }
+            + if self.external_offset.is_some() || is_in_header {
+                0
+            } else {
+                self.constant.packed_size()
+            }
     }
 }
 
@@ -114,6 +124,11 @@ fn lay_out<'a>(
 ) -> Vec<Initializer<'a>> {
     let mut external_end: u64 = 0;
     let place = |(name, constant): &'a (String, Constant)| {
+        if let Some(strings) = strings_of(constant) {
+            let tensor = proto::Tensor { name: name.clone(), ..proto::Tensor::whole(strings) };
+            let header = open_field(GRAPH_INITIALIZER, &tensor.encode_to_vec(), 0);
+            return Initializer { constant, header, external_offset: None };
+        }
         let (mut tensor, size) = (
             proto::Tensor::header(name, constant.dtype(), constant.dims()),
             constant.packed_size(),
@@ -218,12 +233,15 @@ async fn stream(host: &Host, start: &[u8], initializers: &[Initializer<'_>]) -> 
     model.append(start).await;
     for Initializer { constant, header, external_offset } in initializers {
         model.append(header).await;
+        if strings_of(constant).is_some() {
+            continue;
+        }
         if let Some(offset) = external_offset {
             external.append(&Buffer::zeroed(offset - external.len)?).await;
         }
         let output = if external_offset.is_some() { &mut external } else { &mut model };
         let mut outcome = Ok(());
-        let take = async |piece: crate::tensor::Tensor| {
+        let take = async |piece: Tensor| {
             done += piece.bytes().len() as u64;
             match piece.packed() {
                 Ok(packed) => output.append(packed.bytes()).await,

@@ -100,6 +100,7 @@ messages! {
         data_type: i32 = (int32, tag = "2"),
         float_data: Vec<f32> = (float, repeated, tag = "4"),
         int32_data: Vec<i32> = (int32, repeated, tag = "5"),
+        string_data: Vec<String> = (string, repeated, tag = "6"),
         int64_data: Vec<i64> = (int64, repeated, tag = "7"),
         name: String = (string, tag = "8"),
         raw_data: Option<Bytes> = (bytes = "bytes", optional, tag = "9"),

@@ -12,14 +12,11 @@ use crate::graph::{Dim, Fact};
 use crate::tensor::{Constant, DType, Origin, Stored, Tensor, Weight, packed_size, stated_dims};
 
 pub fn dtype_of(code: i32) -> Result<DType> {
-    DType::from_onnx_code(code.into()).ok_or_else(|| match code {
-        8 => error!(Unsupported, "strings are not supported. Move their handling out of the model"),
-        _ => error!(
+    DType::from_onnx_code(code.into()).ok_or_else(|| error!(
             Unsupported,
-            "{} is not supported, only bool, integers and real floats",
+            "{} is not supported, only bool, integers, real floats and strings",
             element_name(code)
-        ),
-    })
+        ))
 }
 
 impl proto::Tensor {
@@ -35,6 +32,10 @@ impl proto::Tensor {
     }
 
     pub fn whole(tensor: &Tensor) -> Self {
+        if tensor.dtype() == DType::Str {
+            let header = Self::header("", tensor.dtype(), tensor.dims());
+            return proto::Tensor { string_data: tensor.to_strings(), ..header };
+        }
         proto::Tensor {
             raw_data: Some(Bytes::copy_from_slice(
                 tensor.packed().as_ref().unwrap_or(tensor).bytes(),
@@ -62,6 +63,9 @@ impl proto::Tensor {
     fn decode(&self) -> Result<Constant> {
         let dtype = dtype_of(self.data_type)?;
         let dims = stated_dims(&self.dims)?;
+        if dtype == DType::Str {
+            return Tensor::of_strings(&self.string_data).reshaped(&dims).map(Constant::Loaded);
+        }
         let needed = packed_size(dtype, &dims);
         let (origin, offset, length) = match self.left_in_file[..] {
             [offset, length] => (Origin::Model, offset, length),

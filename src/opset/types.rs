@@ -18,6 +18,7 @@ fn carriers(dtype: DType) -> (&'static [DType], usize) {
         F16 | BF16 => (&[F32], 1),
         F32 => (&[F64], 1),
         F64 => (&[F32], 0),
+        Str => (&[], 0),
         U4 | I4 | U2 | I2 => (&[I8, I32, F32], 3),
         F8E4M3FN | F8E4M3FNUZ | F8E5M2 | F8E5M2FNUZ | F4E2M1 => (&[F16, F32], 2),
     }

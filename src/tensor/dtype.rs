@@ -55,12 +55,15 @@ pub enum DType {
     F8E5M2FNUZ,
     #[serde(rename = "float4e2m1")]
     F4E2M1,
+    /// An element is a number in the table of `strings.rs`. It is only moved and compared.
+    #[serde(rename = "string")]
+    Str,
 }
 
 use DType::*;
 
 /// Each type with its name, its size in bytes and its number in ONNX, in the order of the enum.
-const TABLE: [(DType, &str, usize, i64); 22] = [
+const TABLE: [(DType, &str, usize, i64); 23] = [
     (Bool, "bool", 1, 9),
     (U8, "uint8", 1, 2),
     (I8, "int8", 1, 3),
@@ -83,6 +86,7 @@ const TABLE: [(DType, &str, usize, i64); 22] = [
     (F8E5M2, "float8e5m2", 1, 19),
     (F8E5M2FNUZ, "float8e5m2fnuz", 1, 20),
     (F4E2M1, "float4e2m1", 1, 23),
+    (Str, "string", 4, 8),
 ];
 
 impl DType {
@@ -114,7 +118,7 @@ impl DType {
             I8 => Element::I8,
             U16 => Element::U16,
             I16 => Element::I16,
-            U32 => Element::U32,
+            U32 | Str => Element::U32,
             I32 => Element::I32,
             U64 => Element::U64,
             I64 => Element::I64,
@@ -165,7 +169,7 @@ impl DType {
 
     /// Bool is not an integer.
     pub fn is_integer(self) -> bool {
-        !self.is_float() && !self.is_minifloat() && self != Bool
+        !self.is_float() && !self.is_minifloat() && !matches!(self, Bool | Str)
     }
 
     pub fn is_unsigned(self) -> bool {

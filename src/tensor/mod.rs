@@ -10,6 +10,7 @@ mod scattered;
 mod shrink;
 mod stored;
 mod strided;
+mod strings;
 mod weight;
 
 use std::fmt;
@@ -23,6 +24,7 @@ pub use self::packed::packed_size;
 pub use self::shrink::{Channels, Shrinking};
 pub use self::stored::{Origin, Start, Stored};
 pub use self::strided::{Walk, contiguous_strides};
+pub use self::strings::Lease;
 pub use self::weight::{Constant, Weight};
 use crate::buffer::{Buffer, MAX_BYTES};
 use crate::error::{Result, ensure};

@@ -38,8 +38,12 @@ impl Tensor {
         result.reinterpreted(dtype, &self.dims)
     }
 
-    /// A tensor whose bytes are those that a file holds for this one.
+    /// A tensor whose bytes are those that a file holds for this one. Strings get the form in which
+    /// they cross to JavaScript.
     pub fn packed(&self) -> Result<Tensor> {
+        if self.dtype == DType::Str {
+            return self.packed_strings();
+        }
         if self.dtype.bits() >= 8 {
             return Ok(self.clone());
         }

@@ -13,6 +13,7 @@ use crate::buffer::Buffer;
 use crate::error::Result;
 use crate::host::{self, File, Progress, Request};
 use crate::kernels::{as_job, with_threads};
+use crate::tensor::Lease;
 
 /// The bytes at `address` are the driver's to fill or to copy, until the next step.
 #[derive(Serialize, Tsify)]
@@ -57,6 +58,7 @@ pub struct Job {
     reading: Option<Buffer>,
     writing: Option<Buffer>,
     inboxes: Option<Rc<RefCell<Inboxes>>>,
+    strings: Lease,
 }
 
 impl Job {
@@ -84,7 +86,12 @@ impl Job {
     }
 
     fn from_steps(advance: Advance) -> Job {
-        Job { advance, reading: None, writing: None, inboxes: None }
+        Job { advance, reading: None, writing: None, inboxes: None, strings: Lease::default() }
+    }
+
+    /// Keeps the strings of the feeds until the job is freed.
+    pub(super) fn holding(self, strings: Lease) -> Job {
+        Job { strings, ..self }
     }
 
     /// Makes the last step tell where these are.

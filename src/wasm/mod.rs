@@ -18,7 +18,7 @@ use self::tensor::{Feeds, Sizes, tensors_to_js};
 use crate::api::{self, InspectOptions, LoadOptions, ReadOptions, WeightSelection, WriteOptions};
 use crate::error::{Result, error};
 use crate::host::Environment;
-use crate::tensor::Tensor;
+use crate::tensor::{Lease, Tensor};
 
 #[wasm_bindgen]
 extern "C" {
@@ -123,8 +123,12 @@ pub struct Session {
 }
 
 impl Session {
-    fn copy_in(&self, feeds: Ts<Feeds>) -> Result<Vec<(String, Tensor)>> {
-        from_js(feeds, "inputs")?.into_tensors(&mut self.inboxes.borrow_mut())
+    /// Copies the feeds in, and starts a job on them.
+    fn feed(&self, feeds: Ts<Feeds>, start: &dyn Fn(Result<Vec<(String, Tensor)>>) -> Job) -> Job {
+        let mut strings = Lease::default();
+        let copy_in =
+            |feeds: Feeds| feeds.into_tensors(&mut self.inboxes.borrow_mut(), &mut strings);
+        start(from_js(feeds, "inputs").and_then(copy_in)).holding(strings)
     }
 }
 
@@ -157,26 +161,29 @@ impl Session {
     }
 
     pub fn profile(&self, feeds: Ts<Feeds>) -> Job {
-        let feeds = self.copy_in(feeds);
-        Job::new(feeds.map(|feeds| self.model.profile(feeds)), |steps| to_js(&steps))
+        self.feed(feeds, &|feeds| {
+            Job::new(feeds.map(|feeds| self.model.profile(feeds)), |steps| to_js(&steps))
+        })
     }
 
     pub fn trace(&self, feeds: Ts<Feeds>) -> Job {
-        let feeds = self.copy_in(feeds);
-        Job::new(feeds.map(|feeds| self.model.trace(feeds)), |(outputs, values)| {
-            Ok(js_sys::Array::of2(&tensors_to_js(&outputs)?, &to_js(&values)?).into())
+        self.feed(feeds, &|feeds| {
+            Job::new(feeds.map(|feeds| self.model.trace(feeds)), |(outputs, values)| {
+                Ok(js_sys::Array::of2(&tensors_to_js(&outputs)?, &to_js(&values)?).into())
+            })
         })
     }
 
     pub fn run(&self, feeds: Ts<Feeds>) -> Job {
-        let feeds = self.copy_in(feeds);
-        let inboxes = self.inboxes.clone();
-        let finish = move |outputs: Vec<Tensor>| {
-            let copies = tensors_to_js(&outputs);
-            inboxes.borrow_mut().end_run(outputs);
-            copies
-        };
-        Job::new(feeds.map(|feeds| self.model.run(feeds)), finish)
-            .with_inboxes(self.inboxes.clone())
+        self.feed(feeds, &|feeds| {
+            let inboxes = self.inboxes.clone();
+            let finish = move |outputs: Vec<Tensor>| {
+                let copies = tensors_to_js(&outputs);
+                inboxes.borrow_mut().end_run(outputs);
+                copies
+            };
+            Job::new(feeds.map(|feeds| self.model.run(feeds)), finish)
+                .with_inboxes(self.inboxes.clone())
+        })
     }
 }

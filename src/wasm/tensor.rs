@@ -9,7 +9,7 @@ use super::inboxes::Inboxes;
 use super::to_js;
 use crate::buffer::Buffer;
 use crate::error::Result;
-use crate::tensor::{DType, Tensor, packed_size};
+use crate::tensor::{DType, Lease, Tensor, packed_size};
 
 #[derive(Serialize, Tsify)]
 pub struct RawTensor {
@@ -52,11 +52,14 @@ impl Feed {
         buffer
     }
 
-    fn into_tensor(self, inbox: Option<Buffer>) -> Result<Tensor> {
+    fn into_tensor(self, inbox: Option<Buffer>, strings: &mut Lease) -> Result<Tensor> {
         let mut data = match inbox {
             Some(inbox) => inbox,
             None => self.copied_into(Buffer::zeroed(self.bytes.length().into())?),
         };
+        if self.dtype == DType::Str {
+            return strings.unpack(&data, &self.dims);
+        }
         if self.dtype == DType::Bool {
             normalize_flags(&mut data);
         }
@@ -81,7 +84,11 @@ fn normalize_flags(flags: &mut Buffer) {
 pub struct Feeds(Vec<(String, Feed)>);
 
 impl Feeds {
-    pub fn into_tensors(self, inboxes: &mut Inboxes) -> Result<Vec<(String, Tensor)>> {
+    pub fn into_tensors(
+        self,
+        inboxes: &mut Inboxes,
+        strings: &mut Lease,
+    ) -> Result<Vec<(String, Tensor)>> {
         // Filled inboxes are claimed first, so that no other feed can overwrite them.
         let (mut feeds, unplaced): (Vec<_>, Vec<_>) =
             self.0.into_iter().partition(|(_, feed)| feed.inbox.is_some());
@@ -91,7 +98,7 @@ impl Feeds {
         inboxes.clear();
         let mut tensors = Vec::new();
         for ((name, feed), inbox) in feeds.into_iter().zip(taken?) {
-            let tensor = feed.into_tensor(inbox)?;
+            let tensor = feed.into_tensor(inbox, strings)?;
             inboxes.note_feed(&tensor);
             tensors.push((name, tensor));
         }

@@ -7,7 +7,7 @@ use lowtorch::api::{self, ReadOptions, Session, WriteOptions};
 use lowtorch::buffer::Buffer;
 use lowtorch::error::Result;
 use lowtorch::host::MemoryFiles;
-use lowtorch::tensor::{DType, Tensor};
+use lowtorch::tensor::{DType, Lease, Tensor};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,13 @@ pub struct Array {
 
 impl Array {
     pub fn tensor(&self, blobs: &Blobs) -> Tensor {
+        if self.dtype == DType::Str {
+            let mut lease = Lease::default();
+            let fed = lease.unpack(&blobs[self.blob], &self.shape).expect("whole strings");
+            return Tensor::of_strings(&fed.to_strings())
+                .reshaped(&self.shape)
+                .expect("their shape");
+        }
         Tensor::new(self.dtype, self.shape.clone(), Buffer::copy_of(&blobs[self.blob]))
             .expect("a whole tensor")
     }

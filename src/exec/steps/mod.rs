@@ -9,6 +9,7 @@ mod convolution;
 mod dynamic_quantize;
 mod elementwise;
 mod fill;
+mod forest;
 mod grid_sample;
 mod half_convolution;
 mod integer_convolution;
@@ -146,7 +147,8 @@ pub fn fast_path(chooser: &Chooser, node: &Node) -> Option<Choice> {
             LargeOp::RMSNormalization(norm) => norm::choose(chooser, node, norm),
             LargeOp::DepthToSpace(_) | LargeOp::SpaceToDepth(_) => None,
 
-            LargeOp::LRN(_) => None,
+            LargeOp::LRN(_) | LargeOp::TfIdfVectorizer(_) => None,
+            LargeOp::Forest(own) => forest::choose(chooser, node, own),
             LargeOp::Col2Im(sliding) => col2im::choose(chooser, node, sliding),
             LargeOp::ConvInteger(conv) | LargeOp::QLinearConv(conv) => {
                 integer_convolution::choose(chooser, node, conv)

@@ -4,6 +4,7 @@ use super::{Query, attention, quantized, require_broadcast_to, same_size};
 use crate::error::{Result, ensure};
 use crate::graph::attributes::{Blocks, Sliding};
 use crate::graph::{Dim, Fact, LargeOp, wrap_axis};
+use crate::tensor::DType;
 
 pub fn infer(query: &mut Query, op: &LargeOp) -> Result<Vec<Fact>> {
     Ok(vec![match op {
@@ -20,6 +21,16 @@ pub fn infer(query: &mut Query, op: &LargeOp) -> Result<Vec<Fact>> {
         LargeOp::LRN(lrn) => {
             count("size", Some(lrn.size))?;
             query.input_of_rank(0, 3).and(query.floats(0))?.like()
+        }
+        LargeOp::Forest(_) => {
+            let [rows, _] = query.sizes(0)?;
+            let [groups, _] = query.sizes(1)?;
+            let [_, width] = query.sizes(2)?;
+            query.floats(0)?.with_shape(vec![rows, groups, width])
+        }
+        LargeOp::TfIdfVectorizer(vocabulary) => {
+            let [rows, _] = query.sizes(0)?;
+            Fact::new(DType::F32, vec![rows, Dim::Fixed(vocabulary.pool_strings.len() as i64)])
         }
         LargeOp::Swish(_) => query.floats(0)?.like(),
         LargeOp::DepthToSpace(blocks) => depth_to_space(query, blocks)?,

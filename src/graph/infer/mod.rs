@@ -22,7 +22,8 @@ mod window;
 pub use self::layout::{SliceAxis, pad_widths, slice_axis, transpose_order};
 pub use self::reduce::reduced_axes;
 pub use self::resample::{ResizedAxis, resized_axes};
-use super::{Dim, Fact, Family, FourierOp, Op, Operator, Symbols, UniqueOp};
+use super::attributes::{ScatterElements, ScatterND, ScatterReduction};
+use super::{Dim, Fact, Family, FourierOp, IndexOp, Op, Operator, Symbols, UnaryOp, UniqueOp};
 use crate::error::{Result, bail, ensure, error};
 use crate::tensor::{DType, check_rank};
 
@@ -38,6 +39,7 @@ pub struct Query<'a> {
 pub fn infer(mut query: Query) -> Result<Vec<Fact>> {
     let query = &mut query;
     query.refuse_storage_types()?;
+    query.refuse_arithmetic_on_strings()?;
     let mut facts = match query.operator {
         Operator::Unary(op) => vec![unary::infer(query, op)?],
         Operator::Binary(op) => vec![binary::infer(query, op)?],
@@ -79,6 +81,32 @@ impl<'a> Query<'a> {
             Some(input) if !takes_them => bail!(Unsupported, "it does not take {}", input.dtype),
             _ => Ok(()),
         }
+    }
+
+    fn refuse_arithmetic_on_strings(&self) -> Result<()> {
+        let has_strings = self.inputs.iter().flatten().any(|input| input.dtype == DType::Str);
+        let takes_them = match self.operator {
+            Operator::Unary(UnaryOp::Cast(cast)) => {
+                let is_alike = has_strings == (cast.to == DType::Str.onnx_code());
+                ensure!(
+                    is_alike,
+                    Unsupported,
+                    "a cast between strings and numbers is not supported. Do it outside the model"
+                );
+                true
+            }
+            Operator::Index(
+                IndexOp::ScatterElements(ScatterElements { reduction, .. })
+                | IndexOp::ScatterND(ScatterND { reduction }),
+            ) => *reduction == ScatterReduction::None,
+            operator => match operator.op() {
+                Op::Identity | Op::Equal | Op::Where | Op::TfIdfVectorizer => true,
+                Op::Range | Op::NonZero | Op::Pad | Op::Trilu => false,
+                op => matches!(op.family(), Family::Layout | Family::Index),
+            },
+        };
+        ensure!(takes_them || !has_strings, Unsupported, "it does not take strings");
+        Ok(())
     }
 
     fn optional(&self, position: usize) -> Option<&'a Fact> {

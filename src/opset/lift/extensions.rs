@@ -3,7 +3,7 @@
 //! Each is known by its domain and its name, since Microsoft's Attention is not the standard's.
 //! `schemas.txt` says what each version takes.
 
-use super::{Foreign, microsoft};
+use super::{Foreign, microsoft, ml};
 use crate::build::Val;
 use crate::error::Result;
 
@@ -26,6 +26,11 @@ const FILES: &[Definitions] = &[
     microsoft::qlinear::OPERATORS,
     microsoft::quantized_lstm::OPERATORS,
     microsoft::rotary::OPERATORS,
+    ml::encoders::OPERATORS,
+    ml::features::OPERATORS,
+    ml::linear::OPERATORS,
+    ml::support_vectors::OPERATORS,
+    ml::trees::OPERATORS,
 ];
 
 pub fn definition(name: &str) -> Option<Definition> {

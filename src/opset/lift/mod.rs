@@ -7,6 +7,7 @@ mod extensions;
 mod layout;
 mod legacy;
 mod microsoft;
+mod ml;
 mod network;
 mod ngrams;
 mod packed;
@@ -116,7 +117,8 @@ fn constant(value: Attr, dtype: DType) -> Result<Val> {
         Attr::Float(value) => f64::from(value).to_val(dtype),
         Attr::Floats(values) => Val::constant(Tensor::vector(&values)),
         Attr::Tensor(tensor) => Val::constant(tensor),
-        Attr::Text(_) | Attr::Texts(_) => bail!(Unsupported, "strings are not supported"),
+        Attr::Text(text) => Val::constant(Tensor::of_strings(&[text.into()]).reshaped(&[])?),
+        Attr::Texts(texts) => Val::constant(Tensor::of_strings(&texts)),
     })
 }
 

@@ -1,10 +1,11 @@
-//! TfIdfVectorizer, on integers.
+//! TfIdfVectorizer, on integers or strings.
 
 use super::{Defined, Foreign};
 use crate::build::Val;
-use crate::error::{bail, ensure};
+use crate::error::ensure;
 use crate::graph::Dim;
-use crate::tensor::DType::{F32, I64};
+use crate::tensor::DType::{F32, Str};
+use crate::tensor::Tensor;
 
 /// Each length and skip has nodes of its own.
 const MAX_LENGTH_OR_SKIP: i64 = 64;
@@ -13,8 +14,12 @@ pub fn define(node: &Foreign) -> Defined {
     if node.name != "TfIdfVectorizer" {
         return Ok(None);
     }
-    let (own, pool, starts) =
-        (node.ranked(0, 1..=2)?, node.attrs.ints("pool_int64s"), node.attrs.ints("ngram_counts"));
+    let own = node.ranked(0, 1..=2)?;
+    let starts = node.attrs.ints("ngram_counts");
+    let pool = match own.dtype() {
+        Str => Tensor::of_strings(node.attrs.texts("pool_strings")),
+        _ => Tensor::vector(node.attrs.ints("pool_int64s")),
+    };
     let (lengths, skips) = (
         node.count("min_gram_length")?..=node.count("max_gram_length")?,
         node.int("max_skip_count", 0),
@@ -24,14 +29,18 @@ pub fn define(node: &Foreign) -> Defined {
         Limit,
         "n-grams may span at most {MAX_LENGTH_OR_SKIP} items or skips"
     );
-    let (rows, mut counts) = (own.cast(I64).with_rank(2), Vec::new());
+    let (rows, mut counts) = (own.cast(pool.dtype()).with_rank(2), Vec::new());
     for (length, &start) in (1..).zip(starts) {
-        let end = starts.get(length as usize).map_or(pool.len(), |&end| end as usize);
-        let Some(grams) = pool.get(start as usize..end) else {
-            bail!(Damaged, "ngram_counts does not fit the pool")
-        };
-        let grams =
-            Val::ints(grams).reshape(&[Dim::Fixed(grams.len() as i64 / length), length.into()]);
+        let size = pool.len() as i64;
+        let end = starts.get(length as usize).copied().unwrap_or(size);
+        ensure!(
+            0 <= start && start <= end && end <= size,
+            Damaged,
+            "ngram_counts does not fit the pool"
+        );
+        let grams = Val::constant(pool.clone())
+            .narrow(0, start, end - start)
+            .reshape(&[Dim::Fixed((end - start) / length), length.into()]);
         let found = |gap: i64| {
             let places = Val::iota((rows.size(1) - (length - 1) * gap).at_least(0)).unsqueeze(1)
                 + Val::iota(length.into()) * gap;

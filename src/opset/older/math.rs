@@ -2,8 +2,8 @@
 
 use std::f64::consts::{FRAC_2_PI, FRAC_2_SQRT_PI, LN_2, SQRT_2};
 
-use super::Old;
 use super::index::element_numbers;
+use super::{Old, strings};
 use crate::build::{Operand, Val, emit, warn};
 use crate::graph::{Dim, Op, attrs};
 use crate::tensor::DType::{self, Bool, F64, I64};
@@ -126,6 +126,9 @@ pub fn binary(old: Old) -> Option<Val> {
         Op::Max | Op::Min if opset < 12 && !is_float => {
             let wins = |a: Val, b: Val| if op == Op::Max { a.greater(b) } else { a.less(b) };
             old.inputs().into_iter().flatten().reduce(|a, b| wins(a, b).choose(a, b))?
+        }
+        Op::Equal if (9..19).contains(&opset) && a.dtype() == DType::Str => {
+            strings::equal(a, b).or_else(|| strings::equal(b, a))?
         }
         Op::Equal if opset < 11 && is_float => {
             !(a.less(b) | a.greater(b) | a.is_nan() | b.is_nan())

@@ -9,6 +9,7 @@ mod reduce;
 mod resample;
 mod scatter;
 mod storage;
+mod strings;
 
 pub use self::resample::is_upsample;
 pub use self::storage::as_bytes;

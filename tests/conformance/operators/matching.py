@@ -36,7 +36,7 @@ def value_mismatch(got: ndarray, want: ndarray) -> str | None:
     if same.all():
         return None
     at = tuple(int(index) for index in np.argwhere(~same)[0])
-    shown = [f"{value:.8g}" if isinstance(value, float) else value for value in (got[at].item(), want[at].item())]
+    shown = [f"{value:.8g}" if isinstance(value, float) else value for value in (got.item(at), want.item(at))]
     return f"at {list(at)} is {shown[0]}, not {shown[1]} ({np.sum(~same)} of {same.size} differ)"
 
 

@@ -5,6 +5,7 @@ import ctypes
 import random
 import re
 import sys
+from collections.abc import Sequence
 
 import numpy as np
 import onnx
@@ -25,6 +26,17 @@ def to_array(value: OrtValue) -> ndarray:
     # `value.numpy()` does not know bfloat16.
     data = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
     return np.frombuffer(data, onnx.helper.tensor_dtype_to_np_dtype(value.element_type())).reshape(value.shape())
+
+
+def as_tensor(output: ndarray | list[dict], labels: Sequence) -> ndarray:
+    """The maps of a ZipMap become rows, in the order of its labels."""
+    is_maps = isinstance(output, list)
+    return np.float32([[row[label] for label in labels] for row in output]).reshape(-1, len(labels)) if is_maps else output
+
+
+def zip_map_labels(model: bytes) -> list:
+    nodes = [node for node in onnx.load_from_string(model).graph.node if node.op_type == "ZipMap"]
+    return [label for node in nodes for own in node.attribute for label in [*own.ints, *map(bytes.decode, own.strings)]]
 
 
 def is_beyond_onnxruntime(model: bytes, opset: int) -> bool:
@@ -53,10 +65,16 @@ def session_of(model: bytes, is_optimised: bool = True) -> onnxruntime.Inference
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
 
 
-def outputs_of(session: onnxruntime.InferenceSession, runs: list[list[ndarray]]) -> dict:
+def outputs_of(session: onnxruntime.InferenceSession, runs: list[list[ndarray]], labels: Sequence = ()) -> dict:
     inputs, outputs = ([item.name for item in items] for items in (session.get_inputs(), session.get_outputs()))
     results = []
+    types = [item.type for item in (*session.get_inputs(), *session.get_outputs())]
     for arrays in runs:
+        # An OrtValue from Python can hold neither strings nor maps.
+        if labels or "tensor(string)" in types:
+            found = session.run(outputs, dict(zip(inputs, arrays, strict=True)))
+            results.append([as_tensor(output, labels) for output in found])
+            continue
         feeds = dict(zip(inputs, map(to_value, arrays), strict=True))
         results.append([to_array(value) for value in session.run_with_ort_values(outputs, feeds)])
     return {"inputs": inputs, "outputs": outputs, "runs": results}
@@ -65,7 +83,7 @@ def outputs_of(session: onnxruntime.InferenceSession, runs: list[list[ndarray]])
 def as_oracle(model: bytes, runs: list[list[ndarray]]) -> dict:
     """What onnxruntime's own kernels give for a file of any domains."""
     try:
-        return outputs_of(session_of(model, is_optimised=False), runs)
+        return outputs_of(session_of(model, is_optimised=False), runs, zip_map_labels(model))
     except Exception as error:
         return {"code": "oracle", "message": str(error)}
 

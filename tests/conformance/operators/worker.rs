@@ -12,7 +12,7 @@ use frames::{Array, Blobs};
 use lowtorch::api::{ReadOptions, ValueInfo};
 use lowtorch::error::Result;
 use lowtorch::lower::coverage;
-use lowtorch::tensor::Tensor;
+use lowtorch::tensor::{DType, Tensor};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -40,7 +40,8 @@ enum Request {
 
 fn answer(request: Request, given: &Blobs, blobs: &mut Blobs) -> Result<Value> {
     let mut attach = |tensor: &Tensor| {
-        blobs.push(tensor.bytes().to_vec());
+        let strings = (tensor.dtype() == DType::Str).then(|| tensor.packed().expect("room"));
+        blobs.push(strings.as_ref().unwrap_or(tensor).bytes().to_vec());
         Array { dtype: tensor.dtype(), shape: tensor.dims().to_vec(), blob: blobs.len() - 1 }
     };
     Ok(match request {

@@ -11,8 +11,10 @@ import {
   toImageData,
 } from './onnxruntime/images.ts';
 import { elementsPerItem, isForStorage, pack, type StorageType } from './storage-types.ts';
+import { checkedStrings, packStrings, unpackStrings } from './strings.ts';
 
 export type TensorType = DType;
+export type NumberType = Exclude<TensorType, 'string'>;
 
 /** The array that holds each type. The 16-bit floats are held as bits, and the storage types as packed bits. */
 interface DataOf extends Record<StorageType, Uint8Array> {
@@ -29,6 +31,7 @@ interface DataOf extends Record<StorageType, Uint8Array> {
   bfloat16: Uint16Array;
   float32: Float32Array;
   float64: Float64Array;
+  string: string[];
 }
 
 /** Arrays that are accepted too, and seen through the usual one. */
@@ -41,19 +44,19 @@ interface AlternativeOf extends Record<TensorType, unknown> {
 type Accepted<T extends TensorType> =
   | DataOf[T]
   | (T extends 'uint8' | 'int4' | 'float16' ? AlternativeOf[T] : never)
-  | readonly (number | bigint | boolean)[];
+  | (T extends 'string' ? readonly string[] : readonly (number | bigint | boolean)[]);
 
 /** The types that an array implies by itself. */
 type Implied = Exclude<TensorType, 'bool' | 'float16' | 'bfloat16' | StorageType>;
 type TypeOf<Data> = { [T in Implied]: Data extends DataOf[T] ? T : never }[Implied];
 
-interface ArrayConstructorOf<T extends TensorType> {
+interface ArrayConstructorOf<T extends NumberType> {
   new (buffer: ArrayBufferLike, byteOffset?: number, length?: number): DataOf[T];
   new (length: number): DataOf[T];
   readonly name: string;
 }
 
-const ARRAYS: { [T in TensorType]: ArrayConstructorOf<T> } = {
+const ARRAYS: { [T in NumberType]: ArrayConstructorOf<T> } = {
   bool: Uint8Array,
   uint8: Uint8Array,
   int8: Int8Array,
@@ -84,16 +87,16 @@ const ALTERNATIVES: Partial<Record<TensorType, string>> = {
   float16: 'Float16Array',
 };
 
-function constructorOf<T extends TensorType>(type: T): ArrayConstructorOf<T> {
+function constructorOf<T extends NumberType>(type: T): ArrayConstructorOf<T> {
   if (typeof type !== 'string' || !Object.hasOwn(ARRAYS, type)) {
-    throw invalid(`${describe(type)} is not a tensor type. Use one of ${Object.keys(ARRAYS).join(', ')}.`);
+    throw invalid(`${describe(type)} is not a tensor type. Use one of ${Object.keys(ARRAYS).join(', ')}, string.`);
   }
   return ARRAYS[type];
 }
 
-export const arrayOf = <T extends TensorType>(type: T, length: number) => new (constructorOf(type))(length);
+export const arrayOf = <T extends NumberType>(type: T, length: number) => new (constructorOf(type))(length);
 
-function fromList<T extends TensorType>(type: T, list: unknown[]): DataOf[T] {
+function fromList<T extends NumberType>(type: T, list: unknown[]): DataOf[T] {
   const data = arrayOf(type, list.length);
   const elements = data as { [index: number]: number | bigint };
   const [encode, mustBeWhole] = [encoderOf(type), type.endsWith('int64')];
@@ -110,6 +113,7 @@ function fromList<T extends TensorType>(type: T, list: unknown[]): DataOf[T] {
 
 function impliedType(data: unknown): TensorType {
   if (Array.isArray(data) && typeof data[0] === 'boolean') return 'bool';
+  if (Array.isArray(data) && typeof data[0] === 'string') return 'string';
   const tag = ArrayBuffer.isView(data) ? String((data as Uint8Array)[Symbol.toStringTag]) : 'none';
   const implies = (type: TensorType) =>
     tag === ALTERNATIVES[type] || tag.toLowerCase().replace('big', '') === `${type}array`;
@@ -118,7 +122,7 @@ function impliedType(data: unknown): TensorType {
   throw invalid(`a Tensor takes a type first, as in new Tensor('float32', data, dims), but got ${describe(data)}.`);
 }
 
-function checkedData<T extends TensorType>(type: T, data: unknown): DataOf[T] {
+function checkedData<T extends NumberType>(type: T, data: unknown): DataOf[T] {
   const array = constructorOf(type);
   if (Array.isArray(data)) return fromList(type, data);
   if (ArrayBuffer.isView(data)) {
@@ -188,6 +192,7 @@ interface TensorConstructor {
   new <Data extends Tensor.DataType>(data: Data, dims?: readonly number[]): Tensor<TypeOf<Data>>;
   new (data: Uint8ClampedArray, dims?: readonly number[]): Tensor<'uint8'>;
   new (data: AlternativeOf['float16'], dims?: readonly number[]): Tensor<'float16'>;
+  new (data: readonly string[], dims?: readonly number[]): Tensor<'string'>;
   new (data: readonly boolean[], dims?: readonly number[]): Tensor<'bool'>;
   /** A batch of one picture. */
   fromImage(image: ImageSource, options?: FromImageOptions): Promise<Tensor<'float32'> | Tensor<'uint8'>>;
@@ -206,7 +211,7 @@ export const Tensor = class {
   constructor(...args: unknown[]) {
     const [type, data, dims] = typeof args[0] === 'string' ? args : [impliedType(args[0]), ...args];
     this.type = type as TensorType;
-    this.data = checkedData(this.type, data);
+    this.data = this.type === 'string' ? checkedStrings(data) : checkedData(this.type, data);
     const perItem = elementsPerItem(this.type);
     // A list has one value for each element, and an array may have several in each item.
     const listed = Array.isArray(data) ? data.length : undefined;
@@ -263,12 +268,19 @@ export function checkedTensor(value: Pick<Tensor, 'type' | 'data' | 'dims'>, wha
   }
 }
 
-function toRaw({ type, data, dims }: Tensor): RawTensor {
+export function toRaw({ type, data, dims }: Tensor): RawTensor {
+  if (Array.isArray(data)) return { type, dims: [...dims], bytes: packStrings(data) };
   return { type, dims: [...dims], bytes: new Uint8Array(data.buffer as ArrayBuffer, data.byteOffset, data.byteLength) };
 }
 
 export function fromRaw({ type, dims, bytes }: RawTensor): Tensor {
+  if (type === 'string') return new Tensor(type, unpackStrings(bytes), dims);
   return new Tensor(type, new ARRAYS[type](bytes.buffer), dims);
+}
+
+/** So many elements from `start` on, or those that there are. Numbers share their memory. */
+export function elementsFrom(data: Tensor.DataType, start: number, count: number): Tensor.DataType {
+  return Array.isArray(data) ? data.slice(start, start + count) : data.subarray(start, start + count);
 }
 
 export type Tensors = Record<string, Tensor>;

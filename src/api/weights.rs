@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::source::{Source, check_expansion};
 use crate::error::{Result, bail, ensure};
 use crate::host::{Environment, Host, Job, Stage};
-use crate::tensor::{Constant, total_bytes};
+use crate::tensor::{Constant, DType, total_bytes};
 use crate::torch::{Identified, Listed, identify};
 
 const MAX_BINS: u32 = 1 << 16;
@@ -86,7 +86,8 @@ struct Scan<'a> {
 impl Scan<'_> {
     async fn visit(&mut self, constant: &Constant, take: &mut dyn FnMut(Vec<f64>)) -> Result<()> {
         let each = async |piece: crate::tensor::Tensor| {
-            take(piece.to_f64s());
+            // Strings have no statistics.
+            take(if piece.dtype() == DType::Str { Vec::new() } else { piece.to_f64s() });
             self.done += piece.bytes().len() as u64;
             self.host.progress(Stage::Reading, self.done, self.total).await;
         };

@@ -2,7 +2,7 @@
 
 import { cast, widened } from '../cast.ts';
 import type { WeightType } from '../generated/types.js';
-import { Tensor } from '../tensor.ts';
+import { elementsFrom, Tensor } from '../tensor.ts';
 
 /** Of one output. Each figure is infinite or NaN if the shapes differ, or a value that is not finite has moved. */
 export interface OutputError {
@@ -44,7 +44,7 @@ async function eachSlice({ got, expected, signal }: Compared, visit: (got: Tenso
   let since = performance.now();
   const [ours, theirs] = [widened(got), widened(expected)];
   for (let start = 0; start < got.size; start += SLICE_LENGTH) {
-    const sliceOf = ({ type, data }: Tensor) => new Tensor(type, data.subarray(start, start + SLICE_LENGTH));
+    const sliceOf = ({ type, data }: Tensor) => new Tensor(type, elementsFrom(data, start, SLICE_LENGTH));
     visit(sliceOf(ours), sliceOf(theirs));
     if (performance.now() - since < TIME_SLICE_MS) continue;
     await new Promise((resume) => setTimeout(resume));
@@ -66,10 +66,18 @@ function distance(a: number, b: number): number {
   return Number.isNaN(a - b) ? Infinity : Math.abs(a - b);
 }
 
+/** A string that differs counts as an error of 1. */
+function errorOfStrings(name: string, { got, expected }: Compared): OutputError {
+  const wrong = Array.from<unknown>(got.data).filter((value, index) => value !== expected.data[index]).length;
+  const share = wrong / Math.max(got.size, 1);
+  return { name, maxError: Math.sign(wrong), relativeError: Math.sqrt(share), cosine: 1 - share };
+}
+
 export async function errorOf(name: string, compared: Compared): Promise<OutputError> {
   if (compared.got.dims.join() !== compared.expected.dims.join()) {
     return { name, maxError: Infinity, relativeError: Infinity, cosine: NaN };
   }
+  if (compared.got.type === 'string' || compared.expected.type === 'string') return errorOfStrings(name, compared);
   const sums = { maxError: 0, errors: 0, products: 0, ours: 0, theirs: 0 };
   await eachPair(compared, (a, b) => {
     const error = distance(a, b);

@@ -61,11 +61,18 @@ function tensorOf(elements: Element[], dims: number[]): Tensor {
   return new Tensor('float64', Float64Array.from(elements, Number), dims);
 }
 
-function fromLists(lists: unknown, label: string): Tensor {
+/** Strings that all look like numbers count as numbers, since `quoted` writes some numbers so. */
+function holdsStrings(lists: unknown): boolean {
+  const values = [lists].flat(MAX_AXES + 1);
+  return values.every((value) => typeof value === 'string') && values.some((value) => !FLOAT.test(value));
+}
+
+function fromLists(lists: unknown, label: string, statedType?: TensorType): Tensor {
   const dims: number[] = [];
   for (let first = lists; Array.isArray(first); first = first[0]) dims.push(first.length);
   if (dims.length > MAX_AXES) throw invalid(`${label} has more than ${MAX_AXES} axes. Nest its lists less deeply.`);
   const [elements, path]: [Element[], number[]] = [[], []];
+  const strings: string[] | undefined = statedType === 'string' || holdsStrings(lists) ? [] : undefined;
   const visit = (value: unknown, axis: number): void => {
     const place = () => `${label}${path.slice(0, axis).reduce((text, index) => `${text}[${index}]`, '')}`;
     const length = Array.isArray(value) ? value.length : undefined;
@@ -80,11 +87,13 @@ function fromLists(lists: unknown, label: string): Tensor {
       }
       return;
     }
+    if (strings) return void strings.push(value as string);
     const element = elementOf(value);
     if (element === undefined) throw invalid(`${place()} is ${describe(value)}. Give a number, true or false.`);
     elements.push(element);
   };
   visit(lists, 0);
+  if (strings) return new Tensor('string', strings, dims);
   // Beside floats, an integer beyond 2^53 would be rounded unseen.
   const rounded = elements.some((element) => typeof element === 'number') && elements.find(isBeyondFloats);
   if (rounded) throw invalid(`${label} mixes floats with the integer ${rounded}. Write all its values as one kind.`);
@@ -106,7 +115,7 @@ function arrayOf(value: unknown, name?: string): GivenArray {
     if (isRecord(value)) throw invalid(`${label} is an object. Give nested lists, or { "type", "dims", "data" }.`);
     return { name, tensor: fromLists(value, label) };
   }
-  const { type, data } = fromLists(value.data, label);
+  const { type, data } = fromLists(value.data, label, value.type);
   return { name, tensor: new Tensor(type, data, value.dims), statedType: value.type };
 }
 

@@ -1,5 +1,5 @@
 import { widened } from '../cast.ts';
-import { Tensor } from '../tensor.ts';
+import { elementsFrom, Tensor } from '../tensor.ts';
 import { toJson } from './terminal.ts';
 import { valuesOf } from './values.ts';
 
@@ -8,7 +8,7 @@ const VALUES_PER_PIECE = 1 << 16;
 function* valuePieces({ type, data }: Tensor): Generator<string> {
   yield '[';
   for (let start = 0; start < data.length; start += VALUES_PER_PIECE) {
-    const list = toJson(valuesOf({ type, data: data.subarray(start) }, VALUES_PER_PIECE));
+    const list = toJson(valuesOf({ type, data: elementsFrom(data, start, VALUES_PER_PIECE) }));
     yield `${start > 0 ? ',' : ''}${list.slice(1, -1)}`;
   }
   yield ']';

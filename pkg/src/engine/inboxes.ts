@@ -12,7 +12,8 @@ const suits = (capacity: number, length: number) => length <= capacity && capaci
 export function packed(feeds: Feeds, inboxes: Uint8Array[], areCopies: boolean): Feeds {
   const free: (Uint8Array | undefined)[] = [...inboxes];
   return feeds.map(([name, { type, dims, bytes }]) => {
-    const inbox = free.findIndex((view) => view && suits(view.length, bytes.length));
+    // The wasm tells how much of an inbox is filled by the sizes, which it cannot do for strings.
+    const inbox = type === 'string' ? -1 : free.findIndex((view) => view && suits(view.length, bytes.length));
     if (inbox < 0) return [name, { type, dims, bytes: areCopies ? bytes : bytes.slice() }];
     free[inbox]?.set(bytes);
     free[inbox] = undefined;

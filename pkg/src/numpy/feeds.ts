@@ -61,6 +61,10 @@ const missing = (name: string) =>
 
 function converted(tensor: Tensor, type: TensorType, name: string): Tensor {
   if (tensor.type === type) return tensor;
+  if (type === 'string' || tensor.type === 'string') {
+    const advice = type === 'string' ? 'Give strings, in JSON as { "type": "string", "dims", "data" }' : 'Give numbers';
+    throw invalid(`the input ${describe(name)} is ${type}, but the array is ${tensor.type}. ${advice}.`);
+  }
   const result = cast(tensor, type);
   const lost = lostValue(cast(tensor, 'float64').data, cast(result, 'float64').data, type);
   if (lost === undefined) return result;

@@ -4,6 +4,7 @@ import { describe, invalid, LowtorchError } from '../error.ts';
 import type { StorageType } from '../storage-types.ts';
 import type { TensorType } from '../tensor.ts';
 import { damaged, fieldsOf, startsWith } from './bytes.ts';
+import { CODE_POINT_BYTES } from './unicode.ts';
 
 export const NPY_MAGIC = '\x93NUMPY';
 const ALIGNMENT = 64;
@@ -25,13 +26,13 @@ const CODES: Record<Exclude<TensorType, StorageType | 'bfloat16'>, string> = {
   float16: 'f2',
   float32: 'f4',
   float64: 'f8',
+  string: 'U4',
 };
 export type NumpyType = keyof typeof CODES;
 
 const OTHER_KINDS: Record<string, string> = {
   O: 'Python objects',
-  S: 'strings',
-  U: 'strings',
+  S: 'strings of bytes',
   M: 'dates',
   m: 'durations',
   V: 'raw records',
@@ -39,8 +40,10 @@ const OTHER_KINDS: Record<string, string> = {
 
 export interface Header {
   type: NumpyType;
-  /** The bytes of one number, or of one part of a complex one. */
+  /** The bytes of one number, of one part of a complex one, or of one code point. */
   width: number;
+  /** How many of those an element has. */
+  parts: number;
   isComplex: boolean;
   isBigEndian: boolean;
   isFortran: boolean;
@@ -55,11 +58,12 @@ const unsupported = (what: string) =>
 function parseType(descr: string) {
   const [, order, kind = '', bytes] = /^([<>|=]?)([a-zA-Z])(\d*)/.exec(descr) ?? [];
   const isComplex = kind === 'c';
-  const width = Number(bytes) / (isComplex ? 2 : 1);
+  const parts = kind === 'U' ? Number(bytes) : isComplex ? 2 : 1;
+  const width = kind === 'U' && parts > 0 ? CODE_POINT_BYTES : Number(bytes) / parts;
   const code = `${isComplex ? 'f' : kind}${width}`;
   const type = (Object.keys(CODES) as NumpyType[]).find((type) => CODES[type] === code);
   if (!type) throw unsupported(OTHER_KINDS[kind] ?? `values of the type ${describe(descr)}`);
-  return { type, width, isComplex, isBigEndian: order === '>' };
+  return { type, width, parts, isComplex, isBigEndian: order === '>' };
 }
 
 function parseShape(tuple: string): number[] {
@@ -92,9 +96,10 @@ export function readHeader(bytes: Uint8Array): Header {
   return { ...parseType(descr), isFortran: fortran === 'True', shape: parseShape(shape), end };
 }
 
-export function writeHeader(type: NumpyType, dims: readonly number[]): Uint8Array {
+/** Each string has room for `codePoints`. */
+export function writeHeader(type: NumpyType, dims: readonly number[], codePoints?: number): Uint8Array {
   if (dims.length > MAX_AXES) throw invalid(`NumPy takes up to ${MAX_AXES} axes, but the tensor has ${dims.length}.`);
-  const descr = (CODES[type].endsWith('1') ? '|' : '<') + CODES[type];
+  const descr = codePoints ? `<U${codePoints}` : (CODES[type].endsWith('1') ? '|' : '<') + CODES[type];
   const shape = dims.length === 1 ? `${dims[0]},` : dims.join(', ');
   const dict = `{'descr': '${descr}', 'fortran_order': False, 'shape': (${shape}), }`;
   const length = Math.ceil((10 + dict.length + 1) / ALIGNMENT) * ALIGNMENT - 10;

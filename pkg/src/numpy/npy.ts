@@ -1,7 +1,8 @@
 import { cast, widened } from '../cast.ts';
-import { checkedTensor, fromRaw, type Tensor } from '../tensor.ts';
+import { checkedTensor, fromRaw, Tensor } from '../tensor.ts';
 import { type Bytes, checkSize, damaged, viewOf } from './bytes.ts';
 import { type NumpyType, readHeader, writeHeader } from './header.ts';
+import { fromCodePoints, toCodePoints } from './unicode.ts';
 
 /** Puts items of `itemBytes` each, whose first axis varies fastest, in the usual order. */
 function fromFortran(source: Uint8Array, shape: number[], itemBytes: number): Uint8Array<ArrayBuffer> {
@@ -38,8 +39,8 @@ function swapBytes(bytes: Uint8Array, width: number): void {
 /** Reads a file of `numpy.save`. A complex array gets a last axis of 2. The tensor shares no memory with `bytes`. */
 export function readNpy(bytes: Bytes): Tensor {
   const file = viewOf(bytes);
-  const { type, width, isComplex, isBigEndian, isFortran, shape, end } = readHeader(file);
-  const itemBytes = isComplex ? 2 * width : width;
+  const { type, width, parts, isComplex, isBigEndian, isFortran, shape, end } = readHeader(file);
+  const itemBytes = parts * width;
   const length = shape.includes(0) ? 0 : shape.reduce((product, size) => product * size, itemBytes);
   const held = file.length - end;
   if (length > held) throw damaged(`the array is cut off: [${shape.join(', ')}] needs ${length} bytes, not ${held}`);
@@ -47,6 +48,7 @@ export function readNpy(bytes: Bytes): Tensor {
   const stored = file.subarray(end, end + length);
   const values = isFortran ? fromFortran(stored, shape, itemBytes) : stored.slice();
   if (isBigEndian) swapBytes(values, width);
+  if (type === 'string') return new Tensor(type, fromCodePoints(new Uint32Array(values.buffer), parts), shape);
   return fromRaw({ type, dims: isComplex ? [...shape, 2] : shape, bytes: values });
 }
 
@@ -55,8 +57,9 @@ export function writeNpy(tensor: Pick<Tensor, 'type' | 'data' | 'dims'>): Uint8A
   const given = widened(checkedTensor(tensor, 'the value to write'));
   // NumPy counts on a bool being 0 or 1.
   const castTo = ({ bfloat16: 'float32', bool: 'bool' } as const)[given.type as 'bfloat16' | 'bool'];
-  const { type, data, dims } = castTo ? cast(given, castTo) : given;
-  const header = writeHeader(type as NumpyType, dims);
+  const { type, data: held, dims } = castTo ? cast(given, castTo) : given;
+  const { points: data, width } = Array.isArray(held) ? toCodePoints(held) : { points: held, width: undefined };
+  const header = writeHeader(type as NumpyType, dims, width);
   checkSize(header.length + data.byteLength, 'the file');
   const file = new Uint8Array(header.length + data.byteLength);
   file.set(header);

@@ -33,7 +33,9 @@ function filled(name: string, target: Tensor, output: Tensor): Tensor {
     const problem = `the output ${describe(name)} is ${shapeOf(output)}, but its target is ${shapeOf(target)}`;
     throw invalid(`${problem}. Pass null to get a new tensor.`);
   }
-  (checkedTensor(target, 'the target').data as Uint8Array).set(output.data as Uint8Array);
+  const { data } = checkedTensor(target, 'the target');
+  if (Array.isArray(data)) Object.assign(data, output.data);
+  else (data as Uint8Array).set(output.data as Uint8Array);
   return target;
 }
 

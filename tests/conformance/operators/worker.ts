@@ -2,6 +2,7 @@
 
 import { readSync } from 'node:fs';
 import { convert, InferenceSession, LowtorchError, Tensor } from 'lowtorch';
+import { toRaw } from '../../../pkg/src/tensor.ts';
 import { bytesOf, type Frame, feedsFor, framesOf, type PackedArray, unpack } from '../../support/frames.ts';
 
 type Request = { model: PackedArray } & ({ do: 'convert'; opset: number } | { do: 'run'; runs: PackedArray[][] });
@@ -17,9 +18,9 @@ function readStdin(length: number): Uint8Array<ArrayBuffer> {
 }
 
 async function answer(frame: Frame<Request>, blobs: Uint8Array[]): Promise<object> {
-  const attach = ({ type, dims, data }: Tensor) => {
-    const blob = blobs.push(new Uint8Array(data.buffer, data.byteOffset, data.byteLength)) - 1;
-    return { dtype: type, shape: dims, blob };
+  const attach = (tensor: Tensor) => {
+    const { type, dims, bytes } = toRaw(tensor);
+    return { dtype: type, shape: dims, blob: blobs.push(bytes) - 1 };
   };
   const { message } = frame;
   const model = bytesOf(frame, message.model);

@@ -26,7 +26,8 @@ export function checkedCount(dims: readonly number[]): number {
 
 /** The `index`th run of `length` elements, as a vector that shares their memory. */
 export function partOf({ type, data }: PlainTensor, index: number, length: number): PlainTensor {
-  const part = data.subarray(index * length, (index + 1) * length);
+  const start = index * length;
+  const part = Array.isArray(data) ? data.slice(start, start + length) : data.subarray(start, start + length);
   return { type, data: part, dims: [part.length] };
 }
 

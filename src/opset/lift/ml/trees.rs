@@ -265,7 +265,11 @@ impl Binary<'_> {
         let label = either_label(labels, deciding.greater(if is_probability { 0.5 } else { 0.0 }));
         let mut scores = transformed(pair.cast(DType::F32), self.transform);
         if self.base.len() < 2 && has_second.uniform_value() != Some(1.0) {
-            let of_first = both_classes(first.cast(DType::F32), is_probability, self.transform)?;
+            let of_first = match self.base {
+                // onnxruntime writes the raw first score alone in this case.
+                [_] if !has_one_class => pair.cast(DType::F32),
+                _ => both_classes(first.cast(DType::F32), is_probability, self.transform)?,
+            };
             scores = has_second.choose(scores, of_first);
         }
         Ok(vec![label, scores])

@@ -71,6 +71,9 @@ def votes_of(draw: Draw, leaves: list[Node], targets: int) -> list[tuple[Node, i
 def by_ids(draw: Draw, operator: str, prefix: str, targets: int, x: Fed, base: ndarray | None, **own: object) -> Sample:
     nodes = grow(draw, MODES[:6] if draw.flag() else [draw.choice(*MODES[:6])])
     votes = votes_of(draw, [node for node in nodes if not node.children], targets)
+    if prefix == "class" and targets == 2 and base is not None and len(base) == 1 and any(own for _, own in votes):
+        # onnxruntime would leave the second score unwritten for a sample that no leaf gives one.
+        votes += [(leaf, 1) for leaf in nodes if not leaf.children and leaf.tree == 0]
     low = draw.choice(0.0, -0.2)
     floats = {
         "nodes_values": [node.value for node in nodes],
@@ -156,6 +159,10 @@ def tree_ensemble(draw: Draw) -> Sample:
     is_boosted = draw.flag()
     sets = [draw.random.permutation([0, 1, 2, 3, -2, 40])[: draw.size(1, 6)] for _ in branches]
     members = [x for node, own in zip(branches, sets, strict=True) if node.mode == MODES[6] for x in (*own, np.nan)]
+    x = samples(draw, dtype)
+    if members:
+        # onnxruntime drops the fraction of a feature before it looks it up in a set.
+        x.array = np.trunc(x.array)
     sides = {}
     for side, name in enumerate(("true", "false")):
         children = [node.children[side] for node in branches]
@@ -163,7 +170,7 @@ def tree_ensemble(draw: Draw) -> Sample:
         sides[f"nodes_{name}nodeids"] = [(branches if child.children else leaves).index(child) for child in children]
     return single(
         "ai.onnx.ml::TreeEnsemble",
-        [samples(draw, dtype)],
+        [x],
         opset=21,
         version=5,
         n_targets=targets,

@@ -82,7 +82,7 @@ export function kindsFor(input: ValueInfo): Partial<Record<Kind, string>> {
   const isLong = (min: number) => typeof last === 'string' || last >= min;
   const suits: Record<Kind, boolean> = {
     example: true,
-    random: true,
+    random: type !== 'string',
     array: true,
     image: (isFloat(type) || type === 'uint8') && imageLayout(dims) !== undefined,
     text: (type === 'int64' || type === 'int32') && dims.length <= 2 && isLong(2) && !roleOf(input),

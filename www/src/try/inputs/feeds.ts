@@ -51,7 +51,7 @@ export async function completeFeeds(session: InferenceSession, setups: Setup[], 
       tensor = keepsExample ? example : await inBackground('randomTensor', { input, dims, example }, signal);
       if (!isRandom && !keepsExample) {
         notes.push(
-          `The example of ${input.name} has other sizes, so it got ${roleOf(input) ? 'plain' : 'random'} values.`,
+          `The example of ${input.name} has other sizes, so it got ${roleOf(input) || input.type === 'string' ? 'plain' : 'random'} values.`,
         );
       }
     }

@@ -12,6 +12,7 @@ const PAGE_SIZE = 8;
 
 function textsOf(tensor: PlainTensor): string[] {
   if (tensor.type === 'bool') return Array.from(tensor.data as Uint8Array, (value) => `${value !== 0}`);
+  if (Array.isArray(tensor.data)) return tensor.data.map((text) => JSON.stringify(text));
   if (!isFloat(tensor.type)) return Array.from<number | bigint, string>(tensor.data, String);
   const digits = tensor.type === 'float64' ? 17 : 7;
   return Array.from(cast(tensor, 'float64').data, (value) => `${Number(value.toPrecision(digits))}`);
@@ -65,7 +66,7 @@ function Table({ tensor }: { tensor: PlainTensor }) {
   );
 }
 
-export function Values({ tensor }: ViewProps) {
+function Numbers({ tensor }: { tensor: PlainTensor }) {
   const work = useTask('summarise', tensor, [tensor]);
   const summary = work.result;
   if (tensor.data.length === 0) return <p class="muted">This output is empty.</p>;
@@ -89,4 +90,8 @@ export function Values({ tensor }: ViewProps) {
       <Table tensor={tensor} />
     </>
   );
+}
+
+export function Values({ tensor }: ViewProps) {
+  return tensor.type === 'string' && tensor.data.length > 0 ? <Table tensor={tensor} /> : <Numbers tensor={tensor} />;
 }

@@ -110,7 +110,8 @@ impl Host {
     }
 
     pub async fn read(&self, offset: u64, length: u64) -> Result<Buffer> {
-        let (size, end) = (self.model_size(), offset.saturating_add(length));
+        let size = self.model_size();
+        let end = offset.saturating_add(length);
         ensure!(
             end <= size,
             Damaged,

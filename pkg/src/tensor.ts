@@ -31,7 +31,11 @@ interface DataOf extends Record<StorageType, Uint8Array> {
   bfloat16: Uint16Array;
   float32: Float32Array;
   float64: Float64Array;
-  string: string[];
+  /**
+   * It is a plain array, to be read with `data as string[]`. The second half lets a program that knows its tensors to
+   * hold numbers use `data.subarray` and the like without a check.
+   */
+  string: string[] & Uint8Array;
 }
 
 /** Arrays that are accepted too, and seen through the usual one. */
@@ -211,7 +215,7 @@ export const Tensor = class {
   constructor(...args: unknown[]) {
     const [type, data, dims] = typeof args[0] === 'string' ? args : [impliedType(args[0]), ...args];
     this.type = type as TensorType;
-    this.data = this.type === 'string' ? checkedStrings(data) : checkedData(this.type, data);
+    this.data = this.type === 'string' ? (checkedStrings(data) as DataOf['string']) : checkedData(this.type, data);
     const perItem = elementsPerItem(this.type);
     // A list has one value for each element, and an array may have several in each item.
     const listed = Array.isArray(data) ? data.length : undefined;
@@ -280,7 +284,9 @@ export function fromRaw({ type, dims, bytes }: RawTensor): Tensor {
 
 /** So many elements from `start` on, or those that there are. Numbers share their memory. */
 export function elementsFrom(data: Tensor.DataType, start: number, count: number): Tensor.DataType {
-  return Array.isArray(data) ? data.slice(start, start + count) : data.subarray(start, start + count);
+  return Array.isArray(data)
+    ? (data.slice(start, start + count) as DataOf['string'])
+    : data.subarray(start, start + count);
 }
 
 export type Tensors = Record<string, Tensor>;

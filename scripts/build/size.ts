@@ -4,8 +4,8 @@ import { gzipSync } from 'node:zlib';
 import { root, say } from '../setup/shell.ts';
 import { VARIANTS, type Variant } from './wasm.ts';
 
-/** About a third of onnxruntime-web's. */
-const MAX_GZIPPED_BYTES = 1_300_000;
+/** Under two fifths of onnxruntime-web's. */
+const MAX_GZIPPED_BYTES = 1_450_000;
 
 export const gzippedBytes = (variant: Variant) => gzipSync(readFileSync(join(root, `pkg/dist/${variant}.wasm`))).length;
 

@@ -39,15 +39,19 @@ pub struct Deferred {
 
 impl Deferred {
     /// `is_undecided` tells that the model cannot be planned without its inputs.
-    pub async fn new(host: &Host, mut model: Box<Model>, is_undecided: bool) -> Result<Deferred> {
+    pub async fn new(
+        host: &Host,
+        mut model: Box<Model>,
+        is_undecided: bool,
+    ) -> Result<Box<Deferred>> {
         loading(model.weight_bytes(), model.load_weights(host)).await?;
-        Ok(Deferred {
+        Ok(Box::new(Deferred {
             inputs: Inputs::declared(&model),
             with_defaults: model.inputs_with_defaults(),
             model,
             given: if is_undecided { Given::Shapes } else { Given::Nothing },
             latest: None,
-        })
+        }))
     }
 
     pub fn replaces_default(&self, feeds: &[(String, Tensor)]) -> bool {

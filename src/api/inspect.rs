@@ -162,7 +162,8 @@ async fn add_lowering(host: &Host, info: &mut ModelInfo, mut graph: Graph) -> Re
     let mut seen = FxHashSet::default();
     for symbol in sizes.filter_map(|size| size.as_symbol()) {
         if seen.insert(symbol.declared_name()) {
-            let (name, min) = (symbol.declared_name().to_owned(), symbol.min.unwrap_or(0));
+            let name = symbol.declared_name().to_owned();
+            let min = symbol.min.unwrap_or(0);
             info.dynamic_sizes.push(DynamicSize {
                 name,
                 min,

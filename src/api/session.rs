@@ -32,7 +32,8 @@ pub(super) struct Planned {
 
 impl Planned {
     pub(super) async fn new(host: &Host, graph: Graph, style: Style) -> Result<Planned> {
-        let (uses, inputs) = (graph.use_counts(), Inputs::of(host, &graph).await?);
+        let uses = graph.use_counts();
+        let inputs = Inputs::of(host, &graph).await?;
         let used = graph.values.iter().zip(uses).filter(|(_, uses)| *uses > 0);
         let bytes = total_bytes(&mut used.filter_map(|(value, _)| value.fact.constant.as_ref()));
         Ok(Planned { inputs, plan: loading(bytes, Plan::in_style(host, graph, style)).await? })
@@ -54,8 +55,8 @@ pub(super) async fn loading<T>(bytes: u64, work: impl Future<Output = Result<T>>
 
 enum Engine {
     /// With the model as it was read, if a run may feed what the plan takes as constants.
-    Planned(Planned, Option<Deferred>),
-    Deferred(Deferred),
+    Planned(Planned, Option<Box<Deferred>>),
+    Deferred(Box<Deferred>),
 }
 
 /// A loaded model. It needs its files no longer. Runs must not overlap.
@@ -142,9 +143,10 @@ impl Session {
                 Engine::Planned(planned, _) => planned.inputs.clone(),
                 Engine::Deferred(deferred) => deferred.inputs().clone(),
             };
-            let (inputs, examples) =
-                (feeds.describe(), examples.filter(|examples| feeds.accept(examples)));
-            let (engine, node_names) = (Rc::new(RefCell::new(engine)), Rc::new(node_names));
+            let inputs = feeds.describe();
+            let examples = examples.filter(|examples| feeds.accept(examples));
+            let engine = Rc::new(RefCell::new(engine));
+            let node_names = Rc::new(node_names);
             Ok(Session { inputs, outputs, feeds, examples, engine, node_names, environment })
         })
     }
@@ -218,7 +220,8 @@ impl Session {
 }
 
 async fn load_examples(host: &Host, source: &Source) -> Result<Vec<Tensor>> {
-    let (mut tensors, mut bytes) = (Vec::new(), 0_u64);
+    let mut tensors = Vec::new();
+    let mut bytes = 0_u64;
     for saved in source.example_inputs(host).await? {
         let weight = saved.constant()?;
         bytes = bytes.saturating_add(weight.byte_size());

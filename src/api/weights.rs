@@ -100,7 +100,8 @@ impl Scan<'_> {
         let mut result = summary.finish();
         result.histogram = vec![0; bins as usize];
         // Halves, so that the width of a range of doubles does not overflow.
-        let (start, width) = (result.min / 2.0, result.max / 2.0 - result.min / 2.0);
+        let start = result.min / 2.0;
+        let width = result.max / 2.0 - result.min / 2.0;
         let mut count = |values: Vec<f64>| {
             for value in values.into_iter().filter(|value| value.is_finite()) {
                 let bin = ((value / 2.0 - start) / width * f64::from(bins)) as u32;
@@ -134,14 +135,16 @@ impl Summary {
         let Some(&first) = values.first() else { return };
         let (mut min, mut max) =
             if self.finite > 0.0 { (all.min, all.max) } else { (first, first) };
-        let (mut sum, mut zeros) = (0.0, 0);
+        let mut sum = 0.0;
+        let mut zeros = 0;
         for &value in &values {
             (min, max) =
                 (if value < min { value } else { min }, if value > max { value } else { max });
             (sum, zeros) = (sum + value, zeros + u64::from(value == 0.0));
         }
         let count = values.len() as f64;
-        let (mean, share) = (sum / count, count / (self.finite + count));
+        let mean = sum / count;
+        let share = count / (self.finite + count);
         let shift = mean - all.mean;
         self.sum_of_squares +=
             values.iter().map(|value| (value - mean) * (value - mean)).sum::<f64>();

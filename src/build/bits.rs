@@ -72,7 +72,8 @@ impl Val {
         };
         let is_negative = bits.cast(I64).less(0).cast(I64);
         let unsigned = bits.cast(I64) - is_negative * sign;
-        let (field, fraction) = (unsigned / unit, unsigned.modulo(unit).cast(F64) / unit);
+        let field = unsigned / unit;
+        let fraction = unsigned.modulo(unit).cast(F64) / unit;
         let finite =
             (fraction + field.greater(0).cast(F64)) * power_of_two(field.maximum(1) + (least - 1));
         let special = fraction.equal(0.0).choose(finite.scalar(f64::INFINITY), f64::NAN);
@@ -81,7 +82,9 @@ impl Val {
 
     /// The same little-endian memory as elements of `dtype`. The last axis grows or shrinks to fit.
     pub fn reinterpret(self, dtype: DType) -> Val {
-        let (bits, from, to) = (self.bits(), self.dtype().size() as i64, dtype.size() as i64);
+        let bits = self.bits();
+        let from = self.dtype().size() as i64;
+        let to = dtype.size() as i64;
         let place = |index: i64| 1i64 << (8 * from.min(to) * index);
         let bits = if from > to {
             bits.unsqueeze(-1)

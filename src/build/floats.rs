@@ -51,7 +51,8 @@ impl Val {
 
     /// No square overflows or vanishes.
     pub fn hypot(self, other: Val) -> Val {
-        let (a, b) = (self.abs(), other.abs());
+        let a = self.abs();
+        let b = other.abs();
         let larger = a.maximum(b);
         let length = larger * ((a.minimum(b) / larger).nan_to(0.0).square() + 1.0).sqrt();
         length.fill_where(a.is_inf() | b.is_inf(), f64::INFINITY)
@@ -59,7 +60,8 @@ impl Val {
 
     /// The angle of the point whose height this is.
     pub fn atan2(self, x: Val) -> Val {
-        let (height, width) = (self.abs(), x.abs());
+        let height = self.abs();
+        let width = x.abs();
         // The quotient of two zeros counts as 0, and that of two infinities as 1.
         let angle = height.equal(width).choose(height.sign(), height / width).atan();
         x.sign_bit().choose(PI - angle, angle).negate_where(self.sign_bit())

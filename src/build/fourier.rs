@@ -17,14 +17,16 @@ impl Val {
     /// What ONNX's DFT gives. The last axis holds one or two parts, and `axis` counts from the
     /// front.
     pub fn dft_by_basis(self, axis: i64, length: Dim, is_inverse: bool, is_onesided: bool) -> Val {
-        let (given, half, gives_real) =
-            (self.size(axis), length.floor_div(2) + 1, is_inverse && is_onesided);
+        let given = self.size(axis);
+        let half = length.floor_div(2) + 1;
+        let gives_real = is_inverse && is_onesided;
         let (used, kept) = match is_onesided {
             true if gives_real => (given.at_most(half), length),
             true => (given.at_most(length), half),
             false => (given.at_most(length), length),
         };
-        let (dtype, rows) = (self.dtype().widened(), Val::iota(used).unsqueeze(1));
+        let dtype = self.dtype().widened();
+        let rows = Val::iota(used).unsqueeze(1);
         let angles = (rows * Val::iota(kept)).modulo(length).cast(dtype)
             * if is_inverse { TAU } else { -TAU }
             / length;
@@ -33,11 +35,13 @@ impl Val {
             (true, _) => angles.scalar(length).reciprocal(),
             _ => angles.scalar(1.0),
         };
-        let (cosines, sines) = (angles.cos() * weights, angles.sin() * weights);
+        let cosines = angles.cos() * weights;
+        let sines = angles.sin() * weights;
         let part = |index: i64| {
             self.select(-1, index).narrow(axis, 0, used).move_axis(axis, -1).cast(dtype)
         };
-        let (mut re, mut im) = (part(0).matmul(cosines), part(0).matmul(sines));
+        let mut re = part(0).matmul(cosines);
+        let mut im = part(0).matmul(sines);
         if self.size(-1) == 2 {
             (re, im) = (re - part(1).matmul(sines), im + part(1).matmul(cosines));
         }

@@ -28,7 +28,8 @@ struct Kinds(RefCell<Vec<Kind>>);
 
 impl Kinds {
     fn flatten(&self, items: &[Item]) -> Result<Vec<Val>> {
-        let (mut parts, kinds) = (Vec::new(), &mut *self.0.borrow_mut());
+        let mut parts = Vec::new();
+        let kinds = &mut *self.0.borrow_mut();
         for (position, item) in items.iter().enumerate() {
             let kind = match item {
                 Item::Tensor(x) => {

@@ -60,7 +60,8 @@ impl Val {
 
     /// Merges the axes from `first` to `last`, both included.
     pub fn flatten(self, first: i64, last: i64) -> Val {
-        let (first, end) = (self.axis(first), self.axis(last) + 1);
+        let first = self.axis(first);
+        let end = self.axis(last) + 1;
         let merged = self.count_over(&(first..end).collect::<Vec<_>>());
         self.reshape(
             &[self.sizes_before(first), vec![merged], self.sizes_from(end.min(self.rank()))]
@@ -112,7 +113,8 @@ impl Val {
     }
 
     pub fn swap_axes(self, a: i64, b: i64) -> Val {
-        let (a, b) = (self.axis(a), self.axis(b));
+        let a = self.axis(a);
+        let b = self.axis(b);
         let swapped = |axis: i64| {
             if axis == a {
                 b
@@ -131,7 +133,8 @@ impl Val {
     }
 
     pub fn move_axis(self, from: i64, to: i64) -> Val {
-        let (from, to) = (self.axis(from), self.axis(to));
+        let from = self.axis(from);
+        let to = self.axis(to);
         let mut order: Vec<i64> = (0..self.rank()).filter(|&axis| axis != from).collect();
         order.insert((to as usize).min(order.len()), from);
         self.permute(&order)
@@ -210,7 +213,9 @@ impl Val {
 
     /// As Python slices: bounds may count from the end, and are clamped.
     pub fn slice(self, axis: i64, start: impl Into<Dim>, end: impl Into<Dim>, step: i64) -> Val {
-        let (start, end, size) = (start.into(), end.into(), self.size(axis));
+        let start = start.into();
+        let end = end.into();
+        let size = self.size(axis);
         if step == 1 && slice_axis(size, start, end, 1).is_some_and(|range| range.count == size) {
             return self;
         }
@@ -227,7 +232,8 @@ impl Val {
 
     /// `count` elements from `start` on, all of which must exist.
     pub fn narrow(self, axis: i64, start: impl Into<Dim>, count: impl Into<Dim>) -> Val {
-        let (start, count) = (start.into(), count.into());
+        let start = start.into();
+        let count = count.into();
         self.slice(axis, start, start + count, 1).assume_shape(&self.shape_with(axis, &[count]))
     }
 

@@ -19,7 +19,8 @@ struct Rewriter<'a, 'r> {
 /// Shows `rule` each node in order, in subgraphs too, with its inputs already replaced. Kept values
 /// keep their ids.
 pub async fn rewrite(host: &Host, mut graph: Graph, rule: &mut Rule<'_>) -> Result<Graph> {
-    let (body, names) = (std::mem::take(&mut graph.body), std::mem::take(&mut graph.output_names));
+    let body = std::mem::take(&mut graph.body);
+    let names = std::mem::take(&mut graph.output_names);
     let mut builder = Builder::over(graph);
     let mut rewriter = Rewriter { rule, replacements: FxHashMap::default() };
     body.inputs.iter().for_each(|&input| builder.declare_input(input, None));
@@ -74,8 +75,8 @@ impl Rewriter<'_, '_> {
             node.op
         );
         for (&old, new) in node.outputs.iter().zip(results) {
-            let (before, after) =
-                (Val::from(old).with_fact(Fact::clone), new.with_fact(Fact::like));
+            let before = Val::from(old).with_fact(Fact::clone);
+            let after = new.with_fact(Fact::like);
             let agrees = before.dtype == after.dtype && before.rank() == after.rank();
             ensure!(agrees, Internal, "a rewrite of {:?} changed {before:?} to {after:?}", node.op);
             self.replacements.insert(old, new.id());

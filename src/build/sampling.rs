@@ -49,7 +49,8 @@ impl Sampler<'_> {
         if self.padding == "reflection" {
             let (low, span) =
                 if self.aligns_corners { (0.0, (size - 1).at_least(1)) } else { (-0.5, size) };
-            let (shifted, span) = (Val::rounded_to(at - low, dtype), at.scalar(span));
+            let shifted = Val::rounded_to(at - low, dtype);
+            let span = at.scalar(span);
             let folded = shifted.abs().fmod(span * 2.0);
             slope = (shifted.less(0) ^ folded.greater_equal(span)).choose(-slope, 1);
             at = Val::rounded_to(folded.minimum(span * 2.0 - folded) + low, dtype);
@@ -58,8 +59,8 @@ impl Sampler<'_> {
     }
 
     fn reads_along(self, coordinates: Val, size: Dim) -> Reads {
-        let (dtype, coordinates) =
-            (coordinates.dtype(), coordinates.cast(coordinates.dtype().widened()));
+        let dtype = coordinates.dtype();
+        let coordinates = coordinates.cast(coordinates.dtype().widened());
         let half_span = coordinates.scalar(size - i64::from(self.aligns_corners)) / 2.0;
         let at = Val::rounded_to(Val::rounded_to(coordinates + 1.0, dtype) * half_span, dtype);
         let at = if self.aligns_corners { at } else { Val::rounded_to(at - 0.5, dtype) };
@@ -102,8 +103,8 @@ impl Sampler<'_> {
         let points = grid.flatten(1, -2);
         let along = |back: i64| self.reads_along(points.narrow(2, back, 1), x.size(-1 - back));
         (1..x.rank() - 2).fold(along(0), |inner, back| {
-            let (outer, stride) =
-                (along(back), Dim::product(&x.sizes_from(-back)).to_val(DType::I64));
+            let outer = along(back);
+            let stride = Dim::product(&x.sizes_from(-back)).to_val(DType::I64);
             let pairs = |a: Val, b: Val, join: fn(Val, Val) -> Val| {
                 join(a.unsqueeze(3), b.unsqueeze(2)).flatten(2, 3)
             };

@@ -35,11 +35,13 @@ fn doubling(
 
 /// The running results of `combine` along an axis of values that have one shape.
 pub fn scan(values: &[Val], axis: i64, combine: Combine) -> Vec<Val> {
-    let (x, count) = (values[0], values.len());
+    let x = values[0];
+    let count = values.len();
     let positions = Val::iota(x.size(axis));
     let mut state =
         doubling(x.size(axis), [values, &[positions.scalar(1)]].concat(), None, &|state| {
-            let (own, distance) = (&state[..count], state[count]);
+            let own = &state[..count];
+            let distance = state[count];
             // The first positions count from the end, and what they find there is not used.
             let sources = positions - distance;
             let earlier: Vec<Val> = own.iter().map(|value| value.gather(axis, sources)).collect();
@@ -80,10 +82,12 @@ impl Val {
     /// is `is_beyond`. The other axes, if there are any, are those of `shape`. It halves as PyTorch
     /// does, so unsorted data agree too.
     pub fn bisect(self, shape: &[Dim], is_beyond: &dyn Fn(Val) -> Val) -> Val {
-        let (size, padded) = (self.size(-1), self.pad_axis(-1, 0, 1, 0));
+        let size = self.size(-1);
+        let padded = self.pad_axis(-1, 0, 1, 0);
         let bounds = vec![Val::full(shape, 0, DType::I64), Val::full(shape, size, DType::I64)];
         doubling(size + 1, bounds, None, &|bounds| {
-            let (start, end) = (bounds[0], bounds[1]);
+            let start = bounds[0];
+            let end = bounds[1];
             let middle = (start + end) / 2;
             let found = if self.rank() == 1 {
                 padded.gather(0, middle)

@@ -181,7 +181,8 @@ impl Sequence {
             };
             return Ok(items[position]);
         }
-        let (ragged, position) = (self.ragged()?, self.counted_from_front(position));
+        let ragged = self.ragged()?;
+        let position = self.counted_from_front(position);
         let mut shape = ragged.shape_at(position)?;
         if let Sequence::Known(_, items) = self {
             for (axis, size) in (0..).zip(&mut shape) {
@@ -231,19 +232,19 @@ impl Sequence {
         };
         let mut shape = all.shape_at(0.into())?;
         let axis = wrap_axis(axis, shape.len())?;
-        let (lengths, outer, inner) = (
-            all.shapes.select(1, axis as i64),
-            Dim::product(&shape[..axis]),
-            Dim::product(&shape[axis + 1..]),
-        );
+        let lengths = all.shapes.select(1, axis as i64);
+        let outer = Dim::product(&shape[..axis]);
+        let inner = Dim::product(&shape[axis + 1..]);
         shape[axis] = lengths.sum(&[0], false).item_as_size();
         if axis == 0 {
             return Ok(all.elements.reshape(&shape));
         }
         // Each row of `inner` elements is looked up: its item, and from there its place.
-        let (ends, places) = (lengths.cumsum(0), Val::iota(shape[axis]));
+        let ends = lengths.cumsum(0);
+        let places = Val::iota(shape[axis]);
         let items = ends.bisect(&[shape[axis]], &|end| end.greater(places));
-        let (length, start) = (lengths.gather(0, items), (ends - lengths).gather(0, items));
+        let length = lengths.gather(0, items);
+        let start = (ends - lengths).gather(0, items);
         let rows = start * outer + Val::iota(outer).unsqueeze(1) * length + (places - start);
         Ok(all.elements.reshape(&[outer * shape[axis], inner]).gather(0, rows).reshape(&shape))
     }

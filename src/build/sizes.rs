@@ -115,7 +115,8 @@ fn vector_of_factor(factor: &Factor) -> Val {
             )),
         },
         Factor::Call(function, left, right) => {
-            let (a, b) = (vector_of(*left), vector_of(*right));
+            let a = vector_of(*left);
+            let b = vector_of(*right);
             match function {
                 Function::FloorDiv
                     if [left, right].iter().all(|dim| dim.is_at_least(0) == Some(true)) =>

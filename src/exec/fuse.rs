@@ -199,7 +199,8 @@ impl<'a> Groups<'a> {
     }
 
     fn choose_kernel(&mut self, index: usize) {
-        let (chooser, node) = (self.fuser.chooser, &self.nodes[index]);
+        let chooser = self.fuser.chooser;
+        let node = &self.nodes[index];
         if self.is_free(index) && !self.is_elementwise(index) {
             let fast = chooser.attempt(|| steps::fast_path(chooser, node));
             self.merge(index, &[]).choice =

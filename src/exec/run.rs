@@ -89,7 +89,8 @@ impl<'a> Run<'a> {
         slots: impl ExactSizeIterator<Item = Slot>,
         tensors: Vec<Tensor>,
     ) -> Result<()> {
-        let (given, wanted) = (tensors.len(), slots.len());
+        let given = tensors.len();
+        let wanted = slots.len();
         ensure!(wanted <= given, Internal, "{given} of {wanted} values are given");
         slots.zip(tensors).for_each(|(slot, tensor)| self.slots[slot] = Some(tensor));
         Ok(())

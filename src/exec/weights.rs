@@ -55,9 +55,8 @@ impl Quantized {
         let [levels, scale] = [node.input(0)?, node.input(1)?];
         let zero_point = node.input(2);
         let is_alike = |zero: ValueId| graph[zero].len() == graph[scale].len();
-        if !(graph[levels].dtype.is_integer() && graph[levels].dtype.size() == 1)
-            || !zero_point.is_none_or(is_alike)
-        {
+        let is_narrow = graph[levels].dtype.is_integer() && graph[levels].dtype.size() == 1;
+        if !is_narrow || !zero_point.is_none_or(is_alike) {
             return None;
         }
         let is_along_rows =

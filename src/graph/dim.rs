@@ -38,7 +38,8 @@ pub struct Symbol {
 impl Symbol {
     /// Sizes of 0 and 1 always pass, since PyTorch leaves them out of ranges by default.
     pub fn check(&self, size: i64) -> Result<()> {
-        let (min, max) = (self.min.unwrap_or(0), self.max.unwrap_or(i64::MAX));
+        let min = self.min.unwrap_or(0);
+        let max = self.max.unwrap_or(i64::MAX);
         let allowed = || {
             if max == i64::MAX { format!("at least {min}") } else { format!("from {min} to {max}") }
         };

@@ -21,7 +21,8 @@ impl Factor {
                 symbol.max.map_or(ANY.1, |max| max.max(1) as f64),
             ),
             Factor::Call(function, a, b) => {
-                let (a, b) = (a.bounds(), b.bounds());
+                let a = a.bounds();
+                let b = b.bounds();
                 match function {
                     Function::FloorDiv if b.0 == b.1 && b.0 > 0.0 => {
                         ((a.0 / b.0).floor(), (a.1 / b.0).floor())
@@ -109,7 +110,9 @@ impl Dim {
             if greater.is_at_least(lesser) == Some(true) {
                 return if function == Function::Max { greater } else { lesser };
             }
-            if matches!(greater.as_factor(), Some(&Factor::Call(f, a, b)) if f == function && [a, b].contains(&lesser))
+            if let Some(&Factor::Call(own, a, b)) = greater.as_factor()
+                && own == function
+                && [a, b].contains(&lesser)
             {
                 return greater;
             }
@@ -144,7 +147,8 @@ impl Dim {
     /// The quotient, if the polynomials divide without remainder.
     pub fn exact_div(self, divisor: Dim) -> Option<Dim> {
         let (divisor_factors, divisor_coefficient) = leading_term(divisor)?;
-        let (mut rest, mut quotient) = (self, Dim::Fixed(0));
+        let mut rest = self;
+        let mut quotient = Dim::Fixed(0);
         // Each round cancels one term, and no expression has this many.
         for _ in 0..1000 {
             let Some((mut factors, coefficient)) = leading_term(rest) else {
@@ -175,7 +179,8 @@ impl Dim {
     }
 
     fn floor_div_by_constant(self, divisor: i64) -> Dim {
-        let (mut whole, mut rest) = (Vec::new(), Vec::new());
+        let mut whole = Vec::new();
+        let mut rest = Vec::new();
         for (factors, coefficient) in self.terms().iter().cloned() {
             let divides = factors.is_empty() || coefficient % divisor == 0;
             let quotient = if divides { coefficient.div_euclid(divisor) } else { 0 };
@@ -234,7 +239,8 @@ mod tests {
 
     #[test]
     fn equal_expressions_have_one_form() {
-        let (a, b) = (size("a", None), size("b", Some(31)));
+        let a = size("a", None);
+        let b = size("b", Some(31));
         assert_eq!((a + 1) * (b - 2), a * b + b - a * 2 - 2);
         assert_eq!(((a + 1) * b * 6).floor_div((a + 1) * 2), b * 3);
         assert_eq!((a.floor_div(2) + 1).floor_div(2), (a + 2).floor_div(4));
@@ -254,7 +260,11 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            cases: 2000,
+            ..Default::default()
+        })]
         #[test]
         fn simplifying_keeps_the_value(
             a in 0..40i64,
@@ -263,7 +273,8 @@ mod tests {
         ) {
             let mut known = vec![(size("a", None), a), (size("b", Some(9)), b)];
             for (operation, left, right, constant) in steps {
-                let (x, y) = (known[left % known.len()], *known.get(right).unwrap_or(&(Dim::Fixed(constant), constant)));
+                let x = known[left % known.len()];
+                let y = *known.get(right).unwrap_or(&(Dim::Fixed(constant), constant));
                 let quotient = (x.1 as f64 / y.1 as f64).floor() as i64;
                 known.push(match operation {
                     0 => (x.0 + y.0, x.1 + y.1),
@@ -276,7 +287,8 @@ mod tests {
                 });
             }
             for (dim, value) in known.into_iter().filter(|(dim, _)| !dim.is_opaque()) {
-                let evaluated = dim.substitute(&|symbol| Some(Dim::Fixed(if symbol.name == "a" { a } else { b })));
+                let size = |name: &str| Dim::Fixed(if name == "a" { a } else { b });
+                let evaluated = dim.substitute(&|symbol| Some(size(&symbol.name)));
                 prop_assert_eq!(evaluated, Some(Dim::Fixed(value)), "{}", dim);
             }
         }

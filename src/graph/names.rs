@@ -27,7 +27,8 @@ impl Names {
 
     pub fn unique(&mut self, wanted: &str) -> String {
         let wanted = if wanted.is_empty() { "_" } else { wanted };
-        let (mut name, mut number) = (wanted.to_owned(), self.0.get(wanted).copied().unwrap_or(0));
+        let mut name = wanted.to_owned();
+        let mut number = self.0.get(wanted).copied().unwrap_or(0);
         while self.0.contains_key(&name) {
             number += 1;
             name = format!("{wanted}_{number}");

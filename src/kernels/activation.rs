@@ -53,7 +53,9 @@ impl Activation {
 
     pub fn apply(self, values: &mut [f32]) {
         let splat = F32x4::splat;
-        let (zero, one, half) = (constant(&0.0), constant(&1.0), constant(&0.5));
+        let zero = constant(&0.0);
+        let one = constant(&1.0);
+        let half = constant(&0.5);
         let unit = |x: F32x4| x.at_least(zero).at_most(one);
         match self {
             Self::Identity => {}
@@ -208,7 +210,8 @@ fn erf(x: F32x4) -> F32x4 {
 
 #[inline(always)]
 fn tanh(x: F32x4) -> F32x4 {
-    let (one, decay) = (constant(&1.0), exp_of_negative(x.abs() * constant(&-2.0)));
+    let one = constant(&1.0);
+    let decay = exp_of_negative(x.abs() * constant(&-2.0));
     odd(
         x,
         (one - decay) / (one + decay),

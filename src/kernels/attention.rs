@@ -107,7 +107,8 @@ impl Attention<'_> {
             with_scratch(|scratch| {
                 let mut packed_from = None;
                 for index in range.clone().take_while(|_| !is_cancelled()) {
-                    let (batch, head) = (index / bands / heads, index / bands % heads);
+                    let batch = index / bands / heads;
+                    let head = index / bands % heads;
                     let band = self.band(batch, head, index % bands * BAND);
                     let starts = [self.k, self.v].map(|all| all.from(batch, head, 0).as_ptr());
                     if self.packs() && packed_from.replace(starts) != Some(starts) {

@@ -191,7 +191,8 @@ unsafe fn multiply_block(
     };
     let wide = panels.start..panels.end - narrow;
     let narrow = wide.end..panels.end;
-    let (mut line, mut place) = (rows.start / left.rows.0, rows.start % left.rows.0);
+    let mut line = rows.start / left.rows.0;
+    let mut place = rows.start % left.rows.0;
     for first in rows.clone().step_by(BAND).take_while(|_| !is_cancelled()) {
         let mut band = [left.data.as_ptr(); BAND];
         let band = &mut band[..BAND.min(rows.end - first)];

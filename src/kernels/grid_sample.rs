@@ -34,8 +34,8 @@ struct Tap {
 }
 
 impl GridSampler {
-    /// `dims` are the sizes of `images`: the batch, the channels and the spatial axes. Each point of
-    /// `grid` has its coordinates from -1 to 1, with that of the last axis first.
+    /// `dims` are the sizes of `images`: the batch, the channels and the spatial axes. Each point
+    /// of `grid` has its coordinates from -1 to 1, with that of the last axis first.
     pub fn sample(&self, images: &[f32], dims: &[usize], grid: &[f32], out: &mut [f32]) {
         let [batch, channels] = [dims[0], dims[1]];
         let sizes = &dims[2..];

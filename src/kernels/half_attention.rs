@@ -29,7 +29,8 @@ impl Attention<'_, u16> {
                 let (keys, values) = cache.split_at_mut(self.keys * self.depth);
                 let mut widened_from = None;
                 for index in range.take_while(|_| !is_cancelled()) {
-                    let (batch, head) = (index / heads, index % heads);
+                    let batch = index / heads;
+                    let head = index % heads;
                     widen(element, self.q, batch, head, self.depth, queries);
                     let starts = [self.k, self.v].map(|all| all.from(batch, head, 0).as_ptr());
                     if widened_from.replace(starts) != Some(starts) {

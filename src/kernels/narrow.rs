@@ -30,7 +30,8 @@ pub struct Narrow {
     /// The ratio of a `HALF` to the float32 that has the same exponent and fraction fields.
     half_scale: f32,
     words: Vec<[i32; LANES]>,
-    /// These go by block of rows, and then by column. A level stands for `(level + offset) * scale`.
+    /// These go by block of rows, and then by column. A level stands for `(level + offset) *
+    /// scale`.
     offsets: Vec<f32>,
     scales: Vec<f32>,
     /// How many rows share their offsets and scales.
@@ -99,8 +100,9 @@ impl Narrow {
         Some(Self { half_scale, ..Self::pack(HALF, rows, cols, encode)? })
     }
 
-    /// Keeps a quantised matrix in 8 bits, or in 4 if its levels span no more. Each `block` of rows has a zero point and a scale for
-    /// each column, which `parameters` gives for the number of a block and a column.
+    /// Keeps a quantised matrix in 8 bits, or in 4 if its levels span no more. Each `block` of rows
+    /// has a zero point and a scale for each column, which `parameters` gives for the number of a
+    /// block and a column.
     pub fn of_levels(
         levels: Levels,
         block: usize,

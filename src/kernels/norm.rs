@@ -58,7 +58,8 @@ fn moments(row: &[f32], epsilon: f32) -> (F32x4, F32x4) {
 
 pub fn instance_norm(plane: &mut [f32], scale: f32, bias: f32, epsilon: f32) {
     let (means, inverse_deviation) = moments(plane, epsilon);
-    let (factor, bias) = (inverse_deviation * F32x4::splat(scale), F32x4::splat(bias));
+    let factor = inverse_deviation * F32x4::splat(scale);
+    let bias = F32x4::splat(bias);
     update(plane, |x| (x - means) * factor + bias);
 }
 

@@ -1,5 +1,6 @@
 //! Convolution of row-major images, with vectors along the rows. It suits filters with so few
-//! outputs in a group that vectors of channels would be mostly empty, and needs no change of layout.
+//! outputs in a group that vectors of channels would be mostly empty, and needs no change of
+//! layout.
 
 use super::rows::weighted_sum;
 use super::simd::copy;

@@ -122,7 +122,8 @@ pub(super) fn parallel(count: usize, work: &(dyn Fn(usize) + Sync)) {
             std::process::abort();
         }
     }
-    let (task, guard) = (Task { work, count }, AbortOnUnwind);
+    let task = Task { work, count };
+    let guard = AbortOnUnwind;
     TASK.store(std::ptr::from_ref(&task).cast_mut().cast(), SeqCst);
     UNFINISHED.store(count, SeqCst);
     UNCLAIMED.store(count, SeqCst);
@@ -165,9 +166,11 @@ pub fn parallel_rows<T: Send>(
     cost: usize,
     work: &(dyn Fn(usize, &mut [T]) + Sync),
 ) {
-    let (len, start) = (all.len(), Shared(all.as_mut_ptr()));
+    let len = all.len();
+    let start = Shared(all.as_mut_ptr());
     parallel_ranges(len.div_ceil(row.max(1)), len.saturating_mul(cost), &|rows| {
-        let (from, to) = (rows.start * row.max(1), len.min(rows.end.saturating_mul(row.max(1))));
+        let from = rows.start * row.max(1);
+        let to = len.min(rows.end.saturating_mul(row.max(1)));
         // SAFETY: the ranges are inside `all`, and do not overlap.
         work(rows.start, unsafe { std::slice::from_raw_parts_mut(start.at(from), to - from) });
     });

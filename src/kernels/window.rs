@@ -139,7 +139,8 @@ impl Window {
     ) -> &'a [f32] {
         let Self { y, x } = self;
         let channels = inputs * copies;
-        let (width, line) = (x.span(), x.input * channels);
+        let width = x.span();
+        let line = x.input * channels;
         let padded = aligned(buffer, volume([rows, width, channels]).saturating_add(LANES));
         let before = x.pad.min(width) * channels;
         let copied = line.min(width * channels - before);

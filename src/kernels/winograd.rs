@@ -93,9 +93,12 @@ impl Winograd {
         out: &mut [f32],
         scratch: &mut Scratch,
     ) {
-        let (inputs, outputs) = (self.matrices[0].rows(), self.matrices[0].cols());
-        let (height, width) = (window.y.output, window.x.output);
-        let (down, across) = (height.div_ceil(TILE), width.div_ceil(TILE));
+        let inputs = self.matrices[0].rows();
+        let outputs = self.matrices[0].cols();
+        let height = window.y.output;
+        let width = window.x.output;
+        let down = height.div_ceil(TILE);
+        let across = width.div_ceil(TILE);
         let padded = Window { x: Axis { output: across * TILE, ..window.x }, ..window };
         let line = padded.x.span() * inputs;
         // A band has enough tiles to repay reading the filter once more.

@@ -13,7 +13,11 @@ pub struct Argument(pub(super) Value);
 
 macro_rules! arguments {
     ($($given:ident: $type:ty => $value:expr),*) => {
-        $(impl From<$type> for Argument { fn from($given: $type) -> Argument { Argument($value) } })*
+        $(impl From<$type> for Argument {
+            fn from($given: $type) -> Argument {
+                Argument($value)
+            }
+        })*
     };
 }
 
@@ -21,7 +25,7 @@ arguments!(
     x: Val => Value::Tensor(Tensor::new(x)),
     x: Option<Val> => x.map_or(Value::None, |x| Value::Tensor(Tensor::new(x))),
     all: Vec<Val> => Value::List(all.into_iter().map(|x| Value::Tensor(Tensor::new(x))).collect()),
-    sizes: Vec<Dim> => Value::List(sizes.into_iter().map(|size| Value::Scalar(Scalar::Int(size))).collect()),
+    sizes: Vec<Dim> => Value::List(sizes.into_iter().map(Scalar::Int).map(Value::Scalar).collect()),
     size: Dim => Value::Scalar(Scalar::Int(size)),
     number: i64 => Value::int(number),
     number: f64 => Value::Scalar(Scalar::Float(number)),

@@ -154,12 +154,10 @@ impl Div for Complex {
     fn div(self, other: Complex) -> Complex {
         let scale = other.re.abs().maximum(other.im.abs());
         let is_zero = scale.equal(0.0);
-        let (re, im) = (
-            (other.re / scale).fill_where(is_zero, 1.0),
-            (other.im / scale).fill_where(is_zero, 0.0),
-        );
-        let (product, divisor) =
-            (self * Complex { re, im: -im }, (re.square() + im.square()) * scale);
+        let re = (other.re / scale).fill_where(is_zero, 1.0);
+        let im = (other.im / scale).fill_where(is_zero, 0.0);
+        let product = self * Complex { re, im: -im };
+        let divisor = (re.square() + im.square()) * scale;
         Complex { re: product.re / divisor, im: product.im / divisor }
     }
 }

@@ -63,7 +63,8 @@ impl Layout {
     /// Whether the strides grow from the channels over the last axes to the batch, gaps or not.
     pub fn resembles_channels_last(&self, shape: &[Dim]) -> bool {
         let grows = |least: i64, &axis: &usize| {
-            let (size, stride) = (shape[axis].hint()?, self.strides[axis].hint()?);
+            let size = shape[axis].hint()?;
+            let stride = self.strides[axis].hint()?;
             let is_ambiguous = axis == 0 && Some(least) == self.strides[1].hint();
             (size > 0 && stride >= least && !is_ambiguous).then(|| stride.saturating_mul(size))
         };

@@ -56,10 +56,8 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn next<P: Param>(&mut self) -> Result<P::Bound> {
-        let (value, name) = (
-            self.values.next().unwrap_or_default(),
-            self.params.next().map_or("", |param| param.0),
-        );
+        let value = self.values.next().unwrap_or_default();
+        let name = self.params.next().map_or("", |param| param.0);
         P::bind(value, self).map_err(|error| error.at(format_args!("argument {name}")))
     }
 }
@@ -161,29 +159,49 @@ params! {
     AsIs as Val, required(Kind::Exact), |value, _| real(&value);
     Complex, required(Kind::Complex), |value, _| parts_of(&value).map(Complex::from);
     Parts, required(Kind::Either), |value, _| parts_of(&value);
-    Tensor, required(Kind::Exact), |value, _| value.as_tensor().cloned().map_or_else(|| parts_of(&value).map(Tensor::new), Ok);
+    Tensor, required(Kind::Exact), |value, _| match value.as_tensor() {
+        Some(tensor) => Ok(tensor.clone()),
+        None => parts_of(&value).map(Tensor::new),
+    };
     Scalar, required(Kind::Other), |value, _| scalar(&value);
     Dim, required(Kind::Other), |value, _| dim(&value);
     i64, required(Kind::Other), |value, _| int(&value);
     f64, required(Kind::Other), |value, _| float(&value);
-    bool, optional(Kind::Other), |value, _| Ok(!matches!(value, Value::None) && float(&value)? != 0.0);
+    bool, optional(Kind::Other), |value, _| match value {
+        Value::None => Ok(false),
+        _ => Ok(float(&value)? != 0.0),
+    };
     ScalarType, required(Kind::Other), |value, _| ScalarType::from_c10(int(&value)?);
     DType, required(Kind::Other), |value, _| match ScalarType::from_c10(int(&value)?)? {
         ScalarType { dtype, complex: false } => Ok(dtype),
         complex => bail!(Unsupported, "{complex} is not supported, only real types"),
     };
-    Text, required(Kind::Other), |value, _| if let Value::Text(text) = value { Ok(text) } else { Err(unexpected(&value, "a string")) };
-    Subgraph, required(Kind::Other), |value, _| if let Value::Graph(graph) = value { Ok(graph) } else { Err(unexpected(&value, "a function")) };
+    Text, required(Kind::Other), |value, _| match value {
+        Value::Text(text) => Ok(text),
+        _ => Err(unexpected(&value, "a string")),
+    };
+    Subgraph, required(Kind::Other), |value, _| match value {
+        Value::Graph(graph) => Ok(graph),
+        _ => Err(unexpected(&value, "a function")),
+    };
     Value, optional(Kind::Other), |value, _| Ok(value);
-    Axis as i64, required(Kind::Other), |value, arguments| Ok(wrap_axis(int(&value)?, arguments.rank.max(1))? as i64);
+    Axis as i64, required(Kind::Other), |value, arguments| {
+        Ok(wrap_axis(int(&value)?, arguments.rank.max(1))? as i64)
+    };
     Axes as Vec<i64>, optional(Kind::Other), |value, arguments| {
         let axes = wrap_axes(&Vec::<i64>::bind(value, arguments)?, arguments.rank.max(1))?;
-        let all = axes.is_empty() || arguments.rank == 0;
-        Ok(if all { (0..arguments.rank as i64).collect() } else { axes.into_iter().map(|axis| axis as i64).collect() })
+        if axes.is_empty() || arguments.rank == 0 {
+            return Ok((0..arguments.rank as i64).collect());
+        }
+        Ok(axes.into_iter().map(|axis| axis as i64).collect())
     };
-    Rest as Vec<Value>, optional(Kind::Rest), |value, arguments| Vec::<Value>::bind(value, arguments);
+    Rest as Vec<Value>, optional(Kind::Rest), |value, arguments| {
+        Vec::<Value>::bind(value, arguments)
+    };
     Called as &'static str, optional(Kind::Context), |_, arguments| Ok(arguments.operator);
-    Promoted as DType, optional(Kind::Context), |_, arguments| arguments.result_dtype.ok_or_else(|| error!(Internal, "nothing is promoted"));
+    Promoted as DType, optional(Kind::Context), |_, arguments| {
+        arguments.result_dtype.ok_or_else(|| error!(Internal, "nothing is promoted"))
+    };
 }
 
 pub type Text = Rc<str>;

@@ -55,8 +55,8 @@ impl Operator {
         if self.key.starts_with("quantized::") || is_among(TAKE_AS_IT_IS) {
             return self.call_once(arguments);
         }
-        let (dtype, least) =
-            (grid.zero.dtype(), if grid.zero.dtype() == DType::I8 { -128.0 } else { 0.0 });
+        let dtype = grid.zero.dtype();
+        let least = if grid.zero.dtype() == DType::I8 { -128.0 } else { 0.0 };
         let grid = match self.name {
             _ if is_among(KEEP_THE_GRID) => grid,
             "sigmoid" | "hardsigmoid" if self.form == Form::Plain && !self.is_for_each => {

@@ -199,7 +199,8 @@ impl Tensor {
 
     /// The same view of a copy of the storage.
     pub fn with_own_storage(&self) -> Tensor {
-        let (parts, view) = (self.parts(), self.0.borrow().clone());
+        let parts = self.parts();
+        let view = self.0.borrow().clone();
         let storage = Storage {
             number: Tensor::next_storage_number(),
             base: view.storage.base.clone(),
@@ -251,7 +252,8 @@ impl Tensor {
 
     /// Replaces the contents, cast and broadcast to fit. Every view of the storage sees it.
     pub fn write(&self, new: impl Into<Parts>) -> Result<()> {
-        let (shape, new) = (self.shape(), new.into().cast(self.scalar_type()));
+        let shape = self.shape();
+        let new = new.into().cast(self.scalar_type());
         let new = new.map(|part| part.expand(&shape));
         let fits = new.re.rank() == shape.len() as i64
             && new.re.shape().iter().zip(&shape).all(|(a, &b)| a.equals(b) != Some(false));

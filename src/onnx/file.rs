@@ -129,10 +129,8 @@ fn lay_out<'a>(
             let header = open_field(GRAPH_INITIALIZER, &tensor.encode_to_vec(), 0);
             return Initializer { constant, header, external_offset: None };
         }
-        let (mut tensor, size) = (
-            proto::Tensor::header(name, constant.dtype(), constant.dims()),
-            constant.packed_size(),
-        );
+        let mut tensor = proto::Tensor::header(name, constant.dtype(), constant.dims());
+        let size = constant.packed_size();
         let Some(location) = external_name.filter(|_| size >= MIN_EXTERNAL_BYTES) else {
             let start = [tensor.encode_to_vec(), open_field(TENSOR_RAW_DATA, &[], size)].concat();
             return Initializer {
@@ -192,7 +190,8 @@ pub async fn write(
         ..notes.model
     };
     host.pause().await;
-    let (model, main) = (model.encode_to_vec(), main.encode_to_vec());
+    let model = model.encode_to_vec();
+    let main = main.encode_to_vec();
     host.pause().await;
     let plan = |external_name| {
         let initializers = lay_out(&encoder.initializers, external_name);

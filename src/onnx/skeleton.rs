@@ -80,7 +80,8 @@ impl Cursor<'_> {
         (mut start, end): (u64, u64),
         tag: u32,
     ) -> Result<(M, Vec<(u64, u64)>)> {
-        let (mut message, mut skipped) = (M::default(), Vec::new());
+        let mut message = M::default();
+        let mut skipped = Vec::new();
         let mut count = 0;
         while start < end {
             count += 1;

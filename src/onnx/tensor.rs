@@ -12,11 +12,13 @@ use crate::graph::{Dim, Fact};
 use crate::tensor::{Constant, DType, Origin, Stored, Tensor, Weight, packed_size, stated_dims};
 
 pub fn dtype_of(code: i32) -> Result<DType> {
-    DType::from_onnx_code(code.into()).ok_or_else(|| error!(
+    DType::from_onnx_code(code.into()).ok_or_else(|| {
+        error!(
             Unsupported,
             "{} is not supported, only bool, integers, real floats and strings",
             element_name(code)
-        ))
+        )
+    })
 }
 
 impl proto::Tensor {

@@ -114,7 +114,8 @@ impl<'a> Encoder<'a> {
         title: &str,
         output_names: Option<&[String]>,
     ) -> Result<proto::Graph> {
-        let (graph, is_main) = (self.graph, output_names.is_some());
+        let graph = self.graph;
+        let is_main = output_names.is_some();
         let input = body
             .inputs
             .iter()
@@ -122,7 +123,8 @@ impl<'a> Encoder<'a> {
             .collect();
         let mut unclaimed: FxHashSet<ValueId> =
             body.nodes.iter().flat_map(|node| node.outputs.iter().copied()).collect();
-        let (mut output, mut copies) = (Vec::new(), Vec::new());
+        let mut output = Vec::new();
+        let mut copies = Vec::new();
         for (position, &value) in body.outputs.iter().enumerate() {
             let name = output_names.map_or_else(
                 || self.taken.unique(&format!("result_{}", value.0)),

@@ -8,7 +8,8 @@ use crate::graph::attributes::ShiftDirection;
 use crate::tensor::{DType, Element, Tensor, Walk};
 
 pub fn compute(call: &Call, op: &BinaryOp) -> Result<Tensor> {
-    let (first, dims) = (call.input(0)?, &call.dims(0)?);
+    let first = call.input(0)?;
+    let dims = &call.dims(0)?;
     let dtype = first.dtype();
     match op {
         BinaryOp::Where => return select(call, dims),
@@ -47,7 +48,8 @@ fn zip<T: Element, R: Element>(
     dims: &[usize],
     function: impl Fn(T, T) -> R,
 ) -> Result<Tensor> {
-    let (a, b) = (a.cast(T::DTYPE)?, b.cast(T::DTYPE)?);
+    let a = a.cast(T::DTYPE)?;
+    let b = b.cast(T::DTYPE)?;
     let mut result = Tensor::zeros(R::DTYPE, dims)?;
     let walk =
         Walk::new(dims, [&a.broadcast_strides(dims.len()), &b.broadcast_strides(dims.len())]);
@@ -55,8 +57,8 @@ fn zip<T: Element, R: Element>(
     for (run, [a_start, b_start]) in
         result.as_mut_slice::<R>().chunks_exact_mut(walk.run_length).zip(walk)
     {
-        let (a, b) =
-            (&a.as_slice::<T>()[a_start as usize..], &b.as_slice::<T>()[b_start as usize..]);
+        let a = &a.as_slice::<T>()[a_start as usize..];
+        let b = &b.as_slice::<T>()[b_start as usize..];
         for (index, slot) in run.iter_mut().enumerate() {
             *slot = function(a[index * steps[0] as usize], b[index * steps[1] as usize]);
         }
@@ -118,7 +120,9 @@ fn of_bits(call: &Call, op: &BinaryOp, dims: &[usize]) -> Result<Tensor> {
 
 fn select(call: &Call, dims: &[usize]) -> Result<Tensor> {
     fn fill<T: Pod>(result: &mut Tensor, [condition, yes, no]: [&Tensor; 3], walk: Walk<3>) {
-        let (condition, yes, no) = (condition.bytes(), yes.as_slice::<T>(), no.as_slice::<T>());
+        let condition = condition.bytes();
+        let yes = yes.as_slice::<T>();
+        let no = no.as_slice::<T>();
         let steps = walk.run_strides;
         for (run, starts) in result.as_mut_slice::<T>().chunks_exact_mut(walk.run_length).zip(walk)
         {

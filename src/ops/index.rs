@@ -53,7 +53,8 @@ pub fn position(index: i64, size: usize) -> Result<usize> {
 
 fn along_axis(x: &Tensor, indices: &Tensor, axis: usize) -> Result<Runs> {
     let (outer, size, inner) = around(x.dims(), axis);
-    let (mut picks, mut starts) = (with_room(indices.len())?, with_room(outer * indices.len())?);
+    let mut picks = with_room(indices.len())?;
+    let mut starts = with_room(outer * indices.len())?;
     for &index in indices.as_slice() {
         picks.push(position(index, size)?);
     }
@@ -76,12 +77,13 @@ fn by_element(x: &Tensor, indices: &Tensor, axis: usize) -> Result<Runs> {
 }
 
 fn by_tuple(x: &Tensor, indices: &Tensor, batch_axes: usize) -> Result<Runs> {
-    let (tuple_dims, depth) =
-        (&indices.dims()[..indices.rank() - 1], indices.dims()[indices.rank() - 1]);
+    let tuple_dims = &indices.dims()[..indices.rank() - 1];
+    let depth = indices.dims()[indices.rank() - 1];
     let (addressed, rest) = x.dims()[batch_axes..].split_at(depth);
     let (length, per_batch): (usize, usize) =
         (rest.iter().product(), tuple_dims[batch_axes..].iter().product());
-    let (values, count) = (indices.as_slice::<i64>(), tuple_dims.iter().product());
+    let values = indices.as_slice::<i64>();
+    let count = tuple_dims.iter().product();
     let mut starts = with_room(count)?;
     for tuple in 0..count {
         let mut coordinates = values[tuple * depth..].iter().zip(addressed);
@@ -120,8 +122,8 @@ fn scatter<T: Number>(call: &Call, runs: &Runs, reduction: ScatterReduction) -> 
         ScatterReduction::Min => call.refuse_huge_unsigned().map(|()| T::lesser_of)?,
         ScatterReduction::None => |_, update| update,
     };
-    let (mut result, updates) =
-        (call.input(0)?.copied_as(T::DTYPE)?, call.input(2)?.cast(T::DTYPE)?);
+    let mut result = call.input(0)?.copied_as(T::DTYPE)?;
+    let updates = call.input(2)?.cast(T::DTYPE)?;
     let values = result.as_mut_slice::<T>();
     for (run, &start) in updates.as_slice::<T>().chunks(runs.length).zip(&runs.starts) {
         values[start..]

@@ -9,7 +9,8 @@ use crate::graph::{Dim, IndexOp, LayoutOp, Operator, wrap_axes, wrap_axis};
 use crate::tensor::{Tensor, contiguous_strides};
 
 pub fn compute(call: &Call, op: &LayoutOp) -> Result<Vec<Tensor>> {
-    let (x, dims) = (call.input(0)?, call.dims(0)?);
+    let x = call.input(0)?;
+    let dims = call.dims(0)?;
     Ok(vec![match op {
         LayoutOp::Shape(_) => {
             let sizes = call.outputs[0].elements().unwrap_or_default();
@@ -35,7 +36,8 @@ pub fn compute(call: &Call, op: &LayoutOp) -> Result<Vec<Tensor>> {
                 .collect();
         }
         LayoutOp::Tile => {
-            let (mut pairs, mut strides) = (Vec::new(), Vec::new());
+            let mut pairs = Vec::new();
+            let mut strides = Vec::new();
             for ((&size, &tiled), stride) in
                 x.dims().iter().zip(&dims).zip(contiguous_strides(x.dims()))
             {
@@ -57,7 +59,8 @@ fn filled(value: &Tensor, dims: &[usize]) -> Result<Tensor> {
 fn concat(call: &Call, axis: i64, dims: &[usize]) -> Result<Tensor> {
     let mut result = call.zeros(0)?;
     let rows = around(dims, call.axis(axis)?).0;
-    let (row_bytes, mut filled) = (result.bytes().len() / rows, 0);
+    let row_bytes = result.bytes().len() / rows;
+    let mut filled = 0;
     for part in call.inputs.iter().flatten().filter(|part| !part.is_empty()) {
         let part_bytes = part.bytes().len() / rows;
         for (row, piece) in
@@ -104,7 +107,8 @@ pub fn views(call: &Call, own: &[usize], mut strides: Vec<isize>) -> Result<Vec<
                 position(call.input(1)?.to_i64s()[0], own[axis])? * strides.remove(axis) as usize;
         }
         _ => {
-            let (starts, ends) = (call.input(1)?.to_i64s(), call.input(2)?.to_i64s());
+            let starts = call.input(1)?.to_i64s();
+            let ends = call.input(2)?.to_i64s();
             let axes = call.optional_ints(3).unwrap_or_else(|| (0..starts.len() as i64).collect());
             let steps = call.optional_ints(4).unwrap_or_else(|| vec![1; axes.len()]);
             for (index, axis) in wrap_axes(&axes, own.len())?.into_iter().enumerate() {
@@ -147,8 +151,8 @@ fn pad(call: &Call, mode: PadMode, x: &Tensor) -> Result<Tensor> {
             "an empty axis can only be padded with a constant"
         );
         let length = dims[axis] as i64;
-        let (start, end) =
-            (before.clamp(0, length), before.max(0).saturating_add(kept.max(0)).min(length));
+        let start = before.clamp(0, length);
+        let end = before.max(0).saturating_add(kept.max(0)).min(length);
         // For each new position that copies an old one: both.
         let mut borders = Vec::new();
         if mode != PadMode::Constant {
@@ -187,7 +191,9 @@ fn pad(call: &Call, mode: PadMode, x: &Tensor) -> Result<Tensor> {
 
 fn triangle(call: &Call, upper: bool, x: &Tensor) -> Result<Tensor> {
     let diagonal = call.optional_ints(1).map_or(0, |diagonal| diagonal[0]);
-    let (rows, columns, size) = (x.dims()[x.rank() - 2], x.dims()[x.rank() - 1], x.dtype().size());
+    let rows = x.dims()[x.rank() - 2];
+    let columns = x.dims()[x.rank() - 1];
+    let size = x.dtype().size();
 
     let mut result = x.copied_as(x.dtype())?;
     for (index, row) in result.as_mut_slice::<u8>().chunks_mut(columns * size).enumerate() {
@@ -203,7 +209,8 @@ fn triangle(call: &Call, upper: bool, x: &Tensor) -> Result<Tensor> {
 fn range<T: Number>(call: &Call, dims: &[usize]) -> Result<Tensor> {
     let operand =
         |position| -> Result<T> { Ok(call.input(position)?.cast(T::DTYPE)?.as_slice()[0]) };
-    let (start, step) = (operand(0)?, operand(2)?);
+    let start = operand(0)?;
+    let step = operand(2)?;
     let mut result = Tensor::zeros(T::DTYPE, dims)?;
     for (index, slot) in result.as_mut_slice::<T>().iter_mut().enumerate() {
         *slot = start.plus(step.times(T::from_f64(index as f64)));

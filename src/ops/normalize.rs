@@ -78,8 +78,10 @@ fn standardize(epsilon: f32, row: &mut [f64]) -> (f64, f64) {
 
 fn instance_norm(call: &Call, epsilon: f32, x: &mut Tensor) -> Result<()> {
     let (_, channels, inner) = around(x.dims(), 1);
-    let (scale, bias) = (call.input(1)?.cast(DType::F64)?, call.input(2)?.cast(DType::F64)?);
-    let (scale, bias) = (scale.as_slice::<f64>(), bias.as_slice::<f64>());
+    let scale = call.input(1)?.cast(DType::F64)?;
+    let bias = call.input(2)?.cast(DType::F64)?;
+    let scale = scale.as_slice::<f64>();
+    let bias = bias.as_slice::<f64>();
     for (plane, channel) in x.as_mut_slice::<f64>().chunks_mut(inner).zip((0..channels).cycle()) {
         standardize(epsilon, plane);
         plane.iter_mut().for_each(|value| *value = *value * scale[channel] + bias[channel]);
@@ -89,10 +91,12 @@ fn instance_norm(call: &Call, epsilon: f32, x: &mut Tensor) -> Result<()> {
 
 /// Gives the means and the inverse standard deviations.
 fn layer_norm(call: &Call, norm: &LayerNorm, x: &mut Tensor) -> Result<Vec<Tensor>> {
-    let (axis, dims) = (call.axis(norm.axis)?, x.dims().to_vec());
+    let axis = call.axis(norm.axis)?;
+    let dims = x.dims().to_vec();
     let statistic_dims = [&dims[..axis], &vec![1; dims.len() - axis]].concat();
     let unknown = || Tensor::scalar(f64::NAN).broadcast_to(&statistic_dims);
-    let (mut means, mut factors) = (unknown()?, unknown()?);
+    let mut means = unknown()?;
+    let mut factors = unknown()?;
     let statistics = means.as_mut_slice().iter_mut().zip(factors.as_mut_slice());
     let length: usize = dims[axis..].iter().product();
     for (row, (mean, factor)) in x.as_mut_slice::<f64>().chunks_mut(length.max(1)).zip(statistics) {

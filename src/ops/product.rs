@@ -31,7 +31,8 @@ fn multiply_into<T: Number>(a: &[T], b: &[T], result: &mut [T], depth: usize, co
 }
 
 fn matmul<T: Number>(a: &Tensor, b: &Tensor, dims: &[usize]) -> Result<Tensor> {
-    let (a, b) = (a.cast(T::DTYPE)?, b.cast(T::DTYPE)?);
+    let a = a.cast(T::DTYPE)?;
+    let b = b.cast(T::DTYPE)?;
     let mut result = Tensor::zeros(T::DTYPE, dims)?;
     let depth = a.dims()[a.rank() - 1];
     if depth == 0 {
@@ -44,12 +45,14 @@ fn matmul<T: Number>(a: &Tensor, b: &Tensor, dims: &[usize]) -> Result<Tensor> {
         batch,
         [&a.broadcast_strides(batch.len() + 2), &b.broadcast_strides(batch.len() + 2)],
     );
-    let (length, steps) = (walk.run_length as isize, walk.run_strides);
+    let length = walk.run_length as isize;
+    let steps = walk.run_strides;
     let starts = walk.flat_map(|starts| {
         (0..length).map(move |at| [0, 1].map(|side| (starts[side] + at * steps[side]) as usize))
     });
     if T::DTYPE == DType::F32 {
-        let (mut packed, mut packed_start) = (Packed::default(), None);
+        let mut packed = Packed::default();
+        let mut packed_start = None;
         for (product, [a_start, b_start]) in
             result.as_mut_slice().chunks_mut(rows * columns).zip(starts)
         {
@@ -64,8 +67,8 @@ fn matmul<T: Number>(a: &Tensor, b: &Tensor, dims: &[usize]) -> Result<Tensor> {
     for (product, [a_start, b_start]) in
         result.as_mut_slice::<T>().chunks_mut(rows * columns).zip(starts)
     {
-        let (a, b) =
-            (&a.as_slice()[a_start..][..rows * depth], &b.as_slice()[b_start..][..depth * columns]);
+        let a = &a.as_slice()[a_start..][..rows * depth];
+        let b = &b.as_slice()[b_start..][..depth * columns];
         multiply_into(a, b, product, depth, columns);
     }
     Ok(result)

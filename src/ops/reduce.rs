@@ -62,10 +62,12 @@ fn fold<T: Number, A: Number>(
     let walk =
         Walk::new(x.dims(), [&contiguous_strides(x.dims()), &result.broadcast_strides(kept.len())]);
     let (length, [_, result_step]) = (walk.run_length, walk.run_strides);
-    let (source, totals) = (x.as_slice::<T>(), result.as_mut_slice::<A>());
+    let source = x.as_slice::<T>();
+    let totals = result.as_mut_slice::<A>();
     totals.fill(start);
     for [from, to] in walk {
-        let (run, totals) = (&source[from as usize..][..length], &mut totals[to as usize..]);
+        let run = &source[from as usize..][..length];
+        let totals = &mut totals[to as usize..];
         if result_step == 0 {
             totals[0] = run.iter().fold(totals[0], |total, &value| step(total, value));
         } else {
@@ -76,7 +78,8 @@ fn fold<T: Number, A: Number>(
 }
 
 fn reduce<T: Number>(call: &Call, attributes: &Reduce, input: &Tensor) -> Result<Tensor> {
-    let (dtype, x) = (input.dtype(), &input.cast(T::DTYPE)?);
+    let dtype = input.dtype();
+    let x = &input.cast(T::DTYPE)?;
     let axes = reduced_axes(attributes, call.optional_ints(1), x.rank())?;
     let kept: Vec<usize> =
         (0..x.rank()).map(|axis| if axes.contains(&axis) { 1 } else { x.dims()[axis] }).collect();
@@ -143,9 +146,10 @@ fn rank_values<T: Number>(call: &Call, x: &Tensor, ranking: Ranking) -> Result<V
             .then(flip(a.1.cmp(&b.1), last_first))
     };
     let source = x.cast(T::DTYPE)?;
-    let (mut values, mut indices) =
-        (Tensor::zeros(T::DTYPE, &dims)?, Tensor::zeros(DType::I64, &dims)?);
-    let (value_slots, index_slots) = (values.as_mut_slice::<T>(), indices.as_mut_slice::<i64>());
+    let mut values = Tensor::zeros(T::DTYPE, &dims)?;
+    let mut indices = Tensor::zeros(DType::I64, &dims)?;
+    let value_slots = values.as_mut_slice::<T>();
+    let index_slots = indices.as_mut_slice::<i64>();
     let mut lane_values = with_room(if count == 1 { 1 } else { size })?;
     for (row, block) in source.as_slice::<T>().chunks(size * inner).enumerate() {
         for lane in 0..inner {

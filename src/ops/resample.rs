@@ -124,13 +124,15 @@ impl ResizedLine {
     }
 
     pub fn table(&self, attributes: &Resize) -> Result<Table> {
-        let (mode, transformation) = (attributes.mode, attributes.coordinate_transformation_mode);
-        let (rounding, a) = (attributes.nearest_mode, attributes.cubic_coeff_a.into());
+        let mode = attributes.mode;
+        let transformation = attributes.coordinate_transformation_mode;
+        let rounding = attributes.nearest_mode;
+        let a = attributes.cubic_coeff_a.into();
         let squeeze = if attributes.antialias { self.scale().min(1.0) } else { 1.0 };
         let reach = (if mode == Cubic { 2.0 } else { 1.0 } / squeeze).ceil();
         let width = if mode == Nearest { 1 } else { (2.0 * reach) as usize };
-        let (last, excludes) =
-            (self.from as f64 - 1.0, attributes.exclude_outside && mode != Nearest);
+        let last = self.from as f64 - 1.0;
+        let excludes = attributes.exclude_outside && mode != Nearest;
         let mut indices = Tensor::zeros(DType::U32, &[self.to, width])?;
         let mut weights = Tensor::zeros(DType::F64, &[self.to, width])?;
         let crops = transformation == TfCropAndResize;
@@ -173,9 +175,10 @@ fn resize<T: Number>(x: &Tensor, line: &ResizedLine, attributes: &Resize) -> Res
     dims[line.axis] = line.to;
     let mut result = Tensor::zeros(T::DTYPE, &dims)?;
     let Table { width, indices, weights, outside } = line.table(attributes)?;
-    let (weights, filler) =
-        (weights.cast(T::DTYPE)?, T::from_f64(attributes.extrapolation_value.into()));
-    let (indices, weights) = (indices.as_slice::<u32>(), weights.as_slice::<T>());
+    let weights = weights.cast(T::DTYPE)?;
+    let filler = T::from_f64(attributes.extrapolation_value.into());
+    let indices = indices.as_slice::<u32>();
+    let weights = weights.as_slice::<T>();
     let blocks = result.as_mut_slice::<T>().chunks_mut(line.to * inner);
     for (number, (out, block)) in
         blocks.zip(x.as_slice::<T>().chunks(line.from * inner)).enumerate()

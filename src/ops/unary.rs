@@ -26,7 +26,8 @@ fn clip<T: Number>(call: &Call, x: &Tensor) -> Result<Tensor> {
         call.optional(position)
             .map_or(Ok(T::from_f64(open)), |bound| Ok(bound.cast(T::DTYPE)?.as_slice()[0]))
     };
-    let (least, most) = (bound(1, f64::NEG_INFINITY)?, bound(2, f64::INFINITY)?);
+    let least = bound(1, f64::NEG_INFINITY)?;
+    let most = bound(2, f64::INFINITY)?;
     result
         .as_mut_slice::<T>()
         .iter_mut()

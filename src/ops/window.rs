@@ -56,7 +56,8 @@ fn for_each_place(
     visit: &mut dyn FnMut(usize, &Place) -> Result<()>,
 ) -> Result<()> {
     let outputs = call.dims(0)?.split_off(2);
-    let (mut place, mut previous) = (Place::default(), Vec::new());
+    let mut place = Place::default();
+    let mut previous = Vec::new();
     for index in (0..outputs.iter().product()).take_while(|_| !is_cancelled()) {
         place.taps.clear();
         place.taps.push((0, 0));
@@ -91,21 +92,26 @@ fn for_each_place(
 
 /// Multiplies the patches under a block of places by the weights.
 fn convolve<T: Number>(call: &Call, conv: &Conv, x: &Tensor) -> Result<Tensor> {
-    let (x, weight, dims) = (x.cast(T::DTYPE)?, call.input(1)?.cast(T::DTYPE)?, call.dims(0)?);
+    let x = x.cast(T::DTYPE)?;
+    let weight = call.input(1)?.cast(T::DTYPE)?;
+    let dims = call.dims(0)?;
     let bias = call
         .optional(2)
         .map_or_else(|| Tensor::zeros(T::DTYPE, &dims[1..2]), |bias| bias.cast(T::DTYPE))?;
     let [area, kernel_area, places] =
         [x.dims(), weight.dims(), &dims].map(|dims| dims[2..].iter().product::<usize>());
-    let (groups, channels) = (conv.group as usize, weight.dims()[1]);
-    let (filters, depth) = (dims[1] / groups, channels * kernel_area);
+    let groups = conv.group as usize;
+    let channels = weight.dims()[1];
+    let filters = dims[1] / groups;
+    let depth = channels * kernel_area;
     let matrices = weight.clone().reshaped(&[groups, filters, depth])?.permuted(&[0, 2, 1])?;
     let block = (BLOCK / (dims[0] * groups).saturating_mul(depth.max(filters))).clamp(1, places);
     let mut patches = Tensor::zeros(T::DTYPE, &[dims[0], groups, block, depth])?;
     let mut result = Tensor::zeros(T::DTYPE, &dims)?;
     let axes = conv.window.axes(&Dim::list(&x.dims()[2..]), &Dim::list(&weight.dims()[2..]))?;
     for_each_place(call, &x.dims()[2..], &axes, &mut |index, place| {
-        let (row, slots) = (index % block, patches.as_mut_slice::<T>());
+        let row = index % block;
+        let slots = patches.as_mut_slice::<T>();
         for (plane, input) in x.as_slice::<T>().chunks(area.max(1)).enumerate() {
             let patch = &mut slots
                 [(plane / channels * block + row) * depth + plane % channels * kernel_area..];
@@ -133,18 +139,20 @@ fn convolve<T: Number>(call: &Call, conv: &Conv, x: &Tensor) -> Result<Tensor> {
 
 fn pool(call: &Call, pool: &Pool, pooling: Pooling) -> Result<Vec<Tensor>> {
     let x = call.input(0)?.cast(DType::F64)?;
-    let (spatial, dims) = (&x.dims()[2..], call.dims(0)?);
+    let spatial = &x.dims()[2..];
+    let dims = call.dims(0)?;
     let axes = pool.axes(&Dim::list(spatial))?;
     let (input_area, output_area): (usize, usize) =
         (spatial.iter().product(), dims[2..].iter().product());
 
-    let (mut values, mut indices) =
-        (Tensor::zeros(DType::F64, &dims)?, Tensor::zeros(DType::I64, &dims)?);
-    let (value_slots, index_slots) = (values.as_mut_slice::<f64>(), indices.as_mut_slice::<i64>());
+    let mut values = Tensor::zeros(DType::F64, &dims)?;
+    let mut indices = Tensor::zeros(DType::I64, &dims)?;
+    let value_slots = values.as_mut_slice::<f64>();
+    let index_slots = indices.as_mut_slice::<i64>();
     for_each_place(call, spatial, &axes, &mut |index, place| {
         for plane in 0..dims[0] * dims[1] {
-            let (input, slot) =
-                (&x.as_slice::<f64>()[plane * input_area..], plane * output_area + index);
+            let input = &x.as_slice::<f64>()[plane * input_area..];
+            let slot = plane * output_area + index;
             let covered = place.taps.iter().map(|&(_, at)| (input[at], at));
             match pooling {
                 Pooling::Max { column_major } => {

@@ -50,7 +50,8 @@ pub async fn retarget(
     opset: i64,
 ) -> Result<Result<Graph, MissingOperators>> {
     for pass in 0..MAX_PASSES {
-        let (mut changed, mut blocked) = (false, MissingOperators::default());
+        let mut changed = false;
+        let mut blocked = MissingOperators::default();
         graph = rewrite(host, graph, &mut |node| {
             Ok(legal_form(Old { node, opset, is_first_pass: pass == 0 })
                 .inspect(|form| changed |= form.is_some())

@@ -64,7 +64,8 @@ fn is_native(node: &Node, opset: i64) -> bool {
 /// folded to floats here nor by onnxruntime, which would quantise them anew.
 fn still_quantised(node: &Node, spread: &Quantization, opset: i64) -> Option<Val> {
     let [levels, scale, zero] = [0, 1, 2].map(|position| node.input(position).map(Val::from));
-    let (levels, scale) = (levels?, scale?);
+    let levels = levels?;
+    let scale = scale?;
     let dtype = Val::from(node.outputs[0]).dtype();
     let own = attrs!(axis = spread.axis, block_size = spread.block_size);
     let dequantize = |attrs, levels, scale, zero| {

@@ -85,7 +85,8 @@ pub fn spell(node: &Node, opset: i64, fact: &dyn Fn(ValueId) -> Fact) -> Result<
         op => op.name(),
     };
     let schema = schema_at(name, opset).ok_or(Obstacle::Operator)?;
-    let (mut attrs, mut inputs) = (Attrs::default(), node.inputs.clone());
+    let mut attrs = Attrs::default();
+    let mut inputs = node.inputs.clone();
     let mut implied: &[&str] = &[];
     if node.op == Op::Resize && opset < 11 {
         let scales = node

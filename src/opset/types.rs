@@ -61,7 +61,8 @@ pub fn with_carriers(node: &Node, spelled: &Spelled) -> Result<Option<Vec<Val>>,
     }
     let mut inputs: Vec<Option<Val>> =
         node.inputs.iter().map(|input| input.map(Val::from)).collect();
-    let (mut changed, mut first) = (false, None);
+    let mut changed = false;
+    let mut first = None;
     for (position, input) in inputs.iter_mut().enumerate() {
         let Some(input) = input else { continue };
         let variable =

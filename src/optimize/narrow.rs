@@ -16,18 +16,24 @@ pub async fn narrow_floats(host: &Host, graph: Graph) -> Result<Graph> {
     let uses = graph.use_counts();
     let mut wide: FxHashMap<ValueId, Node> = FxHashMap::default();
     rewrite(host, graph, &mut |node| {
-        let rounds_once = matches!(node.op.family(), Family::Product | Family::Window | Family::Normalize)
-            || matches!(node.op, Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Relu | Op::Sigmoid | Op::Tanh)
-            // A missing bound is the type's largest finite number, which only a wider type turns
-            // back into infinity.
-            || (node.op == Op::Clip && node.input(1).and(node.input(2)).is_some());
-        if rounds_once && matches!(node.outputs[..], [output] if uses.get(output.index()) == Some(&1)) {
+        let is_read_once = |output: ValueId| uses.get(output.index()) == Some(&1);
+        if rounds_once(node) && matches!(node.outputs[..], [output] if is_read_once(output)) {
             wide.insert(node.outputs[0], node.clone());
         }
         let narrows = node.op == Op::Cast && Val::from(node.outputs[0]).dtype() == DType::F16;
         Ok(node.input(0).filter(|_| narrows).and_then(|input| narrowed(wide.get(&input)?)))
     })
     .await
+}
+
+fn rounds_once(node: &Node) -> bool {
+    match node.op {
+        Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Relu | Op::Sigmoid | Op::Tanh => true,
+        // A missing bound is the type's largest finite number, which only a wider type turns back
+        // into infinity.
+        Op::Clip => node.input(1).and(node.input(2)).is_some(),
+        op => matches!(op.family(), Family::Product | Family::Window | Family::Normalize),
+    }
 }
 
 fn narrowed(node: &Node) -> Option<Vec<Val>> {

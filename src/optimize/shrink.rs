@@ -49,8 +49,9 @@ pub async fn shrink(
 ) -> Result<Savings> {
     let chosen = candidates(graph, kind);
     let total = total_bytes(&mut chosen.iter().map(|(_, weight, _)| weight));
-    let (mut savings, mut widening, mut done) =
-        (Savings::default(), Widening { graph, nodes: Vec::new() }, 0);
+    let mut savings = Savings::default();
+    let mut widening = Widening { graph, nodes: Vec::new() };
+    let mut done = 0;
     for (value, weight, axis) in chosen {
         let channels = axis.map_or(Channels { count: 1, run: u64::MAX }, |axis| {
             Channels::along(weight.dims(), axis)
@@ -82,11 +83,13 @@ pub async fn shrink(
 /// For int8, each comes with the axis of its channels. Vectors are left alone: they are small, and
 /// hold what must be exact, such as frequencies and sizes.
 fn candidates(graph: &Graph, kind: WeightType) -> Vec<(ValueId, Constant, Option<usize>)> {
-    let (uses, axes) = (graph.use_counts(), channel_axes(graph));
+    let uses = graph.use_counts();
+    let axes = channel_axes(graph);
     let candidate = |(index, value): (usize, &Value)| {
-        let (id, weight) =
-            (ValueId(index as u32), value.fact.constant.as_ref().filter(|_| uses[index] > 0)?);
-        let (dims, dtype) = (weight.dims(), weight.dtype());
+        let id = ValueId(index as u32);
+        let weight = value.fact.constant.as_ref().filter(|_| uses[index] > 0)?;
+        let dims = weight.dims();
+        let dtype = weight.dtype();
         let elements = weight.byte_size() / dtype.size() as u64;
         let axis = match kind {
             _ if dims.len() < 2 || elements < MIN_ELEMENTS || dtype.widened() != DType::F32 => {
@@ -107,7 +110,8 @@ fn candidates(graph: &Graph, kind: WeightType) -> Vec<(ValueId, Constant, Option
 /// For each value that a layer takes as its weight or table: the axis along which it has that
 /// layer's outputs.
 fn channel_axes(graph: &Graph) -> BTreeMap<ValueId, usize> {
-    let (mut nodes, mut axes) = (Vec::new(), BTreeMap::new());
+    let mut nodes = Vec::new();
+    let mut axes = BTreeMap::new();
     graph.body.for_each_node(&mut |node| nodes.push(node));
     for node in nodes.into_iter().rev() {
         let rank = |position| node.input(position).map_or(0, |input| graph[input].rank());
@@ -208,8 +212,8 @@ impl Widening<'_> {
         let steps =
             weight.shrunk(Shrinking::Steps(Channels::along(weight.dims(), axis), factors))?;
         let bytes = steps.byte_size() + size_of_val(&scales[..]) as u64;
-        let (steps, wide) =
-            (self.stored(value, steps, "int8"), self.graph[value].with_dtype(DType::F32));
+        let steps = self.stored(value, steps, "int8");
+        let wide = self.graph[value].with_dtype(DType::F32);
         let floats =
             if weight.dtype() == DType::F32 { value } else { self.value(wide.clone(), None) };
         let mut scale_dims =

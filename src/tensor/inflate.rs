@@ -62,8 +62,8 @@ impl Inflater {
 
     /// Leaves a mark, unless there is one nearby.
     pub fn pass(&self, stored: &Stored, position: u64) {
-        let (spaced, spacing) =
-            (&mut stored.marks.borrow_mut().spaced, (stored.len / MAX_MARKS).max(PIECE_BYTES));
+        let spaced = &mut stored.marks.borrow_mut().spaced;
+        let spacing = (stored.len / MAX_MARKS).max(PIECE_BYTES);
         let last = spaced.range(..=position).next_back().map_or(0, |(at, _)| *at);
         if position - last >= spacing && position < stored.len {
             spaced.insert(position, self.mark.clone());
@@ -75,7 +75,8 @@ impl Inflater {
     }
 
     pub async fn next(&mut self, host: &Host, stored: &Stored, length: u64) -> Result<Buffer> {
-        let (mut output, mut filled) = (Buffer::zeroed(length)?, 0);
+        let mut output = Buffer::zeroed(length)?;
+        let mut filled = 0;
         let Mark { state, unread } = &mut self.mark;
         while filled < output.len() {
             if self.consumed == self.input.len() && !unread.is_empty() {

@@ -94,7 +94,8 @@ fn check_extent(dims: &[usize]) -> Result<()> {
 
 impl Tensor {
     pub fn new(dtype: DType, dims: Vec<usize>, data: Buffer) -> Result<Self> {
-        let (needed, given) = (byte_size(dtype, &dims), data.len());
+        let needed = byte_size(dtype, &dims);
+        let given = data.len();
         ensure!(
             needed == given as u64,
             InvalidInput,

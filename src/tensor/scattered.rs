@@ -71,15 +71,17 @@ impl View<'_> {
 
     /// Goes through the storage from front to back, where the strides allow that.
     async fn gather(&self, host: &Host, band: Part) -> Result<Tensor> {
-        let (mut result, to_strides) =
-            (Tensor::zeros(self.dtype, &band.dims)?, contiguous_strides(&band.dims));
+        let mut result = Tensor::zeros(self.dtype, &band.dims)?;
+        let to_strides = contiguous_strides(&band.dims);
         let mut widest_first: Vec<usize> = (0..band.dims.len()).collect();
         widest_first.sort_by_key(|&axis| std::cmp::Reverse(self.strides[axis]));
-        let (size, mut reader, mut pending) =
-            (self.dtype.size() as u64, Reader::new(self.stored), vec![band]);
+        let size = self.dtype.size() as u64;
+        let mut reader = Reader::new(self.stored);
+        let mut pending = vec![band];
         while let Some(mut part) = pending.pop() {
             for &axis in &widest_first {
-                let (stride, whole) = (self.strides[axis], span(&part.dims, self.strides));
+                let stride = self.strides[axis];
+                let whole = span(&part.dims, self.strides);
                 let one = whole - (part.dims[axis] as u64 - 1) * stride;
                 let is_sparse =
                     stride.saturating_sub(one).saturating_mul(size) >= MIN_SKIPPED_BYTES;
@@ -106,8 +108,10 @@ impl View<'_> {
 }
 
 fn paste(part: &Tensor, whole: &mut Tensor, strides: &[isize], first: usize) {
-    let (walk, size) = (Walk::new(part.dims(), [strides]), part.dtype().size());
-    let (length, step) = (walk.run_length, walk.run_strides[0].max(1) as usize);
+    let walk = Walk::new(part.dims(), [strides]);
+    let size = part.dtype().size();
+    let length = walk.run_length;
+    let step = walk.run_strides[0].max(1) as usize;
     let unit = if step == 1 { length * size } else { size };
     let whole = whole.as_mut_slice::<u8>();
     for (run, [offset]) in part.bytes().chunks(length * size).zip(walk) {

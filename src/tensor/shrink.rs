@@ -26,8 +26,8 @@ impl Channels {
         first: u64,
         mut visit: impl FnMut(&mut [f32], usize),
     ) {
-        let (mut channel, mut left) =
-            ((first / self.run % self.count as u64) as usize, self.run - first % self.run);
+        let mut channel = (first / self.run % self.count as u64) as usize;
+        let mut left = self.run - first % self.run;
         while !values.is_empty() {
             let (run, rest) = values.split_at_mut(left.min(values.len() as u64) as usize);
             visit(run, channel);
@@ -62,8 +62,8 @@ impl Shrinking {
     /// `piece` starts at element `first` of the weight.
     pub fn apply(&self, piece: Tensor, first: u64) -> Result<Tensor> {
         let Shrinking::Steps(channels, factors) = self else { return piece.cast(DType::F16) };
-        let (mut steps, exact) =
-            (Tensor::zeros(DType::I8, piece.dims())?, channels.scale(piece, first, factors)?);
+        let mut steps = Tensor::zeros(DType::I8, piece.dims())?;
+        let exact = channels.scale(piece, first, factors)?;
         let pairs = steps.as_mut_slice::<i8>().iter_mut().zip(exact.as_slice::<f32>());
         pairs.for_each(|(step, exact)| *step = exact.round_ties_even() as i8);
         Ok(steps)

@@ -134,7 +134,8 @@ impl Weight {
 
     /// Reads the values in row-major order and hands them to `take` as flat pieces.
     async fn stream(&self, host: &Host, mut take: impl AsyncFnMut(Tensor)) -> Result<()> {
-        let (size, mut done) = (self.dtype.size() as u64, 0);
+        let size = self.dtype.size() as u64;
+        let mut done = 0;
         if self.span() == 0 {
             return Ok(());
         }

@@ -135,7 +135,8 @@ impl Archive {
         };
         check_count(zip.entries_hint())?;
         let list = || {
-            let (mut records, mut entries) = (zip.entries(&mut scratch), BTreeMap::new());
+            let mut records = zip.entries(&mut scratch);
+            let mut entries = BTreeMap::new();
             while let Some(record) =
                 records.next_entry()?.filter(|_| entries.len() as u64 <= MAX_ENTRIES)
             {
@@ -206,7 +207,8 @@ impl Archive {
             Unsupported,
             "{name} is encrypted or compressed in an unusual way. Use the file as PyTorch saved it"
         );
-        let (header, stored_len) = (entry.header_offset, entry.wayfinder.compressed_size_hint());
+        let header = entry.header_offset;
+        let stored_len = entry.wayfinder.compressed_size_hint();
         ensure!(
             header.saturating_add(stored_len) < self.len,
             Damaged,

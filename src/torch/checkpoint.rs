@@ -95,7 +95,8 @@ fn holds_module(pickle: &Pickle) -> bool {
 
 /// Nothing tells its length, so ever longer beginnings of the file are tried.
 async fn legacy_pickle(host: &Host) -> Result<Pickle> {
-    let (mut length, most) = (1 << 16, host.model_size().min(MAX_PICKLE_MB << 20));
+    let mut length = 1 << 16;
+    let most = host.model_size().min(MAX_PICKLE_MB << 20);
     loop {
         let head = host.read(0, most.min(length)).await?;
         let mut rest = &head[..];
@@ -136,7 +137,8 @@ async fn list_safetensors(host: &Host, header_bytes: u64) -> Result<Vec<Listed>>
         let scalar_type = safetensors_type(type_name);
         let shown = scalar_type.unwrap_or(ScalarType::real(U8));
         let info = shown.describe(name, &mut sizes.iter().copied().map(Size::Fixed));
-        let (offset, len) = (start.checked_add(8 + header_bytes)?, end.checked_sub(start)?);
+        let offset = start.checked_add(8 + header_bytes)?;
+        let len = end.checked_sub(start)?;
         let stored =
             Rc::new(Stored::plain(format!("the tensor {name}"), Origin::Model, offset, len));
         sizes.extend(shown.complex.then_some(2));

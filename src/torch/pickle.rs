@@ -172,7 +172,8 @@ impl<'a> Machine<'a> {
                 self.length(matches!(opcode, b'U' | 0x8c)).and_then(|length| self.text(length))?,
             ),
             0x93 => {
-                let (name, module) = (self.stack.pop()?, self.stack.pop()?);
+                let name = self.stack.pop()?;
+                let module = self.stack.pop()?;
                 match (&self.objects[module], &self.objects[name]) {
                     // The texts may be shared, so long ones could be copied without end.
                     (Object::Text(module), Object::Text(name))

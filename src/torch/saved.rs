@@ -135,7 +135,8 @@ impl<'a> PickledTensor<'a> {
                 .map(|&item| pickle.int(item))
                 .collect::<Option<Vec<_>>>()
         };
-        let (type_name, offset) = (global(pickle, type_name)?.1, pickle.int(offset)?);
+        let type_name = global(pickle, type_name)?.1;
+        let offset = pickle.int(offset)?;
         Some(PickledTensor {
             type_name,
             key,
@@ -169,8 +170,8 @@ impl<'a> PickledTensor<'a> {
             "the tensor is a conjugated or negated view. Call resolve_conj() and resolve_neg() \
              before saving it"
         );
-        let (scalar_type, storage) =
-            (self.scalar_type()?, archive.locate(&format!("{folder}/{}", self.key))?);
+        let scalar_type = self.scalar_type()?;
+        let storage = archive.locate(&format!("{folder}/{}", self.key))?;
         Ok(SavedTensor {
             scalar_type,
             sizes: self.sizes,

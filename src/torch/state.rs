@@ -34,7 +34,10 @@ pub async fn read_dict(host: &Host, file: &Rc<Stored>) -> Result<Vec<(String, Sa
             .ok_or_else(|| error!(Damaged, "a tensor in {} has no name", file.label))?;
         let Some(tensor) = PickledTensor::at(&pickle, item[1]).filter(|tensor| tensor.is_plain)
         else {
-            let is_dataless = |object: &Object| matches!(object, Object::Global { name, .. } if DATALESS.contains(&name.as_str()));
+            let is_dataless = |object: &Object| match object {
+                Object::Global { name, .. } => DATALESS.contains(&name.as_str()),
+                _ => false,
+            };
             ensure!(
                 !pickle.objects.iter().any(is_dataless),
                 Damaged,

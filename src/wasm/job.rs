@@ -58,7 +58,7 @@ pub struct Job {
     reading: Option<Buffer>,
     writing: Option<Buffer>,
     inboxes: Option<Rc<RefCell<Inboxes>>>,
-    strings: Lease,
+    _strings: Lease,
 }
 
 impl Job {
@@ -86,12 +86,12 @@ impl Job {
     }
 
     fn from_steps(advance: Advance) -> Job {
-        Job { advance, reading: None, writing: None, inboxes: None, strings: Lease::default() }
+        Job { advance, reading: None, writing: None, inboxes: None, _strings: Lease::default() }
     }
 
     /// Keeps the strings of the feeds until the job is freed.
     pub(super) fn holding(self, strings: Lease) -> Job {
-        Job { strings, ..self }
+        Job { _strings: strings, ..self }
     }
 
     /// Makes the last step tell where these are.

@@ -13,6 +13,7 @@ export function valuesOf({ type, data }: Pick<Tensor, 'type' | 'data'>, limit = 
 
 /** The first few elements, as a line of text. */
 export function preview(tensor: Tensor, count = 6): string {
-  const short = (value: Value) => (tensor.type.includes('float') ? Number(value).toPrecision(5) : typeof value === 'string' ? toJson(value) : value);
+  const short = (value: Value) =>
+    tensor.type.includes('float') ? Number(value).toPrecision(5) : typeof value === 'string' ? toJson(value) : value;
   return [...valuesOf(widened(tensor), count).map(short), ...(tensor.size > count ? ['…'] : [])].join(', ');
 }

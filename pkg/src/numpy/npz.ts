@@ -40,7 +40,7 @@ export function writeNpz(
       throw invalid(`${describe(name)} cannot be a name in a .npz file. Choose a shorter and plainer one.`);
     }
     const { type, data } = checkedTensor(tensor, describe(name));
-    total += type === 'bfloat16' ? 2 * data.byteLength : data.byteLength;
+    total += type === 'string' ? writeNpy(tensor).length : data.byteLength * (type === 'bfloat16' ? 2 : 1);
   }
   checkSize(total, 'the file');
   const files = Object.entries(tensors).map(([name, tensor]) => [`${name}.npy`, writeNpy(tensor)]);

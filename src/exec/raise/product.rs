@@ -16,7 +16,8 @@ pub fn general_gemm(matcher: &Matcher, node: &Node) -> Option<Replacement> {
     if is_linear && is_plain_gemm(matcher.graph, node, gemm) {
         return None;
     }
-    let (gemm, addend) = (gemm.clone(), node.input(2));
+    let gemm = gemm.clone();
+    let addend = node.input(2);
     Some(Box::new(move |current| {
         written_out_gemm(&gemm, current(a), current(b), addend.map(current))
     }))

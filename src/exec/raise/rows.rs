@@ -4,7 +4,7 @@ use super::product::is_weight;
 use crate::build::{Replacement, Val, emit_many, in_place_of};
 use crate::graph::attributes::Quantization;
 use crate::graph::pattern::{Matcher, Pattern, call, either};
-use crate::graph::{IndexOp, LargeOp, LayoutOp, Node, Op, Operator, attrs, wrap_axis};
+use crate::graph::{IndexOp, LargeOp, LayoutOp, Node, Op, Operator, ProductOp, attrs, wrap_axis};
 
 /// Two reshapes that end in the first shape are none. Older exports have such a pair inside
 /// attention.
@@ -51,18 +51,22 @@ pub fn select_before_product(matcher: &Matcher, node: &Node) -> Option<Replaceme
         let [x, weights] = [found.get(X)?, found.get(WEIGHTS)?];
         let bias = found.get(BIAS);
         let cols = *graph[all].shape.last()?;
-        let is_by_row = matches!(&*product.operator, Operator::Product(crate::graph::ProductOp::Gemm(gemm)) if gemm.trans_a);
+        let is_transposed = match &*product.operator {
+            Operator::Product(ProductOp::Gemm(gemm)) => gemm.trans_a,
+            _ => false,
+        };
         let is_linear = graph[weights].rank() == 2
             && graph[product.outputs[0]].shape.last() == Some(&cols)
             && bias.is_none_or(|bias| graph[bias].shape == [cols])
-            && !is_by_row
+            && !is_transposed
             && cols != 0;
         let [selection, product] = [node.clone(), product.clone()];
         let outer = graph[all].shape[..graph[all].rank() - 1].to_vec();
         is_linear.then(|| -> Replacement {
             Box::new(move |current| {
                 let x = current(x).reshape(&[&outer[..], &[current(x).size(-1)]].concat());
-                let mut inputs: Vec<Option<Val>> = selection.inputs.iter().map(|input| input.map(current)).collect();
+                let mut inputs: Vec<Option<Val>> =
+                    selection.inputs.iter().map(|input| input.map(current)).collect();
                 inputs[0] = Some(x);
                 let rows = emit_many(selection.op, selection.attrs, &inputs, 1)[0];
                 in_place_of(&product.clone(), move |current| {
@@ -71,8 +75,10 @@ pub fn select_before_product(matcher: &Matcher, node: &Node) -> Option<Replaceme
                         let result = rows.matmul(current(weights));
                         return bias.map_or(result, |bias| result + bias);
                     }
-                    let inputs = [Some(rows.with_rank(2).flatten(0, -2)), Some(current(weights)), bias];
-                    emit_many(Op::Gemm, product.attrs, &inputs, 1)[0].reshape(&rows.shape_with(-1, &[cols]))
+                    let matrix = rows.with_rank(2).flatten(0, -2);
+                    let inputs = [Some(matrix), Some(current(weights)), bias];
+                    let result = emit_many(Op::Gemm, product.attrs, &inputs, 1)[0];
+                    result.reshape(&rows.shape_with(-1, &[cols]))
                 })(current)
             })
         })

@@ -31,7 +31,7 @@ pub fn fuse_casts<'a>(chooser: &Chooser<'a>, last: &Node) -> Option<(Choice, Vec
     let widening = only_use(node).and_then(|wide| matcher.made_by(Op::Cast, wide));
     let narrow = widening.and_then(|cast| cast.input(0)).filter(|&x| graph[x].dtype.is_half());
     let is_narrowed = last.op == Op::Cast && graph[node.outputs[0]].dtype == DType::F32;
-    if (narrow.is_none() && !is_narrowed) || (last.op == Op::Cast && !is_narrowed) {
+    if !is_narrowed && (narrow.is_none() || last.op == Op::Cast) {
         return None;
     }
     let mut choice = fast_path(chooser, node)?;

@@ -165,8 +165,9 @@ fn operands_in_other_orders_are_read_rightly() {
 #[test]
 fn sum_pooling_counts_as_onnx_does() {
     for (padding, ceil) in [(false, false), (false, true), (true, false), (true, true)] {
-        let wanted = if padding && ceil { "AveragePool" } else { "AveragePool" };
-        let (kernel, strides, pads) = (vec![3i64, 3], vec![2i64, 2], vec![1i64, 0, 1, 1]);
+        let kernel = vec![3i64, 3];
+        let strides = vec![2i64, 2];
+        let pads = vec![1i64, 0, 1, 1];
         let attrs = attrs!(
             kernel_shape = kernel,
             strides = strides,
@@ -174,6 +175,6 @@ fn sum_pooling_counts_as_onnx_does() {
             count_include_pad = padding,
             ceil_mode = ceil
         );
-        check(wanted, [&[-1, 5, 6, 7]], |[x]| vec![emit(Op::AveragePool, attrs, &[x])]);
+        check("AveragePool", [&[-1, 5, 6, 7]], |[x]| vec![emit(Op::AveragePool, attrs, &[x])]);
     }
 }

@@ -86,7 +86,8 @@ fn inputs(graph: &Graph, dynamic: usize) -> Vec<Tensor> {
 }
 
 fn load(graph: &Graph) -> Plan {
-    let (files, graph) = (MemoryFiles::default(), graph.clone());
+    let files = MemoryFiles::default();
+    let graph = graph.clone();
     files
         .finish(Job::new(files.environment(), async move |host| Plan::new(&host, graph).await))
         .unwrap()

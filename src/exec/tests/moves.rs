@@ -71,15 +71,15 @@ fn strided_copies_take_elements_of_any_width() {
     for dtype in WIDTHS {
         let inputs = [spread(dtype, &[3, 70, 37], 1)];
         let all = |x: &[Val]| {
-            let turned = x[0].permute(&[1, 2, 0]);
-            let parts = [turned.narrow(2, 0, 1), turned, turned.flip(2)];
+            let transposed = x[0].permute(&[1, 2, 0]);
+            let parts = [transposed.narrow(2, 0, 1), transposed, transposed.flip(2)];
             vec![
                 x[0].slice(1, -2, 3, -3),
-                turned.tile(&fixed(&[1, 2, 2])),
+                transposed.tile(&fixed(&[1, 2, 2])),
                 parts[0].expand(&fixed(&[2, 70, 37, 40])),
                 Val::concat(&parts, 2),
                 x[0].triangle(true, 2),
-                turned.triangle(false, -1),
+                transposed.triangle(false, -1),
                 x[0].greater(x[0].flip(1)).non_zero(),
             ]
         };

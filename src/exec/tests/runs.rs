@@ -32,15 +32,16 @@ fn values_that_follow_from_shapes_are_kept_and_never_overwritten() {
 #[test]
 fn branches_use_outer_values_in_any_layout() {
     let graph = graph([&[2, 3], &[]], |[x, sign]| {
-        let turned = (x * 2.0).transposed();
-        let chosen = branch(sign.greater(0.0), || vec![turned], || vec![turned.softmax(1)]);
-        vec![chosen[0], turned.softmax(1)]
+        let transposed = (x * 2.0).transposed();
+        let chosen = branch(sign.greater(0.0), || vec![transposed], || vec![transposed.softmax(1)]);
+        vec![chosen[0], transposed.softmax(1)]
     });
-    let (mut plan, x) = (load(&graph), random(&[2, 3], 1));
-    let turned = super::graph([&[2, 3]], |[x]| {
+    let mut plan = load(&graph);
+    let x = random(&[2, 3], 1);
+    let transposed = super::graph([&[2, 3]], |[x]| {
         vec![(x * 2.0).transposed(), (x * 2.0).transposed().softmax(1)]
     });
-    let want = evaluate(&turned, std::slice::from_ref(&x), DType::F64);
+    let want = evaluate(&transposed, std::slice::from_ref(&x), DType::F64);
     for (sign, chosen) in [(1f32, 0), (-1.0, 1), (1.0, 0)] {
         let outputs;
         (plan, outputs) = run(plan, vec![x.clone(), Tensor::scalar(sign)]);
@@ -61,7 +62,8 @@ fn loops_match_their_unrolled_form() {
             },
         )
     });
-    let (mut plan, x) = (load(&looped), random(&[2, 3], 1));
+    let mut plan = load(&looped);
+    let x = random(&[2, 3], 1);
     for (trips, last, rounds) in [(3f32, 9f32, 3), (0.0, 9.0, 0), (9.0, 1.0, 2)] {
         let unrolled = graph([&[2, 3]], |[x]| {
             let states: Vec<Val> =

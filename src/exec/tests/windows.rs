@@ -7,8 +7,8 @@ use crate::tensor::DType::{self, *};
 
 /// Compares what `build` makes of a row-major tensor, and of one whose channels lie last.
 fn in_both_layouts(dtype: DType, dims: &[usize], build: impl Fn(Val) -> Vec<Val>) {
-    let turned = [&dims[..1], &dims[2..], &dims[1..2]].concat();
-    let inputs = [spread(dtype, dims, 1), spread(dtype, &turned, 2)];
+    let transposed = [&dims[..1], &dims[2..], &dims[1..2]].concat();
+    let inputs = [spread(dtype, dims, 1), spread(dtype, &transposed, 2)];
     let both = |x: &[Val]| [build(x[0]), build(x[1].move_axis(-1, 1))].concat();
     compare_with_reference(&graph_of(&inputs, both), &inputs);
 }

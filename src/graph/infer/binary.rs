@@ -36,7 +36,8 @@ pub fn infer(query: &mut Query, op: &BinaryOp) -> Result<Fact> {
 fn symbolic_elements(query: &Query, op: &BinaryOp) -> Option<Vec<Dim>> {
     let [Some(a), Some(b)] = query.inputs else { return None };
     a.symbolic.as_ref().or(b.symbolic.as_ref())?;
-    let (a, b) = (a.elements()?, b.elements()?);
+    let a = a.elements()?;
+    let b = b.elements()?;
     let count = if a.is_empty() || b.is_empty() { 0 } else { a.len().max(b.len()) };
     let combine = |(&a, &b): (&Dim, &Dim)| match op {
         BinaryOp::Add => Some(a + b),

@@ -16,7 +16,8 @@ pub fn infer(query: &mut Query, op: &LayoutOp) -> Result<Vec<Fact>> {
             let rank = x.rank() as i64;
             let clamp =
                 |bound: i64| if bound < 0 { bound + rank } else { bound }.clamp(0, rank) as usize;
-            let (start, end) = (shape.start, shape.end.unwrap_or(rank));
+            let start = shape.start;
+            let end = shape.end.unwrap_or(rank);
             let sizes = x.shape.get(clamp(start)..clamp(end)).unwrap_or_default();
             Fact::fixed(DType::I64, &[sizes.len()]).with_elements(Some(sizes.to_vec()))
         }
@@ -127,7 +128,8 @@ fn squeeze(query: &Query, x: &Fact) -> Result<Vec<Dim>> {
 }
 
 fn concat(query: &Query, axis: usize, first: &Fact) -> Result<Fact> {
-    let (mut others, mut total) = (replaced(&first.shape, axis, &[]), Dim::Fixed(0));
+    let mut others = replaced(&first.shape, axis, &[]);
+    let mut total = Dim::Fixed(0);
     let mut elements = Some(Vec::<Dim>::new());
     for position in 0..query.inputs.len() {
         let part = query.input_of_rank(position, axis + 1)?;
@@ -192,7 +194,8 @@ pub fn slice_axis(size: Dim, start: Dim, end: Dim, step: i64) -> Option<SliceAxi
 }
 
 fn slice(query: &mut Query, x: &Fact) -> Result<Fact> {
-    let (starts, ends) = (query.elements(1)?, query.elements(2)?);
+    let starts = query.elements(1)?;
+    let ends = query.elements(2)?;
     let axes = wrap_axes(
         &query.constant_ints(3)?.unwrap_or_else(|| (0..starts.len() as i64).collect()),
         x.rank(),
@@ -205,7 +208,8 @@ fn slice(query: &mut Query, x: &Fact) -> Result<Fact> {
         "it needs one range per axis"
     );
     ensure!(!steps.contains(&Dim::Fixed(0)), InvalidInput, "a step cannot be 0");
-    let (mut shape, mut elements) = (x.shape.clone(), x.elements());
+    let mut shape = x.shape.clone();
+    let mut elements = x.elements();
     for (index, axis) in axes.into_iter().enumerate() {
         let step = steps[index].fixed();
         let range = step.and_then(|step| slice_axis(shape[axis], starts[index], ends[index], step));

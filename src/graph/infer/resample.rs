@@ -23,7 +23,9 @@ pub fn infer(query: &mut Query, op: &ResampleOp) -> Result<Fact> {
         return Ok(x.with_shape([&[batch, x.shape[1]], &grid.shape[1..x.rank() - 1]].concat()));
     };
     let given = |position| query.optional(position).filter(|fact| fact.len() != 0);
-    let (region, scales, sizes) = (given(1), given(2), given(3));
+    let region = given(1);
+    let scales = given(2);
+    let sizes = given(3);
     ensure!(scales.is_some() != sizes.is_some(), InvalidInput, "it needs either scales or sizes");
     let count = named_axes(resize, x.rank())?.len();
     if resize.coordinate_transformation_mode == CoordinateTransformation::TfCropAndResize {

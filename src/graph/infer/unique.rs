@@ -5,7 +5,8 @@ use crate::graph::{Fact, wrap_axis};
 use crate::tensor::DType;
 
 pub fn infer(query: &mut Query, unique: &Unique) -> Result<Vec<Fact>> {
-    let (x, count) = (query.input(0)?, query.symbols.size());
+    let x = query.input(0)?;
+    let count = query.symbols.size();
     let (shape, total) = match unique.axis {
         Some(axis) => wrap_axis(axis, x.rank())
             .map(|axis| (replaced(&x.shape, axis, &[count]), x.shape[axis]))?,

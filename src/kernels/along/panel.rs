@@ -1,4 +1,4 @@
-//! Panels of lanes, and the working memory in which they are turned and converted.
+//! Panels of lanes, and the working memory in which they are transposed and converted.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -129,7 +129,7 @@ impl<'a> Target<'a> {
 #[derive(Default)]
 pub struct Stage {
     converted: Vec<u64>,
-    turned: Vec<u64>,
+    transposed: Vec<u64>,
 }
 
 fn bytes_of(words: &mut Vec<u64>, len: usize) -> &mut [u8] {
@@ -171,9 +171,9 @@ impl Stage {
         if source.element == element {
             copy_box(size, axes, from, converted);
         } else {
-            let turned = bytes_of(&mut self.turned, len * size);
-            copy_box(size, axes, from, turned);
-            cast(source.element, turned, element, converted);
+            let transposed = bytes_of(&mut self.transposed, len * size);
+            copy_box(size, axes, from, transposed);
+            cast(source.element, transposed, element, converted);
         }
         converted
     }
@@ -193,9 +193,9 @@ impl Stage {
         let size = target.element.size();
         let mut rows = bytes_of(&mut self.converted, len * element.size());
         if target.element != element {
-            let turned = bytes_of(&mut self.turned, len * size);
-            cast(element, rows, target.element, turned);
-            rows = turned;
+            let transposed = bytes_of(&mut self.transposed, len * size);
+            cast(element, rows, target.element, transposed);
+            rows = transposed;
         }
         let start = panel.start(positions.start);
         if panel.is_in_one_block() && !panel.is_dense() {

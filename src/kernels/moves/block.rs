@@ -156,9 +156,9 @@ unsafe fn squares<const N: usize>(at: Cursor, outer: Stride, inner: Stride) {
                     // SAFETY: the caller's promise. The square is inside the block.
                     unsafe {
                         let read = |i| at.along(inner, i).from.cast::<Vector>().read_unaligned();
-                        let turned = transpose::<N>(from_fn(read));
+                        let transposed = transpose::<N>(from_fn(read));
                         for i in 0..N {
-                            at.along(outer, i).to.cast::<Vector>().write_unaligned(turned[i]);
+                            at.along(outer, i).to.cast::<Vector>().write_unaligned(transposed[i]);
                         }
                     }
                 }

@@ -138,7 +138,9 @@ fn layer_norm_matches_far_from_zero() {
         (3..600usize, 0..20u8, any::<bool>(), any::<u64>()),
         |(len, offset, biased, seed)| {
             let mut row: Vec<_> = noise(len, seed).iter().map(|x| x + f32::from(offset)).collect();
-            let (scale, bias, wide) = (noise(len, 1), noise(len, 2), widen(&row));
+            let scale = noise(len, 1);
+            let bias = noise(len, 2);
+            let wide = widen(&row);
             let mean = wide.iter().sum::<f64>() / len as f64;
             let spread =
                 (wide.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / len as f64 + 1e-3).sqrt();
@@ -164,7 +166,8 @@ fn strided_views_are_copied() {
         for axis in order.into_iter().filter(|&axis| !axes[axis].1) {
             (strides[axis], stored) = (stored, stored * dims[axis]);
         }
-        let (data, len) = (noise(stored, 1), dims.iter().product());
+        let data = noise(stored, 1);
+        let len = dims.iter().product();
         let offset = |i: usize| {
             dims.iter()
                 .zip(&strides)

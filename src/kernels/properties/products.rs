@@ -26,8 +26,8 @@ pub fn compare(
     product: impl Fn(usize, usize) -> f64,
     run: impl FnOnce(Epilogue, &mut [f32]),
 ) {
-    let (bias, residual) =
-        (ending.bias.then(|| noise(cols, 3)), ending.residual.then(|| noise(rows * stride, 4)));
+    let bias = ending.bias.then(|| noise(cols, 3));
+    let residual = ending.residual.then(|| noise(rows * stride, 4));
     let addend = |values: &Option<Vec<f32>>, at: usize| {
         values.as_ref().map_or(0.0, |values| values[at].into())
     };
@@ -68,8 +68,10 @@ fn gemm_matches() {
         400,
         (sizes, 0..3u8, 0..3u8, 0..3usize, endings()),
         |((m, k, n), a_layout, b_layout, gap, ending)| {
-            let (a, b) = (noise(2 * (m + 1) * (k + 1), 1), noise(2 * (k + 1) * (n + 1), 2));
-            let (a, b) = (matrix(&a, m, k, a_layout), matrix(&b, k, n, b_layout));
+            let a = noise(2 * (m + 1) * (k + 1), 1);
+            let b = noise(2 * (k + 1) * (n + 1), 2);
+            let a = matrix(&a, m, k, a_layout);
+            let b = matrix(&b, k, n, b_layout);
             let product = |i, j| (0..k).map(|x| at(a, i, x) * at(b, x, j)).sum();
             compare([m, n, n + gap], ending, product, |epilogue, out| {
                 gemm(a, &Packed::new(b), epilogue, out, n + gap)
@@ -107,10 +109,8 @@ fn taps(Window { y, x }: Window, pixel: usize) -> impl Iterator<Item = (usize, u
         (at * axis.stride + tap * axis.dilation).checked_sub(axis.pad).filter(|&at| at < axis.input)
     };
     (0..y.kernel * x.kernel).filter_map(move |tap| {
-        let (row, col) = (
-            source(y, pixel / x.output, tap / x.kernel)?,
-            source(x, pixel % x.output, tap % x.kernel)?,
-        );
+        let row = source(y, pixel / x.output, tap / x.kernel)?;
+        let col = source(x, pixel % x.output, tap % x.kernel)?;
         Some((tap, row * x.input + col))
     })
 }
@@ -123,9 +123,10 @@ pub fn compare_convolution(
 ) {
     let Window { y, x } = window;
     let shape = FilterShape { groups, outputs, inputs, height: y.kernel, width: x.kernel };
-    let (area, cols) = (y.kernel * x.kernel, groups * outputs);
-    let (mut image, weights) =
-        (noise(y.input * x.input * groups * inputs, 1), noise(cols * inputs * area, 2));
+    let area = y.kernel * x.kernel;
+    let cols = groups * outputs;
+    let mut image = noise(y.input * x.input * groups * inputs, 1);
+    let weights = noise(cols * inputs * area, 2);
     image[0] = first;
     let product = |pixel, col: usize| {
         let terms = taps(window, pixel).flat_map(|tap| (0..inputs).map(move |input| (tap, input)));

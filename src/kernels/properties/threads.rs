@@ -4,7 +4,8 @@ use crate::*;
 /// Large enough to be cut into pieces. Each result is summed in one order, so threads must not
 /// change a bit.
 fn results() -> Vec<Vec<f32>> {
-    let (data, mut all) = (noise(200_000, 1), Vec::new());
+    let data = noise(200_000, 1);
+    let mut all = Vec::new();
     let epilogue = Epilogue {
         bias: Some(&data),
         residual: Some(&data[7..]),
@@ -42,8 +43,8 @@ fn results() -> Vec<Vec<f32>> {
         sum.pass(along, image, bytemuck::cast_slice_mut(out))
     });
     record(676 * 80, &|out| softmax_along(along, image, false, out));
-    let turned = Strided { data: &data, strides: &[1, 301] };
-    record(301 * 200, &|out| copy_strided(turned, &[301, 200], out));
+    let transposed = Strided { data: &data, strides: &[1, 301] };
+    record(301 * 200, &|out| copy_strided(transposed, &[301, 200], out));
     for rows in [1, 40] {
         let batch = Batch {
             left: Matrix::row_major(&data, rows, 200),

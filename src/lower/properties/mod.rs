@@ -34,7 +34,8 @@ fn finish<T: 'static>(
 
 /// The outputs of each of the program's runs, all from one plan.
 fn outputs(program: &Program, is_optimised: bool) -> Result<Vec<Vec<Tensor>>> {
-    let (graph, runs) = (program.graph.clone(), program.runs.clone());
+    let graph = program.graph.clone();
+    let runs = program.runs.clone();
     let work = async move |host: &Host| {
         let mut plan = match is_optimised {
             true => Plan::new(host, optimize(host, graph).await?).await?,
@@ -110,7 +111,8 @@ fn reference(program: &Program) -> Vec<Vec<Tensor>> {
 
 #[test]
 fn optimisation_keeps_the_values() {
-    let (mut faults, mut used) = (Vec::new(), BTreeSet::new());
+    let mut faults = Vec::new();
+    let mut used = BTreeSet::new();
     for program in seeds(0..1000).map(Program::new) {
         let fault = difference(&program, outputs(&program, true), &reference(&program));
         faults.extend(fault.map(|fault| format!("{fault}\n{program}")));
@@ -122,7 +124,9 @@ fn optimisation_keeps_the_values() {
 
 #[test]
 fn each_opset_keeps_the_values() {
-    let (seeds, mut faults, mut refused) = (seeds(1000..1080), Vec::new(), Vec::new());
+    let seeds = seeds(1000..1080);
+    let mut faults = Vec::new();
+    let mut refused = Vec::new();
     for program in seeds.clone().map(Program::new) {
         let want = reference(&program);
         let fault = OPSETS.into_iter().find_map(|opset| {

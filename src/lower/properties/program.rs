@@ -89,7 +89,8 @@ impl Generator {
         };
         let batch = self.pick(&[size("batch"), 1.into(), 2.into()]);
         let length = self.pick(&[size("length"), 4.into(), 7.into()]);
-        let (channels, width) = (self.pick(&[1, 3, 4, 8]).into(), self.pick(&[1, 4, 6, 9]).into());
+        let channels = self.pick(&[1, 3, 4, 8]).into();
+        let width = self.pick(&[1, 4, 6, 9]).into();
         let image = vec![batch, channels, length, width];
         let shape = self.pick(&[
             image.clone(),
@@ -110,7 +111,8 @@ impl Generator {
     }
 
     fn take_steps(&mut self) -> Result<Vec<usize>> {
-        let (mut taken, count) = (Vec::new(), 3 + self.below(8) as usize);
+        let mut taken = Vec::new();
+        let count = 3 + self.below(8) as usize;
         while taken.len() < count {
             let position = self.below(STEPS.len() as i64) as usize;
             let x = if self.below(4) == 0 {

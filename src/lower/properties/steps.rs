@@ -58,7 +58,8 @@ impl From<Vec<i64>> for Argument {
 
 macro_rules! call {
     ($random:ident, $operator:expr, $($argument:expr),*) => {{
-        let (operator, arguments) = ($operator, vec![$(Argument::from($argument)),*]);
+        let operator = $operator;
+        let arguments = vec![$(Argument::from($argument)),*];
         $random.call(operator, arguments)?
     }};
 }
@@ -117,10 +118,11 @@ fn epilogue(random: &mut Generator, mut x: Tensor) -> Outcome {
 fn convolution(random: &mut Generator, x: &Tensor) -> Outcome {
     require!(dtype(x).is_float() && matches!(rank(x), 3 | 4) && size(x, 1) > 0);
     let (channels, each) = (size(x, 1), |value: i64| vec![value; rank(x) as usize - 2]);
-    let (groups, kernel) =
-        (random.pick(&[1, 1, channels, 2 - channels % 2]), random.pick(&[1, 3, 3, 5]));
-    let (stride, dilation, is_transposed) =
-        (random.pick(&[1, 1, 2]), random.pick(&[1, 1, 2]), random.below(6) == 0);
+    let groups = random.pick(&[1, 1, channels, 2 - channels % 2]);
+    let kernel = random.pick(&[1, 3, 3, 5]);
+    let stride = random.pick(&[1, 1, 2]);
+    let dilation = random.pick(&[1, 1, 2]);
+    let is_transposed = random.below(6) == 0;
     let outputs = random.pick(&[channels, channels, 2 * groups, 5 * groups]);
     let sizes = if is_transposed {
         vec![channels, outputs / groups]
@@ -129,7 +131,9 @@ fn convolution(random: &mut Generator, x: &Tensor) -> Outcome {
     };
     let weight = random.weight(&[sizes, each(kernel)].concat(), dtype(x));
     let bias = random.flip().then(|| random.weight(&[outputs], dtype(x)));
-    let (strides, pads, dilations) = (each(stride), each(kernel / 2 * dilation), each(dilation));
+    let strides = each(stride);
+    let pads = each(kernel / 2 * dilation);
+    let dilations = each(dilation);
     let mut y = call!(
         random,
         "convolution",
@@ -177,8 +181,10 @@ fn linear(random: &mut Generator, x: &Tensor) -> Outcome {
 
 fn attention(random: &mut Generator, x: &Tensor) -> Outcome {
     require!(dtype(x).is_float() && rank(x) >= 3);
-    let (other, value) = (alike(random, x), alike(random, x));
-    let (query, key) = (call!(random, "tanh", x), call!(random, "sin", &other));
+    let other = alike(random, x);
+    let value = alike(random, x);
+    let query = call!(random, "tanh", x);
+    let key = call!(random, "sin", &other);
     let mask =
         (size(x, -2) > 0 && random.flip()).then(|| random.weight(&[size(x, -2); 2], dtype(x)));
     if random.flip() {
@@ -208,7 +214,8 @@ fn layer_norm(random: &mut Generator, x: &Tensor) -> Outcome {
     let axis = random.pick(&[-1, -1, 1 % rank(x)]);
     require!(dtype(x).is_float() && size(x, axis) > 0);
     let sizes = [vec![size(x, axis)], vec![1; (-1 - axis).rem_euclid(rank(x)) as usize]].concat();
-    let (scale, shift) = (random.weight(&sizes, dtype(x)), random.weight(&sizes, dtype(x)));
+    let scale = random.weight(&sizes, dtype(x));
+    let shift = random.weight(&sizes, dtype(x));
     if axis == -1 && random.flip() {
         return Ok(Some(call!(random, "layer_norm", x, sizes, &scale, &shift, EPSILON)));
     }
@@ -245,8 +252,8 @@ fn activation(random: &mut Generator, x: &Tensor) -> Outcome {
             // The second divisor only looks like GELU's.
             let scaled = call!(random, "div.Scalar", x, random.pick(&[SQRT_2, SQRT_2, 1.3]));
             let erf = call!(random, "erf", &scaled);
-            let (gate, half) =
-                (call!(random, "add.Scalar", &erf, 1.0), call!(random, "mul.Scalar", x, 0.5));
+            let gate = call!(random, "add.Scalar", &erf, 1.0);
+            let half = call!(random, "mul.Scalar", x, 0.5);
             call!(random, "mul.Tensor", &half, &gate)
         }
         1 => {
@@ -345,7 +352,8 @@ fn write(random: &mut Generator, x: &Tensor) -> Outcome {
     for _ in 0..=random.below(2) {
         view = random.pick(&[slice, slice, permute])(random, &view)?.unwrap();
     }
-    let (negated, number) = (call!(random, "neg", &view), random.pick(&[0, 2]));
+    let negated = call!(random, "neg", &view);
+    let number = random.pick(&[0, 2]);
     match random.below(3) {
         0 => call!(random, "copy_", &view, &negated),
         _ => call!(

@@ -46,7 +46,8 @@ pub async fn lower(
 }
 
 fn require_rules(program: &Program) -> Result<()> {
-    let (mut missing, mut supported) = (MissingOperators::default(), FxHashMap::default());
+    let mut missing = MissingOperators::default();
+    let mut supported = FxHashMap::default();
     program.exported.graph_module.graph.for_each_node(&mut |node| {
         let target = node.functionalized_target().unwrap_or(&node.target);
         let (name, overload) = operator_of(target);
@@ -189,8 +190,9 @@ impl<'a> Lowering<'a> {
             Damaged,
             "the graph's outputs do not match its signature"
         );
-        let (mut names, mut outputs, mut writes) =
-            (self.program.output_names().into_iter(), Vec::new(), Vec::new());
+        let mut names = self.program.output_names().into_iter();
+        let mut outputs = Vec::new();
+        let mut writes = Vec::new();
         for (spec, argument) in specs.iter().zip(&module.graph.outputs) {
             let value = self.walker.value(argument)?;
             let name = match spec {

@@ -20,7 +20,8 @@ pub fn origin_of(node: &Node) -> Origin {
 
 /// Weights get their paths in the model, in place of the file's `p_features_0_weight`.
 pub fn outline(program: &Program) -> GraphInfo {
-    let (module, mut outline) = (&program.exported.graph_module, Outline::default());
+    let module = &program.exported.graph_module;
+    let mut outline = Outline::default();
     outline.open(None);
     for (spec, input) in module.signature.input_specs.iter().zip(&module.graph.inputs) {
         for name in names(input) {
@@ -48,7 +49,8 @@ fn names(argument: &Argument) -> impl Iterator<Item = &str> {
 
 fn add_nodes(outline: &mut Outline, graph: &Graph) {
     for node in &graph.nodes {
-        let (origin, first_output) = (origin_of(node), node.outputs.iter().flat_map(names).next());
+        let origin = origin_of(node);
+        let first_output = node.outputs.iter().flat_map(names).next();
         let (operator, overload) =
             operator_of(node.functionalized_target().unwrap_or(&node.target));
         let mut info = NodeInfo {

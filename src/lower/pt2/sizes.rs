@@ -140,8 +140,8 @@ impl Sizes {
         let scale = next.saturating_sub(shift).max(1);
         let range = self.ranges.get(&open).copied().unwrap_or_default();
         let forward = |root: i64| root.saturating_mul(scale).saturating_add(shift);
-        let (min, max) =
-            (Some(range.min_val.map_or(0, forward).max(0)), range.max_val.map(forward));
+        let min = Some(range.min_val.map_or(0, forward).max(0));
+        let max = range.max_val.map(forward);
         let size = match wanted {
             Some(&Size::Fixed(size)) => {
                 Symbol { name: open.clone(), min, max, hint }.check(size)?;
@@ -208,7 +208,8 @@ impl Sizes {
 
     /// A faulty rule must be an error, and never a wrong model.
     pub fn check(&mut self, tensor: &Tensor, recorded: &TensorMeta) -> Result<()> {
-        let (own, scalar_type) = (tensor.shape(), ScalarType::from_pt2(recorded.dtype)?);
+        let own = tensor.shape();
+        let scalar_type = ScalarType::from_pt2(recorded.dtype)?;
         let shape: Option<Vec<Dim>> =
             own.iter().zip(&recorded.sizes).map(|(&own, size)| self.reconcile(own, size)).collect();
         match shape
@@ -221,7 +222,8 @@ impl Sizes {
                     .iter()
                     .map(|size| self.resolve(size).map_or("?".into(), |dim| dim.to_string()))
                     .collect();
-                let (ours, theirs) = (tensor.scalar_type(), sizes.join(", "));
+                let ours = tensor.scalar_type();
+                let theirs = sizes.join(", ");
                 bail!(
                     Unsupported,
                     "this use of it is not supported: it would give {ours}{own:?}, where PyTorch \

@@ -95,8 +95,8 @@ impl Walker {
             None => self.operator(node)?.call(arguments)?,
         };
         Builder::check()?;
-        let (names, results) =
-            (node.outputs.iter().flat_map(Argument::names).collect::<Vec<_>>(), result.leaves());
+        let names = node.outputs.iter().flat_map(Argument::names).collect::<Vec<_>>();
+        let results = result.leaves();
         let is_complete = names.iter().skip(results.len()).all(Option::is_none)
             && (names.len() >= results.len() || names.is_empty());
         ensure!(
@@ -256,7 +256,8 @@ impl Walker {
     fn subgraph(&self, graph: Rc<Graph>) -> Value {
         let shared = self.shared.clone();
         Value::Graph(Rc::new(move |arguments: Vec<Value>| {
-            let (given, taken) = (arguments.len(), graph.inputs.len());
+            let given = arguments.len();
+            let taken = graph.inputs.len();
             ensure!(
                 given == taken,
                 Unsupported,

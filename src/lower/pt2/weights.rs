@@ -28,7 +28,8 @@ impl Weights {
             constants: BTreeMap::new(),
             views: BTreeMap::new(),
         };
-        let (mut seen, mut small) = (FxHashMap::default(), SmallWeights::default());
+        let mut seen = FxHashMap::default();
+        let mut small = SmallWeights::default();
         let specs = &program.exported.graph_module.signature.input_specs;
         for (done, spec) in specs.iter().enumerate() {
             host.progress(Stage::Reading, done as u64 + 1, specs.len() as u64).await;

@@ -41,7 +41,8 @@ pub struct Aliases {
 
 /// `found`, and all that the links lead to from there.
 fn follow(links: &Links, mut found: Vec<Identity>) -> Vec<Identity> {
-    let (mut seen, mut next) = (found.iter().copied().collect::<FxHashSet<_>>(), 0);
+    let mut seen = found.iter().copied().collect::<FxHashSet<_>>();
+    let mut next = 0;
     while let Some(&identity) = found.get(next) {
         found.extend(
             links.get(&identity).into_iter().flatten().filter(|&&linked| seen.insert(linked)),

@@ -82,7 +82,8 @@ impl Machine<'_> {
         let Some(Varying { sequence: end, common }) = &other.varying else {
             return self.splice(object, None, 0, &other.items);
         };
-        let (list, mut common) = (self.heap.get(object)?, common.clone());
+        let list = self.heap.get(object)?;
+        let mut common = common.clone();
         let mut all = end.ragged()?;
         if length(&list) != 0 {
             let (start, _) = self.heap.varying(&list, &[])?;
@@ -188,10 +189,8 @@ impl Machine<'_> {
             }
             ("reverse", [], _) => list.known_items()?.iter().rev().cloned().collect(),
             ("mul" | "mul_", [count], _) => {
-                let (items, count) = (
-                    list.known_items()?,
-                    usize::try_from(self.fixed(count)?.max(0)).unwrap_or(usize::MAX),
-                );
+                let items = list.known_items()?;
+                let count = usize::try_from(self.fixed(count)?.max(0)).unwrap_or(usize::MAX);
                 self.heap.spend(items.len().saturating_mul(count))?;
                 items.iter().cycle().take(items.len() * count).cloned().collect()
             }
@@ -202,8 +201,8 @@ impl Machine<'_> {
                         error!(Undecided, "it needs numbers that do not depend on the input")
                     })
                 };
-                let (mut items, descends) =
-                    (Vec::<(f64, Object)>::new(), rest.first().map_or(Ok(0.0), known)? != 0.0);
+                let mut items = Vec::<(f64, Object)>::new();
+                let descends = rest.first().map_or(Ok(0.0), known)? != 0.0;
                 for item in list.known_items()? {
                     let key = known(item)?;
                     self.heap.spend(items.len() / 64)?;
@@ -238,14 +237,16 @@ impl Machine<'_> {
                 .map(|bound| self.fixed(bound))
                 .transpose()
         };
-        let (length, step) = (items.len() as i64, given(2)?.unwrap_or(1));
+        let length = items.len() as i64;
+        let step = given(2)?.unwrap_or(1);
         ensure!(step != 0, InvalidInput, "a slice has a step of zero");
         let (least, first, last) = if step > 0 { (0, 0, length) } else { (-1, length - 1, -1) };
         // Old files spell a missing bound as the greatest integer.
         let place = |given: Option<i64>, default| {
             given.filter(|&at| at != i64::MAX).map_or(default, |at| bound(at, length, least))
         };
-        let (start, end) = (place(given(0)?, first), place(given(1)?, last));
+        let start = place(given(0)?, first);
+        let end = place(given(1)?, last);
         let positions = std::iter::successors(Some(start), |at| at.checked_add(step));
         Ok(positions
             .take_while(|&at| if step > 0 { at < end } else { at > end })
@@ -285,7 +286,9 @@ impl Machine<'_> {
                 (x, y) => require_exact(&x).and(require_exact(&y)).map(|()| Scalar::Bool(a.is(b))),
             };
         };
-        let (a, b, depth) = (self.heap.get(a)?, self.heap.get(b)?, self.heap.descend(depth)?);
+        let a = self.heap.get(a)?;
+        let b = self.heap.get(b)?;
+        let depth = self.heap.descend(depth)?;
         ensure!(
             matches!(a.kind, Kind::List | Kind::Tuple),
             Unsupported,

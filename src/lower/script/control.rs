@@ -91,8 +91,8 @@ impl Meeting {
 
 fn only_raises(block: &Block) -> bool {
     block.iter().any(|instruction| {
-        matches!(&instruction.action, Action::Set(set)
-            if matches!(&set.operation, Operation::Operator(name) if name == "prim::RaiseException"))
+        let Action::Set(set) = &instruction.action else { return false };
+        matches!(&set.operation, Operation::Operator(name) if name == "prim::RaiseException")
     })
 }
 
@@ -167,7 +167,8 @@ impl Machine<'_> {
             let values = draft.extend(|| meeting.values(&outcome))?;
             bodies.push((draft, values));
         }
-        let (no, yes) = (bodies.remove(1), bodies.remove(0));
+        let no = bodies.remove(1);
+        let yes = bodies.remove(0);
         let values = if yes.1.is_empty() { Vec::new() } else { Draft::choose(condition, yes, no) };
         self.resume(extent, &meeting, values)?;
         self.tasks.truncate(extent.tasks);
@@ -182,8 +183,8 @@ impl Machine<'_> {
         extent: &Extent,
         start: &mut dyn FnMut(&mut Machine) -> Result<()>,
     ) -> Result<Outcome> {
-        let (tasks, frames) =
-            (self.tasks[extent.tasks..].to_vec(), self.frames[extent.frame..].to_vec());
+        let tasks = self.tasks[extent.tasks..].to_vec();
+        let frames = self.frames[extent.frame..].to_vec();
         self.heap.spend(frames.iter().map(|frame| frame.slots.len() / 16).sum())?;
         self.heap.open_journal()?;
         let outer = std::mem::replace(&mut self.extent, extent.clone());
@@ -242,7 +243,8 @@ impl Machine<'_> {
 
     /// Goes on from a meeting, with the values that the graph has there.
     fn resume(&mut self, extent: &Extent, meeting: &Meeting, values: Vec<Val>) -> Result<()> {
-        let (mut values, position) = (values.into_iter(), self.position());
+        let mut values = values.into_iter();
+        let position = self.position();
         let restored =
             meeting.forms.iter().map(|form| form.restore(&mut self.heap, &mut values, &position));
         let objects: Vec<Object> = restored.collect();
@@ -305,7 +307,8 @@ impl Machine<'_> {
         condition: Val,
     ) -> Result<bool> {
         let extent = self.extent_here(&repeat.carried);
-        let (mut meeting, mut was_stable) = (self.meeting(&extent)?, false);
+        let mut meeting = self.meeting(&extent)?;
+        let mut was_stable = false;
         loop {
             let (carried, varies): (Vec<Val>, Vec<_>) =
                 meeting.flatten(meeting.before.iter().collect())?.into_iter().unzip();
@@ -318,7 +321,8 @@ impl Machine<'_> {
                 trips.map(|trips| trips.at_least(0).to_val(DType::I64)),
                 trips.is_none().then_some(condition),
             );
-            let (changes, mut is_stable) = (self.heap.aliases.changes, Ok(false));
+            let changes = self.heap.aliases.changes;
+            let mut is_stable = Ok(false);
             let results =
                 Loop { trips, condition, carried, varying }.build(|number, _, carried| {
                     let round = self.build_round(

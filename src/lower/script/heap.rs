@@ -303,8 +303,8 @@ impl Heap {
             "branches and loops that depend on the input are nested deeper than {MAX_DEPTH}. \
              Simplify the model"
         );
-        let (first_container, first_storage) =
-            (self.containers.len(), Tensor::next_storage_number());
+        let first_container = self.containers.len();
+        let first_storage = Tensor::next_storage_number();
         self.journals.push(Journal {
             first_container,
             first_storage,
@@ -341,7 +341,8 @@ impl Heap {
                 .map_or(Ok(()), |tensor| self.aliases.require_fresh(Identity::tensor(tensor)))?;
             return Ok(value.clone());
         }
-        let (container, depth) = (self.get(object)?, self.descend(depth)?);
+        let container = self.get(object)?;
+        let depth = self.descend(depth)?;
         if !matches!(container.kind, Kind::List | Kind::Tuple) {
             bail!(Unsupported, "a dict or an object is not supported as its argument");
         }

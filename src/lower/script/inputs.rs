@@ -137,7 +137,8 @@ impl<'a> Inputs<'a> {
         depth: usize,
     ) -> Result<Option<Object>> {
         let depth = machine.heap.descend(depth)?;
-        let (script, mut container) = (machine.script, Container::default());
+        let script = machine.script;
+        let mut container = Container::default();
         let items = match &script.data[id] {
             Datum::Tensor(example) => {
                 return self
@@ -319,8 +320,8 @@ impl<'a> Inputs<'a> {
                 })
             }),
         };
-        let (shape, name) =
-            (dims.into_iter().enumerate().map(size).collect(), self.names.unique(name));
+        let shape = dims.into_iter().enumerate().map(size).collect();
+        let name = self.names.unique(name);
         let parts = Parts::from_interleaved(
             Val::input(Input { name: name.clone(), default: None }, dtype, shape),
             is_complex,

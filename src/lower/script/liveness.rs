@@ -25,7 +25,10 @@ pub fn mark_needed(body: &Body, is_needed: &mut [bool]) {
 /// A number such as a flag for "has warned" is no state if only its own next value depends on it.
 /// Says whether any is.
 pub fn ignore_idle_numbers(graph: &Graph, states: &[State], roles: &mut Roles) -> bool {
-    let is_number = |state: &State| matches!(&roles[state.position], Some(Role::Fed(common)) if common.is_number);
+    let is_number = |state: &State| match &roles[state.position] {
+        Some(Role::Fed(common)) => common.is_number,
+        _ => false,
+    };
     let (results, next) = graph.body.outputs.split_at(graph.body.outputs.len() - states.len());
     let mut idle: Vec<(&State, ValueId)> = states.iter().zip(next.iter().copied()).collect();
     let mut is_needed = vec![false; graph.values.len()];

@@ -218,7 +218,8 @@ impl<'a> Machine<'a> {
     ) -> Result<()> {
         let operands: Vec<Object> =
             operands.iter().map(|&slot| self.frame().slots[slot].clone()).collect();
-        let (code, text) = (&self.script.code, |text: &str| Value::Text(text.into()));
+        let code = &self.script.code;
+        let text = |text: &str| Value::Text(text.into());
         let result = match operation {
             Operation::Literal(datum) => literal(datum),
             Operation::Copy => operands[0].clone(),

@@ -41,7 +41,8 @@ impl Snapshot {
                 }
             }
             Object::Ref(id) if heap.containers[*id].path.is_none() => {
-                let (container, depth) = (heap.get(object)?, heap.descend(depth)?);
+                let container = heap.get(object)?;
+                let depth = heap.descend(depth)?;
                 heap.spend(container.items.len())?;
                 let items = container
                     .items
@@ -125,7 +126,10 @@ impl Form {
                 error!(Undecided, "the input decides whether a quantised tensor is computed");
             return Form { shared: Shared::Conflict(error), sources: Vec::new() };
         }
-        let is_constant = matches!(snapshot.object, Object::Leaf(Value::Scalar(number)) if number.known().is_some());
+        let is_constant = match snapshot.object {
+            Object::Leaf(Value::Scalar(number)) => number.known().is_some(),
+            _ => false,
+        };
         if is_constant { Form::of(snapshot) } else { Form::opened(snapshot, Form::alone) }
     }
 
@@ -195,7 +199,8 @@ impl Form {
     }
 
     fn cover_list(&mut self, list: &Container, items: &[Snapshot]) -> Result<bool> {
-        let (mut common, mut changed) = (None, false);
+        let mut common = None;
+        let mut changed = false;
         match &self.shared {
             Shared::Varying(own) => common = Some(own.clone()),
             Shared::Items(own, forms) if own.kind == Kind::List => {

@@ -52,10 +52,13 @@ pub async fn lower(
     method: &str,
     specs: Option<&[InputSpec]>,
 ) -> Result<Graph> {
-    let (function, traced) = (script.method(method)?, script.traced_inputs(method));
-    let (weights, mut roles) = (Weights::load(host, script).await?, Roles::new());
+    let function = script.method(method)?;
+    let traced = script.traced_inputs(method);
+    let weights = Weights::load(host, script).await?;
+    let mut roles = Roles::new();
     for _ in 0..MAX_PASSES {
-        let (machine, inputs) = (Machine::new(script), Inputs::new(specs));
+        let machine = Machine::new(script);
+        let inputs = Inputs::new(specs);
         let mut pass = Pass {
             machine,
             inputs,
@@ -159,7 +162,8 @@ impl Pass<'_> {
 
     /// The outputs, unless the run has shown something new about the state.
     fn finish(&mut self, roles: &mut Roles) -> Result<Option<Vec<(String, Val)>>> {
-        let (model, heap) = (self.model(), &self.machine.heap);
+        let model = self.model();
+        let heap = &self.machine.heap;
         if state::revise(roles, &self.attributes, heap, &model)? {
             return Ok(None);
         }

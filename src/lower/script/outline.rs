@@ -96,8 +96,9 @@ struct Outliner<'a> {
 
 /// Loops count once, and branches on a saved flag such as `training` are followed.
 pub fn outline(script: &Script, method: &Function) -> GraphInfo {
-    let (mut outline, mut paths, mut arguments) =
-        (Outline::default(), FxHashMap::default(), Vec::new());
+    let mut outline = Outline::default();
+    let mut paths = FxHashMap::default();
+    let mut arguments = Vec::new();
     for parameter in method.parameters.iter().skip(1) {
         let name = outline.define(&parameter.name, &parameter.name, None);
         arguments.push(Known { sources: vec![name.as_str().into()], ..Known::default() });
@@ -192,7 +193,8 @@ impl Outliner<'_> {
     fn evaluate(&mut self, assignment: &Assignment, slots: &mut [Known], place: Place) -> Known {
         let operands: Vec<Known> =
             assignment.operands.iter().map(|&slot| slots[slot].clone()).collect();
-        let (script, owner) = (self.script, operands.first().and_then(|first| first.saved));
+        let script = self.script;
+        let owner = operands.first().and_then(|first| first.saved);
         let positional = &operands[..operands.len() - assignment.keywords.len()];
         let known = match &assignment.operation {
             Operation::Copy => operands.first().cloned(),
@@ -211,10 +213,8 @@ impl Outliner<'_> {
                 .map(|function| self.call(&function, positional, place)),
             Operation::Method(name) => owner.and_then(|owner| {
                 let Datum::Instance { class, .. } = &script.data[owner] else { return None };
-                let (function, path) = (
-                    script.code.function(&format!("{class}.{name}")).ok()?,
-                    self.paths.get(&owner)?.clone(),
-                );
+                let function = script.code.function(&format!("{class}.{name}")).ok()?;
+                let path = self.paths.get(&owner)?.clone();
                 Some(self.call(&function, positional, Place { module: &path, ..place }))
             }),
             Operation::Operator(name) if name == "aten::append" && !operands.is_empty() => {

@@ -25,8 +25,9 @@ pub struct Weights {
 
 impl Weights {
     pub async fn load(host: &Host, script: &Script) -> Result<Weights> {
-        let (mut weights, mut small, paths) =
-            (Weights::default(), SmallWeights::default(), script.paths());
+        let mut weights = Weights::default();
+        let mut small = SmallWeights::default();
+        let paths = script.paths();
         for (done, (id, path)) in paths.iter().enumerate() {
             if let Datum::Tensor(saved) = &script.data[*id] {
                 let weight = saved.weight().map_err(|error| error.at(path))?;
@@ -69,7 +70,8 @@ fn is_native(class: &str) -> bool {
 
 impl Machine<'_> {
     pub fn load(&mut self, weights: &Weights) -> Result<()> {
-        let (script, mut storages) = (self.script, FxHashMap::default());
+        let script = self.script;
+        let mut storages = FxHashMap::default();
         for (id, datum) in script.data.iter().enumerate() {
             let object = match (datum, weights.constants.get(&id)) {
                 (Datum::Tensor(saved), Some(constant)) => {

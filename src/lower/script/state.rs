@@ -33,7 +33,8 @@ pub struct Attribute {
 }
 
 pub fn attributes(heap: &Heap, model: &Object) -> Result<Vec<Attribute>> {
-    let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
+    let mut found = Vec::new();
+    let mut seen = FxHashSet::default();
     let mut pending = vec![(String::new(), Vec::new(), 0, model.clone())];
     while let Some((path, steps, holder, saved)) = pending.pop() {
         heap.spend(1 + steps.len() / 16)?;
@@ -224,8 +225,8 @@ pub fn declare(
         else {
             continue;
         };
-        let (starts_empty, is_complex) =
-            (matches!(role, Some(Role::StartsEmpty(_))), common.scalar_type.complex);
+        let starts_empty = matches!(role, Some(Role::StartsEmpty(_)));
+        let is_complex = common.scalar_type.complex;
         ensure!(
             !is_complex,
             Unsupported,

@@ -108,7 +108,8 @@ impl Varying {
     pub fn joined(&self, axis: i64, is_stacked: bool) -> Result<Val> {
         let joined =
             if is_stacked { self.sequence.stack(axis) } else { self.sequence.concat(axis) }?;
-        let (mut known, axis) = (self.common.shape.clone(), joined.axis(axis) as usize);
+        let mut known = self.common.shape.clone();
+        let axis = joined.axis(axis) as usize;
         if axis + usize::from(!is_stacked) <= known.len() {
             known.splice(axis..axis + usize::from(!is_stacked), [None]);
         }
@@ -160,8 +161,8 @@ impl Heap {
     /// The list as the graph holds it, and `new` as items for it.
     pub fn varying(&mut self, list: &Container, new: &[Object]) -> Result<(Varying, Vec<Val>)> {
         let mut common = list.varying.as_ref().map(|list| list.common.clone());
-        let (own, new) =
-            (self.admit_all(&mut common, &list.items)?, self.admit_all(&mut common, new)?);
+        let own = self.admit_all(&mut common, &list.items)?;
+        let new = self.admit_all(&mut common, new)?;
         let Some(common) = common else {
             bail!(InvalidInput, "an item is read from an empty list")
         };

@@ -44,7 +44,9 @@ pub fn container(call: &Call) -> Result<Option<Item>> {
         }
         "ConcatFromSequence" => Item::Tensor(list()?.concat(int("axis", 0))?),
         "SplitToSequence" => {
-            let (x, axis, split) = (call.tensor(0)?, int("axis", 0), call.optional(1)?);
+            let x = call.tensor(0)?;
+            let axis = int("axis", 0);
+            let split = call.optional(1)?;
             let sizes = split.filter(|split| split.rank() > 0).map_or_else(
                 || {
                     let length = split.map_or(1.into(), Val::item_as_size);

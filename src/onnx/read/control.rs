@@ -17,7 +17,9 @@ pub fn control(scope: &Scope, call: &Call) -> Result<Option<Vec<Item>>> {
             )
         })?,
         "Loop" => {
-            let (trips, condition, carried) = (call.optional(0)?, call.optional(1)?, given(2));
+            let trips = call.optional(0)?;
+            let condition = call.optional(1)?;
+            let carried = given(2);
             Item::repeat(trips, condition, &carried, &|number, goes_on, state| {
                 let inputs = [vec![Item::Tensor(number), Item::Tensor(goes_on)], state].concat();
                 let (state, scanned) = run(scope, call.graph("body")?, inputs, 1 + carried.len())?;
@@ -76,9 +78,10 @@ fn scan(scope: &Scope, call: &Call, inputs: &[Val], directions: &str) -> Result<
         let setting = call.attribute(name).map_or(Some(0), |list| list.ints.get(position).copied());
         setting.unwrap_or_else(|| fail(error!(Damaged, "the attribute {name} is too short")).rank())
     };
-    let turned = |x: Val, name, position| if setting(name, position) == 0 { x } else { x.flip(0) };
+    let directed =
+        |x: Val, name, position| if setting(name, position) == 0 { x } else { x.flip(0) };
     let source = |(position, x): (usize, &Val)| {
-        turned(x.move_axis(setting("scan_input_axes", position), 0), directions, position)
+        directed(x.move_axis(setting("scan_input_axes", position), 0), directions, position)
     };
     let sources: Vec<Val> = sources.iter().enumerate().map(source).collect();
     let start: Vec<Item> = start.iter().copied().map(Item::Tensor).collect();
@@ -96,7 +99,7 @@ fn scan(scope: &Scope, call: &Call, inputs: &[Val], directions: &str) -> Result<
     )?;
     let mut results = tensors(&results)?;
     for (position, x) in results.iter_mut().skip(start.len()).enumerate() {
-        *x = turned(*x, "scan_output_directions", position)
+        *x = directed(*x, "scan_output_directions", position)
             .move_axis(0, setting("scan_output_axes", position));
     }
     Ok(results)

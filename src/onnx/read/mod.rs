@@ -74,7 +74,8 @@ impl Model {
     pub async fn read(host: &Host) -> Result<Model> {
         let mut proto = skeleton::read(host).await?;
         let mut graph = proto.graph.take().unwrap_or_default();
-        let (mut initializers, mut external_files) = (FxHashMap::default(), BTreeSet::new());
+        let mut initializers = FxHashMap::default();
+        let mut external_files = BTreeSet::new();
         let small_bytes = if host.has_external_data() { SMALL_BYTES } else { 0 };
         let mut unread = BTreeMap::new();
         for tensor in &mut graph.initializer {

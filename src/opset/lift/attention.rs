@@ -20,7 +20,8 @@ fn linear_attention(node: &Foreign) -> Result<Vec<Val>> {
     let has_gates = node.optional(4).is_some() == rule.contains("gated")
         && node.optional(5).is_some() == rule.contains("delta");
     ensure!(has_gates, InvalidInput, "its decay and beta do not suit the rule {rule}");
-    let (query_heads, key_heads) = (node.count("q_num_heads")?, node.count("kv_num_heads")?);
+    let query_heads = node.count("q_num_heads")?;
+    let key_heads = node.count("kv_num_heads")?;
     let heads = Dim::Fixed(if node.int("v_num_heads", 0) == 0 {
         key_heads
     } else {
@@ -30,7 +31,8 @@ fn linear_attention(node: &Foreign) -> Result<Vec<Val>> {
         node.ranked(position, 3..=3).map(|x| in_heads(x.cast(DType::F32), heads))
     };
     let query = operand(0, query_heads.into())?.repeat_each(2, heads.at_least(query_heads));
-    let (key, value) = (operand(1, key_heads.into())?.repeat_each(2, heads), operand(2, heads)?);
+    let key = operand(1, key_heads.into())?.repeat_each(2, heads);
+    let value = operand(2, heads)?;
     let decay = node.optional(4).map(|decay| in_heads(decay.cast(DType::F32), heads).exp());
     let blank =
         || Val::full(&[key.size(0), heads, key.size(3), value.size(3)], 0, node.input(0).dtype());
@@ -43,7 +45,8 @@ fn linear_attention(node: &Foreign) -> Result<Vec<Val>> {
     let results = steps.build(|step, _, state| {
         let now = |x: Val| x.gather(1, step);
         let state = decay.map_or(state[0], |decay| state[0] * now(decay).unsqueeze(3));
-        let (key, value) = (now(key).unsqueeze(2), now(value).unsqueeze(2));
+        let key = now(key).unsqueeze(2);
+        let value = now(value).unsqueeze(2);
         let change = node.optional(5).map_or(value, |beta| {
             now(beta).cast(DType::F32).unsqueeze_axes(&[2, 3]) * (value - key.matmul(state))
         });
@@ -72,8 +75,9 @@ fn linear_attention(node: &Foreign) -> Result<Vec<Val>> {
 }
 
 fn causal_convolution(node: &Foreign) -> Result<Vec<Val>> {
-    let (x, weight, dilation) =
-        (node.ranked(0, 3..=3)?, node.ranked(1, 3..=3)?, node.int("dilation", 1));
+    let x = node.ranked(0, 3..=3)?;
+    let weight = node.ranked(1, 3..=3)?;
+    let dilation = node.int("dilation", 1);
     let Some(channels) = weight.size(0).fixed() else {
         bail!(Undecided, "the number of channels must be fixed")
     };

@@ -23,11 +23,9 @@ pub fn define(node: &Foreign) -> Defined {
         "Softsign" => in_wide(&|x| x / (x.abs() + 1.0)),
         "ThresholdedRelu" => x.greater(number("alpha", 1.0)).choose(x, 0),
         "Shrink" => {
-            let (real, bias, limit) = (
-                x.cast(if x.dtype().is_float() { x.dtype() } else { DType::F64 }),
-                number("bias", 0.0),
-                number("lambd", 0.5),
-            );
+            let real = x.cast(if x.dtype().is_float() { x.dtype() } else { DType::F64 });
+            let bias = number("bias", 0.0);
+            let limit = number("lambd", 0.5);
             real.less(-limit)
                 .choose(real + bias, real.greater(limit).choose(real - bias, 0))
                 .cast(x.dtype())
@@ -80,8 +78,8 @@ fn random(node: &Foreign, op: Op, attrs: Attrs) -> Result<Val> {
 }
 
 fn dropout(node: &Foreign) -> Result<Vec<Val>> {
-    let (x, mask_type) =
-        (node.input(0), if node.opset < 10 { node.input(0).dtype() } else { DType::Bool });
+    let x = node.input(0);
+    let mask_type = if node.opset < 10 { node.input(0).dtype() } else { DType::Bool };
     let Some(is_training) = node.optional(2).filter(|flag| flag.uniform_value() != Some(0.0))
     else {
         return Ok(vec![x, Val::full(&x.shape(), 1, mask_type)]);

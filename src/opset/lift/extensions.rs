@@ -21,6 +21,7 @@ const FILES: &[Definitions] = &[
     microsoft::grouped_attention::OPERATORS,
     microsoft::integer_products::OPERATORS,
     microsoft::low_bit::OPERATORS,
+    microsoft::multi_head::OPERATORS,
     microsoft::norms::OPERATORS,
     microsoft::plain::OPERATORS,
     microsoft::qlinear::OPERATORS,

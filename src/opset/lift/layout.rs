@@ -26,7 +26,8 @@ pub fn define(node: &Foreign) -> Defined {
                 .cast(node.dtype("dtype", x.dtype())?)
         }
         "OneHot" => {
-            let (depth, values) = (node.input(1).item_as_size(), node.input(2));
+            let depth = node.input(1).item_as_size();
+            let values = node.input(2);
             let indices = x.cast(DType::I64).unsqueeze(node.int("axis", -1));
             let classes =
                 Val::iota(depth).align(indices.axis(node.int("axis", -1)), indices.rank());
@@ -37,16 +38,18 @@ pub fn define(node: &Foreign) -> Defined {
                 .choose(values.select(0, 1), values.select(0, 0))
         }
         "ReverseSequence" => {
-            let (time, batch) = (node.int("time_axis", 0), node.int("batch_axis", 1));
-            let (steps, lengths) =
-                (x.positions(time), node.input(1).align(x.axis(batch), x.rank()));
+            let time = node.int("time_axis", 0);
+            let batch = node.int("batch_axis", 1);
+            let steps = x.positions(time);
+            let lengths = node.input(1).align(x.axis(batch), x.rank());
             x.gather_elements(
                 time,
                 steps.less(lengths).choose(lengths - 1 - steps, steps).expand(&x.shape()),
             )
         }
         "TensorScatter" => {
-            let (update, axis) = (node.input(1), node.int("axis", -2));
+            let update = node.input(1);
+            let axis = node.int("axis", -2);
             let places = node.optional(2).map_or(update.positions(axis), |starts| {
                 update.positions(axis) + starts.align(0, x.rank())
             });
@@ -61,12 +64,13 @@ pub fn define(node: &Foreign) -> Defined {
 }
 
 fn centre(node: &Foreign) -> Result<Val> {
-    let (x, sizes) = (node.input(0), node.sizes(1)?);
+    let x = node.input(0);
+    let sizes = node.sizes(1)?;
     let axes = node.attrs.get("axes").map_or(x.all_axes(), |_| node.attrs.ints("axes").to_vec());
     ensure!(axes.len() == sizes.len(), InvalidInput, "it needs one size per axis");
     Ok(axes.into_iter().zip(sizes).fold(x, |x, (axis, size)| {
-        let (surplus, lack) =
-            ((x.size(axis) - size).at_least(0), (size - x.size(axis)).at_least(0));
+        let surplus = (x.size(axis) - size).at_least(0);
+        let lack = (size - x.size(axis)).at_least(0);
         let kept = x.narrow(axis, surplus.floor_div(2), size.at_most(x.size(axis)));
         kept.pad_axis(axis, lack.floor_div(2), lack.ceil_div(2), 0)
             .assume_shape(&x.shape_with(axis, &[size]))

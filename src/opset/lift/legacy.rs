@@ -41,7 +41,8 @@ pub fn drop_old_attributes(node: &mut Foreign) -> Result<()> {
 }
 
 pub fn define(node: &Foreign) -> Defined {
-    let (x, opset) = (node.input(0), node.opset);
+    let x = node.input(0);
+    let opset = node.opset;
     let with = |op, name, value: Attr| node.emit(op, node.attrs.clone().with(name, value));
     Ok(Some(match (node.name, Op::from_name(node.name)) {
         ("Constant", _) => node
@@ -96,9 +97,10 @@ pub fn define(node: &Foreign) -> Defined {
                     &[x, node.input(1), updates],
                 )
             };
-            let (own, updates) = (x.cast(exact), node.input(2).cast(exact));
-            let (totals, counts) =
-                (sums(own, updates), sums(own.full_like(1), updates.full_like(1)));
+            let own = x.cast(exact);
+            let updates = node.input(2).cast(exact);
+            let totals = sums(own, updates);
+            let counts = sums(own.full_like(1), updates.full_like(1));
             vec![
                 if exact == DType::F64 { totals / counts } else { totals.floor_div(counts) }
                     .cast(x.dtype()),
@@ -145,7 +147,8 @@ fn upsample(node: &Foreign) -> Result<Val> {
 }
 
 fn batch_norm(node: &Foreign) -> Result<Vec<Val>> {
-    let (x, epsilon) = (node.ranked(0, 1..=i64::MAX)?, node.float("epsilon", 1e-5));
+    let x = node.ranked(0, 1..=i64::MAX)?;
+    let epsilon = node.float("epsilon", 1e-5);
     let normalized = |x: Val, parameters: [Val; 4]| {
         emit(Op::BatchNormalization, attrs!(epsilon = epsilon), &[&[x], &parameters[..]].concat())
     };

@@ -17,7 +17,8 @@ pub fn define(node: &Foreign) -> Defined {
         )?,
         "Det" => torch!("aten::linalg_det", x)?,
         "GroupedMatMul" => {
-            let (groups, weights) = (node.ranked(2, 2..=2)?, node.ranked(1, 3..=3)?);
+            let groups = node.ranked(2, 2..=2)?;
+            let weights = node.ranked(1, 3..=3)?;
             let weights = if node.attrs.flag("transB") { weights.transposed() } else { weights };
             // Every row meets every group, which takes less memory than a copy of its weights for
             // each.
@@ -67,17 +68,16 @@ fn loss(node: &Foreign, log_chances: Val) -> Result<Val> {
         "mean" => 1,
         _ => 2,
     };
-    let (target, weight, ignored) = (
-        node.input(1).cast(DType::I64),
-        node.optional(2).map(wide),
-        node.int("ignore_index", i32::MIN.into()),
-    );
+    let target = node.input(1).cast(DType::I64);
+    let weight = node.optional(2).map(wide);
+    let ignored = node.int("ignore_index", i32::MIN.into());
     Ok(torch!("aten::nll_loss_nd", log_chances, target, weight, reduction, ignored)?
         .cast(node.input(0).dtype()))
 }
 
 fn deformed(node: &Foreign) -> Result<Val> {
-    let (x, weight) = (node.input(0), node.input(1));
+    let x = node.input(0);
+    let weight = node.input(1);
     ensure!(x.rank() == 4, Unsupported, "only two spatial axes are supported");
     let number = |name, position: usize, default| {
         node.attrs.ints(name).get(position).copied().unwrap_or(default)

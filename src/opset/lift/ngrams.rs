@@ -20,16 +20,15 @@ pub fn define(node: &Foreign) -> Defined {
         Str => Tensor::of_strings(node.attrs.texts("pool_strings")),
         _ => Tensor::vector(node.attrs.ints("pool_int64s")),
     };
-    let (lengths, skips) = (
-        node.count("min_gram_length")?..=node.count("max_gram_length")?,
-        node.int("max_skip_count", 0),
-    );
+    let lengths = node.count("min_gram_length")?..=node.count("max_gram_length")?;
+    let skips = node.int("max_skip_count", 0);
     ensure!(
         skips.max(starts.len() as i64) <= MAX_LENGTH_OR_SKIP,
         Limit,
         "n-grams may span at most {MAX_LENGTH_OR_SKIP} items or skips"
     );
-    let (rows, mut counts) = (own.cast(pool.dtype()).with_rank(2), Vec::new());
+    let rows = own.cast(pool.dtype()).with_rank(2);
+    let mut counts = Vec::new();
     for (length, &start) in (1..).zip(starts) {
         let size = pool.len() as i64;
         let end = starts.get(length as usize).copied().unwrap_or(size);
@@ -58,7 +57,8 @@ pub fn define(node: &Foreign) -> Defined {
                 .fold(Val::full(&[rows.size(0), grams.size(0)], 0, F32), |sum, count| sum + count),
         );
     }
-    let (counts, places) = (Val::concat(&counts, 1), node.attrs.ints("ngram_indexes"));
+    let counts = Val::concat(&counts, 1);
+    let places = node.attrs.ints("ngram_indexes");
     let width = places.iter().max().map_or(0, |last| last.saturating_add(1));
     let counts = Val::full(&[rows.size(0), width.into()], 0, F32).scatter_elements(
         1,

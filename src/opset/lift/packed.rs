@@ -42,7 +42,8 @@ fn pack_or_unpack(node: &Foreign) -> Result<Val> {
     let Some(range) = radix.checked_pow(group as u32).filter(|_| (2..=256).contains(&radix)) else {
         bail!(Damaged, "groups of {group} codes below {radix} cannot be packed");
     };
-    let (width, axis) = (i64::from((range - 1).ilog2()) + 1, node.int("axis", -1));
+    let width = i64::from((range - 1).ilog2()) + 1;
+    let axis = node.int("axis", -1);
     let x = node.input(0).move_axis(axis, -1);
     let result = if node.name == "Pack" {
         let word = node.dtype("output_type", DType::U8)?;

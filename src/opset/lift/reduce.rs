@@ -9,7 +9,8 @@ use crate::lower::torch;
 use crate::tensor::DType;
 
 pub fn define(node: &Foreign) -> Defined {
-    let (own, x) = (node.input(0), || wide(node.input(0)));
+    let own = node.input(0);
+    let x = || wide(node.input(0));
     let (spatial, epsilon): (Vec<i64>, _) =
         ((2..own.rank()).collect(), node.float("epsilon", 1e-5));
     let result = match node.name {
@@ -103,7 +104,8 @@ fn window_counts(node: &Foreign, x: Val) -> Val {
 }
 
 fn reduction(node: &Foreign) -> Result<Val> {
-    let (x, keeps) = (wide(node.input(0)), node.int("keepdims", 1) != 0);
+    let x = wide(node.input(0));
+    let keeps = node.int("keepdims", 1) != 0;
     let axes = match node.known(1)?.map(|axes| axes.to_i64s()).unwrap_or_default() {
         axes if axes.is_empty() && !node.attrs.flag("noop_with_empty_axes") => x.all_axes(),
         axes => axes,

@@ -47,7 +47,8 @@ fn short_time_spectra(node: &Foreign) -> Result<Val> {
 
 /// Triangles between points that are evenly spaced in mels and rounded down to bins.
 fn mel_weights(node: &Foreign) -> Val {
-    let (bands, length) = (node.input(0).item_as_size(), node.input(1).item_as_size());
+    let bands = node.input(0).item_as_size();
+    let length = node.input(1).item_as_size();
     let [low, high] = [3, 4].map(|position| (node.input(position).cast(F64) / 700.0 + 1.0).log());
     let hertz =
         ((Val::iota(bands + 2).cast(F64) * (high - low) / (bands + 2) + low).exp() - 1.0) * 700.0;

@@ -9,7 +9,8 @@ use crate::tensor::DType::I64;
 const MAX_BASIS_LENGTH: i64 = 4096;
 
 pub fn form(old: Old) -> Option<Val> {
-    let (x, is_inverse) = (old.input(0)?, old.node.attrs.flag("inverse"));
+    let x = old.input(0)?;
+    let is_inverse = old.node.attrs.flag("inverse");
     let gives_real = is_inverse && old.node.attrs.flag("onesided");
     if old.opset >= if gives_real { 20 } else { 17 } {
         // The default axis was 1 at first.

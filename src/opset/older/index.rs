@@ -30,8 +30,8 @@ pub fn element_places(x: Val, axis: i64, indices: Val) -> Val {
 /// `x` with the axes that index tuples address merged into the first, and the row that each tuple
 /// addresses.
 pub fn tuple_rows(x: Val, tuples: Val, batch_axes: i64) -> Option<(Val, Val)> {
-    let (addressed, start) =
-        (batch_axes + tuples.size(-1).fixed()?, Val::full(&tuples.sizes_before(-1), 0, I64));
+    let addressed = batch_axes + tuples.size(-1).fixed()?;
+    let start = Val::full(&tuples.sizes_before(-1), 0, I64);
     let coordinate = |axis: i64| {
         if axis < batch_axes {
             start.positions(axis)
@@ -49,7 +49,9 @@ pub fn tuple_rows(x: Val, tuples: Val, batch_axes: i64) -> Option<(Val, Val)> {
 }
 
 pub fn form(old: Old) -> Option<Val> {
-    let (x, opset, axis) = (old.input(0)?, old.opset, old.node.attrs.int("axis"));
+    let x = old.input(0)?;
+    let opset = old.opset;
+    let axis = old.node.attrs.int("axis");
     let batch_axes = old.node.attrs.int("batch_dims");
     Some(match old.node.op {
         Op::ScatterElements | Op::ScatterND => scatter::form(old)?,

@@ -10,7 +10,9 @@ use crate::tensor::DType::{self, I64};
 const MAX_STORED_RANGE: i64 = 512;
 
 pub fn form(old: Old) -> Option<Vec<Val>> {
-    let (x, opset, attrs) = (old.input(0)?, old.opset, &old.node.attrs);
+    let x = old.input(0)?;
+    let opset = old.opset;
+    let attrs = &old.node.attrs;
     Some(vec![match old.node.op {
         Op::Split => return split(old, x),
         Op::Shape if opset < 15 && (attrs.flag("start") || attrs.get("end").is_some()) => {
@@ -137,12 +139,15 @@ fn slice(old: Old, x: Val) -> Option<Val> {
     if old.input(4).is_none() && old.is_constant(1) && old.is_constant(2) {
         return None;
     }
-    let (starts, ends) = (old.dims(1)?, old.dims(2)?);
+    let starts = old.dims(1)?;
+    let ends = old.dims(2)?;
     let axes = old.ints(3).unwrap_or_else(|| (0..starts.len() as i64).collect());
     let steps = if old.input(4).is_some() { old.ints(4)? } else { vec![1; axes.len()] };
     let mut result = x;
     for (index, (axis, step)) in axes.into_iter().zip(steps).enumerate() {
-        let (size, start, end) = (x.size(axis), starts[index], ends[index]);
+        let size = x.size(axis);
+        let start = starts[index];
+        let end = ends[index];
         let from_front = |bound: Dim| match bound.is_at_least(0) {
             Some(_) => bound,
             None => (bound.to_val(I64).less(0).cast(I64) * size + bound).item().at_least(0),
@@ -160,7 +165,9 @@ fn slice(old: Old, x: Val) -> Option<Val> {
 }
 
 fn pad(old: Old, x: Val) -> Option<Val> {
-    let (opset, mode, value) = (old.opset, old.node.attrs.text("mode"), old.input(2));
+    let opset = old.opset;
+    let mode = old.node.attrs.text("mode");
+    let value = old.input(2);
     let is_attributes = old.is_constant(1)
         && old.is_constant(2)
         && x.dtype().is_float()
@@ -181,13 +188,13 @@ fn pad(old: Old, x: Val) -> Option<Val> {
     }
     let value = value.map_or(x.scalar(0), |value| value.reshape(&[]));
     let pad_axis = |x: Val, (axis, (before, after)): (i64, (Dim, Dim))| {
-        let (cut, cut_after) = ((-before).at_least(0), (-after).at_least(0));
-        let (x, before, after) = (
-            x.narrow(axis, cut, x.size(axis) - cut - cut_after),
-            before.at_least(0),
-            after.at_least(0),
-        );
-        let (size, filler) = (x.size(axis), |count| value.expand(&x.shape_with(axis, &[count])));
+        let cut = (-before).at_least(0);
+        let cut_after = (-after).at_least(0);
+        let x = x.narrow(axis, cut, x.size(axis) - cut - cut_after);
+        let before = before.at_least(0);
+        let after = after.at_least(0);
+        let size = x.size(axis);
+        let filler = |count| value.expand(&x.shape_with(axis, &[count]));
         let places = || Val::iota(before + size + after) - before;
         match mode {
             _ if before == 0 && after == 0 => x,

@@ -9,8 +9,11 @@ use crate::graph::{Dim, Op, attrs};
 use crate::tensor::DType::{self, Bool, F64, I64};
 
 pub fn unary(old: Old) -> Option<Val> {
-    let (x, opset, attrs) = (old.input(0)?, old.opset, &old.node.attrs);
-    let (dtype, wide) = (x.dtype(), || x.cast(x.dtype().widened()));
+    let x = old.input(0)?;
+    let opset = old.opset;
+    let attrs = &old.node.attrs;
+    let dtype = x.dtype();
+    let wide = || x.cast(x.dtype().widened());
     let result = match old.node.op {
         Op::Gelu if opset < 20 => gelu(x, attrs.text("approximate") == "tanh"),
         Op::Mish if opset < 18 => x * x.unary(Op::Softplus).tanh(),
@@ -50,7 +53,8 @@ pub fn unary(old: Old) -> Option<Val> {
 
 /// Adds the tangent of what float32's angle misses.
 fn refined_atan(x: Val) -> Val {
-    let (rough, slope) = (x.cast(DType::F32).atan().cast(F64), x.clip(-1e100, 1e100));
+    let rough = x.cast(DType::F32).atan().cast(F64);
+    let slope = x.clip(-1e100, 1e100);
     rough + (slope * rough.cos() - rough.sin()) / (rough.cos() + slope * rough.sin())
 }
 
@@ -61,9 +65,10 @@ fn hyperbolic(op: Op, x: Val) -> Val {
         Op::Atanh => (x.log1p() - (-x).log1p()) * 0.5,
         Op::Acosh => (((x + 1.0) * 0.5).sqrt() + ((x - 1.0) * 0.5).sqrt()).log() * 2.0,
         _ => {
-            let (small, large) = (x.abs().minimum(1.0), x.abs().maximum(1.0));
-            let (inverse, root) =
-                (large.reciprocal(), (small.square() + large.reciprocal().square()).sqrt());
+            let small = x.abs().minimum(1.0);
+            let large = x.abs().maximum(1.0);
+            let inverse = large.reciprocal();
+            let root = (small.square() + large.reciprocal().square()).sqrt();
             // The root exceeds the inverse by this quotient, in which nothing cancels near 0.
             (large.log() + (small + (inverse - 1.0) + small.square() / (root + inverse)).log1p())
                 * x.sign()
@@ -95,7 +100,8 @@ fn erf(x: Val) -> Val {
 
 fn round(x: Val) -> Val {
     let below = x.floor();
-    let (rest, is_odd) = (x - below, (below * 0.5).greater((below * 0.5).floor()));
+    let rest = x - below;
+    let is_odd = (below * 0.5).greater((below * 0.5).floor());
     below + (rest.greater(0.5) | (is_odd & !rest.less(0.5))).cast(x.dtype())
 }
 
@@ -118,7 +124,9 @@ fn clip(old: Old, x: Val) -> Option<Val> {
 }
 
 pub fn binary(old: Old) -> Option<Val> {
-    let (op, opset, a) = (old.node.op, old.opset, old.input(0)?);
+    let op = old.node.op;
+    let opset = old.opset;
+    let a = old.input(0)?;
     let Some(b) = old.input(1) else { return Some(a) };
     let is_float = a.dtype().is_float();
     Some(match op {
@@ -152,7 +160,8 @@ pub fn binary(old: Old) -> Option<Val> {
                 .cast(a.dtype())
         }
         Op::BitwiseAnd | Op::BitwiseOr | Op::BitwiseXor if opset < 18 => {
-            let (wide, both) = (a.cast(I64) + b.cast(I64), common_bits(a, b));
+            let wide = a.cast(I64) + b.cast(I64);
+            let both = common_bits(a, b);
             match op {
                 Op::BitwiseAnd => both,
                 Op::BitwiseOr => wide - both,
@@ -174,7 +183,8 @@ fn remainder(a: Val, b: Val, has_sign_of_dividend: bool) -> Val {
             "a remainder is computed from the rounded quotient, so it is not exact for very large \
              quotients",
         );
-        let (size, divisor) = (a.cast(F64).abs(), b.cast(F64).abs());
+        let size = a.cast(F64).abs();
+        let divisor = b.cast(F64).abs();
         size.less(divisor).choose(
             a,
             ((size - (size / divisor).floor() * divisor) * a.cast(F64).sign()).cast(a.dtype()),
@@ -190,7 +200,9 @@ fn remainder(a: Val, b: Val, has_sign_of_dividend: bool) -> Val {
 fn common_bits(a: Val, b: Val) -> Val {
     let places: Vec<i64> =
         (0..(8 * a.dtype().size()).min(63)).map(|exponent| 1 << exponent).collect();
-    let (a, b, count) = (a.cast(I64), b.cast(I64), Dim::Fixed(places.len() as i64));
+    let a = a.cast(I64);
+    let b = b.cast(I64);
+    let count = Dim::Fixed(places.len() as i64);
     let sign = |x: Val| x.less(0).cast(I64) * i64::MIN;
     let digits = |x: Val| {
         let shifted = (x - sign(x)).unsqueeze(-1) / Val::ints(&places);
@@ -212,8 +224,8 @@ fn select(condition: Val, yes: Val, no: Val) -> Val {
         Bool => (condition & yes) | (!condition & no),
         dtype if dtype.is_integer() => no + (yes - no) * condition.cast(dtype),
         _ => {
-            let (from_no, from_yes) =
-                (element_numbers(no), element_numbers(yes) + no.numel().to_val(I64));
+            let from_no = element_numbers(no);
+            let from_yes = element_numbers(yes) + no.numel().to_val(I64);
             Val::concat(&[no.ravel(), yes.ravel()], 0)
                 .gather(0, condition.choose(from_yes, from_no))
         }

@@ -10,7 +10,9 @@ use crate::tensor::DType;
 const MAX_TAPS: i64 = 1024;
 
 pub fn form(old: Old) -> Option<Vec<Val>> {
-    let (x, opset, attrs) = (old.input(0)?, old.opset, &old.node.attrs);
+    let x = old.input(0)?;
+    let opset = old.opset;
+    let attrs = &old.node.attrs;
     let dilates = attrs.ints("dilations").iter().any(|&dilation| dilation != 1);
     Some(match old.node.op {
         Op::Gemm if !x.dtype().is_float() => {
@@ -102,7 +104,8 @@ fn over_windows(
         };
         let padded: Vec<Val> = values.iter().zip(fill).map(pad).collect();
         let tap = |tap: i64| -> Vec<Val> {
-            let (start, span) = (tap * window.dilation, (window.output - 1) * window.stride + 1);
+            let start = tap * window.dilation;
+            let span = (window.output - 1) * window.stride + 1;
             padded
                 .iter()
                 .map(|x| {
@@ -119,7 +122,8 @@ fn over_windows(
 }
 
 fn max_pool(old: Old, x: Val, dilates: bool) -> Option<Vec<Val>> {
-    let (windows, attrs) = (windows(old, x)?, &old.node.attrs);
+    let windows = windows(old, x)?;
+    let attrs = &old.node.attrs;
     let after = windows.iter().zip(x.sizes_from(2)).map(|(window, size)| window.overhang(size));
     let pads: Option<Vec<i64>> =
         windows.iter().map(|window| window.pad_before).chain(after).map(Dim::fixed).collect();
@@ -166,10 +170,10 @@ fn average_pool(old: Old, x: Val) -> Option<Val> {
 
 /// Before opset 14, the recurrent operators take the steps first.
 fn recurrent(old: Old) -> Vec<Val> {
-    let turned = |(position, input): (usize, Option<Val>)| {
+    let time_first = |(position, input): (usize, Option<Val>)| {
         input.map(|x| if matches!(position, 0 | 5 | 6) { x.swap_axes(0, 1) } else { x })
     };
-    let inputs: Vec<Option<Val>> = old.inputs().into_iter().enumerate().map(turned).collect();
+    let inputs: Vec<Option<Val>> = old.inputs().into_iter().enumerate().map(time_first).collect();
     let results = old.emit(old.node.attrs.clone().with("layout", false.into()), &inputs);
     results.into_iter().map(|result| result.move_axis(-2, 0)).collect()
 }

@@ -9,8 +9,10 @@ use crate::tensor::DType;
 const MAX_TRIANGLE: i64 = 16;
 
 pub fn form(old: Old) -> Option<Vec<Val>> {
-    let (x, opset, attrs, axis) =
-        (old.input(0)?, old.opset, &old.node.attrs, old.node.attrs.int("axis"));
+    let x = old.input(0)?;
+    let opset = old.opset;
+    let attrs = &old.node.attrs;
+    let axis = old.node.attrs.int("axis");
     Some(match old.node.op {
         Op::CumSum if opset < 11 => vec![accumulated(old, x)?],
         Op::CumProd if opset < 26 => vec![accumulated(old, x)?],
@@ -35,7 +37,8 @@ pub fn form(old: Old) -> Option<Vec<Val>> {
 }
 
 fn accumulated(old: Old, x: Val) -> Option<Val> {
-    let (axis, attrs) = (*old.ints(1)?.first()?, &old.node.attrs);
+    let axis = *old.ints(1)?.first()?;
+    let attrs = &old.node.attrs;
     let is_product = old.node.op == Op::CumProd;
     let ordered = |x: Val| if attrs.flag("reverse") { x.flip(axis) } else { x };
     let terms = if attrs.flag("exclusive") {
@@ -64,7 +67,8 @@ fn accumulated(old: Old, x: Val) -> Option<Val> {
 }
 
 fn top(old: Old, x: Val) -> Option<Vec<Val>> {
-    let (attrs, axis) = (&old.node.attrs, old.node.attrs.int("axis"));
+    let attrs = &old.node.attrs;
+    let axis = old.node.attrs.int("axis");
     // ONNX leaves the rank of NaN open, and runtimes differ. In the graph it is above infinity.
     if old.is_first_pass && x.dtype().is_float() {
         let keys =

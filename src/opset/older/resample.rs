@@ -6,7 +6,8 @@ use crate::graph::{Attrs, Dim, Op};
 use crate::tensor::DType::{F32, F64, I64};
 
 pub fn form(old: Old) -> Option<Val> {
-    let (x, attrs) = (old.input(0)?, &old.node.attrs);
+    let x = old.input(0)?;
+    let attrs = &old.node.attrs;
     match old.node.op {
         Op::Resize => resize(old, x),
         Op::GridSample
@@ -47,7 +48,8 @@ pub fn is_upsample(attrs: &Attrs, scales: &[f64]) -> bool {
 }
 
 fn resize(old: Old, x: Val) -> Option<Val> {
-    let (attrs, opset) = (&old.node.attrs, old.opset);
+    let attrs = &old.node.attrs;
+    let opset = old.opset;
     let given = |position| old.input(position).filter(|input| input.numel() != 0);
     let scales =
         given(2).and_then(Val::as_tensor).map(|scales| scales.to_f64s()).unwrap_or_default();
@@ -74,7 +76,8 @@ fn resize(old: Old, x: Val) -> Option<Val> {
     let sizes = given(3).and_then(|_| old.dims(3));
     let mut result = x;
     for (position, axis) in axes.into_iter().enumerate() {
-        let (from, stated) = (x.size(axis), old.output().size(axis));
+        let from = x.size(axis);
+        let stated = old.output().size(axis);
         let scale = given(2).map(|scales| scales.select(0, position as i64));
         let to = match (&sizes, scale) {
             (Some(sizes), _) => *sizes.get(position)?,
@@ -90,7 +93,9 @@ fn resize(old: Old, x: Val) -> Option<Val> {
 }
 
 fn resize_axis(old: Old, x: Val, axis: i64, to: Dim, scale: Option<Val>) -> Option<Val> {
-    let (attrs, from, places) = (&old.node.attrs, x.size(axis), Val::iota(to).cast(F64));
+    let attrs = &old.node.attrs;
+    let from = x.size(axis);
+    let places = Val::iota(to).cast(F64);
     // Dividing by a rounded ratio would fall short of some whole numbers.
     let unscaled = |place: Val| scale.map_or_else(|| place * from / to, |scale| place / scale);
     let centres = unscaled(places + 0.5);
@@ -115,7 +120,8 @@ fn resize_axis(old: Old, x: Val, axis: i64, to: Dim, scale: Option<Val>) -> Opti
         _ => &[-1.0, 0.0, 1.0, 2.0],
     };
     let weight = |&tap: &f64| {
-        let (place, distance) = (at.floor() + tap, (at.floor() + tap - at).abs());
+        let place = at.floor() + tap;
+        let distance = (at.floor() + tap - at).abs();
         let weight = if taps.len() == 2 {
             1.0 - distance
         } else {
@@ -142,7 +148,9 @@ fn resize_axis(old: Old, x: Val, axis: i64, to: Dim, scale: Option<Val>) -> Opti
 /// The old operator takes no half pixel off, and widens a region to one pixel. So it serves all
 /// regions but the thinnest.
 fn roi_align(old: Old, x: Val) -> Option<Val> {
-    let (attrs, regions, images) = (&old.node.attrs, old.input(1)?, old.input(2)?);
+    let attrs = &old.node.attrs;
+    let regions = old.input(1)?;
+    let images = old.input(2)?;
     let is_aligned = attrs.text("coordinate_transformation_mode") == "half_pixel";
     let has_operator = (10..22).contains(&old.opset);
     if has_operator && !is_aligned {
@@ -155,8 +163,8 @@ fn roi_align(old: Old, x: Val) -> Option<Val> {
     }
     let corners =
         regions * f64::from(attrs.float("spatial_scale")) - if is_aligned { 0.5 } else { 0.0 };
-    let (starts, lengths) =
-        (corners.narrow(1, 0, 2), corners.narrow(1, 2, 2) - corners.narrow(1, 0, 2));
+    let starts = corners.narrow(1, 0, 2);
+    let lengths = corners.narrow(1, 2, 2) - corners.narrow(1, 0, 2);
     let lengths = if is_aligned { lengths } else { lengths.maximum(1) };
     let (start, pending) = if has_operator {
         let attrs = attrs
@@ -177,8 +185,8 @@ fn roi_align(old: Old, x: Val) -> Option<Val> {
             let region = pending.gather(0, round);
             // The share of each pixel in each bin, along the width or the height.
             let shares = |side: i64, bins: i64| {
-                let (size, bin) =
-                    (x.size(3 - side), lengths.gather(0, region).select(0, side) / bins);
+                let size = x.size(3 - side);
+                let bin = lengths.gather(0, region).select(0, side) / bins;
                 let count = Some(attrs.int("sampling_ratio"))
                     .filter(|&count| count > 0)
                     .map_or_else(|| bin.ceil().maximum(0).item_as_size(), Dim::Fixed);

@@ -10,7 +10,10 @@ use crate::tensor::DType::{Bool, F32, I64};
 const MAX_COMPARISONS: i64 = 1 << 24;
 
 pub fn form(old: Old) -> Option<Val> {
-    let (x, indices, updates, opset) = (old.input(0)?, old.input(1)?, old.input(2)?, old.opset);
+    let x = old.input(0)?;
+    let indices = old.input(1)?;
+    let updates = old.input(2)?;
+    let opset = old.opset;
     let is_by_element = old.node.op == Op::ScatterElements;
     let combine = match (old.node.attrs.text("reduction"), x.dtype() == Bool) {
         ("none", _) if opset >= 11 => return None,
@@ -50,10 +53,11 @@ fn overwrite(table: Val, rows: Val, updates: Val, opset: i64) -> Option<Val> {
             "none",
         ));
     }
-    let (count, both) = (table.size(0), Val::concat(&[table, updates], 0));
+    let count = table.size(0);
+    let both = Val::concat(&[table, updates], 0);
     if (count * rows.size(0)).fixed().is_some_and(|comparisons| comparisons > MAX_COMPARISONS) {
-        let (rows, count) =
-            (rows.as_tensor()?.to_i64s(), count.fixed().filter(|&count| count <= MAX_COMPARISONS)?);
+        let rows = rows.as_tensor()?.to_i64s();
+        let count = count.fixed().filter(|&count| count <= MAX_COMPARISONS)?;
         let mut sources: Vec<i64> = (0..count).collect();
         for (source, row) in (count..).zip(rows) {
             *sources.get_mut(usize::try_from(row).ok()?)? = source;
@@ -69,10 +73,12 @@ fn overwrite(table: Val, rows: Val, updates: Val, opset: i64) -> Option<Val> {
 /// Sorts the updates by row, and combines each run of them with a scan. Only the last of a run is
 /// written.
 fn accumulate(table: Val, rows: Val, updates: Val, op: Op, opset: i64) -> Option<Val> {
-    let (count, spare) = (rows.size(0), table.size(0));
+    let count = rows.size(0);
+    let spare = table.size(0);
     let is_exact_as_float = opset < 11 && spare.is_at_least(1 << 24) == Some(false);
     let order = if is_exact_as_float { rows.cast(F32) } else { rows }.topk(count, 0, true).1;
-    let (rows, updates) = (rows.gather(0, order), updates.gather(0, order));
+    let rows = rows.gather(0, order);
+    let updates = updates.gather(0, order);
     let totals = scan(&[rows.align(0, table.rank()), updates], 0, &|earlier, own| {
         vec![own[0], earlier[0].equal(own[0]).choose(earlier[1].binary(op, own[1]), own[1])]
     });

@@ -54,7 +54,8 @@ pub fn parse_program(json: &[u8], entry: &str) -> Result<ExportedProgram> {
 /// Up to PyTorch 2.6, infinities and NaN are bare words, which JSON does not allow. Later they are
 /// strings.
 fn with_quoted_floats(mut rest: &[u8]) -> Vec<u8> {
-    let (mut quoted, mut in_string) = (Vec::with_capacity(rest.len()), false);
+    let mut quoted = Vec::with_capacity(rest.len());
+    let mut in_string = false;
     while let Some(&byte) = rest.first() {
         let words: [&[u8]; 3] = [b"-Infinity", b"Infinity", b"NaN"];
         let may_be_word = !in_string && matches!(byte, b'-' | b'I' | b'N');

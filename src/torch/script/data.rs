@@ -41,8 +41,8 @@ pub(super) async fn read(
     name: &str,
     data: &mut Vec<Datum>,
 ) -> Result<usize> {
-    let (pickle, first) =
-        (Pickle::parse(&archive.read(host, &format!("{name}.pkl")).await?)?, data.len());
+    let pickle = Pickle::parse(&archive.read(host, &format!("{name}.pkl")).await?)?;
+    let first = data.len();
     for id in 0..pickle.objects.len() {
         let datum = match (PickledTensor::at(&pickle, id), quantization(&pickle, id)) {
             (Some(tensor), _) if tensor.is_plain => {

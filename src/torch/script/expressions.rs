@@ -21,7 +21,8 @@ const FUNCTIONS: &[&str] = &["int", "float", "bool", "str", "len", "print"];
 
 impl Parser<'_> {
     pub fn annotation(&mut self) -> Option<Type> {
-        let (mut name, mut arguments) = (self.name().unwrap_or_default().to_owned(), Vec::new());
+        let mut name = self.name().unwrap_or_default().to_owned();
+        let mut arguments = Vec::new();
         while self.eat_mark(b'.') {
             name = name + "." + self.name()?;
         }
@@ -101,7 +102,8 @@ impl Parser<'_> {
             }
         };
         self.tokens = rest;
-        let (mut items, mut has_comma) = (Vec::new(), false);
+        let mut items = Vec::new();
+        let mut has_comma = false;
         self.each_until(close, &mut |parser| {
             items.push(parser.expression()?);
             if close == b'}' {
@@ -209,7 +211,8 @@ impl Parser<'_> {
 
     /// A call, from after its opening bracket.
     fn arguments_of(&mut self, callee: Term) -> Option<Slot> {
-        let (mut operands, mut keywords) = (Vec::new(), Vec::new());
+        let mut operands = Vec::new();
+        let mut keywords = Vec::new();
         let operation = match callee {
             Term::Slot(_) => return None,
             Term::Member(owner, name) => {

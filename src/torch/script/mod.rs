@@ -35,7 +35,8 @@ pub struct Script {
 impl Script {
     pub(super) async fn read(host: &Host, archive: Archive) -> Result<Script> {
         archive.require_little_endian(host).await?;
-        let (mut code, mut data) = (Code::default(), Vec::new());
+        let mut code = Code::default();
+        let mut data = Vec::new();
         let files: Vec<_> = archive
             .names()
             .filter_map(|name| Some((name, name.strip_prefix("code/")?.strip_suffix(".py")?)))

@@ -29,14 +29,16 @@ fn next_group<'a>(lines: &mut &'a [Line<'a>]) -> Option<(&'a Line<'a>, &'a [Line
 impl Code {
     /// Adds what a file defines, under a prefix such as `__torch__.torch.nn`.
     pub(super) fn add_file(&mut self, file: &str, prefix: &str, source: &str) {
-        let (file, all) = (Rc::from(file), lines(source));
+        let file = Rc::from(file);
+        let all = lines(source);
         let mut rest = &all[..];
         while let Some((head, mut inner)) = next_group(&mut rest) {
             let [Token::Name("class"), Token::Name(name), bases @ ..] = &head.tokens[..] else {
                 self.add_member(&file, prefix, head, inner);
                 continue;
             };
-            let (class, mut fields) = (format!("{prefix}.{name}"), Vec::new());
+            let class = format!("{prefix}.{name}");
+            let mut fields = Vec::new();
             while let Some((member, body)) = next_group(&mut inner) {
                 if let [Token::Name(field), Token::Mark(b':'), ..] = member.tokens[..] {
                     fields.push(field.to_owned());
@@ -79,7 +81,8 @@ impl Code {
         };
         let function = match parameters {
             Some(parameters) => {
-                let (body, slot_count) = (parser.instructions.into(), parser.slot_count);
+                let body = parser.instructions.into();
+                let slot_count = parser.slot_count;
                 Ok(Rc::new(Function { file: file.clone(), parameters, body, slot_count }))
             }
             None => Err(parser.refusal(file)),
@@ -190,7 +193,8 @@ impl<'a> Parser<'a> {
     }
 
     fn copy(&mut self, target: Slot, source: Slot) {
-        let (operands, keywords) = (vec![source], Vec::new());
+        let operands = vec![source];
+        let keywords = Vec::new();
         self.push(Action::Set(Assignment {
             target,
             operation: Operation::Copy,
@@ -230,7 +234,9 @@ impl<'a> Parser<'a> {
             }
             let name = parser.name()?;
             parser.expect(b':')?;
-            let (slot, annotation, mut default) = (parser.define(name), parser.annotation()?, None);
+            let slot = parser.define(name);
+            let annotation = parser.annotation()?;
+            let mut default = None;
             if parser.eat_mark(b'=') {
                 let value = parser.expression()?;
                 parser.copy(slot, value);
@@ -244,7 +250,8 @@ impl<'a> Parser<'a> {
 
     /// Also gives the variables that it sets.
     fn block(&mut self, lines: &'a [Line<'a>]) -> Option<(Block, BTreeSet<Slot>)> {
-        let (outer, line) = (std::mem::take(&mut self.instructions), self.line);
+        let outer = std::mem::take(&mut self.instructions);
+        let line = self.line;
         self.assigned.push(BTreeSet::new());
         self.nested(|parser| parser.statements(lines))?;
         self.line = line;
@@ -301,7 +308,8 @@ impl<'a> Parser<'a> {
         let trips = self.expression()?;
         self.expect(b')')?;
         // The body may set the variable that gave the number of rounds.
-        let (limit, counter) = (self.emit(Operation::Copy, &[trips]), self.define(name));
+        let limit = self.emit(Operation::Copy, &[trips]);
+        let counter = self.define(name);
         self.repeat(limit, Some(counter), body)
     }
 
@@ -359,7 +367,8 @@ impl<'a> Parser<'a> {
                         self.variables.insert(name, Term::Global(path));
                     }
                     term => {
-                        let (value, target) = (self.slot_of(term)?, self.define(name));
+                        let value = self.slot_of(term)?;
+                        let target = self.define(name);
                         self.copy(target, value);
                     }
                 }
@@ -379,10 +388,11 @@ impl<'a> Parser<'a> {
     fn unpacking(&mut self) -> Option<()> {
         let mut names = Vec::new();
         self.each_until(b'=', &mut |parser| parser.name().map(|name| names.push(name)))?;
-        let (all, count) = (self.values().map(|values| self.one_value(&values))?, names.len());
+        let all = self.values().map(|values| self.one_value(&values))?;
+        let count = names.len();
         for (position, name) in names.into_iter().enumerate() {
-            let (item, target) =
-                (self.emit(Operation::Unpack { position, count }, &[all]), self.define(name));
+            let item = self.emit(Operation::Unpack { position, count }, &[all]);
+            let target = self.define(name);
             self.copy(target, item);
         }
         Some(())

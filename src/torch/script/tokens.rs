@@ -17,7 +17,8 @@ pub struct Line<'a> {
 }
 
 pub fn lines(source: &str) -> Vec<Line<'_>> {
-    let (mut lines, mut depth) = (Vec::<Line>::new(), 0_usize);
+    let mut lines = Vec::<Line>::new();
+    let mut depth = 0_usize;
     for (number, text) in (1..).zip(source.lines()) {
         let mut rest = text.trim_start();
         if depth == 0 {
@@ -67,7 +68,8 @@ fn next_token<'a>(rest: &mut &'a str) -> Option<Token<'a>> {
 /// The string that `bytes` start with, and its length in the source. Bytes outside ASCII come as
 /// octal escapes.
 fn quoted(bytes: &[u8]) -> Option<(String, usize)> {
-    let (mut text, mut at) = (Vec::new(), 1);
+    let mut text = Vec::new();
+    let mut at = 1;
     loop {
         let (byte, length) = match *bytes.get(at..)? {
             [quote, ..] if quote == bytes[0] => {

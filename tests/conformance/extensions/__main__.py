@@ -62,7 +62,9 @@ class Comparison:
         # The replay has only the usual tolerance.
         if records and not any(map(value_mismatch, answer["runs"][0], wanted)):
             arrays = [{"array": array, "definite": True} for array in wanted]
-            frame = frames.encode({"name": name, "opset": 18, "model": model, "runs": [sample.feeds], "wanted": [arrays]})
+            frame = frames.encode(
+                {"name": name, "opset": 18, "model": model, "runs": [sample.feeds], "wanted": [arrays]}
+            )
             self.recorded += frame if len(frame) <= RECORDED_BYTES else b""
         converted = {f"at opset {opset}": self.converted(sample, wanted, opset) for opset in self.opsets}
         return {"as it is": ("right", ""), **converted}
@@ -88,7 +90,9 @@ def main() -> None:
     parser.add_argument("--native", action="store_true", help="use a native debug build, and not the built package")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--samples", type=int, default=30, help="how many each generator draws")
-    parser.add_argument("--opsets", type=lambda text: [int(part) for part in text.split(",") if part], default=[11, 18, 23])
+    parser.add_argument(
+        "--opsets", type=lambda text: [int(part) for part in text.split(",") if part], default=[11, 18, 23]
+    )
     parser.add_argument("--record", action="store_true", help="write fixtures/extensions.zlib, for `npm test`")
     options = parser.parse_args()
     for family in pkgutil.iter_modules([str(Path(__file__).with_name("families"))]):

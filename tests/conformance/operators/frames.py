@@ -1,8 +1,8 @@
 """The form of the workers' messages, and of the recorded cases.
 
 A frame is a count of parts, then each part after its length. Those numbers are little-endian u32. The last part is
-JSON, in which `{dtype, shape, blob}` stands for an array whose bytes are the part numbered `blob`. Strings are UTF-8, each after
-its length.
+JSON, in which `{dtype, shape, blob}` stands for an array whose bytes are the part numbered `blob`. Strings are
+UTF-8, each after its length.
 """
 
 import io

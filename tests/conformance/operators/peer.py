@@ -31,7 +31,9 @@ def to_array(value: OrtValue) -> ndarray:
 def as_tensor(output: ndarray | list[dict], labels: Sequence) -> ndarray:
     """The maps of a ZipMap become rows, in the order of its labels."""
     is_maps = isinstance(output, list)
-    return np.float32([[row[label] for label in labels] for row in output]).reshape(-1, len(labels)) if is_maps else output
+    return (
+        np.float32([[row[label] for label in labels] for row in output]).reshape(-1, len(labels)) if is_maps else output
+    )
 
 
 def zip_map_labels(model: bytes) -> list:

@@ -4,7 +4,8 @@ Each gets a folder with model.onnx, and a case.json with the feeds and native on
 the working directory. It needs uv and npm on PATH.
 
 Quantised models magnify last-bit differences. So case.json has `spread`: how far onnxruntime is from itself with its
-optimisations off, with the float feeds changed in their last bits, or with float32 where an `accuracy_level` allows less.
+optimisations off, with the float feeds changed in their last bits, or with float32 where an `accuracy_level`
+allows less.
 """
 
 import argparse

@@ -28,7 +28,7 @@ export function checkedCount(dims: readonly number[]): number {
 export function partOf({ type, data }: PlainTensor, index: number, length: number): PlainTensor {
   const start = index * length;
   const part = Array.isArray(data) ? data.slice(start, start + length) : data.subarray(start, start + length);
-  return { type, data: part, dims: [part.length] };
+  return { type, data: part as PlainTensor['data'], dims: [part.length] };
 }
 
 /** The index on each axis of the `offset`th element. */

@@ -13,15 +13,15 @@ export function formatBytes(bytes: number): string {
 export const formatShape = (dims: readonly (number | string)[]) => (dims.length > 0 ? dims.join(' × ') : 'scalar');
 
 function leadingValues({ type, data }: Tensor, count: number): Iterable<number | bigint | string> {
-  const head = data.slice(0, count);
+  const head = data.slice(0, count) as Tensor.DataType;
   return type.includes('float') ? cast({ type, data: head, dims: [head.length] }, 'float64').data : head;
 }
 
 export function formatValues(tensor: Tensor, count = 6): string {
   const text = (value: number | bigint | string) => {
- if (typeof value === 'string') return JSON.stringify(value);
- return tensor.type.includes('float') ? Number(value).toPrecision(4) : `${value}`;
-};
+    if (typeof value === 'string') return JSON.stringify(value);
+    return tensor.type.includes('float') ? Number(value).toPrecision(4) : `${value}`;
+  };
   return Array.from(leadingValues(tensor, count), text).join(', ') + (tensor.size > count ? ', …' : '');
 }
 

@@ -12,13 +12,15 @@ rules!(
     pub fn diagonal(x: Tensor, offset: Dim, dim1: Axis, dim2: Axis) -> Result<Tensor> {
         let others = x.form().all_axes().into_iter().filter(|axis| ![dim1, dim2].contains(axis));
         let matrices = permute(x, others.chain([dim1, dim2]).collect());
-        let (shape, layout) = (matrices.shape(), matrices.layout());
+        let shape = matrices.shape();
+        let layout = matrices.layout();
         let ([batch @ .., rows, columns], [outer @ .., down, right]) =
             (&shape[..], &layout.strides[..])
         else {
             bail!(InvalidInput, "a diagonal needs two axes");
         };
-        let (row, column) = ((-offset).at_least(0), offset.at_least(0));
+        let row = (-offset).at_least(0);
+        let column = offset.at_least(0);
         let count = (*rows - row).at_most(*columns - column).at_least(0);
         let indices = Val::iota(count) * (*columns + 1) + (row * *columns + column);
         let flat = [batch, &[*rows * *columns]].concat();

@@ -63,10 +63,8 @@ rules!(
     #[with(Same, Planar)]
     fn block_diag(tensors: Vec<Val>) -> Val {
         let blocks: Vec<Val> = tensors.iter().map(|block| block.with_rank(2)).collect();
-        let (width, mut end) = (
-            blocks.iter().fold(Dim::Fixed(0), |width, block| width + block.size(1)),
-            Dim::Fixed(0),
-        );
+        let width = blocks.iter().fold(Dim::Fixed(0), |width, block| width + block.size(1));
+        let mut end = Dim::Fixed(0);
         let widened = |block: &Val| {
             end = end + block.size(1);
             let zeros = |count: Dim| Val::full(&[block.size(0), count], 0, block.dtype());

@@ -137,7 +137,8 @@ rules!(
             },
         };
         if let Some(sections) = sections {
-            let (size, count) = (x.form().size(dim), result_count(sections)? as i64);
+            let size = x.form().size(dim);
+            let count = result_count(sections)? as i64;
             let start =
                 |index: i64| size.floor_div(count) * index + size.modulo(count).at_most(index);
             return Ok((0..count)

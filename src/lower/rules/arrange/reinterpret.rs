@@ -63,7 +63,8 @@ rules!(
 
     #[lowers("aten::view.dtype", "prims::view_of_dtype")]
     fn view_as_dtype(x: Tensor, dtype: ScalarType) -> Result<Tensor> {
-        let (own, last) = (x.scalar_type(), x.form().rank() - 1);
+        let own = x.scalar_type();
+        let last = x.form().rank() - 1;
         if own == dtype {
             return Ok(x.alias());
         }

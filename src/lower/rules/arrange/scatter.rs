@@ -155,7 +155,8 @@ rules!(
             return Ok(filled);
         }
         let indexing = Indexing::new(x, &indices)?;
-        let (moved, coordinates) = (x.permute(&indexing.order), &indexing.coordinates);
+        let moved = x.permute(&indexing.order);
+        let coordinates = &indexing.coordinates;
         let shape = [coordinates[0].shape(), moved.sizes_from(coordinates.len() as i64)].concat();
         let rank = shape.len() as i64;
         let values =

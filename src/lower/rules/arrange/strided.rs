@@ -38,7 +38,8 @@ fn dense_view(memory: Tensor, first: Dim, shape: &[Dim], order: &[usize]) -> Ten
 
 /// A copy without gaps, whose axes keep their order in memory.
 fn cloned(x: &Tensor) -> Result<Tensor> {
-    let (shape, layout) = (x.shape(), x.layout());
+    let shape = x.shape();
+    let layout = x.layout();
     let descends = layout.strides.is_sorted_by(|a, b| a.hint() >= b.hint());
     let Some(order) =
         layout.memory_order(&shape).or_else(|| descends.then(|| (0..shape.len()).collect()))
@@ -157,8 +158,8 @@ rules!(
 
     #[lowers("aten::sym_is_contiguous", "aten::is_contiguous")]
     pub fn is_contiguous(x: Tensor, memory_format: Option<i64>) -> bool {
-        let (format, rank) =
-            (memory_format.filter(|&format| format > 1).unwrap_or(0), x.shape().len());
+        let format = memory_format.filter(|&format| format > 1).unwrap_or(0);
+        let rank = x.shape().len();
         let suits_rank = format == 0 || rank as i64 - 2 == format;
         suits_rank
             && format_order(Some(format), rank)

@@ -38,10 +38,12 @@ fn complete_shape(mut shape: Vec<Dim>, count: Dim) -> Vec<Dim> {
 /// Cuts an axis into consecutive parts. Their contents come from one Split node.
 fn parts(x: &Tensor, axis: i64, sizes: &[Dim]) -> Vec<Tensor> {
     let whole = x.parts();
-    let (re, im) = (whole.re.split(sizes, axis), whole.im.map(|im| im.split(sizes, axis)));
+    let re = whole.re.split(sizes, axis);
+    let im = whole.im.map(|im| im.split(sizes, axis));
     let mut end = Dim::Fixed(0);
     let part = |(index, &size): (usize, &Dim)| {
-        let (start, contents) = (end, Parts { re: re[index], im: im.as_ref().map(|im| im[index]) });
+        let start = end;
+        let contents = Parts { re: re[index], im: im.as_ref().map(|im| im[index]) };
         end = start + size;
         x.view_holding(
             Step::Slice { axis, start, end, step: 1 },

@@ -34,7 +34,8 @@ pub fn activated(name: &str, y: Val) -> Val {
 
 /// Adding or multiplying by a number moves or stretches the grid, so that it holds the results.
 fn with_number(name: &str, x: &Value, number: &Value) -> Result<Tensor> {
-    let (grid, values) = (grid_of(x)?, in_floats("alias", std::slice::from_ref(x))?);
+    let grid = grid_of(x)?;
+    let values = in_floats("alias", std::slice::from_ref(x))?;
     let (Some(scale), Some(zero), Some(number)) =
         (grid.scale.uniform_value(), grid.zero.uniform_value(), scalar(number)?.known())
     else {
@@ -122,7 +123,8 @@ rules!(
         scale: Option<Value>,
         zero: Option<Value>,
     ) -> Result<Tensor> {
-        let (first, joined) = (grid_of(&tensors)?, in_floats("cat", &[tensors.clone(), axis])?);
+        let first = grid_of(&tensors)?;
+        let joined = in_floats("cat", &[tensors.clone(), axis])?;
         requantize(
             name,
             &tensors,

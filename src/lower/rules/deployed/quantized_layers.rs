@@ -16,8 +16,9 @@ fn dequantized(weight: &Value) -> Result<Val> {
     let [Value::Tensor(levels), scale, zero, axis @ ..] = &fields[..] else {
         return unknown_packing();
     };
-    let (levels, scale, zero) =
-        (levels.parts().re, parts_of(scale)?.re.cast(DType::F32), parts_of(zero)?.re);
+    let levels = levels.parts().re;
+    let scale = parts_of(scale)?.re.cast(DType::F32);
+    let zero = parts_of(zero)?.re;
     ensure!(
         zero.dtype().is_integer(),
         Unsupported,
@@ -35,8 +36,8 @@ fn linear_of(x: Value, packed: &[Value]) -> Result<Val> {
 
 /// The grid that PyTorch's x86 kernels choose for the values that they are given.
 fn fitted_grid(x: Val, reduces_range: bool) -> Grid {
-    let (low, high) =
-        (x.amin(&x.all_axes(), false).minimum(0), x.amax(&x.all_axes(), false).maximum(0));
+    let low = x.amin(&x.all_axes(), false).minimum(0);
+    let high = x.amax(&x.all_axes(), false).maximum(0);
     let scale =
         (high - low).fill_where(high.equal(low), 1) / if reduces_range { 127.0 } else { 255.0 };
     Grid {
@@ -153,7 +154,8 @@ rules!(
         let [_, per_axis @ .., groups, transposed] = &settings[..] else {
             return unknown_packing();
         };
-        let (axes, mut weight) = (per_axis.len() / 4, dequantized(weight)?);
+        let axes = per_axis.len() / 4;
+        let mut weight = dequantized(weight)?;
         // A convolution along one axis is packed as one along two, of which the first has size 1.
         let skipped = usize::from(name.contains("1d") && axes == 2);
         if skipped == 1 && weight.rank() == 4 {

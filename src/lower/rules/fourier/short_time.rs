@@ -24,7 +24,8 @@ impl Framing {
         width: Option<Dim>,
         window: Option<Tensor>,
     ) -> Result<Framing> {
-        let (hop, width) = (hop.unwrap_or(n_fft.floor_div(4)), width.unwrap_or(n_fft));
+        let hop = hop.unwrap_or(n_fft.floor_div(4));
+        let width = width.unwrap_or(n_fft);
         ensure!(
             hop.is_at_least(1) != Some(false),
             InvalidInput,
@@ -38,8 +39,8 @@ impl Framing {
         let window = window
             .map_or_else(|| Val::full(&[width], 1.0, x.re.dtype()).into(), |window| window.parts());
         let before = (n_fft - width).floor_div(2);
-        let (margins, dtype) =
-            ((before, n_fft - width - before), promote_dtypes(x.re.dtype(), window.re.dtype()));
+        let margins = (before, n_fft - width - before);
+        let dtype = promote_dtypes(x.re.dtype(), window.re.dtype());
         Ok(Framing {
             hop,
             margins,
@@ -125,8 +126,8 @@ rules!(
             divisor,
         )?);
         let count = x.re.size(-1);
-        let (total, start) =
-            (n_fft + framing.hop * (count - 1), if center { n_fft.floor_div(2) } else { 0.into() });
+        let total = n_fft + framing.hop * (count - 1);
+        let start = if center { n_fft.floor_div(2) } else { 0.into() };
         let length = length.unwrap_or(total - start * 2);
         let kept = length.at_most(total - start);
         let overlap = |frames: Val| {

@@ -146,7 +146,8 @@ rules!(
         norm: Option<Text>,
         name: Called,
     ) -> Result<Parts> {
-        let (rank, sizes) = (x.re.rank(), s.or(n.map(|n| vec![n])));
+        let rank = x.re.rank();
+        let sizes = s.or(n.map(|n| vec![n]));
         let dims = dim.unwrap_or_else(|| {
             (sizes.as_ref().map_or(0, |sizes| rank - sizes.len() as i64)..rank).collect()
         });
@@ -224,7 +225,8 @@ rules!(
 
     #[lowers("aten::fft_fftfreq", "aten::fft_rfftfreq")]
     fn frequencies(n: Dim, d: Scalar, dtype: Option<ScalarType>, name: Called) -> Parts {
-        let (half, dtype) = (n.floor_div(2), dtype.unwrap_or(ScalarType::real(DType::F32)));
+        let half = n.floor_div(2);
+        let dtype = dtype.unwrap_or(ScalarType::real(DType::F32));
         let cycles = if name == "fft_rfftfreq" {
             Val::iota(half + 1)
         } else {

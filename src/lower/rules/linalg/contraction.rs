@@ -69,16 +69,12 @@ impl Term {
                 && (!other.has(label)
                     || [term, other].iter().any(|term| term.sizes(&[*label]) == [1]))
         };
-        let (a, b) = (
-            self.summed_over(&|label| is_own(self, other, label)),
-            other.summed_over(&|label| is_own(other, self, label)),
-        );
-        let (batch, inner) = (
-            pick(&a.labels, &|label| b.has(label) && needed.contains(label)),
-            pick(&a.labels, &|label| !needed.contains(label)),
-        );
-        let (rows, columns) =
-            (pick(&a.labels, &|label| !b.has(label)), pick(&b.labels, &|label| !a.has(label)));
+        let a = self.summed_over(&|label| is_own(self, other, label));
+        let b = other.summed_over(&|label| is_own(other, self, label));
+        let batch = pick(&a.labels, &|label| b.has(label) && needed.contains(label));
+        let inner = pick(&a.labels, &|label| !needed.contains(label));
+        let rows = pick(&a.labels, &|label| !b.has(label));
+        let columns = pick(&b.labels, &|label| !a.has(label));
         let labels = [&batch[..], &rows, &columns].concat();
         if inner.is_empty() {
             return Term { values: a.arranged(&labels) * b.arranged(&labels), labels };
@@ -110,7 +106,8 @@ fn contract(mut terms: Vec<Term>, result: &[Label], path: &[i64]) -> Result<Part
             InvalidInput,
             "the path {path:?} does not fit the operands"
         );
-        let (b, a) = (terms.remove(second), terms.remove(first));
+        let b = terms.remove(second);
+        let a = terms.remove(first);
         let needed: Vec<Label> =
             terms.iter().flat_map(|term| &term.labels).chain(result).copied().collect();
         terms.insert(if path.is_empty() { 0 } else { terms.len() }, a.times(&b, &needed));

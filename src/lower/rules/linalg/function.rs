@@ -8,8 +8,9 @@ rules!(
     #[lowers("aten::linalg_matrix_power", "aten::matrix_power")]
     #[with(Same)]
     fn matrix_power(a: Parts, n: i64) -> Parts {
-        let (base, count, size) =
-            (Matrix(if n < 0 { inverse(a) } else { a }), n.unsigned_abs(), a.re.size(-1));
+        let base = Matrix(if n < 0 { inverse(a) } else { a });
+        let count = n.unsigned_abs();
+        let size = a.re.size(-1);
         let Some(bits) = count.checked_ilog2() else { return base.identity(size, size).0 };
         let step = |power: Matrix, bit: u32| {
             if count >> bit & 1 == 1 { power.times(power).times(base) } else { power.times(power) }
@@ -34,7 +35,8 @@ rules!(
         let halvings = (norm.fill_where(norm.is_nan(), 1.0).clip(1.0, 1e38).log()
             / std::f64::consts::LN_2)
             .ceil();
-        let (small, identity) = (a * norm.scalar(0.5).pow(halvings).into(), a.identity(size, size));
+        let small = a * norm.scalar(0.5).pow(halvings).into();
+        let identity = a.identity(size, size);
         let terms = if norm.dtype() == DType::F64 { 18 } else { 11 };
         let series = (1..=terms).rev().fold(identity, |rest, term| {
             identity + small.times(rest) * a.number(1.0 / f64::from(term))

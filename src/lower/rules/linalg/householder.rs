@@ -37,19 +37,18 @@ rules!(
         let taus = Val::full(&[a.batch(), vec![1.into(), a.order()]].concat(), 0.0, a.0.re.dtype());
         let state = iterate(a.order(), &[a, taus.into()], &|at, state| {
             let (a, taus, (rows, columns)) = (state[0].0.re, state[1].0.re, state[0].grid());
-            let (column, top) = (state[0].column(at).0.re, state[0].column(at).row(at).0.re);
+            let column = state[0].column(at).0.re;
+            let top = state[0].column(at).row(at).0.re;
             // Scaled, so that squares neither overflow nor vanish.
             let tail = column.fill_where(rows.less_equal(at), 0.0).abs();
-            let (largest, is_done) =
-                (tail.amax(&[-2], true).maximum(top.abs()), tail.amax(&[-2], true).equal(0.0));
+            let largest = tail.amax(&[-2], true).maximum(top.abs());
+            let is_done = tail.amax(&[-2], true).equal(0.0);
             let length = ((tail / largest).square().sum(&[-2], true) + (top / largest).square())
                 .sqrt()
                 * largest;
             let new_top = is_done.choose(top, top.less(0.0).choose(length, -length));
-            let (tau, v) = (
-                ((new_top - top) / new_top).fill_where(is_done, 0.0),
-                (column / (top - new_top)).fill_where(is_done, 0.0),
-            );
+            let tau = ((new_top - top) / new_top).fill_where(is_done, 0.0);
+            let v = (column / (top - new_top)).fill_where(is_done, 0.0);
             let finished = rows.greater(at).choose(v, column.fill_where(rows.equal(at), new_top));
             let a = a
                 .fill_where(columns.greater(at), reflect(a, v, tau, at))

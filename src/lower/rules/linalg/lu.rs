@@ -45,7 +45,8 @@ impl Factors {
             let best = im.map_or(re, |im| re + im).fill_where(rows.less(at), -1.0).argmax(-2, true);
             let swapped = swap_order(rows, at, best);
             let a = a.reorder_rows(swapped);
-            let (pivot, is_below) = (a.column(at).row(at), rows.greater(at));
+            let pivot = a.column(at).row(at);
+            let is_below = rows.greater(at);
             let factors = a.column(at) / pivot.replace(pivot.magnitude().equal(0.0), a.number(1.0));
             let a = a
                 .replace(is_below & columns.greater(at), a - factors * a.row(at))
@@ -87,14 +88,17 @@ impl Factors {
     }
 
     fn unpacked(self) -> [Parts; 3] {
-        let (packed, rows, order) = (self.packed, self.packed.size(-2), self.packed.order());
+        let packed = self.packed;
+        let rows = self.packed.size(-2);
+        let order = self.packed.order();
         let lower = packed.corner(rows, order).triangle(false, -1) + packed.identity(rows, order);
         [self.permutation().0, lower.0, packed.corner(order, packed.size(-1)).triangle(true, 0).0]
     }
 
     /// Solves `a x = b`, or that for the adjoint of `a`.
     fn solve(self, b: Matrix, adjoint: bool) -> Matrix {
-        let (packed, b) = (self.packed.adjoint_if(adjoint), b.batched_like(self.packed));
+        let packed = self.packed.adjoint_if(adjoint);
+        let b = b.batched_like(self.packed);
         let b = if adjoint { b } else { b.reorder_rows(self.order) };
         let x = substitute(packed, substitute(packed, b, false, !adjoint), true, adjoint);
         if adjoint { self.permutation().times(x) } else { x }
@@ -208,7 +212,8 @@ rules!(
     #[lowers("aten::linalg_inv_ex")]
     #[with(Float)]
     fn inverse_with_status(a: Parts, _check_errors: bool) -> (Parts, Val) {
-        let (factors, size) = (Factors::of(Matrix(a)), a.re.size(-1));
+        let factors = Factors::of(Matrix(a));
+        let size = a.re.size(-1);
         (factors.solve(Matrix(a).identity(size, size), false).0, factors.status())
     }
 
@@ -221,7 +226,8 @@ rules!(
     #[lowers("aten::linalg_tensorinv")]
     #[with(Float)]
     fn tensor_inverse(x: Parts, ind: i64) -> Parts {
-        let (before, after) = (x.re.sizes_before(ind), x.re.sizes_from(ind));
+        let before = x.re.sizes_before(ind);
+        let after = x.re.sizes_from(ind);
         let square = x.map(|x| x.reshape(&[Dim::product(&before), Dim::product(&after)]));
         inverse(square).map(|x| x.reshape(&[&after[..], &before].concat()))
     }
@@ -235,7 +241,8 @@ rules!(
                 .filter(|axis| !dims.contains(axis))
                 .chain(dims.clone())
                 .collect();
-        let (a, count) = (a.map(|x| x.permute(&order)), b.re.numel());
+        let a = a.map(|x| x.permute(&order));
+        let count = b.re.numel();
         solve(a.map(|x| x.reshape(&[count, count])), b.map(Val::ravel), true)
             .map(|x| x.reshape(&a.re.sizes_from(b.re.rank())))
     }
@@ -256,7 +263,8 @@ rules!(
     #[lowers("aten::_linalg_slogdet")]
     fn slogdet_with_factors(a: Tensor) -> (Parts, Val, Parts, Val) {
         let factors = Factors::for_determinant(a);
-        let (diagonal, sizes) = (factors.packed.diagonal(), factors.packed.diagonal().magnitude());
+        let diagonal = factors.packed.diagonal();
+        let sizes = factors.packed.diagonal().magnitude();
         let sign =
             factors.signed_product(diagonal / sizes.fill_where(sizes.equal(0.0), 1.0).into());
         (sign.0, sizes.log().sum(&[-1], false), factors.packed.0, factors.pivots())

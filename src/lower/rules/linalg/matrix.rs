@@ -115,7 +115,8 @@ impl Matrix {
     }
 
     pub fn diagonal(self) -> Matrix {
-        let (count, width) = (self.order(), self.size(-1));
+        let count = self.order();
+        let width = self.size(-1);
         self.map(&|x| x.flatten(-2, -1).gather(-1, Val::iota(count) * (width + 1)))
     }
 

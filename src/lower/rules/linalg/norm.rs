@@ -61,13 +61,17 @@ fn norm_of(x: Parts, order: Order) -> Result<Val> {
 
 fn norm_over(x: Parts, order: Order, axes: &[i64], keep: bool) -> Result<Val> {
     ensure!(axes.len() == 2, InvalidInput, "a matrix has two axes, and not {axes:?}");
-    let turned: Vec<i64> =
+    let permutation: Vec<i64> =
         x.re.all_axes()
             .into_iter()
             .filter(|axis| !axes.contains(axis))
             .chain(axes.to_vec())
             .collect();
-    Ok(norm_of(x.map(|x| x.permute(&turned)), order)?.unsqueeze_axes(if keep { axes } else { &[] }))
+    Ok(norm_of(x.map(|x| x.permute(&permutation)), order)?.unsqueeze_axes(if keep {
+        axes
+    } else {
+        &[]
+    }))
 }
 
 rules!(

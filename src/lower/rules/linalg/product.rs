@@ -162,10 +162,10 @@ rules!(
         else {
             bail!(Unsupported, "the axis depends on the sizes of the input. Pass dim");
         };
-        let turned = |x: Parts, by: i64| {
+        let rolled = |x: Parts, by: i64| {
             Matrix(x).map(&|x| x.gather(axis, Val::ints(&[by, (by + 1) % 3, (by + 2) % 3])))
         };
-        Ok((turned(a, 1) * turned(b, 2) - turned(a, 2) * turned(b, 1)).0)
+        Ok((rolled(a, 1) * rolled(b, 2) - rolled(a, 2) * rolled(b, 1)).0)
     }
 );
 

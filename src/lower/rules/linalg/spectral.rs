@@ -15,13 +15,15 @@ fn product(a: Val, b: Val) -> Val {
 /// One round of rotations, of each column with its partner. Also tells whether any pair was far
 /// from orthogonal.
 fn rotate(stacked: Val, height: Dim, round: Val) -> (Val, Val) {
-    let (columns, width, epsilon) =
-        (stacked.positions(-1), stacked.size(-1), stacked.dtype().epsilon());
+    let columns = stacked.positions(-1);
+    let width = stacked.size(-1);
+    let epsilon = stacked.dtype().epsilon();
     // In `width` rounds, each pair meets once.
     let partners = (round + width - columns).modulo(width);
     let others = stacked.gather(-1, partners);
     let [own, other] = [stacked, others].map(|x| x.narrow(-2, 0, height));
-    let (lengths, overlap) = (own.square().sum(&[-2], true), (own * other).sum(&[-2], true));
+    let lengths = own.square().sum(&[-2], true);
+    let overlap = (own * other).sum(&[-2], true);
     let other_lengths = lengths.gather(-1, partners);
     let exceeds = |limit: f64| {
         let is_noise = lengths.minimum(other_lengths).less(epsilon.powi(4));
@@ -39,7 +41,8 @@ fn rotate(stacked: Val, height: Dim, round: Val) -> (Val, Val) {
 
 /// An orthogonal `v` that makes the columns of `a v` orthogonal, and that product.
 fn orthogonalise(a: Val) -> (Val, Val) {
-    let (height, width) = (a.size(-2), a.size(-1));
+    let height = a.size(-2);
+    let width = a.size(-1);
     let identity = Matrix::from(a).identity(width, width).0.re;
     if a.numel() == 0 || width == 1 {
         return (identity, a);
@@ -70,9 +73,11 @@ fn sorted<const N: usize>(values: Val, matrices: [Val; N], descends: bool) -> (V
     (values, matrices.map(|x| x.gather_elements(-1, order.unsqueeze(-2).expand(&x.shape()))))
 }
 
-/// U, S and V. It works whatever the shape, but a wide matrix is quicker turned.
+/// U, S and V. It works whatever the shape, but a wide matrix is quicker transposed.
 fn decompose(a: Val, is_full: bool) -> (Val, Val, Val) {
-    let (height, width, order) = (a.size(-2), a.size(-1), Matrix::from(a).order());
+    let height = a.size(-2);
+    let width = a.size(-1);
+    let order = Matrix::from(a).order();
     if height.is_at_least(width) == Some(false) {
         let (v, s, u) = decompose(a.transposed(), is_full);
         return (u, s, v);
@@ -219,12 +224,10 @@ rules!(
         let driver = driver.as_deref().unwrap_or("gelsy").to_ascii_lowercase();
         let is_vector = b.rank() == 1 || b.shape() == a.sizes_before(-1);
         let b = if is_vector { b.unsqueeze(-1) } else { b };
-        let (rcond, nothing) =
-            (if driver == "gels" { Some(a.scalar(0.0)) } else { rcond }, empty(a.dtype()));
-        let (x, ranks) = (
-            product(pseudo_inverse(a, None, rcond, None, false), b),
-            rank(a, None, rcond, None, false),
-        );
+        let rcond = if driver == "gels" { Some(a.scalar(0.0)) } else { rcond };
+        let nothing = empty(a.dtype());
+        let x = product(pseudo_inverse(a, None, rcond, None, false), b);
+        let ranks = rank(a, None, rcond, None, false);
         let errors = (product(a, x) - b).square().sum(&[-2], false);
         let residuals = match (driver.as_str(), a.size(-1).is_at_least(a.size(-2))) {
             ("gelsy", _) | (_, Some(true)) => nothing,

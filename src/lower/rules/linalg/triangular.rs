@@ -6,8 +6,10 @@ use crate::lower::rules::prelude::*;
 /// Solves `a x = b`, reading one triangle of `a`.
 pub fn substitute(a: Matrix, b: Matrix, upper: bool, has_unit_diagonal: bool) -> Matrix {
     iterate(a.size(-1), &[b.batched_like(a)], &|number, state| {
-        let (b, at) = (state[0], if upper { a.size(-1) - 1 - number } else { number });
-        let (rows, column) = (b.grid().0, a.column(at));
+        let b = state[0];
+        let at = if upper { a.size(-1) - 1 - number } else { number };
+        let rows = b.grid().0;
+        let column = a.column(at);
         let solved = if has_unit_diagonal { b.row(at) } else { b.row(at) / column.row(at) };
         let is_open = if upper { rows.less(at) } else { rows.greater(at) };
         vec![b.replace(is_open, b - column * solved).replace(rows.equal(at), solved)]
@@ -17,7 +19,8 @@ pub fn substitute(a: Matrix, b: Matrix, upper: bool, has_unit_diagonal: bool) ->
 /// The lower factor, from the lower triangle.
 fn lower_factor(a: Matrix) -> Matrix {
     let factor = iterate(a.size(-1), &[a], &|at, state| {
-        let (a, columns) = (state[0], state[0].grid().1);
+        let a = state[0];
+        let columns = state[0].grid().1;
         let column = a.column(at) / a.column(at).row(at).0.re.sqrt().into();
         vec![
             a.replace(columns.greater(at), a - column * column.adjoint())
@@ -44,7 +47,8 @@ rules!(
         transpose: bool,
         unitriangular: bool,
     ) -> (Parts, Parts) {
-        let (a, b) = (Matrix(a), Matrix(b));
+        let a = Matrix(a);
+        let b = Matrix(b);
         (
             substitute(
                 if transpose { a.transposed() } else { a },

@@ -122,7 +122,8 @@ rules!(
         dtype: Option<DType>,
         name: Called,
     ) -> Val {
-        let (diagonal, columns) = (Val::iota(row).unsqueeze(1) + offset, Val::iota(col));
+        let diagonal = Val::iota(row).unsqueeze(1) + offset;
+        let columns = Val::iota(col);
         let is_inside = if name == "tril_indices" {
             columns.less_equal(diagonal)
         } else {

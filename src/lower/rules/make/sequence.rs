@@ -39,8 +39,8 @@ rules!(
         step: Option<Scalar>,
         dtype: Option<DType>,
     ) -> Val {
-        let (start, step) =
-            (start.unwrap_or(Scalar::Int(0.into())), step.unwrap_or(Scalar::Int(1.into())));
+        let start = start.unwrap_or(Scalar::Int(0.into()));
+        let step = step.unwrap_or(Scalar::Int(1.into()));
         let count = match (start, end, step) {
             (Scalar::Int(start), Scalar::Int(end), Scalar::Int(step)) => {
                 (end - start).ceil_div(step).at_least(0)
@@ -54,7 +54,8 @@ rules!(
     /// Includes the end.
     #[lowers("aten::range")]
     fn range(start: Scalar, end: Scalar, step: Option<Scalar>, dtype: Option<DType>) -> Val {
-        let (step, dtype) = (step.unwrap_or(Scalar::Int(1.into())), dtype.unwrap_or(F32));
+        let step = step.unwrap_or(Scalar::Int(1.into()));
+        let dtype = dtype.unwrap_or(F32);
         let converted =
             |number: Scalar| if dtype.is_float() { number } else { Scalar::of(number.to_val(I64)) };
         let [start, end, step] = [start, end, step].map(converted);

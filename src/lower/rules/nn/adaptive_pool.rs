@@ -9,7 +9,8 @@ use crate::lower::rules::reduce::extreme::extreme;
 /// The bins as an ordinary window, where they are evenly spaced and equally wide.
 fn even_slides(sizes: &[Dim], counts: &[Dim]) -> Option<Vec<Slide>> {
     let window = |(size, count): (&Dim, &Dim)| {
-        let (size, count) = (size.fixed()?, count.fixed().filter(|&count| count > 0)?);
+        let size = size.fixed()?;
+        let count = count.fixed().filter(|&count| count > 0)?;
         (size % count == 0).then_some(size / count)
     };
     let kernel: Vec<i64> = sizes.iter().zip(counts).map(window).collect::<Option<_>>()?;
@@ -18,9 +19,10 @@ fn even_slides(sizes: &[Dim], counts: &[Dim]) -> Option<Vec<Slide>> {
 
 /// Averages over each of `count` bins. A narrow bin repeats its last index, with a weight of 0.
 fn bins(size: Dim, count: Dim, dtype: DType) -> Taps {
-    let (numbers, divisor) = (column(count), count.at_least(1));
-    let (starts, ends) =
-        (numbers * size / divisor, ((numbers + 1) * size + (divisor - 1)) / divisor);
+    let numbers = column(count);
+    let divisor = count.at_least(1);
+    let starts = numbers * size / divisor;
+    let ends = ((numbers + 1) * size + (divisor - 1)) / divisor;
     let positions = starts + Val::iota(if count == 1 { size } else { size.ceil_div(divisor) + 1 });
     let weights = positions.less(ends).cast(dtype) / (ends - starts).cast(dtype);
     Taps { indices: positions.minimum(ends - 1), weights: Some(weights) }
@@ -37,7 +39,8 @@ fn all_bins(x: Val, counts: &[Dim]) -> Vec<Taps> {
 
 /// Where the windows of fractional pooling start along one axis, for each plane's `sample`.
 fn fractional_starts(sample: Val, size: Dim, kernel: i64, count: Dim) -> Val {
-    let (numbers, room) = (Val::iota(count), size - kernel);
+    let numbers = Val::iota(count);
+    let room = size - kernel;
     let step = sample.scalar(room) / (count - 1).at_least(1);
     let [start, origin] =
         [numbers.cast(sample.dtype()) + sample, sample].map(|at| (at * step).cast(DType::I64));
@@ -54,7 +57,8 @@ rules!(
     )]
     pub fn adaptive_avg_pool(x: Val, output_size: Vec<Dim>, name: Called) -> Val {
         let spatial = spatial_rank(name);
-        let (sizes, counts) = (x.sizes_from(-spatial), per_axis(&output_size, spatial));
+        let sizes = x.sizes_from(-spatial);
+        let counts = per_axis(&output_size, spatial);
         match even_slides(&sizes, &counts) {
             _ if sizes == counts => x,
             _ if counts.iter().all(|&count| count == 1) => {
@@ -77,10 +81,8 @@ rules!(
         match even_slides(&x.sizes_from(-spatial_rank(name)), &counts) {
             Some(slides) => max_pool_of(x, &slides, true),
             None if counts.iter().all(|&count| count == 1) => {
-                let (all, shape) = (
-                    planes(x, spatial_rank(name)),
-                    [x.sizes_before(-spatial_rank(name)), counts].concat(),
-                );
+                let all = planes(x, spatial_rank(name));
+                let shape = [x.sizes_before(-spatial_rank(name)), counts].concat();
                 let last = all.rank() - 1;
                 [extreme(all, &[last], false, true), peaks(all, all.positions(last), last).1]
                     .map(|result| result.reshape(&shape))
@@ -103,7 +105,8 @@ rules!(
         name: Called,
     ) -> (Val, Val) {
         let spatial = spatial_rank(name);
-        let (outer, counts) = (x.sizes_before(-spatial), per_axis(&output_size, spatial));
+        let outer = x.sizes_before(-spatial);
+        let counts = per_axis(&output_size, spatial);
         // For each plane, the positions so far: one row for each place.
         let mut places = 0.to_val(DType::I64).expand(&[Dim::product(&outer), 1.into(), 1.into()]);
         for (axis, (kernel, &count)) in

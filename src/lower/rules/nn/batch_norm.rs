@@ -42,8 +42,8 @@ fn update(
     count: Dim,
     momentum: Scalar,
 ) -> Result<()> {
-    let (unbiased, momentum) =
-        (variance * (variance.scalar(count) / (count - 1)), mean.scalar(momentum));
+    let unbiased = variance * (variance.scalar(count) / (count - 1));
+    let momentum = mean.scalar(momentum);
     for (tensor, seen) in running.iter().zip([mean, unbiased]) {
         let Some(tensor) = tensor else { continue };
         let old = tensor.parts().re;
@@ -63,7 +63,8 @@ fn forward(
     momentum: Option<Scalar>,
     eps: f64,
 ) -> Result<Vec<Val>> {
-    let (wide, axes) = (x.cast(x.dtype().widened()), x.axes_except(1));
+    let wide = x.cast(x.dtype().widened());
+    let axes = x.axes_except(1);
     let Some(momentum) = momentum else {
         let nothing = Val::numbers(&[], x.dtype());
         return Ok(vec![
@@ -213,14 +214,15 @@ rules!(
         output_mask: Vec<bool>,
         _reserve: Value,
     ) -> Result<Vec<Option<Val>>> {
-        let (axes, saved) =
-            (x.axes_except(1), save_mean.zip(save_invstd.or(save_var)).filter(|_| train || update));
+        let axes = x.axes_except(1);
+        let saved = save_mean.zip(save_invstd.or(save_var)).filter(|_| train || update);
         let (mean, factor) = match saved {
             Some(saved) => saved,
             None => stored(&[running_mean, running_var])
                 .map(|[mean, variance]| (mean, inverse_deviation(variance.cast(x.dtype()), eps)))?,
         };
-        let (factor, scaled) = (per_channel(factor, x), scale_channels(grad, weight, None));
+        let factor = per_channel(factor, x);
+        let scaled = scale_channels(grad, weight, None);
         let standard = (x - per_channel(mean, x)) * factor;
         let of_input = if saved.is_some() {
             standardize_backward(scaled, standard, factor, &axes)

@@ -51,7 +51,8 @@ fn rows(x: Val) -> Val {
 /// How far each class comes within the margin of its sample's target, the weight of each sample,
 /// and where the targets are.
 fn violations(x: Val, target: Val, margin: f64, weight: Option<Val>) -> (Val, Val, Val) {
-    let (x, target) = (rows(x), target.ravel().unsqueeze(1));
+    let x = rows(x);
+    let target = target.ravel().unsqueeze(1);
     let is_target = x.positions(1).equal(target);
     let excess = (margin - x.gather_elements(1, target) + x).relu().fill_where(is_target, 0);
     (
@@ -64,7 +65,8 @@ fn violations(x: Val, target: Val, margin: f64, weight: Option<Val>) -> (Val, Va
 /// For each sample, how far each other class (the last axis) comes within 1 of each label. Then the
 /// labels, and which classes are among them. A sample's labels end at the first negative one.
 fn label_violations(x: Val, target: Val) -> (Val, Val, Val) {
-    let (x, target) = (rows(x), rows(target));
+    let x = rows(x);
+    let target = rows(target);
     let is_listed = target.less(0).cast(DType::I64).cumsum(1).equal(0);
     let labels = is_listed.choose(target, 0);
     let is_label = add_elements(is_listed.cast(x.dtype()), 1, labels, x.size(1)).greater(0);
@@ -136,8 +138,8 @@ rules!(
         label_smoothing: f64,
     ) -> Val {
         let axis = class_axis(x);
-        let (log_chances, even_share) =
-            (x.log_softmax(axis), x.scalar(label_smoothing) / x.size(axis));
+        let log_chances = x.log_softmax(axis);
+        let even_share = x.scalar(label_smoothing) / x.size(axis);
         let surprises = -times(log_chances, weight.map(|weight| weight.align(axis, x.rank())));
         if target.dtype().is_float() {
             let chances = target.cast(x.dtype()) * (1.0 - label_smoothing) + even_share;
@@ -274,7 +276,8 @@ rules!(
         _is_target: Value,
     ) -> Val {
         let (excess, labels, _) = label_violations(x, target);
-        let (active, classes) = (excess.sign(), excess.size(2));
+        let active = excess.sign();
+        let classes = excess.size(2);
         let slopes =
             active.sum(&[1], false) - add_elements(active.sum(&[2], false), 1, labels, classes);
         (slopes / classes * reduction.share(grad.ravel().unsqueeze(1), slopes.size(0)))

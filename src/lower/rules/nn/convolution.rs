@@ -25,7 +25,8 @@ impl Convolution {
         extra: Option<&[i64]>,
     ) -> Self {
         let all = |values: &[i64]| per_axis(values, weight.rank() - 2);
-        let (pads, output_padding) = (all(padding).repeat(2), extra.map(all));
+        let pads = all(padding).repeat(2);
+        let output_padding = extra.map(all);
         Convolution { strides: all(stride), pads, dilations: all(dilation), groups, output_padding }
     }
 

@@ -34,8 +34,8 @@ impl Lattice {
         target_lengths: &Value,
         blank: i64,
     ) -> Result<Lattice> {
-        let (input_lengths, target_lengths) =
-            (lengths_of(input_lengths)?, lengths_of(target_lengths)?);
+        let input_lengths = lengths_of(input_lengths)?;
+        let target_lengths = lengths_of(target_lengths)?;
         let states = Val::iota(target_lengths.amax(&[0, 1], false).item_as_size() * 2 + 1);
         let starts = match targets.rank() {
             2 => column(targets.size(0)) * targets.size(1),
@@ -52,8 +52,9 @@ impl Lattice {
     /// The log chance of all paths to each state, from the start or from the end: after the last
     /// step, and at each time.
     fn paths(&self, from_end: bool) -> (Val, Val) {
-        let (steps, count, states) =
-            (self.emissions.size(0), self.classes.size(1), self.classes.positions(1));
+        let steps = self.emissions.size(0);
+        let count = self.classes.size(1);
+        let states = self.classes.positions(1);
         let shifted = |x: Val, by: i64, fill: f64| match from_end {
             true => x.pad_axis(1, 0, by, fill).narrow(1, by, count),
             false => x.pad_axis(1, by, 0, fill).narrow(1, 0, count),
@@ -64,8 +65,8 @@ impl Lattice {
         let results =
             Loop { trips: Some(steps.to_val(DType::I64)), carried: vec![start], ..Loop::default() }
                 .build(|round, _, carried| {
-                    let (time, old) =
-                        (if from_end { -round + (steps - 1) } else { round }, carried[0]);
+                    let time = if from_end { -round + (steps - 1) } else { round };
+                    let old = carried[0];
                     let sources = [
                         old,
                         shifted(old, 1, NEVER),

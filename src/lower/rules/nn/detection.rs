@@ -26,7 +26,8 @@ impl Bins {
             ((number(position) * spatial_scale).abs() + 0.5).floor() * number(position).sign()
         };
         let along = |side: usize| {
-            let (first, size) = (rounded(2 - side as i64), x.size(2 + side as i64));
+            let first = rounded(2 - side as i64);
+            let size = x.size(2 + side as i64);
             let step =
                 (rounded(4 - side as i64) - first + i64::from(is_closed)).maximum(1) / counts[side];
             let bins = Val::iota(counts[side].into()).align(1 + side as i64, 3).cast(rois.dtype());
@@ -54,7 +55,8 @@ impl Bins {
             [0, 1].map(|side| self.extent(side).ravel().pad_axis(0, 0, 1, 1).amax(&[0], false));
         repeat((rows * columns).item_as_size(), start, |round, so_far| {
             let round = round.to_val(DType::I64);
-            let (y, x) = (self.starts[0] + round / columns, self.starts[1] + round.modulo(columns));
+            let y = self.starts[0] + round / columns;
+            let x = self.starts[1] + round.modulo(columns);
             let is_inside = y.less(self.ends[0]) & x.less(self.ends[1]);
             visit(so_far, is_inside.choose(y * self.width + x, 0), is_inside)
         })
@@ -118,10 +120,9 @@ rules!(
         pooled_width: i64,
         sampling_ratio: i64,
     ) -> (Val, Val) {
-        let (all, channels) = (
-            roi_align(x, rois, spatial_scale, pooled_height, pooled_width, sampling_ratio, true),
-            own_channels(x, pooled_height, pooled_width),
-        );
+        let all =
+            roi_align(x, rois, spatial_scale, pooled_height, pooled_width, sampling_ratio, true);
+        let channels = own_channels(x, pooled_height, pooled_width);
         let channels = channels.expand(&[vec![rois.size(0)], channels.shape()].concat());
         (all.gather_elements(1, channels), channels.cast(DType::I32))
     }
@@ -135,10 +136,8 @@ rules!(
         pooled_height: i64,
         pooled_width: i64,
     ) -> Vec<Val> {
-        let (bins, pixels) = (
-            Bins::new(x, rois, spatial_scale, [pooled_height, pooled_width], true),
-            x.move_axis(1, 3).flatten(0, 2),
-        );
+        let bins = Bins::new(x, rois, spatial_scale, [pooled_height, pooled_width], true);
+        let pixels = x.move_axis(1, 3).flatten(0, 2);
         let shape = [rois.size(0), pooled_height.into(), pooled_width.into(), x.size(1)];
         let start =
             [Val::full(&shape, f64::from(f32::MIN), x.dtype()), Val::full(&shape, -1, DType::I32)];
@@ -160,10 +159,8 @@ rules!(
         pooled_height: i64,
         pooled_width: i64,
     ) -> (Val, Val) {
-        let (bins, channels) = (
-            Bins::new(x, rois, spatial_scale, [pooled_height, pooled_width], false),
-            own_channels(x, pooled_height, pooled_width),
-        );
+        let bins = Bins::new(x, rois, spatial_scale, [pooled_height, pooled_width], false);
+        let channels = own_channels(x, pooled_height, pooled_width);
         let planes = bins.origins.unsqueeze(1) * x.size(1) + channels * (x.size(2) * x.size(3));
         let elements = x.ravel();
         let [sums] =
@@ -211,7 +208,9 @@ rules!(
         )?;
         let ([rows, columns], [height, width]) =
             ([2, 3].map(|axis| weight.size(axis)), [2, 3].map(|axis| offset.size(axis)));
-        let (images, taps, places) = (x.size(0) * offset_groups, rows * columns, height * width);
+        let images = x.size(0) * offset_groups;
+        let taps = rows * columns;
+        let places = height * width;
         let shifts = offset.reshape(&[images, rows, columns, 2.into(), height, width]);
         let coordinate = |(slide, side): (&Slide, i64)| {
             let regular = (slide.padded_positions() - slide.pad)
@@ -234,7 +233,8 @@ rules!(
         } else {
             patches
         };
-        let (filters, depth) = (weight.size(0), weight.size(1) * taps);
+        let filters = weight.size(0);
+        let depth = weight.size(1) * taps;
         let product = weight
             .reshape(&[groups, filters.floor_div(groups), depth])
             .matmul(patches.reshape(&[x.size(0), groups, depth, places]));

@@ -9,7 +9,8 @@ const FEW_ROWS: i64 = 25;
 
 /// The gradient of differences, from that of their norms along the last axis.
 fn norm_backward(grad: Val, differences: Val, p: f64, norms: Val) -> Val {
-    let (sizes, norms) = (differences.abs(), norms.unsqueeze(-1));
+    let sizes = differences.abs();
+    let norms = norms.unsqueeze(-1);
     let slopes = match p {
         0.0 => sizes.full_like(0),
         f64::INFINITY => sizes.equal(norms).cast(sizes.dtype()),
@@ -20,7 +21,8 @@ fn norm_backward(grad: Val, differences: Val, p: f64, norms: Val) -> Val {
 
 /// The two rows of each pair, in the order of `pdist`.
 fn pairs(count: Dim) -> [Val; 2] {
-    let (numbers, total) = (Val::iota(count), (count * (count - 1)).floor_div(2));
+    let numbers = Val::iota(count);
+    let total = (count * (count - 1)).floor_div(2);
     let found = numbers.unsqueeze(1).less(numbers).non_zero();
     [0, 1].map(|side| found.select(0, side).assume_shape(&[total]))
 }

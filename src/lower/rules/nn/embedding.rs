@@ -59,12 +59,10 @@ rules!(
         name: Called,
     ) -> Result<Vec<Val>> {
         ensure!((0..=MAX).contains(&mode), Unsupported, "the mode {mode} is not supported");
-        let (table, index_type) = (
-            weight.parts().re,
-            if offsets.dtype() == DType::I64 { DType::I64 } else { indices.dtype() },
-        );
-        let (indices, count) =
-            (indices.cast(DType::I64).ravel(), offsets.size(0) - i64::from(include_last_offset));
+        let table = weight.parts().re;
+        let index_type = if offsets.dtype() == DType::I64 { DType::I64 } else { indices.dtype() };
+        let indices = indices.cast(DType::I64).ravel();
+        let count = offsets.size(0) - i64::from(include_last_offset);
         let padding = match padding_idx {
             Some(from_end @ ..0) if name == "embedding_bag" => Some(table.size(0) + from_end),
             given => given.filter(|&index| index >= 0).map(Dim::Fixed),
@@ -84,8 +82,8 @@ rules!(
         let sizes = occurrences(bags, count + 1).narrow(0, 0, count);
         let shown_sizes = if mode == 0 { sizes.full_like(0) } else { sizes };
         let (result, origins) = if mode == MAX {
-            let (slots, shape) =
-                (bags.unsqueeze(1).expand(&rows.shape()), [count + 1, table.size(1)]);
+            let slots = bags.unsqueeze(1).expand(&rows.shape());
+            let shape = [count + 1, table.size(1)];
             let peaks =
                 Val::full(&shape, f64::NEG_INFINITY, wide).scatter_elements(0, slots, rows, "max");
             let places =

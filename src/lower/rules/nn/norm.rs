@@ -78,7 +78,8 @@ rules!(
         bias: Option<Val>,
         eps: f64,
     ) -> Vec<Val> {
-        let (wide, axes) = (x.cast(x.dtype().widened()), split_axes(x, &normalized_shape).1);
+        let wide = x.cast(x.dtype().widened());
+        let axes = split_axes(x, &normalized_shape).1;
         let (mean, variance) = if Dim::product(&normalized_shape) == 0 {
             (wide.sum(&axes, true), wide.sum(&axes, true) * f64::NAN)
         } else {
@@ -200,7 +201,8 @@ rules!(
         group: Dim,
         output_mask: Vec<bool>,
     ) -> Vec<Option<Val>> {
-        let (rstd, others) = (rstd.unsqueeze(2), x.axes_except(1));
+        let rstd = rstd.unsqueeze(2);
+        let others = x.axes_except(1);
         let standard = (in_groups(x, group) - mean.unsqueeze(2)) * rstd;
         let of_input = standardize_backward(
             in_groups(scale_channels(grad, weight, None), group),
@@ -227,7 +229,8 @@ rules!(
     #[lowers("aten::_weight_norm_interface_backward")]
     #[with(Common)]
     fn weight_norm_backward(grad: Val, v: Val, g: Val, norms: AsIs, dim: Axis) -> (Val, Val) {
-        let (norms, others) = (norms.cast(v.dtype()), v.axes_except(dim));
+        let norms = norms.cast(v.dtype());
+        let others = v.axes_except(dim);
         let of_length = (grad * v).sum(&others, true) / norms;
         ((grad - v * (of_length / norms)) * (g / norms), of_length.reshape(&g.shape()))
     }

@@ -28,8 +28,9 @@ rules!(
     #[lowers("aten::pixel_shuffle")]
     #[with(Planar)]
     fn pixel_shuffle(x: Val, factor: Dim) -> Val {
-        let (channels, height, width) =
-            (x.size(-3).floor_div(factor * factor), x.size(-2), x.size(-1));
+        let channels = x.size(-3).floor_div(factor * factor);
+        let height = x.size(-2);
+        let width = x.size(-1);
         match factor.fixed().filter(|&factor| factor > 1 && x.rank() == 4) {
             Some(factor) => emit(Op::DepthToSpace, attrs!(blocksize = factor, mode = "CRD"), &[x]),
             None => regrouped(
@@ -44,8 +45,9 @@ rules!(
     #[lowers("aten::pixel_unshuffle")]
     #[with(Planar)]
     fn pixel_unshuffle(x: Val, factor: Dim) -> Val {
-        let (channels, height, width) =
-            (x.size(-3), x.size(-2).floor_div(factor), x.size(-1).floor_div(factor));
+        let channels = x.size(-3);
+        let height = x.size(-2).floor_div(factor);
+        let width = x.size(-1).floor_div(factor);
         regrouped(
             x,
             &[channels, height, factor, width, factor],

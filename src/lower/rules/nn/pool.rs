@@ -48,8 +48,10 @@ impl Slide {
             "the kernel, stride, padding and dilation {lists:?} do not suit the sizes {sizes:?}"
         );
         let slide = |(axis, &size): (usize, &Dim)| {
-            let (kernel, stride, dilation, pad) =
-                (kernels[axis], strides[axis], dilations[axis], pads[axis]);
+            let kernel = kernels[axis];
+            let stride = strides[axis];
+            let dilation = dilations[axis];
+            let pad = pads[axis];
             let plain = Slide { size, kernel, stride, dilation, pad, after: pad };
             if !ceil_mode {
                 return plain;
@@ -100,10 +102,8 @@ impl Slide {
     }
 
     fn counts(self, counts_padding: bool) -> Val {
-        let (starts, margin) = (
-            Val::iota(self.places()) * self.stride - self.pad,
-            self.pad * i64::from(counts_padding),
-        );
+        let starts = Val::iota(self.places()) * self.stride - self.pad;
+        let margin = self.pad * i64::from(counts_padding);
         (starts + self.kernel).minimum(self.size + margin) - starts.maximum(-margin)
     }
 }
@@ -153,8 +153,8 @@ pub fn max_pool_of(x: Val, slides: &[Slide], has_indices: bool) -> Vec<Val> {
         return if has_indices { vec![values, places] } else { vec![values] };
     }
     let dilations: Vec<i64> = slides.iter().map(|slide| slide.dilation).collect();
-    let (attrs, spatial) =
-        (attributes(slides).with("dilations", dilations.into()), slides.len() as i64);
+    let attrs = attributes(slides).with("dilations", dilations.into());
+    let spatial = slides.len() as i64;
     let count = 1 + usize::from(has_indices);
     let output = |position: usize| {
         batched(x, spatial, |x| emit_many(Op::MaxPool, attrs.clone(), &[Some(x)], count)[position])

@@ -47,7 +47,8 @@ impl Cell<'_> {
                 ]
             }
             Op::GRU => {
-                let (input, own) = (chunks(input, 3, -1), chunks(own, 3, -1));
+                let input = chunks(input, 3, -1);
+                let own = chunks(own, 3, -1);
                 let candidate = (input[2] + (input[0] + own[0]).sigmoid() * own[2]).tanh();
                 vec![candidate + (input[1] + own[1]).sigmoid() * (states[0] - candidate)]
             }
@@ -67,7 +68,9 @@ impl Cell<'_> {
         lengths: Option<Val>,
         runs_back: bool,
     ) -> Vec<Val> {
-        let (inputs, steps, count) = (self.share(0, x), x.size(0), states.len());
+        let inputs = self.share(0, x);
+        let steps = x.size(0);
+        let count = states.len();
         let mut results =
             Loop { trips: Some(steps.to_val(DType::I64)), carried: states, ..Loop::default() }
                 .build(|round, _, old| {
@@ -103,7 +106,8 @@ impl Cell<'_> {
 
 /// One layer, with a cell for each direction. Gives the outputs and the last states.
 fn layer(cells: &[Cell], x: Val, states: &[Val], lengths: Option<Val>) -> (Val, Vec<Val>) {
-    let (first, hidden) = (cells[0], states[0].size(2).fixed());
+    let first = cells[0];
+    let hidden = states[0].size(2).fixed();
     let Some(hidden) = hidden.filter(|_| first.projection.is_none() && x.dtype() != DType::F64)
     else {
         let run = |(cell, way): (&Cell, i64)| {
@@ -165,7 +169,8 @@ fn packed(x: Val, is_present: Val) -> Val {
 
 /// The steps of a packed sequence along the axes of time and batch, and which of them exist.
 fn unpacked(data: Val, batch_sizes: Val, batch: Dim) -> (Val, Val) {
-    let (items, sizes) = (Val::iota(batch), batch_sizes.unsqueeze(1));
+    let items = Val::iota(batch);
+    let sizes = batch_sizes.unsqueeze(1);
     let is_present = items.less(sizes);
     (data.gather(0, is_present.choose(sizes.cumsum(0) - sizes + items, 0)), is_present)
 }
@@ -196,7 +201,8 @@ rules!(
             "the model is in training mode. Call model.eval() and export again"
         );
         require_states(name, &hx)?;
-        let (ways, plain) = (1 + usize::from(bidirectional), if has_biases { 4 } else { 2 });
+        let ways = 1 + usize::from(bidirectional);
+        let plain = if has_biases { 4 } else { 2 };
         let holds = |each: usize| {
             num_layers > 0
                 && (num_layers as u64).checked_mul((ways * each) as u64)
@@ -217,9 +223,9 @@ rules!(
         let cells: Vec<Cell> =
             params.chunks(if holds(plain) { plain } else { plain + 1 }).map(cell).collect();
         let padded = batch_sizes.map(|sizes| unpacked(x, sizes, hx[0].size(1)));
-        let turned = |x: Val| if batch_first { x.swap_axes(0, 1) } else { x };
+        let time_first = |x: Val| if batch_first { x.swap_axes(0, 1) } else { x };
         let (mut outputs, mut last) =
-            (padded.map_or_else(|| turned(x), |padded| padded.0), vec![Vec::new(); hx.len()]);
+            (padded.map_or_else(|| time_first(x), |padded| padded.0), vec![Vec::new(); hx.len()]);
         for (cells, first) in cells.chunks(ways).zip((0..).step_by(ways)) {
             let starts: Vec<Val> =
                 hx.iter().map(|all| all.narrow(0, first as i64, ways as i64)).collect();
@@ -229,7 +235,7 @@ rules!(
             last.iter_mut().zip(states).for_each(|(all, state)| all.push(state));
         }
         let outputs = padded.map_or_else(
-            || turned(outputs),
+            || time_first(outputs),
             |padded| packed(outputs, padded.1).assume_shape(&[x.size(0), outputs.size(2)]),
         );
         Ok([outputs].into_iter().chain(last.iter().map(|states| Val::concat(states, 0))).collect())

@@ -75,10 +75,12 @@ impl Line {
     /// An element counts by how much of it a new one covers. Unless all axes shrink, only the first
     /// two count.
     fn area_taps(self, growth: Val, is_shrinking: Val) -> Taps {
-        let (numbers, step) = (column(self.to).cast(DType::F64), 1.0 / growth);
-        let (starts, offsets) = (numbers * step, Val::iota(step.ceil().item_as_size() + 1));
-        let (positions, ends) =
-            (starts.floor() + offsets.cast(DType::F64), (starts + step).minimum(self.from));
+        let numbers = column(self.to).cast(DType::F64);
+        let step = 1.0 / growth;
+        let starts = numbers * step;
+        let offsets = Val::iota(step.ceil().item_as_size() + 1);
+        let positions = starts.floor() + offsets.cast(DType::F64);
+        let ends = (starts + step).minimum(self.from);
         let covered = (positions + 1.0).minimum(ends) - positions.maximum(starts);
         let by_area = covered.fill_where(covered.less_equal(1e-3), 0) / (ends - starts);
         let beyond = (numbers + 1.0 - (starts.floor() + 1.0) * growth).cast(DType::F32).relu();
@@ -208,8 +210,9 @@ impl Method {
     /// mode doubles.
     fn taps(self, line: Line, dtype: DType, has_shortcuts: Val) -> Taps {
         let dtype = if self.is_nearest() { DType::F32 } else { dtype };
-        let (numbers, mut step, last) =
-            (column(line.to).cast(dtype), self.step(line, dtype), line.from - 1);
+        let numbers = column(line.to).cast(dtype);
+        let mut step = self.step(line, dtype);
+        let last = line.from - 1;
         if line.scale.is_some() {
             let is_ignored =
                 has_shortcuts & (line.grows_by(1) | (line.grows_by(2) & self.is_nearest()));
@@ -341,7 +344,8 @@ rules!(
         scales_w: Option<f64>,
         name: Called,
     ) -> Result<Val> {
-        let (method, from) = (Method::new(name, align_corners), x.sizes_from(2));
+        let method = Method::new(name, align_corners);
+        let from = x.sizes_from(2);
         let has_bytes = !method.is_nearest() && x.dtype() == DType::U8 && from.len() == 2;
         ensure!(
             method.is_nearest() || has_bytes || x.dtype().is_float(),
@@ -398,10 +402,8 @@ rules!(
             "interpolating {} is not supported. Convert it to float32 first",
             x.dtype()
         );
-        let (from, scales) = (
-            x.sizes_from(2),
-            scale_factors.unwrap_or_else(|| listed(2, [None, None, scales_h, scales_w])),
-        );
+        let from = x.sizes_from(2);
+        let scales = scale_factors.unwrap_or_else(|| listed(2, [None, None, scales_h, scales_w]));
         let lines = lines(&from, &new_sizes(&from, output_size, &scales)?, &scales, false);
         let for_all = |holds: &dyn Fn(Line) -> Val| {
             lines.iter().fold(true.to_val(DType::Bool), |all, &line| all & holds(line))
@@ -441,8 +443,8 @@ rules!(
         scales_w: Option<f64>,
         name: Called,
     ) -> Val {
-        let (method, from) =
-            (Method::new(name, align_corners), input_size.get(2..).unwrap_or_default());
+        let method = Method::new(name, align_corners);
+        let from = input_size.get(2..).unwrap_or_default();
         if method.mode == Mode::Cubic && !method.antialias && from == output_size {
             return grad;
         }

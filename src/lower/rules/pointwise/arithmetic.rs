@@ -11,7 +11,8 @@ fn integer_power(x: Val, exponent: Val) -> Val {
         return x.pow(exponent);
     }
     if let Some(known @ 0.0..1e15) = exponent.uniform_value().filter(|_| exponent.rank() == 0) {
-        let (bits, one) = (known as u64, x.scalar(1));
+        let bits = known as u64;
+        let one = x.scalar(1);
         let step =
             |power: Val, bit: u32| power.square() * if bits >> bit & 1 == 1 { x } else { one };
         return (0..u64::BITS - bits.leading_zeros()).rev().fold(one, step).expand(&x.shape());
@@ -19,7 +20,9 @@ fn integer_power(x: Val, exponent: Val) -> Val {
     let (exponent, is_negative) = (exponent.cast(DType::I64), exponent.less(0));
     let start = [x.scalar(1), x, is_negative.choose(exponent.modulo(2), exponent)];
     let power = repeat_while_any(&start, &|state| state[2].greater(0), &|state| {
-        let (power, base, bits) = (state[0], state[1], state[2]);
+        let power = state[0];
+        let base = state[1];
+        let bits = state[2];
         vec![bits.modulo(2).equal(1).choose(power * base, power), base.square(), bits / 2]
     })[0];
     power.fill_where(is_negative & x.abs().not_equal(1), 0)

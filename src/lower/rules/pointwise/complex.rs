@@ -60,7 +60,8 @@ fn log(z: Complex) -> Complex {
 }
 
 fn log1p(z: Complex) -> Complex {
-    let (far, near) = (log(plus(z, 1.0)), (z.re * (z.re + 2.0) + z.im.square()).log1p() * 0.5);
+    let far = log(plus(z, 1.0));
+    let near = (z.re * (z.re + 2.0) + z.im.square()).log1p() * 0.5;
     Complex { re: z.abs().less(0.5).choose(near, far.re), im: far.im }
 }
 
@@ -84,7 +85,8 @@ fn cosh(z: Complex) -> Complex {
 }
 
 fn tanh(z: Complex) -> Complex {
-    let (re, damped) = (z.re.tanh(), z.im.cos() / z.re.cosh().square());
+    let re = z.re.tanh();
+    let damped = z.im.cos() / z.re.cosh().square();
     Complex { re, im: z.im.sin() * damped }.map(|part| part / (re.square() + z.im.cos() * damped))
 }
 
@@ -94,7 +96,8 @@ fn sigmoid(z: Complex) -> Complex {
 
 /// The arcsine and the arccosine, by Kahan's formulas, which are right on both sides of the cuts.
 fn arcs(z: Complex) -> (Complex, Complex) {
-    let (below, above) = (sqrt(plus(negated(z), 1.0)), sqrt(plus(z, 1.0)));
+    let below = sqrt(plus(negated(z), 1.0));
+    let above = sqrt(plus(z, 1.0));
     let im = (below.conj() * above).im.asinh();
     (
         Complex { re: z.re.atan2((below * above).re), im },
@@ -224,7 +227,8 @@ rules!(
     #[with(Common)]
     pub fn logaddexp(x: Complex, y: Complex) -> Complex {
         let is_less = x.re.less(y.re);
-        let (larger, smaller) = (choose(is_less, y, x), choose(is_less, x, y));
+        let larger = choose(is_less, y, x);
+        let smaller = choose(is_less, x, y);
         choose(smaller.re.equal(f64::NEG_INFINITY), larger, larger + log1p(exp(smaller - larger)))
     }
 

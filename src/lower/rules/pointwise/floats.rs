@@ -115,7 +115,8 @@ rules!(
     #[lowers("aten::nextafter", "prims::nextafter")]
     #[with(Float, Rounding)]
     fn nextafter(x: Val, target: Val, dtype: Promoted) -> Val {
-        let (epsilon, most) = (dtype.epsilon(), dtype.max_value());
+        let epsilon = dtype.epsilon();
+        let most = dtype.max_value();
         let least = libm::ldexp(epsilon, 1 - libm::ilogb(most));
         let (fraction, exponent) = fraction_and_exponent(x);
         let descends = target.less(x);

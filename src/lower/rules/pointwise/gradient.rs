@@ -122,7 +122,8 @@ rules!(
     #[with(Common)]
     fn gelu(grad: Val, x: Val, approximate: Option<Text>) -> Result<Val> {
         let (curve, slope) = if is_tanh_approximation(approximate.as_deref().unwrap_or("none"))? {
-            let (scale, cubic) = (FRAC_2_PI.sqrt(), x.square() * 0.044715);
+            let scale = FRAC_2_PI.sqrt();
+            let cubic = x.square() * 0.044715;
             let curve = (x * (cubic + 1.0) * scale).tanh();
             (curve, tanh((cubic * 3.0 + 1.0) * (scale / 2.0), curve))
         } else {

@@ -5,9 +5,11 @@ use crate::lower::rules::prelude::*;
 
 /// The values on the grid, and where they needed no clamping.
 fn on_grid(x: Val, scale: Val, zero_point: Val, least: f64, most: f64) -> (Val, Val) {
-    let (scale, zero, wide) =
-        (scale.cast(DType::F32), zero_point.cast(DType::F32), x.dtype().widened());
-    let (scaled, zero_wide) = (x.cast(wide) * scale.reciprocal().cast(wide), zero.cast(wide));
+    let scale = scale.cast(DType::F32);
+    let zero = zero_point.cast(DType::F32);
+    let wide = x.dtype().widened();
+    let scaled = x.cast(wide) * scale.reciprocal().cast(wide);
+    let zero_wide = zero.cast(wide);
     let level = if zero_point.dtype().is_float() {
         (scaled + zero_wide).round()
     } else {

@@ -40,7 +40,8 @@ fn rows(tensors: &[Parts], index: Dim) -> Vec<Value> {
 /// Gives the last carried values, then the stacked others. `round` gets its number and the carried
 /// values.
 fn fold(count: Dim, start: &[Value], round: &dyn Fn(Dim, &[Value]) -> Vec<Value>) -> Vec<Value> {
-    let (carried, mut kinds) = (flatten(start), Vec::new());
+    let carried = flatten(start);
+    let mut kinds = Vec::new();
     let width = carried.len();
     let results = Loop { trips: Some(count.to_val(DType::I64)), carried, ..Loop::default() }.build(
         |number, _, carried| {

@@ -26,7 +26,8 @@ rules!(
         align_corners: bool,
         recompute_scale_factor: Option<bool>,
     ) -> Result<Val> {
-        let (mode, spatial) = (mode.as_deref().unwrap_or("nearest"), x.rank() - 2);
+        let mode = mode.as_deref().unwrap_or("nearest");
+        let spatial = x.rank() - 2;
         let takes = |mode| MODES.iter().any(|known| known.0 == mode && known.1.contains(&spatial));
         ensure!(
             takes(if mode == "area" { "nearest" } else { mode }),

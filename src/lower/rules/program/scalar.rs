@@ -214,7 +214,8 @@ rules!(
             _ => bitwise(a, b, "and_"),
         };
         // In these terms a NaN compares as it should.
-        let (ge, le) = (at_least(a, b), at_least(b, a));
+        let ge = at_least(a, b);
+        let le = at_least(b, a);
         match called {
             "eq" => both(ge, le),
             "ne" => not(both(ge, le)),

@@ -26,15 +26,14 @@ rules!(
         dtype: Option<ScalarType>,
         _stride: Value,
     ) -> Parts {
-        let (dtype, low, high) = (
-            dtype.unwrap_or(FLOAT),
-            low.unwrap_or(Scalar::Float(0.0)),
-            high.unwrap_or(Scalar::Float(1.0)),
-        );
+        let dtype = dtype.unwrap_or(FLOAT);
+        let low = low.unwrap_or(Scalar::Float(0.0));
+        let high = high.unwrap_or(Scalar::Float(1.0));
         per_part(dtype, &|| {
             let width = high.to_val(DType::F64) - low;
             // No more bits than the dtype holds, so that a share does not round to 1.
-            let (share, steps) = (unit(&size, dtype.dtype), 2.0 / dtype.dtype.epsilon());
+            let share = unit(&size, dtype.dtype);
+            let steps = 2.0 / dtype.dtype.epsilon();
             let share = if dtype.dtype.is_half() { (share * steps).floor() / steps } else { share };
             let x = stretched(share, Some(width), Some(low)).cast(dtype.dtype);
             // Rounding may reach the upper bound, which is not part of the range.
@@ -115,8 +114,9 @@ rules!(
     #[lowers("aten::_standard_gamma")]
     #[with(Float)]
     fn standard_gamma(alpha: Val) -> Val {
-        let (shape, dtype, mode) =
-            (alpha.shape(), alpha.dtype(), alpha.cast(DType::F64) + 2.0 / 3.0);
+        let shape = alpha.shape();
+        let dtype = alpha.dtype();
+        let mode = alpha.cast(DType::F64) + 2.0 / 3.0;
         // A negative factor marks an element that has no draw yet.
         let start = (mode.greater(0.0) & mode.is_finite()).choose(mode.scalar(-1.0), 1.0);
         let factor = repeat_while_any(&[start], &|state| state[0].less(0.0), &|state| {
@@ -136,7 +136,8 @@ rules!(
     #[lowers("aten::_sample_dirichlet")]
     #[with(Float)]
     fn dirichlet(alpha: Val) -> Val {
-        let (weights, dtype) = (standard_gamma(alpha.cast(DType::F64)), alpha.dtype());
+        let weights = standard_gamma(alpha.cast(DType::F64));
+        let dtype = alpha.dtype();
         (weights / weights.sum(&[-1], true))
             .cast(dtype)
             .clip(f64::from(f32::MIN_POSITIVE), 1.0 - dtype.epsilon() / 2.0)

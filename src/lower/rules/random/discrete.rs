@@ -36,7 +36,8 @@ struct Counts<'a> {
 impl Counts<'_> {
     /// Walks up from far below the mean, until the mass passed exceeds a uniform draw.
     fn draw(&self) -> Val {
-        let (shape, deviation) = (self.mean.shape(), self.variance.sqrt());
+        let shape = self.mean.shape();
+        let deviation = self.variance.sqrt();
         let is_walked = self.variance.greater(0.0) & self.variance.less(MIN_NORMAL_VARIANCE);
         let first = (self.mean - deviation * 8.0).floor().maximum(0.0);
         let start = [first, is_walked.choose((self.log_mass)(first).exp(), 0.0), unit(&shape, F64)];
@@ -132,7 +133,8 @@ rules!(
     #[lowers("aten::binomial")]
     #[with(Float)]
     fn binomial(count: Val, prob: Val) -> Val {
-        let (trials, chance) = (count.cast(F64), prob.cast(F64));
+        let trials = count.cast(F64);
+        let chance = prob.cast(F64);
         // Counting the rarer outcome keeps the first mass from vanishing.
         let p = chance.minimum(1.0 - chance);
         let log_mass = |k: Val| {

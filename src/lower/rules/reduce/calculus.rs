@@ -11,7 +11,8 @@ fn trimmed(x: Val, axis: i64, front: i64, back: i64) -> Val {
 }
 
 fn difference(x: Val, axis: i64) -> Val {
-    let (later, earlier) = (trimmed(x, axis, 1, 0), trimmed(x, axis, 0, 1));
+    let later = trimmed(x, axis, 1, 0);
+    let earlier = trimmed(x, axis, 0, 1);
     if x.dtype() == DType::Bool { later ^ earlier } else { later - earlier }
 }
 
@@ -30,7 +31,8 @@ fn derivative(y: Val, axis: i64, spacing: Val, is_second_order: bool) -> Val {
     let inner = if is_even {
         (trimmed(y, axis, 2, 0) - trimmed(y, axis, 0, 2)) / (steps * 2.0)
     } else {
-        let (before, after) = (trimmed(steps, axis, 0, 1), trimmed(steps, axis, 1, 0));
+        let before = trimmed(steps, axis, 0, 1);
+        let after = trimmed(steps, axis, 1, 0);
         (trimmed(slopes, axis, 0, 1) * after + trimmed(slopes, axis, 1, 0) * before)
             / (before + after)
     };

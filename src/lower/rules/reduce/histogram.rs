@@ -75,7 +75,8 @@ rules!(
             (min != max).then(|| (values.scalar(min), values.scalar(max))),
             1.0,
         );
-        let (least, most) = (rounded(least), rounded(most));
+        let least = rounded(least);
+        let most = rounded(most);
         let places = rounded(
             rounded(rounded(values - least) * rounded(values.scalar(bins))) / rounded(most - least),
         )
@@ -108,8 +109,9 @@ rules!(
         let points = as_points(x);
         let edges = bin_edges(points, &bins, range)?;
         let shape: Vec<Dim> = edges.iter().map(|edges| edges.size(0) - 1).collect();
-        let (mut cells, mut is_inside, mut volumes) =
-            (0.to_val(DType::I64), true.to_val(DType::Bool), x.scalar(1.0));
+        let mut cells = 0.to_val(DType::I64);
+        let mut is_inside = true.to_val(DType::Bool);
+        let mut volumes = x.scalar(1.0);
         for ((column, &edges), &count) in (0..).zip(&edges).zip(&shape) {
             let values = points.select(1, column);
             cells = cells * count + (insertion_places(edges, values, true) - 1).minimum(count - 1);

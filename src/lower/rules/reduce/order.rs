@@ -18,7 +18,8 @@ fn count_numbers(x: Val, axis: i64) -> Val {
 /// The sorted place of the lower median. Unless NaNs are skipped, that of the first NaN if there is
 /// one.
 fn median_place(x: Val, axis: i64, skips_nan: bool) -> Val {
-    let (count, size) = (count_numbers(x, axis), x.size(axis));
+    let count = count_numbers(x, axis);
+    let size = x.size(axis);
     let middle = count.scalar((size - 1).at_least(0).floor_div(2));
     if skips_nan {
         count.equal(0).choose(middle, (count - 1) / 2)
@@ -104,7 +105,8 @@ rules!(
         name: Called,
     ) -> Result<Val> {
         let rows = merged_last(x, &dim);
-        let (sorted, count) = (sort(rows, -1, false, true).0, count_numbers(rows, -1));
+        let sorted = sort(rows, -1, false, true).0;
+        let count = count_numbers(rows, -1);
         // In float64, as in PyTorch: rounding decides which element a rank falls on.
         let ranks = q.with_rank(1).cast(DType::F64) * (count - 1).maximum(0).cast(DType::F64);
         let ranks = if name == "quantile" {
@@ -114,7 +116,8 @@ rules!(
         };
         let at = |ranks: Val| sorted.gather_elements(-1, ranks.cast(DType::I64));
         let between = |weight: Val| {
-            let (below, above) = (at(ranks), at(ranks.ceil()));
+            let below = at(ranks);
+            let above = at(ranks.ceil());
             weight
                 .less(0.5)
                 .choose(below + (above - below) * weight, above - (above - below) * (1.0 - weight))

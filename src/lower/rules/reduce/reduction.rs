@@ -39,7 +39,8 @@ rules!(
             return x.sum(&dim, keepdim);
         }
         // onnxruntime adds integers as doubles, so those that may be large are added in two halves.
-        let (wide, unit) = (x.cast(DType::I64), 1i64 << 32);
+        let wide = x.cast(DType::I64);
+        let unit = 1i64 << 32;
         if wide
             .input_of(Op::Cast)
             .is_some_and(|source| !source.dtype().is_float() && source.dtype().size() < 8)

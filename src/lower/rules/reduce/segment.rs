@@ -87,7 +87,8 @@ rules!(
     ) -> Result<Val> {
         let segments = Segments::new(data, axis, lengths, offsets)?;
         let count = |flags: Val| segments.sum(flags.cast(data.dtype()));
-        let (own_grad, own_output) = (segments.spread(grad), segments.spread(output));
+        let own_grad = segments.spread(grad);
+        let own_output = segments.spread(output);
         Ok(match &*reduce {
             "sum" => own_grad,
             "mean" => segments.spread(grad / count(data.full_like(1.0))?),

@@ -74,7 +74,8 @@ rules!(
         let mut rows = merged_last(x, &x.axes_except(dim));
         if x.dtype().is_float() {
             // A last column tells apart the rows that hold a NaN.
-            let (wide, is_nan) = (rows.cast(x.dtype().widened()), rows.is_nan());
+            let wide = rows.cast(x.dtype().widened());
+            let is_nan = rows.is_nan();
             let tags = is_nan.any(&[1], true).choose(rows.positions(0) + 1, 0).cast(wide.dtype());
             rows = Val::concat(&[wide.fill_where(is_nan, f64::INFINITY), tags], 1);
         }

@@ -61,7 +61,8 @@ fn far_pair(x: Val, order: u8) -> Complex {
 /// The series of the first kind, and that with the logarithm which the second kind needs. `sign` is
 /// -1 for `J` and `Y`.
 fn near_pair(x: Val, order: u8, sign: f64) -> (Val, Val) {
-    let (half, n) = (x * 0.5, f64::from(order));
+    let half = x * 0.5;
+    let n = f64::from(order);
     let plain = power_coefficients(x.dtype(), 1.0, &|k| 1.0 / (k * (k + n)));
     let digamma = |k: usize| (1..=k).map(|term| 1.0 / term as f64).sum::<f64>() - EULER_GAMMA;
     let weighted: Vec<f64> = (0..plain.len())
@@ -115,7 +116,8 @@ rules!(
     )]
     #[with(Float)]
     fn bessel_j(x: Val, name: Called) -> Val {
-        let (order, size) = (order_in(name), x.abs());
+        let order = order_in(name);
+        let size = x.abs();
         let far = far_pair(size, order).re;
         size.greater(NEAR)
             .choose(if order == 0 { far } else { far * x.sign() }, near_pair(x, order, -1.0).0)

@@ -40,8 +40,10 @@ fn inverse(x: Val, gap: Val) -> Val {
     // The result is nearly `x / scale`, and what remains is smooth in the scale, down to that of
     // the least float.
     let most_depth: f64 = if x.dtype() == DType::F64 { 745.0 } else { 104.0 };
-    let (least, most) = (1.0 / (most_depth + 4.0).sqrt(), 0.5);
-    let (middle, radius) = ((most + least) / 2.0, (most - least) / 2.0);
+    let least = 1.0 / (most_depth + 4.0).sqrt();
+    let most = 0.5;
+    let middle = (most + least) / 2.0;
+    let radius = (most - least) / 2.0;
     let reference = |t: f64| {
         let scale = middle + radius * t;
         reference_stretch(1.0 / (scale * scale) - 4.0) * scale
@@ -80,7 +82,8 @@ rules!(
     #[lowers("aten::special_log_ndtr")]
     #[with(Float)]
     fn log_ndtr(x: Val) -> Val {
-        let (tail, exponent) = (scaled_tail(x * FRAC_1_SQRT_2) * 0.5, x * -0.5 * x);
+        let tail = scaled_tail(x * FRAC_1_SQRT_2) * 0.5;
+        let exponent = x * -0.5 * x;
         x.less(0.0).choose(tail.log() + exponent, (-tail * exponent.exp()).log1p())
     }
 

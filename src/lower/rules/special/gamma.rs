@@ -51,7 +51,8 @@ fn zeta_of_positive(s: Val, q: Val) -> Val {
 
 /// PyTorch rounds `πx` to the dtype, so its poles are merely large.
 fn trigamma(x: Val) -> Val {
-    let (wide, is_reflected) = (x.cast(F64), x.less(0.5));
+    let wide = x.cast(F64);
+    let is_reflected = x.less(0.5);
     let direct = zeta_of_positive(wide.scalar(2.0), is_reflected.choose(1.0 - wide, wide));
     is_reflected.choose((PI / (x * PI).cast(F64).sin()).square() - direct, direct).cast(x.dtype())
 }
@@ -60,7 +61,8 @@ rules!(
     #[lowers("aten::lgamma", "aten::special_gammaln", "prims::lgamma")]
     #[with(Float)]
     pub fn lgamma(x: Val) -> Val {
-        let (wide, size) = (x.cast(F64), x.cast(F64).abs());
+        let wide = x.cast(F64);
+        let size = x.cast(F64).abs();
         let (product, shifted) = stepped(size, &|factor| factor, |a, b| a * b);
         let is_near = size.less(f64::from(STEPS));
         let far = is_near.choose(shifted, size);
@@ -101,7 +103,8 @@ rules!(
     #[lowers("aten::polygamma", "aten::special_polygamma")]
     #[with(Float)]
     fn polygamma(n: i64, _self: Val) -> Result<Val> {
-        let (x, order) = (_self, n as f64);
+        let x = _self;
+        let order = n as f64;
         Ok(match n {
             ..0 => bail!(InvalidInput, "the order of polygamma must not be negative"),
             0 => digamma(x),
@@ -119,8 +122,10 @@ rules!(
     #[lowers("aten::special_zeta", "prims::zeta")]
     #[with(Float)]
     fn zeta(x: Val, other: Val) -> Val {
-        let (s, q) = (x.cast(F64), Val::broadcast(&[other.cast(F64), x.cast(F64)])[0]);
-        let (is_negative, fraction) = (q.less_equal(0.0), q - q.floor());
+        let s = x.cast(F64);
+        let q = Val::broadcast(&[other.cast(F64), x.cast(F64)])[0];
+        let is_negative = q.less_equal(0.0);
+        let fraction = q - q.floor();
         let sums = zeta_of_positive(
             s,
             Val::stack(&[is_negative.choose(fraction, q), 1.0 - fraction, 1.0 - q], 0),

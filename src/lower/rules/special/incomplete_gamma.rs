@@ -21,7 +21,8 @@ fn by_iteration(a: Val, x: Val, is_lower: Val, tolerance: f64) -> Val {
     let first = is_lower.choose(a, base).reciprocal();
     let goes_on = |state: &[Val]| state[2].abs().greater(state[3].abs() * tolerance);
     let state = repeat_while_any(&[a.scalar(1.0), first, first, first], &goes_on, &|state| {
-        let (round, quotient) = (state[0], state[1]);
+        let round = state[0];
+        let quotient = state[1];
         let numerator = round * (round - a) * quotient;
         let quotient = (base + round * 2.0 - numerator).reciprocal();
         let term = state[2] * is_lower.choose(x / (a + round), numerator * quotient);
@@ -53,8 +54,10 @@ rules!(
     )]
     #[with(Float, Rounding)]
     fn incomplete_gamma(a: Val, x: Val, name: Called) -> Val {
-        let (dtype, wants_upper) = (a.dtype(), matches!(name, "igammac" | "special_gammaincc"));
-        let (a, x) = (a.cast(DType::F64), x.cast(DType::F64));
+        let dtype = a.dtype();
+        let wants_upper = matches!(name, "igammac" | "special_gammaincc");
+        let a = a.cast(DType::F64);
+        let x = x.cast(DType::F64);
         let is_lower = x.less(a + 1.0);
         let is_iterated = a.greater(0.0) & a.less(MIN_EXPANDED) & x.greater(0.0);
         // NaN ends the iteration of an element at once.

@@ -12,7 +12,8 @@ type Step<'a> = &'a dyn Fn(Val, Val, Val) -> Val;
 /// `linear` is the polynomial of degree 1. As in PyTorch, `n` is truncated, and one that is
 /// negative or no int64 gives 0.
 fn recur(linear: Val, n: Val, step: Step) -> Val {
-    let (one, dtype) = (linear.scalar(1.0), linear.dtype());
+    let one = linear.scalar(1.0);
+    let dtype = linear.dtype();
     if let Some(degree) =
         n.uniform_value().filter(|degree| (1.0..=MAX_UNROLLED_DEGREE).contains(degree))
     {

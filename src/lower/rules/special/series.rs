@@ -24,7 +24,8 @@ pub fn fitted(t: Val, function: &dyn Fn(f64) -> f64) -> Val {
     let coefficients =
         (1..NODES).rev().map(coefficient).skip_while(|coefficient| coefficient.abs() < least);
     // Clenshaw's recurrence.
-    let (zero, doubled) = (t.scalar(0.0), t + t);
+    let zero = t.scalar(0.0);
+    let doubled = t + t;
     let (last, before) = coefficients.fold((zero, zero), |(last, before), coefficient| {
         (
             if last == zero {
@@ -41,7 +42,9 @@ pub fn fitted(t: Val, function: &dyn Fn(f64) -> f64) -> Val {
 /// The coefficients of a power series for arguments up to `reach`. The first is 1, and `ratio`
 /// leads from each to the next.
 pub fn power_coefficients(dtype: DType, reach: f64, ratio: &dyn Fn(f64) -> f64) -> Vec<f64> {
-    let (mut coefficients, mut coefficient, mut power) = (Vec::new(), 1.0, 1.0);
+    let mut coefficients = Vec::new();
+    let mut coefficient = 1.0;
+    let mut power = 1.0;
     while coefficient * power > dtype.epsilon() / 32.0 {
         coefficients.push(coefficient);
         (coefficient, power) = (coefficient * ratio(coefficients.len() as f64), power * reach);

@@ -5,7 +5,7 @@ use super::operands::{grid_at, part, shaped};
 use crate::build::{Operand, Val, emit, emit_many};
 use crate::decompose::wide;
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Dim, Op, attrs};
+use crate::graph::{Attrs, Dim, Op, attrs};
 use crate::opset::lift::Foreign;
 use crate::opset::lift::extensions::Definitions;
 use crate::tensor::DType;
@@ -57,29 +57,41 @@ fn attend(
         "the past must have five axes, of which the first has the keys and the values"
     );
     let keys = past.map_or(0.into(), |past| past.size(3)) + projected.size(1);
-    let hidden = match mask {
-        Some(mask) => hidden_keys(mask, projected.size(0), keys)?,
-        None => None,
-    };
-    let filter = node.float("mask_filter_value", -10000.0).to_val(projected.dtype());
-    let terms = [hidden.map(|hidden| hidden.choose(filter, 0)), score_bias.map(wide)];
     let mut inputs: Vec<_> = parts.into_iter().map(Some).collect();
-    inputs.push(terms.into_iter().flatten().reduce(|a, b| a + b));
+    inputs.push(added_to_scores(node, [mask, score_bias], projected, keys)?);
     inputs.extend([0, 1].map(|side| past.map(|past| wide(past.select(0, side)))));
     let heads = node.count("num_heads")?;
-    let mut attrs = attrs!(
-        form = "written_out",
-        q_num_heads = heads,
-        kv_num_heads = heads,
-        is_causal = node.int("unidirectional", 0) == 1
-    );
-    if node.float("scale", 0.0) != 0.0 {
-        attrs = attrs.with("scale", node.float("scale", 0.0).into());
-    }
+    let attrs = attention_attributes(node, node.int("unidirectional", 0) == 1)
+        .with("q_num_heads", heads.into())
+        .with("kv_num_heads", heads.into());
     let has_present = node.output_count > 1;
     let results = emit_many(Op::Attention, attrs, &inputs, if has_present { 3 } else { 1 });
     let present = has_present.then(|| Val::stack(&results[1..], 0).cast(dtype));
     Ok([results[0].cast(dtype)].into_iter().chain(present).collect())
+}
+
+pub fn attention_attributes(node: &Foreign, is_causal: bool) -> Attrs {
+    let attrs = attrs!(form = "written_out", is_causal = is_causal);
+    match node.float("scale", 0.0) {
+        0.0 => attrs,
+        scale => attrs.with("scale", scale.into()),
+    }
+}
+
+/// The sum of a bias and of what a mask adds to the scores, with the batch and the dtype of `x`.
+pub fn added_to_scores(
+    node: &Foreign,
+    [mask, bias]: [Option<Val>; 2],
+    x: Val,
+    keys: Dim,
+) -> Result<Option<Val>> {
+    let hidden = match mask {
+        Some(mask) => hidden_keys(mask, x.size(0), keys)?,
+        None => None,
+    };
+    let filter = node.float("mask_filter_value", -10000.0).to_val(x.dtype());
+    let terms = [hidden.map(|hidden| hidden.choose(filter, 0)), bias.map(wide)];
+    Ok(terms.into_iter().flatten().reduce(|a, b| a + b))
 }
 
 /// Which keys a mask hides, in a shape that broadcasts against the scores.

@@ -209,7 +209,8 @@ fn grouped_attention(node: &Foreign) -> Result<Vec<Val>> {
     let mut results = vec![result.swap_axes(1, 2).flatten(2, 3), present_keys, present_values];
     let scores = match node.int("qk_output", 0) {
         _ if node.output_count < 4 || places.dropped.is_some() => None,
-        // onnxruntime shows a hidden key as zero. Runtimes give it minus infinity or the least float.
+        // onnxruntime shows a hidden key as zero. Runtimes give it minus infinity or the least
+        // float.
         1 => Some(stage(2).fill_where(stage(2).less_equal(-query.dtype().max_value()), 0)),
         2 => Some(weights().cast(query.dtype())),
         _ => None,

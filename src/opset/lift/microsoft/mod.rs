@@ -7,6 +7,7 @@ pub mod fused;
 pub mod grouped_attention;
 pub mod integer_products;
 pub mod low_bit;
+pub mod multi_head;
 pub mod norms;
 mod operands;
 pub mod plain;

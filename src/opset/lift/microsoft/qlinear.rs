@@ -37,7 +37,8 @@ fn quantize(node: &Foreign) -> Result<Vec<Val>> {
 
 fn dequantize(node: &Foreign) -> Result<Vec<Val>> {
     let [levels, scale] = [node.input(0), node.input(1)];
-    // With session.x64quantprecision, onnxruntime fails on signed weights that lack their zero points.
+    // With session.x64quantprecision, onnxruntime fails on signed weights that lack their zero
+    // points.
     let zeros = || (levels.dtype() == DType::I8).then(|| Val::full(&scale.shape(), 0, DType::I8));
     let inputs = [Some(levels), Some(scale), node.optional(2).or_else(zeros)];
     Ok(emit_many(Op::DequantizeLinear, node.attrs.clone(), &inputs, 1))

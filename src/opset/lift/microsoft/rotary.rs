@@ -10,8 +10,8 @@ use crate::tensor::DType;
 
 pub const OPERATORS: Definitions = &[("com.microsoft::RotaryEmbedding", rotary_embedding)];
 
-/// Turns the first `width` values of each head, or all for 0. `x` has the axes batch, head, position
-/// and depth.
+/// Turns the first `width` values of each head, or all for 0. `x` has the axes batch, head,
+/// position and depth.
 pub fn rotated(x: Val, tables: [Val; 2], positions: Val, width: i64, interleaved: bool) -> Val {
     let attrs = attrs!(interleaved = interleaved, rotary_embedding_dim = width);
     // onnxruntime reads a wider table as if its rows had only as many angles as are used.

@@ -79,7 +79,8 @@ fn read_by_ids(node: &Foreign, prefix: &str, targets: usize) -> Result<(Forest, 
     let mut numbers: FxHashMap<(i64, i64), usize> = FxHashMap::default();
     let mut next = [leaves, 0];
     for at in 0..count {
-        let (tree, id) = (tree_ids[at], node_ids[at]);
+        let tree = tree_ids[at];
+        let id = node_ids[at];
         let number = &mut next[usize::from(modes[at] == "LEAF")];
         let is_new = numbers.insert((tree, id), *number).is_none();
         ensure!(is_new, Damaged, "tree {tree} has node {id} twice");
@@ -233,7 +234,8 @@ fn numbered(labels: Val) -> Val {
     if labels.dtype() == DType::Str { labels } else { Val::ints(&[0, 1]) }
 }
 
-/// A classifier of two classes. Most have votes for the first only, which then speak for the second.
+/// A classifier of two classes. Most have votes for the first only, which then speak for the
+/// second.
 struct Binary<'a> {
     labels: Val,
     scores: Val,

@@ -145,7 +145,10 @@ def imputer(draw: Draw) -> Sample:
     x = any_rank(draw, draw.choice(np.float32, np.int64)).round()
     count = feature_count(draw, x)
     if x.dtype == np.int64:
-        own = {"imputed_value_int64s": draw.integers(5, 9, count).tolist(), "replaced_value_int64": draw.choice(None, 1)}
+        own = {
+            "imputed_value_int64s": draw.integers(5, 9, count).tolist(),
+            "replaced_value_int64": draw.choice(None, 1),
+        }
     else:
         x[x < -1] = np.nan
         own = {"imputed_value_floats": floats(draw, count), "replaced_value_float": draw.choice(None, 1.0, np.nan)}

@@ -19,7 +19,9 @@ def rotary_embedding(draw: Draw) -> Sample:
     positions = draw.integers(0, 30, *draw.choice((1,), (batch, length), (batch, length)))
     operands = [draw.fed(x, 0), Fed(positions), *tables(draw, draw.choice(width or depth, depth) // 2, dtype)]
     options = {"interleaved": draw.size(0, 1), "rotary_embedding_dim": width, "scale": draw.maybe(2.0, 0.2)}
-    return single("com.microsoft::RotaryEmbedding", operands, num_heads=heads if width else draw.maybe(heads), **options)
+    return single(
+        "com.microsoft::RotaryEmbedding", operands, num_heads=heads if width else draw.maybe(heads), **options
+    )
 
 
 @generator
@@ -28,7 +30,9 @@ def group_query_attention(draw: Draw) -> Sample:
     groups, depth = draw.size(1, 2), 16 * draw.size(1, 2)
     heads = groups * draw.size(1, 3)
     # A first prompt, a token, and a prompt that goes on. onnxruntime takes the last with one entry only.
-    batch, length, past = draw.choice((draw.size(1, 3), draw.size(1, 6), 0), (draw.size(1, 3), 1, draw.size(1, 6)), (1, 3, 4))
+    batch, length, past = draw.choice(
+        (draw.size(1, 3), draw.size(1, 6), 0), (draw.size(1, 3), 1, draw.size(1, 6)), (1, 3, 4)
+    )
     total = past + length
     lengths = np.array([total, *draw.integers(1, total, batch - 1)] if draw.flag() else [total] * batch)
     held = draw.choice(past, past, total + 2)
@@ -62,7 +66,9 @@ def group_query_attention(draw: Draw) -> Sample:
     bias = draw.normal(draw.choice(1, batch), draw.choice(1, heads), length, total, dtype=dtype)
     operands += [draw.maybe(Fed(bias), 0.2), draw.maybe(draw.normal(heads, dtype=dtype), 0.15), *scales]
     outputs = 4 if options["qk_output"] else 3
-    sample = single("com.microsoft::GroupQueryAttention", operands, outputs, num_heads=heads, kv_num_heads=groups, **options)
+    sample = single(
+        "com.microsoft::GroupQueryAttention", operands, outputs, num_heads=heads, kv_num_heads=groups, **options
+    )
     sample.compare = within_one_step
     sample.notes["lengths"] = lengths.tolist()
     return sample

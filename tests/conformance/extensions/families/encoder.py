@@ -41,7 +41,45 @@ def microsoft_attention(draw: Draw) -> Sample:
         draw.maybe(draw.fed(score_bias, 2, 3), 0.4) if past is None else None,
     ]
     stated = widths if value_depth != depth or draw.flag(0.2) else None
-    return single("com.microsoft::Attention", operands, outputs, qkv_hidden_sizes=stated, **attention_options(draw, heads))
+    return single(
+        "com.microsoft::Attention", operands, outputs, qkv_hidden_sizes=stated, **attention_options(draw, heads)
+    )
+
+
+@generator
+def multi_head_attention(draw: Draw) -> Sample:
+    dtype = draw.choice(np.float32, np.float32, np.float16)
+    batch, queries, heads, depth = (draw.size(1, most) for most in (3, 5, 3, 8))
+    outputs, earlier = draw.choice((1, None), (1, None), (3, None), (3, 0), (3, 3), (4, 2))
+    new = draw.choice(queries, queries + 2)
+    value_depth = draw.size(1, 8) if outputs == 1 and draw.flag() else depth
+    is_cached = outputs == 1 and value_depth == depth and draw.flag()
+    keys = new + (earlier or 0)
+
+    def projected(own_depth: int) -> Fed:
+        if is_cached:
+            return draw.fed(draw.normal(batch, heads, new, own_depth, dtype=dtype), 0, 2)
+        return draw.fed(draw.normal(batch, new, heads * own_depth, dtype=dtype), 0, 1)
+
+    def past() -> Fed | None:
+        return None if earlier is None else draw.fed(draw.normal(batch, heads, earlier, depth, dtype=dtype), 0, 2)
+
+    ends = draw.integers(1, keys, batch)
+    raw = draw.integers(0, 1, batch, queries, keys)
+    raw[..., 0] = 1
+    mask = draw.choice(ends, raw[:, 0], raw).astype(np.int32)
+    score_bias = draw.normal(draw.choice(1, batch), draw.choice(1, heads), queries, keys, dtype=dtype)
+    operands = [
+        draw.fed(draw.normal(batch, queries, heads * depth, dtype=dtype), 0, 1),
+        projected(depth),
+        projected(value_depth),
+        draw.maybe(draw.weight(draw.normal(heads * (2 * depth + value_depth), dtype=dtype))),
+        draw.maybe(draw.fed(mask, *range(mask.ndim)), 0.6),
+        draw.maybe(draw.fed(score_bias, 2, 3), 0.4),
+        past(),
+        past(),
+    ]
+    return single("com.microsoft::MultiHeadAttention", operands, outputs, **attention_options(draw, heads))
 
 
 @generator

@@ -95,7 +95,11 @@ def dynamic_quantize_lstm(draw: Draw) -> Sample:
         {},
         {},
         {"activations": ["HardSigmoid", "Softsign", "Relu"], "activation_alpha": [0.3], "activation_beta": [0.4]},
-        {"activations": ["Sigmoid", "LeakyRelu", "ScaledTanh"], "activation_alpha": [0.2, 0.8], "activation_beta": [0.6]},
+        {
+            "activations": ["Sigmoid", "LeakyRelu", "ScaledTanh"],
+            "activation_alpha": [0.2, 0.8],
+            "activation_beta": [0.6],
+        },
     )
     attributes = {name: values * directions for name, values in functions.items()}
     attributes |= {"direction": direction, "clip": draw.maybe(0.9, 0.3), "input_forget": draw.maybe(1, 0.2)}

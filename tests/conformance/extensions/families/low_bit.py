@@ -39,7 +39,9 @@ def matmul_bnb4(draw: Draw) -> Sample:
     weights = packed(draw, (depth * width + 1) // 2)
     x = draw.normal(2, draw.size(1, 5), depth)
     operands = [draw.fed(x, 1), weights, draw.uniform(0.1, 1, -(-depth * width // block))]
-    sample = single("com.microsoft::MatMulBnb4", operands, K=depth, N=width, block_size=block, quant_type=draw.size(0, 1))
+    sample = single(
+        "com.microsoft::MatMulBnb4", operands, K=depth, N=width, block_size=block, quant_type=draw.size(0, 1)
+    )
     sample.audit = keeps_integers(weights.size)
     return sample
 

@@ -23,7 +23,9 @@ def crop(draw: Draw) -> Sample:
 @generator
 def image_scaler(draw: Draw) -> Sample:
     x = image(draw)
-    return single("ImageScaler", [draw.fed(x, 0, 1)], opset=8, scale=draw.maybe(0.5), bias=draw.normal(x.shape[1]).tolist())
+    return single(
+        "ImageScaler", [draw.fed(x, 0, 1)], opset=8, scale=draw.maybe(0.5), bias=draw.normal(x.shape[1]).tolist()
+    )
 
 
 @generator
@@ -55,7 +57,12 @@ def conv_transpose_with_dynamic_pads(draw: Draw) -> Sample:
         "output_padding": draw.maybe((strides - 1).tolist()),
         "auto_pad": draw.choice(None, None, None, "VALID", "SAME_UPPER", "SAME_LOWER"),
     }
-    operands = [draw.fed(x, 0, 2), weights, draw.choice(pads, draw.fed(pads)), draw.maybe(draw.normal(groups * outputs))]
+    operands = [
+        draw.fed(x, 0, 2),
+        weights,
+        draw.choice(pads, draw.fed(pads)),
+        draw.maybe(draw.normal(groups * outputs)),
+    ]
     return single("com.microsoft::ConvTransposeWithDynamicPads", operands, group=groups, **attributes)
 
 

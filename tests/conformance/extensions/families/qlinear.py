@@ -119,7 +119,12 @@ def qlinear_leaky_relu(draw: Draw) -> Sample:
 def qlinear_softmax(draw: Draw) -> Sample:
     dtype, shape = byte_type(draw), [draw.size(2, 6) for _ in range(draw.size(2, 4))]
     scale = np.array(draw.choice(1 / 256, 1 / 255, 0.0123), np.float32)
-    operands = [draw.fed(levels(draw, dtype, *shape), 0), *grid(draw, dtype, 0.02), scale, np.array(np.iinfo(dtype).min, dtype)]
+    operands = [
+        draw.fed(levels(draw, dtype, *shape), 0),
+        *grid(draw, dtype, 0.02),
+        scale,
+        np.array(np.iinfo(dtype).min, dtype),
+    ]
     sample = quantized("QLinearSoftmax", operands, axis=draw.choice(None, 0, 1, -1))
     # `single` takes this name for the model's opset.
     sample.model.graph.node[0].attribute.add(name="opset", type="INT", i=draw.choice(11, 13))

@@ -42,8 +42,12 @@ def exported(draw: Draw, estimator: object, classes: int, has_gaps: bool = False
         options["zipmap"] = draw.flag()
     with warnings.catch_warnings(action="ignore"):
         estimator.fit(x, y)
-        model = to_onnx(estimator, x[:1], target_opset={"": draw.choice(15, 17, 21), "ai.onnx.ml": 3}, options=options or None)
-    return Sample(model, [table(draw, draw.choice(1, 12), has_gaps)], notes={"estimator": estimator, "classes": classes})
+        model = to_onnx(
+            estimator, x[:1], target_opset={"": draw.choice(15, 17, 21), "ai.onnx.ml": 3}, options=options or None
+        )
+    return Sample(
+        model, [table(draw, draw.choice(1, 12), has_gaps)], notes={"estimator": estimator, "classes": classes}
+    )
 
 
 @generator

@@ -49,7 +49,8 @@ function coversPicture({ width, height }: Plane, { picture }: Context): boolean 
 }
 
 export function viewsOf(name: string, tensor: PlainTensor, context: Context) {
-  if (countOf(tensor.dims) === 0 || tensor.type === 'string') return { titles: { values: 'Values' }, best: 'values' as View };
+  if (countOf(tensor.dims) === 0 || tensor.type === 'string')
+    return { titles: { values: 'Values' }, best: 'values' as View };
   const [image, mask, scores] = [imagePlane(tensor), maskPlane(tensor, context), scoreDims(tensor)];
   const hasScores = isFloat(tensor.type) && scores.length <= 3 && (scores.at(-1) ?? 0) >= 2;
   const titles: Partial<Record<View, string>> = {

@@ -10,8 +10,8 @@ const MAX_BYTES = 2 ** 31;
 
 function converted(array: PlainTensor, { name, type }: ValueInfo): PlainTensor {
   if (type === 'string' || array.type === 'string') {
- throw new Error(`${name} is ${type}, but the array is ${array.type}. Save it as ${type}.`);
-}
+    throw new Error(`${name} is ${type}, but the array is ${array.type}. Save it as ${type}.`);
+  }
   const result = cast(array, type);
   const lost = lostValue(numbersOf(array), numbersOf(result), type);
   if (lost === undefined) return result;

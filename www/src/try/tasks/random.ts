@@ -28,7 +28,8 @@ function generatorOf({ input, dims, example }: Request): (index: number) => numb
 
 export function randomTensor(request: Request): PlainTensor {
   const { input, dims } = request;
-  if (input.type === 'string') return { type: 'string', data: Array<string>(checkedCount(dims)).fill(''), dims };
+  if (input.type === 'string')
+    return { type: 'string', data: Array(checkedCount(dims)).fill('') as PlainTensor['data'], dims };
   const generate = generatorOf(request);
   const data = new Float64Array(checkedCount(dims)).map((_, index) => generate(index));
   return cast({ type: 'float64', data, dims }, input.type);

@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type TestContext, test } from 'node:test';
 import { cast, Tensor } from 'lowtorch';
 import { readNpz, writeNpy, writeNpz } from 'lowtorch/numpy';
 import type { Locator, Page } from 'playwright-core';
-import { fixtures } from '../support/fixtures.ts';
+import { fixtures, temporaryFolder } from '../support/fixtures.ts';
+import { graph, node, onnx, value } from '../support/onnx-file.ts';
 import { drop, holdNextMessage, openTab, region, servePage } from '../support/page.ts';
 import { chooseFile, give, inputCard, openToTry, outputCard, press, rankingOf, runAndSave } from '../support/try.ts';
 
@@ -125,7 +126,10 @@ test('an image gives the classes, picture and mask of PyTorch, and a profile', a
   await says(profile, /convolution/);
 
   // A run of the small model may end between two ticks of the page's clock.
-  await openToTry(page, path('../api/slow.pt2'));
+  const slow = join(temporaryFolder(), 'slow.onnx');
+  const nodes = [node('MatMul', ['x', 'x'], 'square'), node('Softmax', ['square'], 'y')];
+  writeFileSync(slow, onnx(graph(nodes, [value('x', ['n', 'n'])], [value('y', ['n', 'n'])])));
+  await openToTry(page, slow);
   await says(input, /[a-z]\w* × [a-z]/);
   await press(input, 'Random');
   await fill(input, /./, '300');

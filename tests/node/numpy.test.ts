@@ -52,10 +52,13 @@ test('what is written has the bytes that NumPy writes', () => {
   assert.deepEqual([...writeNpy(new Tensor('bool', Uint8Array.of(0, 7))).slice(-2)], [0, 1]);
 });
 
-test('arrays that are not numbers, and other files, are refused', () => {
+test('strings are read as NumPy wrote them', () => {
+  assert.deepEqual(readNpz(file('strings.npz')).words.data, ['a', 'bc']);
+});
+
+test('arrays of objects or records, and other files, are refused', () => {
   assertRefuses(() => readNpy(file('objects.npy')), 'UNSUPPORTED', /Python objects/);
   assertRefuses(() => readNpy(file('structured.npy')), 'UNSUPPORTED', /structured/);
-  assertRefuses(() => readNpz(file('strings.npz')), 'UNSUPPORTED', /words\.npy.*strings/);
   assertRefuses(() => readNpy(file('stored.npz')), 'INVALID_INPUT', /\.npz/);
   assertRefuses(() => readNpz(file('arrays.json')), 'INVALID_INPUT', /numpy\.savez/);
   assertRefuses(() => readNpy('x.npy' as never), 'INVALID_INPUT', /Uint8Array/);

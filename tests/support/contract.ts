@@ -317,7 +317,7 @@ export const CONTRACT: Record<string, (base: string) => Promise<void>> = {
     });
     assert.equal(flops, 12 * 2 * 200 ** 3);
     assert.isAbove(milliseconds, 0);
-    assert.deepInclude(steps[0], { operators: ['MatMul'], dims: [200, 200], flops: 2 * 200 ** 3 });
+    assert.deepInclude(steps[0], { operators: ['MatMul', 'Tanh'], dims: [200, 200], flops: 2 * 200 ** 3 });
   },
 
   async 'a wrong name, type or shape says what was expected, and the next run works'(base) {

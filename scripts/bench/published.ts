@@ -18,7 +18,7 @@ type Result = { name: string } & Awaited<ReturnType<typeof InPage.measure>>;
 export function writeCases(filters: string[], ...flags: string[]): string[] {
   putFirstOnPath(dirname(setUpUv()));
   mkdirSync(downloadsFolder, { recursive: true });
-  const args = [casesFolder, ...flags, '--', ...filters];
+  const args = [...flags, '--', casesFolder, ...filters];
   const names = askOracle<string[]>('conformance.published.write', args, downloadsFolder);
   return names.length > 0 ? names : fail('no file matches. tests/conformance/published/cases.py has their names.');
 }

@@ -2,9 +2,10 @@ import { platform } from '#platform';
 import { type Report, withWeightErrors } from './checks/shrinking.ts';
 import type { Opened } from './checks/trial.ts';
 import { describe, invalid, LowtorchError, reasonOf } from './error.ts';
-import type { File, Progress, WeightType, WriteOptions } from './generated/types.js';
+import type { File, Precision, Progress, WeightType, WriteOptions } from './generated/types.js';
 import { abortable, type Driver, perform } from './job.ts';
-import { type ModelOptions, withModel } from './model.ts';
+import { type ModelJob, type ModelOptions, withModel } from './model.ts';
+import { checkOptions } from './options.ts';
 import type { Source } from './source.ts';
 
 export interface ConvertOptions extends ModelOptions {
@@ -12,6 +13,19 @@ export interface ConvertOptions extends ModelOptions {
   opset?: number;
   /** Stores the weights in a smaller type. The inputs, the outputs and the arithmetic keep theirs. */
   weights?: WeightType;
+  /** The type of the arithmetic. Inputs and outputs keep theirs, but bfloat16 ones get this type. */
+  precision?: Precision;
+  /** Leaves out the nodes that only make NaN and infinity behave as in PyTorch. */
+  assumeFinite?: boolean;
+  /** Operators and dtypes that the file must not hold. */
+  exclude?: readonly string[];
+  /** Values or module paths that become the outputs. What follows them is dropped. */
+  cutAt?: readonly string[];
+  /** New names, in order. */
+  inputNames?: readonly string[];
+  outputNames?: readonly string[];
+  /** Entries for `metadata_props`, beside those of the source. */
+  metadata?: Readonly<Record<string, string>>;
   /** Puts the weights into a second file even if they fit in one. */
   useExternalData?: boolean;
   /** The name by which the ONNX file refers to its second file, if it needs one. */
@@ -59,15 +73,26 @@ export function writeOpened({ input, driver }: Opened, { write, maxBytes }: Sink
   return perform({ kind: 'convert', input, options }, { ...driver, write, onProgress });
 }
 
+export const readingOf = ({ cutAt, assumeFinite }: ConvertOptions) => ({ cutAt: cutAt as string[], assumeFinite });
+
+/** The options that decide what the file computes, whatever it calls things. */
+export function computingOf({ opset, weights, precision, exclude }: ConvertOptions): WriteOptions {
+  return { opset, weights, precision, exclude: exclude as string[] };
+}
+
+export function writingOf(options: ConvertOptions): WriteOptions {
+  const { useExternalData, externalDataName, metadata = {} } = options;
+  const names = { inputNames: options.inputNames as string[], outputNames: options.outputNames as string[] };
+  return { ...computingOf(options), ...names, useExternalData, externalDataName, metadata: Object.entries(metadata) };
+}
+
 function convertInto(source: Source, sink: Sink, options: ConvertOptions): Promise<Report> {
-  return withModel(source, options, async (input, driver) => {
-    const { opset, weights, useExternalData, externalDataName } = options;
-    const [model, writing] = [
-      { input, driver },
-      { opset, weights, useExternalData, externalDataName },
-    ];
-    return withWeightErrors(await writeOpened(model, sink, writing), model, writing);
-  });
+  checkOptions(options);
+  const write: ModelJob<Report> = async (input, driver) => {
+    const model = { input, driver };
+    return withWeightErrors(await writeOpened(model, sink, writingOf(options)), model, computingOf(options));
+  };
+  return withModel(source, options, write, { reading: readingOf(options) });
 }
 
 /** Converts a model into streams, in bounded memory. They are closed on success, and aborted on failure. */

@@ -6,7 +6,6 @@ export { type ErrorCode, LowtorchError } from './error.ts';
 export type { ExternalData } from './external-data.ts';
 export type {
   GraphInfo,
-  ModelInfo,
   NodeInfo,
   Progress,
   ValueInfo,
@@ -14,7 +13,7 @@ export type {
 } from './generated/types.js';
 // For `import ort from`, as onnxruntime-web allows.
 export * as default from './index.ts';
-export { type InspectOptions, inspect, inspectWeights, type WeightOptions } from './inspect.ts';
+export { type InspectOptions, inspect, inspectWeights, type ModelInfo, type WeightOptions } from './inspect.ts';
 export type { ModelOptions } from './model.ts';
 export { type Env, env } from './onnxruntime/env.ts';
 export { InferenceSession, type Profile, type RunOptions, type SessionOptions, type ValueMetadata } from './session.ts';

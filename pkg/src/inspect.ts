@@ -1,7 +1,12 @@
-import type { ModelInfo, WeightStatistics } from './generated/types.js';
+import type { ModelInfo as CoreInfo, WeightStatistics } from './generated/types.js';
 import { perform } from './job.ts';
 import { type ModelJob, type ModelOptions, withModel } from './model.ts';
 import type { Source } from './source.ts';
+
+export interface ModelInfo extends Omit<CoreInfo, 'metadata'> {
+  /** The `metadata_props` of an ONNX file, or the extra files of a PyTorch file that are text. */
+  metadata: Record<string, string>;
+}
 
 export interface InspectOptions extends ModelOptions {
   /** Gives only what the file states, with the fewest reads. */
@@ -19,9 +24,10 @@ export interface WeightOptions extends Omit<ModelOptions, 'inputs' | 'method'> {
 
 /** Describes a model, even one that does not convert. It loads no large weight. */
 export function inspect(source: Source, options: InspectOptions = {}): Promise<ModelInfo> {
-  const describe: ModelJob<ModelInfo> = (input, driver) => {
+  const describe: ModelJob<ModelInfo> = async (input, driver) => {
     const { shallow, opset } = options;
-    return perform({ kind: 'inspect', input, options: { shallow, opset } }, driver);
+    const info = await perform({ kind: 'inspect', input, options: { shallow, opset } }, driver);
+    return { ...info, metadata: Object.fromEntries(info.metadata) };
   };
   return withModel(source, options, describe, { needs: 'parts' });
 }

@@ -1,6 +1,6 @@
 import { chooseEngine } from './engines.ts';
 import { type ExternalData, ExternalFiles, openSource } from './external-data.ts';
-import type { Input, InputSpec, Progress } from './generated/types.js';
+import type { Input, InputSpec, Progress, ReadOptions } from './generated/types.js';
 import { abortable, type Driver } from './job.ts';
 import { checkOptions } from './options.ts';
 import type { Opening, Source } from './source.ts';
@@ -24,6 +24,8 @@ interface Setting {
   needs?: Opening['needs'];
   /** As in the options of a session. */
   worker?: boolean;
+  /** The options of this kind of call that change how the model is read. */
+  reading?: Omit<ReadOptions, 'inputs' | 'method'>;
 }
 
 /** Keeps a model's files open while `use` runs a job on them. */
@@ -31,7 +33,7 @@ export async function withModel<T>(
   source: Source,
   options: ModelOptions,
   use: ModelJob<T>,
-  { needs = 'all', worker }: Setting = {},
+  { needs = 'all', worker, reading }: Setting = {},
 ): Promise<T> {
   checkOptions(options);
   const { inputs, method, onProgress, signal } = options;
@@ -45,7 +47,7 @@ export async function withModel<T>(
   try {
     const read: Driver['read'] = (location, offset, length) =>
       location === undefined ? model.read(offset, length) : external.read(location, offset, length);
-    const input = { modelSize: model.size, hasExternalData: external.canBeFound, options: { inputs, method } };
+    const input = { modelSize: model.size, hasExternalData: external.canBeFound, options: { inputs, method, ...reading } };
     const engine = await abortable(choosing, signal);
     return await use(input as Input, { engine, read, onProgress, signal });
   } finally {

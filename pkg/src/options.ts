@@ -8,6 +8,9 @@ const flag: Rule = ['true or false', (value) => typeof value === 'boolean'];
 
 const isCount = (value: unknown) => Number.isSafeInteger(value) && Number(value) >= 0;
 
+const texts: Rule = ['an array of strings', (value) => Array.isArray(value) && value.every(text[1])];
+const isRecord = (value: unknown): value is object => isObject(value) && !(Symbol.iterator in value);
+
 const RULES: Record<string, Rule> = {
   opset: ['a whole number, such as 18', Number.isSafeInteger],
   threads: ['a whole number from 1 up', (value) => Number.isSafeInteger(value) && Number(value) >= 1],
@@ -18,7 +21,14 @@ const RULES: Record<string, Rule> = {
   worker: flag,
   shallow: flag,
   useExternalData: flag,
-  names: ['an array of strings', (value) => Array.isArray(value) && value.every(text[1])],
+  guards: flag,
+  precision: ["'float32' or 'float16'", (value) => value === 'float32' || value === 'float16'],
+  metadata: ['an object of strings', (value) => isRecord(value) && Object.values(value).every(text[1])],
+  inputNames: texts,
+  outputNames: texts,
+  cutAt: texts,
+  exclude: texts,
+  names: texts,
   bins: ['a whole number from 0 up', isCount],
   externalDataName: text,
   executionProviders: ["an array such as ['wasm']", Array.isArray],

@@ -22,6 +22,8 @@ export interface SessionOptions extends ModelOptions, OrtSessionOptions {
   threads?: number;
   /** `false` loads and runs on the calling thread alone. That is the default where no worker can be started. */
   worker?: boolean;
+  /** `false` runs without checking the export's conditions, so other sizes may give wrong results. */
+  guards?: boolean;
 }
 
 export interface RunOptions extends OrtRunOptions {
@@ -122,12 +124,12 @@ export class InferenceSession {
     if (typeof options === 'number') return InferenceSession.create(partOfBuffer(source, options, length), last);
     checkOptions(options);
     refuseSessionOptions(options);
-    const { threads = defaultThreads(), worker } = options;
+    const { threads = defaultThreads(), worker, guards } = options;
     const load: ModelJob<InferenceSession> = async (input, driver) => {
       const handle = await perform({ kind: 'load', input, load: {}, threads }, driver);
       return new InferenceSession(driver.engine, handle, options);
     };
-    return withModel(source, options, load, { worker });
+    return withModel(source, options, load, { worker, reading: { guards } });
   }
 
   /** Runs the model on one tensor per input name. The feeds are copied before this returns. */

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{ValueInfo, stated_value};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Dim, Fact, Graph, Namesakes, Size};
+use crate::graph::{Condition, Dim, Fact, Graph, Namesakes, Size};
 use crate::host::Host;
 use crate::onnx::{Model, Stated};
 use crate::tensor::{DType, Tensor};
@@ -26,7 +26,11 @@ struct Slot {
 
 /// The inputs of a graph.
 #[derive(Clone)]
-pub struct Inputs(Vec<Slot>);
+pub struct Inputs {
+    slots: Vec<Slot>,
+    conditions: Vec<Condition>,
+    pub checks_ranges: bool,
+}
 
 impl Inputs {
     pub async fn of(host: &Host, graph: &Graph) -> Result<Inputs> {
@@ -44,7 +48,7 @@ impl Inputs {
                 default,
             });
         }
-        Ok(Inputs(slots))
+        Ok(Inputs { slots, conditions: graph.conditions.clone(), checks_ranges: true })
     }
 
     pub fn declared(model: &Model) -> Inputs {
@@ -62,7 +66,11 @@ impl Inputs {
                 default: None,
             }
         };
-        Inputs(model.inputs().map(slot).collect())
+        Inputs {
+            slots: model.inputs().map(slot).collect(),
+            conditions: Vec::new(),
+            checks_ranges: true,
+        }
     }
 
     /// Those that a run needs.
@@ -71,7 +79,7 @@ impl Inputs {
     }
 
     fn required(&self) -> impl Iterator<Item = &Slot> {
-        self.0.iter().filter(|slot| slot.default.is_none())
+        self.slots.iter().filter(|slot| slot.default.is_none())
     }
 
     /// One tensor per input of the graph.
@@ -83,15 +91,15 @@ impl Inputs {
                 .join(", ")
         };
         let mut tensors: Vec<Option<Tensor>> =
-            self.0.iter().map(|slot| slot.default.clone()).collect();
+            self.slots.iter().map(|slot| slot.default.clone()).collect();
         let positions: FxHashMap<&str, usize> =
-            self.0.iter().map(|slot| slot.name.as_str()).zip(0..).collect();
+            self.slots.iter().map(|slot| slot.name.as_str()).zip(0..).collect();
         for (name, tensor) in feeds {
             let Some(&position) = positions.get(name.as_str()) else {
                 bail!(InvalidInput, "the model has no input {name}. Give {}", expected());
             };
             // onnxruntime takes this for a scalar, and libraries count on it.
-            let Slot { fact, takes_any_rank, .. } = &self.0[position];
+            let Slot { fact, takes_any_rank, .. } = &self.slots[position];
             let is_scalar = fact.rank() == 0 && !takes_any_rank && tensor.dims() == [1];
             tensors[position] = Some(if is_scalar { tensor.reshaped(&[])? } else { tensor });
         }
@@ -99,18 +107,24 @@ impl Inputs {
             bail!(
                 InvalidInput,
                 "the input {} is missing. Give {}",
-                self.0[position].name,
+                self.slots[position].name,
                 expected()
             );
         }
         let tensors: Vec<Tensor> = tensors.into_iter().flatten().collect();
         self.check(&tensors)?;
+        if !self.conditions.is_empty() {
+            let names: Vec<&str> = self.slots.iter().map(|slot| slot.name.as_str()).collect();
+            self.conditions
+                .iter()
+                .try_for_each(|condition| condition.check_run(&names, &tensors))?;
+        }
         Ok(tensors)
     }
 
     fn check(&self, tensors: &[Tensor]) -> Result<()> {
         let mut sizes: FxHashMap<&str, i64> = FxHashMap::default();
-        for (Slot { name, fact, takes_any_rank, .. }, tensor) in self.0.iter().zip(tensors) {
+        for (Slot { name, fact, takes_any_rank, .. }, tensor) in self.slots.iter().zip(tensors) {
             let agrees =
                 |(dim, &size): (&Dim, &usize)| dim.fixed().is_none_or(|fixed| fixed == size as i64);
             let fits = tensor.dtype() == fact.dtype
@@ -124,14 +138,16 @@ impl Inputs {
             );
             for (axis, (dim, &size)) in fact.shape.iter().zip(tensor.dims()).enumerate() {
                 if let Some(symbol) = dim.as_symbol() {
-                    symbol
-                        .check(size as i64)
-                        .map_err(|error| error.at(format_args!("axis {axis} of input {name}")))?;
+                    if self.checks_ranges {
+                        symbol.check(size as i64).map_err(|error| {
+                            error.at(format_args!("axis {axis} of input {name}"))
+                        })?;
+                    }
                     sizes.entry(&symbol.name).or_insert(size as i64);
                 }
             }
         }
-        for (Slot { name, fact, .. }, tensor) in self.0.iter().zip(tensors) {
+        for (Slot { name, fact, .. }, tensor) in self.slots.iter().zip(tensors) {
             for (axis, (dim, &size)) in fact.shape.iter().zip(tensor.dims()).enumerate() {
                 let needed = dim
                     .substitute(&|symbol| sizes.get(symbol.name.as_str()).copied().map(Dim::Fixed));

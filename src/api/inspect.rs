@@ -4,17 +4,19 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::opsets::{support_at, support_from};
 use super::source::Source;
+use super::writing::{at_opset, writable};
 use super::{
     DynamicSize, Format, GraphInfo, InspectOptions, ModelInfo, OperatorUse, ReadOptions, Role,
-    ValueInfo, inputs_of, outputs_of,
+    ValueInfo, WriteOptions, inputs_of, outputs_of,
 };
 use crate::error::{Code, Result};
 use crate::graph::{Fact, Graph, MissingOperators, Site, Size, flops};
 use crate::host::{Environment, Host, Job};
-use crate::opset::{OPSETS, check_opset, retarget};
+use crate::onnx;
+use crate::opset::{OPSETS, check_opset};
+use crate::optimize::optimize;
 use crate::tensor::Constant;
 use crate::torch::{Identified, Listed, identify};
-use crate::{lower, onnx};
 
 /// Describes the model without loading its large weights.
 pub fn inspect(
@@ -39,6 +41,7 @@ pub fn inspect(
             file => Source::of(&host, file).await?,
         };
         let mut info = describe(&host, &source, &read)?;
+        info.metadata = source.notes(&host).await?.0.metadata();
         if options.shallow == Some(true) {
             return Ok(info);
         }
@@ -47,8 +50,8 @@ pub fn inspect(
                 && read.inputs.is_none()
                 && matches!(source, Source::Script(_))
         };
-        match source.graph(&host, &read, None).await {
-            Ok(graph) => add_lowering(&host, &mut info, graph).await?,
+        match writable(&host, &source, &read, None).await {
+            Ok(graph) => add_lowering(&host, &mut info, optimize(&host, graph).await?).await?,
             // What the file declares stands for a model that does not convert.
             Err(error)
                 if matches!(error.code(), Code::Unsupported | Code::Undecided)
@@ -62,8 +65,13 @@ pub fn inspect(
         if let Some(opset) = options
             .opset
             .filter(|&opset| info.opsets.iter().any(|at| at.opset == opset && at.converts))
-            && let Ok(graph) =
-                retarget(&host, source.graph(&host, &read, Some(opset)).await?, opset).await?
+            && let Ok(graph) = at_opset(
+                &host,
+                &source,
+                &read,
+                &WriteOptions { opset: Some(opset), ..Default::default() },
+            )
+            .await?
         {
             info.converted = Some(with_origins(onnx::outline(&graph, opset)?, &info.graph));
         }
@@ -72,21 +80,19 @@ pub fn inspect(
 }
 
 fn describe(host: &Host, source: &Source, read: &ReadOptions) -> Result<ModelInfo> {
+    let graph = source.outline(read)?;
     let info = match source {
         Source::Pt2(program) => {
-            let mut info =
-                stated(host, Format::Pt2, &program.producer(), lower::pt2::outline(program));
+            let mut info = stated(host, Format::Pt2, &program.producer(), graph);
             info.outputs
                 .iter_mut()
                 .zip(program.output_names())
                 .for_each(|(output, name)| output.name = name);
             info
         }
-        Source::Script(script) => {
-            let graph = lower::script::outline(script, &*script.method(read.method())?);
-            stated(host, Format::TorchScript, "PyTorch", graph)
-        }
+        Source::Script(_) => stated(host, Format::TorchScript, "PyTorch", graph),
         Source::Onnx(model) => ModelInfo {
+            opset: model.opset(),
             other_values: model.other_values(),
             external_data: model.external_files.iter().cloned().collect(),
             inputs: model
@@ -103,7 +109,7 @@ fn describe(host: &Host, source: &Source, read: &ReadOptions) -> Result<ModelInf
             operators: OperatorUse::ranked(
                 model.nodes().into_iter().map(|node| (node.operator, 1, node.is_supported)),
             ),
-            ..stated(host, Format::Onnx, &model.producer(), model.outline())
+            ..stated(host, Format::Onnx, &model.producer(), graph)
         },
     };
     Ok(with_weights(info, source.weights()))
@@ -140,6 +146,9 @@ fn stated(host: &Host, format: Format, producer: &str, graph: GraphInfo) -> Mode
         inputs: known(&graph.inputs),
         outputs: known(&graph.outputs),
         dynamic_sizes: Vec::new(),
+        conditions: Vec::new(),
+        metadata: Vec::new(),
+        opset: None,
         weights: Vec::new(),
         other_values: Vec::new(),
         parameters: 0.0,
@@ -158,6 +167,7 @@ async fn add_lowering(host: &Host, info: &mut ModelInfo, mut graph: Graph) -> Re
     (info.inputs, info.outputs) = (inputs_of(&graph), outputs_of(&graph));
     info.other_values.retain(|value| value.role == Role::Weight);
     info.flops = Some(flops(&graph));
+    info.conditions = graph.conditions_in_words();
     let sizes = graph.body.inputs.iter().flat_map(|&input| &graph[input].shape);
     let mut seen = FxHashSet::default();
     for symbol in sizes.filter_map(|size| size.as_symbol()) {

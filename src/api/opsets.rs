@@ -1,17 +1,13 @@
 //! Finds the opsets that a model converts at, and explains one that it does not.
 
 use super::source::Source;
-use super::{Blocker, InputSpec, OpsetSupport, ReadOptions, Savings, Size, WriteOptions};
+use super::writing::writable;
+use super::{Blocker, InputSpec, OpsetSupport, ReadOptions, Size, WriteOptions};
 use crate::error::{Error, Result, error};
-use crate::graph::{Dim, Graph, MissingOperators, list_text};
+use crate::graph::{Dim, Graph, MissingOperators};
 use crate::host::Host;
-use crate::onnx::Defaults;
 use crate::opset::{OPSETS, retarget};
-use crate::optimize::shrink;
-
-/// A file that has more weights than this, and lists them all as inputs, does so by its exporter's
-/// habit.
-const MAX_MEANT_DEFAULTS: usize = 8;
+use crate::optimize::optimize;
 
 /// Each opset from `first` on. No opset loses what an earlier one had, so the search ends at the
 /// first that works.
@@ -35,51 +31,18 @@ pub fn support_at(opset: i64, missing: Option<&MissingOperators>) -> OpsetSuppor
     OpsetSupport { opset, converts: missing.is_none(), blockers: blockers.collect() }
 }
 
-/// The graph at the opset that is asked for, or else an error that says what would work.
-pub async fn graph_to_write(
-    host: &Host,
-    source: &mut Source,
-    read: &ReadOptions,
-    write: &WriteOptions,
-) -> Result<(Graph, Option<Savings>)> {
-    let opset = write.checked_opset()?;
-    let with_defaults = source.set_defaults(Defaults::Optional);
-    let lists_all =
-        with_defaults.len() > MAX_MEANT_DEFAULTS && with_defaults.len() == source.weights().len();
-    if !with_defaults.is_empty()
-        && !lists_all
-        && write.weights.is_none()
-        && let Ok(graph) = source.graph(host, read, Some(opset)).await
-        && let Ok(Ok(graph)) = retarget(host, graph, opset).await
-    {
-        return Ok((graph, None));
-    }
-    // Constants fold and shrink, and may be the axes and sizes that an operator has to know.
-    source.set_defaults(Defaults::Constants);
-    let mut graph =
-        match retarget(host, source.graph(host, read, Some(opset)).await?, opset).await? {
-            Ok(graph) => graph,
-            Err(missing) => return Err(explain(host, source, read, opset, missing).await?),
-        };
-    if !with_defaults.is_empty() {
-        let names = list_text(&mut with_defaults.into_iter());
-        graph.warnings.push(format!(
-            "inputs that have initializers became constants, and cannot be fed: {names}"
-        ));
-    }
-    let Some(kind) = write.weights else { return Ok((graph, None)) };
-    let savings = shrink(host, &mut graph, kind, opset).await?;
-    Ok((graph, Some(savings)))
-}
-
-async fn explain(
+pub async fn explain(
     host: &Host,
     source: &Source,
     read: &ReadOptions,
-    opset: i64,
+    write: &WriteOptions,
     missing: MissingOperators,
 ) -> Result<Error> {
-    let graph = source.graph(host, read, None).await?;
+    let opset = write.checked_opset()?;
+    let graph_of = async |read: &ReadOptions| {
+        optimize(host, writable(host, source, read, write.precision).await?).await
+    };
+    let graph = graph_of(read).await?;
     let Some(lowest) =
         support_from(host, &graph, opset + 1).await?.into_iter().find(|support| support.converts)
     else {
@@ -88,14 +51,17 @@ async fn explain(
     };
     let fixing = match with_fixed_sizes(&graph, read) {
         None => "The input sizes are fixed already, so fixing them cannot help",
-        Some(fixed) => match source.graph(host, &fixed, None).await {
+        Some(fixed) => match graph_of(&fixed).await {
             Ok(graph) if retarget(host, graph.clone(), opset).await?.is_ok() => {
                 "Fixing the input sizes, with the option inputs, would also help"
             }
             _ => "Fixing the input sizes would not help",
         },
     };
-    let lines = format!("\n{missing}The lowest opset that works is {}. {fixing}", lowest.opset);
+    let mut lines = format!("\n{missing}The lowest opset that works is {}. {fixing}", lowest.opset);
+    if missing.iter().any(|(lack, _)| lack.contains("bfloat16")) {
+        lines += ". With the option precision, the file has no bfloat16";
+    }
     Ok(error!(OpsetTooLow, "opset {opset} lacks what the model needs:").followed_by(&lines))
 }
 

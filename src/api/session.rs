@@ -7,14 +7,15 @@ use rustc_hash::FxHashMap;
 
 use super::deferred::Deferred;
 use super::feeds::{Inputs, NamedSizes};
-use super::opsets::graph_to_write;
 use super::source::Source;
+use super::writing::graph_to_write;
 use super::{LoadOptions, ReadOptions, ValueInfo, outputs_of, stated_value};
 use crate::error::{Code, Result, ensure, error};
 use crate::exec::{Plan, Profile, StepProfile, Style, Trace, Traced};
 use crate::graph::{Graph, Site};
 use crate::host::{Environment, Host, Job};
 use crate::onnx::Model;
+use crate::optimize::optimize;
 use crate::tensor::{Tensor, total_bytes};
 
 /// Larger examples are not worth holding for the life of a session.
@@ -82,7 +83,7 @@ impl Session {
         load: LoadOptions,
     ) -> Job<Session> {
         Job::new(environment, async move |host| {
-            let mut source = Source::open(&host).await?;
+            let mut source = Source::open(&host, &read).await?;
             // The model does not depend on its examples, so ones that cannot be read are no reason
             // to refuse it.
             let examples = load_examples(&host, &source).await.ok();
@@ -100,6 +101,9 @@ impl Session {
             let mut is_feedable = false;
             if let Source::Onnx(model) = &mut source {
                 model.is_for_running = true;
+                if read.guards == Some(false) {
+                    model.drop_conditions();
+                }
                 is_feedable = !model.inputs_with_defaults().is_empty()
                     && model.weight_bytes() <= MAX_FEEDABLE_BYTES;
                 if is_feedable {
@@ -113,9 +117,9 @@ impl Session {
                     model.outline().nodes.into_iter().map(|node| (node.sites[0], node.name)),
                 );
             }
-            let graph = match style {
-                Style::Fast => source.graph(&host, &read, None).await,
-                Style::Plain => source.lowered(&host, &read).await,
+            let graph = match (source.lowered(&host, &read).await, style) {
+                (Ok(graph), Style::Fast) => optimize(&host, graph).await,
+                (graph, _) => graph,
             };
             let (outputs, engine) = match (graph, source) {
                 (Err(error), Source::Onnx(model))
@@ -133,10 +137,10 @@ impl Session {
                         None => None,
                     };
                     graph.remove_dead_nodes();
-                    (
-                        outputs_of(&graph),
-                        Engine::Planned(Planned::new(&host, graph, style).await?, spare),
-                    )
+                    let outputs = outputs_of(&graph);
+                    let mut planned = Planned::new(&host, graph, style).await?;
+                    planned.inputs.checks_ranges = read.guards != Some(false);
+                    (outputs, Engine::Planned(planned, spare))
                 }
             };
             let feeds = match &engine {

@@ -2,10 +2,8 @@
 
 use super::ReadOptions;
 use crate::error::{Result, ensure};
-use crate::graph::{Fact, Graph, ValueInfo};
+use crate::graph::{Cut, Fact, Graph, GraphInfo, ValueInfo};
 use crate::host::Host;
-use crate::opset::expand_missing_operators;
-use crate::optimize::{for_writing, optimize};
 use crate::tensor::{Constant, total_bytes};
 use crate::torch::pt2::Program;
 use crate::torch::script::{Datum, Script};
@@ -38,8 +36,15 @@ pub enum Source {
 }
 
 impl Source {
-    pub async fn open(host: &Host) -> Result<Source> {
-        Source::of(host, identify(host).await?).await
+    pub async fn open(host: &Host, options: &ReadOptions) -> Result<Source> {
+        let mut source = Source::of(host, identify(host).await?).await?;
+        if matches!(source, Source::Onnx(_))
+            && let cuts @ [_, ..] = &source.cuts(options)?[..]
+            && let Source::Onnx(model) = &mut source
+        {
+            model.cut(cuts);
+        }
+        Ok(source)
     }
 
     pub async fn of(host: &Host, file: Identified) -> Result<Source> {
@@ -60,26 +65,72 @@ impl Source {
             "the file holds only the method forward, and not {method}. Leave the option method out"
         );
         let inputs = options.inputs.as_deref();
-        Ok(match self {
-            Source::Pt2(program) => lower::pt2::lower(host, program, inputs).await?,
-            Source::Script(script) => lower::script::lower(host, script, method, inputs).await?,
+        let mut graph = match self {
+            Source::Pt2(program) => {
+                lower::pt2::lower(host, program, inputs, &self.cuts(options)?).await?
+            }
+            Source::Script(script) => {
+                lower::script::lower(host, script, method, inputs, &self.cuts(options)?).await?
+            }
             Source::Onnx(model) => model.to_graph(host, inputs, &[]).await?,
+        };
+        if options.guards == Some(false) {
+            graph.conditions.clear();
+            graph.remove_assertions();
+        }
+        graph.settle_conditions()?;
+        graph.refuse_broken_assertions()?;
+        Ok(graph)
+    }
+
+    /// The graph as the file has it.
+    pub fn outline(&self, options: &ReadOptions) -> Result<GraphInfo> {
+        Ok(match self {
+            Source::Pt2(program) => lower::pt2::outline(program),
+            Source::Script(script) => {
+                lower::script::outline(script, &*script.method(options.method())?)
+            }
+            Source::Onnx(model) => model.outline(),
         })
     }
 
-    /// The model as an optimised graph: for the executor, or to be written at an opset.
-    pub async fn graph(
-        &self,
-        host: &Host,
-        options: &ReadOptions,
-        opset: Option<i64>,
-    ) -> Result<Graph> {
-        let graph = self.lowered(host, options).await?;
-        let Some(opset) = opset else { return optimize(host, graph).await };
-        let mut weights = graph.values.iter().filter_map(|value| value.fact.constant.as_ref());
-        check_expansion(host, &mut weights)?;
-        let graph = expand_missing_operators(host, graph, opset).await?;
-        for_writing(host, optimize(host, graph).await?).await
+    fn cuts(&self, options: &ReadOptions) -> Result<Vec<Cut>> {
+        let Some(names) = options.cut_at.as_ref().filter(|names| !names.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let outline = self.outline(options)?;
+        let output_names =
+            if let Source::Pt2(program) = self { program.output_names() } else { Vec::new() };
+        let mut cuts = Vec::new();
+        for name in names {
+            let output = output_names.iter().zip(&outline.outputs).find(|output| output.0 == name);
+            let found = match output {
+                Some((_, value)) => outline.cuts_at_value(value)?,
+                None => outline.cuts_at(name)?,
+            };
+            cuts.extend(found.into_iter().map(|cut| Cut { name: name.clone(), ..cut }));
+        }
+        Ok(cuts)
+    }
+
+    /// Gives the notes of an ONNX file, or a PyTorch file's extra files as metadata. The list has
+    /// the files that are left out, since ONNX's metadata is text.
+    pub async fn notes(&self, host: &Host) -> Result<(onnx::Notes, Vec<String>)> {
+        let archive = match self {
+            Source::Onnx(model) => return Ok((model.notes(), Vec::new())),
+            Source::Pt2(program) => &program.archive,
+            Source::Script(script) => &script.archive,
+        };
+        let mut notes = onnx::Notes::default();
+        let mut binary = Vec::new();
+        for (name, content) in archive.extra_files(host).await? {
+            if str::from_utf8(&content).is_ok() {
+                notes.set(&name, &content)
+            } else {
+                binary.push(name)
+            }
+        }
+        Ok((notes, binary))
     }
 
     pub fn into_onnx(self) -> Option<Box<onnx::Model>> {

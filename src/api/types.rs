@@ -10,15 +10,20 @@ pub use crate::graph::{GraphInfo, InputSpec, Literal, Size, ValueInfo};
 use crate::onnx::Stated;
 pub use crate::onnx::{OtherValue, Role};
 use crate::opset::{DEFAULT_OPSET, check_opset};
-pub use crate::optimize::{Savings, WeightType};
+pub use crate::optimize::{Precision, Savings, WeightType};
 use crate::tensor::DType;
 
 /// How to read a model. All entry points take these.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
 pub struct ReadOptions {
     pub inputs: Option<Vec<InputSpec>>,
     pub method: Option<String>,
+    /// The values or modules that become the outputs.
+    pub cut_at: Option<Vec<String>>,
+    /// With `false`, the export's conditions and the model's assertions are not checked.
+    pub guards: Option<bool>,
 }
 
 impl ReadOptions {
@@ -33,6 +38,13 @@ impl ReadOptions {
 pub struct WriteOptions {
     pub opset: Option<i64>,
     pub weights: Option<WeightType>,
+    pub precision: Option<Precision>,
+    /// The operators and dtypes that the file must not hold.
+    pub exclude: Option<Vec<String>>,
+    pub input_names: Option<Vec<String>>,
+    pub output_names: Option<Vec<String>>,
+    /// Keys and values for `metadata_props`.
+    pub metadata: Option<Vec<(String, String)>>,
     /// Writes a second file even if the weights fit in one.
     pub use_external_data: Option<bool>,
     /// The name by which the model refers to its second file, if it needs one.
@@ -124,6 +136,8 @@ pub struct Report {
     pub external_data_bytes: u64,
     #[cfg_attr(target_arch = "wasm32", tsify(type = "Savings | null"))]
     pub weights: Option<Savings>,
+    /// What the export assumes of the sizes, in words.
+    pub conditions: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -180,6 +194,13 @@ pub struct ModelInfo {
     pub outputs: Vec<ValueInfo>,
     /// Those of the inputs.
     pub dynamic_sizes: Vec<DynamicSize>,
+    /// What the export assumes of the sizes, in words.
+    pub conditions: Vec<String>,
+    /// The `metadata_props` of an ONNX file, or the extra files of a PyTorch file that are text.
+    pub metadata: Vec<(String, String)>,
+    /// The version of the standard operators that an ONNX file uses.
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number | null"))]
+    pub opset: Option<i64>,
     pub weights: Vec<ValueInfo>,
     /// The inputs, outputs and weights of an ONNX file that those lists lack, for their types.
     pub other_values: Vec<OtherValue>,

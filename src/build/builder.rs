@@ -95,6 +95,11 @@ pub fn warn(message: &str) {
     });
 }
 
+/// As `warn`, for what concerns no one node.
+pub fn warn_of_model(warning: String) {
+    with_builder(|builder| builder.graph.warnings.push(warning));
+}
+
 /// Sets the origin of the nodes that follow, and gives the one before.
 pub fn set_origin(origin: Rc<Origin>) -> Rc<Origin> {
     with_builder(|builder| std::mem::replace(&mut builder.origin, origin))
@@ -121,6 +126,11 @@ impl Builder {
     /// Takes the kept error. Call it inside `enter`, to learn which step failed.
     pub fn check() -> Result<()> {
         with_builder(|builder| builder.error.take().map_or_else(|| builder.count_request(0), Err))
+    }
+
+    /// Whether nodes now go into the main graph, and not into a branch or a loop.
+    pub fn is_at_top() -> bool {
+        with_builder(|builder| builder.outer.is_empty())
     }
 
     fn count_request(&mut self, new_values: usize) -> Result<()> {

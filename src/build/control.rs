@@ -2,7 +2,7 @@
 
 use super::builder::{Scope, with_builder};
 use super::{Operand, Val, fail, warn};
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result, ensure, error};
 use crate::graph::{Body, ControlOp, Dim, Fact, Node, attrs};
 use crate::tensor::DType;
 
@@ -72,6 +72,15 @@ pub fn branch(
     either(condition, body(Vec::new(), |_| yes()), body(Vec::new(), |_| no()), ONE_RANK)
 }
 
+/// Ends a run with `message` unless `holds` is true.
+pub fn require(holds: Val, message: &str) {
+    if holds.uniform_value().is_none_or(|known| known == 0.0) {
+        let error = error!(InvalidInput, "{message}. Check the values of the inputs");
+        let passing = (Draft::default(), vec![true.to_val(DType::Bool)]);
+        Draft::unless(!holds.cast(DType::Bool).reshape(&[]), error, passing);
+    }
+}
+
 /// A side of a branch that is built in several goes, for when its results depend on what the other
 /// side does.
 #[derive(Default)]
@@ -83,6 +92,10 @@ impl Draft {
         let result = build();
         self.0 = with_builder(|builder| builder.suspend_scope());
         result
+    }
+
+    pub fn asserts(&self) -> bool {
+        self.0.body.asserts()
     }
 
     /// As `branch`, for two drafts with their results.

@@ -24,8 +24,8 @@ mod sequence;
 mod sizes;
 mod val;
 
-pub use self::builder::{Builder, fail, note_results, set_origin, warn};
-pub use self::control::{Draft, Iteration, Loop, branch, repeat, repeat_while_any};
+pub use self::builder::{Builder, fail, note_results, set_origin, warn, warn_of_model};
+pub use self::control::{Draft, Iteration, Loop, branch, repeat, repeat_while_any, require};
 pub use self::item::Item;
 pub use self::math::written_out_gemm;
 pub use self::quantize::{Grid, PER_CHANNEL_OPSET};

@@ -5,10 +5,8 @@ use super::run::Run;
 use super::shapes::Operands;
 use super::step::Block;
 use crate::buffer::reserve;
-use crate::error::{Result, bail, ensure};
-
+use crate::error::{Code, Result, bail, ensure};
 use crate::graph::{Fact, Node, Op};
-
 use crate::tensor::{DType, Tensor};
 
 pub struct Control {
@@ -37,7 +35,10 @@ impl Control {
             }
             (op, ..) => bail!(Internal, "{op:?} has the wrong inputs or subgraphs"),
         };
-        results.map_err(|error| error.at(format_args!("{:?} ({})", node.op, node.origin)))
+        results.map_err(|error| match error.code() == Code::InvalidInput && node.asserts() {
+            true => error.at(&node.origin),
+            false => error.at(format_args!("{:?} ({})", node.op, node.origin)),
+        })
     }
 
     async fn repeat(

@@ -28,7 +28,7 @@ fn trim(body: &mut Body, uses: &[u32]) {
 fn prune(body: &mut Body, is_needed: &mut [bool]) {
     body.outputs.iter().for_each(|output| is_needed[output.index()] = true);
     for mut node in std::mem::take(&mut body.nodes).into_iter().rev() {
-        if node.outputs.iter().any(|output| is_needed[output.index()]) {
+        if node.outputs.iter().any(|output| is_needed[output.index()]) || node.asserts() {
             node.bodies.iter_mut().for_each(|body| prune(body, is_needed));
             node.inputs.iter().flatten().for_each(|input| is_needed[input.index()] = true);
             let kept = node

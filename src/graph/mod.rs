@@ -1,13 +1,17 @@
 //! The graph in today's ONNX semantics: operators, symbolic sizes, type and shape inference.
 
+mod assertions;
 pub mod attributes;
 mod attrs;
+mod condition;
 mod cost;
+mod cut;
 mod dead;
 mod declare;
 mod dim;
 mod dim_algebra;
 mod fact;
+mod formula;
 pub mod infer;
 mod missing;
 mod names;
@@ -23,13 +27,16 @@ use std::fmt;
 use std::ops::Index;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::attrs::attrs;
 pub use self::attrs::{Attr, Attrs};
+pub use self::condition::{Condition, Leniency, Term};
 pub use self::cost::{flops, most_steps, multiply_adds};
+pub use self::cut::Cut;
 pub use self::dim::{Dim, Factor, Function, Symbol};
 pub use self::fact::{Fact, MAX_ELEMENTS};
+pub use self::formula::Formula;
 pub use self::missing::MissingOperators;
 pub use self::names::Names;
 pub use self::namesakes::Namesakes;
@@ -152,6 +159,15 @@ impl Body {
         self.outputs.iter().for_each(|&output| visit(output));
     }
 
+    /// Whether a file needs a node just to give some output a name of its own.
+    pub fn copies_an_output(&self) -> bool {
+        let mut unclaimed: FxHashSet<_> =
+            self.nodes.iter().flat_map(|node| &node.outputs).collect();
+        let mut bodies = self.nodes.iter().flat_map(|node| &node.bodies);
+        !self.outputs.iter().all(|output| unclaimed.remove(output))
+            || bodies.any(Body::copies_an_output)
+    }
+
     pub fn for_each_node<'a>(&'a self, visit: &mut dyn FnMut(&'a Node)) {
         for node in &self.nodes {
             visit(node);
@@ -177,7 +193,8 @@ pub struct Graph {
     /// Parallel to `body.outputs`.
     pub output_names: Vec<String>,
     pub symbols: Symbols,
-
+    /// What it assumes of the sizes of its inputs.
+    pub conditions: Vec<Condition>,
     /// Where the graph is less exact than its source.
     pub warnings: Vec<String>,
     /// The type and shape of each tensor that a call of the source gives.

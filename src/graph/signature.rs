@@ -17,6 +17,28 @@ pub enum Size {
     Named(String),
 }
 
+impl Size {
+    /// Whether it is one of the ways in which tools write a dynamic size that has no name.
+    pub fn is_free(&self) -> bool {
+        match self {
+            Size::Fixed(size) => *size == -1,
+            Size::Named(name) => matches!(name.as_str(), "?" | "None" | "-1"),
+        }
+    }
+
+    /// What to call a dynamic size that has no name.
+    pub fn unnamed(input: &str, axis: usize) -> Size {
+        Size::Named(format!("{input}.{axis}"))
+    }
+
+    pub fn joining_warning(name: &str) -> String {
+        format!(
+            "the name {name} joins sizes that the model keeps apart, so the file is right only \
+             where they are equal. Give each a name of its own, or None, if they may differ"
+        )
+    }
+}
+
 impl From<Dim> for Size {
     fn from(dim: Dim) -> Size {
         dim.fixed().map_or_else(|| Size::Named(dim.to_string()), Size::Fixed)

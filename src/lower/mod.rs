@@ -5,6 +5,7 @@ mod call;
 mod complex;
 #[cfg(not(target_family = "wasm"))]
 pub mod coverage;
+mod cuts;
 mod dispatch;
 mod flat;
 mod foreach;

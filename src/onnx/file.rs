@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use prost::Message;
 use prost::encoding::{WireType, encode_key, encode_varint};
 
-use super::Notes;
 use super::proto::{self, GRAPH_INITIALIZER, MODEL_GRAPH, TENSOR_RAW_DATA};
 use super::write::Encoder;
+use super::{Notes, conditions};
 use crate::buffer::Buffer;
 use crate::error::{Result, ensure};
 use crate::graph::{Fact, Graph};
@@ -168,11 +168,12 @@ pub async fn write(
     graph: &Graph,
     opset: i64,
     external: ExternalData<'_>,
-    notes: Notes,
+    mut notes: Notes,
 ) -> Result<Written> {
     let mut encoder = Encoder::new(graph, opset);
     let mut main = encoder.main_graph()?;
     notes.add_to(&mut main);
+    notes.model.metadata.retain(|entry| entry.key != conditions::KEY);
     // Before version 4, no input has a default, and every initializer is listed as an input.
     let ir_version = ir_version(opset)
         .max(if graph.inputs.iter().any(|input| input.default.is_some()) { 4 } else { 3 });
@@ -187,6 +188,7 @@ pub async fn write(
         producer_name: super::PRODUCER.to_owned(),
         producer_version: env!("CARGO_PKG_VERSION").to_owned(),
         opset_import: vec![proto::OperatorSet { domain: Some(String::new()), version: opset }],
+        metadata: [notes.model.metadata, Vec::from_iter(conditions::entry_for(graph))].concat(),
         ..notes.model
     };
     host.pause().await;

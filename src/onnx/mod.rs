@@ -1,5 +1,6 @@
 //! ONNX files, in and out.
 
+mod conditions;
 mod file;
 mod notes;
 mod outline;

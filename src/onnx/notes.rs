@@ -7,6 +7,7 @@ pub struct Notes {
     /// Only the fields that describe the model are set.
     pub(super) model: proto::Model,
     graph_doc: Vec<u8>,
+    graph_metadata: Vec<proto::Property>,
     inputs: Vec<proto::ValueInfo>,
     outputs: Vec<proto::ValueInfo>,
 }
@@ -26,12 +27,36 @@ impl Notes {
                 ..Default::default()
             },
             graph_doc: graph.doc_string.clone(),
+            graph_metadata: graph.metadata.clone(),
             inputs: graph.input.clone(),
             outputs: graph.output.clone(),
         }
     }
 
+    /// The entries of `metadata_props`.
+    pub fn metadata(&self) -> Vec<(String, String)> {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        self.model.metadata.iter().map(|entry| (text(&entry.key), text(&entry.value))).collect()
+    }
+
+    /// It replaces an entry that has this key.
+    pub fn set(&mut self, key: &str, value: &[u8]) {
+        self.model.metadata.retain(|entry| entry.key != key.as_bytes());
+        self.model.metadata.push(proto::Property { key: key.into(), value: value.into() });
+    }
+
+    /// Makes the notes of the first inputs and outputs follow their new names.
+    pub fn rename(&mut self, old_inputs: &[String], inputs: &[String], outputs: &[String]) {
+        for input in &mut self.inputs {
+            let new = old_inputs.iter().zip(inputs).find(|(old, _)| **old == input.name);
+            new.inspect(|(_, new)| input.name.clone_from(new));
+        }
+        self.outputs.iter_mut().zip(outputs).for_each(|(output, new)| output.name.clone_from(new));
+    }
+
     pub(super) fn add_to(&self, graph: &mut proto::Graph) {
+        let kept = self.graph_metadata.iter().filter(|entry| entry.key != super::NAMESAKES_KEY);
+        graph.metadata.extend(kept.cloned());
         graph.doc_string.clone_from(&self.graph_doc);
         for source in self.inputs.iter().filter(|source| !source.doc_string.is_empty()) {
             if let Some(input) = graph.input.iter_mut().find(|input| input.name == source.name) {

@@ -1,15 +1,18 @@
 //! Every difference between opsets. Rebuilds what the target lacks through the builder, and lifts
 //! old forms.
 
+mod exclude;
 mod lift;
 mod native;
 mod older;
 mod schema;
 mod spelling;
+mod substitutes;
 mod types;
 
 use std::ops::RangeInclusive;
 
+pub use self::exclude::Excluded;
 pub use self::lift::{Foreign, is_supported, lift, require_attribute};
 pub use self::native::expand_missing_operators;
 use self::older::{Old, older_form};

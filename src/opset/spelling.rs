@@ -77,13 +77,18 @@ pub enum Obstacle {
     NotConstant(&'static str),
 }
 
-/// `fact` gives what is known of a value.
-pub fn spell(node: &Node, opset: i64, fact: &dyn Fn(ValueId) -> Fact) -> Result<Spelled, Obstacle> {
-    let name = match node.op {
+/// Some operators have another name at old opsets.
+pub fn name_at(op: Op, opset: i64) -> &'static str {
+    match op {
         Op::ScatterElements if opset < 11 => "Scatter",
         Op::Resize if opset < 10 => "Upsample",
         op => op.name(),
-    };
+    }
+}
+
+/// `fact` gives what is known of a value.
+pub fn spell(node: &Node, opset: i64, fact: &dyn Fn(ValueId) -> Fact) -> Result<Spelled, Obstacle> {
+    let name = name_at(node.op, opset);
     let schema = schema_at(name, opset).ok_or(Obstacle::Operator)?;
     let mut attrs = Attrs::default();
     let mut inputs = node.inputs.clone();

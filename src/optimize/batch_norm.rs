@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::graph::{Graph, Node, Op, Origin, ValueId};
 use crate::host::Host;
 use crate::ops::batch_norm_as_affine;
+use crate::tensor::DType;
 
 pub async fn fold(host: &Host, graph: Graph) -> Result<Graph> {
     if !graph.has_node(|node| node.op == Op::BatchNormalization) {
@@ -21,20 +22,36 @@ pub async fn fold(host: &Host, graph: Graph) -> Result<Graph> {
         let is_linear = || node.attrs.flag("transB") && node.attrs.float("beta") == 1.0;
         let has_rows = node.op == Op::Conv || (node.op == Op::Gemm && is_linear());
         // A shared weight would have to be stored twice.
-        if has_rows && is_used_once(node.outputs[0]) && node.input(1).is_some_and(is_used_once) {
+        if has_rows
+            && is_used_once(node.outputs[0])
+            && node
+                .input(1)
+                .is_some_and(|weight| is_used_once(weight) && is_used_once(stored(weight).id()))
+        {
             layers.insert(node.outputs[0], node.clone());
         }
-        let layer = node
-            .input(0)
-            .filter(|_| node.op == Op::BatchNormalization)
-            .and_then(|input| layers.get(&input));
-        Ok(layer.and_then(|layer| folded(layer, node)).map(|result| vec![result]))
+        let input = node.input(0).filter(|_| node.op == Op::BatchNormalization).map(Val::from);
+        // Rules compute 16-bit floats in float32, and round between one layer and the next.
+        let rounded = input.and_then(|x| x.input_of(Op::Cast)).filter(|x| x.dtype().is_half());
+        let is_only_use =
+            rounded.is_none() || [input, rounded].iter().flatten().all(|x| is_used_once(x.id()));
+        let result = rounded.map_or(input, |x| x.input_of(Op::Cast)).filter(|_| is_only_use);
+        let layer = result.and_then(|result| layers.get(&result.id()));
+        let stored_as = rounded.map(Val::dtype);
+        Ok(layer.and_then(|layer| folded(layer, node, stored_as)).map(|result| vec![result]))
     })
     .await
 }
 
-fn folded(layer: &Node, norm: &Node) -> Option<Val> {
-    let numbers = |value: ValueId| Some(Val::from(value).as_tensor()?.to_f64s());
+/// A constant as the model stores it, before it is widened.
+fn stored(value: ValueId) -> Val {
+    let x = Val::from(value);
+    x.input_of(Op::Cast).filter(|source| source.dtype().is_half()).unwrap_or(x)
+}
+
+/// The new weights are rounded to `stored_as`, so that the layer can be written in that type.
+fn folded(layer: &Node, norm: &Node, stored_as: Option<DType>) -> Option<Val> {
+    let numbers = |value: ValueId| Some(stored(value).as_tensor()?.to_f64s());
     let [scale, shift, mean, variance] =
         [1, 2, 3, 4].map(|position| numbers(norm.input(position)?));
     let parameters = [scale?, shift?, mean?, variance?];
@@ -46,14 +63,16 @@ fn folded(layer: &Node, norm: &Node) -> Option<Val> {
     if !is_per_row || factors.iter().any(|factor| !factor.is_finite()) {
         return None;
     }
-    let weight = Val::from(layer.input(1)?);
-    let scaled = weight.as_constant()?.with_scaled_rows(&factors)?;
-    let bias = Val::numbers(&bias, weight.dtype());
+    let dtype = Val::from(layer.input(1)?).dtype();
+    let weight = stored(layer.input(1)?);
+    let stored_as = stored_as.unwrap_or(weight.dtype());
+    let scaled = weight.as_constant()?.cast(stored_as).ok()?.with_scaled_rows(&factors)?;
+    let bias = Val::numbers(&bias, stored_as).cast(dtype);
     let sites = [&layer.origin.sites[..], &norm.origin.sites].concat();
     set_origin(Rc::new(Origin { sites, ..Origin::clone(&layer.origin) }));
     Some(emit(
         layer.op,
         layer.attrs.clone(),
-        &[layer.input(0)?.into(), Val::named_constant(scaled, weight.name()), bias],
+        &[layer.input(0)?.into(), Val::named_constant(scaled, weight.name()).cast(dtype), bias],
     ))
 }

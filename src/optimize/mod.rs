@@ -1,12 +1,15 @@
 //! Rewrites that leave standard ONNX.
 
 mod batch_norm;
-
 mod layer_norm;
 mod narrow;
+mod precision;
+mod retype;
 mod shrink;
 
 pub use self::layer_norm::{is_along_rows, layer_norm};
+pub use self::precision::{Precision, to_float16, to_float32};
+pub use self::retype::retype;
 pub use self::shrink::{Savings, WeightType, shrink};
 use crate::build::replace;
 use crate::error::Result;

@@ -19,6 +19,7 @@ const MIN_ELEMENTS: u64 = 256;
 /// Shorter channels, such as those of a depthwise filter, save little and suffer most.
 const MIN_CHANNEL_ELEMENTS: u64 = 16;
 const LARGEST_STEP: f32 = 127.0;
+const WHOLE: Channels = Channels { count: 1, run: u64::MAX };
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
@@ -53,18 +54,12 @@ pub async fn shrink(
     let mut widening = Widening { graph, nodes: Vec::new() };
     let mut done = 0;
     for (value, weight, axis) in chosen {
-        let channels = axis.map_or(Channels { count: 1, run: u64::MAX }, |axis| {
-            Channels::along(weight.dims(), axis)
-        });
+        let channels = axis.map_or(WHOLE, |axis| Channels::along(weight.dims(), axis));
         let (peaks, is_finite) = peaks_of(host, &weight, channels).await?;
         done += weight.byte_size();
         host.progress(Stage::Reading, done, total).await;
-        // Below float16's least normal number, a weight would lose most of its digits.
-        let half_range = half::f16::MIN_POSITIVE.to_f32()..=half::f16::MAX.to_f32();
         let stored_bytes = match axis {
-            None if peaks[0] == 0.0 || half_range.contains(&peaks[0]) => {
-                widening.add_half(value, &weight)?
-            }
+            None if suits_float16(peaks[0]) => widening.add_half(value, &weight)?,
             Some(axis) if is_finite => widening.add_steps(value, &weight, axis, &peaks, opset)?,
             _ => {
                 let name = &widening.graph.values[value.index()].name;
@@ -143,6 +138,15 @@ fn channel_axes(graph: &Graph) -> BTreeMap<ValueId, usize> {
         }
     }
     axes
+}
+
+/// Below float16's least normal number, a weight would lose most of its digits.
+fn suits_float16(peak: f32) -> bool {
+    peak == 0.0 || (half::f16::MIN_POSITIVE.to_f32()..=half::f16::MAX.to_f32()).contains(&peak)
+}
+
+pub(super) async fn fits_float16(host: &Host, weight: &Constant) -> Result<bool> {
+    Ok(suits_float16(peaks_of(host, weight, WHOLE).await?.0[0]))
 }
 
 /// The largest finite magnitude in each channel, and whether all values are finite.

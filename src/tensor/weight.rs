@@ -24,7 +24,9 @@ pub struct Weight {
     offset: u64,
     /// One factor for each index of the first axis.
     row_factors: Option<Rc<[f32]>>,
-    /// Comes after the factors.
+    /// The values are cast to this after the factors, and so are rounded only once.
+    cast: Option<DType>,
+    /// It comes after the cast.
     shrinking: Option<Shrinking>,
     /// The stored bytes may stand for other elements than bytes.
     unpacking: Option<Unpacking>,
@@ -61,6 +63,7 @@ impl Weight {
             strides,
             offset,
             row_factors: None,
+            cast: None,
             shrinking: None,
             unpacking: None,
         };
@@ -82,7 +85,10 @@ impl Weight {
     }
 
     pub fn dtype(&self) -> DType {
-        let own = self.unpacking.as_ref().map_or(self.dtype, |unpacking| unpacking.dtype);
+        let own = self
+            .unpacking
+            .as_ref()
+            .map_or(self.cast.unwrap_or(self.dtype), |unpacking| unpacking.dtype);
         self.shrinking.as_ref().map_or(own, Shrinking::dtype)
     }
 
@@ -179,8 +185,11 @@ impl Weight {
             return piece.unpacked(*packed, &count)?.shifted(*bias, *dtype);
         }
         if let Some(factors) = &self.row_factors {
-            piece =
-                Channels::along(&self.dims, 0).scale(piece, first, factors)?.cast(self.dtype)?;
+            piece = Channels::along(&self.dims, 0).scale(piece, first, factors)?;
+        }
+        let dtype = self.cast.unwrap_or(self.dtype);
+        if piece.dtype() != dtype {
+            piece = piece.cast(dtype)?;
         }
         match &self.shrinking {
             Some(shrinking) => shrinking.apply(piece, first),
@@ -334,6 +343,30 @@ impl Constant {
             }
             Constant::Lazy(_) => None,
         }
+    }
+
+    /// A stored weight is cast as it is read. int64 saturates, since its ends stand for "no bound".
+    pub fn cast(&self, dtype: DType) -> Result<Constant> {
+        Ok(match self {
+            _ if self.dtype() == dtype => self.clone(),
+            Constant::Loaded(tensor) if tensor.dtype() == DType::I64 => {
+                let (least, most) = dtype.integer_range();
+                let values: Vec<i64> =
+                    tensor.to_i64s().iter().map(|&own| own.clamp(least, most)).collect();
+                Constant::Loaded(Tensor::vector(&values).reshaped(tensor.dims())?.cast(dtype)?)
+            }
+            Constant::Loaded(tensor) => Constant::Loaded(tensor.cast(dtype)?),
+            Constant::Lazy(weight) => {
+                let is_plain = weight.unpacking.is_none() && weight.shrinking.is_none();
+                ensure!(
+                    is_plain,
+                    InvalidInput,
+                    "weights of {} cannot also be {dtype}. Choose one",
+                    self.dtype()
+                );
+                Constant::Lazy(Rc::new(Weight { cast: Some(dtype), ..Weight::clone(weight) }))
+            }
+        })
     }
 
     /// The constant must be a float one that is not shrunk already.

@@ -235,6 +235,19 @@ impl Archive {
         Ok(stored)
     }
 
+    /// The names and the contents of what was saved as `extra_files`.
+    pub async fn extra_files(&self, host: &Host) -> Result<Vec<(String, Buffer)>> {
+        let mut files = Vec::new();
+        for entry in self.names() {
+            if let Some(name) = entry.strip_prefix("extra/").or(entry.strip_prefix("extra_files/"))
+            {
+                files.push((name.to_owned(), self.read(host, entry).await?));
+            }
+        }
+        files.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(files)
+    }
+
     pub async fn require_little_endian(&self, host: &Host) -> Result<()> {
         ensure!(
             !self.has("byteorder") || self.read(host, "byteorder").await?.starts_with(b"little"),

@@ -34,6 +34,29 @@ test('a dropped model is described, and its download matches PyTorch', async (t)
   await checkModel(path, [caseOf(convnet)]);
 });
 
+test("the Convert tab has every option, and shows the export's conditions", async (t) => {
+  const page = await openPage(t);
+  await pick(page, join(fixtures, 'deployment/network.pt2'));
+  const panel = await openTab(page, 'Convert');
+  await panel.getByRole('group', { name: 'Type of the arithmetic' }).getByText('float16').click();
+  await panel.getByText('Names, metadata, and what to leave out').click();
+  const texts = { 'Names of the inputs': 'pixels', 'End at these': 'stem', 'Leave out': 'Relu', Metadata: 'a b=1=2', 'Names of the outputs': 'maps' };
+  for (const [label, text] of Object.entries(texts)) {
+    await panel.getByLabel(label).fill(text);
+    await page.keyboard.press('Tab');
+  }
+  await region(panel, 'The ONNX file').getByText('maps: float32').waitFor();
+  const { inputs, weights, operators, metadata } = await inspect((await downloadBy(downloadButton(page))).bytes);
+  assert.deepEqual([inputs[0].name, weights[0].type, metadata], ['pixels', 'float16', { 'a b': '1=2' }]);
+  assert.deepEqual(operators.map(({ name }) => name).sort(), ['Cast', 'Conv', 'Max']);
+  await panel.getByRole('button', { name: 'Verify the file' }).click();
+  await panel.getByText('Match', { exact: true }).waitFor();
+
+  await drop(page, [join(fixtures, 'deployment/multiple.pt2')]);
+  await page.getByText('multiple.pt2').first().waitFor();
+  await (await openTab(page, 'Convert')).getByText("x's axis 1 is a multiple of 4", { exact: true }).waitFor();
+});
+
 test('the opset and the axis names reach the file, and the JavaScript gives the same bytes', async (t) => {
   const page = await openPage(t);
   await pick(page, convnet);

@@ -9,6 +9,7 @@ const SUITES: Record<string, () => Promise<{ run(filters: string[], options: Ope
   models: () => import('./models.ts'),
   operators: () => import('./operators.ts'),
   onnx: () => import('./node-tests.ts'),
+  guards: () => import('./guards.ts'),
   extensions: () => import('./extensions.ts'),
   published: () => import('./published.ts'),
   huge: () => import('./huge.ts'),

@@ -16,6 +16,7 @@ export interface OutputError {
 
 export interface Criteria {
   tolerance?: number;
+  /** The type to which the file rounds its weights or its arithmetic. */
   weights?: WeightType;
   /** What such weights cost in a sound file. */
   rounding?: OutputError[];

@@ -13,7 +13,7 @@ export interface Opened {
 export interface Trial {
   inputs: ValueInfo[];
   outputs: ValueInfo[];
-  exampleInputs(): Promise<Tensors>;
+  exampleInputs(sizes?: Record<string, number>): Promise<Tensors>;
   run(feeds: Tensors): Promise<Tensors>;
   trace(feeds: Tensors): Promise<{ outputs: Tensors; values: Traced[] }>;
 }
@@ -28,8 +28,8 @@ export async function withTrial<T>({ input, driver }: Opened, load: LoadOptions,
     return await use({
       inputs,
       outputs,
-      exampleInputs: async () =>
-        byName(namesOf(inputs), await perform({ kind: 'example', session, sizes: [] }, running)),
+      exampleInputs: async (sizes = {}) =>
+        byName(namesOf(inputs), await perform({ kind: 'example', session, sizes: Object.entries(sizes) }, running)),
       async run(feeds) {
         return byName(namesOf(outputs), await perform({ kind: 'run', session, feeds: toRawFeeds(feeds) }, running));
       },

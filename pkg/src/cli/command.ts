@@ -1,4 +1,4 @@
-import type { ConvertOptions, ModelOptions } from '../index.ts';
+import type { ModelOptions } from '../index.ts';
 
 export interface Flag {
   short?: string;
@@ -18,6 +18,11 @@ export interface Outcome {
   hasFailed?: boolean;
 }
 
+export type Flags = Record<string, string | undefined>;
+
+/** The values of the flags that may be given more than once. */
+export type Repeated = Partial<Record<'feed' | 'metadata', string[]>>;
+
 export interface Command {
   about: string;
   takesModel: boolean;
@@ -25,8 +30,7 @@ export interface Command {
   execute(
     model: string,
     options: ModelOptions,
-    flags: Record<string, string | undefined>,
-    feeds: string[],
+    flags: Flags, repeated: Repeated,
   ): Promise<Outcome>;
 }
 
@@ -51,7 +55,4 @@ export function wholeNumber(flag: string, text: string | undefined, example: num
   return Number(text);
 }
 
-export function weightType(text: string | undefined): ConvertOptions['weights'] {
-  if (text === undefined || text === 'float16' || text === 'int8') return text;
-  throw new UsageError(`--weights takes float16 or int8, but got "${text}".`);
-}
+

@@ -1,9 +1,10 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { convertToStream, inspect, type Report } from '../index.ts';
-import { type Command, MODEL_FLAGS, UsageError, weightType, wholeNumber } from './command.ts';
+import { type Command, MODEL_FLAGS, UsageError } from './command.ts';
+import { CONVERSION_FLAGS, conversionOptions, metadataOf } from './conversion-flags.ts';
 import { checkOutput, discardOnSignal, OutputFile } from './output-file.ts';
-import { errorRows, table, valueRow } from './terminal.ts';
+import { errorRows, section, table, valueRow } from './terminal.ts';
 
 /** Those in which an ONNX model keeps its weights. A pipe can be read only once, and has nothing beside it. */
 async function filesBeside(model: string): Promise<string[]> {
@@ -28,16 +29,16 @@ export const convertCommand: Command = {
   takesModel: true,
   flags: {
     output: { short: 'o', value: 'OUT.onnx', about: 'The file to write (required)' },
-    opset: { value: 'N', about: 'The ONNX opset (default: 18)' },
-    weights: { value: 'TYPE', about: 'float16 or int8: store the weights in a half or a quarter of the room' },
+    ...CONVERSION_FLAGS,
+metadata: { value: 'KEY=VALUE', multiple: true, about: "An entry for the file's metadata" },
     'use-external-data': { about: 'Put the weights into a second file even if they fit in one' },
     'external-data-name': { value: 'NAME', about: 'That file, beside the output (default: OUT.onnx.data)' },
     ...MODEL_FLAGS,
   },
-  async execute(model, options, flags) {
+  async execute(model, options, flags, repeated) {
     const { output } = flags;
     if (!output) throw new UsageError('convert needs the name of the file to write: -o OUT.onnx');
-    const opset = wholeNumber('opset', flags.opset, 18);
+    const conversion = { ...conversionOptions(flags), metadata: metadataOf(repeated.metadata) };
     const externalDataName = flags['external-data-name'] ?? `${basename(output)}.data`;
     const weightsPath = join(dirname(output), externalDataName);
     const sources = [model, flags['external-data']];
@@ -52,8 +53,7 @@ export const convertCommand: Command = {
         { onnx: onnx.stream, externalData: weights.stream },
         {
           ...options,
-          opset,
-          weights: weightType(flags.weights),
+          ...conversion,
           useExternalData: Boolean(flags['use-external-data']),
           externalDataName,
         },
@@ -67,6 +67,7 @@ export const convertCommand: Command = {
         ...table(report.inputs.map(valueRow)),
         'Outputs',
         ...table(report.outputs.map(valueRow)),
+        ...section('Conditions', report.conditions),
         ...savingLines(report),
         ...report.warnings.map((warning) => `Warning: ${warning}`),
       ];

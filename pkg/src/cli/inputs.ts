@@ -12,7 +12,7 @@ function wrongInput(text: string): UsageError {
 
 function sizeOf(size: string, text: string): number | string {
   if (/^\d{1,15}$/.test(size)) return Number(size);
-  if (/^[\p{L}_][\p{L}\p{N}_]*$/u.test(size)) return size;
+  if (size === '?' || size === '-1' || /^[\p{L}_][\p{L}\p{N}_]*$/u.test(size)) return size;
   throw wrongInput(text);
 }
 

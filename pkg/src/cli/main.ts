@@ -2,7 +2,7 @@ import { pipeline } from 'node:stream/promises';
 import { parseArgs } from 'node:util';
 import { version } from '../../../package.json';
 import { invalid, LowtorchError, reasonOf } from '../error.ts';
-import { type Command, type Flag, UsageError } from './command.ts';
+import { type Command, type Flag, type Flags, type Repeated, UsageError } from './command.ts';
 import { convertCommand } from './convert.ts';
 import { parseInput } from './inputs.ts';
 import { inspectCommand } from './inspect.ts';
@@ -67,7 +67,7 @@ async function execute([name, ...args]: string[]): Promise<Iterable<string>> {
   if (!command) throw new UsageError(`"${name}" is not a command. Use ${[...COMMANDS.keys()].join(', ')}.`);
 
   const { values, positionals } = parse(args, command);
-  const { json, help: wantsHelp, input, feed = [], ...flags } = values;
+  const { json, help: wantsHelp, input, feed, metadata, ...flags } = values;
   if (wantsHelp) return [help(name, command).join('\n')];
   const [model, extra] = command.takesModel ? positionals : ['', ...positionals];
   if (model === undefined) throw new UsageError(`${name} needs a MODEL: a path or a URL.`);
@@ -76,11 +76,11 @@ async function execute([name, ...args]: string[]): Promise<Iterable<string>> {
       `${name} did not expect the argument "${extra}".${name === 'verify' ? ' Give the converted file as --onnx FILE.' : ''}`,
     );
 
-  const given = flags as Record<string, string | undefined>;
+  const given = flags as Flags;
   const inputs = (input as string[] | undefined)?.map(parseInput);
   const options = { inputs, method: given.method, externalData: given['external-data'], onProgress: showProgress };
   const { data, lines, hasFailed } = await command
-    .execute(model, options, given, feed as string[])
+    .execute(model, options, given, { feed, metadata } as Repeated)
     .finally(clearProgress);
   if (hasFailed) process.exitCode = 1;
   return json ? jsonPieces(data) : [lines.map(printable).join('\n')];

@@ -40,14 +40,15 @@ export const runCommand: Command = {
     output: { short: 'o', value: 'OUT.npz', about: 'Save the outputs, for numpy.load' },
     ...MODEL_FLAGS,
     threads: { value: 'N', about: 'How many threads to use (default: one for each core, up to 8)' },
+    'no-guards': { about: "Do not check the export's conditions" },
     profile: { about: 'Also tell the time and the GFLOP/s of each step' },
   },
-  async execute(model, options, flags, feeds) {
+  async execute(model, options, flags, { feed: feeds = [] }) {
     const { output } = flags;
     const threads = wholeNumber('threads', flags.threads, 2);
     const sources = [model, flags['external-data'], ...feeds.map((feed) => splitFeed(feed).path)];
     if (output !== undefined) checkOutput(output, sources);
-    const { session, inputs } = await openWithFeeds(model, { ...options, threads }, feeds);
+    const { session, inputs } = await openWithFeeds(model, { ...options, threads, guards: !flags['no-guards'] }, feeds);
     const start = performance.now();
     const outputs = await session.run(inputs);
     const milliseconds = performance.now() - start;

@@ -50,3 +50,6 @@ export function showProgress({ stage, done, total }: Progress): void {
   clearProgress();
   if (process.stderr.isTTY) process.stderr.write(`${stage} ${Math.floor((100 * done) / Math.max(total, 1))}%`);
 }
+
+/** A title and its indented lines, or nothing if there are none. */
+export const section = (title: string, lines: string[]) => lines.length > 0 ? [title, ...lines.map((line) => `  ${line}`)] : [];

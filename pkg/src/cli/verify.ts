@@ -1,5 +1,6 @@
 import { verify } from '../index.ts';
-import { type Command, MODEL_FLAGS, UsageError, weightType, wholeNumber } from './command.ts';
+import { type Command, MODEL_FLAGS, UsageError } from './command.ts';
+import { CONVERSION_FLAGS, conversionOptions } from './conversion-flags.ts';
 import { FEED_FLAG, readTensors } from './feeds.ts';
 import { errorRows } from './terminal.ts';
 
@@ -16,17 +17,15 @@ export const verifyCommand: Command = {
     onnx: { value: 'FILE', about: 'The converted file (default: convert MODEL now)' },
     feed: FEED_FLAG,
     expected: { value: 'FILE', about: "PyTorch's outputs for those inputs, as .npz, .npy or JSON" },
-    opset: { value: 'N', about: 'The opset to convert to (default: 18)' },
-    weights: { value: 'TYPE', about: 'float16 or int8: how the weights are, or are to be, stored' },
+    ...CONVERSION_FLAGS,
     tolerance: { value: 'SHARE', about: 'The relative error that is allowed (default: 0.001 for float32)' },
     ...MODEL_FLAGS,
   },
-  async execute(model, options, flags, feeds) {
+  async execute(model, options, flags, { feed: feeds = [] }) {
     const result = await verify(model, {
       ...options,
       onnx: flags.onnx,
-      opset: wholeNumber('opset', flags.opset, 18),
-      weights: weightType(flags.weights),
+      ...conversionOptions(flags),
       tolerance: toleranceOf(flags.tolerance),
       feeds: feeds.length > 0 ? await readTensors(feeds) : undefined,
       expected: flags.expected === undefined ? undefined : await readTensors([flags.expected]),

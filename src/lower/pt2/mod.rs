@@ -1,6 +1,7 @@
 //! Lowers an exported program: its inputs and outputs here, its nodes in `walker`.
 
 mod functionalized;
+mod guards;
 mod inputs;
 mod outline;
 mod sizes;
@@ -12,43 +13,53 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use self::guards::Guards;
 use self::inputs::UserInput;
 pub use self::outline::outline;
 use self::walker::{Shared, Walker};
 use self::weights::Weights;
+use super::cuts::Cuts;
 use super::param::{output_of, parts_of};
 use super::tensor::Tensor;
 use super::value::Value;
 use crate::build::{Builder, Val};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Graph, InputSpec as InputOverride, MissingOperators, Names};
+use crate::graph::{Cut, Graph, InputSpec as InputOverride, MissingOperators, Names, site_of};
 use crate::host::{Host, Stage};
-use crate::torch::pt2::schema::{InputSpec, OutputSpec};
-use crate::torch::pt2::{Program, operator_of};
+use crate::torch::pt2::schema::{Argument, InputSpec, Node, OutputSpec};
+use crate::torch::pt2::{Program, for_each_node, operator_of};
 
 pub async fn lower(
     host: &Host,
     program: &Program,
     overrides: Option<&[InputOverride]>,
+    cuts: &[Cut],
 ) -> Result<Graph> {
-    require_rules(program)?;
+    require_rules(program, cuts)?;
     let weights = Weights::load(host, program).await?;
     // Only lowering shows which saved tensors the model changes. Those must be inputs, so it is
     // then done again.
     let (graph, changed) =
-        Lowering::run(host, program, &weights, overrides, &BTreeSet::new()).await?;
+        Lowering::run(host, program, &weights, overrides, cuts, &BTreeSet::new()).await?;
     if changed.is_empty() {
         Ok(graph)
     } else {
         weights.refuse_overlaps(&changed)?;
-        Ok(Lowering::run(host, program, &weights, overrides, &changed).await?.0)
+        Ok(Lowering::run(host, program, &weights, overrides, cuts, &changed).await?.0)
     }
 }
 
-fn require_rules(program: &Program) -> Result<()> {
+/// The nodes up to the last one that a cut needs.
+fn nodes_before<'a>(program: &'a Program, cuts: &[Cut]) -> &'a [Node] {
+    let nodes = &program.exported.graph_module.graph.nodes;
+    let is_cut = |node: &Node| cuts.iter().any(|cut| cut.site == site_of(0, node));
+    nodes.iter().rposition(is_cut).map_or(nodes, |last| &nodes[..=last])
+}
+
+fn require_rules(program: &Program, cuts: &[Cut]) -> Result<()> {
     let mut missing = MissingOperators::default();
     let mut supported = FxHashMap::default();
-    program.exported.graph_module.graph.for_each_node(&mut |node| {
+    for_each_node(nodes_before(program, cuts), &mut |node| {
         let target = node.functionalized_target().unwrap_or(&node.target);
         let (name, overload) = operator_of(target);
         if !*supported.entry(target).or_insert_with(|| super::is_supported(&name, overload)) {
@@ -85,6 +96,7 @@ impl<'a> Lowering<'a> {
         program: &'a Program,
         weights: &Weights,
         overrides: Option<&[InputOverride]>,
+        cuts: &[Cut],
         stateful: &BTreeSet<String>,
     ) -> Result<(Graph, BTreeSet<String>)> {
         let graph = &program.exported.graph_module.graph;
@@ -92,17 +104,29 @@ impl<'a> Lowering<'a> {
         let mut lowering =
             Lowering { program, walker, states: Vec::new(), names: Names::default() };
         let mut builder = Builder::default();
-        builder.enter(|| lowering.declare_inputs(weights, overrides, stateful))?;
-        for (done, node) in graph.nodes.iter().enumerate() {
-            builder.enter(|| lowering.walker.lower(graph, node))?;
-            host.progress(Stage::Converting, done as u64 + 1, graph.nodes.len() as u64).await;
+        let guards = builder.enter(|| lowering.declare_inputs(weights, overrides, stateful))?;
+        let nodes = nodes_before(program, cuts);
+        let mut cuts = Cuts::new(cuts);
+        for (done, node) in nodes.iter().enumerate() {
+            if !guards.stand_for(node) {
+                builder.enter(|| lowering.walker.lower(graph, node))?;
+            }
+            if cuts.is_wanted(site_of(0, node)) {
+                let names: Vec<&str> =
+                    node.outputs.iter().flat_map(Argument::names).flatten().collect();
+                builder.enter(|| {
+                    cuts.pass(site_of(0, node), &|at| lowering.walker.named(names[at]))
+                })?;
+            }
+            host.progress(Stage::Converting, done as u64 + 1, nodes.len() as u64).await;
         }
-        let outputs = builder.enter(|| lowering.outputs())?;
+        let outputs = builder.enter(|| lowering.outputs(&cuts))?;
         let changed = lowering
             .states
             .into_iter()
             .filter(|state| state.is_saved && state.tensor.was_written());
-        Ok((builder.finish(outputs), changed.map(|state| state.key).collect()))
+        let graph = Graph { conditions: guards.conditions, ..builder.finish(outputs) };
+        Ok((graph, changed.map(|state| state.key).collect()))
     }
 
     fn declare_inputs(
@@ -110,7 +134,7 @@ impl<'a> Lowering<'a> {
         weights: &Weights,
         overrides: Option<&[InputOverride]>,
         stateful: &BTreeSet<String>,
-    ) -> Result<()> {
+    ) -> Result<Guards> {
         let module = &self.program.exported.graph_module;
         let specs = &module.signature.input_specs;
         ensure!(
@@ -162,7 +186,7 @@ impl<'a> Lowering<'a> {
             };
             self.walker.define(argument, &value);
         }
-        Ok(())
+        Ok(Guards::read(self.program, &user_inputs, &mut self.walker.sizes()))
     }
 
     fn declare_user_input(&mut self, input: &UserInput) -> Result<()> {
@@ -182,7 +206,8 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
-    fn outputs(&mut self) -> Result<Vec<(String, Val)>> {
+    /// Gives the results, and makes the changes that the program states among its outputs.
+    fn results(&mut self) -> Result<Vec<(String, Val)>> {
         let module = &self.program.exported.graph_module;
         let specs = &module.signature.output_specs;
         ensure!(
@@ -215,6 +240,11 @@ impl<'a> Lowering<'a> {
             };
             state.tensor.write(new)?;
         }
+        Ok(outputs)
+    }
+
+    fn outputs(&mut self, cuts: &Cuts) -> Result<Vec<(String, Val)>> {
+        let mut outputs = cuts.outputs()?.map_or_else(|| self.results(), Ok)?;
         let changed =
             self.states.iter().filter(|state| !state.name.is_empty() && state.tensor.was_written());
         outputs.extend(

@@ -1,14 +1,15 @@
 //! Describes an exported program as its file has it, without lowering it.
 
 use crate::graph::{
-    AttributeInfo, GraphInfo, NodeInfo, Origin, Outline, Size, ValueInfo, list_text, site_of,
+    AttributeInfo, Formula, GraphInfo, NodeInfo, Origin, Outline, Size, ValueInfo, list_text,
+    site_of,
 };
 use crate::lower::is_supported;
 use crate::torch::ScalarType;
 use crate::torch::pt2::schema::{
     Argument, Float, Graph, InputSpec, Node, Operand, OutputSpec, SymInt,
 };
-use crate::torch::pt2::{Formula, Program, operator_of};
+use crate::torch::pt2::{Program, operator_of};
 
 pub fn origin_of(node: &Node) -> Origin {
     Origin {

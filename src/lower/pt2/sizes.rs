@@ -6,14 +6,14 @@ use std::collections::HashMap;
 use rustc_hash::FxHashMap;
 
 use super::inputs::UserInput;
-use crate::build::Operand;
+use crate::build::{Operand, warn_of_model};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Dim, Size, Symbol};
+use crate::graph::{Dim, Formula, Size, Symbol};
 use crate::lower::layout::Layout;
+use crate::lower::rules::require_within;
 use crate::lower::tensor::Tensor;
 use crate::tensor::DType;
 use crate::torch::ScalarType;
-use crate::torch::pt2::Formula;
 use crate::torch::pt2::schema::{Range, SymInt, TensorMeta};
 
 pub struct Sizes {
@@ -81,9 +81,9 @@ impl Sizes {
         // What the caller says comes first, and a plain symbol before a formula in it.
         sizes.sort_by_key(|(_, _, (size, wanted))| {
             (
-                !matches!(wanted, Some(Size::Fixed(_))),
+                !matches!(wanted, Some(Size::Fixed(0..))),
                 !matches!(formula(size), Some(Formula::Symbol(_))),
-                wanted.is_none(),
+                wanted.as_ref().is_none_or(Size::is_free),
             )
         });
         for (input, axis, (size, wanted)) in sizes {
@@ -94,10 +94,18 @@ impl Sizes {
     }
 
     fn declare_size(&mut self, size: &SymInt, wanted: Option<Size>) -> Result<()> {
+        let is_free = wanted.as_ref().is_some_and(Size::is_free);
+        let wanted = wanted.filter(|_| !is_free);
         if let (None, Some(formula)) = (self.resolve(size), formula(size)) {
             self.solve(&formula, size.hint(), wanted.as_ref())?;
         }
         match (self.resolve(size), wanted) {
+            (Some(Dim::Fixed(own)), _) if is_free => {
+                bail!(
+                    InvalidInput,
+                    "this size is fixed to {own}, so it cannot be free. Export again with dynamic_shapes"
+                )
+            }
             (Some(own), Some(Size::Fixed(wanted))) if own != wanted => {
                 bail!(
                     InvalidInput,
@@ -164,6 +172,9 @@ impl Sizes {
                     "the name {name:?} cannot be used. Choose another"
                 );
                 self.has_fixed_sizes |= is_taken;
+                if is_taken {
+                    warn_of_model(Size::joining_warning(name));
+                }
                 earlier
                     .copied()
                     .unwrap_or_else(|| Dim::symbol(Symbol { name: name.clone(), min, max, hint }))
@@ -190,6 +201,8 @@ impl Sizes {
                 let says_more =
                     range.min_val.is_some_and(|min| min >= 0) && own.is_at_least(0).is_none();
                 let own = if says_more {
+                    // The new symbol takes this range for granted, so later assertions of it fold.
+                    require_within(own, Some(0), range.max_val);
                     own.to_val(DType::I64).item_within(range.min_val, range.max_val)
                 } else {
                     own

@@ -193,7 +193,7 @@ impl Walker {
         Ok(result.clone())
     }
 
-    fn named(&self, name: &str) -> Result<Value> {
+    pub fn named(&self, name: &str) -> Result<Value> {
         self.values
             .get(name)
             .cloned()

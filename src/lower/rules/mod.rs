@@ -1,5 +1,6 @@
 //! The rules, one file per family of operators, in folders of related families.
 
+pub use self::program::assertion::{asserted_expression, require_within};
 use super::rule::Rule;
 
 /// What every family needs.

@@ -52,11 +52,19 @@ impl Machine<'_> {
         operands: &[Object],
         keywords: &[String],
     ) -> Result<Object> {
-        let outer = set_origin(Rc::new(self.origin(name)));
+        let origin = Rc::new(self.origin(name));
+        let site = origin.sites[0];
+        let outer = set_origin(origin);
         let builtin = self.builtin(name, operands).transpose();
         let result = builtin.unwrap_or_else(|| self.tensor_operator(name, operands, keywords));
         if let Ok(Object::Leaf(value @ Value::Tensor(_))) = &result {
             note_results(vec![value.fact()]);
+        }
+        if let Ok(object) = &result
+            && self.cuts.is_wanted(site)
+            && Builder::is_at_top()
+        {
+            self.cuts.pass(site, &|_| self.heap.value(object))?;
         }
         set_origin(outer);
         Builder::check().and(result).map_err(|error| error.at(name))

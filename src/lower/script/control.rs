@@ -5,13 +5,14 @@ use std::rc::Rc;
 use super::heap::{Container, Kind, Object, Place};
 use super::machine::{Machine, Task};
 use super::merge::{Carried, Form, Snapshot};
-use crate::build::{Builder, Draft, Iteration, Loop, Operand, Val};
+use crate::build::{Builder, Draft, Iteration, Loop, Operand, Val, require};
 use crate::error::Result;
 use crate::graph::Dim;
 use crate::lower::param::scalar;
 use crate::lower::value::Scalar;
 use crate::tensor::DType;
-use crate::torch::script::code::{Action, Block, Operation, Repeat, Slot};
+use crate::torch::script::Datum;
+use crate::torch::script::code::{Action, Assignment, Block, Operation, Repeat, Slot};
 
 /// A longer loop becomes a Loop even if its length is known.
 const MAX_UNROLLED_ROUNDS: i64 = 512;
@@ -96,6 +97,16 @@ fn only_raises(block: &Block) -> bool {
     })
 }
 
+/// In a block that raises, this is the message or its template.
+fn first_text(block: &Block) -> Option<&str> {
+    block.iter().find_map(|instruction| match &instruction.action {
+        Action::Set(Assignment { operation: Operation::Literal(Datum::Text(text)), .. }) => {
+            Some(&**text)
+        }
+        _ => None,
+    })
+}
+
 impl Machine<'_> {
     fn number_in(&self, slot: Slot) -> Result<Scalar> {
         scalar(&self.heap.value(&self.frame().slots[slot])?)
@@ -118,7 +129,15 @@ impl Machine<'_> {
         };
         match self.number_in(condition)? {
             known if known.known().is_some() => side(self, !known.is(0.0)),
-            _ if only_raises(yes) || only_raises(no) => side(self, only_raises(no)),
+            condition if only_raises(yes) || only_raises(no) => {
+                let is_true = only_raises(no);
+                let text =
+                    first_text(if is_true { no } else { yes }).unwrap_or("it has no message");
+                let message =
+                    format!("the model raises an exception at {}: {text}", self.position());
+                require(condition.to_val(DType::Bool).equal(is_true), &message);
+                side(self, is_true)
+            }
             condition => self.decide(condition.to_val(DType::Bool), results, &side),
         }
     }
@@ -146,8 +165,10 @@ impl Machine<'_> {
             let mut draft = Draft::default();
             match draft.extend(|| self.try_path(extent, &mut |machine| side(machine, is_true))) {
                 Ok(outcome) => sides.push((draft, outcome)),
-                // A graph cannot raise, so the other side is taken to hold.
-                Err(_) if std::mem::take(&mut self.has_raised) => {
+                // The graph goes on with the other side, and asserts that it is taken.
+                Err(error) if std::mem::take(&mut self.has_raised) => {
+                    let message = error.message().trim_end_matches(". Check the option inputs");
+                    require(condition.equal(!is_true), message);
                     return side(self, !is_true).map(|()| true);
                 }
                 Err(error) => return Err(error),
@@ -167,9 +188,17 @@ impl Machine<'_> {
             let values = draft.extend(|| meeting.values(&outcome))?;
             bodies.push((draft, values));
         }
-        let no = bodies.remove(1);
-        let yes = bodies.remove(0);
-        let values = if yes.1.is_empty() { Vec::new() } else { Draft::choose(condition, yes, no) };
+        let asserts = bodies.iter().any(|side| side.0.asserts());
+        let mut no = bodies.remove(1);
+        let mut yes = bodies.remove(0);
+        let count = yes.1.len();
+        // An If needs a result, even if it is there only for what it asserts.
+        if count == 0 && asserts {
+            (yes.1, no.1) = (vec![condition], vec![condition]);
+        }
+        let mut values =
+            if yes.1.is_empty() { Vec::new() } else { Draft::choose(condition, yes, no) };
+        values.truncate(count);
         self.resume(extent, &meeting, values)?;
         self.tasks.truncate(extent.tasks);
         self.frames.truncate(extent.frame + 1);

@@ -272,6 +272,10 @@ impl<'a> Inputs<'a> {
         let (Some(dims), None) = (dims, &spec.value) else {
             bail!(InvalidInput, "the input {name} is a tensor. Give type and dims, and no value")
         };
+        let named = |(axis, size): (usize, Size)| {
+            if size.is_free() { Size::unnamed(name, axis) } else { size }
+        };
+        let dims: Vec<Size> = dims.into_iter().enumerate().map(named).collect();
         let own_dtype = example.map(|example| example.scalar_type.dtype);
         let dtype = spec.dtype.or(own_dtype).unwrap_or(DType::F32);
         let fixed: Vec<usize> = dims
@@ -320,7 +324,13 @@ impl<'a> Inputs<'a> {
                 })
             }),
         };
-        let shape = dims.into_iter().enumerate().map(size).collect();
+        let shape: Vec<Dim> = dims.into_iter().enumerate().map(size).collect();
+        for (size, &own) in shape.iter().zip(traced.iter().flatten()) {
+            let joined = size
+                .as_symbol()
+                .filter(|symbol| own > 1 && symbol.hint.is_some_and(|hint| hint != own));
+            self.warnings.extend(joined.map(|symbol| Size::joining_warning(&symbol.name)));
+        }
         let name = self.names.unique(name);
         let parts = Parts::from_interleaved(
             Val::input(Input { name: name.clone(), default: None }, dtype, shape),

@@ -11,6 +11,7 @@ use super::saved::literal;
 use crate::build::{Builder, set_origin};
 use crate::error::{Error, Result, bail, ensure, error};
 use crate::graph::{Dim, Origin, Site, site_of};
+use crate::lower::cuts::Cuts;
 use crate::lower::value::Value;
 use crate::tensor::DType;
 use crate::torch::script::Script;
@@ -51,6 +52,7 @@ pub struct Machine<'a> {
     pub tasks: Vec<Task>,
     pub extent: Extent,
     pub splits: usize,
+    pub cuts: Cuts,
     /// Whether the latest error is an exception of the model's own.
     pub has_raised: bool,
     /// The operator, perhaps with an overload, whose lack is the latest error.
@@ -68,6 +70,7 @@ impl<'a> Machine<'a> {
             tasks: Vec::new(),
             extent: Extent { tasks: 0, frame: 0, results: [RESULT].into() },
             splits: 0,
+            cuts: Cuts::default(),
             has_raised: false,
             missing: None,
             overloads: FxHashMap::default(),

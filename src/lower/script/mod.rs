@@ -29,12 +29,13 @@ use self::machine::Machine;
 pub use self::outline::outline;
 use self::saved::Weights;
 use self::state::{Attribute, Roles, State};
+use super::cuts::Cuts;
 use super::flat::flatten;
 use super::param::{output_of, parts_of};
 use super::value::Value;
 use crate::build::{Builder, Val};
 use crate::error::{Error, Result, bail, ensure};
-use crate::graph::{Graph, InputSpec, MissingOperators};
+use crate::graph::{Cut, Graph, InputSpec, MissingOperators};
 use crate::host::{Host, Stage};
 use crate::torch::output_path;
 use crate::torch::script::Script;
@@ -51,13 +52,14 @@ pub async fn lower(
     script: &Script,
     method: &str,
     specs: Option<&[InputSpec]>,
+    cuts: &[Cut],
 ) -> Result<Graph> {
     let function = script.method(method)?;
     let traced = script.traced_inputs(method);
     let weights = Weights::load(host, script).await?;
     let mut roles = Roles::new();
     for _ in 0..MAX_PASSES {
-        let machine = Machine::new(script);
+        let machine = Machine { cuts: Cuts::new(cuts), ..Machine::new(script) };
         let inputs = Inputs::new(specs);
         let mut pass = Pass {
             machine,
@@ -72,7 +74,7 @@ pub async fn lower(
         builder
             .enter(|| pass.start(&weights, traced, &roles))
             .map_err(|error| pass.explain(error))?;
-        while !pass.machine.is_done() {
+        while !pass.is_done() {
             builder.enter(|| pass.advance()).map_err(|error| pass.explain(error))?;
             let (done, total) = pass.machine.progress();
             host.progress(Stage::Converting, done, total).await;
@@ -141,8 +143,13 @@ impl Pass<'_> {
         }
     }
 
+    fn is_done(&self) -> bool {
+        self.machine.is_done() || self.machine.cuts.are_complete()
+    }
+
     fn advance(&mut self) -> Result<()> {
-        (0..STEPS_BETWEEN_PAUSES).try_for_each(|_| self.machine.step())
+        (0..STEPS_BETWEEN_PAUSES)
+            .try_for_each(|_| if self.is_done() { Ok(()) } else { self.machine.step() })
     }
 
     /// The run stops at the first operator that is missing, so the code is searched for the others.
@@ -192,6 +199,9 @@ impl Pass<'_> {
     }
 
     fn results(&self) -> Result<Vec<(String, Val)>> {
+        if let Some(outputs) = self.machine.cuts.outputs()? {
+            return Ok(outputs);
+        }
         let mut outputs = Vec::new();
         let result = &self.machine.frame().slots[RESULT];
         self.add_outputs(result, "", 0, &mut outputs)

@@ -3,7 +3,9 @@
 mod attributes;
 mod containers;
 mod control;
+mod cut;
 mod fork;
+mod inputs;
 mod nested;
 mod nodes;
 mod other;
@@ -14,20 +16,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
+use self::inputs::sizes_of;
+pub(super) use self::inputs::stated;
 use self::nodes::{Scope, is_standard, module_of, origin_of};
+use self::other::UnreadWeight;
 pub(super) use self::other::element_name;
 pub use self::other::{OtherValue, Role};
-use self::other::{UnreadWeight, type_name};
 use super::outline::Describer;
 use super::skeleton::{self, SMALL_BYTES};
 use super::write::Encoder;
-use super::{NAMESAKES_KEY, Notes, PRODUCER, proto, tensor::dtype_of};
-use crate::build::{Builder, Item, Val};
-use crate::error::{Code, Result, bail, ensure, error};
-use crate::graph::{
-    Dim, Graph, GraphInfo, Input, InputSpec, MAX_ELEMENTS, MissingOperators, Namesakes, Origin,
-    Outline, Size,
-};
+use super::{NAMESAKES_KEY, Notes, PRODUCER, conditions, proto};
+use crate::build::Builder;
+use crate::error::{Code, Result, error};
+use crate::graph::{Graph, GraphInfo, InputSpec, MissingOperators, Origin, Outline, Size};
 use crate::host::{Host, Stage};
 use crate::tensor::{Constant, DType, Tensor, total_bytes};
 
@@ -136,6 +137,7 @@ impl Model {
         Ok(Model {
             proto: proto::Model {
                 opset_import,
+                metadata: conditions::entry_for(graph).into_iter().collect(),
                 ir_version: FIRST_IR_WITH_DEFAULTS,
                 producer_name: PRODUCER.to_owned(),
                 ..Default::default()
@@ -148,6 +150,16 @@ impl Model {
 
     pub fn producer(&self) -> String {
         format!("{} {}", self.proto.producer_name, self.proto.producer_version).trim().to_owned()
+    }
+
+    pub fn drop_conditions(&mut self) {
+        self.proto.metadata.retain(|entry| entry.key != conditions::KEY);
+    }
+
+    /// The version of the standard operators that the file uses.
+    pub fn opset(&self) -> Option<i64> {
+        let mut imports = self.proto.opset_import.iter();
+        Some(imports.find(|own| is_standard(own.domain.as_deref().unwrap_or_default()))?.version)
     }
 
     pub fn notes(&self) -> Notes {
@@ -300,68 +312,9 @@ impl Model {
         };
         let outputs = self.outputs().map(|(name, _)| Ok((name.to_owned(), tensor(name)?)));
         let outputs = builder.enter(|| outputs.collect())?;
-        Ok(builder.finish(outputs))
-    }
-
-    fn declare_inputs(
-        &self,
-        scope: &mut Scope,
-        specs: Option<&[InputSpec]>,
-        known: &[Option<Tensor>],
-    ) -> Result<()> {
-        let names: Vec<&String> = self.required_inputs().map(|input| &input.name).collect();
-        InputSpec::check_count(specs.map_or(names.len(), <[_]>::len), &names)?;
-        let mut namesakes = Namesakes::default();
-        // A name that the caller gives is a promise that sizes are equal. The file's own are not.
-        let mut set_apart = |input: &proto::ValueInfo, shape: &mut [Dim]| {
-            let stated = sizes_of(input).filter(|_| !self.binds_names()).unwrap_or_default();
-            for (size, stated) in shape.iter_mut().zip(stated) {
-                if *size == Dim::from(stated) {
-                    *size = namesakes.set_apart(*size);
-                }
-            }
-        };
-        for (position, input) in self.required_inputs().enumerate() {
-            let spec = specs.map(|specs| specs[position].clone()).unwrap_or_default();
-
-            let (dtype, mut shape) = input_type(input, spec)
-                .map_err(|error| error.at(format_args!("input {}", input.name)))?;
-            set_apart(input, &mut shape);
-            let value = Val::input(Input { name: input.name.clone(), default: None }, dtype, shape);
-            scope.define(
-                &input.name,
-                Item::Tensor(known.get(position).cloned().flatten().map_or(value, Val::constant)),
-            );
-        }
-        let states = self.states();
-        let mut kept = BTreeSet::new();
-        if self.defaults == Defaults::Optional {
-            kept = self.inputs_with_defaults();
-        }
-        for (name, constant) in self.weights().filter(|(name, _)| !self.is_fed(name)) {
-            let optional = (states.contains(name) || kept.contains(name))
-                .then(|| self.graph.input.iter().find(|input| input.name == name));
-            let value = if let Some(input) = optional.flatten() {
-                // It may be fed in other sizes than its default has.
-                match input_type(input, InputSpec::default()) {
-                    Ok((dtype, mut shape))
-                        if dtype == constant.dtype() && shape.len() == constant.dims().len() =>
-                    {
-                        set_apart(input, &mut shape);
-                        Val::input(
-                            Input { name: name.to_owned(), default: Some(constant.clone()) },
-                            dtype,
-                            shape,
-                        )
-                    }
-                    _ => Val::input_with_default(name.to_owned(), constant.clone()),
-                }
-            } else {
-                Val::named_constant(constant.clone(), Some(name.into()))
-            };
-            scope.define(name, Item::Tensor(value));
-        }
-        Ok(())
+        let mut graph = builder.finish(outputs);
+        conditions::add_from(&self.proto.metadata, &mut graph);
+        Ok(graph)
     }
 }
 
@@ -376,58 +329,4 @@ pub(super) fn operator_of(node: &proto::Node) -> String {
     } else {
         format!("{}::{}", node.domain, node.op_type)
     }
-}
-
-pub(super) fn stated(value: &proto::ValueInfo) -> Result<Stated> {
-    let Some(kind) = value.tensor_type() else {
-        bail!(
-            Unsupported,
-            "it is not a tensor but {}, and lowtorch takes only tensors",
-            type_name(value.kind.as_ref())
-        )
-    };
-    let is_huge =
-        kind.shape.iter().flat_map(|shape| &shape.dim).any(|dim| dim.value() > MAX_ELEMENTS);
-    ensure!(!is_huge, Limit, "it has over 2^48 elements. Use smaller sizes");
-    Ok((dtype_of(kind.elem_type)?, sizes_of(value)))
-}
-
-fn sizes_of(value: &proto::ValueInfo) -> Option<Vec<Size>> {
-    let size = |(axis, dim): (usize, &proto::Dimension)| match (dim.value, dim.name.as_deref()) {
-        (Some(size @ 0..), _) => Size::Fixed(size),
-        (_, None | Some("" | "?" | "None" | "-1")) => Size::Named(format!("{}.{axis}", value.name)),
-        (_, Some(name)) => Size::Named(name.to_owned()),
-    };
-    Some(value.tensor_type()?.shape.as_ref()?.dim.iter().enumerate().map(size).collect())
-}
-
-fn input_type(input: &proto::ValueInfo, spec: InputSpec) -> Result<(DType, Vec<Dim>)> {
-    ensure!(spec.value.is_none(), InvalidInput, "it is a tensor. Give type and dims, and no value");
-    let (dtype, own) = stated(input)?;
-    let Some(sizes) = spec.dims.or(own.clone()) else {
-        bail!(Undecided, "the file gives no shape")
-    };
-    if let Some(own) = own {
-        let keeps_fixed = own
-            .iter()
-            .zip(&sizes)
-            .all(|(own, wanted)| matches!(own, Size::Named(_)) || own == wanted);
-        ensure!(
-            own.len() == sizes.len() && keeps_fixed,
-            InvalidInput,
-            "its shape is {own:?}. Name or fix only its dynamic sizes"
-        );
-    }
-    ensure!(
-        spec.dtype.is_none_or(|wanted| wanted == dtype),
-        InvalidInput,
-        "its type is {dtype}. Give that type, or none"
-    );
-    let dim = |size| match size {
-        Size::Fixed(size @ ..0) => {
-            bail!(InvalidInput, "a size cannot be {size}. Give a name for a dynamic one")
-        }
-        size => Ok(Dim::from(size)),
-    };
-    Ok((dtype, sizes.into_iter().map(dim).collect::<Result<_>>()?))
 }

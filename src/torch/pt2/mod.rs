@@ -4,14 +4,12 @@ mod json;
 mod node;
 mod pytree;
 pub mod schema;
-mod sympy;
 
 use std::collections::BTreeMap;
 
 use self::json::{parse, parse_program};
-pub use self::node::operator_of;
+pub use self::node::{for_each_node, operator_of};
 use self::schema::{ExportedProgram, PayloadConfig, SymInt};
-pub use self::sympy::Formula;
 use super::archive::Archive;
 use super::saved::tensors_in;
 use super::state::read_dict;
@@ -26,7 +24,7 @@ pub struct Program {
     pub exported: ExportedProgram,
     /// Parameters, buffers and constants, by their paths in the model.
     pub tensors: BTreeMap<String, SavedTensor>,
-    archive: Archive,
+    pub archive: Archive,
     /// The flat layout does not name its program.
     name: Option<String>,
 }

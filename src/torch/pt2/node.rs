@@ -1,6 +1,6 @@
 //! What a node's strings mean.
 
-use super::schema::{Argument, Graph, Node, Operand};
+use super::schema::{Argument, Node, Operand};
 
 impl Node {
     /// The operator as `namespace::name`, and its overload, which is empty for the default one.
@@ -46,15 +46,13 @@ pub fn operator_of(target: &str) -> (String, &str) {
     )
 }
 
-impl Graph {
-    /// Visits the nodes of subgraphs too.
-    pub fn for_each_node<'a>(&'a self, visit: &mut dyn FnMut(&'a Node)) {
-        for node in &self.nodes {
-            visit(node);
-            for input in &node.inputs {
-                if let Argument::AsGraph { graph } = &input.arg {
-                    graph.for_each_node(visit);
-                }
+/// Visits the nodes of subgraphs too.
+pub fn for_each_node<'a>(nodes: &'a [Node], visit: &mut dyn FnMut(&'a Node)) {
+    for node in nodes {
+        visit(node);
+        for input in &node.inputs {
+            if let Argument::AsGraph { graph } = &input.arg {
+                for_each_node(&graph.nodes, visit);
             }
         }
     }

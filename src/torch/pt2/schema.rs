@@ -26,6 +26,9 @@ pub struct ExportedProgram {
     pub schema_version: SchemaVersion,
     #[serde(default)]
     pub torch_version: String,
+    /// What the graph assumes of its inputs, in Python. PyTorch writes it from 2.9 on.
+    #[serde(default)]
+    pub guards_code: Vec<String>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]

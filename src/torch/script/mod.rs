@@ -30,6 +30,7 @@ pub struct Script {
     /// Of the operators' meanings. A file has the lowest that fits its code.
     pub version: u32,
     traced_inputs: Option<usize>,
+    pub archive: Archive,
 }
 
 impl Script {
@@ -74,7 +75,7 @@ impl Script {
         let Ok(version) = String::from_utf8_lossy(&version).trim().parse() else {
             bail!(Damaged, "the archive's version is not a number")
         };
-        Ok(Script { code, data, root, constants, version, traced_inputs })
+        Ok(Script { code, data, root, constants, version, traced_inputs, archive })
     }
 
     /// The items of a dict that has strings as keys, or the attributes of an instance.

@@ -6,6 +6,7 @@ import { formatShape } from '../ui/format.ts';
 import type { OpenModel } from '../ui/model.ts';
 import { Downloads } from './Downloads.tsx';
 import { InputEditor } from './InputEditor.tsx';
+import { MoreOptions } from './MoreOptions.tsx';
 import { Opsets } from './Opsets.tsx';
 import { Shrink } from './Shrink.tsx';
 import { Snippet } from './Snippet.tsx';
@@ -25,7 +26,7 @@ interface Props {
 }
 
 function Result({ model, settings, conversion }: Pick<Props, 'model' | 'settings'> & { conversion: Conversion }) {
-  const { warnings, inputs, outputs, irVersion } = conversion.report;
+  const { warnings, conditions, inputs, outputs, irVersion } = conversion.report;
   const names = outputNames(model, settings);
   const signature = (values: typeof inputs) =>
     values.map(({ name, type, dims }) => `${name}: ${type} ${formatShape(dims)}`).join('\n');
@@ -40,6 +41,8 @@ function Result({ model, settings, conversion }: Pick<Props, 'model' | 'settings
         <dd class="mono">{signature(inputs)}</dd>
         <dt class="muted">Outputs</dt>
         <dd class="mono">{signature(outputs)}</dd>
+        <dt class="muted">Conditions</dt>
+<dd>{conditions.join('\n') || 'None'}</dd>
         <dt class="muted">Warnings</dt>
         <dd>{warnings.length || 'None'}</dd>
       </dl>
@@ -72,9 +75,10 @@ export function Convert({ original, model, settings, conversion, onSettings, onM
           onChange={(weights) => onSettings({ ...settings, weights })}
         />
       </div>
+      <MoreOptions settings={settings} onChange={onSettings} />
       {conversion && <Result model={model} settings={settings} conversion={conversion} />}
       <div class="columns">
-        <Verify model={model} conversion={conversion} />
+        <Verify model={model} settings={settings} conversion={conversion} />
         <Snippet model={model} settings={settings} />
       </div>
       {conversion && <Operators title="Operators after conversion" operators={conversion.report.operators} />}

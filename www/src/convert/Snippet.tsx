@@ -3,11 +3,12 @@ import { Card } from '../ui/Card.tsx';
 import type { OpenModel } from '../ui/model.ts';
 import type { Settings } from './settings.ts';
 
-/** Plain data as people write it in JavaScript. Keys must be identifiers. */
+/** Plain data as people write it in JavaScript. */
 function literal(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(literal).join(', ')}]`;
   if (typeof value !== 'object' || value === null) return JSON.stringify(value);
-  const entries = Object.entries(value).map(([key, item]) => `${key}: ${literal(item)}`);
+  const keyOf = (key: string) => (/^[a-z]\w*$/i.test(key) ? key : JSON.stringify(key));
+  const entries = Object.entries(value).map(([key, item]) => `${keyOf(key)}: ${literal(item)}`);
   return entries.length > 0 ? `{ ${entries.join(', ')} }` : '{}';
 }
 

@@ -6,6 +6,7 @@ import type { OpenModel } from '../ui/model.ts';
 import { Status } from '../ui/Status.tsx';
 import { useWork } from '../ui/work.ts';
 import { Errors } from './Errors.tsx';
+import type { Settings } from './settings.ts';
 
 const FILES = {
   feeds: { title: 'Inputs', otherwise: "Without a file, it uses the model's examples" },
@@ -13,7 +14,13 @@ const FILES = {
 };
 type Files = Partial<Record<keyof typeof FILES, File>>;
 
-export function Verify({ model, conversion }: { model: OpenModel; conversion: Conversion | undefined }) {
+interface Props {
+  model: OpenModel;
+  settings: Settings;
+  conversion: Conversion | undefined;
+}
+
+export function Verify({ model, settings, conversion }: Props) {
   const [files, setFiles] = useState<Files>({});
   const work = useWork<Verification>();
   // A verdict holds only for what it was reached with.
@@ -21,8 +28,8 @@ export function Verify({ model, conversion }: { model: OpenModel; conversion: Co
 
   function start() {
     if (!conversion) return;
-    const { onnx, externalData: onnxExternalData, report } = conversion;
-    const options = { ...model.options, ...files, onnx, onnxExternalData, weights: report.weights?.type };
+    const { onnx, externalData: onnxExternalData } = conversion;
+    const options = { ...model.options, ...settings, ...files, onnx, onnxExternalData };
     work.start((controls) => verify(model.source, { ...options, ...controls }));
   }
 

@@ -4,12 +4,8 @@ use crate::lower::rules::prelude::*;
 
 rules!(
     #[lowers(
-        "aten::_assert_async",
-        "aten::_assert_scalar",
         "aten::_assert_tensor_metadata",
         "aten::_linalg_check_errors",
-        "aten::sym_constrain_range",
-        "aten::sym_constrain_range_for_size",
         "aten::_print",
         "prims::_sink_tokens",
         "torch._C::_set_grad_enabled",
@@ -21,11 +17,7 @@ rules!(
         "profiler::_record_function_enter_new",
         "profiler::_record_function_exit",
         "prims::_make_token",
-        "aten::_make_dep_token",
-        "aten::_functional_assert_async",
-        "aten::_functional_assert_scalar",
-        "aten::_functional_sym_constrain_range",
-        "aten::_functional_sym_constrain_range_for_size"
+        "aten::_make_dep_token"
     )]
     fn nothing(_arguments: Rest) -> () {}
 );

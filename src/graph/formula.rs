@@ -1,23 +1,37 @@
-//! Sizes as SymPy prints them: `Mul(Integer(8), Symbol('s27', positive=True, integer=True))`, or
-//! `8*s0` up to PyTorch 2.5.
+//! Sizes as SymPy prints them, such as `Mul(Integer(8), Symbol('s27', positive=True))` or `8*s0`,
+//! and guards as Python has them, such as `L['x'].size()[1] % 8 == 0`.
 
-use crate::graph::Dim;
+use super::Dim;
 
 const MAX_DEPTH: usize = 64;
 
 /// Python's operators, each with how tightly it binds. A longer sign comes before its beginning.
-const INFIX: [(&str, u8, &str); 6] = [
-    ("**", 3, "Pow"),
-    ("*", 1, "Mul"),
-    ("//", 1, "FloorDiv"),
-    ("%", 1, "PythonMod"),
-    ("+", 0, "Add"),
-    ("-", 0, "Sub"),
+const INFIX: [(&str, u8, &str); 17] = [
+    ("**", 9, "Pow"),
+    ("*", 7, "Mul"),
+    ("//", 7, "FloorDiv"),
+    ("/", 7, "FloatTrueDiv"),
+    ("%", 7, "PythonMod"),
+    ("+", 6, "Add"),
+    ("-", 6, "Sub"),
+    ("&", 5, "And"),
+    ("|", 4, "Or"),
+    ("==", 3, "Eq"),
+    ("!=", 3, "Ne"),
+    ("<=", 3, "Le"),
+    (">=", 3, "Ge"),
+    ("<", 3, "Lt"),
+    (">", 3, "Gt"),
+    ("and ", 1, "And"),
+    ("or ", 0, "Or"),
 ];
-const NEGATION: u8 = 2;
+const NEGATION: u8 = 8;
+const COMPARISON: u8 = 3;
 
 pub enum Formula<'a> {
     Integer(i64),
+    Float(f64),
+    /// A name, with any attributes and subscripts that follow it.
     Symbol(&'a str),
     Call(&'a str, Vec<Formula<'a>>),
 }
@@ -32,6 +46,13 @@ impl<'a> Formula<'a> {
         let mut left = Formula::parse_operand(text, depth)?;
         loop {
             *text = text.trim_start();
+            if let Some(rest) = text.strip_prefix("if ").filter(|_| least == 0) {
+                *text = rest;
+                let condition = Formula::parse_infix(text, 0, depth + 1)?;
+                *text = text.strip_prefix("else ")?;
+                let otherwise = Formula::parse_infix(text, 0, depth + 1)?;
+                return Some(Formula::Call("IfElse", vec![condition, left, otherwise]));
+            }
             let next = INFIX.iter().find(|operator| text.starts_with(operator.0));
             let Some(&(sign, binding, function)) = next.filter(|operator| operator.1 >= least)
             else {
@@ -52,17 +73,26 @@ impl<'a> Formula<'a> {
                 vec![Formula::Integer(0), Formula::parse_infix(text, NEGATION, depth + 1)?],
             ));
         }
+        for (sign, binding) in [("not ", COMPARISON), ("~", NEGATION)] {
+            if let Some(rest) = text.strip_prefix(sign) {
+                *text = rest;
+                return Some(Formula::Call(
+                    "Not",
+                    vec![Formula::parse_infix(text, binding, depth + 1)?],
+                ));
+            }
+        }
         let name;
-        (name, *text) = text.split_at(
-            text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(text.len()),
-        );
+        (name, *text) = text.split_at(token_length(text)?);
+        if name.starts_with(|c: char| c.is_ascii_digit()) {
+            return name
+                .parse()
+                .map(Formula::Integer)
+                .ok()
+                .or(name.parse().map(Formula::Float).ok());
+        }
         let Some(mut rest) = text.strip_prefix('(') else {
-            let is_symbol = name.starts_with(|c: char| c.is_ascii_alphabetic());
-            return if is_symbol {
-                Some(Formula::Symbol(name))
-            } else {
-                name.parse().ok().map(Formula::Integer)
-            };
+            return (!name.is_empty()).then_some(Formula::Symbol(name));
         };
         if let "Integer" | "Symbol" = name {
             let inside;
@@ -87,6 +117,7 @@ impl<'a> Formula<'a> {
     pub fn evaluate(&self, value_of: &mut dyn FnMut(&str) -> Option<Dim>) -> Option<Dim> {
         let (function, arguments) = match self {
             Formula::Integer(value) => return Some(Dim::Fixed(*value)),
+            Formula::Float(_) => return None,
             Formula::Symbol(name) => return value_of(name),
             Formula::Call(function, arguments) => (*function, arguments),
         };
@@ -109,6 +140,36 @@ impl<'a> Formula<'a> {
             _ => None,
         }
     }
+}
+
+/// The length of the number or the name that `text` starts with.
+fn token_length(text: &str) -> Option<usize> {
+    let bytes = text.as_bytes();
+    let is_number = bytes.first().is_some_and(u8::is_ascii_digit);
+    let mut end = 0;
+    while let Some(&byte) = bytes.get(end) {
+        end += match byte {
+            b'_' | b'.' => 1,
+            _ if byte.is_ascii_alphanumeric() => 1,
+            b'-' | b'+' if is_number && bytes[end - 1] == b'e' => 1,
+            b'(' if end > 0 && bytes.get(end + 1) == Some(&b')') => 2,
+            b'[' if end > 0 => subscript_length(&bytes[end..])?,
+            _ => break,
+        };
+    }
+    Some(end)
+}
+
+fn subscript_length(bytes: &[u8]) -> Option<usize> {
+    let quote = bytes.get(1).filter(|byte| matches!(byte, b'"' | b'\''));
+    let mut end = 1;
+    if let Some(quote) = quote {
+        end += 1;
+        while bytes.get(end)? != quote {
+            end += if bytes[end] == b'\\' { 2 } else { 1 };
+        }
+    }
+    Some(end + bytes[end..].iter().position(|&byte| byte == b']')? + 1)
 }
 
 #[cfg(test)]

@@ -1,0 +1,241 @@
+//! Reads the guards of an export, which are Python expressions such as `L['x'].size()[1] % 8 == 0`.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::inputs::{Declared, UserInput};
+use super::sizes::Sizes;
+use crate::build::warn_of_model;
+use crate::graph::{Condition, Dim, Formula, Leniency, Site, Size, Symbol, Term, site_of};
+use crate::lower::rules::asserted_expression;
+use crate::torch::pt2::Program;
+use crate::torch::pt2::schema::{Argument, Node, SymInt};
+
+/// These are about how an input lies in memory, which no result depends on.
+const OF_LAYOUT: [&str; 3] = [".stride()", ".storage_offset()", "verlapping"];
+
+/// An axis of an input, or an integer input.
+struct Leaf<'a> {
+    term: Term,
+    /// The position of its input among the arguments.
+    argument: usize,
+    axis: Option<usize>,
+    recorded: &'a SymInt,
+    size: Dim,
+}
+
+#[derive(Default)]
+pub struct Guards {
+    pub conditions: Vec<Condition>,
+    /// The assertions that are about input sizes alone, and so are among the conditions.
+    assertions: FxHashSet<Site>,
+}
+
+impl Guards {
+    pub fn read(program: &Program, inputs: &[UserInput], sizes: &mut Sizes) -> Guards {
+        let leaves = leaves_of(inputs, sizes);
+        let mut guards = Guards::default();
+        let mut terms = Vec::new();
+        let by_path = |path: &str| leaf_at(path, inputs, &leaves);
+        for text in &program.exported.guards_code {
+            if OF_LAYOUT.iter().any(|part| text.contains(part)) {
+                continue;
+            }
+            match Term::parse(text, &by_path) {
+                Some(term) => terms.push(term),
+                None => terms.extend(pinned(text, &leaves)),
+            }
+        }
+        let by_symbol = |name: &str| {
+            let leaf = leaves.iter().find(|leaf| symbol_of(leaf.recorded) == Some(name))?;
+            Some(leaf.term.clone())
+        };
+        for node in &program.exported.graph_module.graph.nodes {
+            if let Some(term) = expression_of(node).and_then(|text| Term::parse(text, &by_symbol)) {
+                guards.assertions.insert(site_of(0, node));
+                terms.push(term);
+            }
+        }
+        if leaves.iter().all(|leaf| leaf.size.fixed().is_some()) {
+            return guards;
+        }
+        let size_of = |term: &Term| Some(leaves.iter().find(|leaf| leaf.term == *term)?.size);
+        let (all_sizes, has_rounded_sizes) = tensor_sizes(program, &leaves);
+        let leniency = Leniency::new(&size_of, &all_sizes, has_rounded_sizes);
+        let enforced = terms.iter().filter_map(|term| leniency.enforced(term.clone()));
+        enforced.chain(ties(&leaves)).for_each(|term| guards.add(term, false));
+        let ranges = leaves.iter().flat_map(|leaf| range_of(leaf, program, &terms, &size_of));
+        ranges.for_each(|term| guards.add(term, true));
+        guards
+    }
+
+    fn add(&mut self, term: Term, is_range: bool) {
+        if self.conditions.iter().all(|known| known.term != term) {
+            self.conditions.push(Condition { term, is_range });
+        }
+    }
+
+    pub fn stand_for(&self, node: &Node) -> bool {
+        self.assertions.contains(&site_of(0, node))
+    }
+}
+
+fn symbol_of(size: &SymInt) -> Option<&str> {
+    let SymInt::AsExpr { expr_str, .. } = size else { return None };
+    if let Formula::Symbol(name) = Formula::parse(expr_str)? { Some(name) } else { None }
+}
+
+fn expression_of(node: &Node) -> Option<&str> {
+    let Argument::AsString(message) = &node.inputs.get(1)?.arg else { return None };
+    asserted_expression(message).filter(|_| node.target.contains("_assert_scalar"))
+}
+
+/// A size in PyTorch's own symbols, whatever the caller has fixed or joined.
+fn as_exported(size: &SymInt) -> Option<Dim> {
+    match size {
+        SymInt::AsInt(size) => Some(Dim::Fixed(*size)),
+        SymInt::AsExpr { expr_str, .. } => {
+            let mut symbol = |name: &str| Some(Size::Named(name.to_owned()).into());
+            Formula::parse(expr_str)?.evaluate(&mut symbol)
+        }
+    }
+}
+
+fn leaves_of<'a>(inputs: &'a [UserInput], sizes: &mut Sizes) -> Vec<Leaf<'a>> {
+    let mut leaves = Vec::new();
+    let mut input = 0;
+    for (argument, own) in inputs.iter().enumerate() {
+        let mut add = |term, axis, recorded| {
+            let size = as_exported(recorded);
+            leaves.extend(size.map(|size| Leaf { term, argument, axis, recorded, size }));
+        };
+        match own.declared {
+            Declared::Tensor(_, meta) => {
+                for (axis, recorded) in meta.sizes.iter().enumerate() {
+                    add(Term::Axis { input, axis }, Some(axis), recorded);
+                }
+                input += 1;
+            }
+            Declared::Integer(recorded) => match sizes.resolve(recorded).and_then(Dim::fixed) {
+                Some(value) => add(Term::Integer(value), None, recorded),
+                None => {
+                    add(Term::Value { input }, None, recorded);
+                    input += 1;
+                }
+            },
+            Declared::Literal => {}
+        }
+    }
+    leaves
+}
+
+/// PyTorch names an input of the graph by its path, so `L['cache'].keys[0]` is `cache_keys_0`.
+fn leaf_at(path: &str, inputs: &[UserInput], leaves: &[Leaf]) -> Option<Term> {
+    let (path, axis) = match path.rsplit_once(".size()[") {
+        Some((path, axis)) => (path, Some(axis.strip_suffix(']')?.parse().ok()?)),
+        None => (path, None),
+    };
+    let words = |text: &str| -> Vec<String> {
+        let parts = text.split(|letter: char| !letter.is_alphanumeric());
+        parts.filter(|part| !part.is_empty()).map(str::to_lowercase).collect()
+    };
+    let (first, rest) = path.strip_prefix("L['")?.split_once("']")?;
+    let with_key = |wanted: Vec<String>| {
+        let key = |input: &UserInput| input.argument.names().pop().flatten().map(words);
+        inputs.iter().position(|input| key(input).as_ref() == Some(&wanted))
+    };
+    let numbered = || rest.strip_prefix('[')?.strip_suffix(']')?.parse::<usize>().ok();
+    let argument = (inputs.iter().position(|input| input.name == first && rest.is_empty()))
+        .or_else(|| numbered().filter(|_| first == "flat_args"))
+        .or_else(|| with_key([words(first), words(rest)].concat()))
+        // The name of `**kwargs` itself is left out.
+        .or_else(|| with_key(words(rest)))?;
+    if let (Argument::AsInt(value), None) = (inputs.get(argument)?.argument, axis) {
+        return Some(Term::Integer(*value));
+    }
+    let leaf = leaves.iter().find(|leaf| leaf.argument == argument && leaf.axis == axis)?;
+    Some(leaf.term.clone())
+}
+
+/// A guard that we cannot read is known to hold for the example's sizes only.
+fn pinned(guard: &str, leaves: &[Leaf]) -> Vec<Term> {
+    warn_of_model(format!(
+        "the export has a condition that lowtorch cannot read, so only the example's sizes are \
+         known to meet it: {guard}"
+    ));
+    let dynamic = leaves.iter().filter(|leaf| leaf.size.fixed().is_none());
+    dynamic
+        .filter_map(|leaf| Some(leaf.term.clone().equal_to(Term::Integer(leaf.recorded.hint()?))))
+        .collect()
+}
+
+/// The symbol, the scale and the shift of a size such as `4*s0 + 1`, which is the only form that
+/// an input's size can have.
+fn linear_form(size: Dim) -> Option<(&'static Symbol, i64, i64)> {
+    let shift = size.substitute(&|_| Some(0.into()))?.fixed()?;
+    let scale =
+        (size.substitute(&|_| Some(1.into()))? - shift).fixed().filter(|&scale| scale > 0)?;
+    Some(((size - shift).exact_div(scale.into())?.as_symbol()?, scale, shift))
+}
+
+/// An ONNX file can say that two sizes are equal, but not that one is twice another, or even.
+fn ties(leaves: &[Leaf]) -> Vec<Term> {
+    let mut forms: Vec<_> =
+        leaves.iter().filter_map(|leaf| Some((leaf, linear_form(leaf.size)?))).collect();
+    forms.sort_by_key(|&(_, (_, scale, shift))| (scale, shift != 0));
+    let mut roots: FxHashMap<&Symbol, (Term, Dim)> = FxHashMap::default();
+    let mut ties = Vec::new();
+    for (leaf, (symbol, scale, shift)) in forms {
+        match roots.get(symbol) {
+            Some((_, first)) if *first == leaf.size && leaf.axis.is_some() => {}
+            Some((root, _)) => {
+                ties.push(leaf.term.clone().equal_to(root.clone().scaled(scale, shift)))
+            }
+            None => {
+                let (root, is_whole) = leaf.term.clone().unscaled(scale, shift);
+                roots.insert(symbol, (root, leaf.size));
+                ties.extend(is_whole);
+            }
+        }
+    }
+    ties
+}
+
+/// PyTorch takes a declared range for granted, so the branches that it decides leave no guard.
+fn range_of(
+    leaf: &Leaf,
+    program: &Program,
+    guards: &[Term],
+    size_of: &dyn Fn(&Term) -> Option<Dim>,
+) -> Vec<Term> {
+    let Some((symbol, scale, shift)) = linear_form(leaf.size) else { return Vec::new() };
+    let range = program.exported.range_constraints.get(&symbol.name).copied().unwrap_or_default();
+    // A guard narrows the range too. That one is enforced in its own right, or is not to be.
+    let comes_from_a_guard = |min: i64| {
+        let below = |own: &Symbol| (own == symbol).then_some(Dim::Fixed(min - 1));
+        let value = |term: &Term| size_of(term)?.substitute(&below)?.fixed();
+        guards.iter().any(|guard| guard.evaluate(&value) == Some(0.0))
+    };
+    let own = |root: i64| root.saturating_mul(scale).saturating_add(shift);
+    let least = range.min_val.filter(|&min| min > 2 && !comes_from_a_guard(min));
+    let least = least.map(|min| leaf.term.clone().at_least(own(min)));
+    least.into_iter().chain(range.max_val.map(|max| leaf.term.clone().at_most(own(max)))).collect()
+}
+
+/// Gives the sizes that follow from those of the inputs, and whether others are rounded floats.
+fn tensor_sizes(program: &Program, leaves: &[Leaf]) -> (Vec<Dim>, bool) {
+    let mut seen = FxHashSet::default();
+    let mut sizes: Vec<Dim> =
+        leaves.iter().filter(|leaf| leaf.axis.is_some()).map(|leaf| leaf.size).collect();
+    let mut has_rounded_sizes = false;
+    for size in
+        program.exported.graph_module.graph.tensor_values.values().flat_map(|meta| &meta.sizes)
+    {
+        if let SymInt::AsExpr { expr_str, .. } = size
+            && seen.insert(expr_str)
+        {
+            has_rounded_sizes |= expr_str.contains("ToInt");
+            sizes.extend(as_exported(size));
+        }
+    }
+    (sizes, has_rounded_sizes)
+}

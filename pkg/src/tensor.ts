@@ -263,12 +263,13 @@ export const Tensor = class {
 } as TensorConstructor;
 
 /** Anything with a tensor's fields will do, such as a tensor of onnxruntime-web. `what` names it in an error. */
-export function checkedTensor(value: Pick<Tensor, 'type' | 'data' | 'dims'>, what: string): Tensor {
-  if (value?.type === undefined) throw invalid(`${what} must be a Tensor, but is ${describe(value)}.`);
+export function checkedTensor(value: Pick<Tensor, 'type' | 'data' | 'dims'>, what: string | (() => string)): Tensor {
+  const label = typeof what === 'string' ? () => what : what;
+  if (value?.type === undefined) throw invalid(`${label()} must be a Tensor, but is ${describe(value)}.`);
   try {
     return new Tensor(value.type, value.data, value.dims);
   } catch (cause) {
-    throw invalid(`${what}: ${reasonOf(cause)}.`);
+    throw invalid(`${label()}: ${reasonOf(cause)}.`);
   }
 }
 
@@ -295,7 +296,7 @@ export type Tensors = Record<string, Tensor>;
 export function toRawFeeds(feeds: Readonly<Tensors>): [string, RawTensor][] {
   return Object.entries(feeds).map(([name, value]) => [
     name,
-    toRaw(checkedTensor(value, `the input ${describe(name)}`)),
+    toRaw(checkedTensor(value, () => `the input ${describe(name)}`)),
   ]);
 }
 

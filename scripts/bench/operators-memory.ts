@@ -26,7 +26,8 @@ WebAssembly.Memory = class extends WebAssembly.Memory {
   }
 };
 
-const totalBytes = (tensors: Tensors) => Object.values(tensors).reduce((sum, { data }) => sum + data.byteLength, 0);
+const bytesOf = ({ type, data }: Tensors[string]) => (type === 'string' ? data.join('').length : data.byteLength);
+const totalBytes = (tensors: Tensors) => Object.values(tensors).reduce((sum, tensor) => sum + bytesOf(tensor), 0);
 
 async function measure({ model, feeds }: Trial): Promise<Footprint> {
   const session = await InferenceSession.create(model, { worker: false });

@@ -29,7 +29,6 @@ struct Slot {
 pub struct Inputs {
     slots: Vec<Slot>,
     conditions: Vec<Condition>,
-    pub checks_ranges: bool,
 }
 
 impl Inputs {
@@ -48,7 +47,7 @@ impl Inputs {
                 default,
             });
         }
-        Ok(Inputs { slots, conditions: graph.conditions.clone(), checks_ranges: true })
+        Ok(Inputs { slots, conditions: graph.conditions.clone() })
     }
 
     pub fn declared(model: &Model) -> Inputs {
@@ -66,11 +65,7 @@ impl Inputs {
                 default: None,
             }
         };
-        Inputs {
-            slots: model.inputs().map(slot).collect(),
-            conditions: Vec::new(),
-            checks_ranges: true,
-        }
+        Inputs { slots: model.inputs().map(slot).collect(), conditions: Vec::new() }
     }
 
     /// Those that a run needs.
@@ -136,13 +131,8 @@ impl Inputs {
                 "the input {name} is {tensor:?}, but the model takes {fact:?}. Give it that type \
                  and shape"
             );
-            for (axis, (dim, &size)) in fact.shape.iter().zip(tensor.dims()).enumerate() {
+            for (dim, &size) in fact.shape.iter().zip(tensor.dims()) {
                 if let Some(symbol) = dim.as_symbol() {
-                    if self.checks_ranges {
-                        symbol.check(size as i64).map_err(|error| {
-                            error.at(format_args!("axis {axis} of input {name}"))
-                        })?;
-                    }
                     sizes.entry(&symbol.name).or_insert(size as i64);
                 }
             }

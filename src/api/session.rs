@@ -137,10 +137,10 @@ impl Session {
                         None => None,
                     };
                     graph.remove_dead_nodes();
-                    let outputs = outputs_of(&graph);
-                    let mut planned = Planned::new(&host, graph, style).await?;
-                    planned.inputs.checks_ranges = read.guards != Some(false);
-                    (outputs, Engine::Planned(planned, spare))
+                    (
+                        outputs_of(&graph),
+                        Engine::Planned(Planned::new(&host, graph, style).await?, spare),
+                    )
                 }
             };
             let feeds = match &engine {

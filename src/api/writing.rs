@@ -34,7 +34,7 @@ pub async fn graph_to_write(
     rename(&mut graph, write)?;
     if graph.conditions.iter().any(|condition| !condition.is_range) {
         graph.warnings.push(format!(
-            "the export holds only for some sizes: {}. lowtorch's sessions check that. Other \
+            "the graph holds only for some sizes: {}. lowtorch's sessions check that. Other \
              runtimes will not, and may give wrong results at other sizes",
             list_text(&mut graph.conditions_in_words().into_iter())
         ));

@@ -8,7 +8,7 @@ use super::window::bands;
 use super::{Elements, Epilogue, Filter, Window, aligned, cast, volume, with_scratch};
 
 /// A band has about so many values, in its input or its result.
-const BAND: usize = 48 * 1024;
+const BAND: usize = 16 * 1024;
 /// A band has at least so many pixels, to repay its pass over the weights.
 const LEAST_PIXELS: usize = 192;
 

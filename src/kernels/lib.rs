@@ -80,7 +80,7 @@ pub use pack::{Matrix, Packed};
 pub use pool::{Divisors, Pool, max_pool_with_indices};
 pub use product::{Batch, multiply_batches, multiply_halves, multiply_plainly};
 pub use quantize::{quantize, range};
-pub use random::{MersenneTwister, NormalDistribution, draw_units};
+pub use random::{MersenneTwister, NormalDistribution, draw_coarse_units, draw_units};
 pub use resize::{Interpolation, Resize};
 pub use rotary::rotate;
 pub use rows::weighted_sum;

@@ -27,6 +27,12 @@ pub fn draw_units(generator: &mut MersenneTwister, bits: i32, out: &mut [f64]) {
     }
 }
 
+/// As `draw_units` for at most 31 bits, from half as many words. These are not NumPy's numbers.
+pub fn draw_coarse_units(generator: &mut MersenneTwister, bits: i32, out: &mut [f64]) {
+    let step = libm::ldexp(1.0, -bits);
+    out.fill_with(|| f64::from((generator.next_u32() >> (32 - bits)) as i32) * step);
+}
+
 #[derive(Clone, Copy)]
 pub struct NormalDistribution {
     pub mean: f64,

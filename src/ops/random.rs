@@ -7,7 +7,7 @@ use super::Call;
 use crate::error::Result;
 use crate::graph::RandomOp;
 use crate::host::require_not_cancelled;
-use crate::kernels::{MersenneTwister, NormalDistribution, draw_units};
+use crate::kernels::{MersenneTwister, NormalDistribution, draw_coarse_units, draw_units};
 use crate::tensor::{DType, Tensor};
 
 /// So many values are drawn as float64 before they are rounded into the result.
@@ -47,6 +47,9 @@ fn draw(call: &Call, op: &RandomOp, generator: &mut MersenneTwister) -> Result<T
     let dtype = call.outputs[0].dtype;
     let is_single = dtype == DType::F32;
     let mut result = Tensor::zeros(if is_single { dtype } else { DType::F64 }, &call.dims(0)?)?;
+    let is_coarse = op.draw().seed.is_none() && dtype != DType::F64;
+    let draw_units = if is_coarse { draw_coarse_units } else { draw_units };
+    let normal_bits = if is_coarse { 31 } else { f64::MANTISSA_DIGITS as i32 };
     let mut units = [[0.0; 2]; BLOCK];
     for first in (0..result.len()).step_by(BLOCK) {
         require_not_cancelled()?;
@@ -66,7 +69,7 @@ fn draw(call: &Call, op: &RandomOp, generator: &mut MersenneTwister) -> Result<T
             }
             RandomOp::RandomNormalLike(normal) => {
                 let pairs = &mut units[..own.len()];
-                draw_units(generator, f64::MANTISSA_DIGITS as i32, pairs.as_flattened_mut());
+                draw_units(generator, normal_bits, pairs.as_flattened_mut());
                 let [mean, scale] = [normal.mean, normal.scale].map(f64::from);
                 let normal = NormalDistribution { mean, scale };
                 if is_single {

@@ -90,6 +90,10 @@ const TABLE: [(DType, &str, usize, i64); 23] = [
 ];
 
 impl DType {
+    pub fn all() -> impl Iterator<Item = DType> {
+        TABLE.iter().map(|row| row.0)
+    }
+
     pub fn name(self) -> &'static str {
         TABLE[self as usize].1
     }

@@ -7,6 +7,7 @@ mod tensor;
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use js_sys::Array;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tsify::{Ts, Tsify};
@@ -18,7 +19,7 @@ use self::tensor::{Feeds, Sizes, tensors_to_js};
 use crate::api::{self, InspectOptions, LoadOptions, ReadOptions, WeightSelection, WriteOptions};
 use crate::error::{Result, error};
 use crate::host::Environment;
-use crate::tensor::{Lease, Tensor};
+use crate::tensor::{DType, Lease, Tensor};
 
 #[wasm_bindgen]
 extern "C" {
@@ -98,6 +99,12 @@ pub fn operators() -> Job {
     Job::finished(to_js(&api::operators()))
 }
 
+/// The names of the dtypes, in the order by which feeds refer to them.
+#[wasm_bindgen]
+pub fn dtypes() -> Vec<String> {
+    DType::all().map(|dtype| dtype.name().to_owned()).collect()
+}
+
 /// The address and the length of the table of `u32` through which another thread cancels jobs.
 #[wasm_bindgen(js_name = cancelledJobs)]
 pub fn cancelled_jobs() -> Vec<usize> {
@@ -124,11 +131,16 @@ pub struct Session {
 
 impl Session {
     /// Copies the feeds in, and starts a job on them.
-    fn feed(&self, feeds: Ts<Feeds>, start: &dyn Fn(Result<Vec<(String, Tensor)>>) -> Job) -> Job {
+    fn feed(
+        &self,
+        feeds: Option<Feeds>,
+        start: &dyn Fn(Result<Vec<(String, Tensor)>>) -> Job,
+    ) -> Job {
         let mut strings = Lease::default();
         let copy_in =
             |feeds: Feeds| feeds.into_tensors(&mut self.inboxes.borrow_mut(), &mut strings);
-        start(from_js(feeds, "inputs").and_then(copy_in)).holding(strings)
+        let feeds = feeds.ok_or_else(|| error!(Internal, "the feeds are garbled"));
+        start(feeds.and_then(copy_in)).holding(strings)
     }
 }
 
@@ -160,22 +172,22 @@ impl Session {
         Job::finished(tensors.and_then(|tensors| tensors_to_js(&tensors)))
     }
 
-    pub fn profile(&self, feeds: Ts<Feeds>) -> Job {
-        self.feed(feeds, &|feeds| {
+    pub fn profile(&self, words: &[u32], apart: &Array) -> Job {
+        self.feed(Feeds::read(words, apart), &|feeds| {
             Job::new(feeds.map(|feeds| self.model.profile(feeds)), |steps| to_js(&steps))
         })
     }
 
-    pub fn trace(&self, feeds: Ts<Feeds>) -> Job {
-        self.feed(feeds, &|feeds| {
+    pub fn trace(&self, words: &[u32], apart: &Array) -> Job {
+        self.feed(Feeds::read(words, apart), &|feeds| {
             Job::new(feeds.map(|feeds| self.model.trace(feeds)), |(outputs, values)| {
-                Ok(js_sys::Array::of2(&tensors_to_js(&outputs)?, &to_js(&values)?).into())
+                Ok(Array::of2(&tensors_to_js(&outputs)?, &to_js(&values)?).into())
             })
         })
     }
 
-    pub fn run(&self, feeds: Ts<Feeds>) -> Job {
-        self.feed(feeds, &|feeds| {
+    pub fn run(&self, words: &[u32], apart: &Array) -> Job {
+        self.feed(Feeds::read(words, apart), &|feeds| {
             let inboxes = self.inboxes.clone();
             let finish = move |outputs: Vec<Tensor>| {
                 let copies = tensors_to_js(&outputs);

@@ -1,9 +1,9 @@
 //! Tensors on their way in and out, with one copy each way.
 
-use js_sys::Uint8Array;
+use js_sys::{Array, Uint8Array};
 use serde::{Deserialize, Serialize};
 use tsify::Tsify;
-use wasm_bindgen::JsValue;
+use wasm_bindgen::{JsCast, JsValue};
 
 use super::inboxes::Inboxes;
 use super::to_js;
@@ -24,38 +24,47 @@ pub struct RawTensor {
 #[derive(Deserialize, Tsify)]
 pub struct Sizes(pub Vec<(String, i64)>);
 
-#[derive(Deserialize, Tsify)]
-pub struct Feed {
-    #[serde(rename = "type")]
-    dtype: DType,
-    dims: Vec<usize>,
-    #[serde(with = "serde_wasm_bindgen::preserve")]
-    #[tsify(type = "Uint8Array<ArrayBuffer>")]
-    bytes: Uint8Array,
-    /// The index of the inbox that holds the data already. `bytes` is then empty.
-    #[tsify(optional)]
-    inbox: Option<usize>,
+/// These stand in the place of an inbox's index. `pkg/src/engine/feed-words.ts` has the layout.
+const AFTER_THE_NAME: u32 = u32::MAX;
+const APART: u32 = u32::MAX - 1;
+
+enum Data<'a> {
+    Inline(&'a [u8]),
+    Apart(Uint8Array),
+    /// The caller has written it into the inbox of this index.
+    Inbox(usize),
 }
 
-impl Feed {
+struct Feed<'a> {
+    dtype: DType,
+    dims: Vec<usize>,
+    length: usize,
+    data: Data<'a>,
+}
+
+impl Feed<'_> {
     /// The inbox that the caller has filled, or else one that suits, with the data copied into it.
     fn inbox(&self, inboxes: &mut Inboxes) -> Result<Option<Buffer>> {
-        if let Some(index) = self.inbox {
+        if let Data::Inbox(index) = self.data {
             let len = usize::try_from(packed_size(self.dtype, &self.dims)).unwrap_or(usize::MAX);
             return inboxes.take_filled(index, len).map(Some);
         }
-        Ok(inboxes.take(self.bytes.length() as usize).map(|inbox| self.copied_into(inbox)))
+        Ok(inboxes.take(self.length).map(|inbox| self.copied_into(inbox)))
     }
 
     fn copied_into(&self, mut buffer: Buffer) -> Buffer {
-        self.bytes.copy_to(&mut buffer);
+        match &self.data {
+            Data::Inline(bytes) => buffer.copy_from_slice(bytes),
+            Data::Apart(bytes) => bytes.copy_to(&mut buffer),
+            Data::Inbox(_) => {}
+        }
         buffer
     }
 
     fn into_tensor(self, inbox: Option<Buffer>, strings: &mut Lease) -> Result<Tensor> {
         let mut data = match inbox {
             Some(inbox) => inbox,
-            None => self.copied_into(Buffer::zeroed(self.bytes.length().into())?),
+            None => self.copied_into(Buffer::zeroed(self.length as u64)?),
         };
         if self.dtype == DType::Str {
             return strings.unpack(&data, &self.dims);
@@ -80,10 +89,33 @@ fn normalize_flags(flags: &mut Buffer) {
     flags[checked..].iter_mut().for_each(|flag| *flag = u8::from(*flag != 0));
 }
 
-#[derive(Deserialize, Tsify)]
-pub struct Feeds(Vec<(String, Feed)>);
+pub struct Feeds<'a>(Vec<(String, Feed<'a>)>);
 
-impl Feeds {
+impl<'a> Feeds<'a> {
+    /// Gives `None` for words that the package did not write.
+    pub fn read(mut words: &'a [u32], apart: &Array) -> Option<Feeds<'a>> {
+        let mut feeds = Vec::new();
+        let mut apart = apart.iter();
+        while let Some((&[dtype, rank, units, length, place], rest)) = words.split_first_chunk() {
+            words = rest;
+            let length = length as usize;
+            let dims =
+                words.split_off(..rank as usize)?.iter().map(|&size| size as usize).collect();
+            let name: Vec<u16> =
+                words.split_off(..units as usize)?.iter().map(|&unit| unit as u16).collect();
+            let data = match place {
+                AFTER_THE_NAME => Data::Inline(
+                    &bytemuck::cast_slice(words.split_off(..length.div_ceil(4))?)[..length],
+                ),
+                APART => Data::Apart(apart.next()?.unchecked_into()),
+                index => Data::Inbox(index as usize),
+            };
+            let dtype = DType::all().nth(dtype as usize)?;
+            feeds.push((String::from_utf16_lossy(&name), Feed { dtype, dims, length, data }));
+        }
+        Some(Feeds(feeds))
+    }
+
     pub fn into_tensors(
         self,
         inboxes: &mut Inboxes,
@@ -91,7 +123,7 @@ impl Feeds {
     ) -> Result<Vec<(String, Tensor)>> {
         // Filled inboxes are claimed first, so that no other feed can overwrite them.
         let (mut feeds, unplaced): (Vec<_>, Vec<_>) =
-            self.0.into_iter().partition(|(_, feed)| feed.inbox.is_some());
+            self.0.into_iter().partition(|(_, feed)| matches!(feed.data, Data::Inbox(_)));
         feeds.extend(unplaced);
         let taken: Result<Vec<_>> = feeds.iter().map(|(_, feed)| feed.inbox(inboxes)).collect();
         // This makes room for the feeds that need a fresh buffer.

@@ -84,8 +84,8 @@ test('no error tells the user to export the model', async () => {
 });
 
 test('nor does any message in the code that an ONNX file reaches', () => {
-  // Only a .pt2 file gives a size the range that `dim.rs` checks.
-  const isForPyTorch = (path: string) => /^(lower|torch|graph.dim\.rs)/.test(path);
+  // Ranges and conditions come only from a .pt2 file.
+  const isForPyTorch = (path: string) => /^(lower|torch|graph.(dim\.rs|condition))/.test(path);
   const paths = readdirSync(join(root, 'src'), { recursive: true, encoding: 'utf8' });
   for (const path of paths.filter((path) => path.endsWith('.rs') && !isForPyTorch(path))) {
     const code = readFileSync(join(root, 'src', path), 'utf8').replace(/\/\/.*/g, '');

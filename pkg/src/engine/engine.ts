@@ -1,6 +1,7 @@
 import { type ErrorCode, LowtorchError } from '../error.ts';
 import type { Job, Session } from '../generated/plain/core.js';
 import type { Step } from '../generated/types.js';
+import { feedWords } from './feed-words.ts';
 import { type Compiled, compile, Instance, lost } from './instance.ts';
 import type { Answer, Engine, OpenFile, Reads, Request, SessionHandle, Task } from './protocol.ts';
 import { Pool, type Threads } from './threads.ts';
@@ -62,9 +63,12 @@ export class LocalEngine implements Engine {
   async #startOnSession(id: number, task: SessionTask): Promise<Request> {
     const { instance, session, threads } = this.#slots.get(task.session) ?? {};
     if (!instance || !session) throw lost();
-    const job = instance.enter(() =>
-      task.kind === 'example' ? session.exampleInputs(task.sizes) : session[task.kind](task.feeds),
-    );
+    let job: Job;
+    if (task.kind === 'example') job = instance.enter(() => session.exampleInputs(task.sizes));
+    else {
+      const [words, apart] = feedWords(task.feeds, instance.dtypes);
+      job = instance.enter(() => session[task.kind](words, apart));
+    }
     this.#slots.set(id, { instance, job, threads });
     return this.resume(id, undefined);
   }

@@ -1,6 +1,6 @@
 // Puts feeds straight into the worker's shared memory. src/wasm/inboxes.rs owns the buffers.
 
-import type { Feeds } from '../generated/types.js';
+import type { Feeds } from './protocol.ts';
 
 /** A far larger inbox is left for a larger feed. */
 const suits = (capacity: number, length: number) => length <= capacity && capacity / 2 <= length;

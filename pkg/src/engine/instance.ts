@@ -38,6 +38,7 @@ export class Instance {
   readonly bindings: Bindings;
   readonly memory: WebAssembly.Memory;
   #crashed = false;
+  #dtypes?: string[];
 
   private constructor(bindings: Bindings, memory: WebAssembly.Memory) {
     this.bindings = bindings;
@@ -56,6 +57,11 @@ export class Instance {
     } catch (cause) {
       throw crash(cause);
     }
+  }
+
+  get dtypes(): string[] {
+    this.#dtypes ??= this.enter(() => this.bindings.dtypes());
+    return this.#dtypes;
   }
 
   get crashed(): boolean {

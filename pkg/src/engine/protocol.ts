@@ -1,7 +1,6 @@
 // What passes between the driver and the engine. All of it can be posted to a worker.
 
 import type {
-  Feeds,
   File,
   Input,
   InspectOptions,
@@ -18,6 +17,9 @@ import type {
   WeightStatistics,
   WriteOptions,
 } from '../generated/types.js';
+
+/** With an `inbox`, the data is already in the inbox of that index, and `bytes` is empty. */
+export type Feeds = [name: string, tensor: RawTensor & { inbox?: number }][];
 
 export type Task =
   | { kind: 'convert'; input: Input; options: WriteOptions }

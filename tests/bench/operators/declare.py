@@ -56,6 +56,16 @@ def case(
     CASES.append(Case(name, operator, [node], values, results, opset, peer_truncates))
 
 
+def extension_case(operator: str, label: str, node: str, *operands: Operand, outputs: int = 1, **attributes: object) -> None:
+    """A graph operator that only `node`, of another domain, is read into."""
+    values = named(operands)
+    domain, name = node.split("::")
+    inputs = ["" if operand is None else f"x{index}" for index, operand in enumerate(operands)]
+    results = [f"y{index}" for index in range(outputs)]
+    made = helper.make_node(name, inputs, results, domain=domain, **attributes)
+    CASES.append(Case(f"{operator}/{values['x0'].dtype}/{label}", operator, [made], values, results, OPSET))
+
+
 def control_case(operator: str, label: str, nodes: str, *operands: Operand) -> None:
     """An operator with subgraphs, and the few nodes that it needs around it, in ONNX's text format."""
     values = named(operands)

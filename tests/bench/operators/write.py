@@ -36,6 +36,7 @@ def model_of(case: Case, feeds: dict[str, np.ndarray], weights: dict[str, np.nda
     initializers = [numpy_helper.from_array(array, name) for name, array in weights.items()]
     graph = helper.make_graph(case.nodes, case.operator, inputs, outputs, initializers)
     model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", case.opset)])
+    model.opset_import.extend(helper.make_opsetid(node.domain, 1) for node in case.nodes if node.domain)
     return onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
 
 

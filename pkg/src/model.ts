@@ -25,7 +25,7 @@ interface Setting {
   /** As in the options of a session. */
   worker?: boolean;
   /** The options of this kind of call that change how the model is read. */
-  reading?: Omit<ReadOptions, 'inputs' | 'method'>;
+  reading?: Partial<ReadOptions>;
 }
 
 /** Keeps a model's files open while `use` runs a job on them. */
@@ -47,7 +47,11 @@ export async function withModel<T>(
   try {
     const read: Driver['read'] = (location, offset, length) =>
       location === undefined ? model.read(offset, length) : external.read(location, offset, length);
-    const input = { modelSize: model.size, hasExternalData: external.canBeFound, options: { inputs, method, ...reading } };
+    const input = {
+      modelSize: model.size,
+      hasExternalData: external.canBeFound,
+      options: { inputs, method, ...reading },
+    };
     const engine = await abortable(choosing, signal);
     return await use(input as Input, { engine, read, onProgress, signal });
   } finally {

@@ -80,7 +80,12 @@ function expectedOf({ inputs, outputs }: Trial, arrays: GivenArray[]): Tensors {
 }
 
 /** The file's name for each of the model's. A file from another exporter has names of its own, in the same order. */
-function counterparts(model: ValueInfo[], file: ValueInfo[], what: string, renamed?: readonly string[]): (name: string) => string {
+function counterparts(
+  model: ValueInfo[],
+  file: ValueInfo[],
+  what: string,
+  renamed?: readonly string[],
+): (name: string) => string {
   const [ours, theirs] = [model, file].map((values) => values.map(({ name }) => name)) as [string[], string[]];
   if (!renamed && ours.every((name) => theirs.includes(name))) return (name) => name;
   if (ours.length === theirs.length) return (name) => theirs[ours.indexOf(name)] ?? name;
@@ -99,7 +104,9 @@ async function judge(expected: Tensors, got: (name: string) => Tensor, criteria:
 }
 
 function otherSizesSentence({ sizes, matches, error }: NonNullable<Verification['otherSizes']>): string {
-  const list = Object.entries(sizes).map(([name, size]) => `${name} = ${size}`).join(', ');
+  const list = Object.entries(sizes)
+    .map(([name, size]) => `${name} = ${size}`)
+    .join(', ');
   if (matches) return `It also matches the plain lowering with ${list}.`;
   return error ? `But with ${list} it fails: ${error}` : `But with ${list} it differs from the plain lowering.`;
 }
@@ -133,7 +140,8 @@ interface Pair {
 }
 
 /** float16 arithmetic is judged as float16 weights are. */
-const roundingOf = ({ weights, precision }: VerifyOptions) => weights ?? (precision === 'float16' ? precision : undefined);
+const roundingOf = ({ weights, precision }: VerifyOptions) =>
+  weights ?? (precision === 'float16' ? precision : undefined);
 
 async function locate({ model, file, feeds, fileFeeds, outputName }: Pair, options: VerifyOptions) {
   const { tolerance, signal } = options;
@@ -173,13 +181,20 @@ async function compareFile(model: Opened, file: Opened, given: Given, options: V
     const fileFeeds = Object.fromEntries(Object.entries(feeds).map(([name, tensor]) => [inputName(name), tensor]));
     const got = await trial.run(fileFeeds);
     const rounding = weights && tolerance === undefined ? await roundingErrors(model, computingOf(options), feeds) : [];
-    const outputs = await judge(expected, (name) => got[outputName(name)] as Tensor, { tolerance, weights, rounding }, signal);
+    const outputs = await judge(
+      expected,
+      (name) => got[outputName(name)] as Tensor,
+      { tolerance, weights, rounding },
+      signal,
+    );
     const pair = { model, file, feeds, fileFeeds, outputName };
     return { pair, outputs, inputName, matches: outputs.every((output) => output.matches) };
   }
 
   async function compareAtOtherSizes(trial: Trial, inputName: (name: string) => string) {
-    const inputs = given.signature.inputs.flatMap(({ name }) => trial.inputs.filter((own) => own.name === inputName(name)));
+    const inputs = given.signature.inputs.flatMap(({ name }) =>
+      trial.inputs.filter((own) => own.name === inputName(name)),
+    );
     const other = await withTrial(model, { plain: true }, (plain) => runAtOtherSizes(plain, inputs, given.feeds));
     if (!other) return undefined;
     try {
@@ -198,7 +213,13 @@ async function compareFile(model: Opened, file: Opened, given: Given, options: V
   const matches = first.matches && other?.result.matches !== false;
   const wrong = first.matches ? other?.pair : first.pair;
   const divergence = !matches && wrong ? await locate(wrong, options) : null;
-  const result = { matches, reference: given.reference, outputs: first.outputs, divergence, otherSizes: other?.result ?? null };
+  const result = {
+    matches,
+    reference: given.reference,
+    outputs: first.outputs,
+    divergence,
+    otherSizes: other?.result ?? null,
+  };
   return { ...result, summary: summaryOf(result) };
 }
 

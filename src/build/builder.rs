@@ -9,7 +9,8 @@ use super::Val;
 use crate::error::{Code, Error, Result, ensure};
 use crate::graph::infer::{Query, infer};
 use crate::graph::{
-    Attrs, Body, Dim, Fact, Graph, Input, Node, Op, Operator, Origin, Value, ValueId, most_steps,
+    Attrs, Body, Condition, Dim, Fact, Graph, Input, Node, Op, Operator, Origin, Value, ValueId,
+    most_steps,
 };
 use crate::host::require_not_cancelled;
 use crate::ops::{Call, compute_portably};
@@ -143,6 +144,11 @@ impl Builder {
              model into smaller ones"
         );
         require_not_cancelled()
+    }
+
+    /// The error of a condition that the fixed sizes of the inputs break.
+    pub fn broken(&self, conditions: &[Condition]) -> Option<Error> {
+        self.graph.open_conditions(conditions, &self.current.body.inputs).err()
     }
 
     pub fn finish(mut self, outputs: Vec<(String, Val)>) -> Graph {

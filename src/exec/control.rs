@@ -35,7 +35,9 @@ impl Control {
             }
             (op, ..) => bail!(Internal, "{op:?} has the wrong inputs or subgraphs"),
         };
-        results.map_err(|error| match error.code() == Code::InvalidInput && node.asserts() {
+        let failure = self.blocks.first().and_then(|block| block.failure.as_ref());
+        let is_assertion = failure.is_some_and(|error| error.code() == Code::InvalidInput);
+        results.map_err(|error| match is_assertion {
             true => error.at(&node.origin),
             false => error.at(format_args!("{:?} ({})", node.op, node.origin)),
         })

@@ -212,12 +212,8 @@ fn range<T: Number>(call: &Call, dims: &[usize]) -> Result<Tensor> {
     let start = operand(0)?;
     let step = operand(2)?;
     let mut result = Tensor::zeros(T::DTYPE, dims)?;
-    // Counting in the type itself is exact, and spares a conversion of each index.
-    let one = T::from_f64(1.0);
-    let mut index = T::from_f64(0.0);
-    for slot in result.as_mut_slice::<T>() {
-        *slot = start.plus(step.times(index));
-        index = index.plus(one);
+    for (index, slot) in result.as_mut_slice::<T>().iter_mut().enumerate() {
+        *slot = start.plus(step.times(T::from_f64(index as f64)));
     }
     Ok(result)
 }

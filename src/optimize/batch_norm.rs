@@ -31,14 +31,16 @@ pub async fn fold(host: &Host, graph: Graph) -> Result<Graph> {
             layers.insert(node.outputs[0], node.clone());
         }
         let input = node.input(0).filter(|_| node.op == Op::BatchNormalization).map(Val::from);
-        // Rules compute 16-bit floats in float32, and round between one layer and the next.
+        // Rules compute a batch norm of 16-bit floats in float32, so there are casts before it.
         let rounded = input.and_then(|x| x.input_of(Op::Cast)).filter(|x| x.dtype().is_half());
         let is_only_use =
             rounded.is_none() || [input, rounded].iter().flatten().all(|x| is_used_once(x.id()));
-        let result = rounded.map_or(input, |x| x.input_of(Op::Cast)).filter(|_| is_only_use);
+        let result =
+            rounded.map(|x| x.input_of(Op::Cast).unwrap_or(x)).or(input).filter(|_| is_only_use);
         let layer = result.and_then(|result| layers.get(&result.id()));
         let stored_as = rounded.map(Val::dtype);
-        Ok(layer.and_then(|layer| folded(layer, node, stored_as)).map(|result| vec![result]))
+        let result = layer.and_then(|layer| folded(layer, node, stored_as));
+        Ok(result.map(|result| vec![result.cast(Val::from(node.outputs[0]).dtype())]))
     })
     .await
 }

@@ -94,7 +94,7 @@ impl Narrowing {
             _ if data.iter().any(|x| self.unfit.contains(&x.id())) => false,
             Class::Layer => is_from_data || data.iter().any(is_table),
             Class::Either if node.op == Op::Gather && data.iter().any(is_table) => true,
-            Class::Either => any(|own| own.is_half) && !any(|own| own.is_wide),
+            Class::Either => any(|own| own.is_half) && !any(|own| own.is_wide || own.is_huge),
             Class::Wide => false,
         };
         if !narrows {

@@ -40,7 +40,13 @@ test("the Convert tab has every option, and shows the export's conditions", asyn
   const panel = await openTab(page, 'Convert');
   await panel.getByRole('group', { name: 'Type of the arithmetic' }).getByText('float16').click();
   await panel.getByText('Names, metadata, and what to leave out').click();
-  const texts = { 'Names of the inputs': 'pixels', 'End at these': 'stem', 'Leave out': 'Relu', Metadata: 'a b=1=2', 'Names of the outputs': 'maps' };
+  const texts = {
+    'Names of the inputs': 'pixels',
+    'End at these': 'stem',
+    'Leave out': 'Relu',
+    Metadata: 'a b=1=2',
+    'Names of the outputs': 'maps',
+  };
   for (const [label, text] of Object.entries(texts)) {
     await panel.getByLabel(label).fill(text);
     await page.keyboard.press('Tab');

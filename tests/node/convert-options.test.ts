@@ -53,13 +53,18 @@ test('a model is cut at modules, before any later change in place', async () => 
   await checkModel(onnx, [recorded]);
   assert.ok(!namesOf(report.operators).includes('Gemm'));
   const [normed, rectified] = recorded.outputs;
-  await checkModel((await convert((await convert(network)).onnx, { cutAt: ['stem'] })).onnx, [{ ...recorded, outputs: [rectified] }]);
+  await checkModel((await convert((await convert(network)).onnx, { cutAt: ['stem'] })).onnx, [
+    { ...recorded, outputs: [rectified] },
+  ]);
   const traced = await convert(path('stem.pt'), { cutAt: ['1'], inputNames: ['x'], outputNames: ['stem.1'] });
   await checkModel(traced.onnx, [{ ...recorded, outputs: [normed] }]);
 });
 
 test('a model is cut at values, and what follows need not be supported', async () => {
-  assert.deepEqual(namesOf((await convert(network, { cutAt: ['features', 'conv2d'] })).report.outputs), ['features', 'conv2d']);
+  assert.deepEqual(namesOf((await convert(network, { cutAt: ['features', 'conv2d'] })).report.outputs), [
+    'features',
+    'conv2d',
+  ]);
   const { report } = await convert(join(fixtures, 'api/unsupported.pt2'), { cutAt: ['encoder.0'] });
   assert.deepEqual(namesOf(report.outputs), ['encoder.0']);
   await assert.rejects(convert(network, { cutAt: ['ste'] }), { code: 'INVALID_INPUT', message: /no value ste\b/ });
@@ -70,7 +75,10 @@ test('16-bit models compute in float32, and bfloat16 leaves their ends', async (
   const wide = await convert(path('bfloat16.pt2'), { opset: 11, precision: 'float32' });
   await checkModel(wide.onnx, [caseOf('bfloat16.pt2.json')]);
   const { onnx, report } = await convert(path('float16.pt2'), { precision: 'float32' });
-  assert.deepEqual([report.inputs[0].type, report.outputs[0].type, await layerTypes(onnx)], ['float16', 'float16', ['float32']]);
+  assert.deepEqual(
+    [report.inputs[0].type, report.outputs[0].type, await layerTypes(onnx)],
+    ['float16', 'float16', ['float32']],
+  );
   const half = await convert(path('bfloat16.pt2'), { precision: 'float16' });
   assert.deepEqual([half.report.inputs[0].type, await layerTypes(half.onnx)], ['float16', ['float16']]);
 });
@@ -81,7 +89,10 @@ test('float16 arithmetic halves the file, and spares what it cannot hold', async
     const { onnx } = await convert(path(name), { precision: 'float16' });
     assert.deepEqual(await layerTypes(onnx), ['float16']);
     const session = await ort.InferenceSession.create(new Uint8Array(await onnx.arrayBuffer()));
-    const feeds = Object.entries(feedsOf(recorded)).map(([key, { type, data, dims }]) => [key, new ort.Tensor(type, data, dims)]);
+    const feeds = Object.entries(feedsOf(recorded)).map(([key, { type, data, dims }]) => [
+      key,
+      new ort.Tensor(type, data, dims),
+    ]);
     const [first] = Object.values(await session.run(Object.fromEntries(feeds)));
     assertNear(first.data, recorded.outputs[0].data, 5e-3);
     assert.equal((await verify(path(name), { precision: 'float16' })).matches, true);
@@ -103,7 +114,10 @@ test('a batch norm folds in a float16 model', async () => {
 test('excluded operators and dtypes are built from others', async () => {
   const exclude = ['LayerNormalization', 'Gelu', 'Erf', 'Gemm', 'Relu', 'ReduceMean', 'Sqrt', 'Sub', 'float64'];
   const { onnx, report } = await convert(network, { opset: 20, exclude });
-  assert.deepEqual(namesOf(report.operators).filter((name) => exclude.includes(name)), []);
+  assert.deepEqual(
+    namesOf(report.operators).filter((name) => exclude.includes(name)),
+    [],
+  );
   await checkModel(onnx, [caseOf('network.pt2.json')]);
   await assert.rejects(convert(network, { exclude: ['Conv'] }), { code: 'UNSUPPORTED', message: /Conv in stem\.0/ });
   await assert.rejects(convert(network, { exclude: ['Relu', 'Max', 'Where', 'Mul'] }), { code: 'UNSUPPORTED' });
@@ -113,7 +127,8 @@ test('excluded operators and dtypes are built from others', async () => {
 
 test('each option is a flag', async () => {
   const output = join(temporaryFolder(), 'out.onnx');
-  const flags = '--cut-at stem,norm --input-names pixels --output-names a,b --precision float16 --exclude Relu --assume-finite';
+  const flags =
+    '--cut-at stem,norm --input-names pixels --output-names a,b --precision float16 --exclude Relu --assume-finite';
   json('convert', network, '-o', output, ...flags.split(' '), '--metadata', 'a=1,2', '--metadata', 'b==');
   const { onnx } = await convert(network, {
     cutAt: ['stem', 'norm'],

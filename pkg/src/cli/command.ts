@@ -27,11 +27,7 @@ export interface Command {
   about: string;
   takesModel: boolean;
   flags: Record<string, Flag>;
-  execute(
-    model: string,
-    options: ModelOptions,
-    flags: Flags, repeated: Repeated,
-  ): Promise<Outcome>;
+  execute(model: string, options: ModelOptions, flags: Flags, repeated: Repeated): Promise<Outcome>;
 }
 
 export const MODEL_FLAGS: Record<string, Flag> = {
@@ -54,5 +50,3 @@ export function wholeNumber(flag: string, text: string | undefined, example: num
     throw new UsageError(`--${flag} takes a whole number, such as ${example}, but got "${text}".`);
   return Number(text);
 }
-
-

@@ -30,7 +30,7 @@ export const convertCommand: Command = {
   flags: {
     output: { short: 'o', value: 'OUT.onnx', about: 'The file to write (required)' },
     ...CONVERSION_FLAGS,
-metadata: { value: 'KEY=VALUE', multiple: true, about: "An entry for the file's metadata" },
+    metadata: { value: 'KEY=VALUE', multiple: true, about: "An entry for the file's metadata" },
     'use-external-data': { about: 'Put the weights into a second file even if they fit in one' },
     'external-data-name': { value: 'NAME', about: 'That file, beside the output (default: OUT.onnx.data)' },
     ...MODEL_FLAGS,

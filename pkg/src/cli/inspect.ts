@@ -24,7 +24,10 @@ export const inspectCommand: Command = {
       'Outputs',
       ...table([...info.outputs, ...others('output')].map(valueRow)),
       ...section('Conditions', info.conditions),
-      ...section('Metadata', Object.entries(info.metadata).map(([key, value]) => `${key}: ${shortened(value)}`)),
+      ...section(
+        'Metadata',
+        Object.entries(info.metadata).map(([key, value]) => `${key}: ${shortened(value)}`),
+      ),
       'Operators',
       ...table(info.operators.map(({ name, count, supported }) => [name, `${count}`, supported ? '' : 'unsupported'])),
     ];

@@ -52,4 +52,5 @@ export function showProgress({ stage, done, total }: Progress): void {
 }
 
 /** A title and its indented lines, or nothing if there are none. */
-export const section = (title: string, lines: string[]) => lines.length > 0 ? [title, ...lines.map((line) => `  ${line}`)] : [];
+export const section = (title: string, lines: string[]) =>
+  lines.length > 0 ? [title, ...lines.map((line) => `  ${line}`)] : [];

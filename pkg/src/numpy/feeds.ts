@@ -11,6 +11,8 @@ import { NPY_MAGIC } from './header.ts';
 import { readNpy } from './npy.ts';
 import { readNpz } from './npz.ts';
 
+type Described = Pick<ModelInfo, 'format' | 'graph' | 'weights'>;
+
 export interface GivenArray {
   /** Without one, it goes by position. */
   name?: string;
@@ -112,7 +114,7 @@ function inOrder(arrays: GivenArray[], names: string[]): GivenArray[] {
 }
 
 /** The option `inputs` for a TorchScript file that records none. */
-function inputsFrom(arrays: GivenArray[], { format, graph, weights }: ModelInfo): Inputs {
+function inputsFrom(arrays: GivenArray[], { format, graph, weights }: Described): Inputs {
   if (format !== 'torchscript') return undefined;
   const weightType = weights.find(({ type }) => type.includes('float'))?.type;
   return inOrder(arrays, graph.inputs).map((array) => {
@@ -127,7 +129,7 @@ function inputsFrom(arrays: GivenArray[], { format, graph, weights }: ModelInfo)
 export function withInputsFrom<T>(
   arrays: GivenArray[],
   given: Inputs,
-  describeModel: () => Promise<ModelInfo>,
+  describeModel: () => Promise<Described>,
   load: (inputs: Inputs) => Promise<T>,
 ): Promise<T> {
   return load(given).catch(async (error) => {

@@ -7,7 +7,7 @@ mod text;
 
 use self::function::Function;
 pub use self::leniency::Leniency;
-use super::{Formula, Graph};
+use super::{Formula, Graph, ValueId};
 use crate::error::{Result, ensure};
 use crate::tensor::Tensor;
 
@@ -186,20 +186,27 @@ impl Graph {
 
     /// Checks the conditions on fixed sizes, and keeps the others.
     pub fn settle_conditions(&mut self) -> Result<()> {
+        self.conditions = self.open_conditions(&self.conditions, &self.body.inputs)?;
+        Ok(())
+    }
+
+    /// A graph that is still being built does not list its `inputs` yet.
+    pub fn open_conditions(
+        &self,
+        conditions: &[Condition],
+        inputs: &[ValueId],
+    ) -> Result<Vec<Condition>> {
         let leaf = |term: &Term| match *term {
-            Term::Axis { input, axis } => {
-                self[*self.body.inputs.get(input)?].shape.get(axis)?.fixed()
-            }
+            Term::Axis { input, axis } => self[*inputs.get(input)?].shape.get(axis)?.fixed(),
             _ => None,
         };
         let names = self.input_names();
         let mut open = Vec::new();
-        for condition in &self.conditions {
+        for condition in conditions {
             if !condition.check(&names, &leaf)? {
                 open.push(condition.clone());
             }
         }
-        self.conditions = open;
-        Ok(())
+        Ok(open)
     }
 }

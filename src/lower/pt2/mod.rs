@@ -109,7 +109,9 @@ impl<'a> Lowering<'a> {
         let mut cuts = Cuts::new(cuts);
         for (done, node) in nodes.iter().enumerate() {
             if !guards.stand_for(node) {
-                builder.enter(|| lowering.walker.lower(graph, node))?;
+                let lowered = builder.enter(|| lowering.walker.lower(graph, node));
+                // Sizes that break a condition are the likely cause of any failure.
+                lowered.map_err(|error| builder.broken(&guards.conditions).unwrap_or(error))?;
             }
             if cuts.is_wanted(site_of(0, node)) {
                 let names: Vec<&str> =

@@ -9,7 +9,7 @@ use crate::build::{Builder, Draft, Iteration, Loop, Operand, Val, require};
 use crate::error::Result;
 use crate::graph::Dim;
 use crate::lower::param::scalar;
-use crate::lower::value::Scalar;
+use crate::lower::value::{Scalar, Value};
 use crate::tensor::DType;
 use crate::torch::script::Datum;
 use crate::torch::script::code::{Action, Assignment, Block, Operation, Repeat, Slot};
@@ -97,17 +97,22 @@ fn only_raises(block: &Block) -> bool {
     })
 }
 
-/// In a block that raises, this is the message or its template.
-fn first_text(block: &Block) -> Option<&str> {
-    block.iter().find_map(|instruction| match &instruction.action {
-        Action::Set(Assignment { operation: Operation::Literal(Datum::Text(text)), .. }) => {
-            Some(&**text)
-        }
-        _ => None,
-    })
-}
-
 impl Machine<'_> {
+    /// In a block that raises, this is the message or its template.
+    fn first_text(&self, block: &Block) -> Option<Rc<str>> {
+        let held = |&slot: &Slot| match &self.frame().slots[slot] {
+            Object::Leaf(Value::Text(text)) => Some(text.clone()),
+            _ => None,
+        };
+        block.iter().find_map(|instruction| match &instruction.action {
+            Action::Set(Assignment {
+                operation: Operation::Literal(Datum::Text(text)), ..
+            }) => Some(text.clone()),
+            Action::Set(set) => set.operands.iter().find_map(held),
+            _ => None,
+        })
+    }
+
     fn number_in(&self, slot: Slot) -> Result<Scalar> {
         scalar(&self.heap.value(&self.frame().slots[slot])?)
     }
@@ -131,8 +136,9 @@ impl Machine<'_> {
             known if known.known().is_some() => side(self, !known.is(0.0)),
             condition if only_raises(yes) || only_raises(no) => {
                 let is_true = only_raises(no);
-                let text =
-                    first_text(if is_true { no } else { yes }).unwrap_or("it has no message");
+                let text = self
+                    .first_text(if is_true { no } else { yes })
+                    .unwrap_or("it has no message".into());
                 let message =
                     format!("the model raises an exception at {}: {text}", self.position());
                 require(condition.to_val(DType::Bool).equal(is_true), &message);

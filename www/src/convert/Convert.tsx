@@ -42,7 +42,7 @@ function Result({ model, settings, conversion }: Pick<Props, 'model' | 'settings
         <dt class="muted">Outputs</dt>
         <dd class="mono">{signature(outputs)}</dd>
         <dt class="muted">Conditions</dt>
-<dd>{conditions.join('\n') || 'None'}</dd>
+        <dd>{conditions.join('\n') || 'None'}</dd>
         <dt class="muted">Warnings</dt>
         <dd>{warnings.length || 'None'}</dd>
       </dl>

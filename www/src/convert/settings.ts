@@ -2,7 +2,10 @@ import type { ConvertOptions } from 'lowtorch';
 import { type OpenModel, stemOf } from '../ui/model.ts';
 
 /** What the user chose, beyond how the model is read. */
-export type Settings = { opset: number } & Pick<ConvertOptions, 'weights' | 'precision' | 'assumeFinite' | 'exclude' | 'cutAt' | 'inputNames' | 'outputNames' | 'metadata'>;
+export type Settings = { opset: number } & Pick<
+  ConvertOptions,
+  'weights' | 'precision' | 'assumeFinite' | 'exclude' | 'cutAt' | 'inputNames' | 'outputNames' | 'metadata'
+>;
 
 export const DEFAULT_SETTINGS: Settings = { opset: 18 };
 

@@ -60,6 +60,13 @@ def main() -> None:
     for verdict in judge_all(
         samples, options.opset, workers.build_native if options.native else lambda: workers.PACKAGE, jobs
     ):
+        if verdict.outcome == "wrong" and verdict.sample.group != "cases":
+            # Only now, since importing PyTorch takes seconds.
+            from conformance.operators.precise import judge_again
+
+            judge_again(verdict)
+            if verdict.outcome == "right":
+                print(f"{verdict.sample.name} matches PyTorch's float64, and not its own rounding")
         verdicts.append(verdict)
         if options.dump:
             report.dump(verdict, corpus.TESTS.parent / "target/sample")

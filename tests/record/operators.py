@@ -13,7 +13,7 @@ import numpy as np
 
 from conformance.operators import corpus, frames, report
 from conformance.operators.corpus import Sample
-from conformance.operators.gather import gather
+from conformance.operators.gather import gather, hand_written
 from conformance.operators.judge import PEER_NAME, Verdict, judge
 from conformance.operators.matching import states_by_output, value_mismatch
 from conformance.operators.workers import PEER, Worker, build_native
@@ -97,11 +97,24 @@ def choose(samples: list[Sample], ours: Worker, peer: Worker) -> list[Verdict]:
     return chosen
 
 
+def recorded_frames() -> list[dict]:
+    source, recorded = io.BytesIO(zlib.decompress(FIXTURE.read_bytes())), []
+    while source.tell() < len(source.getbuffer()):
+        recorded.append(frames.decode(source.read))
+    return recorded
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dry-run", action="store_true", help="list the rules without a sample, and write nothing")
+    parser.add_argument(
+        "files", nargs="*", help="record only the cases of these files, such as sparse, and keep the rest"
+    )
     options = parser.parse_args()
-    samples = gather(0, corpus.GROUPS, [], waits=not options.dry_run)
+    sources = [source for source in corpus.CASE_FILES if source.stem in options.files]
+    if len(sources) < len(options.files):
+        parser.error(f"the files are {', '.join(source.stem for source in corpus.CASE_FILES)}")
+    samples = hand_written([], sources) if sources else gather(0, corpus.GROUPS, [], waits=not options.dry_run)
     ours, peer = Worker(build_native()), Worker(PEER)
     try:
         chosen, rules = choose(samples, ours, peer), ours.ask(do="rules")["rules"]
@@ -110,12 +123,19 @@ def main() -> None:
         peer.stop()
     # Neighbours with like graphs compress better.
     content = b"".join(map(frame_of, sorted(chosen, key=lambda verdict: (verdict.rules, verdict.sample.name))))
+    if sources:
+        replaced = tuple(f"cases/{name}." for name in options.files)
+        kept = [frame for frame in recorded_frames() if not frame["name"].startswith(replaced)]
+        content = b"".join(map(frames.encode, kept)) + content
     for folder in (corpus.TESTS, Path(sys.prefix)):
         if bytes(folder) in content:
             sys.exit(f"a model still holds the path {folder}")
     packed = zlib.compress(content, 9)
     if not options.dry_run:
         FIXTURE.write_bytes(packed)
+    if sources:
+        print(f"{len(chosen)} cases were recorded, beside {len(kept)} others.")
+        return
     called = {label for verdict in chosen for label in verdict.rules}
     bare = [labels for labels in rules if called.isdisjoint(labels)]
     unseen = [label for labels in rules if labels not in bare for label in labels if label not in called]

@@ -3,6 +3,7 @@
 import fcntl
 import subprocess
 import sys
+from pathlib import Path
 
 from conformance.operators import corpus
 from conformance.operators.corpus import Sample
@@ -15,12 +16,12 @@ def export(*args: object) -> None:
         sys.exit("PyTorch could not export the samples")
 
 
-def hand_written(filters: list[str]) -> list[Sample]:
-    stale = [source for source in corpus.CASE_FILES if not corpus.cases_path(source).exists()]
+def hand_written(filters: list[str], sources: list[Path] = corpus.CASE_FILES) -> list[Sample]:
+    stale = [source for source in sources if not corpus.cases_path(source).exists()]
     if stale:
         print(f"lowtorch: exporting {', '.join(source.name for source in stale)}", file=sys.stderr)
         export("--cases", *stale)
-    samples = [sample for source in corpus.CASE_FILES for sample in corpus.load(corpus.cases_path(source))]
+    samples = [sample for source in sources for sample in corpus.load(corpus.cases_path(source))]
     return [sample for sample in samples if corpus.is_chosen(sample.entry, filters)]
 
 

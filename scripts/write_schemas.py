@@ -9,13 +9,24 @@ import re
 from pathlib import Path
 
 import torch
-import torchvision  # noqa: F401  Importing it registers its operators.
+import torch.ao.quantization.fx._decomposed
+import torch.onnx.ops
+import torchao.quantization  # noqa: F401  Importing these registers their operators.
+import torchvision  # noqa: F401
 
-NAMESPACES = ("aten::", "prims::", "torchvision::")
+NAMESPACES = ("aten::", "prims::", "torchvision::", "quantized_decomposed::", "onnx_symbolic::")
+# The few that convert of other namespaces, and of the sparse operators.
+CHOSEN = re.compile(
+    r"torchao::(quantize|dequantize|choose_qparams)_affine|onnx::(Attention|RotaryEmbedding)"
+    r"|aten::(_sparse_(mm|addmm|sum|coo_tensor_with_dims_and_tensors)|sparse_(coo|csr|compressed)_tensor"
+    r"|_?to_sparse(_csr)?)"
+)
 # Operators for other devices and layouts, for optimisers, and for named tensors. No model that we convert calls them.
 IRRELEVANT = re.compile(
     r"_foreach|_fused_(adam|sgd|adagrad)|sparse(?!_grad)|mkldnn|miopen|_mps|mps_|nested|fbgemm|_test_|_amp_"
     r"|(?<!product_)cudnn_(?!batch_norm|convolution)|_cslt|_nnpack|jagged"
+    # Inductor's own, which importing torchao registers.
+    r"|prims::(inductor_|_low_memory_|_unsafe_index_put_|blackwell_|fma$|prepare_softmax_)"
 )
 
 
@@ -36,7 +47,7 @@ def is_relevant(schema: torch.FunctionSchema) -> bool:
     checks_scalars = schema.name.startswith(
         ("aten::sym_", "aten::_assert", "aten::_print", "aten::floordiv", "prims::")
     )
-    return (
+    return bool(CHOSEN.fullmatch(schema.name)) or (
         schema.name.startswith(NAMESPACES)
         and not IRRELEVANT.search(schema.name)
         and not named_tensors

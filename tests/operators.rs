@@ -185,6 +185,22 @@ fn new_opsets_match() {
 }
 
 #[test]
+fn quantised_weights_stay_small_behind_dequantize_linear() {
+    const WEIGHTS: usize = 144 * 512;
+    let cases = recorded("operators");
+    // Four bits also need a scale and a zero point for each group of 16.
+    let forms = [("int8_weights", 11, 9), ("float_weights", 18, 9), ("int4_weights", 21, 7)];
+    for (name, opset, most_bits) in forms.into_iter().chain([("float8_weights", 19, 9)]) {
+        let name = format!("cases/quantized_exports.large_{name}/0");
+        let (case, blobs) = cases.iter().find(|(case, _)| case.name == name).unwrap();
+        let onnx = frames::convert(&blobs[case.model.blob], &case.read, opset).unwrap();
+        assert!(onnx.len() * 8 < WEIGHTS * most_bits, "{name} takes {} bytes", onnx.len());
+        let text = String::from_utf8_lossy(&onnx);
+        assert!(text.contains("DequantizeLinear") && !text.contains("Round"), "{name}");
+    }
+}
+
+#[test]
 fn onnx_models_match_as_they_are_and_at_other_opsets() {
     check_onnx_models("onnx");
 }

@@ -65,6 +65,8 @@ pub struct Builder {
     /// The bodies around the current one, outermost first.
     outer: Vec<Scope>,
     constants: FxHashMap<Tensor, ValueId>,
+    /// The constants of `Val::derived`, by their keys.
+    pub(super) derived: FxHashMap<Vec<Val>, Val>,
     origin: Rc<Origin>,
     error: Option<Error>,
     requests: usize,

@@ -23,6 +23,7 @@ mod scan;
 mod sequence;
 mod sizes;
 mod val;
+mod weights;
 
 pub use self::builder::{Builder, fail, note_results, set_origin, warn};
 pub use self::control::{Draft, Iteration, Loop, branch, repeat, repeat_while_any};

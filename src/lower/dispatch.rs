@@ -71,6 +71,10 @@ impl Operator {
         {
             return self.call_quantized(grid, arguments);
         }
+        self.check_float8(&arguments)?;
+        if let Some(result) = self.call_sparse(&arguments) {
+            return result;
+        }
         if self.is_for_each { self.call_for_each(&arguments) } else { self.call_once(arguments) }
     }
 

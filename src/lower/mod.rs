@@ -1,6 +1,8 @@
 //! From PyTorch's operators to a graph: the dispatcher, the rules by family, and the readers that
 //! feed them.
 
+mod affine;
+mod bytes;
 mod call;
 mod complex;
 #[cfg(not(target_family = "wasm"))]
@@ -20,6 +22,7 @@ mod rule;
 mod rules;
 mod schema;
 pub mod script;
+mod sparse;
 mod tensor;
 mod value;
 mod view;

@@ -112,6 +112,10 @@ pub fn parts_of(value: &Value) -> Result<Parts> {
         Value::Complex(re, im) => {
             Ok(Parts { re: re.to_val(DType::F64), im: Some(im.to_val(DType::F64)) })
         }
+        Value::Graph(_) => bail!(
+            Unsupported,
+            "it takes a tensor subclass as a whole. Save program.run_decompositions() instead"
+        ),
         other => Err(unexpected(other, "a tensor")),
     }
 }

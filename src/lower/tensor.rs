@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::complex::Parts;
 use super::layout::Layout;
+use super::sparse::Entries;
 use super::view::{Step, write_back};
 use crate::build::{Grid, Val};
 use crate::error::{Result, ensure};
@@ -23,6 +24,8 @@ struct Storage {
     writes: Cell<u32>,
     /// Only a quantised tensor has it.
     grid: Cell<Option<Grid>>,
+    /// Only a sparse tensor has them. They describe its contents before any write.
+    entries: Cell<Option<Entries>>,
 }
 
 /// The steps from a storage's base to a view, last first. Views of one view share its chain.
@@ -73,6 +76,7 @@ impl Tensor {
             layout: RefCell::new(layout.clone()),
             writes: Cell::new(0),
             grid: Cell::new(None),
+            entries: Cell::new(None),
         });
         Tensor::of(View { storage, chain: None, layout, parts, writes: 0 })
     }
@@ -128,6 +132,17 @@ impl Tensor {
     /// Notes that it is quantised.
     pub fn on_grid(self, grid: Grid) -> Tensor {
         self.0.borrow().storage.grid.set(Some(grid));
+        self
+    }
+
+    pub fn entries(&self) -> Option<Entries> {
+        let view = self.0.borrow();
+        view.storage.entries.get().filter(|_| view.chain.is_none() && !self.was_written())
+    }
+
+    /// Notes that it is sparse.
+    pub fn with_entries(self, entries: Entries) -> Tensor {
+        self.0.borrow().storage.entries.set(Some(entries));
         self
     }
 
@@ -207,6 +222,7 @@ impl Tensor {
             layout: view.storage.layout.clone(),
             writes: Cell::new(0),
             grid: view.storage.grid.clone(),
+            entries: Cell::new(None),
         };
         Tensor::of(View { storage: Rc::new(storage), parts, writes: 0, ..view })
     }

@@ -192,7 +192,7 @@ impl<'a> Encoder<'a> {
     }
 }
 
-fn attribute(name: &str, value: &Attr) -> proto::Attribute {
+pub(super) fn attribute(name: &str, value: &Attr) -> proto::Attribute {
     let mut own = proto::Attribute { name: name.to_owned(), ..Default::default() };
     match value {
         Attr::Int(value) => (own.kind, own.int) = (kind::INT, Some(*value)),

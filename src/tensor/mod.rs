@@ -21,7 +21,7 @@ use bytemuck::Pod;
 
 pub use self::dtype::DType;
 pub use self::packed::packed_size;
-pub use self::shrink::{Channels, Shrinking};
+pub use self::shrink::{Channels, Rounding, Shrinking};
 pub use self::stored::{Origin, Start, Stored};
 pub use self::strided::{Walk, contiguous_strides};
 pub use self::strings::Lease;

@@ -38,6 +38,18 @@ impl Tensor {
         result.reinterpreted(dtype, &self.dims)
     }
 
+    /// The same bytes as an integer type of fewer bits, which must hold them.
+    pub fn narrowed(&self, dtype: DType) -> Result<Tensor> {
+        let (least, most) = dtype.integer_range();
+        let fits = |byte: &u8| i64::from(byte.wrapping_sub(least as u8)) <= most - least;
+        ensure!(
+            self.bytes().iter().all(fits),
+            Unsupported,
+            "a quantised weight lies outside the range that the model states for it"
+        );
+        self.reinterpreted(dtype, &self.dims)
+    }
+
     /// A tensor whose bytes are those that a file holds for this one. Strings get the form in which
     /// they cross to JavaScript.
     pub fn packed(&self) -> Result<Tensor> {

@@ -52,15 +52,50 @@ pub enum Shrinking {
     Half,
     /// Whole steps, of which so many make 1 in each channel.
     Steps(Channels, Rc<[f32]>),
+    Levels(Rc<Rounding>),
+}
+
+/// How PyTorch quantises a weight. Each channel has the inverse of a scale, and a zero point.
+pub struct Rounding {
+    pub channels: Channels,
+    pub inverses: Vec<f64>,
+    pub zeros: Vec<f64>,
+    /// The least and the greatest level.
+    pub limits: [f64; 2],
+    /// Whether the steps are computed in float64, and not in float32.
+    pub is_double: bool,
+    pub dtype: DType,
+}
+
+impl Rounding {
+    fn apply(&self, piece: Tensor, first: u64) -> Result<Tensor> {
+        let mut levels = piece.cast(DType::F32)?.copied_as(DType::F32)?;
+        self.channels.for_each_run(levels.as_mut_slice(), first, |run, channel| {
+            for value in run {
+                let steps = f64::from(*value) * self.inverses[channel];
+                let steps = if self.is_double { steps } else { f64::from(steps as f32) };
+                let level = steps.round_ties_even() + self.zeros[channel];
+                *value = level.max(self.limits[0]).min(self.limits[1]) as f32;
+            }
+        });
+        levels.cast(self.dtype)
+    }
 }
 
 impl Shrinking {
     pub fn dtype(&self) -> DType {
-        if matches!(self, Shrinking::Half) { DType::F16 } else { DType::I8 }
+        match self {
+            Shrinking::Half => DType::F16,
+            Shrinking::Steps(..) => DType::I8,
+            Shrinking::Levels(rounding) => rounding.dtype,
+        }
     }
 
     /// `piece` starts at element `first` of the weight.
     pub fn apply(&self, piece: Tensor, first: u64) -> Result<Tensor> {
+        if let Shrinking::Levels(rounding) = self {
+            return rounding.apply(piece, first);
+        }
         let Shrinking::Steps(channels, factors) = self else { return piece.cast(DType::F16) };
         let mut steps = Tensor::zeros(DType::I8, piece.dims())?;
         let exact = channels.scale(piece, first, factors)?;

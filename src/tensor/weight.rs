@@ -173,6 +173,9 @@ impl Weight {
     /// `piece` starts at element `first`.
     fn changed(&self, mut piece: Tensor, first: u64) -> Result<Tensor> {
         if let Some(Unpacking { packed, bias, dtype, dims }) = &self.unpacking {
+            if dtype.bits() < packed.bits() {
+                return piece.narrowed(*dtype);
+            }
             let per_byte = u64::from(8 / packed.bits());
             let left = byte_size(*dtype, dims) - first * per_byte;
             let count = [left.min(piece.len() as u64 * per_byte) as usize];
@@ -280,10 +283,26 @@ impl Constant {
             Constant::Loaded(tensor) => tensor.shifted(bias, dtype).map(Constant::Loaded),
             Constant::Lazy(weight) => {
                 let shift = |own: Unpacking| Unpacking { bias: own.bias + bias, dtype, ..own };
-                let unpacking = weight.unpacking.clone().map(shift);
+                let packed = weight.dtype;
+                let as_stored = Unpacking { packed, bias: 0, dtype, dims: weight.dims.clone() };
+                let as_stored = packed.is_minifloat().then_some(as_stored);
+                let unpacking = weight.unpacking.clone().or(as_stored).map(shift);
                 ensure!(unpacking.is_some(), Internal, "the weight has no storage type");
                 Ok(Constant::Lazy(Rc::new(Weight { unpacking, ..Weight::clone(weight) })))
             }
+        }
+    }
+
+    /// As `Tensor::narrowed`, for a constant of bytes that the file holds as they are.
+    pub fn narrowed(&self, dtype: DType) -> Option<Constant> {
+        match self {
+            _ if self.dtype() != dtype.as_byte() => None,
+            Constant::Loaded(tensor) => tensor.narrowed(dtype).ok().map(Constant::Loaded),
+            // Other weights come in pieces that may end within a byte.
+            Constant::Lazy(weight) if weight.is_contiguous() => {
+                self.unpacked(self.dtype(), self.dims()).ok()?.shifted(0, dtype).ok()
+            }
+            Constant::Lazy(_) => None,
         }
     }
 

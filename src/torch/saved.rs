@@ -72,6 +72,23 @@ pub async fn tensors_in(host: &Host, file: &Rc<Stored>) -> Result<Vec<SavedTenso
     Ok(tensors)
 }
 
+/// The tensors inside a pickled tensor subclass, by the paths of their attributes.
+pub async fn inner_tensors(host: &Host, file: &Rc<Stored>) -> Result<Vec<(String, SavedTensor)>> {
+    let archive = Archive::open(host, file).await?;
+    let pickle = Pickle::parse(&archive.read(host, "data.pkl").await?)?;
+    let mut tensors = Vec::new();
+    for (path, mut tensor) in named_tensors(&pickle) {
+        // The numbers are positions among the arguments of the functions that rebuild a subclass.
+        let names: Vec<&str> = path.split('.').filter(|key| key.parse::<u32>().is_err()).collect();
+        let float8 = DType::from_name(&tensor.type_name.replace('_', ""));
+        tensor.type_name = float8.map_or(tensor.type_name, |dtype| dtype.name());
+        if tensor.is_plain && !path.is_empty() {
+            tensors.push((names.join("."), tensor.locate(&archive, "data")?));
+        }
+    }
+    Ok(tensors)
+}
+
 /// What a pickle says about a tensor.
 pub struct PickledTensor<'a> {
     /// The name of a dtype, or else of a storage class.

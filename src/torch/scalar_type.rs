@@ -13,7 +13,7 @@ pub struct ScalarType {
 
 /// Each type with its number in c10, its number in a `.pt2` graph, and its storage class in a
 /// pickle.
-const TABLE: [(DType, bool, i64, i64, &str); 16] = [
+const TABLE: [(DType, bool, i64, i64, &str); 18] = [
     (U8, false, 0, 1, "ByteStorage"),
     (I8, false, 1, 2, "CharStorage"),
     (I16, false, 2, 3, "ShortStorage"),
@@ -30,6 +30,8 @@ const TABLE: [(DType, bool, i64, i64, &str); 16] = [
     (U16, false, 27, 28, ""),
     (U32, false, 28, 34, ""),
     (U64, false, 29, 35, ""),
+    (F8E5M2, false, 23, 30, ""),
+    (F8E4M3FN, false, 24, 29, ""),
 ];
 
 impl ScalarType {
@@ -48,8 +50,9 @@ impl ScalarType {
         row.map(|row| ScalarType { dtype: row.0, complex: row.1 }).ok_or_else(unknown)
     }
 
+    /// A model may hold float8, but may not ask for it, since ONNX rounds to it in another way.
     pub fn from_c10(code: i64) -> Result<Self> {
-        Self::find(|c10, _, _| c10 == code, &code)
+        Self::find(|c10, _, _| c10 == code && !matches!(code, 23 | 24), &code)
     }
 
     pub fn from_pt2(code: i64) -> Result<Self> {

@@ -20,6 +20,7 @@ import torch
 import transformers.modeling_outputs  # noqa: F401  Loading a program needs the classes of its outputs.
 from huggingface_hub import hf_hub_download
 
+from conformance.quantization import quantized_engine
 from conformance.zoo import MODELS, Inputs, Subject, load, text
 from record.cases import case_json, named_outputs
 
@@ -28,17 +29,27 @@ def record_case(model: torch.nn.Module, inputs: Inputs) -> str:
     with torch.no_grad():
         outputs = named_outputs(model(**inputs))
     for _, output in outputs:
-        # Any answer would match outputs that are flat, or as small as the tolerance.
-        assert output.float().std() > 0.01 and output.abs().median() > 0.01, "the outputs are degenerate"
+        # Any answer would match outputs that are flat, or as small as the tolerance. A mask is zero outside its box.
+        assert output.float().std() > 0.01 and output[output != 0].abs().median() > 0.01, "the outputs are degenerate"
     return case_json(inputs, outputs)
+
+
+def distance_between_engines(subject: Subject, inputs: Inputs) -> float:
+    """How far the furthest of PyTorch's other quantised engines is from its default one."""
+    wanted = subject.model(**inputs)
+    distances = []
+    for engine, twin in subject.twins.items():
+        with quantized_engine(engine):
+            distances.append(float(torch.dist(twin(**inputs), wanted)))
+    return max(distances)
 
 
 def record_cases(subject: Subject, folder: Path) -> None:
     (folder / "cases").mkdir(parents=True, exist_ok=True)
     for case, inputs in subject.cases.items():
         recorded = json.loads(record_case(subject.model, inputs))
-        for output in recorded["outputs"] if subject.step else []:
-            output["step"] = subject.step
+        if subject.twins:
+            recorded["outputs"][0]["spread"] = distance_between_engines(subject, inputs)
         (folder / "cases" / f"{case}.json").write_text(json.dumps(recorded))
 
 

@@ -380,7 +380,7 @@ class LacksOperators(Refused):
     REFUSAL = ("UNSUPPORTED", "aten::to_sparse", "aten::to_mkldnn", "line ")
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        return x.to_sparse(), x.to_mkldnn()
+        return x.to_sparse(1), x.to_mkldnn()
 
 
 class LacksInputs(Refused):

@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import timm
@@ -13,7 +13,7 @@ import transformers as hf
 from torch import Tensor, nn
 from torch.export import Dim
 
-from conformance.quantization import quantized
+from conformance.quantization import quantized, quantized_engine
 
 Inputs = dict[str, Tensor]
 
@@ -25,8 +25,8 @@ class Subject:
     model: nn.Module
     cases: dict[str, Inputs]
     dynamic_shapes: dict | None = None
-    # Of the outputs, where they are quantised.
-    step: float | None = None
+    # The same quantised model for each of PyTorch's other engines.
+    twins: dict[str, nn.Module] = field(default_factory=dict)
 
 
 class LastLogits(nn.Module):
@@ -156,13 +156,32 @@ def whole_detector(name: str) -> Subject:
     return Subject(Detections(detector), {case: {"image": images(1, 320)[0]} for case in ("example", "other")})
 
 
+def mask_detector(name: str) -> Subject:
+    """Mask R-CNN on a small backbone and small images, since it gives an image for each box."""
+    detection = torchvision.models.detection
+    backbone = detection.backbone_utils.resnet_fpn_backbone(backbone_name=name, weights=None, norm_layer=nn.BatchNorm2d)
+    counts = {"rpn_pre_nms_top_n_test": 20, "rpn_post_nms_top_n_test": 8, "box_detections_per_img": 8}
+    detector = detection.MaskRCNN(fitted(backbone, images(8, 96)), 3, min_size=96, max_size=128, **counts)
+    # As they start, the heads give nearly the same score to every box.
+    for head in (detector.rpn.head.cls_logits, detector.roi_heads.box_predictor.cls_score):
+        nn.init.normal_(head.weight, std=0.03)
+    # Logits in the hundreds would turn the last bits of a box into visible changes of its mask.
+    nn.init.normal_(detector.roi_heads.mask_predictor.mask_fcn_logits.weight, std=0.02)
+    cases = {"example": {"image": images(1, 64)[0]}, "other": {"image": images(1, 80)[0, :, :56].clone()}}
+    return Subject(Detections(detector), cases)
+
+
 def quantized_classifier(name: str) -> Subject:
     """torchvision's quantisable network, with the trained weights that timm has under `name`."""
     model = getattr(torchvision.models.quantization, name.partition(".")[0])().eval()
     model.load_state_dict(timm.create_model(name, pretrained=True).state_dict())
     model.fuse_model()
-    model = quantized(model, images(4))
-    return Subject(model, {"example": {"x": images(1)}}, step=model.fc.scale)
+    batch = images(4)
+    twins = {}
+    for engine in {"fbgemm", "qnnpack", "onednn"} & set(torch.backends.quantized.supported_engines):
+        with quantized_engine(engine):
+            twins[engine] = quantized(model, batch)
+    return Subject(quantized(model, batch), {"example": {"x": images(1)}}, twins=twins)
 
 
 def video(name: str) -> Subject:
@@ -235,6 +254,7 @@ LOADERS: dict[str, Callable[[str], Subject]] = {
     ),
     "detector-heads": detector_heads,
     "whole-detector": whole_detector,
+    "mask-detector": mask_detector,
     "quantized": quantized_classifier,
     "video": video,
     "untrained-text-encoder": small_encoder,

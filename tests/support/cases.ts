@@ -11,12 +11,10 @@ export interface Recorded {
   /** NaN and the infinities are strings. */
   data: (number | boolean | string | bigint)[];
   /**
-   * The Euclidean distance between onnxruntime's outputs with and without its optimisations. It is recorded for dynamic
-   * quantisation, which magnifies last-bit differences until onnxruntime does not match itself element by element.
+   * The Euclidean distance between onnxruntime's outputs with and without its optimisations, or between those of
+   * PyTorch's quantised engines. Quantisation magnifies last-bit differences until neither matches itself element by element.
    */
   spread?: number;
-  /** The distance between the values of a quantised output. Each may be one step from the recorded one. */
-  step?: number;
 }
 
 /** An output with a spread may be this many times as far from the recorded one. */
@@ -62,7 +60,6 @@ function errorShares(got: Recorded, want: Recorded): number[] {
   return wanted.map((value, index) => {
     const actual = Number(got.data[index]);
     if (!Number.isFinite(value) || !Number.isFinite(actual)) return exactly(Object.is(value, actual));
-    if (want.step) return Math.abs(actual - value) / (want.step * (1 + relative));
     return Math.abs(actual - value) / (relative * (Math.abs(value) + typical) + 1e-5);
   });
 }

@@ -1,9 +1,11 @@
 //! Lowers an exported program: its inputs and outputs here, its nodes in `walker`.
 
+mod advice;
 mod functionalized;
 mod inputs;
 mod outline;
 mod sizes;
+mod subclass;
 mod walker;
 mod weights;
 
@@ -55,10 +57,7 @@ fn require_rules(program: &Program) -> Result<()> {
             missing.add(format!("{name}.{overload}").trim_end_matches('.'), node.module());
         }
     });
-    missing.refuse(
-        "Replace them in the model, or export it after program.run_decompositions(). `lowtorch \
-         ops` lists the operators that convert",
-    )
+    missing.refuse(&advice::for_missing(&missing))
 }
 
 /// An input or saved tensor, which the model may change.
@@ -126,6 +125,9 @@ impl<'a> Lowering<'a> {
         let mut known = BTreeMap::new();
         for (spec, argument) in specs.iter().zip(&module.graph.inputs) {
             let value = match spec {
+                InputSpec::Saved { name } if !self.program.tensors.contains_key(name) => {
+                    self.declare_subclass(weights, name, &mut known)?
+                }
                 InputSpec::Saved { name } => {
                     let key = weights.first_name(name)?;
                     if !known.contains_key(key) {
@@ -213,7 +215,10 @@ impl<'a> Lowering<'a> {
             let Some(state) = self.states.iter().find(|state| state.key == *key) else {
                 bail!(Damaged, "the model has no tensor {key}")
             };
-            state.tensor.write(new)?;
+            // A frozen observer hands its buffers back as they are.
+            if !state.is_saved || new != state.tensor.parts() {
+                state.tensor.write(new)?;
+            }
         }
         let changed =
             self.states.iter().filter(|state| !state.name.is_empty() && state.tensor.was_written());

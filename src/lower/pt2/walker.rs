@@ -183,6 +183,8 @@ impl Walker {
                     ),
                 }
             }
+            // A sparse tensor has no strides to check, and a tensor subclass is a function here.
+            (Value::Tensor(_), Some(_), _) | (Value::Graph(_), Some(_), _) => {}
             (Value::None, ..) | (_, None, None) => {}
             _ => bail!(
                 Unsupported,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use crate::build::Val;
-use crate::error::{Result, bail, error};
+use crate::error::{Result, bail, ensure, error};
 use crate::host::{Host, Stage};
 use crate::lower::tensor::Tensor;
 use crate::lower::weights::{SmallWeights, saved_tensor};
@@ -19,6 +19,8 @@ pub struct Weights {
     constants: BTreeMap<String, Constant>,
     /// By first name.
     views: BTreeMap<String, Weight>,
+    /// The names of the tensors inside tensor subclasses.
+    inner: BTreeSet<String>,
 }
 
 impl Weights {
@@ -27,6 +29,7 @@ impl Weights {
             first_names: BTreeMap::new(),
             constants: BTreeMap::new(),
             views: BTreeMap::new(),
+            inner: BTreeSet::new(),
         };
         let mut seen = FxHashMap::default();
         let mut small = SmallWeights::default();
@@ -34,17 +37,21 @@ impl Weights {
         for (done, spec) in specs.iter().enumerate() {
             host.progress(Stage::Reading, done as u64 + 1, specs.len() as u64).await;
             let InputSpec::Saved { name } = spec else { continue };
-            let weight = program
-                .tensors
-                .get(name)
-                .ok_or_else(|| error!(Damaged, "the file lacks the tensor {name}"))?
-                .weight();
-            let weight = weight.map_err(|error| error.at(name))?;
-            let first = *seen.entry(weight.identity()).or_insert(name);
-            weights.first_names.insert(name.clone(), first.clone());
-            if first == name {
-                weights.views.insert(name.clone(), weight.clone());
-                weights.constants.insert(name.clone(), small.constant(host, weight).await?);
+            let inner = program.inner_names(name);
+            weights.inner.extend(inner.iter().map(|&name| name.clone()));
+            for name in if inner.is_empty() { vec![name] } else { inner } {
+                let weight = program
+                    .tensors
+                    .get(name)
+                    .ok_or_else(|| error!(Damaged, "the file lacks the tensor {name}"))?
+                    .weight();
+                let weight = weight.map_err(|error| error.at(name))?;
+                let first = *seen.entry(weight.identity()).or_insert(name);
+                weights.first_names.insert(name.clone(), first.clone());
+                if first == name {
+                    weights.views.insert(name.clone(), weight.clone());
+                    weights.constants.insert(name.clone(), small.constant(host, weight).await?);
+                }
             }
         }
         Ok(weights)
@@ -54,6 +61,11 @@ impl Weights {
     /// another.
     pub fn refuse_overlaps(&self, changed: &BTreeSet<String>) -> Result<()> {
         for (name, view) in self.views.iter().filter(|(name, _)| changed.contains(*name)) {
+            ensure!(
+                !self.inner.contains(name),
+                Unsupported,
+                "the model changes {name}, which is inside a tensor subclass"
+            );
             if let Some((other, _)) =
                 self.views.iter().find(|(other, own)| *other != name && own.may_overlap(view))
             {

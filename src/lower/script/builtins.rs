@@ -69,6 +69,11 @@ impl Machine<'_> {
             operands.iter().find(|operand| matches!(operand, Object::Unknown(_) | Object::Unset))
         {
             return Err(unusable.unexpected(""));
+        } else if let [Object::Leaf(Value::Tensor(x))] = operands
+            && x.entries().is_some()
+            && is_in("prim::is_sparse prim::is_sparse_csr prim::layout", name)
+        {
+            bail!(Unsupported, "the layout of a sparse tensor is not known");
         } else if is_in(FALSE, name) {
             return Ok(Some(false.into()));
         }
@@ -98,6 +103,11 @@ impl Machine<'_> {
             ("device", [_]) => text("cpu"),
             ("format" | "str" | "join", _) | (_, [Object::Leaf(Value::Text(_)), ..]) => {
                 return self.text_operator(short, operands);
+            }
+            // The saved code leaves out the conversion of a tensor to a number.
+            ("min" | "max", [a @ Object::Leaf(_), b]) if name.starts_with("prim::") => {
+                let [a, b] = [a, b].map(|operand| scalar(&self.heap.value(operand)?));
+                apply(&format!("builtins::{short}"), &[a?, b?])?.into()
             }
             ("dict", []) => self.dict(&[])?,
             (_, [first @ Object::Ref(id), rest @ ..]) => {

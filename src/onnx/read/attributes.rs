@@ -3,8 +3,9 @@
 
 use super::nodes::Call;
 use crate::error::{Result, bail, ensure};
-use crate::graph::Attr;
+use crate::graph::{Attr, Attrs};
 use crate::onnx::proto::{self, kind};
+use crate::onnx::write::attribute;
 use crate::opset::{any_schema, require_attribute};
 
 /// A name has one type in nearly all standard operators. Those that are not listed are integers.
@@ -82,6 +83,12 @@ pub fn check(call: &Call, opset: i64) -> Result<()> {
         "it must have one value"
     );
     Ok(())
+}
+
+/// As `check`, for a node that no ONNX file holds.
+pub fn check_attributes(name: &str, opset: i64, attrs: &Attrs) -> Result<()> {
+    let all: Vec<_> = attrs.iter().map(|(name, value)| attribute(name, value)).collect();
+    check(&Call { name, inputs: Vec::new(), attributes: all.iter().collect() }, opset)
 }
 
 pub fn value_of(attribute: &proto::Attribute) -> Result<Attr> {

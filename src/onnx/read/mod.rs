@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
+pub use self::attributes::check_attributes;
 use self::nodes::{Scope, is_standard, module_of, origin_of};
 pub(super) use self::other::element_name;
 pub use self::other::{OtherValue, Role};

@@ -13,7 +13,7 @@ pub use self::node::operator_of;
 use self::schema::{ExportedProgram, PayloadConfig, SymInt};
 pub use self::sympy::Formula;
 use super::archive::Archive;
-use super::saved::tensors_in;
+use super::saved::{inner_tensors, tensors_in};
 use super::state::read_dict;
 use super::{SavedTensor, ScalarType};
 use crate::error::{Result, bail};
@@ -24,7 +24,8 @@ pub(super) const FLAT_PROGRAM: &str = "serialized_exported_program.json";
 
 pub struct Program {
     pub exported: ExportedProgram,
-    /// Parameters, buffers and constants, by their paths in the model.
+    /// Parameters, buffers and constants, by their paths in the model. A tensor subclass is here as
+    /// the tensors inside it.
     pub tensors: BTreeMap<String, SavedTensor>,
     archive: Archive,
     /// The flat layout does not name its program.
@@ -78,7 +79,21 @@ impl Program {
     /// From PyTorch 2.9 on, each storage is an entry of the archive itself.
     async fn find_raw_tensors(&mut self, host: &Host, kind: &str, entry: &str) -> Result<()> {
         let PayloadConfig { config } = parse(&self.archive.read(host, entry).await?, entry)?;
+        let mut subclasses = BTreeMap::new();
         for (name, payload) in config {
+            if payload.use_pickle && payload.tensor_meta.is_some() {
+                let path = format!("data/{kind}/{}", payload.path_name);
+                if !subclasses.contains_key(&path) {
+                    let inner = inner_tensors(host, &self.archive.locate(&path)?).await;
+                    subclasses.insert(path.clone(), inner.map_err(|error| error.at(&name))?);
+                }
+                for (field, tensor) in &subclasses[&path] {
+                    self.tensors.insert(format!("{name}.{field}"), tensor.clone());
+                }
+                if !subclasses[&path].is_empty() {
+                    continue;
+                }
+            }
             let Some(meta) = payload
                 .tensor_meta
                 .filter(|meta| !payload.use_pickle && meta.layout == schema::STRIDED)
@@ -100,6 +115,15 @@ impl Program {
             self.tensors.insert(name, tensor);
         }
         Ok(())
+    }
+
+    /// The names of the tensors inside a saved tensor subclass. A plain tensor has none.
+    pub fn inner_names(&self, name: &str) -> Vec<&String> {
+        let prefix = format!("{name}.");
+        let names = self.tensors.range(prefix.clone()..).map(|(name, _)| name);
+        names
+            .take_while(|inner| inner.starts_with(&prefix) && !self.tensors.contains_key(name))
+            .collect()
     }
 
     /// Such as `PyTorch 2.16.0`, without the name of the build.

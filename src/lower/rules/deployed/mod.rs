@@ -1,14 +1,25 @@
-//! The operators of TorchScript models that were quantised, or optimised for mobile.
+//! The operators of models that were quantised, optimised for mobile, or written for ONNX.
 //!
-//! Those outside `aten` have no schema here, and take their arguments by position. A packed object
-//! is the tuple that PyTorch pickles for it, and a quantised weight is the tuple of its integers,
-//! scales, zero points and perhaps axis.
+//! Those of `quantized` and `prepacked` have no schema here, and take their arguments by position.
+//! A packed object is the tuple that PyTorch pickles for it, and a quantised weight is the tuple of
+//! its integers, scales, zero points and perhaps axis.
 
 pub mod mobile;
+pub mod onnx;
+pub mod pt2e;
+pub mod qparams;
 pub mod quantized;
 pub mod quantized_layers;
+pub mod torchao;
 
-pub const FAMILIES: super::Families = &[mobile::RULES, quantized::RULES, quantized_layers::RULES];
+pub const FAMILIES: super::Families = &[
+    mobile::RULES,
+    onnx::RULES,
+    pt2e::RULES,
+    quantized::RULES,
+    quantized_layers::RULES,
+    torchao::RULES,
+];
 
 use crate::lower::param::parts_of;
 use crate::lower::registry::known;

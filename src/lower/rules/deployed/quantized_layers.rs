@@ -1,14 +1,13 @@
 //! Quantised linear layers and convolutions. Their weights stay integers, behind a
 //! DequantizeLinear.
 
+use super::qparams::LEAST_SCALE;
 use super::quantized::{activated, requantize};
 use super::{in_floats, tensor, unknown_packing};
 use crate::build::Grid;
 use crate::lower::param::{parts_of, scalar};
 use crate::lower::rules::prelude::*;
 
-/// Dynamic quantisation uses no finer scale.
-const LEAST_SCALE: f64 = 6.1e-5;
 const LARGEST_HALF: f64 = 65504.0;
 
 fn dequantized(weight: &Value) -> Result<Val> {

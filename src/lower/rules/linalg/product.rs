@@ -1,6 +1,7 @@
 //! Products of vectors and matrices.
 
 use super::matrix::Matrix;
+use crate::lower::bytes::product_of_bytes;
 use crate::lower::rules::prelude::*;
 
 /// With a `beta` of 0 the addend is not read, so a NaN in it does not spread.
@@ -36,7 +37,10 @@ rules!(
 
     #[lowers("aten::_int_mm")]
     fn integer_matmul(a: AsIs, b: AsIs) -> Val {
-        matmul(a.cast(DType::I32), b.cast(DType::I32))
+        if a.numel() == 0 || b.numel() == 0 {
+            return matmul(a.cast(DType::I32), b.cast(DType::I32));
+        }
+        product_of_bytes(a, b)
     }
 
     #[lowers("aten::linalg_multi_dot", "aten::chain_matmul")]

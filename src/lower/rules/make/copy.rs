@@ -1,7 +1,12 @@
 //! Copies and casts, and the operators that skip the copy when they can.
 
+use crate::lower::bytes::widened_weight;
 use crate::lower::layout::format_order;
 use crate::lower::rules::prelude::*;
+
+fn cast(x: Parts, dtype: ScalarType) -> Parts {
+    widened_weight(x.re, dtype.dtype).map_or(x, Parts::from).cast(dtype)
+}
 
 rules!(
     #[lowers(
@@ -14,11 +19,11 @@ rules!(
         "prims::copy_strided"
     )]
     fn clone(x: Parts, dtype: Option<ScalarType>, _stride: Value) -> Parts {
-        dtype.map_or(x, |dtype| x.cast(dtype))
+        dtype.map_or(x, |dtype| cast(x, dtype))
     }
 
     /// Gives the input itself where nothing changes, so that writes to the result reach it.
-    #[lowers("aten::to", "aten::type_as", "aten::to_dense", "aten::cpu", "prims::device_put")]
+    #[lowers("aten::to", "aten::type_as", "aten::cpu", "prims::device_put")]
     pub fn to(
         x: Tensor,
         dtype: Option<ScalarType>,
@@ -33,8 +38,14 @@ rules!(
         if stays && !copy && dtype == x.scalar_type() {
             x
         } else {
-            Tensor::new(x.parts().cast(dtype))
+            Tensor::new(cast(x.parts(), dtype))
         }
+    }
+
+    #[lowers("aten::to_dense", "aten::_to_dense")]
+    fn to_dense(x: Tensor, dtype: Option<ScalarType>, _masked_grad: Value) -> Tensor {
+        let dense = if x.entries().is_some() { Tensor::new(x.parts()) } else { x };
+        to(dense, dtype, None, false, None)
     }
 
     #[lowers("aten::chalf")]

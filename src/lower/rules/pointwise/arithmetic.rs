@@ -3,6 +3,7 @@
 use std::f64::consts::{LN_2, LOG2_E};
 
 use crate::build::repeat_while_any;
+use crate::lower::bytes::with_scaled_columns;
 use crate::lower::rules::prelude::*;
 
 /// Multiplies, since onnxruntime's Pow rounds integers to float64.
@@ -62,7 +63,10 @@ rules!(
     #[lowers("aten::mul", "aten::multiply", "prims::mul")]
     #[with(Common)]
     fn mul(x: Val, y: Val) -> Val {
-        if x.dtype() == DType::Bool { x & y } else { x * y }
+        if x.dtype() == DType::Bool {
+            return x & y;
+        }
+        with_scaled_columns(x, y).unwrap_or_else(|| x * y)
     }
 
     #[lowers("aten::addcmul")]

@@ -18,16 +18,6 @@ const MAX_EXPERTS: i64 = 4096;
 /// Applies the first or the second linear layer of one expert.
 type Layer<'a> = &'a dyn Fn(usize, i64, Val) -> Result<Val>;
 
-/// One index of the first axis. That of a weight is a weight too, and is read alone.
-fn of_expert(all: Val, expert: i64) -> Val {
-    match all.as_constant().and_then(|constant| constant.row(expert as usize)) {
-        Some(row) => {
-            Val::named_constant(row, all.name().map(|name| format!("{name}.{expert}").into()))
-        }
-        None => all.select(0, expert),
-    }
-}
-
 /// onnxruntime has it on GPUs only.
 fn refuse_third_layer(weights: Option<Val>) -> Result<()> {
     ensure!(weights.is_none(), Unsupported, "a third layer in each expert is not supported");
@@ -35,7 +25,7 @@ fn refuse_third_layer(weights: Option<Val>) -> Result<()> {
 }
 
 fn biased(node: &Foreign, position: usize, expert: i64, product: Val) -> Val {
-    node.optional(position).map_or(product, |bias| product + wide(of_expert(bias, expert)))
+    node.optional(position).map_or(product, |bias| product + wide(bias.row(expert)))
 }
 
 fn mixture(node: &Foreign) -> Result<Vec<Val>> {
@@ -43,7 +33,7 @@ fn mixture(node: &Foreign) -> Result<Vec<Val>> {
     let layer = |number: usize, expert: i64, x: Val| {
         let position = 2 + 2 * number;
         // Older files state the two sizes the other way round, and hold the same bytes.
-        let weights = wide(of_expert(node.input(position), expert));
+        let weights = wide(node.input(position).row(expert));
         let weights = weights.reshape(&[weights.numel().floor_div(x.size(1)), x.size(1)]);
         Ok(biased(node, position + 1, expert, x.matmul(weights.transposed())))
     };
@@ -72,18 +62,18 @@ fn quantised_mixture(node: &Foreign) -> Result<Vec<Val>> {
         };
         let name = format!("fc{}_expert_weight_bits", number + 1);
         let bits = checked_bits(node.int(&name, node.int("expert_weight_bits", 4)))?;
-        let scales = of_expert(scales, expert);
+        let scales = scales.row(expert);
         let blocks = if scales.rank() > 1 { scales.size(1) } else { 1.into() };
         // Without blocks, the zero points of neighbouring rows share a byte.
         let by_row = |packed: Val| levels_in(packed, bits).narrow(0, 0, scales.size(0)).cast(F32);
-        let zero_points = node.optional(11 + number).map(|all| of_expert(all, expert));
+        let zero_points = node.optional(11 + number).map(|all| all.row(expert));
         ensure!(
             zero_points.is_none_or(|own| own.dtype() == U8),
             InvalidInput,
             "zero points must be bytes"
         );
         let weights = PackedRows {
-            bytes: of_expert(node.input(position), expert),
+            bytes: node.input(position).row(expert),
             bits,
             rows: scales.size(0),
             blocks,

@@ -18,6 +18,7 @@ use rustc_hash::FxHashMap;
 
 use self::inputs::sizes_of;
 pub(super) use self::inputs::stated;
+pub use self::attributes::check_attributes;
 use self::nodes::{Scope, is_standard, module_of, origin_of};
 use self::other::UnreadWeight;
 pub(super) use self::other::element_name;

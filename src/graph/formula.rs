@@ -94,18 +94,22 @@ impl<'a> Formula<'a> {
         let Some(mut rest) = text.strip_prefix('(') else {
             return (!name.is_empty()).then_some(Formula::Symbol(name));
         };
-        if let "Integer" | "Symbol" = name {
+        if let "Integer" | "Float" | "Symbol" = name {
             let inside;
             (inside, *text) = rest.split_once(')')?;
-            return if name == "Integer" {
-                inside.parse().ok().map(Formula::Integer)
-            } else {
-                inside.split('\'').nth(1).map(Formula::Symbol)
+            let quoted = inside.split('\'').nth(1);
+            return match name {
+                "Integer" => inside.parse().ok().map(Formula::Integer),
+                "Float" => quoted?.parse().ok().map(Formula::Float),
+                _ => quoted.map(Formula::Symbol),
             };
         }
         let mut arguments = vec![Formula::parse_infix(&mut rest, 0, depth + 1)?];
         while let Some(next) = rest.strip_prefix(',').filter(|_| !name.is_empty()) {
             rest = next;
+            if arguments.len() >= MAX_DEPTH {
+                return None;
+            }
             arguments.push(Formula::parse_infix(&mut rest, 0, depth + 1)?);
         }
         *text = rest.strip_prefix(')')?;

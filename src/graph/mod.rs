@@ -31,7 +31,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::attrs::attrs;
 pub use self::attrs::{Attr, Attrs};
-pub use self::condition::{Condition, Leniency, Term};
+pub use self::condition::{Condition, Linear, Pruner, Term};
 pub use self::cost::{flops, most_steps, multiply_adds};
 pub use self::cut::Cut;
 pub use self::dim::{Dim, Factor, Function, Symbol};

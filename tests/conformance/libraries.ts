@@ -39,12 +39,16 @@ type Way = ReturnType<typeof waysFor>['alias' | 'override'];
 
 const modelsFolder = join(cache, 'library-models');
 
-/** Gives native onnxruntime's embedding of `SENTENCE`. */
-function writeModels(): number[] {
+const SPOKEN_SECONDS: [number, number] = [12.5, 20.1];
+
+/** What native onnxruntime makes of `SENTENCE`, and of those seconds of the recording. */
+type Native = { embedding: number[]; transcript: string };
+
+function writeModels(recording: string): Native {
   const downloads = join(cache, 'published-sources');
   mkdirSync(downloads, { recursive: true });
   putFirstOnPath(dirname(setUpUv()));
-  return askOracle('conformance.libraries.models', [modelsFolder, SENTENCE], downloads);
+  return askOracle('conformance.libraries.models', [modelsFolder, SENTENCE, recording, ...SPOKEN_SECONDS.map(String)], downloads);
 }
 
 /** Gives the folders to serve. */
@@ -100,7 +104,8 @@ function turnsIn(speechFolder: string): [start: number, end: number][] {
     .map(([start, length]) => [start, start + length]);
 }
 
-function checksWith(call: Call, embedding: number[], turns: [number, number][]): Check[] {
+function checksWith(call: Call, native: Native, turns: [number, number][]): Check[] {
+const { embedding } = native;
   const voice = (model: string, frameLength: number, folder = ''): Check => [
     `vad-web with Silero ${model} ${folder}`,
     async () => {
@@ -128,8 +133,8 @@ function checksWith(call: Call, embedding: number[], turns: [number, number][]):
     [
       'transformers.js transcribes with Whisper',
       async () => {
-        const text = await call('transcribe', [12.5, 20.1]);
-        assert.match(text, /Diane in New Jersey.* in Texas.* originally from Chicago/);
+        const text = await call('transcribe', SPOKEN_SECONDS);
+        assert.equal(text, native.transcript);
         return text.trim();
       },
     ],
@@ -150,7 +155,9 @@ function checksWith(call: Call, embedding: number[], turns: [number, number][]):
       async () => {
         const lines = ['The river runs past the mill', 'Invoice number 20481'];
         const found = await call('read', lines);
-        assert.deepEqual(found, lines);
+        // This model was trained on Chinese, and drops some spaces.
+const letters = (all: string[]) => all.map((line) => line.replaceAll(' ', ''));
+assert.deepEqual(letters(found), letters(lines));
         return found.join(' / ');
       },
     ],
@@ -158,8 +165,8 @@ function checksWith(call: Call, embedding: number[], turns: [number, number][]):
 }
 
 export async function run(filters: string[]): Promise<number> {
-  const embedding = writeModels();
   const speechFolder = join(setUpWheels(), 'pyannote/audio/sample');
+  const native = writeModels(join(speechFolder, 'sample.wav'));
   const ways = waysFor(`file:${packAsBuilt(temporaryFolder())}`);
   const browser = await launch();
   let failures = 0;
@@ -168,7 +175,7 @@ export async function run(filters: string[]): Promise<number> {
       say(`installing the libraries, with lowtorch as an ${name}`);
       const server = await serveWith(ISOLATION_HEADERS, [...(await buildSite(way)), modelsFolder, speechFolder]);
       const call = ((name, argument) => callInPage(browser, server.url, name, argument)) as Call;
-      failures += await runChecks(checksWith(call, embedding, turnsIn(speechFolder)), filters).finally(server.close);
+      failures += await runChecks(checksWith(call, native, turnsIn(speechFolder)), filters).finally(server.close);
     }
   } finally {
     await browser.close();

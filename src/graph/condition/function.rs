@@ -1,6 +1,6 @@
 //! The functions and operators that PyTorch's guards use.
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Function {
     IfElse,
     Or,

@@ -2,11 +2,11 @@
 //! taken another path, so the graph may give a wrong result.
 
 mod function;
-mod leniency;
+mod pruning;
 mod text;
 
 use self::function::Function;
-pub use self::leniency::Leniency;
+pub use self::pruning::{Linear, Pruner};
 use super::{Formula, Graph, ValueId};
 use crate::error::{Result, ensure};
 use crate::tensor::Tensor;
@@ -24,7 +24,7 @@ pub enum Term {
     Value {
         input: usize,
     },
-    /// A number that the model computes. It can be shown, and not evaluated.
+    /// One of PyTorch's own symbols. A run cannot evaluate it.
     Named(String),
     Call(Function, Vec<Term>),
 }
@@ -46,6 +46,9 @@ impl Term {
                 let function = Function::named(name)?;
                 let terms = arguments.iter().map(|argument| Term::of(argument, leaf));
                 let terms: Vec<Term> = terms.collect::<Option<_>>()?;
+                if let Function::Add | Function::Mul = function {
+                    return terms.into_iter().reduce(|a, b| Term::call(function, vec![a, b]));
+                }
                 function.takes(terms.len()).then(|| Term::call(function, terms))
             }
         }
@@ -126,7 +129,9 @@ impl Term {
     fn add_leaves<'a>(&'a self, leaves: &mut Vec<&'a Term>) {
         match self {
             Term::Call(_, terms) => terms.iter().for_each(|term| term.add_leaves(leaves)),
-            Term::Axis { .. } | Term::Value { .. } if !leaves.contains(&self) => leaves.push(self),
+            Term::Axis { .. } | Term::Value { .. } | Term::Named(_) if !leaves.contains(&self) => {
+                leaves.push(self)
+            }
             _ => {}
         }
     }

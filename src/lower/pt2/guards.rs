@@ -1,11 +1,13 @@
 //! Reads the guards of an export, which are Python expressions such as `L['x'].size()[1] % 8 == 0`.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::inputs::{Declared, UserInput};
 use super::sizes::Sizes;
 use crate::build::warn_of_model;
-use crate::graph::{Condition, Dim, Formula, Leniency, Site, Size, Symbol, Term, site_of};
+use crate::graph::{Condition, Dim, Formula, Linear, Pruner, Site, Size, Symbol, Term, site_of};
 use crate::lower::rules::asserted_expression;
 use crate::torch::pt2::Program;
 use crate::torch::pt2::schema::{Argument, Node, SymInt};
@@ -55,16 +57,13 @@ impl Guards {
                 terms.push(term);
             }
         }
-        if leaves.iter().all(|leaf| leaf.size.fixed().is_some()) {
-            return guards;
-        }
-        let size_of = |term: &Term| Some(leaves.iter().find(|leaf| leaf.term == *term)?.size);
-        let (all_sizes, has_rounded_sizes) = tensor_sizes(program, &leaves);
-        let leniency = Leniency::new(&size_of, &all_sizes, has_rounded_sizes);
-        let enforced = terms.iter().filter_map(|term| leniency.enforced(term.clone()));
-        enforced.chain(ties(&leaves)).for_each(|term| guards.add(term, false));
-        let ranges = leaves.iter().flat_map(|leaf| range_of(leaf, program, &terms, &size_of));
-        ranges.for_each(|term| guards.add(term, true));
+        let stated = terms.into_iter().map(|term| Condition { term, is_range: false });
+        let ranges = leaves.iter().flat_map(|leaf| range_of(leaf, program));
+        let all: Vec<Condition> =
+            stated.chain(ranges.map(|term| Condition { term, is_range: true })).collect();
+        let kept = if all.is_empty() { all } else { pruned(all, &leaves, program) };
+        ties(&leaves).into_iter().for_each(|term| guards.add(term, false));
+        kept.into_iter().for_each(|own| guards.add(own.term, own.is_range));
         guards
     }
 
@@ -79,9 +78,12 @@ impl Guards {
     }
 }
 
+fn formula_of(size: &SymInt) -> Option<&str> {
+    if let SymInt::AsExpr { expr_str, .. } = size { Some(expr_str) } else { None }
+}
+
 fn symbol_of(size: &SymInt) -> Option<&str> {
-    let SymInt::AsExpr { expr_str, .. } = size else { return None };
-    if let Formula::Symbol(name) = Formula::parse(expr_str)? { Some(name) } else { None }
+    if let Formula::Symbol(name) = Formula::parse(formula_of(size)?)? { Some(name) } else { None }
 }
 
 fn expression_of(node: &Node) -> Option<&str> {
@@ -201,41 +203,47 @@ fn ties(leaves: &[Leaf]) -> Vec<Term> {
 }
 
 /// PyTorch takes a declared range for granted, so the branches that it decides leave no guard.
-fn range_of(
-    leaf: &Leaf,
-    program: &Program,
-    guards: &[Term],
-    size_of: &dyn Fn(&Term) -> Option<Dim>,
-) -> Vec<Term> {
+fn range_of(leaf: &Leaf, program: &Program) -> Vec<Term> {
     let Some((symbol, scale, shift)) = linear_form(leaf.size) else { return Vec::new() };
     let range = program.exported.range_constraints.get(&symbol.name).copied().unwrap_or_default();
-    // A guard narrows the range too. That one is enforced in its own right, or is not to be.
-    let comes_from_a_guard = |min: i64| {
-        let below = |own: &Symbol| (own == symbol).then_some(Dim::Fixed(min - 1));
-        let value = |term: &Term| size_of(term)?.substitute(&below)?.fixed();
-        guards.iter().any(|guard| guard.evaluate(&value) == Some(0.0))
-    };
     let own = |root: i64| root.saturating_mul(scale).saturating_add(shift);
-    let least = range.min_val.filter(|&min| min > 2 && !comes_from_a_guard(min));
+    let least = range.min_val.filter(|&min| min > 2);
     let least = least.map(|min| leaf.term.clone().at_least(own(min)));
     least.into_iter().chain(range.max_val.map(|max| leaf.term.clone().at_most(own(max)))).collect()
 }
 
-/// Gives the sizes that follow from those of the inputs, and whether others are rounded floats.
-fn tensor_sizes(program: &Program, leaves: &[Leaf]) -> (Vec<Dim>, bool) {
-    let mut seen = FxHashSet::default();
-    let mut sizes: Vec<Dim> =
-        leaves.iter().filter(|leaf| leaf.axis.is_some()).map(|leaf| leaf.size).collect();
-    let mut has_rounded_sizes = false;
-    for size in
-        program.exported.graph_module.graph.tensor_values.values().flat_map(|meta| &meta.sizes)
-    {
-        if let SymInt::AsExpr { expr_str, .. } = size
-            && seen.insert(expr_str)
+fn pruned(guards: Vec<Condition>, leaves: &[Leaf], program: &Program) -> Vec<Condition> {
+    let mut names: Vec<&str> = Vec::new();
+    let mut examples = Vec::new();
+    for leaf in leaves {
+        if let Some((symbol, scale, shift)) = linear_form(leaf.size)
+            && !names.contains(&symbol.name.as_str())
         {
-            has_rounded_sizes |= expr_str.contains("ToInt");
-            sizes.extend(as_exported(size));
+            names.push(&symbol.name);
+            examples.push(leaf.recorded.hint().unwrap_or(0).saturating_sub(shift) / scale);
         }
     }
-    (sizes, has_rounded_sizes)
+    let number_of = |name: &str| names.iter().position(|own| *own == name);
+    let linear = |term: &Term| {
+        let size = match term {
+            Term::Named(name) => Size::Named(name.clone()).into(),
+            Term::Axis { .. } | Term::Value { .. } => {
+                leaves.iter().find(|leaf| leaf.term == *term)?.size
+            }
+            _ => return None,
+        };
+        Some(match linear_form(size) {
+            Some((symbol, scale, shift)) => {
+                Linear { symbol: Some(number_of(&symbol.name)?), scale, shift }
+            }
+            None => Linear { symbol: None, scale: 0, shift: size.fixed()? },
+        })
+    };
+    let tensors = program.exported.graph_module.graph.tensor_values.values();
+    let formulas: BTreeSet<&str> =
+        tensors.flat_map(|meta| &meta.sizes).filter_map(formula_of).collect();
+    let named = |name: &str| number_of(name).map(|_| Term::Named(name.to_owned()));
+    let sizes: Vec<Term> =
+        formulas.into_iter().filter_map(|text| Term::parse(text, &named)).collect();
+    Pruner { leaf: &linear, examples: &examples, sizes: &sizes }.prune(guards)
 }

@@ -16,9 +16,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
+pub use self::attributes::check_attributes;
 use self::inputs::sizes_of;
 pub(super) use self::inputs::stated;
-pub use self::attributes::check_attributes;
 use self::nodes::{Scope, is_standard, module_of, origin_of};
 use self::other::UnreadWeight;
 pub(super) use self::other::element_name;

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use super::{Defined, Foreign};
 use crate::build::{Operand, Val, emit_many};
 use crate::error::Result;
-use crate::graph::{Op, attrs};
+use crate::graph::{Dim, Op, attrs};
 use crate::tensor::DType::{F32, F64};
 
 pub fn define(node: &Foreign) -> Defined {
@@ -42,7 +42,20 @@ fn short_time_spectra(node: &Foreign) -> Result<Val> {
     let starts = Val::iota((signal.size(1) - length).floor_div(step) + 1) * step;
     let frames = signal.gather(1, starts.unsqueeze(1) + Val::iota(length));
     let frames = node.optional(2).map_or(frames, |window| frames * window.unsqueeze(1));
-    Ok(emit_many(Op::DFT, attrs!(onesided = node.int("onesided", 1)), &[Some(frames)], 1)[0])
+    let attrs = attrs!(onesided = node.int("onesided", 1));
+    let spectra = emit_many(Op::DFT, attrs, &[Some(frames)], 1)[0];
+    let is_real = signal.size(2) == 1 && !signal.dtype().is_half();
+    Ok(if is_real { with_positive_phases(spectra, length) } else { spectra })
+}
+
+/// The first and the middle bin of a real signal are real, so a negative one has the phase π.
+/// Exporters write atan2 with a test for `imaginary > 0`, which makes that -π for an exact zero, and
+/// leaves it to chance for rounding noise. The least positive number gives PyTorch's phase.
+fn with_positive_phases(spectra: Val, length: Dim) -> Val {
+    let doubled = Val::iota(spectra.size(2)).unsqueeze(1) * 2;
+    let is_real = doubled.equal(0) | doubled.equal(length);
+    let is_imaginary = Val::ints(&[0, 1]).equal(1);
+    spectra.fill_where(is_real & is_imaginary, f64::from(f32::MIN_POSITIVE))
 }
 
 /// Triangles between points that are evenly spaced in mels and rounded down to bins.

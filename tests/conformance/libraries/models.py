@@ -1,4 +1,4 @@
-"""Writes three models in the layout that transformers.js reads, and prints what native onnxruntime makes of a text.
+"""Writes three models in the layout that transformers.js reads, and prints what native onnxruntime makes of a text and of speech.
 
 Downloads go into the working directory. It needs uv on PATH.
 """
@@ -15,7 +15,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
+from scipy.io import wavfile
 from tokenizers import Tokenizer
+from transformers import WhisperFeatureExtractor
 
 from conformance.published.cases import minilm_q4
 from conformance.published.tools import four_bit_language_model, native_session
@@ -47,10 +49,37 @@ def embedding(folder: Path, sentence: str) -> list[float]:
     return (mean / np.linalg.norm(mean)).tolist()
 
 
+def transcript(folder: Path, recording: Path, seconds: list[float]) -> str:
+    """It takes the likeliest token at each step, as transformers.js does."""
+    rate, samples = wavfile.read(recording)
+    speech = samples[round(seconds[0] * rate) : round(seconds[1] * rate)] / 32768
+    features = WhisperFeatureExtractor.from_pretrained(folder)(speech, sampling_rate=rate, return_tensors="np")
+    encoder = native_session(folder / "onnx/encoder_model_quantized.onnx")
+    decoder = native_session(folder / "onnx/decoder_model_merged_quantized.onnx")
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    settings = json.loads((folder / "generation_config.json").read_text())
+    ids = [tokenizer.token_to_id(f"<|{name}|>") for name in ("startoftranscript", "en", "transcribe", "notimestamps")]
+    feeds = {own.name: np.zeros((1, 6, 0, 64), np.float32) for own in decoder.get_inputs() if "past" in own.name}
+    feeds["encoder_hidden_states"] = encoder.run(None, dict(features))[0]
+    names = [own.name.replace("present", "past_key_values") for own in decoder.get_outputs()]
+    new = ids.copy()
+    while ids[-1] != settings["eos_token_id"]:
+        is_first = new == ids
+        step = {"input_ids": np.array([new]), "use_cache_branch": np.array([not is_first])}
+        logits, *cache = decoder.run(None, feeds | step)
+        feeds |= {name: x for name, x in zip(names[1:], cache, strict=True) if is_first or ".decoder." in name}
+        logits[0, -1, settings["suppress_tokens"] + settings["begin_suppress_tokens"] * is_first] = -np.inf
+        new = [int(logits[0, -1].argmax())]
+        ids += new
+    return tokenizer.decode(ids)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("sentence")
+    parser.add_argument("recording", type=Path)
+    parser.add_argument("seconds", type=float, nargs=2)
     options = parser.parse_args()
     logging.disable(logging.CRITICAL)
     minilm, whisper, smollm2 = (options.folder / name for name in ["minilm", "whisper", "smollm2"])
@@ -62,7 +91,8 @@ def main() -> None:
         download("Xenova/whisper-tiny", TEXT_FILES + settings + graphs, whisper)
         download(SMOLLM2, [*TEXT_FILES, "generation_config.json"], smollm2)
         save_once(lambda: onnx.load(four_bit_language_model(SMOLLM2)), smollm2 / "onnx/model_q4.onnx")
-    print(json.dumps(embedding(minilm, options.sentence)))
+    text = transcript(whisper, options.recording, options.seconds)
+    print(json.dumps({"embedding": embedding(minilm, options.sentence), "transcript": text}))
 
 
 if __name__ == "__main__":

@@ -82,6 +82,8 @@ impl Places {
     /// Gives the cache that is handed on, and the one that this run reads.
     fn append(self, past: Val, new: Val) -> [Val; 2] {
         let held = past.size(2);
+        // transformers.js starts with an empty cache in which every free size is 0, the depth too.
+        let past = past.reshape(&past.shape_with(3, &[new.size(3)]));
         let length =
             if self.dropped.is_some() { held + new.size(2) } else { self.total.at_least(held) };
         let inputs = [past, new, self.in_cache(self.starts), length.to_val(I64)];

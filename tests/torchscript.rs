@@ -43,13 +43,14 @@ fn a_trace_gives_its_inputs_and_warns_when_they_change() {
         ..InputSpec::default()
     };
     let report =
-        convert(&files, ReadOptions { inputs: Some(vec![spec; 2]), method: None }).unwrap();
+        convert(&files, ReadOptions { inputs: Some(vec![spec; 2]), ..ReadOptions::default() })
+            .unwrap();
     assert!(report.warnings[0].contains("ids was traced as int64[2, 5]"), "{:?}", report.warnings);
 }
 
 #[test]
 fn an_unknown_method_lists_the_others() {
-    let read = ReadOptions { method: Some("encode".into()), inputs: None };
+    let read = ReadOptions { method: Some("encode".into()), ..ReadOptions::default() };
     let error = convert(&sample("convnet.traced.pt"), read).unwrap_err();
     assert!(
         error.code() == Code::InvalidInput && error.message().contains("\"forward\""),

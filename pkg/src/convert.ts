@@ -12,6 +12,8 @@ export interface ConvertOptions extends ModelOptions {
   opset?: number;
   /** Stores the weights in a smaller type. The inputs, the outputs and the arithmetic keep theirs. */
   weights?: WeightType;
+  /** Leaves out the nodes that only make NaN and infinity behave as in PyTorch. */
+  assumeFinite?: boolean;
   /** Puts the weights into a second file even if they fit in one. */
   useExternalData?: boolean;
   /** The name by which the ONNX file refers to its second file, if it needs one. */
@@ -63,7 +65,7 @@ function convertInto(source: Source, sink: Sink, options: ConvertOptions): Promi
   return withModel(source, options, async (input, driver) => {
     const { opset, weights, useExternalData, externalDataName } = options;
     const [model, writing] = [
-      { input, driver },
+      { input: { ...input, options: { ...input.options, assumeFinite: options.assumeFinite } }, driver },
       { opset, weights, useExternalData, externalDataName },
     ];
     return withWeightErrors(await writeOpened(model, sink, writing), model, writing);

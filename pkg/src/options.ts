@@ -18,6 +18,7 @@ const RULES: Record<string, Rule> = {
   worker: flag,
   shallow: flag,
   useExternalData: flag,
+  assumeFinite: flag,
   names: ['an array of strings', (value) => Array.isArray(value) && value.every(text[1])],
   bins: ['a whole number from 0 up', isCount],
   externalDataName: text,

@@ -60,10 +60,17 @@ impl Source {
             "the file holds only the method forward, and not {method}. Leave the option method out"
         );
         let inputs = options.inputs.as_deref();
+        let assumes_finite = options.assume_finite == Some(true);
         Ok(match self {
-            Source::Pt2(program) => lower::pt2::lower(host, program, inputs).await?,
-            Source::Script(script) => lower::script::lower(host, script, method, inputs).await?,
-            Source::Onnx(model) => model.to_graph(host, inputs, &[]).await?,
+            Source::Pt2(program) => {
+                lower::pt2::lower(host, program, inputs, assumes_finite).await?
+            }
+            Source::Script(script) => {
+                lower::script::lower(host, script, method, inputs, assumes_finite).await?
+            }
+            Source::Onnx(model) => {
+                Graph { assumes_finite, ..model.to_graph(host, inputs, &[]).await? }
+            }
         })
     }
 

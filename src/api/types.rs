@@ -16,9 +16,12 @@ use crate::tensor::DType;
 /// How to read a model. All entry points take these.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
 pub struct ReadOptions {
     pub inputs: Option<Vec<InputSpec>>,
     pub method: Option<String>,
+    /// Leaves out the nodes that only make NaN and infinity behave as in PyTorch.
+    pub assume_finite: Option<bool>,
 }
 
 impl ReadOptions {

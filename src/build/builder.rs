@@ -95,6 +95,11 @@ pub fn warn(message: &str) {
     });
 }
 
+/// See `Graph::assumes_finite`.
+pub fn assumes_finite() -> bool {
+    with_builder(|builder| builder.graph.assumes_finite)
+}
+
 /// Sets the origin of the nodes that follow, and gives the one before.
 pub fn set_origin(origin: Rc<Origin>) -> Rc<Origin> {
     with_builder(|builder| std::mem::replace(&mut builder.origin, origin))
@@ -108,6 +113,10 @@ pub fn note_results(results: Vec<Option<Fact>>) {
 }
 
 impl Builder {
+    pub fn new(assumes_finite: bool) -> Self {
+        Builder::over(Graph { assumes_finite, ..Graph::default() })
+    }
+
     /// Makes this the builder that every `Val` refers to while `work` runs. Jobs take turns, so
     /// none may stay current.
     pub fn enter<T>(&mut self, work: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -13,6 +13,11 @@ impl Val {
         if self.dtype().is_float() { self.abs().less(f64::INFINITY) } else { !self.is_nan() }
     }
 
+    /// False for NaN alone. OpenCV 4 lacks IsNaN, and OpenVINO takes NaN for greater than a number.
+    pub fn is_number(self) -> Val {
+        self.equal(self)
+    }
+
     /// True for -0 too. ONNX cannot see the sign of a NaN.
     pub fn sign_bit(self) -> Val {
         if self.dtype().is_float() { (self + self.reciprocal()).less(0.0) } else { self.less(0) }

@@ -24,7 +24,7 @@ mod sequence;
 mod sizes;
 mod val;
 
-pub use self::builder::{Builder, fail, note_results, set_origin, warn};
+pub use self::builder::{Builder, assumes_finite, fail, note_results, set_origin, warn};
 pub use self::control::{Draft, Iteration, Loop, branch, repeat, repeat_while_any};
 pub use self::item::Item;
 pub use self::math::written_out_gemm;

@@ -192,7 +192,7 @@ impl Val {
         elements.all(|element| element == first).then(|| tensor.numbers().next())?
     }
 
-    pub(super) fn producer(self) -> Option<Rc<Signature>> {
+    pub fn producer(self) -> Option<Rc<Signature>> {
         with_builder(|builder| builder.producer(self.0))
     }
 

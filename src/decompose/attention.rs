@@ -1,7 +1,7 @@
 //! Attention and rotary embedding.
 
 use super::{Inputs, wide};
-use crate::build::{Operand, Val};
+use crate::build::{Operand, Val, assumes_finite};
 use crate::error::Result;
 use crate::graph::Dim;
 use crate::graph::attributes::{Attention, AttentionForm, RotaryEmbedding};
@@ -35,6 +35,9 @@ pub fn masked_scores(
     let bias = mask.map(|mask| additive(mask, scores.dtype()));
     let bias = bias.filter(|bias| bias.uniform_value() != Some(0.0));
     let may_blind = bias.or_else(|| (!always_reaches_a_key).then(|| scores.scalar(0)));
+    // A mask of floats that blinds a query is not finite, but one of bools may do so anyway.
+    let is_finite = assumes_finite() && mask.is_some_and(|mask| mask.dtype().is_float());
+    let may_blind = may_blind.filter(|_| !(is_finite && always_reaches_a_key));
     let is_blind =
         may_blind.map(|bias| reached(bias).with_rank(1).amax(&[-1], true).equal(f64::NEG_INFINITY));
     (reached(bias.map_or(scores, |bias| scores + bias)), is_blind)

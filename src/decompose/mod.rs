@@ -10,9 +10,9 @@ mod norm;
 mod quantized;
 
 pub use self::attention::{in_heads, masked_scores};
-use crate::build::{Builder, Val, fail, rewrite};
+use crate::build::{Builder, Val, emit_many, fail, rewrite};
 use crate::error::{Result, bail, error};
-use crate::graph::{Dim, Family, Graph, Input, LargeOp, Node, Operator};
+use crate::graph::{Dim, Family, Graph, Input, LargeOp, Node, Op, Operator, attrs};
 use crate::host::Host;
 use crate::ops;
 use crate::tensor::Tensor;
@@ -48,6 +48,11 @@ pub fn decompose(op: &LargeOp, inputs: &[Option<Val>]) -> Result<Vec<Val>> {
         LargeOp::RMSNormalization(attributes) => norm::rms(attributes, x, inputs.required(1)),
         LargeOp::Forest(forest) => classical::forest(forest, inputs),
         LargeOp::TfIdfVectorizer(vocabulary) => classical::count_strings(vocabulary, x),
+        LargeOp::ReduceL2(reduce) => {
+            let operands = [Some(wide(x).square()), inputs.optional(1)];
+            let sums = emit_many(Op::ReduceSum, attrs!(keepdims = reduce.keepdims), &operands, 1);
+            sums[0].sqrt().cast(x.dtype())
+        }
         LargeOp::LRN(lrn) => norm::local_response(lrn, x),
         LargeOp::Swish(swish) => {
             (wide(x) * (wide(x) * f64::from(swish.alpha)).sigmoid()).cast(x.dtype())

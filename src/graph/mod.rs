@@ -79,6 +79,12 @@ pub fn site_of<T>(caller: Site, call: &T) -> Site {
     (caller.rotate_left(29) ^ address).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
+impl Origin {
+    pub fn is_from_pytorch(&self) -> bool {
+        self.operator.contains("::")
+    }
+}
+
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let module = if self.module.is_empty() { "the model's forward" } else { &self.module };
@@ -177,7 +183,8 @@ pub struct Graph {
     /// Parallel to `body.outputs`.
     pub output_names: Vec<String>,
     pub symbols: Symbols,
-
+    /// Whether nodes are left out that only make NaN and infinity behave as in PyTorch.
+    pub assumes_finite: bool,
     /// Where the graph is less exact than its source.
     pub warnings: Vec<String>,
     /// The type and shape of each tensor that a call of the source gives.

@@ -125,7 +125,7 @@ operators! {
     /// These have no function in `ops`. `decompose` defines each by simpler operators.
     Large(LargeOp):
         Attention(Attention), AppendToCache, RotaryEmbedding(RotaryEmbedding),
-        RMSNormalization(LayerNorm),
+        RMSNormalization(LayerNorm), ReduceL2(Reduce),
         LRN(Lrn), Swish(Alpha), DepthToSpace(Blocks), SpaceToDepth(Blocks), Col2Im(Sliding),
         QuantizeLinear(Quantize), DequantizeLinear(Quantization), DynamicQuantizeLinear,
         MatMulInteger, ConvInteger(Conv), QLinearMatMul, QLinearConv(Conv),

@@ -122,8 +122,7 @@ fn for_onnxruntime(node: &Node) -> Option<Vec<Val>> {
     let mut inputs: Vec<Option<Val>> = node.inputs.iter().map(|x| x.map(Val::from)).collect();
     let query = inputs[0]?;
     let mut mask = Val::from(node.input(3)?).with_rank(2);
-    let is_from_pytorch = node.origin.operator.contains("::");
-    if is_from_pytorch && mask.dtype().is_float() {
+    if node.origin.is_from_pytorch() && mask.dtype().is_float() {
         // onnxruntime takes the least float for minus infinity, and PyTorch does not.
         let least = -mask.dtype().max_value();
         mask = mask.fill_where(mask.equal(least), least * (1.0 - mask.dtype().epsilon()));

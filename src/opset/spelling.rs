@@ -59,6 +59,14 @@ pub fn counts_overhang(attrs: &Attrs) -> bool {
     has_no_pads && dilates && attrs.flag("ceil_mode") && attrs.flag("count_include_pad")
 }
 
+/// The attributes that are written even at their defaults, since OpenCV has other ones or none.
+fn stated_defaults(op: Op) -> &'static [&'static str] {
+    match op {
+        Op::Resize => &["mode", "coordinate_transformation_mode", "nearest_mode"],
+        _ => &["axis"],
+    }
+}
+
 /// A node as a file of one opset holds it.
 pub struct Spelled {
     pub name: &'static str,
@@ -116,6 +124,10 @@ pub fn spell(node: &Node, opset: i64, fact: &dyn Fn(ValueId) -> Fact) -> Result<
             None if implied.contains(&key) => {}
             None => return Err(Obstacle::Attribute(key.to_owned())),
         }
+    }
+    for &key in stated_defaults(node.op) {
+        let value = node.attrs.get(key).filter(|_| schema.attributes.contains(&key));
+        value.into_iter().for_each(|value| attrs.set(key.into(), value.clone()));
     }
     if counts_overhang(&attrs) {
         attrs.set("pads".into(), Attr::Ints(vec![0; 2 * attrs.ints("dilations").len()]));

@@ -1,10 +1,15 @@
 //! Rewrites that leave standard ONNX.
 
 mod batch_norm;
-
+mod constants;
 mod layer_norm;
+mod masks;
 mod narrow;
+mod opencv;
+mod portable;
 mod shrink;
+#[cfg(test)]
+mod tests;
 
 pub use self::layer_norm::{is_along_rows, layer_norm};
 pub use self::shrink::{Savings, WeightType, shrink};
@@ -17,6 +22,10 @@ use crate::host::Host;
 pub async fn for_writing(host: &Host, graph: Graph) -> Result<Graph> {
     let mut graph = narrow::narrow_floats(host, graph).await?;
     graph.remove_dead_nodes();
+    // A linear layer's weight may be a part of a constant, and is then transposed in turn.
+    graph = portable::respell(host, constants::fold(host, graph).await?).await?;
+    graph = constants::fold(host, graph).await?;
+    masks::store_as_floats(&mut graph)?;
     Ok(graph)
 }
 

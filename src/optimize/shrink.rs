@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::constants::COMPUTED;
 use crate::build::PER_CHANNEL_OPSET;
 use crate::error::Result;
 use crate::graph::{
@@ -87,7 +88,8 @@ fn candidates(graph: &Graph, kind: WeightType) -> Vec<(ValueId, Constant, Option
     let axes = channel_axes(graph);
     let candidate = |(index, value): (usize, &Value)| {
         let id = ValueId(index as u32);
-        let weight = value.fact.constant.as_ref().filter(|_| uses[index] > 0)?;
+        let is_weight = uses[index] > 0 && value.name.as_deref() != Some(COMPUTED);
+        let weight = value.fact.constant.as_ref().filter(|_| is_weight)?;
         let dims = weight.dims();
         let dtype = weight.dtype();
         let elements = weight.byte_size() / dtype.size() as u64;

@@ -1,6 +1,8 @@
 //! Constants whose values stay in the source file, with the changes to make to them when they are
 //! read.
 
+mod views;
+
 use std::rc::Rc;
 
 use super::scattered::{Part, View, span};
@@ -24,6 +26,8 @@ pub struct Weight {
     offset: u64,
     /// One factor for each index of the first axis.
     row_factors: Option<Rc<[f32]>>,
+    /// Where that axis has been moved to since.
+    row_axis: usize,
     /// Comes after the factors.
     shrinking: Option<Shrinking>,
     /// The stored bytes may stand for other elements than bytes.
@@ -61,6 +65,7 @@ impl Weight {
             strides,
             offset,
             row_factors: None,
+            row_axis: 0,
             shrinking: None,
             unpacking: None,
         };
@@ -179,8 +184,9 @@ impl Weight {
             return piece.unpacked(*packed, &count)?.shifted(*bias, *dtype);
         }
         if let Some(factors) = &self.row_factors {
-            piece =
-                Channels::along(&self.dims, 0).scale(piece, first, factors)?.cast(self.dtype)?;
+            piece = Channels::along(&self.dims, self.row_axis)
+                .scale(piece, first, factors)?
+                .cast(self.dtype)?;
         }
         match &self.shrinking {
             Some(shrinking) => shrinking.apply(piece, first),
@@ -329,6 +335,7 @@ impl Constant {
             {
                 Some(Constant::Lazy(Rc::new(Weight {
                     row_factors: Some(factors.into()),
+                    row_axis: 0,
                     ..Weight::clone(weight)
                 })))
             }

@@ -35,13 +35,17 @@ impl Search<'_> {
         // A mask with more than one matrix could make the result larger than the scores are.
         let outer = fact.shape.strip_suffix(self.lengths)?;
         outer.iter().all(|&size| size == 1).then_some(())?;
-        let Some(node) = self.matcher.producer(mask) else { return self.constant(mask) };
+        let Some(node) = self.matcher.producer(mask) else {
+            return self.constant(mask, fact.dtype);
+        };
         let depth = depth.checked_sub(1)?;
         let [first, second] = [node.input(0)?, node.input(1).unwrap_or(mask)];
         let order = || Some([self.positions(first)?, self.positions(second)?]);
         let number = |position| graph[node.input(position)?].number();
         Some(match node.op {
             Op::Unsqueeze | Op::Reshape | Op::Expand => self.mask(first, depth)?,
+            // Our files store a constant mask as floats.
+            Op::Cast if fact.dtype == DType::Bool => self.constant(first, DType::Bool)?,
             Op::Not => match self.mask(first, depth)? {
                 Causal::Visible => Causal::Hidden,
                 _ => Causal::Visible,
@@ -69,14 +73,14 @@ impl Search<'_> {
     }
 
     /// A small mask has been computed already, so only its values can tell.
-    fn constant(&self, mask: ValueId) -> Option<Causal> {
+    fn constant(&self, mask: ValueId, dtype: DType) -> Option<Causal> {
         let tensor = self.matcher.graph[mask].tensor()?;
         let keys = self.lengths[KEYS].fixed()? as usize;
         let has = |[seen, unseen]: [f64; 2]| {
             let wanted = |at: usize| if at % keys <= at / keys { seen } else { unseen };
             tensor.numbers().enumerate().all(|(at, value)| value == wanted(at))
         };
-        match tensor.dtype() {
+        match dtype {
             DType::Bool if has([1.0, 0.0]) => Some(Causal::Visible),
             DType::Bool => has([0.0, 1.0]).then_some(Causal::Hidden),
             _ => has([0.0, f64::NEG_INFINITY]).then_some(Causal::Additive),

@@ -147,7 +147,7 @@ pub fn fast_path(chooser: &Chooser, node: &Node) -> Option<Choice> {
             LargeOp::RMSNormalization(norm) => norm::choose(chooser, node, norm),
             LargeOp::DepthToSpace(_) | LargeOp::SpaceToDepth(_) => None,
 
-            LargeOp::LRN(_) | LargeOp::TfIdfVectorizer(_) => None,
+            LargeOp::LRN(_) | LargeOp::ReduceL2(_) | LargeOp::TfIdfVectorizer(_) => None,
             LargeOp::Forest(own) => forest::choose(chooser, node, own),
             LargeOp::Col2Im(sliding) => col2im::choose(chooser, node, sliding),
             LargeOp::ConvInteger(conv) | LargeOp::QLinearConv(conv) => {

@@ -16,7 +16,7 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 async fn stages(host: &Host) -> Result<Vec<(&'static str, &'static str, String)>> {
     let Identified::Pt2(program) = identify(host).await? else { bail!(Internal, "it is no .pt2") };
     let mut stages = Vec::new();
-    let mut graph = lower::pt2::lower(host, &program, None).await?;
+    let mut graph = lower::pt2::lower(host, &program, None, false).await?;
     graph.remove_dead_nodes();
     stages.push(("architecture", "lowered", graph.to_string()));
     let optimised = optimize::optimize(host, graph.clone()).await?;

@@ -1,9 +1,9 @@
 //! The large operators that are neither attention nor quantised have their inference here.
 
-use super::{Query, attention, quantized, require_broadcast_to, same_size};
+use super::{Query, attention, quantized, reduce, require_broadcast_to, same_size};
 use crate::error::{Result, ensure};
 use crate::graph::attributes::{Blocks, Sliding};
-use crate::graph::{Dim, Fact, LargeOp, wrap_axis};
+use crate::graph::{Dim, Fact, LargeOp, ReduceOp, wrap_axis};
 use crate::tensor::DType;
 
 pub fn infer(query: &mut Query, op: &LargeOp) -> Result<Vec<Fact>> {
@@ -18,6 +18,7 @@ pub fn infer(query: &mut Query, op: &LargeOp) -> Result<Vec<Fact>> {
             require_broadcast_to(&scale.shape, &x.shape)?;
             x.with_dtype(scale.dtype)
         }
+        LargeOp::ReduceL2(own) => return reduce::infer(query, &ReduceOp::ReduceSum(own.clone())),
         LargeOp::LRN(lrn) => {
             count("size", Some(lrn.size))?;
             query.input_of_rank(0, 3).and(query.floats(0))?.like()

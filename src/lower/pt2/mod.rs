@@ -30,18 +30,19 @@ pub async fn lower(
     host: &Host,
     program: &Program,
     overrides: Option<&[InputOverride]>,
+    assumes_finite: bool,
 ) -> Result<Graph> {
     require_rules(program)?;
     let weights = Weights::load(host, program).await?;
     // Only lowering shows which saved tensors the model changes. Those must be inputs, so it is
     // then done again.
     let (graph, changed) =
-        Lowering::run(host, program, &weights, overrides, &BTreeSet::new()).await?;
+        Lowering::run(host, program, &weights, overrides, &BTreeSet::new(), assumes_finite).await?;
     if changed.is_empty() {
         Ok(graph)
     } else {
         weights.refuse_overlaps(&changed)?;
-        Ok(Lowering::run(host, program, &weights, overrides, &changed).await?.0)
+        Ok(Lowering::run(host, program, &weights, overrides, &changed, assumes_finite).await?.0)
     }
 }
 
@@ -86,12 +87,13 @@ impl<'a> Lowering<'a> {
         weights: &Weights,
         overrides: Option<&[InputOverride]>,
         stateful: &BTreeSet<String>,
+        assumes_finite: bool,
     ) -> Result<(Graph, BTreeSet<String>)> {
         let graph = &program.exported.graph_module.graph;
         let walker = Walker::new(Rc::new(Shared::new(&program.exported.range_constraints)));
         let mut lowering =
             Lowering { program, walker, states: Vec::new(), names: Names::default() };
-        let mut builder = Builder::default();
+        let mut builder = Builder::new(assumes_finite);
         builder.enter(|| lowering.declare_inputs(weights, overrides, stateful))?;
         for (done, node) in graph.nodes.iter().enumerate() {
             builder.enter(|| lowering.walker.lower(graph, node))?;

@@ -51,6 +51,7 @@ pub async fn lower(
     script: &Script,
     method: &str,
     specs: Option<&[InputSpec]>,
+    assumes_finite: bool,
 ) -> Result<Graph> {
     let function = script.method(method)?;
     let traced = script.traced_inputs(method);
@@ -68,7 +69,7 @@ pub async fn lower(
             arguments: Vec::new(),
             cached: Vec::new(),
         };
-        let mut builder = Builder::default();
+        let mut builder = Builder::new(assumes_finite);
         builder
             .enter(|| pass.start(&weights, traced, &roles))
             .map_err(|error| pass.explain(error))?;

@@ -209,3 +209,16 @@ fn pad(old: Old, x: Val) -> Option<Val> {
     };
     Some((0..).zip(widths).fold(x, pad_axis))
 }
+
+/// A causal mask of any size as Trilu. tract tries to solve the comparison of positions, and fails.
+pub fn causal_triangle(old: Old) -> Option<Val> {
+    let is_attention = old.node.origin.operator.contains("::scaled_dot_product_attention");
+    let shape = old.output().shape();
+    if !is_attention || old.node.op != Op::LessOrEqual || old.opset < 14 || shape.len() != 2 {
+        return None;
+    }
+    // Attention's only ranges are the positions of its keys and its queries.
+    old.input(0)?.input_of(Op::Range)?;
+    old.input(1)?.input_of(Op::Unsqueeze)?.input_of(Op::Range)?;
+    Some(Val::full(&shape, true, DType::Bool).triangle(false, 0))
+}

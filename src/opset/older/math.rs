@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_2_PI, FRAC_2_SQRT_PI, LN_2, SQRT_2};
 
 use super::index::element_numbers;
 use super::{Old, strings};
-use crate::build::{Operand, Val, emit, warn};
+use crate::build::{Operand, Val, assumes_finite, emit, warn};
 use crate::graph::{Dim, Op, attrs};
 use crate::tensor::DType::{self, Bool, F64, I64};
 
@@ -83,7 +83,9 @@ fn gelu(x: Val, approximates: bool) -> Val {
     } else {
         (x / SQRT_2).erf()
     };
-    x * 0.5 * (curve + 1.0)
+    // OpenCV crashes on a product of the second form, and the first overflows sooner.
+    let is_plain = assumes_finite() && x.dtype() == DType::F32;
+    if is_plain { x * (curve + 1.0) * 0.5 } else { x * 0.5 * (curve + 1.0) }
 }
 
 /// Formula 7.1.26 of Abramowitz and Stegun.

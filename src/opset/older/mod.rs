@@ -33,7 +33,7 @@ pub fn older_form(old: Old) -> Option<Vec<Val>> {
             one(storage::cast(old.input(0)?, old.output().dtype(), old.opset))
         }
         Family::Unary => one(math::unary(old)),
-        Family::Binary => one(math::binary(old)),
+        Family::Binary => one(layout::causal_triangle(old).or_else(|| math::binary(old))),
         Family::Layout => layout::form(old),
         Family::Index => one(index::form(old)),
         Family::Reduce => reduce::form(old),

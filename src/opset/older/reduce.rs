@@ -1,7 +1,7 @@
 //! Operators that work along axes.
 
 use super::Old;
-use crate::build::{Val, emit, scan};
+use crate::build::{Val, assumes_finite, emit, scan};
 use crate::graph::{Op, attrs};
 use crate::tensor::DType;
 
@@ -66,14 +66,22 @@ fn accumulated(old: Old, x: Val) -> Option<Val> {
     Some(ordered(sums))
 }
 
+/// Floats in the order of `x`, with infinity for NaN. Other runtimes do not rank in float64, so the
+/// room for that comes from the largest finite number, which ties with the one below it.
+fn ranking_keys(x: Val) -> Val {
+    let x = x.cast(x.dtype().widened());
+    let largest = x.dtype().max_value();
+    let next = largest * (1.0 - x.dtype().epsilon() / 2.0);
+    let numbers = x.minimum(next).fill_where(x.equal(f64::INFINITY), largest);
+    x.is_number().choose(numbers, f64::INFINITY)
+}
+
 fn top(old: Old, x: Val) -> Option<Vec<Val>> {
     let attrs = &old.node.attrs;
     let axis = old.node.attrs.int("axis");
     // ONNX leaves the rank of NaN open, and runtimes differ. In the graph it is above infinity.
-    if old.is_first_pass && x.dtype().is_float() {
-        let keys =
-            x.cast(DType::F64).fill_where(x.equal(f64::INFINITY), f64::MAX).nan_to(f64::INFINITY);
-        let indices = keys.topk(old.dims(1)?[0], axis, attrs.flag("largest")).1;
+    if old.is_first_pass && x.dtype().is_float() && !assumes_finite() {
+        let indices = ranking_keys(x).topk(old.dims(1)?[0], axis, attrs.flag("largest")).1;
         return Some(vec![x.gather_elements(axis, indices), indices]);
     }
     if old.opset < 11 && !(attrs.flag("largest") && attrs.flag("sorted")) {

@@ -2,7 +2,7 @@
 
 use super::index::{Indexing, clamped, is_mask};
 use crate::lower::rules::prelude::*;
-use crate::lower::rules::reduce::extreme::nan_or_zero;
+use crate::lower::rules::reduce::extreme::{may_hold_nan, nan_or_zero};
 use crate::lower::view::inverse_order;
 
 /// `src` may be one number, or larger than `index`. `reduction` is that of ONNX.
@@ -83,7 +83,7 @@ rules!(
             let counts =
                 scattered(x.full_like(include_self), dim, index, x.scalar(1), "add").maximum(1);
             if x.dtype().is_float() { result / counts } else { result.floor_div(counts) }
-        } else if matches!(reduction, "max" | "min") && x.dtype().is_float() {
+        } else if matches!(reduction, "max" | "min") && may_hold_nan(x) {
             result
                 - scattered(
                     nan_or_zero(start, &[], false),

@@ -180,6 +180,10 @@ rules!(
         if x.numel() == 0 {
             return x;
         }
+        if num_groups == x.size(1) {
+            return normalize_planes(in_groups(x, num_groups), weight, bias, eps)
+                .reshape(&x.shape());
+        }
         scale_channels(
             normalize_planes(in_groups(x, num_groups), None, None, eps).reshape(&x.shape()),
             weight,

@@ -5,6 +5,7 @@ use super::taps::{Taps, add_elements, apply_all, column, spread_all};
 use crate::graph::Attrs;
 use crate::lower::param::Outcome;
 use crate::lower::rules::prelude::*;
+use crate::lower::rules::reduce::extreme::may_hold_nan;
 
 /// The number of spatial axes in a name such as `max_pool2d`.
 pub fn spatial_rank(name: &str) -> i64 {
@@ -121,12 +122,12 @@ fn attributes(slides: &[Slide]) -> Attrs {
 /// The greatest values along an axis, and where they lie. The last NaN wins, and otherwise the
 /// first of equals.
 pub fn peaks(values: Val, places: Val, axis: i64) -> (Val, Val) {
-    let last_nan = values
-        .is_nan()
-        .choose(values.positions(axis).cast(DType::I32), -1)
-        .amax(&[axis], true)
-        .cast(DType::I64);
-    let choice = last_nan.less(0).choose(values.argmax(axis, true), last_nan);
+    let mut choice = values.argmax(axis, true);
+    if may_hold_nan(values) {
+        let nan_places = values.positions(axis).cast(DType::I32).fill_where(values.is_number(), -1);
+        let last_nan = nan_places.amax(&[axis], true).cast(DType::I64);
+        choice = last_nan.less(0).choose(choice, last_nan);
+    }
     let pick = |all: Val| all.gather_elements(axis, choice).squeeze(axis);
     (pick(values), pick(places.expand(&values.shape())))
 }

@@ -1,31 +1,46 @@
 //! The greatest and least elements. In PyTorch a NaN is both, and ONNX leaves that open.
 
+use crate::build::assumes_finite;
 use crate::lower::rules::prelude::*;
+
+/// Whether `x` needs nodes that look for NaN.
+pub fn may_hold_nan(x: Val) -> bool {
+    x.dtype().is_float() && !assumes_finite()
+}
 
 /// NaN where one of the elements along `axes` is, and zero elsewhere. Subtracting it changes no
 /// other number.
 pub fn nan_or_zero(x: Val, axes: &[i64], keep: bool) -> Val {
-    x.abs().sum(axes, keep).minimum(0.0)
+    let sum = x.abs().sum(axes, keep);
+    // Min would be shorter, but OpenVINO and tract drop its NaN.
+    sum.fill_where(sum.is_number(), 0.0)
+}
+
+/// OpenCV 4 takes one vector for a row and another for a column. So where `reduce` would combine
+/// vectors, it keeps the axes, and they go afterwards.
+fn without_vectors(x: Val, axes: &[i64], keep: bool, reduce: &dyn Fn(bool) -> Val) -> Val {
+    let gives_vector = !keep && x.rank() == axes.len() as i64 + 1;
+    if gives_vector { reduce(true).squeeze_axes(axes) } else { reduce(keep) }
 }
 
 pub fn extreme(x: Val, axes: &[i64], keep: bool, is_max: bool) -> Val {
-    let plain = if is_max { x.amax(axes, keep) } else { x.amin(axes, keep) };
-    if x.dtype().is_float() && !axes.is_empty() {
-        plain - nan_or_zero(x, axes, keep)
-    } else {
-        plain
+    let plain = |keep| if is_max { x.amax(axes, keep) } else { x.amin(axes, keep) };
+    if !may_hold_nan(x) || axes.is_empty() {
+        return plain(keep);
     }
+    without_vectors(x, axes, keep, &|keep| plain(keep) - nan_or_zero(x, axes, keep))
 }
 
 /// The first of equal elements.
 pub fn extreme_index(x: Val, axis: i64, keep: bool, is_max: bool) -> Val {
-    let plain = if is_max { x.argmax(axis, keep) } else { x.argmin(axis, keep) };
-    if !x.dtype().is_float() {
-        return plain;
+    let plain = |keep| if is_max { x.argmax(axis, keep) } else { x.argmin(axis, keep) };
+    if !may_hold_nan(x) {
+        return plain(keep);
     }
-    nan_or_zero(x, &[axis], keep)
-        .is_nan()
-        .choose(x.is_nan().cast(DType::I32).argmax(axis, keep), plain)
+    without_vectors(x, &[axis], keep, &|keep| {
+        let first_nan = x.is_number().cast(DType::F32).argmin(axis, keep);
+        x.abs().sum(&[axis], keep).is_number().choose(plain(keep), first_nan)
+    })
 }
 
 rules!(

@@ -1,5 +1,6 @@
 //! Sums, products and counts over axes.
 
+use crate::build::assumes_finite;
 use crate::build::fold;
 use crate::lower::rules::prelude::*;
 
@@ -149,7 +150,8 @@ rules!(
     #[with(Float)]
     pub fn logsumexp(x: Val, dim: Axes, keepdim: bool) -> Val {
         let peak = x.amax(&dim, true);
-        let shift = peak.fill_where(peak.abs().equal(f64::INFINITY), 0.0);
+        let is_infinite = peak.abs().equal(f64::INFINITY);
+        let shift = if assumes_finite() { peak } else { peak.fill_where(is_infinite, 0.0) };
         let result = (x - shift).exp().sum(&dim, true).log() + shift;
         if keepdim { result } else { result.squeeze_axes(&dim) }
     }

@@ -11,6 +11,7 @@ const SUITES: Record<string, () => Promise<{ run(filters: string[], options: Ope
   onnx: () => import('./node-tests.ts'),
   extensions: () => import('./extensions.ts'),
   published: () => import('./published.ts'),
+  runtimes: () => import('./runtimes.ts'),
   huge: () => import('./huge.ts'),
   shrinking: () => import('./shrinking.ts'),
   page: () => import('./page.ts'),

@@ -5,7 +5,10 @@ import { convert, InferenceSession, LowtorchError, Tensor } from 'lowtorch';
 import { toRaw } from '../../../pkg/src/tensor.ts';
 import { bytesOf, type Frame, feedsFor, framesOf, type PackedArray, unpack } from '../../support/frames.ts';
 
-type Request = { model: PackedArray } & ({ do: 'convert'; opset: number } | { do: 'run'; runs: PackedArray[][] });
+type Request = { model: PackedArray } & (
+  | { do: 'convert'; opset: number; assumeFinite?: boolean }
+  | { do: 'run'; runs: PackedArray[][] }
+);
 
 function readStdin(length: number): Uint8Array<ArrayBuffer> {
   const bytes = new Uint8Array(length);
@@ -25,7 +28,7 @@ async function answer(frame: Frame<Request>, blobs: Uint8Array[]): Promise<objec
   const { message } = frame;
   const model = bytesOf(frame, message.model);
   if (message.do === 'convert') {
-    const { onnx } = await convert(model, { opset: message.opset });
+    const { onnx } = await convert(model, { opset: message.opset, assumeFinite: message.assumeFinite });
     return { onnx: attach(new Tensor('uint8', new Uint8Array(await onnx.arrayBuffer()))), rules: [] };
   }
   const session = await InferenceSession.create(model);

@@ -5,7 +5,7 @@ do: convert, model, opset   onnx, and the `rules` that were called
 do: run, model, runs        the names of `inputs` and `outputs`, and `runs`. Each run is a list of arrays
 do: rules                   `rules`, as `lower::coverage` lists them. Only the native worker knows rules
 
-`convert` and `run` may also have the options `inputs` and `method`.
+`convert` and `run` may also have the options `inputs` and `method`, and `convert` the option `assumeFinite`.
 A failure is answered with `code` and `message`.
 """
 

@@ -22,6 +22,7 @@ const RULES: Record<string, Rule> = {
   shallow: flag,
   useExternalData: flag,
   guards: flag,
+  assumeFinite: flag,
   precision: ["'float32' or 'float16'", (value) => value === 'float32' || value === 'float16'],
   metadata: ['an object of strings', (value) => isRecord(value) && Object.values(value).every(text[1])],
   inputNames: texts,

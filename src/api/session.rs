@@ -56,7 +56,7 @@ pub(super) async fn loading<T>(bytes: u64, work: impl Future<Output = Result<T>>
 
 enum Engine {
     /// With the model as it was read, if a run may feed what the plan takes as constants.
-    Planned(Planned, Option<Box<Deferred>>),
+    Planned(Box<Planned>, Option<Box<Deferred>>),
     Deferred(Box<Deferred>),
 }
 
@@ -139,7 +139,7 @@ impl Session {
                     graph.remove_dead_nodes();
                     (
                         outputs_of(&graph),
-                        Engine::Planned(Planned::new(&host, graph, style).await?, spare),
+                        Engine::Planned(Planned::new(&host, graph, style).await?.into(), spare),
                     )
                 }
             };

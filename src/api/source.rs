@@ -65,14 +65,16 @@ impl Source {
             "the file holds only the method forward, and not {method}. Leave the option method out"
         );
         let inputs = options.inputs.as_deref();
+        let assumes_finite = options.assume_finite == Some(true);
+        let lowering = || Ok(lower::Options { inputs, cuts: self.cuts(options)?, assumes_finite });
         let mut graph = match self {
-            Source::Pt2(program) => {
-                lower::pt2::lower(host, program, inputs, &self.cuts(options)?).await?
-            }
+            Source::Pt2(program) => lower::pt2::lower(host, program, &lowering()?).await?,
             Source::Script(script) => {
-                lower::script::lower(host, script, method, inputs, &self.cuts(options)?).await?
+                lower::script::lower(host, script, method, &lowering()?).await?
             }
-            Source::Onnx(model) => model.to_graph(host, inputs, &[]).await?,
+            Source::Onnx(model) => {
+                Graph { assumes_finite, ..model.to_graph(host, inputs, &[]).await? }
+            }
         };
         if options.guards == Some(false) {
             graph.conditions.clear();

@@ -24,6 +24,8 @@ pub struct ReadOptions {
     pub cut_at: Option<Vec<String>>,
     /// With `false`, the export's conditions and the model's assertions are not checked.
     pub guards: Option<bool>,
+    /// Leaves out the nodes that only make NaN and infinity behave as in PyTorch.
+    pub assume_finite: Option<bool>,
 }
 
 impl ReadOptions {

@@ -98,6 +98,11 @@ pub fn warn(message: &str) {
     });
 }
 
+/// See `Graph::assumes_finite`.
+pub fn assumes_finite() -> bool {
+    with_builder(|builder| builder.graph.assumes_finite)
+}
+
 /// As `warn`, for what concerns no one node.
 pub fn warn_of_model(warning: String) {
     with_builder(|builder| builder.graph.warnings.push(warning));
@@ -116,6 +121,10 @@ pub fn note_results(results: Vec<Option<Fact>>) {
 }
 
 impl Builder {
+    pub fn new(assumes_finite: bool) -> Self {
+        Builder::over(Graph { assumes_finite, ..Graph::default() })
+    }
+
     /// Makes this the builder that every `Val` refers to while `work` runs. Jobs take turns, so
     /// none may stay current.
     pub fn enter<T>(&mut self, work: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -25,7 +25,9 @@ mod sizes;
 mod val;
 mod weights;
 
-pub use self::builder::{Builder, fail, note_results, set_origin, warn, warn_of_model};
+pub use self::builder::{
+    Builder, assumes_finite, fail, note_results, set_origin, warn, warn_of_model,
+};
 pub use self::control::{Draft, Iteration, Loop, branch, repeat, repeat_while_any, require};
 pub use self::item::Item;
 pub use self::math::written_out_gemm;

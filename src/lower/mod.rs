@@ -32,6 +32,7 @@ mod weights;
 pub use self::call::call;
 pub(crate) use self::call::torch;
 pub use self::registry::is_supported;
+use crate::graph::{Cut, InputSpec};
 
 /// Every operator that has a rule for some overload or needs none, sorted.
 pub fn operator_names() -> Vec<String> {
@@ -40,4 +41,12 @@ pub fn operator_names() -> Vec<String> {
     names.sort_unstable();
     names.dedup();
     names
+}
+
+/// What the caller says about a model, whatever its format.
+#[derive(Default)]
+pub struct Options<'a> {
+    pub inputs: Option<&'a [InputSpec]>,
+    pub cuts: Vec<Cut>,
+    pub assumes_finite: bool,
 }

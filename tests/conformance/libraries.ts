@@ -48,7 +48,11 @@ function writeModels(recording: string): Native {
   const downloads = join(cache, 'published-sources');
   mkdirSync(downloads, { recursive: true });
   putFirstOnPath(dirname(setUpUv()));
-  return askOracle('conformance.libraries.models', [modelsFolder, SENTENCE, recording, ...SPOKEN_SECONDS.map(String)], downloads);
+  return askOracle(
+    'conformance.libraries.models',
+    [modelsFolder, SENTENCE, recording, ...SPOKEN_SECONDS.map(String)],
+    downloads,
+  );
 }
 
 /** Gives the folders to serve. */
@@ -105,7 +109,7 @@ function turnsIn(speechFolder: string): [start: number, end: number][] {
 }
 
 function checksWith(call: Call, native: Native, turns: [number, number][]): Check[] {
-const { embedding } = native;
+  const { embedding } = native;
   const voice = (model: string, frameLength: number, folder = ''): Check => [
     `vad-web with Silero ${model} ${folder}`,
     async () => {
@@ -134,7 +138,10 @@ const { embedding } = native;
       'transformers.js transcribes with Whisper',
       async () => {
         const text = await call('transcribe', SPOKEN_SECONDS);
-        assert.equal(text, native.transcript);
+        // The model is quantised, so runtimes differ in its punctuation and in where it stops.
+        const words = (all: string) => all.match(/[\w']+/g)?.slice(0, 14);
+        assert.equal(words(text)?.length, 14);
+        assert.deepEqual(words(text), words(native.transcript));
         return text.trim();
       },
     ],
@@ -156,8 +163,8 @@ const { embedding } = native;
         const lines = ['The river runs past the mill', 'Invoice number 20481'];
         const found = await call('read', lines);
         // This model was trained on Chinese, and drops some spaces.
-const letters = (all: string[]) => all.map((line) => line.replaceAll(' ', ''));
-assert.deepEqual(letters(found), letters(lines));
+        const letters = (all: string[]) => all.map((line) => line.replaceAll(' ', ''));
+        assert.deepEqual(letters(found), letters(lines));
         return found.join(' / ');
       },
     ],

@@ -12,6 +12,7 @@ const SUITES: Record<string, () => Promise<{ run(filters: string[], options: Ope
   guards: () => import('./guards.ts'),
   extensions: () => import('./extensions.ts'),
   published: () => import('./published.ts'),
+  runtimes: () => import('./runtimes.ts'),
   huge: () => import('./huge.ts'),
   shrinking: () => import('./shrinking.ts'),
   page: () => import('./page.ts'),

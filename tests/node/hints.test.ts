@@ -176,3 +176,39 @@ test('causal attention on 24,000 tokens builds no mask, as it is and converted',
     assert.ok(means.every((mean, at) => Math.abs(mean - (at >> 1) / 2) <= 1e-3 * mean));
   }
 });
+
+test('the real bins of an STFT have the phase that PyTorch gives', async () => {
+  const count = (name: string, size: number) => fields({ 2: 7, 7: size, 8: name });
+  const transform = node('STFT', ['x', 'step', '', 'length'], 'y');
+  const main = graph(
+    [transform],
+    [value('x', [1, 6])],
+    [value('y', [1, 1, 4, 2])],
+    [count('step', 1), count('length', 6)],
+  );
+  for (const source of [onnx(main), (await convert(onnx(main), { opset: 13 })).onnx]) {
+    const session = await InferenceSession.create(source);
+    const { y } = await session.run({ x: new Tensor('float32', [-3, 1, -2, 0.5, -4, 1], [1, 6]) });
+    for (const [bin, real] of [
+      [0, -6.5],
+      [3, -11.5],
+    ]) {
+      assert.ok(Math.abs(y.data[2 * bin] - real) < 1e-5);
+      assert.ok(y.data[2 * bin + 1] > 0 && y.data[2 * bin + 1] < 1e-30);
+    }
+  }
+});
+
+test("GroupQueryAttention takes an empty cache whose depth is 0, as transformers.js's is", async () => {
+  const heads = ['num_heads', 'kv_num_heads'].map((name) => integerAttribute(name, 1));
+  const call = node('GroupQueryAttention', ['x', 'x', 'x', 'past', 'past', 'last', 'total'], 'y', ...heads);
+  const attention = Buffer.concat([call, fields({ 2: 'keys', 7: 'com.microsoft' }), fields({ 2: 'values' })]);
+  const lengths = [vector('last', 1, { 5: 0 }, 6), vector('total', 1, { 5: 1 }, 6)];
+  const main = graph([attention], [value('x', [1, 1, 8]), value('past', [1, 1, 'n', 'depth'])], ['y', 'keys'], lengths);
+  const session = await InferenceSession.create(
+    Buffer.concat([onnx(main), fields({ 8: fields({ 1: 'com.microsoft', 2: 1 }) })]),
+  );
+  const x = new Tensor('float32', [1, 2, 3, 4, 5, 6, 7, 8], [1, 1, 8]);
+  const { y, keys } = await session.run({ x, past: new Tensor('float32', [], [1, 1, 0, 0]) });
+  assert.deepEqual([y.data, keys.data, keys.dims], [x.data, x.data, [1, 1, 1, 8]]);
+});

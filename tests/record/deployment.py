@@ -85,7 +85,12 @@ def guarded() -> None:
     save(FOLDER / "cache.pt2", cache, example, rows)
     declared = {"x": {1: Dim("length", min=5, max=30)}, "y": None}
     save(FOLDER / "ranged.pt2", Pair(lambda x, y: x + 1 if x.shape[1] > 4 else y), example, declared)
-    save(FOLDER / "asserts.pt2", Pair(takes_some), {"x": torch.randn(6), "y": torch.tensor(3)}, {"x": {0: AUTO}, "y": None})
+    save(
+        FOLDER / "asserts.pt2",
+        Pair(takes_some),
+        {"x": torch.randn(6), "y": torch.tensor(3)},
+        {"x": {0: AUTO}, "y": None},
+    )
     nested = {"batch": {"Items": [torch.randn(2), torch.randn(6)]}, "z": torch.randn(9)}
     save(FOLDER / "nested.pt2", Nested(), nested, {"batch": {"Items": [None, {0: AUTO}]}, "z": {0: AUTO}})
     (FOLDER / "strict.pt").write_bytes(without_sources(script(Strict())))

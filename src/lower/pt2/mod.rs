@@ -20,6 +20,7 @@ use self::inputs::UserInput;
 pub use self::outline::outline;
 use self::walker::{Shared, Walker};
 use self::weights::Weights;
+use super::Options;
 use super::cuts::Cuts;
 use super::param::{output_of, parts_of};
 use super::tensor::Tensor;
@@ -31,23 +32,18 @@ use crate::host::{Host, Stage};
 use crate::torch::pt2::schema::{Argument, InputSpec, Node, OutputSpec};
 use crate::torch::pt2::{Program, for_each_node, operator_of};
 
-pub async fn lower(
-    host: &Host,
-    program: &Program,
-    overrides: Option<&[InputOverride]>,
-    cuts: &[Cut],
-) -> Result<Graph> {
-    require_rules(program, cuts)?;
+pub async fn lower(host: &Host, program: &Program, options: &Options<'_>) -> Result<Graph> {
+    require_rules(program, &options.cuts)?;
     let weights = Weights::load(host, program).await?;
     // Only lowering shows which saved tensors the model changes. Those must be inputs, so it is
     // then done again.
     let (graph, changed) =
-        Lowering::run(host, program, &weights, overrides, cuts, &BTreeSet::new()).await?;
+        Lowering::run(host, program, &weights, options, &BTreeSet::new()).await?;
     if changed.is_empty() {
         Ok(graph)
     } else {
         weights.refuse_overlaps(&changed)?;
-        Ok(Lowering::run(host, program, &weights, overrides, cuts, &changed).await?.0)
+        Ok(Lowering::run(host, program, &weights, options, &changed).await?.0)
     }
 }
 
@@ -94,18 +90,18 @@ impl<'a> Lowering<'a> {
         host: &Host,
         program: &'a Program,
         weights: &Weights,
-        overrides: Option<&[InputOverride]>,
-        cuts: &[Cut],
+        options: &Options<'_>,
         stateful: &BTreeSet<String>,
     ) -> Result<(Graph, BTreeSet<String>)> {
         let graph = &program.exported.graph_module.graph;
         let walker = Walker::new(Rc::new(Shared::new(&program.exported.range_constraints)));
         let mut lowering =
             Lowering { program, walker, states: Vec::new(), names: Names::default() };
-        let mut builder = Builder::default();
-        let guards = builder.enter(|| lowering.declare_inputs(weights, overrides, stateful))?;
-        let nodes = nodes_before(program, cuts);
-        let mut cuts = Cuts::new(cuts);
+        let mut builder = Builder::new(options.assumes_finite);
+        let guards =
+            builder.enter(|| lowering.declare_inputs(weights, options.inputs, stateful))?;
+        let nodes = nodes_before(program, &options.cuts);
+        let mut cuts = Cuts::new(&options.cuts);
         for (done, node) in nodes.iter().enumerate() {
             if !guards.stand_for(node) {
                 let lowered = builder.enter(|| lowering.walker.lower(graph, node));

@@ -29,13 +29,14 @@ use self::machine::Machine;
 pub use self::outline::outline;
 use self::saved::Weights;
 use self::state::{Attribute, Roles, State};
+use super::Options;
 use super::cuts::Cuts;
 use super::flat::flatten;
 use super::param::{output_of, parts_of};
 use super::value::Value;
 use crate::build::{Builder, Val};
 use crate::error::{Error, Result, bail, ensure};
-use crate::graph::{Cut, Graph, InputSpec, MissingOperators};
+use crate::graph::{Graph, MissingOperators};
 use crate::host::{Host, Stage};
 use crate::torch::output_path;
 use crate::torch::script::Script;
@@ -51,16 +52,15 @@ pub async fn lower(
     host: &Host,
     script: &Script,
     method: &str,
-    specs: Option<&[InputSpec]>,
-    cuts: &[Cut],
+    options: &Options<'_>,
 ) -> Result<Graph> {
     let function = script.method(method)?;
     let traced = script.traced_inputs(method);
     let weights = Weights::load(host, script).await?;
     let mut roles = Roles::new();
     for _ in 0..MAX_PASSES {
-        let machine = Machine { cuts: Cuts::new(cuts), ..Machine::new(script) };
-        let inputs = Inputs::new(specs);
+        let machine = Machine { cuts: Cuts::new(&options.cuts), ..Machine::new(script) };
+        let inputs = Inputs::new(options.inputs);
         let mut pass = Pass {
             machine,
             inputs,
@@ -70,7 +70,7 @@ pub async fn lower(
             arguments: Vec::new(),
             cached: Vec::new(),
         };
-        let mut builder = Builder::default();
+        let mut builder = Builder::new(options.assumes_finite);
         builder
             .enter(|| pass.start(&weights, traced, &roles))
             .map_err(|error| pass.explain(error))?;

@@ -56,7 +56,9 @@ def case(
     CASES.append(Case(name, operator, [node], values, results, opset, peer_truncates))
 
 
-def extension_case(operator: str, label: str, node: str, *operands: Operand, outputs: int = 1, **attributes: object) -> None:
+def extension_case(
+    operator: str, label: str, node: str, *operands: Operand, outputs: int = 1, **attributes: object
+) -> None:
     """A graph operator that only `node`, of another domain, is read into."""
     values = named(operands)
     domain, name = node.split("::")

@@ -75,8 +75,12 @@ def plain_step(random: Random) -> Step:
             lambda x, y: x.reshape(-1, 4).tanh().reshape(x.shape),
             lambda x, y: x.transpose(0, 1).reshape(-1, 4).cumsum(0).reshape(x.shape[1], -1, 4).transpose(0, 1),
             lambda x, y: (x @ torch.cat([y, x], 1).transpose(1, 2)).softmax(-1) @ torch.cat([y, x], 1),
-            lambda x, y: functional.scaled_dot_product_attention(x[:, None], *[torch.cat([y, x], 1)[:, None]] * 2)[:, 0],
-            lambda x, y: functional.conv1d(x.transpose(1, 2), torch.ones(4, 4, 3) / 9, stride=2, padding=1).transpose(1, 2),
+            lambda x, y: functional.scaled_dot_product_attention(x[:, None], *[torch.cat([y, x], 1)[:, None]] * 2)[
+                :, 0
+            ],
+            lambda x, y: functional.conv1d(x.transpose(1, 2), torch.ones(4, 4, 3) / 9, stride=2, padding=1).transpose(
+                1, 2
+            ),
             lambda x, y: functional.layer_norm(x, [4]) + y.sum(1, keepdim=True),
         ]
     )

@@ -67,7 +67,8 @@ def transcript(folder: Path, recording: Path, seconds: list[float]) -> str:
         is_first = new == ids
         step = {"input_ids": np.array([new]), "use_cache_branch": np.array([not is_first])}
         logits, *cache = decoder.run(None, feeds | step)
-        feeds |= {name: x for name, x in zip(names[1:], cache, strict=True) if is_first or ".decoder." in name}
+        kept = "past" if is_first else ".decoder."
+        feeds |= {name: x for name, x in zip(names[1:], cache, strict=True) if kept in name}
         logits[0, -1, settings["suppress_tokens"] + settings["begin_suppress_tokens"] * is_first] = -np.inf
         new = [int(logits[0, -1].argmax())]
         ids += new

@@ -83,7 +83,10 @@ impl Places {
     fn append(self, past: Val, new: Val) -> [Val; 2] {
         let held = past.size(2);
         // transformers.js starts with an empty cache in which every free size is 0, the depth too.
-        let past = past.reshape(&past.shape_with(3, &[new.size(3)]));
+        let shape = past.shape_with(3, &[new.size(3)]);
+        let with_depth =
+            || emit(Op::Reshape, attrs!(allowzero = true), &[past, Val::sizes(&shape)]);
+        let past = if past.shape() == shape { past } else { with_depth().assume_shape(&shape) };
         let length =
             if self.dropped.is_some() { held + new.size(2) } else { self.total.at_least(held) };
         let inputs = [past, new, self.in_cache(self.starts), length.to_val(I64)];

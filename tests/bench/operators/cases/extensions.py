@@ -7,7 +7,9 @@ token = [typical((1, 1, heads * 64)) for heads in (9, 3, 3)]
 cache = [typical((1, 3, 511, 64))] * 2
 lengths = [fed([511], "int32"), fed(512, "int32")]
 attention = "com.microsoft::GroupQueryAttention"
-extension_case("AppendToCache", "one_token", attention, *token, *cache, *lengths, outputs=3, num_heads=9, kv_num_heads=3)
+extension_case(
+    "AppendToCache", "one_token", attention, *token, *cache, *lengths, outputs=3, num_heads=9, kv_num_heads=3
+)
 
 
 def forest(trees: int, depth: int, features: int) -> dict[str, object]:

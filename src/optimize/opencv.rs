@@ -44,7 +44,8 @@ fn padded_average(node: &Node, x: Val) -> Option<Val> {
     let list = |name| node.attrs.ints(name).to_vec();
     let is_padded = list("pads").iter().any(|&pad| pad > 0);
     let is_misread = is_padded && node.attrs.flag("count_include_pad") && x.dtype() == DType::F32;
-    let channels = x.size(1).fixed().filter(|&count| is_misread && count > 0)?;
+    let is_plain = !node.attrs.flag("ceil_mode") && list("dilations").iter().all(|&step| step == 1);
+    let channels = x.size(1).fixed().filter(|&count| is_misread && is_plain && count > 0)?;
     let window: Vec<Dim> = list("kernel_shape").into_iter().map(Dim::Fixed).collect();
     let area = Dim::product(&window);
     (area * channels).fixed().filter(|&count| count <= MAX_FILTER_ELEMENTS)?;

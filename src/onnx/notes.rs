@@ -6,6 +6,7 @@ use super::proto;
 pub struct Notes {
     /// Only the fields that describe the model are set.
     pub(super) model: proto::Model,
+    graph_name: String,
     graph_doc: Vec<u8>,
     graph_metadata: Vec<proto::Property>,
     inputs: Vec<proto::ValueInfo>,
@@ -26,6 +27,7 @@ impl Notes {
                 metadata: model.metadata.clone(),
                 ..Default::default()
             },
+            graph_name: graph.name.clone(),
             graph_doc: graph.doc_string.clone(),
             graph_metadata: graph.metadata.clone(),
             inputs: graph.input.clone(),
@@ -57,10 +59,16 @@ impl Notes {
     pub(super) fn add_to(&self, graph: &mut proto::Graph) {
         let kept = self.graph_metadata.iter().filter(|entry| entry.key != super::NAMESAKES_KEY);
         graph.metadata.extend(kept.cloned());
+        if !self.graph_name.is_empty() {
+            graph.name.clone_from(&self.graph_name);
+        }
         graph.doc_string.clone_from(&self.graph_doc);
-        for source in self.inputs.iter().filter(|source| !source.doc_string.is_empty()) {
+        let has_notes =
+            |own: &&proto::ValueInfo| !own.doc_string.is_empty() || !own.metadata.is_empty();
+        for source in self.inputs.iter().filter(has_notes) {
             if let Some(input) = graph.input.iter_mut().find(|input| input.name == source.name) {
                 input.doc_string.clone_from(&source.doc_string);
+                input.metadata.clone_from(&source.metadata);
             }
         }
         let input_axes: Vec<_> = graph.input.iter().flat_map(axes).map(|axis| &axis.name).collect();
@@ -69,6 +77,7 @@ impl Notes {
                 continue;
             };
             output.doc_string.clone_from(&source.doc_string);
+            output.metadata.clone_from(&source.metadata);
             let kind = output.kind.as_mut().and_then(|kind| kind.tensor.as_mut());
             let shape = kind.and_then(|kind| kind.shape.as_mut());
             let Some(shape) = shape.filter(|shape| shape.dim.len() == axes(source).len()) else {

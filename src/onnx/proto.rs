@@ -127,6 +127,7 @@ messages! {
         name: String = (string, tag = "1"),
         kind: Option<Type> = (message, optional, tag = "2"),
         doc_string: Vec<u8> = (bytes = "vec", tag = "3"),
+        metadata: Vec<Property> = (message, repeated, tag = "4"),
     }
     Type {
         tensor: Option<TensorType> = (message, optional, tag = "1"),

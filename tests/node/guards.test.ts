@@ -43,8 +43,8 @@ test('the report and inspect list the conditions, under the names of the file', 
   assert.deepEqual(info.conditions, report.conditions);
   assert.deepEqual(JSON.parse(info.metadata['lowtorch.conditions']), ['inputs["a \\"b\\"]"].shape[1] % 4 == 0']);
   assert.deepEqual((await inspect(path('nested.pt2'))).conditions, [
-    "batch_items_1's axis 0 is a multiple of 3",
     "z's axis 0 is more than batch_items_1's axis 0",
+    "batch_items_1's axis 0 is a multiple of 3",
     "z's axis 0 is at least 3",
   ]);
 });

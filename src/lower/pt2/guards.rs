@@ -10,7 +10,7 @@ use crate::build::warn_of_model;
 use crate::graph::{Condition, Dim, Formula, Linear, Pruner, Site, Size, Symbol, Term, site_of};
 use crate::lower::rules::asserted_expression;
 use crate::torch::pt2::Program;
-use crate::torch::pt2::schema::{Argument, Node, SymInt};
+use crate::torch::pt2::schema::{Argument, Graph, NamedArgument, Node, Operand, SymInt};
 
 /// These are about how an input lies in memory, which no result depends on.
 const OF_LAYOUT: [&str; 3] = [".stride()", ".storage_offset()", "verlapping"];
@@ -28,7 +28,8 @@ struct Leaf<'a> {
 #[derive(Default)]
 pub struct Guards {
     pub conditions: Vec<Condition>,
-    /// The assertions that are about input sizes alone, and so are among the conditions.
+    /// The assertions that a run need not check. Those about input sizes alone are among the
+    /// conditions, and the others only say that a size is not 0 or 1.
     assertions: FxHashSet<Site>,
 }
 
@@ -51,8 +52,19 @@ impl Guards {
             let leaf = leaves.iter().find(|leaf| symbol_of(leaf.recorded) == Some(name))?;
             Some(leaf.term.clone())
         };
-        for node in &program.exported.graph_module.graph.nodes {
-            if let Some(term) = expression_of(node).and_then(|text| Term::parse(text, &by_symbol)) {
+        let graph = &program.exported.graph_module.graph;
+        let wrapped = graph.nodes.iter().flat_map(|node| wrapped_widths(graph, node));
+        let wrapped: Vec<Term> = wrapped.filter_map(|text| Term::parse(text, &by_symbol)).collect();
+        terms.retain(|term| !wrapped.iter().any(|width| term.only_rules_out_0_or_1(width)));
+        let counts: Vec<&str> =
+            graph.nodes.iter().filter_map(|node| box_count(graph, node)).collect();
+        for node in &graph.nodes {
+            let bounded = expression_of(node).and_then(|text| text.strip_suffix(" >= 2"));
+            if bounded.is_some_and(|symbol| counts.contains(&symbol)) {
+                guards.assertions.insert(site_of(0, node));
+            } else if let Some(term) =
+                expression_of(node).and_then(|text| Term::parse(text, &by_symbol))
+            {
                 guards.assertions.insert(site_of(0, node));
                 terms.push(term);
             }
@@ -89,6 +101,30 @@ fn symbol_of(size: &SymInt) -> Option<&str> {
 fn expression_of(node: &Node) -> Option<&str> {
     let Argument::AsString(message) = &node.inputs.get(1)?.arg else { return None };
     asserted_expression(message).filter(|_| node.target.contains("_assert_scalar"))
+}
+
+/// PyTorch pads circularly with slices of these widths, which the graph does not show.
+fn wrapped_widths<'a>(graph: &'a Graph, node: &'a Node) -> Vec<&'a str> {
+    let says_circular =
+        |own: &NamedArgument| matches!(&own.arg, Argument::AsString(mode) if mode == "circular");
+    let is_circular = node.target.contains("pad_circular") || node.inputs.iter().any(says_circular);
+    let Some(Argument::AsOperands(widths)) =
+        node.inputs.get(1).map(|own| &own.arg).filter(|_| is_circular)
+    else {
+        return Vec::new();
+    };
+    let formula = |width: &Operand| match width {
+        Operand::AsName(name) => formula_of(graph.sym_int_values.get(name)?),
+        _ => None,
+    };
+    widths.iter().filter_map(formula).collect()
+}
+
+/// torchvision declares that NMS keeps at least two boxes, as if their number were an input's size.
+fn box_count<'a>(graph: &'a Graph, node: &Node) -> Option<&'a str> {
+    let Argument::AsTensor(kept) = node.outputs.first()? else { return None };
+    let is_nms = node.target.starts_with("torch.ops.torchvision.nms");
+    symbol_of(graph.tensor_values.get(&kept.name).filter(|_| is_nms)?.sizes.first()?)
 }
 
 /// A size in PyTorch's own symbols, whatever the caller has fixed or joined.

@@ -9,7 +9,7 @@ import { checkOptions } from './options.ts';
 import type { Source } from './source.ts';
 
 export interface ConvertOptions extends ModelOptions {
-  /** The file gets exactly this opset, or the call fails. The default is 18. */
+  /** The file gets exactly this opset, or the call fails. The default is 18, or 21 for int4 weights. */
   opset?: number;
   /** Stores the weights in a smaller type. The inputs, the outputs and the arithmetic keep theirs. */
   weights?: WeightType;

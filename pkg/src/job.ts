@@ -14,6 +14,9 @@ export interface Driver {
 
 let lastId = 0;
 
+/** Jobs, sessions and tensors in the engine are numbered together. */
+export const newId = () => ++lastId;
+
 /** Settles as `work` does, or rejects with the signal's reason if that comes first. */
 export function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   if (!signal) return work;
@@ -28,7 +31,7 @@ export function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined):
 export async function perform<T extends Task>(task: T, driver: Driver): Promise<Results[T['kind']]> {
   const { engine, signal } = driver;
   signal?.throwIfAborted();
-  const id = ++lastId;
+  const id = newId();
   try {
     let request = await abortable(engine.start(id, task), signal);
     while (request.kind !== 'done') {

@@ -15,7 +15,7 @@ const RULES: Record<string, Rule> = {
   opset: ['a whole number, such as 18', Number.isSafeInteger],
   threads: ['a whole number from 1 up', (value) => Number.isSafeInteger(value) && Number(value) >= 1],
   inputs: ['an array of objects such as { type, dims }', (value) => Array.isArray(value) && value.every(isObject)],
-  weights: ["'float16' or 'int8'", (value) => value === 'float16' || value === 'int8'],
+  weights: ["'float16', 'int8' or 'int4'", (value) => value === 'float16' || value === 'int8' || value === 'int4'],
   tolerance: ['a number from 0 up', (value) => Number.isFinite(value) && Number(value) >= 0],
   method: text,
   worker: flag,

@@ -1,7 +1,7 @@
 import type { Engine, Results, SessionHandle, Task } from './engine/protocol.ts';
 import { describe, invalid } from './error.ts';
 import type { StepProfile, ValueInfo } from './generated/types.js';
-import { abortable, perform } from './job.ts';
+import { abortable, newId, perform } from './job.ts';
 import { type ModelJob, type ModelOptions, withModel } from './model.ts';
 import { defaultThreads } from './onnxruntime/env.ts';
 import { type Fetches, fetched, isFetches, wantedOutputs } from './onnxruntime/fetches.ts';
@@ -14,8 +14,9 @@ import {
   refuseSessionOptions,
 } from './onnxruntime/options.ts';
 import { checkOptions } from './options.ts';
+import { keptOutputs, loadOptionsFor, type OutputLocations, outputOf, rawFeeds } from './output-locations.ts';
 import { partOfBuffer, type Source } from './source.ts';
-import { byName, Tensor, type TensorType, toRawFeeds } from './tensor.ts';
+import { byName, Tensor, type TensorType } from './tensor.ts';
 
 export interface SessionOptions extends ModelOptions, OrtSessionOptions {
   /** The default is one for each core, up to 8. `session.threads` says how many are used. */
@@ -24,6 +25,8 @@ export interface SessionOptions extends ModelOptions, OrtSessionOptions {
   worker?: boolean;
   /** `false` runs without checking the export's conditions, so other sizes may give wrong results. */
   guards?: boolean;
+  /** `'engine'` keeps all outputs there, and a map keeps some. Feeding such a tensor copies nothing. */
+  preferredOutputLocation?: OutputLocations;
 }
 
 export interface RunOptions extends OrtRunOptions {
@@ -88,6 +91,8 @@ export class InferenceSession {
   readonly #engine: Engine;
   readonly #id: number;
   readonly #fixedSizes: FixedSizes;
+  /** Whether each output stays in the engine, unless none does. */
+  readonly #kept?: boolean[];
   /** A session has one set of buffers, so its runs take turns. */
   #queue: Promise<unknown> = Promise.resolve();
   #unfinished = 0;
@@ -101,6 +106,8 @@ export class InferenceSession {
       type: value.type,
       shape: sizes.shapeOf(value),
     });
+    const kept = keptOutputs(outputs, loadOptionsFor(options.preferredOutputLocation));
+    this.#kept = kept.includes(true) ? kept : undefined;
     this.#fixedSizes = sizes;
     this.threads = threads;
     this.#engine = engine;
@@ -125,11 +132,17 @@ export class InferenceSession {
     checkOptions(options);
     refuseSessionOptions(options);
     const { threads = defaultThreads(), worker, guards } = options;
-    const load: ModelJob<InferenceSession> = async (input, driver) => {
-      const handle = await perform({ kind: 'load', input, load: {}, threads }, driver);
-      return new InferenceSession(driver.engine, handle, options);
+    const load = loadOptionsFor(options.preferredOutputLocation);
+    const job: ModelJob<InferenceSession> = async (input, driver) => {
+      const handle = await perform({ kind: 'load', input, load, threads }, driver);
+      try {
+        return new InferenceSession(driver.engine, handle, options);
+      } catch (error) {
+        driver.engine.drop(handle.id);
+        throw error;
+      }
     };
-    return withModel(source, options, load, { worker, reading: { guards } });
+    return withModel(source, options, job, { worker, reading: { guards } });
   }
 
   /** Runs the model on one tensor per input name. The feeds are copied before this returns. */
@@ -139,8 +152,19 @@ export class InferenceSession {
   async run(feeds: Feeds, second: Fetches | RunOptions = NO_OPTIONS, third?: RunOptions) {
     const wanted = isFetches(second) ? wantedOutputs(second, this.outputNames) : undefined;
     const options = third ?? (wanted ? NO_OPTIONS : (second as RunOptions));
-    const outputs = byName(this.outputNames, await this.#start('run', feeds, options));
-    return wanted ? fetched(wanted, outputs) : outputs;
+    // An output that is not wanted, or that is to fill a target, does not stay.
+    const stays = (name?: string) => !wanted || wanted.some(([own, target]) => own === name && !target);
+    const ids = this.#kept?.map((isKept, index) => (isKept && stays(this.outputNames[index]) ? newId() : 0));
+    try {
+      const raw = await this.#start('run', feeds, options, ids);
+      const tensors = raw.map((output, index) => [this.outputNames[index], outputOf(output, this.#engine, ids?.[index] ?? 0)]);
+      const outputs = Object.fromEntries(tensors);
+      return wanted ? fetched(wanted, outputs) : outputs;
+    } catch (error) {
+      // A run that was aborted may still be about to end.
+      if (ids) this.#enqueue(async () => { for (const id of ids) this.#engine.dropHeld(id); });
+      throw error;
+    }
   }
 
   /** Runs the model twice, and tells where the time of the second run went. */
@@ -163,7 +187,7 @@ export class InferenceSession {
     await this.#enqueue(async () => this.#engine.drop(this.#id));
   }
 
-  #start<Kind extends 'run' | 'profile'>(kind: Kind, feeds: Feeds, options: RunOptions) {
+  #start<Kind extends 'run' | 'profile'>(kind: Kind, feeds: Feeds, options: RunOptions, ids?: number[]) {
     this.#checkAlive();
     if (options !== NO_OPTIONS) checkOptions(options);
     refuseRunOptions(options);
@@ -172,16 +196,20 @@ export class InferenceSession {
       throw invalid(`run takes an object such as { ${example} }, but got ${describe(feeds)}.`);
     }
     const { signal } = options;
-    const raw = toRawFeeds(feeds);
+    const [raw, holdings] = rawFeeds(feeds, this.#engine);
     this.#fixedSizes.check(raw);
     // A run that starts at once copies its feeds into the wasm. One that must wait keeps its own copies meanwhile.
     const areCopies = this.#unfinished > 0;
     if (areCopies) for (const [, tensor] of raw) tensor.bytes = tensor.bytes.slice();
-    const task = { kind, session: this.#id, feeds: raw, areCopies } as Task & { kind: Kind };
-    return abortable(
-      this.#enqueue(() => perform(task, { engine: this.#engine, signal })),
-      signal,
-    ) as Promise<Results[Kind]>;
+    const task = { kind, session: this.#id, feeds: raw, areCopies, ids } as Task & { kind: Kind };
+    // The caller may dispose of a feed as soon as this returns.
+    for (const holding of holdings) holding.claim();
+    const work = () => {
+      const running = perform(task, { engine: this.#engine, signal });
+      for (const holding of holdings) holding.release();
+      return running;
+    };
+    return abortable(this.#enqueue(work), signal) as Promise<Results[Kind]>;
   }
 
   #checkAlive(): void {

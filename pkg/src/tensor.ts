@@ -161,8 +161,9 @@ export interface Tensor<T extends TensorType = TensorType> {
   readonly dims: readonly number[];
   /** The number of elements. */
   readonly size: number;
-  /** `none` once it is disposed. */
+  /** `engine` for an output that `preferredOutputLocation` keeps there, and `none` once it is disposed. */
   readonly location: Tensor.DataLocation;
+  /** A tensor in the engine gives a copy. With `releaseData`, it then leaves the engine and keeps that copy. */
   getData(releaseData?: boolean): Promise<DataOf[T]>;
   /** Shares the data. */
   reshape(dims: readonly number[]): Tensor<T>;
@@ -170,7 +171,7 @@ export interface Tensor<T extends TensorType = TensorType> {
   toImageData(options?: ToImageOptions): Picture;
   /** The same picture as a PNG. It needs a page. */
   toDataURL(options?: ToImageOptions): string;
-  /** Lets go of the data. Garbage collection does that too. */
+  /** Lets go of the data. Garbage collection does that too, but knows nothing of the size of a tensor in the engine. */
   dispose(): void;
 }
 
@@ -179,7 +180,7 @@ export declare namespace Tensor {
   type Type = TensorType;
   type DataTypeMap = DataOf;
   type DataType = DataOf[TensorType];
-  type DataLocation = 'cpu' | 'none';
+  type DataLocation = 'cpu' | 'engine' | 'none';
 }
 export type TypedTensor<T extends TensorType> = Tensor<T>;
 export type OnnxValue = Tensor;
@@ -203,7 +204,7 @@ interface TensorConstructor {
   readonly prototype: Tensor;
 }
 
-function disposed(): never {
+export function disposed(): never {
   throw invalid('this tensor was disposed. Dispose of it only after its last use.');
 }
 

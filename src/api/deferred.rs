@@ -54,7 +54,7 @@ impl Deferred {
         }))
     }
 
-    pub fn replaces_default(&self, feeds: &[(String, Tensor)]) -> bool {
+    pub fn replaces_default<T>(&self, feeds: &[(String, T)]) -> bool {
         feeds.iter().any(|feed| self.with_defaults.contains(&feed.0))
     }
 
@@ -101,7 +101,7 @@ impl Deferred {
                 (graph, _) => {
                     self.latest = Some((
                         key,
-                        Planned::new(host, optimize(host, graph?).await?, Style::Fast).await?,
+                        Planned::new(host, optimize(host, graph?).await?, Style::Fast, &[]).await?,
                     ))
                 }
             }

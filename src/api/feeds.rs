@@ -77,6 +77,10 @@ impl Inputs {
         self.slots.iter().filter(|slot| slot.default.is_none())
     }
 
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.slots.iter().position(|slot| slot.name == name)
+    }
+
     /// One tensor per input of the graph.
     pub fn arrange(&self, feeds: Vec<(String, Tensor)>) -> Result<Vec<Tensor>> {
         let expected = || {

@@ -11,7 +11,7 @@ use super::source::Source;
 use super::writing::graph_to_write;
 use super::{LoadOptions, ReadOptions, ValueInfo, outputs_of, stated_value};
 use crate::error::{Code, Result, ensure, error};
-use crate::exec::{Plan, Profile, StepProfile, Style, Trace, Traced};
+use crate::exec::{Held, Plan, Profile, StepProfile, Style, Trace, Traced};
 use crate::graph::{Graph, Site};
 use crate::host::{Environment, Host, Job};
 use crate::onnx::Model;
@@ -26,18 +26,32 @@ const MAX_WEIGHT_BYTES: u64 = 4_000_000_000;
 /// To let a run feed its weights, a model is held twice: as it was read, and as it is planned.
 const MAX_FEEDABLE_BYTES: u64 = 1 << 30;
 
+pub type Feeds = Vec<(String, Held)>;
+
 pub(super) struct Planned {
     inputs: Inputs,
     plan: Plan,
 }
 
 impl Planned {
-    pub(super) async fn new(host: &Host, graph: Graph, style: Style) -> Result<Planned> {
+    pub(super) async fn new(
+        host: &Host,
+        graph: Graph,
+        style: Style,
+        kept: &[bool],
+    ) -> Result<Planned> {
         let uses = graph.use_counts();
         let inputs = Inputs::of(host, &graph).await?;
         let used = graph.values.iter().zip(uses).filter(|(_, uses)| *uses > 0);
         let bytes = total_bytes(&mut used.filter_map(|(value, _)| value.fact.constant.as_ref()));
-        Ok(Planned { inputs, plan: loading(bytes, Plan::in_style(host, graph, style)).await? })
+        Ok(Planned {
+            inputs,
+            plan: loading(bytes, Plan::in_style(host, graph, style, kept)).await?,
+        })
+    }
+
+    fn outermost(&self, input: &str) -> usize {
+        self.inputs.position(input).map_or(0, |position| self.plan.outermost(position))
     }
 }
 
@@ -137,9 +151,17 @@ impl Session {
                         None => None,
                     };
                     graph.remove_dead_nodes();
+                    let is_kept = |name| {
+                        load.keeps_all == Some(true)
+                            || load.kept.iter().flatten().any(|own| own == name)
+                    };
+                    let kept: Vec<bool> = graph.output_names.iter().map(is_kept).collect();
                     (
                         outputs_of(&graph),
-                        Engine::Planned(Planned::new(&host, graph, style).await?.into(), spare),
+                        Engine::Planned(
+                            Planned::new(&host, graph, style, &kept).await?.into(),
+                            spare,
+                        ),
                     )
                 }
             };
@@ -174,11 +196,23 @@ impl Session {
 
     /// Checks the feeds, and gives one tensor per output.
     pub fn run(&self, feeds: Vec<(String, Tensor)>) -> Job<Vec<Tensor>> {
-        self.with_plan(feeds, async |host, plan, inputs| plan.run(host, inputs).await)
+        let feeds = feeds.into_iter().map(|(name, tensor)| (name, tensor.into())).collect();
+        self.with_plan(feeds, async |host, plan, inputs| {
+            let outputs = plan.run(host, inputs).await?;
+            plan.held(outputs).into_iter().map(|output| output.laid_out(0)).collect()
+        })
+    }
+
+    /// As `run`, with caches that stay as they lie.
+    pub fn run_held(&self, feeds: Feeds) -> Job<Vec<Held>> {
+        self.with_plan(feeds, async |host, plan, inputs| {
+            let outputs = plan.run(host, inputs).await?;
+            Ok(plan.held(outputs))
+        })
     }
 
     /// Runs twice, and times the steps of the second run. The first one prepares them.
-    pub fn profile(&self, feeds: Vec<(String, Tensor)>) -> Job<Vec<StepProfile>> {
+    pub fn profile(&self, feeds: Feeds) -> Job<Vec<StepProfile>> {
         self.with_plan(feeds, async |host, plan, inputs| {
             let mut profile = Profile::default();
             plan.run(host, inputs.clone()).await?;
@@ -188,7 +222,7 @@ impl Session {
     }
 
     /// Gives the outputs, and a sketch of each value on the way.
-    pub fn trace(&self, feeds: Vec<(String, Tensor)>) -> Job<(Vec<Tensor>, Vec<Traced>)> {
+    pub fn trace(&self, feeds: Feeds) -> Job<(Vec<Tensor>, Vec<Traced>)> {
         let names = self.node_names.clone();
         self.with_plan(feeds, async move |host, plan, inputs| {
             let mut trace = Trace::default();
@@ -203,7 +237,7 @@ impl Session {
     #[expect(clippy::await_holding_refcell_ref, reason = "the borrow is what keeps two runs apart")]
     fn with_plan<T: 'static>(
         &self,
-        feeds: Vec<(String, Tensor)>,
+        feeds: Feeds,
         work: impl AsyncFnOnce(&Host, &mut Plan, Vec<Tensor>) -> Result<T> + 'static,
     ) -> Job<T> {
         let engine = self.engine.clone();
@@ -211,8 +245,22 @@ impl Session {
             let mut engine = engine
                 .try_borrow_mut()
                 .map_err(|_| error!(Internal, "two runs of one session overlap"))?;
+            let is_replanned = match &*engine {
+                Engine::Planned(_, spare) => {
+                    spare.as_ref().is_some_and(|spare| spare.replaces_default(&feeds))
+                }
+                Engine::Deferred(_) => true,
+            };
+            let outermost = |name: &str| match &*engine {
+                Engine::Planned(planned, _) if !is_replanned => planned.outermost(name),
+                _ => 0,
+            };
+            let lay_out = |(name, tensor): (String, Held)| {
+                tensor.laid_out(outermost(&name)).map(|tensor| (name, tensor))
+            };
+            let feeds: Vec<_> = feeds.into_iter().map(lay_out).collect::<Result<_>>()?;
             let planned = match &mut *engine {
-                Engine::Planned(_, Some(spare)) if spare.replaces_default(&feeds) => {
+                Engine::Planned(_, Some(spare)) if is_replanned => {
                     spare.plan_for(&host, &feeds).await?
                 }
                 Engine::Planned(planned, _) => planned,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::graph::Graph;
 pub use crate::graph::{GraphInfo, InputSpec, Literal, Size, ValueInfo};
 use crate::onnx::Stated;
@@ -53,10 +53,20 @@ pub struct WriteOptions {
     pub external_data_name: Option<String>,
 }
 
+/// This opset brought types of four bits, and scales for blocks.
+const INT4_OPSET: i64 = 21;
+
 impl WriteOptions {
     pub(super) fn checked_opset(&self) -> Result<i64> {
-        let opset = self.opset.unwrap_or(DEFAULT_OPSET);
-        check_opset(opset).map(|()| opset)
+        let least = if self.weights == Some(WeightType::Int4) { INT4_OPSET } else { 0 };
+        let opset = self.opset.unwrap_or(DEFAULT_OPSET.max(least));
+        check_opset(opset)?;
+        ensure!(
+            opset >= least,
+            OpsetTooLow,
+            "int4 weights need opset {least} or later, and not {opset}. Choose that opset, or int8"
+        );
+        Ok(opset)
     }
 }
 
@@ -77,6 +87,9 @@ pub struct LoadOptions {
     pub plain: Option<bool>,
     /// The graph that a conversion with these options writes.
     pub as_written: Option<WriteOptions>,
+    /// The outputs that the caller keeps in the engine: all of them, or these.
+    pub keeps_all: Option<bool>,
+    pub kept: Option<Vec<String>>,
 }
 
 /// As far as an ONNX file tells.

@@ -1,11 +1,11 @@
 //! Attention and rotary embedding.
 
 use super::{Inputs, wide};
-use crate::build::{Operand, Val, assumes_finite};
+use crate::build::{Operand, Val, assumes_finite, emit};
 use crate::error::Result;
-use crate::graph::Dim;
 use crate::graph::attributes::{Attention, AttentionForm, RotaryEmbedding};
 use crate::graph::infer::stated_dtype;
+use crate::graph::{Dim, Op, attrs};
 use crate::tensor::DType;
 
 /// Goes from batch, position and width to batch, position, head and depth.
@@ -121,6 +121,10 @@ fn in_reach(attention: &Attention, inputs: Inputs, scores: Val) -> Option<Val> {
 /// Keeps the past rows before each start, and puts the new ones there. Any later rows are zero.
 pub fn append_to_cache(inputs: Inputs) -> Val {
     let [past, new] = [0, 1].map(|position| inputs.required(position));
+    // An empty cache may come without a depth.
+    let shape = past.shape_with(3, &[new.size(3)]);
+    let with_depth = || emit(Op::Reshape, attrs!(allowzero = true), &[past, Val::sizes(&shape)]);
+    let past = if past.shape() == shape { past } else { with_depth().assume_shape(&shape) };
     let starts = inputs.required(2).align(0, 4);
     let length = inputs.required(3).item_as_size();
     let padded =

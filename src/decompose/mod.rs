@@ -63,6 +63,8 @@ pub fn decompose(op: &LargeOp, inputs: &[Option<Val>]) -> Result<Vec<Val>> {
         LargeOp::QuantizeLinear(quantize) => quantized::quantize(quantize, inputs)?,
         LargeOp::DequantizeLinear(quantization) => quantized::dequantize(quantization, inputs)?,
         LargeOp::DynamicQuantizeLinear => return Ok(quantized::dynamic_quantize(x)),
+        // It marks weights, and lets a product with them round its left operand to 8 bits.
+        LargeOp::ForInt8Activations => x,
         LargeOp::MatMulInteger => quantized::matmul_integer(inputs),
         LargeOp::QLinearMatMul => quantized::qlinear_matmul(inputs),
         LargeOp::ConvInteger(conv) => quantized::conv_integer(conv, inputs),

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashSet;
 
+use super::caches::Caches;
 use super::constants::Constants;
 use super::pack::{Packing, Prepacked};
 use super::step::Kernel;
@@ -29,13 +30,20 @@ pub struct Chooser<'a> {
     pub graph: &'a Graph,
     pub matcher: Matcher<'a>,
     pub constants: &'a Constants<'a>,
+    pub caches: Caches,
     /// What the kernel that is being chosen has asked for.
     requests: RefCell<Vec<Packing>>,
 }
 
 impl<'a> Chooser<'a> {
     pub fn new(graph: &'a Graph, constants: &'a Constants<'a>) -> Self {
-        Chooser { graph, matcher: Matcher::new(graph), constants, requests: RefCell::default() }
+        Chooser {
+            graph,
+            matcher: Matcher::new(graph),
+            constants,
+            caches: Caches::default(),
+            requests: RefCell::default(),
+        }
     }
 
     pub fn is_constant(&self, value: ValueId) -> bool {

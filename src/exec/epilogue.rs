@@ -86,23 +86,24 @@ fn drop_first(operations: &mut Vec<Operation>) {
 
 impl Prepared {
     /// Calls `multiply` with the epilogue for these operands.
-    pub fn around(&self, operands: &Operands, multiply: impl FnOnce(Epilogue)) -> Result<()> {
+    pub fn around<T>(
+        &self,
+        operands: &Operands,
+        multiply: impl FnOnce(Epilogue) -> T,
+    ) -> Result<T> {
         let epilogue = Epilogue {
             bias: self.bias.and_then(|position| optional_values(operands, position)),
             residual: self.residual.and_then(|position| optional_values(operands, position)),
             activation: self.activation,
             tail: None,
         };
-        let Some((program, positions)) = &self.tail else {
-            multiply(epilogue);
-            return Ok(());
-        };
+        let Some((program, positions)) = &self.tail else { return Ok(multiply(epilogue)) };
         let mut data = vec![&[][..]];
         for position in positions.clone() {
             data.push(tensor(operands, position)?.bytes());
         }
         let program = &program.bind(data, self.len, true);
-        multiply(Epilogue { tail: Some(Tail { program, first: 0 }), ..epilogue });
-        require_no_failure(program)
+        let outcome = multiply(Epilogue { tail: Some(Tail { program, first: 0 }), ..epilogue });
+        require_no_failure(program).map(|()| outcome)
     }
 }

@@ -3,6 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::caches::{Caches, with_outermost};
 use super::order::{Order, agree, channels_last, row_major, trimmed, without};
 use super::step::{Block, Place, Role, Slot, Step, Work};
 use super::steps::Rearrange;
@@ -105,16 +106,19 @@ struct Arranger<'a> {
 }
 
 /// Gives the number of slots that a run needs.
-pub fn arrange(graph: &Graph, main: &mut Block) -> usize {
+pub fn arrange(graph: &Graph, caches: &Caches, main: &mut Block) -> usize {
+    let order_of =
+        |(&value, &axis): (&ValueId, &usize)| (value, with_outermost(axis, graph[value].rank()));
+    let orders: FxHashMap<ValueId, Order> = caches.iter().map(order_of).collect();
     let mut arranger = Arranger {
         graph,
-        orders: FxHashMap::default(),
+        orders: orders.clone(),
         copies: FxHashMap::default(),
         constant_copies: FxHashMap::default(),
         shape_only: vec![false; graph.values.len()],
         slots: graph.values.len(),
     };
-    arranger.block(main);
+    arranger.block(main, &orders);
     arranger.slots
 }
 
@@ -128,14 +132,15 @@ impl Arranger<'_> {
         agree(shape, &self.order(value), &trimmed(order, shape.len()))
     }
 
-    fn block(&mut self, block: &mut Block) {
+    /// The outputs are row-major, but for those in `orders`.
+    fn block(&mut self, block: &mut Block, orders: &FxHashMap<ValueId, Order>) {
         let first_new_slot = self.slots;
         for mut step in std::mem::take(&mut block.steps) {
             self.step(&mut step, &mut block.steps);
             block.steps.push(step);
         }
         for output in &mut block.outputs {
-            self.provide(output, None, &mut block.steps);
+            self.provide(output, orders.get(&output.value), &mut block.steps);
         }
         // The copies that this block makes do not exist outside it.
         self.copies.retain(|_, slot| *slot < first_new_slot);
@@ -156,7 +161,7 @@ impl Arranger<'_> {
                 if epilogue.contains(&position) { results.as_ref() } else { orders.get(position) };
             operand.iter_mut().for_each(|operand| self.provide(operand, order, earlier));
         }
-        step.blocks_mut().iter_mut().for_each(|block| self.block(block));
+        step.blocks_mut().iter_mut().for_each(|block| self.block(block, &FxHashMap::default()));
         for result in &mut step.results {
             // A scalar among the results has no order to take.
             let rank = self.graph[result.value].rank();

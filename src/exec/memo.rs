@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use super::memory::Buffers;
 use super::shapes::{Action, Operands, Shapes};
-use super::step::{Place, Role, Step, Work};
+use super::step::{Growing, Place, Role, Step, Work};
 use crate::error::{Error, Result, bail};
 use crate::graph::infer::{Query, infer};
 use crate::graph::{Dim, Fact, Node, Symbols, most_steps, multiply_adds};
@@ -35,6 +35,33 @@ pub struct Cost {
 enum Seen {
     Dims(Vec<usize>),
     Contents(Tensor),
+    /// These are the dims, and the axis that may grow.
+    Growing(Vec<usize>, usize),
+    Length(i64),
+}
+
+impl Seen {
+    /// Whether the tensor is as it was. One that may grow must have grown by `growth`, and sets it
+    /// if it is the first. It may double at most, so that the memo's cost stays about right.
+    fn fits(&self, tensor: &Tensor, growth: &mut Option<i64>) -> bool {
+        let [before, now] = match self {
+            Seen::Dims(dims) => return dims == tensor.dims(),
+            Seen::Contents(contents) => return contents == tensor,
+            Seen::Growing(dims, axis) => {
+                let others_fit = |at: usize| at == *axis || dims[at] == tensor.dims()[at];
+                if dims.len() != tensor.rank() || !(0..dims.len()).all(others_fit) {
+                    return false;
+                }
+                [dims[*axis] as i64, tensor.dims()[*axis] as i64]
+            }
+            Seen::Length(length) => match tensor.as_slice() {
+                &[now] => [*length, now],
+                _ => return false,
+            },
+        };
+        let grown = now.saturating_sub(before);
+        (0..=before).contains(&grown) && *growth.get_or_insert(grown) == grown
+    }
 }
 
 enum Answer {
@@ -49,13 +76,18 @@ pub fn place<T: Debug>(node: &Node, inputs: &[Option<T>]) -> String {
 }
 
 impl Step {
-    pub fn run(&self, operands: &mut Operands, buffers: &mut Buffers) -> Result<Vec<Tensor>> {
+    /// If it is `observed`, the step is prepared for exactly these sizes, so that its cost is right.
+    pub fn run(
+        &self,
+        operands: &mut Operands,
+        buffers: &mut Buffers,
+        observed: bool,
+    ) -> Result<Vec<Tensor>> {
         let memos = &mut *self.memos.borrow_mut();
         let is_seen = |memo: &Memo| {
-            self.variables_in(operands).zip(&memo.seen).all(|((_, tensor), seen)| match seen {
-                Seen::Dims(dims) => dims == tensor.dims(),
-                Seen::Contents(contents) => contents == tensor,
-            })
+            let mut growth = observed.then_some(0);
+            let mut pairs = self.variables_in(operands).zip(&memo.seen);
+            pairs.all(|((_, _, tensor), seen)| seen.fits(tensor, &mut growth))
         };
         match memos.iter().rposition(is_seen) {
             Some(position) => memos[position..].rotate_left(1),
@@ -90,17 +122,18 @@ impl Step {
     fn variables_in<'a>(
         &'a self,
         operands: &'a Operands,
-    ) -> impl Iterator<Item = (&'a Place, &'a Tensor)> {
-        let all = self.operands.iter().zip(operands);
-        let given = all.filter_map(|(place, tensor)| place.as_ref().zip(tensor.as_ref()));
-        given.filter(|(place, _)| place.role != Role::Constant)
+    ) -> impl Iterator<Item = (usize, &'a Place, &'a Tensor)> {
+        let all = self.operands.iter().zip(operands).enumerate();
+        let given =
+            all.filter_map(|(at, (place, tensor))| Some((at, place.as_ref()?, tensor.as_ref()?)));
+        given.filter(|(_, place, _)| place.role != Role::Constant)
     }
 
     fn prepare(&self, operands: &mut Operands, buffers: &mut Buffers) -> Result<Memo> {
         let Work::Kernel(kernel) = &self.work else { bail!(Internal, "the step has no kernel") };
         let mut facts = self.constants.clone();
         let mut seen = Vec::new();
-        for (place, tensor) in self.variables_in(operands) {
+        for (_, place, tensor) in self.variables_in(operands) {
             // Inference sees no more than is remembered, so a remembered answer cannot be stale.
             let is_small = self.is_shape_only || tensor.bytes().len() <= LARGE_BYTES;
             if place.role == Role::Deciding && is_small {
@@ -137,10 +170,30 @@ impl Step {
                 .prepare(&shapes)
                 .and_then(|action| action(operands, buffers))
                 .map(Answer::Results),
-            None => kernel.prepare(&shapes).map(Answer::Action),
+            None => {
+                self.allow_growth(&kernel.growing(&shapes), operands, &mut seen);
+                kernel.prepare(&shapes).map(Answer::Action)
+            }
         };
         let answer = answer.map_err(|error| self.blame(error, &inputs))?;
         require_not_cancelled().map(|()| Memo { seen, inputs, answer, cost })
+    }
+
+    /// A constant cannot grow with the others, so one among them rules out any growth.
+    fn allow_growth(&self, sizes: &[Growing], operands: &Operands, seen: &mut [Seen]) {
+        let mut changes = Vec::new();
+        for &size in sizes {
+            let (Growing::Axis(position, _) | Growing::Value(position)) = size;
+            let mut variables = self.variables_in(operands).enumerate();
+            let Some((index, (.., tensor))) = variables.find(|(_, own)| own.0 == position) else {
+                return;
+            };
+            changes.push(match size {
+                Growing::Axis(_, axis) => (index, Seen::Growing(tensor.dims().to_vec(), axis)),
+                Growing::Value(_) => (index, Seen::Length(tensor.as_slice()[0])),
+            });
+        }
+        changes.into_iter().for_each(|(index, change)| seen[index] = change);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Plans a graph once, then runs it. `docs/executor.md` follows a model through the passes.
 
 mod batches;
+mod caches;
 mod choice;
 mod constants;
 mod control;
@@ -28,6 +29,8 @@ mod weights;
 mod widen;
 mod window;
 
+use self::caches::Caches;
+pub use self::caches::Held;
 use self::choice::Chooser;
 use self::constants::Constants;
 use self::memory::Buffers;
@@ -35,6 +38,7 @@ pub use self::profile::{Profile, StepProfile};
 use self::run::Run;
 use self::step::{Block, Step};
 pub use self::trace::{Trace, Traced};
+use crate::build::replace;
 use crate::decompose;
 use crate::error::Result;
 use crate::graph::Graph;
@@ -56,6 +60,7 @@ pub trait Observer {
 /// A planned graph with its weights.
 pub struct Plan {
     main: Block,
+    caches: Caches,
     /// The constants that steps read as they are, by slot.
     constants: Vec<Option<Tensor>>,
     /// A run takes these for its length, so that one that fails or is dropped leaves nothing
@@ -66,20 +71,42 @@ pub struct Plan {
 impl Plan {
     /// Reads every weight that the graph uses. The plan needs the source no longer.
     pub async fn new(host: &Host, graph: Graph) -> Result<Plan> {
-        Plan::in_style(host, graph, Style::Fast).await
+        Plan::in_style(host, graph, Style::Fast, &[]).await
     }
 
-    pub async fn in_style(host: &Host, graph: Graph, style: Style) -> Result<Plan> {
+    /// `kept` tells for each output whether the caller keeps it in the engine.
+    pub async fn in_style(host: &Host, graph: Graph, style: Style, kept: &[bool]) -> Result<Plan> {
         let graph = match style {
             Style::Fast => for_kernels(host, graph).await?,
-            Style::Plain => decompose::expand(host, graph, &|_| false).await?,
+            Style::Plain => {
+                let graph = replace(host, graph, &raise::linear_in_parts).await?;
+                decompose::expand(host, graph, &|_| false).await?
+            }
         };
         let constants = Constants::new(&graph);
-        let mut main = fuse::fuse(&Chooser::new(&graph, &constants), style);
-        let slots = layout::arrange(&graph, &mut main);
+        let mut chooser = Chooser::new(&graph, &constants);
+        chooser.caches = caches::find(&graph, kept);
+        let mut main = fuse::fuse(&chooser, style);
+        let caches = chooser.caches;
+        let slots = layout::arrange(&graph, &caches, &mut main);
         let constants = pack::pack(host, constants, &mut main, slots).await?;
         liveness::mark(&mut main);
-        Ok(Plan { main, constants, buffers: Buffers::default() })
+        Ok(Plan { main, caches, constants, buffers: Buffers::default() })
+    }
+
+    /// The axis that must lie outermost in an input. It is 0 for all but a cache.
+    pub fn outermost(&self, input: usize) -> usize {
+        self.caches.get(&self.main.inputs[input]).copied().unwrap_or(0)
+    }
+
+    /// Tells how the outputs of a run lie.
+    pub fn held(&self, outputs: Vec<Tensor>) -> Vec<Held> {
+        let axes = self.main.outputs.iter().map(|output| self.caches.get(&output.value));
+        outputs
+            .into_iter()
+            .zip(axes)
+            .map(|(own, axis)| Held::new(own, axis.copied().unwrap_or(0)))
+            .collect()
     }
 
     /// Takes one tensor per input of the graph, of the declared dtype and shape, and gives one per

@@ -69,10 +69,10 @@ impl<'a> Run<'a> {
 
     fn observed(&mut self, step: &Step, operands: &mut [Option<Tensor>]) -> Result<Vec<Tensor>> {
         let Some(observer) = &mut self.observer else {
-            return step.run(operands, &mut self.buffers);
+            return step.run(operands, &mut self.buffers, false);
         };
         let start = self.host.now();
-        let results = step.run(operands, &mut self.buffers)?;
+        let results = step.run(operands, &mut self.buffers, true)?;
         observer.add(step, &results, self.host.now() - start);
         Ok(results)
     }

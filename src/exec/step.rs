@@ -31,9 +31,23 @@ pub trait Kernel {
         Fuses::Nothing
     }
 
+    /// The sizes that count the positions in a cache. If all of them have grown alike, and nothing
+    /// else has changed, the step needs no inference, and its action must read them anew.
+    fn growing(&self, _shapes: &Shapes) -> Vec<Growing> {
+        Vec::new()
+    }
+
     /// Does all the arithmetic on sizes, and gives an action that only computes. It is called once
     /// for each set of shapes, which inference has checked, and not for results that are all empty.
     fn prepare(&self, shapes: &Shapes) -> Result<Action>;
+}
+
+/// A size of the operand at some position.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Growing {
+    Axis(usize, usize),
+    /// The operand is the size itself, as one int64.
+    Value(usize),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,7 +63,7 @@ pub enum Fuses {
 /// needed in other layouts.
 pub type Slot = usize;
 
-/// A body as steps. Its inputs and outputs are row-major.
+/// A body as steps. Its inputs and outputs are row-major, unless they are caches.
 #[derive(Default)]
 pub struct Block {
     pub inputs: Vec<ValueId>,

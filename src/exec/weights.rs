@@ -5,7 +5,7 @@ use super::shapes::{Operands, tensor};
 use crate::error::Result;
 use crate::graph::infer::transpose_order;
 use crate::graph::{LargeOp, LayoutOp, Operator, ValueId, wrap_axis};
-use crate::kernels::{Levels, Matrix, Narrow, Packed};
+use crate::kernels::{Levels, LowBit, Matrix, Narrow, Packed};
 use crate::ops::pack;
 use crate::tensor::{DType, Tensor};
 
@@ -79,6 +79,7 @@ impl Quantized {
 pub enum Weights {
     Wide(Packed),
     Narrow(Narrow),
+    LowBit(LowBit),
 }
 
 impl Weights {
@@ -97,10 +98,15 @@ impl Weights {
         let levels = levels_of(tensor(sources, 0)?, quantized.levels.is_transposed);
         let scales = tensor(sources, 1)?.cast(DType::F32)?;
         let zero_points = sources[2].as_ref().map(|all| all.cast(DType::F32)).transpose()?;
+        let scales: &[f32] = scales.as_slice();
+        let zero_points: Option<&[f32]> = zero_points.as_ref().map(Tensor::as_slice);
         let parameters = |block: usize, col: usize| {
             let at = block * quantized.strides[0] + col * quantized.strides[1];
-            (zero_points.as_ref().map_or(0.0, |all| all.as_slice()[at]), scales.as_slice()[at])
+            (zero_points.map_or(0.0, |all| all[at]), scales[at])
         };
+        if let Some(packed) = LowBit::new(levels, quantized.block, &parameters) {
+            return Ok(Weights::LowBit(packed));
+        }
         let narrow = Narrow::of_levels(levels, quantized.block, &parameters);
         narrow
             .map(Weights::Narrow)

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::build::{Val, emit_many, rewrite};
 use crate::error::Result;
-use crate::graph::{Family, Graph, Node, Op};
+use crate::graph::{Family, Graph, Node, Op, ValueId};
 use crate::host::Host;
 use crate::tensor::DType;
 
@@ -25,8 +25,10 @@ enum Treatment {
     Keep,
 }
 
-fn treatment(node: &Node) -> Treatment {
+fn treatment(node: &Node, inputs: &[ValueId]) -> Treatment {
     match node.op {
+        // Widening a cache and rounding it again would cost more than all else in a step.
+        Op::Concat if node.input(0).is_some_and(|first| inputs.contains(&first)) => Treatment::Keep,
         Op::Cast | Op::Shape | Op::Range | Op::QuantizeLinear | Op::DequantizeLinear => {
             Treatment::Keep
         }
@@ -55,17 +57,24 @@ pub async fn widen(host: &Host, mut graph: Graph) -> Result<Graph> {
     if graph.values.iter().any(|value| value.fact.dtype.is_half()) {
         // This has the float32 result that each rounded value stands for.
         let mut unrounded = FxHashMap::default();
-        graph = rewrite(host, graph, &mut |node| Ok(widened(node, &mut unrounded))).await?;
+        let fed = graph.body.inputs.clone();
+        graph = rewrite(host, graph, &mut |node| {
+            Ok(widened(node, treatment(node, &fed), &mut unrounded))
+        })
+        .await?;
     }
     graph.remove_dead_nodes();
     Ok(graph)
 }
 
-fn widened(node: &Node, unrounded: &mut FxHashMap<Val, Val>) -> Option<Vec<Val>> {
+fn widened(
+    node: &Node,
+    treatment: Treatment,
+    unrounded: &mut FxHashMap<Val, Val>,
+) -> Option<Vec<Val>> {
     let inputs: Vec<Option<Val>> = node.inputs.iter().map(|input| input.map(Val::from)).collect();
     let halves = || inputs.iter().flatten().filter(|input| input.dtype().is_half());
     let has_unrounded = halves().any(|input| unrounded.contains_key(input));
-    let treatment = treatment(node);
     let is_needed = match treatment {
         Treatment::Arithmetic | Treatment::Exact => halves().next().is_some(),
         Treatment::Move => has_unrounded,

@@ -128,7 +128,7 @@ operators! {
         RMSNormalization(LayerNorm), ReduceL2(Reduce),
         LRN(Lrn), Swish(Alpha), DepthToSpace(Blocks), SpaceToDepth(Blocks), Col2Im(Sliding),
         QuantizeLinear(Quantize), DequantizeLinear(Quantization), DynamicQuantizeLinear,
-        MatMulInteger, ConvInteger(Conv), QLinearMatMul, QLinearConv(Conv),
+        MatMulInteger, ConvInteger(Conv), QLinearMatMul, QLinearConv(Conv), ForInt8Activations,
         Forest(Forest), TfIdfVectorizer(Vocabulary);
 
     /// These have subgraphs, so the builder infers them and the executor runs them.

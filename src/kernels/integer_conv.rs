@@ -1,80 +1,20 @@
 //! Exact channels-last convolution of 8-bit numbers less their zero points.
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::cast_slice_mut;
 
-use super::elementwise::byte_levels;
-use super::rows::copy_short;
-use super::simd::update;
+use super::dot::ByteDot;
+use super::integer::{Recoded, Recoding, Target};
+use super::integer_sums::{Line, RUN};
+use super::simd::{F32x4, LANES};
 use super::window::bands;
-use super::words::{self, as_floats, as_words};
+use super::words::{self, as_words};
 use super::{
-    Bytes, Epilogue, Filter, FilterShape, IntegerWeights, Levels, Sums, Window, aligned,
-    is_cancelled, parallel_rows, volume, with_scratch,
+    Bytes, Conversion, Epilogue, Filter, FilterShape, IntegerWeights, Levels, Window, aligned,
+    parallel_rows, volume, with_scratch,
 };
 
-/// About so many inputs or sums are held at a time.
+/// About so many floats, or four times as many bytes, are held at a time.
 const BAND: usize = 32 * 1024;
-
-/// What becomes of the sums, as in `Sums`. There is a scale and a bias for each output channel.
-#[derive(Clone, Copy)]
-pub enum Conversion<'a> {
-    Exact,
-    Scaled { scales: &'a [f32], epilogue: Epilogue<'a> },
-    Requantized { bias: &'a [i32], scales: &'a [f32], zero_point: i32, is_signed: bool },
-}
-
-impl<'a> Conversion<'a> {
-    /// The size of an element of the result, in bytes.
-    fn size(self) -> usize {
-        if matches!(self, Conversion::Requantized { .. }) { 1 } else { 4 }
-    }
-
-    /// `out` is the part of the result that starts at element `at`.
-    fn sums<'b>(self, at: usize, out: &'b mut [u8]) -> Sums<'b>
-    where
-        'a: 'b,
-    {
-        match self {
-            Conversion::Exact => Sums::Exact(cast_slice_mut(out)),
-            Conversion::Scaled { scales, epilogue } => {
-                Sums::Scaled { scales, epilogue: epilogue.skip(at, 0), out: cast_slice_mut(out) }
-            }
-            Conversion::Requantized { bias, scales, zero_point, is_signed } => {
-                Sums::Requantized { bias: Some(bias), scales, zero_point, is_signed, out }
-            }
-        }
-    }
-
-    /// Converts the sums of whole pixels, for the part of the result that starts at element `at`.
-    fn apply(self, sums: &[i32], channels: usize, at: usize, out: &mut [u8]) {
-        let pixels = sums.chunks_exact(channels);
-        match self {
-            Conversion::Exact => cast_slice_mut(out).copy_from_slice(sums),
-            Conversion::Scaled { scales, epilogue } => {
-                let out: &mut [f32] = cast_slice_mut(out);
-                let before = Epilogue { activation: Default::default(), tail: None, ..epilogue };
-                for (pixel, (out, sums)) in out.chunks_exact_mut(channels).zip(pixels).enumerate() {
-                    for ((out, &sum), scale) in out.iter_mut().zip(sums).zip(scales) {
-                        *out = sum as f32 * scale;
-                    }
-                    before.skip(at + pixel * channels, 0).apply(out);
-                }
-                epilogue.apply_functions(at, out);
-            }
-            Conversion::Requantized { bias, scales, zero_point, is_signed } => {
-                let range = if is_signed { [-128.0, 127.0] } else { [0.0, 255.0] };
-                for (out, sums) in out.chunks_exact_mut(channels).zip(pixels) {
-                    for (((out, sum), &bias), scale) in
-                        out.iter_mut().zip(sums).zip(bias).zip(scales)
-                    {
-                        let steps = sum.wrapping_add(bias) as f32 * scale;
-                        *out = byte_levels(steps, zero_point as f32, range);
-                    }
-                }
-            }
-        }
-    }
-}
 
 /// The packed weights of an integer convolution.
 pub struct IntegerFilter {
@@ -84,9 +24,13 @@ pub struct IntegerFilter {
 
 enum Form {
     /// Each group has a matrix, with rows in the order height, width, input.
-    Matrices(Vec<IntegerWeights>),
-    /// Depthwise and other shallow filters have sums that float32 holds exactly. Its loops read
-    /// patches in place, where copying them would cost more than their products.
+    Matrices {
+        matrices: Vec<IntegerWeights>,
+        /// So many taps of a row touch in memory, and make one segment.
+        joined: usize,
+    },
+    /// Depthwise and other shallow filters would leave the integer tiles mostly empty, and have sums
+    /// that float32 holds exactly.
     Floats(Filter),
 }
 
@@ -98,11 +42,24 @@ impl IntegerFilter {
         is_signed: bool,
         zero_point: &dyn Fn(usize) -> i32,
         shape: FilterShape,
+        is_dilated: bool,
+    ) -> Self {
+        Self::for_dot(ByteDot::here(), weights, is_signed, zero_point, shape, is_dilated)
+    }
+
+    pub(super) fn for_dot(
+        dot: ByteDot,
+        weights: &[u8],
+        is_signed: bool,
+        zero_point: &dyn Fn(usize) -> i32,
+        shape: FilterShape,
+        is_dilated: bool,
     ) -> Self {
         let FilterShape { groups, outputs, inputs, height, width } = shape;
         let taps = height * width;
         let depth = taps * inputs;
-        if inputs < 8 || (groups > 1 && inputs < 16) {
+        let joined = if groups == 1 && !is_dilated { width } else { 1 };
+        if joined * inputs < 3 || (groups > 1 && inputs < 8) {
             let mut differences = vec![0.0; weights.len()];
             let filters = differences.chunks_exact_mut(depth).zip(weights.chunks_exact(depth));
             for (channel, (differences, data)) in filters.enumerate() {
@@ -138,17 +95,21 @@ impl IntegerFilter {
                 row_stride: 1,
                 col_stride: depth,
             };
-            IntegerWeights::new(levels, &|col| zero_point(group * outputs + col))
+            IntegerWeights::in_segments(dot, levels, joined * inputs, &|col| {
+                zero_point(group * outputs + col)
+            })
         };
         let matrices = weights.chunks_exact(outputs * depth).enumerate().map(pack).collect();
-        Self { shape, form: Form::Matrices(matrices) }
+        Self { shape, form: Form::Matrices { matrices, joined } }
     }
 
     /// Convolves as many images as `out` has room for.
     pub fn convolve(&self, images: Bytes, window: Window, conversion: Conversion, out: &mut [u8]) {
         match &self.form {
             Form::Floats(filter) => self.in_floats(filter, images, window, conversion, out),
-            Form::Matrices(all) => self.in_patches(all, images, window, conversion, out),
+            Form::Matrices { matrices, joined } => {
+                self.in_integers(matrices, *joined, images, window, conversion, out)
+            }
         }
     }
 
@@ -167,7 +128,13 @@ impl IntegerFilter {
         let band = (BAND / out_line.max(line.saturating_mul(lines.stride))).max(4);
         let line_bytes = out_line * conversion.size();
         let cost = (volume([height, width, inputs]) + 16) / conversion.size();
+        let channels = groups * outputs;
+        let padded = channels.next_multiple_of(RUN);
+        let mut biases = vec![0; padded];
+        let mut lines_of_columns = vec![Line::default(); padded / RUN];
+        conversion.parameters(0, &mut biases[..channels], &mut lines_of_columns);
         parallel_rows(out, line_bytes, cost, &|start, out| {
+            let mut sums = vec![[0; LANES]; padded / LANES];
             with_scratch(|scratch| {
                 for (image, own, out) in bands(lines.output, start, band, line_bytes, out) {
                     let at = (image * lines.output + own.start) * out_line;
@@ -175,95 +142,119 @@ impl IntegerFilter {
                     let data = &images.data[(image * lines.input + rows.start) * line..];
                     let differences = aligned(&mut scratch.image, rows.len() * line);
                     subtract_zero_point(Bytes { data, ..images }, differences);
-                    let sums = aligned(&mut scratch.products, out.len() / conversion.size());
-                    filter.convolve(differences, part, Epilogue::default(), sums);
-                    update(sums, |sum| as_floats(words::from_floats(as_words(sum))));
-                    conversion.apply(cast_slice(sums), groups * outputs, at, out);
+                    let len = out.len() / conversion.size();
+                    let floats = aligned(&mut scratch.products, len + RUN);
+                    filter.convolve(differences, part, Epilogue::default(), &mut floats[..len]);
+                    let pixels = out.chunks_exact_mut(channels * conversion.size());
+                    for (first, out) in (0..).step_by(channels).zip(pixels) {
+                        let own = floats[first..].as_chunks().0.iter().zip(biases.as_chunks().0);
+                        for (sum, (float, bias)) in sums.iter_mut().zip(own) {
+                            let whole = words::from_floats(as_words(F32x4::from_array(float)));
+                            *sum = words::to_array(words::add(whole, words::load(bias)));
+                        }
+                        conversion.apply(
+                            sums.as_flattened(),
+                            &lines_of_columns,
+                            [at + first, 0],
+                            out,
+                        );
+                    }
                 }
             });
         });
     }
 
-    fn in_patches(
+    fn in_integers(
         &self,
         matrices: &[IntegerWeights],
+        joined: usize,
         images: Bytes,
         window: Window,
         conversion: Conversion,
         out: &mut [u8],
     ) {
         let FilterShape { groups, outputs, inputs, height, width } = self.shape;
-        let depth = height * width * inputs;
-        let channels = groups * outputs;
-        let is_pointwise = [window.y, window.x].iter().all(|axis| axis.is_identity());
-        if groups == 1 && is_pointwise {
-            return matrices[0].multiply(images, conversion.sums(0, out));
+        if groups == 1 && window.y.is_identity() && window.x.is_identity() {
+            return matrices[0].multiply(images, conversion, out);
         }
-        let pixel_bytes = channels * conversion.size();
-        let band = (4 * BAND / depth.max(channels)).max(64) / 4 * 4;
-        // Threads take pixels of their own where there are many. Else each product is shared out.
-        let by_pixels = groups > 1 || out.len() / pixel_bytes > 4 * outputs;
-        let cost = if by_pixels { depth / conversion.size() + 1 } else { 0 };
-        parallel_rows(out, 4 * pixel_bytes, cost, &|start, out| {
+        assert!(joined == 1 || window.x.dilation == 1, "the filter is packed for no dilation");
+        let channels = groups * inputs;
+        let recoding = matrices[0].recoding(images);
+        let (lines, [pixels, out_pixels]) = window.lines();
+        let out_line = out_pixels * groups * outputs;
+        let line_bytes = out_line * conversion.size();
+        let padded_pixels = if window.is_one_line() { 1 } else { window.x.span() };
+        let band = (4 * BAND / volume([padded_pixels, channels, lines.stride])).max(4);
+        // Threads take lines of their own where the weights are small. Else each product is shared
+        // out.
+        let by_lines = groups > 1 || out.len() / line_bytes * out_pixels > 4 * outputs;
+        let cost =
+            if by_lines { (height * width * inputs + 32) / 4 / conversion.size() } else { 0 };
+        parallel_rows(out, line_bytes, cost, &|start, out| {
             with_scratch(|scratch| {
-                let parts = (4 * start..).step_by(band).zip(out.chunks_mut(band * pixel_bytes));
-                for (first, out) in parts.take_while(|_| !is_cancelled()) {
-                    let count = out.len() / pixel_bytes;
-                    let room = aligned(&mut scratch.image, volume([count, depth]).div_ceil(4));
-                    let patches = &mut cast_slice_mut(room)[..count * depth];
-                    if groups == 1 {
-                        self.copy_patches(images, window, first, 0, patches);
-                        let sums = conversion.sums(first * channels, out);
-                        matrices[0].multiply(Bytes { data: patches, ..images }, sums);
-                        continue;
+                for (image, own, out) in bands(lines.output, start, band, line_bytes, out) {
+                    let at = (image * lines.output + own.start) * out_line;
+                    let (part, seen) = window.part(own);
+                    let Window { y, x } = part;
+                    let mut data =
+                        &images.data[(image * lines.input + seen.start) * pixels * channels..];
+                    let mut line = x.input * channels;
+                    let lies_well =
+                        recoding.changes_nothing() && (joined * inputs).is_multiple_of(4);
+                    if part.is_padded() || !lies_well {
+                        data = padded(data, part, channels, recoding, &mut scratch.image);
+                        line = x.span() * channels;
                     }
-                    let room = aligned(&mut scratch.products, count * (channels + outputs));
-                    let (all, own) = cast_slice_mut::<_, i32>(room).split_at_mut(count * channels);
+                    let taps = (0..height * width).step_by(joined);
+                    let segment_at =
+                        |tap| tap / width * y.dilation * line + tap % width * x.dilation * channels;
+                    let segments: Vec<usize> = taps.map(segment_at).collect();
                     for (group, matrix) in matrices.iter().enumerate() {
-                        self.copy_patches(images, window, first, group, patches);
-                        matrix.multiply(Bytes { data: patches, ..images }, Sums::Exact(own));
-                        for (all, own) in all.chunks_mut(channels).zip(own.chunks(outputs)) {
-                            all[group * outputs..][..outputs].copy_from_slice(own);
-                        }
+                        let left = Recoded {
+                            data: &data[group * inputs * recoding.size..],
+                            zero_point: recoding.zero_point,
+                            lines: (y.output, line.saturating_mul(y.stride)),
+                            rows: (x.output, channels.saturating_mul(x.stride)),
+                            segments: &segments,
+                        };
+                        let [stride, first_col] = [groups, group].map(|count| count * outputs);
+                        matrix.multiply_recoded(
+                            &left,
+                            Target { conversion, out, at, stride, first_col },
+                        );
                     }
-                    conversion.apply(all, channels, first * channels, out);
                 }
             });
         });
     }
+}
 
-    /// Copies what one group sees at the output pixels from `first` on, which count through all
-    /// images. The padding holds the zero point.
-    fn copy_patches(
-        &self,
-        images: Bytes,
-        Window { y, x }: Window,
-        first: usize,
-        group: usize,
-        patches: &mut [u8],
-    ) {
-        let FilterShape { groups, inputs, height, width, .. } = self.shape;
-        let channels = groups * inputs;
-        let are_joined = groups == 1 && x.dilation == 1;
-        for (pixel, patch) in (first..).zip(patches.chunks_exact_mut(height * width * inputs)) {
-            let line = pixel / x.output;
-            let (rows, top) = y.inside(line % y.output);
-            let (cols, left) = x.inside(pixel % x.output);
-            if rows.len() < height || cols.len() < width {
-                patch.fill(images.zero_point as u8);
-            }
-            let run = if are_joined { cols.len().max(1) } else { 1 };
-            for (down, row) in rows.enumerate() {
-                let source = line / y.output * y.input + top + down * y.dilation;
-                for across in (0..cols.len()).step_by(run) {
-                    let from = (source * x.input + left + across * x.dilation) * channels;
-                    let to = (row * width + cols.start + across) * inputs;
-                    let to = &mut patch[to..][..run * inputs];
-                    copy_short(to, &images.data[from + group * inputs..]);
-                }
-            }
-        }
+/// Recodes all that a window spans of an image, with the zero point as its padding. A spare vector
+/// follows.
+fn padded<'a>(
+    image: &[u8],
+    Window { y, x }: Window,
+    channels: usize,
+    recoding: Recoding,
+    buffer: &'a mut Vec<f32>,
+) -> &'a [u8] {
+    let pixel = channels * recoding.size;
+    let line = volume([x.span(), pixel]);
+    let all: &mut [u8] = cast_slice_mut(aligned(buffer, volume([y.span(), line]) / 4 + LANES));
+    let before = x.pad.min(x.span());
+    let copied = x.input.min(x.span() - before);
+    for (row, out) in all.chunks_exact_mut(line).take(y.span()).enumerate() {
+        let Some(source) = row.checked_sub(y.pad).filter(|&source| source < y.input) else {
+            recoding.fill_with_zero_point(out);
+            continue;
+        };
+        let (left, rest) = out.split_at_mut(before * pixel);
+        let (inside, right) = rest.split_at_mut(copied * pixel);
+        recoding.apply(&image[source * x.input * channels..], inside);
+        recoding.fill_with_zero_point(left);
+        recoding.fill_with_zero_point(right);
     }
+    all
 }
 
 /// Fills `out` with the first bytes less their zero point.

@@ -6,12 +6,14 @@
 
 mod activation;
 mod along;
+mod append_only;
 mod attention;
 mod bits;
 mod boxes;
 mod cancel;
 mod col2im;
 mod conv;
+mod dot;
 mod elementwise;
 mod epilogue;
 mod forest;
@@ -21,9 +23,14 @@ mod half_attention;
 mod half_conv;
 mod integer;
 mod integer_conv;
+mod integer_sums;
 mod inverse;
+mod levels;
+mod low_bit;
+mod low_bit_tile;
 mod moves;
 mod narrow;
+mod nibbles;
 mod norm;
 mod outliers;
 mod pack;
@@ -56,6 +63,7 @@ pub use along::{
     Along, Combine, Elements, LEAST_SOFTMAX_LANES, Ranking, Reduction, Scan, Summand, arg_best,
     softmax_along, top_k,
 };
+pub use append_only::AppendOnly;
 pub use attention::{Attention, Heads, Mask, Reach, UnseenRows};
 pub use bits::{pack_bits, subtract_from_bytes, unpack_bits};
 pub use boxes::{Bounds, overlaps_any};
@@ -69,17 +77,21 @@ pub use epilogue::{Epilogue, Tail};
 pub use forest::{Forest, TreeNode};
 pub use gemm::gemm;
 pub use grid_sample::{GridPadding, GridSampler};
-pub use integer::{Bytes, IntegerWeights, Sums};
-pub use integer_conv::{Conversion, IntegerFilter};
+pub use integer::IntegerWeights;
+pub use integer_conv::IntegerFilter;
+pub use integer_sums::Conversion;
+pub use levels::{Bytes, Levels};
+pub use low_bit::{LowBit, Precision};
 pub use moves::{
     BadIndex, Indices, Lookup, Stride, Transfer, concatenate, count_set, find_set, keep_triangle,
 };
-pub use narrow::{Levels, Narrow};
+pub use narrow::Narrow;
+pub use nibbles::{NIBBLE_BLOCK, fit_nibbles, round_to_nibbles};
 pub use norm::{instance_norm, layer_norm, log_softmax, rms_norm, softmax};
 pub use pack::{Matrix, Packed};
 pub use pool::{Divisors, Pool, max_pool_with_indices};
 pub use product::{Batch, multiply_batches, multiply_halves, multiply_plainly};
-pub use quantize::{quantize, range};
+pub use quantize::{Rounding, add_quantized, quantize, range};
 pub use random::{MersenneTwister, NormalDistribution, draw_coarse_units, draw_units};
 pub use resize::{Interpolation, Resize};
 pub use rotary::rotate;

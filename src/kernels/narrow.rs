@@ -4,7 +4,7 @@
 use super::simd::{F32x4, LANES};
 use super::threads::parallel_rows;
 use super::words::{self, as_floats, shift_left, shift_right};
-use super::{Epilogue, Matrix, extent, gemm, with_scratch};
+use super::{Epilogue, Levels, Matrix, extent, gemm, with_scratch};
 use std::array::from_fn;
 
 /// A row of a tile has enough vectors to hide the latency of a multiply-add.
@@ -38,30 +38,6 @@ pub struct Narrow {
     block: usize,
     rows: usize,
     cols: usize,
-}
-
-/// A quantised matrix of bytes. Element `(i, j)` is `data[i * row_stride + j * col_stride]`.
-#[derive(Clone, Copy)]
-pub struct Levels<'a> {
-    pub data: &'a [u8],
-    pub is_signed: bool,
-    pub rows: usize,
-    pub cols: usize,
-    pub row_stride: usize,
-    pub col_stride: usize,
-}
-
-impl Levels<'_> {
-    /// The level as a signed byte. An unsigned one is 128 less than it was.
-    #[inline(always)]
-    pub(super) fn signed(&self, row: usize, col: usize) -> u8 {
-        self.data[row * self.row_stride + col * self.col_stride] ^ self.shift() as u8
-    }
-
-    /// What `signed` takes away.
-    pub(super) fn shift(&self) -> i32 {
-        if self.is_signed { 0 } else { 128 }
-    }
 }
 
 const fn per_word(format: u8) -> usize {
@@ -108,11 +84,10 @@ impl Narrow {
         block: usize,
         parameters: &dyn Fn(usize, usize) -> (f32, f32),
     ) -> Option<Self> {
-        let signed = levels.data.iter().map(|&level| (level ^ levels.shift() as u8) as i8);
-        let least = signed.clone().min()?;
-        let fits_nibbles = signed.max()?.abs_diff(least) < 16;
-        let (format, centre, mask) =
-            if fits_nibbles { (NIBBLE, i32::from(least) + 8, 0xf) } else { (BYTE, 0, 0xff) };
+        let (format, centre, mask) = match levels.least_of_nibbles() {
+            Some(least) => (NIBBLE, i32::from(least) + 8, 0xf),
+            None => (BYTE, 0, 0xff),
+        };
         let encode =
             |row, col| Some(u32::from(levels.signed(row, col).wrapping_sub(centre as u8) & mask));
         let mut narrow = Self { block, ..Self::pack(format, levels.rows, levels.cols, encode)? };

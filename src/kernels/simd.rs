@@ -3,6 +3,8 @@
 use std::ops::{Add, Div, Mul, Sub};
 
 pub const LANES: usize = 4;
+/// Adding this rounds a small number, and leaves it in the low bits.
+pub const SHIFTER: f32 = 12_582_912.0;
 
 #[cfg(target_feature = "simd128")]
 mod lanes {

@@ -221,6 +221,12 @@ pub async fn write(
     })
 }
 
+fn packed(elements: &[u8], bits: u32) -> Vec<u8> {
+    let mut bytes = vec![0; elements.len().div_ceil(8 / bits as usize)];
+    crate::kernels::pack_bits(elements, bits, &mut bytes);
+    bytes
+}
+
 async fn stream(host: &Host, start: &[u8], initializers: &[Initializer<'_>]) -> Result<[u64; 2]> {
     let [mut model, mut external] = [File::Model, File::ExternalData].map(|file| Output {
         host,
@@ -241,17 +247,25 @@ async fn stream(host: &Host, start: &[u8], initializers: &[Initializer<'_>]) -> 
             external.append(&Buffer::zeroed(offset - external.len)?).await;
         }
         let output = if external_offset.is_some() { &mut external } else { &mut model };
-        let mut outcome = Ok(());
+        // Elements of less than a byte wait here until they fill one.
+        let mut waiting = Vec::new();
+        let bits = constant.dtype().bits();
         let take = async |piece: Tensor| {
             done += piece.bytes().len() as u64;
-            match piece.packed() {
-                Ok(packed) => output.append(packed.bytes()).await,
-                Err(error) => outcome = Err(error),
+            if bits < 8 {
+                waiting.extend_from_slice(piece.bytes());
+                let whole = waiting.len() - waiting.len() % (8 / bits as usize);
+                output.append(&packed(&waiting[..whole], bits)).await;
+                waiting.drain(..whole);
+            } else {
+                output.append(piece.bytes()).await;
             }
             host.progress(Stage::Writing, done, total).await;
         };
         constant.stream(host, take).await?;
-        outcome?;
+        if !waiting.is_empty() {
+            output.append(&packed(&waiting, bits)).await;
+        }
     }
     model.flush().await;
     external.flush().await;

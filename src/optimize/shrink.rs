@@ -2,6 +2,7 @@
 //! stays as it is.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,8 @@ use crate::graph::{
     infer::transpose_order,
 };
 use crate::host::{Host, Stage};
-use crate::tensor::{Channels, Constant, DType, Shrinking, Tensor, total_bytes};
+use crate::kernels::NIBBLE_BLOCK;
+use crate::tensor::{Channels, Constant, DType, Nibbles, Shrinking, Tensor, total_bytes};
 
 /// A smaller weight saves less than its nodes take.
 const MIN_ELEMENTS: u64 = 256;
@@ -28,6 +30,7 @@ const WHOLE: Channels = Channels { count: 1, run: u64::MAX };
 pub enum WeightType {
     Float16,
     Int8,
+    Int4,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -51,6 +54,7 @@ pub async fn shrink(
 ) -> Result<Savings> {
     let chosen = candidates(graph, kind);
     let total = total_bytes(&mut chosen.iter().map(|(_, weight, _)| weight));
+    let minor_tables = minor_tables(graph, total);
     let mut savings = Savings::default();
     let mut widening = Widening { graph, nodes: Vec::new() };
     let mut done = 0;
@@ -61,6 +65,15 @@ pub async fn shrink(
         host.progress(Stage::Reading, done, total).await;
         let stored_bytes = match axis {
             None if suits_float16(peaks[0]) => widening.add_half(value, &weight)?,
+            Some(axis)
+                if is_finite
+                    && kind == WeightType::Int4
+                    && !minor_tables.contains(&value)
+                    && let Some(axis) = block_axis(weight.dims(), axis) =>
+            {
+                let nibbles = Nibbles::fit(host, &weight, axis).await?;
+                widening.add_nibbles(value, &weight, axis, nibbles)?
+            }
             Some(axis) if is_finite => widening.add_steps(value, &weight, axis, &peaks, opset)?,
             _ => {
                 let name = &widening.graph.values[value.index()].name;
@@ -76,7 +89,26 @@ pub async fn shrink(
     Ok(savings)
 }
 
-/// For int8, each comes with the axis of its channels. Vectors are left alone: they are small, and
+/// The embedding tables that are under a hundredth of all weights, such as those of positions. Each
+/// of their rows reaches most results, so they keep 8 bits.
+fn minor_tables(graph: &Graph, total: u64) -> Vec<ValueId> {
+    let is_minor = |table: &ValueId| {
+        graph[*table].constant.as_ref().is_some_and(|own| own.byte_size() < total / 100)
+    };
+    let mut tables = Vec::new();
+    graph.body.for_each_node(&mut |node| {
+        tables.extend(node.input(0).filter(|_| node.op == Op::Gather).filter(is_minor));
+    });
+    tables
+}
+
+/// Blocks run along the axis of a layer's inputs, which is the longest beside its channels.
+fn block_axis(dims: &[usize], channels: usize) -> Option<usize> {
+    let others = (0..dims.len()).rev().filter(|&axis| axis != channels);
+    others.max_by_key(|&axis| dims[axis]).filter(|&axis| dims[axis] >= NIBBLE_BLOCK)
+}
+
+/// For the integer types, each comes with the axis of its channels. Vectors are left alone: they are small, and
 /// hold what must be exact, such as frequencies and sizes.
 fn candidates(graph: &Graph, kind: WeightType) -> Vec<(ValueId, Constant, Option<usize>)> {
     let uses = graph.use_counts();
@@ -93,7 +125,7 @@ fn candidates(graph: &Graph, kind: WeightType) -> Vec<(ValueId, Constant, Option
                 return None;
             }
             WeightType::Float16 => (dtype == DType::F32).then_some(None)?,
-            WeightType::Int8 => Some(
+            WeightType::Int8 | WeightType::Int4 => Some(
                 *axes
                     .get(&id)
                     .filter(|&&axis| elements / dims[axis] as u64 >= MIN_CHANNEL_ELEMENTS)?,
@@ -197,7 +229,41 @@ impl Widening<'_> {
         Ok(())
     }
 
-    /// Gives the bytes that are stored, as does `add_steps`.
+    /// Gives a float32 value for `weight`, which `narrow` then casts to the weight's own type.
+    fn wide(&mut self, weight: ValueId) -> ValueId {
+        let fact = self.graph[weight].with_dtype(DType::F32);
+        if self.graph[weight].dtype == DType::F32 { weight } else { self.value(fact, None) }
+    }
+
+    fn narrow(&mut self, floats: ValueId, weight: ValueId) -> Result<()> {
+        let to = self.graph[weight].dtype;
+        if floats == weight {
+            Ok(())
+        } else {
+            self.node(Op::Cast, attrs!(to = to), &[floats], weight)
+        }
+    }
+
+    fn add_nibbles(
+        &mut self,
+        value: ValueId,
+        weight: &Constant,
+        axis: usize,
+        nibbles: Nibbles,
+    ) -> Result<u64> {
+        let [scales, zero_points] =
+            [&nibbles.scales, &nibbles.zero_points].map(|own| Constant::Loaded(own.clone()));
+        let levels = weight.shrunk(Shrinking::Nibbles(Rc::new(nibbles)))?;
+        let parts = [(levels, "int4"), (scales, "scale"), (zero_points, "zero_point")];
+        let bytes = parts.iter().map(|part| part.0.packed_size()).sum();
+        let inputs = parts.map(|(constant, suffix)| self.stored(value, constant, suffix));
+        let floats = self.wide(value);
+        let attrs = attrs!(axis = axis as i64, block_size = NIBBLE_BLOCK as i64);
+        self.node(Op::DequantizeLinear, attrs, &inputs, floats)?;
+        self.narrow(floats, value).map(|()| bytes)
+    }
+
+    /// Gives the bytes that are stored, as do the others.
     fn add_half(&mut self, value: ValueId, weight: &Constant) -> Result<u64> {
         let half = self.stored(value, weight.shrunk(Shrinking::Half)?, "float16");
         self.node(Op::Cast, attrs!(to = DType::F32), &[half], value)
@@ -220,8 +286,7 @@ impl Widening<'_> {
         let bytes = steps.byte_size() + size_of_val(&scales[..]) as u64;
         let steps = self.stored(value, steps, "int8");
         let wide = self.graph[value].with_dtype(DType::F32);
-        let floats =
-            if weight.dtype() == DType::F32 { value } else { self.value(wide.clone(), None) };
+        let floats = self.wide(value);
         let mut scale_dims =
             vec![1; if opset < PER_CHANNEL_OPSET { wide.rank() - axis } else { 1 }];
         scale_dims[0] = scales.len();
@@ -237,9 +302,6 @@ impl Widening<'_> {
         } else {
             self.node(Op::DequantizeLinear, attrs!(axis = axis as i64), &[steps, scales], floats)?;
         }
-        if floats != value {
-            self.node(Op::Cast, attrs!(to = weight.dtype()), &[floats], value)?;
-        }
-        Ok(bytes)
+        self.narrow(floats, value).map(|()| bytes)
     }
 }

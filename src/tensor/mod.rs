@@ -3,8 +3,10 @@
 
 mod cast;
 mod dtype;
+mod growing;
 mod inflate;
 mod minifloat;
+mod nibbles;
 mod packed;
 mod scattered;
 mod shrink;
@@ -20,6 +22,7 @@ use std::rc::Rc;
 use bytemuck::Pod;
 
 pub use self::dtype::DType;
+pub use self::nibbles::Nibbles;
 pub use self::packed::packed_size;
 pub use self::shrink::{Channels, Rounding, Shrinking};
 pub use self::stored::{Origin, Start, Stored};
@@ -28,7 +31,7 @@ pub use self::strings::Lease;
 pub use self::weight::{Constant, Weight};
 use crate::buffer::{Buffer, MAX_BYTES};
 use crate::error::{Result, ensure};
-use crate::kernels::Elements;
+use crate::kernels::{AppendOnly, Elements};
 
 pub const MAX_RANK: usize = 64;
 
@@ -67,7 +70,20 @@ elements!(u8 => U8, i32 => I32, i64 => I64, f32 => F32, f64 => F64);
 pub struct Tensor {
     dtype: DType,
     dims: Vec<usize>,
-    data: Rc<Buffer>,
+    data: Data,
+}
+
+#[derive(Clone)]
+enum Data {
+    Whole(Rc<Buffer>),
+    /// These are so many bytes at the start of memory that a longer tensor may share.
+    Start(Rc<AppendOnly>, usize),
+}
+
+impl From<Buffer> for Data {
+    fn from(buffer: Buffer) -> Data {
+        Data::Whole(Rc::new(buffer))
+    }
 }
 
 /// The bytes that a tensor needs. Saturates, so that an absurd size fails to allocate and does not
@@ -102,7 +118,7 @@ impl Tensor {
             "{dtype}{dims:?} needs {needed} bytes of data, but has {given}"
         );
         check_extent(&dims)?;
-        Ok(Tensor { dtype, dims, data: Rc::new(data) })
+        Ok(Tensor { dtype, dims, data: data.into() })
     }
 
     pub fn zeros(dtype: DType, dims: &[usize]) -> Result<Self> {
@@ -110,7 +126,7 @@ impl Tensor {
     }
 
     pub fn vector<T: Element>(values: &[T]) -> Self {
-        let data = Rc::new(Buffer::copy_of(bytemuck::cast_slice(values)));
+        let data = Buffer::copy_of(bytemuck::cast_slice(values)).into();
         Tensor { dtype: T::DTYPE, dims: vec![values.len()], data }
     }
 
@@ -132,33 +148,44 @@ impl Tensor {
 
     /// The number of elements.
     pub fn len(&self) -> usize {
-        self.data.len() / self.dtype.size()
+        self.bytes().len() / self.dtype.size()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.data.is_empty()
+        self.bytes().is_empty()
     }
 
     pub fn bytes(&self) -> &[u8] {
-        &self.data
+        match &self.data {
+            Data::Whole(buffer) => buffer,
+            Data::Start(memory, len) => &memory.bytes()[..*len],
+        }
     }
 
     pub fn elements(&self) -> Elements<'_> {
-        Elements { element: self.dtype.element(), bytes: &self.data }
+        Elements { element: self.dtype.element(), bytes: self.bytes() }
     }
 
     /// The data as `T`, which is the tensor's element type or any type of that size.
     pub fn as_slice<T: Pod>(&self) -> &[T] {
-        self.data.as_slice()
+        let bytes = self.bytes();
+        if bytes.is_empty() {
+            &[]
+        } else {
+            bytemuck::cast_slice(&bytes[..bytes.len() / size_of::<T>() * size_of::<T>()])
+        }
     }
 
     /// Copies the data first if a clone shares it. That cannot fail, so a large tensor should come
     /// from `copied_as`.
     pub fn as_mut_slice<T: Pod>(&mut self) -> &mut [T] {
         if self.is_shared() {
-            self.data = Rc::new(Buffer::copy_of(&self.data));
+            self.data = Buffer::copy_of(self.bytes()).into();
         }
-        Rc::get_mut(&mut self.data).map_or(&mut [], Buffer::as_mut_slice)
+        match &mut self.data {
+            Data::Whole(buffer) => Rc::get_mut(buffer).map_or(&mut [], Buffer::as_mut_slice),
+            Data::Start(..) => &mut [],
+        }
     }
 
     /// The same data under another shape.
@@ -168,7 +195,7 @@ impl Tensor {
 
     /// The same bytes under another dtype and shape.
     pub fn reinterpreted(&self, dtype: DType, dims: &[usize]) -> Result<Self> {
-        let fits = byte_size(dtype, dims) == self.data.len() as u64;
+        let fits = byte_size(dtype, dims) == self.bytes().len() as u64;
         ensure!(fits, InvalidInput, "{self:?} cannot be seen as {dtype}{dims:?}");
         check_extent(dims)?;
         Ok(Tensor { dtype, dims: dims.to_vec(), data: self.data.clone() })
@@ -185,12 +212,15 @@ impl Tensor {
 
     /// Whether a clone holds the same data, so that writing would copy it.
     pub fn is_shared(&self) -> bool {
-        Rc::strong_count(&self.data) > 1
+        !matches!(&self.data, Data::Whole(buffer) if Rc::strong_count(buffer) == 1)
     }
 
     /// The memory, for reuse, unless a clone still holds it.
     pub fn into_unshared_buffer(self) -> Option<Buffer> {
-        Rc::into_inner(self.data)
+        match self.data {
+            Data::Whole(buffer) => Rc::into_inner(buffer),
+            Data::Start(..) => None,
+        }
     }
 }
 
@@ -198,7 +228,7 @@ impl Tensor {
 impl PartialEq for Tensor {
     fn eq(&self, other: &Self) -> bool {
         let has_same_bytes =
-            || Rc::ptr_eq(&self.data, &other.data) || self.bytes() == other.bytes();
+            || std::ptr::eq(self.bytes(), other.bytes()) || self.bytes() == other.bytes();
         self.dtype == other.dtype && self.dims == other.dims && has_same_bytes()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{DType, Tensor};
+use super::{DType, Nibbles, Tensor};
 use crate::error::Result;
 
 /// The indices of one axis of a row-major tensor.
@@ -53,6 +53,7 @@ pub enum Shrinking {
     /// Whole steps, of which so many make 1 in each channel.
     Steps(Channels, Rc<[f32]>),
     Levels(Rc<Rounding>),
+    Nibbles(Rc<Nibbles>),
 }
 
 /// How PyTorch quantises a weight. Each channel has the inverse of a scale, and a zero point.
@@ -88,15 +89,18 @@ impl Shrinking {
             Shrinking::Half => DType::F16,
             Shrinking::Steps(..) => DType::I8,
             Shrinking::Levels(rounding) => rounding.dtype,
+            Shrinking::Nibbles(_) => DType::U4,
         }
     }
 
     /// `piece` starts at element `first` of the weight.
     pub fn apply(&self, piece: Tensor, first: u64) -> Result<Tensor> {
-        if let Shrinking::Levels(rounding) = self {
-            return rounding.apply(piece, first);
-        }
-        let Shrinking::Steps(channels, factors) = self else { return piece.cast(DType::F16) };
+        let (channels, factors) = match self {
+            Shrinking::Half => return piece.cast(DType::F16),
+            Shrinking::Levels(rounding) => return rounding.apply(piece, first),
+            Shrinking::Nibbles(nibbles) => return nibbles.levels(&piece, first),
+            Shrinking::Steps(channels, factors) => (channels, factors),
+        };
         let mut steps = Tensor::zeros(DType::I8, piece.dims())?;
         let exact = channels.scale(piece, first, factors)?;
         let pairs = steps.as_mut_slice::<i8>().iter_mut().zip(exact.as_slice::<f32>());

@@ -1,5 +1,6 @@
 //! The boundary to JavaScript. `pkg/src/engine` is the other side.
 
+mod held;
 mod inboxes;
 mod job;
 mod tensor;
@@ -15,11 +16,12 @@ use wasm_bindgen::prelude::*;
 
 use self::inboxes::Inboxes;
 use self::job::Job;
-use self::tensor::{Feeds, Sizes, tensors_to_js};
+use self::tensor::{Feeds, Sizes, outputs_to_js, tensors_to_js};
 use crate::api::{self, InspectOptions, LoadOptions, ReadOptions, WeightSelection, WriteOptions};
 use crate::error::{Result, error};
+use crate::exec::Held;
 use crate::host::Environment;
-use crate::tensor::{DType, Lease, Tensor};
+use crate::tensor::{DType, Lease};
 
 #[wasm_bindgen]
 extern "C" {
@@ -134,7 +136,7 @@ impl Session {
     fn feed(
         &self,
         feeds: Option<Feeds>,
-        start: &dyn Fn(Result<Vec<(String, Tensor)>>) -> Job,
+        start: &dyn Fn(Result<Vec<(String, Held)>>) -> Job,
     ) -> Job {
         let mut strings = Lease::default();
         let copy_in =
@@ -186,15 +188,13 @@ impl Session {
         })
     }
 
-    pub fn run(&self, words: &[u32], apart: &Array) -> Job {
+    /// An output stays in the engine if `ids` has a number for it that is not 0.
+    pub fn run(&self, words: &[u32], apart: &Array, ids: &[u32]) -> Job {
         self.feed(Feeds::read(words, apart), &|feeds| {
             let inboxes = self.inboxes.clone();
-            let finish = move |outputs: Vec<Tensor>| {
-                let copies = tensors_to_js(&outputs);
-                inboxes.borrow_mut().end_run(outputs);
-                copies
-            };
-            Job::new(feeds.map(|feeds| self.model.run(feeds)), finish)
+            let ids = ids.to_vec();
+            let finish = move |outputs| outputs_to_js(outputs, &ids, &mut inboxes.borrow_mut());
+            Job::new(feeds.map(|feeds| self.model.run_held(feeds)), finish)
                 .with_inboxes(self.inboxes.clone())
         })
     }

@@ -5,10 +5,12 @@ use serde::{Deserialize, Serialize};
 use tsify::Tsify;
 use wasm_bindgen::{JsCast, JsValue};
 
+use super::held::{held, hold};
 use super::inboxes::Inboxes;
 use super::to_js;
 use crate::buffer::Buffer;
 use crate::error::Result;
+use crate::exec::Held;
 use crate::tensor::{DType, Lease, Tensor, packed_size};
 
 #[derive(Serialize, Tsify)]
@@ -27,6 +29,7 @@ pub struct Sizes(pub Vec<(String, i64)>);
 /// These stand in the place of an inbox's index. `pkg/src/engine/feed-words.ts` has the layout.
 const AFTER_THE_NAME: u32 = u32::MAX;
 const APART: u32 = u32::MAX - 1;
+const IN_THE_ENGINE: u32 = u32::MAX - 2;
 
 enum Data<'a> {
     Inline(&'a [u8]),
@@ -89,12 +92,16 @@ fn normalize_flags(flags: &mut Buffer) {
     flags[checked..].iter_mut().for_each(|flag| *flag = u8::from(*flag != 0));
 }
 
-pub struct Feeds<'a>(Vec<(String, Feed<'a>)>);
+pub struct Feeds<'a> {
+    given: Vec<(String, Feed<'a>)>,
+    /// These are the numbers of tensors that are in the engine already.
+    held: Vec<(String, u32)>,
+}
 
 impl<'a> Feeds<'a> {
     /// Gives `None` for words that the package did not write.
     pub fn read(mut words: &'a [u32], apart: &Array) -> Option<Feeds<'a>> {
-        let mut feeds = Vec::new();
+        let mut feeds = Feeds { given: Vec::new(), held: Vec::new() };
         let mut apart = apart.iter();
         while let Some((&[dtype, rank, units, length, place], rest)) = words.split_first_chunk() {
             words = rest;
@@ -103,7 +110,12 @@ impl<'a> Feeds<'a> {
                 words.split_off(..rank as usize)?.iter().map(|&size| size as usize).collect();
             let name: Vec<u16> =
                 words.split_off(..units as usize)?.iter().map(|&unit| unit as u16).collect();
+            let name = String::from_utf16_lossy(&name);
             let data = match place {
+                IN_THE_ENGINE => {
+                    feeds.held.push((name, length as u32));
+                    continue;
+                }
                 AFTER_THE_NAME => Data::Inline(
                     &bytemuck::cast_slice(words.split_off(..length.div_ceil(4))?)[..length],
                 ),
@@ -111,19 +123,19 @@ impl<'a> Feeds<'a> {
                 index => Data::Inbox(index as usize),
             };
             let dtype = DType::all().nth(dtype as usize)?;
-            feeds.push((String::from_utf16_lossy(&name), Feed { dtype, dims, length, data }));
+            feeds.given.push((name, Feed { dtype, dims, length, data }));
         }
-        Some(Feeds(feeds))
+        Some(feeds)
     }
 
     pub fn into_tensors(
         self,
         inboxes: &mut Inboxes,
         strings: &mut Lease,
-    ) -> Result<Vec<(String, Tensor)>> {
+    ) -> Result<Vec<(String, Held)>> {
         // Filled inboxes are claimed first, so that no other feed can overwrite them.
         let (mut feeds, unplaced): (Vec<_>, Vec<_>) =
-            self.0.into_iter().partition(|(_, feed)| matches!(feed.data, Data::Inbox(_)));
+            self.given.into_iter().partition(|(_, feed)| matches!(feed.data, Data::Inbox(_)));
         feeds.extend(unplaced);
         let taken: Result<Vec<_>> = feeds.iter().map(|(_, feed)| feed.inbox(inboxes)).collect();
         // This makes room for the feeds that need a fresh buffer.
@@ -132,16 +144,41 @@ impl<'a> Feeds<'a> {
         for ((name, feed), inbox) in feeds.into_iter().zip(taken?) {
             let tensor = feed.into_tensor(inbox, strings)?;
             inboxes.note_feed(&tensor);
-            tensors.push((name, tensor));
+            tensors.push((name, tensor.into()));
+        }
+        for (name, id) in self.held {
+            tensors.push((name, held(id)?));
         }
         Ok(tensors)
     }
 }
 
+fn copy_out(tensor: &Tensor) -> Result<RawTensor> {
+    let bytes = tensor.packed()?.bytes().into();
+    Ok(RawTensor { dtype: tensor.dtype(), dims: tensor.dims().to_vec(), bytes })
+}
+
 pub fn tensors_to_js(tensors: &[Tensor]) -> Result<JsValue> {
-    let copy_out = |tensor: &Tensor| {
-        let bytes = tensor.packed()?.bytes().into();
-        Ok(RawTensor { dtype: tensor.dtype(), dims: tensor.dims().to_vec(), bytes })
-    };
     to_js(&tensors.iter().map(copy_out).collect::<Result<Vec<_>>>()?)
+}
+
+/// An output that has an id other than 0 stays in the engine, and comes without its bytes.
+pub fn outputs_to_js(outputs: Vec<Held>, ids: &[u32], inboxes: &mut Inboxes) -> Result<JsValue> {
+    let mut all = Vec::new();
+    let mut copied = Vec::new();
+    let mut no_bytes = None;
+    for (position, output) in outputs.into_iter().enumerate() {
+        if let Some(&id @ 1..) = ids.get(position) {
+            let bytes = no_bytes.get_or_insert_with(|| Uint8Array::new_with_length(0)).clone();
+            let like = output.like();
+            all.push(RawTensor { dtype: like.dtype(), dims: like.dims().to_vec(), bytes });
+            hold(id, output);
+        } else {
+            let tensor = output.laid_out(0)?;
+            all.push(copy_out(&tensor)?);
+            copied.push(tensor);
+        }
+    }
+    inboxes.end_run(copied);
+    to_js(&all)
 }

@@ -23,7 +23,7 @@ export interface Criteria {
 }
 
 /** Rounding moves single elements of a shrunk model by much, so it is judged as a whole. 0.14 is a cosine of 0.99. */
-export const SHRUNK_TOLERANCES: Record<WeightType, number> = { float16: 0.01, int8: 0.14 };
+export const SHRUNK_TOLERANCES: Record<WeightType, number> = { float16: 0.01, int8: 0.14, int4: 0.45 };
 const ABSOLUTE_TOLERANCE = 1e-5;
 
 /** So many elements take a few milliseconds. */

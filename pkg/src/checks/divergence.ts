@@ -14,7 +14,7 @@ export interface Divergence {
 
 const lengthOf = ({ sketch }: Traced) => Math.hypot(...sketch);
 const countOf = ({ dims }: Traced) => dims.reduce((count, size) => count * size, 1);
-const kindOf = ({ module, operator, dims }: Traced) => JSON.stringify([module, operator, dims]);
+const kindOf = (value: Traced) => JSON.stringify([value.module, value.operator, countOf(value)]);
 
 /** Tells whether some value of `reference` is within a share of a value's length from it. */
 function finderIn(reference: Traced[], share: number): (value: Traced) => boolean {

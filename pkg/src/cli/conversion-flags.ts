@@ -4,8 +4,8 @@ import type { ConvertOptions } from '../index.ts';
 import { type Flag, type Flags, UsageError, wholeNumber } from './command.ts';
 
 export const CONVERSION_FLAGS: Record<string, Flag> = {
-  opset: { value: 'N', about: 'The ONNX opset (default: 18)' },
-  weights: { value: 'TYPE', about: 'float16 or int8: store the weights in a half or a quarter of the room' },
+  opset: { value: 'N', about: 'The ONNX opset (default: 18, or 21 for int4 weights)' },
+  weights: { value: 'TYPE', about: 'float16, int8 or int4: store the weights in less room' },
   precision: { value: 'TYPE', about: 'float32 or float16: the type of the arithmetic' },
   'assume-finite': { about: 'Leave out the nodes that only make NaN and infinity behave as in PyTorch' },
   exclude: { value: 'A,B', about: 'Operators and dtypes that the file must not hold' },
@@ -25,7 +25,7 @@ const listOf = (text: string | undefined) => text?.split(',').map((item) => item
 export function conversionOptions(flags: Flags): ConvertOptions {
   return {
     opset: wholeNumber('opset', flags.opset, 18),
-    weights: oneOf(flags, 'weights', ['float16', 'int8']),
+    weights: oneOf(flags, 'weights', ['float16', 'int8', 'int4']),
     precision: oneOf(flags, 'precision', ['float32', 'float16']),
     assumeFinite: Boolean(flags['assume-finite']),
     exclude: listOf(flags.exclude),

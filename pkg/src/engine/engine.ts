@@ -11,6 +11,8 @@ import { fill } from './windowed-reads.ts';
 /** Wasm memory never shrinks. An instance that has grown beyond this is let go as soon as nothing lives in it. */
 const MAX_IDLE_BYTES = 2 ** 30;
 
+const NO_IDS = new Uint32Array();
+
 /** What differs between browsers and Node. */
 export interface Runtime {
   load(url: URL): Promise<WebAssembly.Module>;
@@ -44,6 +46,8 @@ export class LocalEngine implements Engine {
   readonly #runtime: Runtime;
   readonly #onInstance: (cancelledJobs?: Uint32Array) => void;
   readonly #slots = new Map<number, Slot>();
+  /** The ids of the tensors that the present instance holds, or is about to. */
+  readonly #held = new Set<number>();
   #compiled?: Compiled;
   #instantiating?: Promise<Instance>;
   #instance?: Instance;
@@ -67,7 +71,9 @@ export class LocalEngine implements Engine {
     if (task.kind === 'example') job = instance.enter(() => session.exampleInputs(task.sizes));
     else {
       const [words, apart] = feedWords(task.feeds, instance.dtypes);
-      job = instance.enter(() => session[task.kind](words, apart));
+      const ids = (task.kind === 'run' && task.ids) || [];
+      for (const held of ids) if (held !== 0) this.#held.add(held);
+      job = instance.enter(() => session[task.kind](words, apart, ids.length > 0 ? Uint32Array.from(ids) : NO_IDS));
     }
     this.#slots.set(id, { instance, job, threads });
     return this.resume(id, undefined);
@@ -129,7 +135,18 @@ export class LocalEngine implements Engine {
     const { instance, job, session } = this.#slots.get(id) ?? {};
     this.#slots.delete(id);
     if (instance && !instance.crashed) instance.enter(() => (job ?? session)?.free());
-    const isOversized = this.#slots.size === 0 && (this.#instance?.memory.buffer.byteLength ?? 0) > MAX_IDLE_BYTES;
+    this.#retireIfIdle();
+  }
+
+  dropHeld(id: number): void {
+    const instance = this.#instance;
+    if (this.#held.delete(id) && instance && !instance.crashed) instance.enter(() => instance.bindings.dropHeld(id));
+    this.#retireIfIdle();
+  }
+
+  #retireIfIdle(): void {
+    const isIdle = this.#slots.size === 0 && this.#held.size === 0;
+    const isOversized = isIdle && (this.#instance?.memory.buffer.byteLength ?? 0) > MAX_IDLE_BYTES;
     if (isOversized || this.#instance?.crashed) this.#retire();
   }
 
@@ -156,6 +173,7 @@ export class LocalEngine implements Engine {
   /** Afterwards nothing keeps the instance's memory alive. */
   #retire(): void {
     for (const [id, slot] of this.#slots) if (slot.instance) this.#slots.delete(id);
+    this.#held.clear();
     this.#pool?.stop();
     this.#instance = this.#pool = undefined;
     this.#onInstance();
@@ -171,6 +189,8 @@ export class LocalEngine implements Engine {
         return () => bindings.inspectWeights(task.input, task.selection);
       case 'operators':
         return () => bindings.operators();
+      case 'held':
+        return () => bindings.readHeld(task.id);
       case 'load':
         return () => bindings.Session.create(task.input, task.load);
     }

@@ -7,6 +7,7 @@ import type { Feeds } from './protocol.ts';
 /** Where the data of a feed is, unless it is in the inbox of some index. */
 const AFTER_THE_NAME = 2 ** 32 - 1;
 const APART = 2 ** 32 - 2;
+const IN_THE_ENGINE = 2 ** 32 - 3;
 const MAX_INLINE_BYTES = 512;
 const FIXED_WORDS = 5;
 const MAX_SIZE = 2 ** 32 - 1;
@@ -16,6 +17,7 @@ const inlineWords = ({ length }: Uint8Array) => (length > MAX_INLINE_BYTES ? 0 :
 /**
  * A feed has its dtype's place in `dtypes`, its rank, the length of its name, the length of its data, and where that is.
  * Its sizes follow, then its name with a word for each UTF-16 unit, and then small data. Other data is in the second list.
+ * A tensor that is in the engine has its id in the place of the length.
  */
 export function feedWords(feeds: Feeds, dtypes: readonly string[]): [Uint32Array, Uint8Array[]] {
   let count = 0;
@@ -23,9 +25,10 @@ export function feedWords(feeds: Feeds, dtypes: readonly string[]): [Uint32Array
   const words = new Uint32Array(count);
   const apart: Uint8Array[] = [];
   let end = 0;
-  for (const [name, { type, dims, bytes, inbox }] of feeds) {
-    const place = inbox ?? (bytes.length > MAX_INLINE_BYTES ? APART : AFTER_THE_NAME);
-    for (const word of [dtypes.indexOf(type), dims.length, name.length, bytes.length, place]) words[end++] = word;
+  for (const [name, { type, dims, bytes, inbox, held }] of feeds) {
+    const given = bytes.length > MAX_INLINE_BYTES ? APART : AFTER_THE_NAME;
+    const place = held === undefined ? (inbox ?? given) : IN_THE_ENGINE;
+    for (const word of [dtypes.indexOf(type), dims.length, name.length, held ?? bytes.length, place]) words[end++] = word;
     for (const size of dims) {
       if (size > MAX_SIZE) throw invalid(`the input ${describe(name)} has a size of ${size}. Keep sizes under 2^32.`);
       words[end++] = size;

@@ -11,7 +11,9 @@ const suits = (capacity: number, length: number) => length <= capacity && capaci
  */
 export function packed(feeds: Feeds, inboxes: Uint8Array[], areCopies: boolean): Feeds {
   const free: (Uint8Array | undefined)[] = [...inboxes];
-  return feeds.map(([name, { type, dims, bytes }]) => {
+  return feeds.map(([name, tensor]) => {
+    const { type, dims, bytes, held } = tensor;
+    if (held !== undefined) return [name, tensor];
     // The wasm tells how much of an inbox is filled by the sizes, which it cannot do for strings.
     const inbox = type === 'string' ? -1 : free.findIndex((view) => view && suits(view.length, bytes.length));
     if (inbox < 0) return [name, { type, dims, bytes: areCopies ? bytes : bytes.slice() }];

@@ -17,7 +17,8 @@ export type Call =
   | { method: 'serve'; start: ThreadStart }
   | { method: 'start'; id: number; task: Task }
   | { method: 'resume'; id: number; answer: Answer | undefined }
-  | { method: 'drop'; id: number };
+  | { method: 'drop'; id: number }
+  | { method: 'dropHeld'; ids: number[] };
 
 /** A job has one call in flight at most, so its id also names the reply. */
 export type Reply =

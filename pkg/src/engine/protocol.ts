@@ -18,8 +18,8 @@ import type {
   WriteOptions,
 } from '../generated/types.js';
 
-/** With an `inbox`, the data is already in the inbox of that index, and `bytes` is empty. */
-export type Feeds = [name: string, tensor: RawTensor & { inbox?: number }][];
+/** `bytes` is empty if the data is already in the inbox of the index `inbox`, or is the engine's tensor `held`. */
+export type Feeds = [name: string, tensor: RawTensor & { inbox?: number; held?: number }][];
 
 export type Task =
   | { kind: 'convert'; input: Input; options: WriteOptions }
@@ -30,7 +30,10 @@ export type Task =
   | { kind: 'prepare' }
   | { kind: 'load'; input: Input; load: LoadOptions; threads: number | undefined }
   | { kind: 'example'; session: number; sizes: Sizes }
-  | ({ kind: 'run' } & Feeding)
+  /** Reads a tensor that the engine holds. */
+  | { kind: 'held'; id: number }
+  /** The engine holds on to each output that has an id other than 0. */
+  | ({ kind: 'run'; ids?: number[] } & Feeding)
   | ({ kind: 'profile' } & Feeding)
   | ({ kind: 'trace' } & Feeding);
 
@@ -58,6 +61,7 @@ export interface Results {
   prepare: undefined;
   load: SessionHandle;
   example: RawTensor[];
+  held: RawTensor[];
   run: RawTensor[];
   profile: StepProfile[];
   trace: [RawTensor[], Traced[]];
@@ -95,4 +99,6 @@ export interface Engine {
   resume(id: number, answer: Answer | undefined): Promise<Request>;
   /** Cancels a job or frees a session. An id that is gone already is fine. */
   drop(id: number): void;
+  /** Frees a tensor that it holds. */
+  dropHeld(id: number): void;
 }

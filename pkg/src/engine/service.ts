@@ -30,7 +30,7 @@ function send(id: number, request: Request, post: Post, canShare: boolean): void
     const bytes = request.bytes.slice();
     [request, transfer] = [{ ...request, bytes }, [bytes.buffer]];
   } else if (request.kind === 'done' && Array.isArray(request.value)) {
-    transfer = request.value.flatMap((item: Partial<RawTensor>) => item.bytes?.buffer ?? []);
+    transfer = request.value.flatMap(({ bytes }: Partial<RawTensor>) => (bytes?.length ? bytes.buffer : []));
   } else if (request.kind === 'done') {
     for (const part of partsOf(id, request.value as Partial<ModelInfo>)) post(part, []);
   }
@@ -64,6 +64,7 @@ export function service(runtime: Runtime, post: Post): (call: Call) => void {
     else if (call.method === 'serve') serve(call.start, () => post({ kind: 'ready' }, [])).catch(die);
     else if (call.method === 'start') reply(call.id, engine.start(call.id, call.task));
     else if (call.method === 'resume') reply(call.id, engine.resume(call.id, call.answer));
-    else engine.drop(call.id);
+    else if (call.method === 'drop') engine.drop(call.id);
+    else for (const id of call.ids) engine.dropHeld(id);
   };
 }

@@ -25,6 +25,8 @@ export class WorkerEngine implements Engine {
   readonly #pending = new Map<number, Pending>();
   /** By the id of their session. */
   readonly #inboxes = new Map<number, Uint8Array[]>();
+  /** A cache is many tensors, which are disposed of together, and so share a message. */
+  readonly #unwanted: number[] = [];
   #worker?: Link;
   #cancelledJobs?: Uint32Array;
   #hasAnswered = false;
@@ -45,7 +47,7 @@ export class WorkerEngine implements Engine {
     const inboxes = this.#inboxes.get(task.session) ?? [];
     this.#inboxes.delete(task.session);
     const feeds = packed(task.feeds, inboxes, task.areCopies ?? false);
-    const transfer = feeds.filter(([, { inbox }]) => inbox === undefined).map(([, { bytes }]) => bytes.buffer);
+    const transfer = feeds.flatMap(([, { bytes }]) => (bytes.length > 0 ? bytes.buffer : []));
     const request = await this.#call({ method: 'start', id, task: { ...task, feeds } }, transfer);
     if (request.kind === 'done' && request.inboxes) this.#inboxes.set(task.session, request.inboxes);
     return request;
@@ -63,6 +65,14 @@ export class WorkerEngine implements Engine {
     // A worker inside a kernel hears no message.
     if (this.#take(id) && this.#cancelledJobs) Atomics.store(this.#cancelledJobs, id % this.#cancelledJobs.length, id);
     this.#worker?.post({ method: 'drop', id });
+  }
+
+  dropHeld(id: number): void {
+    if (this.#unwanted.push(id) > 1) return;
+    queueMicrotask(() => {
+      const ids = this.#unwanted.splice(0);
+      this.#worker?.post({ method: 'dropHeld', ids });
+    });
   }
 
   async #call(call: Call & { id: number }, transfer: ArrayBuffer[]): Promise<Request> {

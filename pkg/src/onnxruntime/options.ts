@@ -16,7 +16,6 @@ export interface OrtSessionOptions extends Logging {
   executionProviders?: readonly ExecutionProviderConfig[];
   /** Fixes dynamic sizes, by name. */
   freeDimensionOverrides?: Readonly<Record<string, number>>;
-  preferredOutputLocation?: 'cpu' | Readonly<Record<string, 'cpu'>>;
   graphOptimizationLevel?: 'disabled' | 'basic' | 'extended' | 'layout' | 'all';
   executionMode?: 'sequential' | 'parallel';
   intraOpNumThreads?: number;
@@ -38,7 +37,7 @@ function refuse(problem: string, advice: string): never {
 }
 
 export function refuseSessionOptions(options: OrtSessionOptions & { optimizedModelFilePath?: unknown }): void {
-  const { executionProviders = [], preferredOutputLocation: places = {}, optimizedModelFilePath } = options;
+  const { executionProviders = [], optimizedModelFilePath } = options;
   const names = executionProviders.map((provider) => (typeof provider === 'string' ? provider : provider?.name));
   if (names.length > 0 && !names.includes('wasm') && !names.includes('cpu')) {
     refuse(
@@ -46,8 +45,7 @@ export function refuseSessionOptions(options: OrtSessionOptions & { optimizedMod
       "Add 'wasm' to it",
     );
   }
-  const place = (typeof places === 'string' ? [places] : Object.values(places ?? {})).find((name) => name !== 'cpu');
-  if (place) refuse(`outputs stay on the CPU, but preferredOutputLocation asks for ${describe(place)}`, 'Leave it out');
+  
   if (optimizedModelFilePath) refuse('a session writes no optimizedModelFilePath', 'Call convert for that file');
 }
 

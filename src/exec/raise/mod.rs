@@ -8,8 +8,10 @@ mod causal;
 mod norm;
 mod planar;
 mod product;
+mod quantized;
 mod rows;
 
+pub use self::product::linear_in_parts;
 use crate::build::{Replacement, replace};
 use crate::error::Result;
 use crate::graph::pattern::Matcher;
@@ -28,6 +30,8 @@ const ROUNDS: [&[Rule]; 3] = [
         attention::attention,
         rows::select_before_product,
         rows::gather_before_widening,
+        quantized::integer_product,
+        quantized::moves_of_bytes,
     ],
     &[attention::simplify_operands, product::general_gemm],
 ];

@@ -10,13 +10,26 @@ use crate::tensor::DType;
 /// addend.
 pub fn general_gemm(matcher: &Matcher, node: &Node) -> Option<Replacement> {
     let Operator::Product(ProductOp::Gemm(gemm)) = &*node.operator else { return None };
-    let [a, b] = [node.input(0)?, node.input(1)?];
+    let b = node.input(1)?;
     let weights = &matcher.graph[b];
     let is_linear = weights.dtype == DType::F32 && weights.len() != 0 && is_weight(matcher, b);
     if is_linear && is_plain_gemm(matcher.graph, node, gemm) {
         return None;
     }
+    written_out(node)
+}
+
+/// A file may have PyTorch's linear layer as a MatMul and an Add. A run that checks such a file needs
+/// the value between them, to tell which of the two is wrong.
+pub fn linear_in_parts(matcher: &Matcher, node: &Node) -> Option<Replacement> {
+    let is_float32 = matcher.graph[node.outputs[0]].dtype == DType::F32;
+    written_out(node).filter(|_| is_float32 && node.origin.is_from_pytorch())
+}
+
+fn written_out(node: &Node) -> Option<Replacement> {
+    let Operator::Product(ProductOp::Gemm(gemm)) = &*node.operator else { return None };
     let gemm = gemm.clone();
+    let [a, b] = [node.input(0)?, node.input(1)?];
     let addend = node.input(2);
     Some(Box::new(move |current| {
         written_out_gemm(&gemm, current(a), current(b), addend.map(current))

@@ -6,9 +6,9 @@ use crate::error::Result;
 use crate::exec::choice::{Choice, Chooser};
 use crate::exec::layout::{Arrangement, Layouts};
 use crate::exec::memory::Buffers;
-use crate::exec::order::{padded, row_major, strides};
+use crate::exec::order::{Order, padded, row_major, strides};
 use crate::exec::shapes::{Action, Operands, Shapes, optional_values, required, tensor, values};
-use crate::exec::step::Kernel;
+use crate::exec::step::{Growing, Kernel};
 use crate::graph::Node;
 use crate::graph::attributes::{self, AttentionForm};
 use crate::kernels::{self, Heads, Mask, Reach, UnseenRows};
@@ -123,6 +123,7 @@ fn join(
 }
 
 /// An attention for one set of shapes.
+#[derive(Clone)]
 struct Prepared {
     attributes: attributes::Attention,
     queries: Geometry,
@@ -131,8 +132,19 @@ struct Prepared {
     read: [Geometry; 2],
     mask: Option<Geometry>,
     result: Geometry,
-    /// A standard mask hides the keys that it has no column for.
     keys: usize,
+}
+
+/// A standard mask hides the keys that it has no column for.
+fn keys_in_use(
+    attributes: &attributes::Attention,
+    mask: Option<Geometry>,
+    values: Geometry,
+) -> usize {
+    match mask.filter(|_| attributes.form == AttentionForm::Standard) {
+        Some(mask) => mask.dims[3],
+        None => values.dims[2],
+    }
 }
 
 impl Kernel for Attention {
@@ -156,6 +168,18 @@ impl Kernel for Attention {
         }
     }
 
+    fn growing(&self, shapes: &Shapes) -> Vec<Growing> {
+        let length = |position: usize, from_end: usize| {
+            let dims = shapes.dims(position).ok()?;
+            let axis = dims.len().checked_sub(from_end)?;
+            Some((Growing::Axis(position, axis), dims[axis]))
+        };
+        // A size of 1 may be broadcast.
+        let keys = length(KEYS, 2).filter(|&(_, keys)| keys > 1 && !self.gathers_cache);
+        let all = [keys, length(VALUES, 2), length(MASK, 1)].into_iter().flatten();
+        all.filter(|own| keys.is_some_and(|keys| keys.1 == own.1)).map(|own| own.0).collect()
+    }
+
     fn prepare(&self, shapes: &Shapes) -> Result<Action> {
         let attributes = self.attributes.clone();
         let dims = shapes.result_dims(0)?;
@@ -168,10 +192,7 @@ impl Kernel for Attention {
             Geometry::new(&[batch, heads, past + length, depth], &row_major(4), None)
         });
         let mask = shapes.has(MASK).then(|| Geometry::of(shapes, MASK, None)).transpose()?;
-        let keys = match mask.filter(|_| attributes.form == AttentionForm::Standard) {
-            Some(mask) => mask.dims[3],
-            None => joined[1].dims[2],
-        };
+        let keys = keys_in_use(&attributes, mask, joined[1]);
         let prepared = Prepared {
             queries: Geometry::of(shapes, QUERIES, attributes.q_num_heads)?,
             result: Geometry::new(&dims, shapes.result_order(), attributes.q_num_heads),
@@ -181,15 +202,12 @@ impl Kernel for Attention {
             mask,
             keys,
         };
-        require_room(&[keys + 3, given[0].dims[3] + given[1].dims[3] + 32])?;
         let &Attention { dtype, gathers_cache, .. } = self;
-        if dtype.is_half() {
-            require_room(&[
-                2 * keys + prepared.queries.dims[2],
-                given[0].dims[3] + given[1].dims[3] + 32,
-            ])?;
-        }
+        prepared.require_room(dtype)?;
+        let orders = [KEYS, VALUES, MASK].map(|at| shapes.order(at).unwrap_or_default().to_vec());
         Ok(Box::new(move |operands, buffers| {
+            let grown = prepared.grown(operands, &orders, dtype)?;
+            let prepared = grown.as_ref().unwrap_or(&prepared);
             let mut cache = Vec::new();
             for (side, [new, past]) in
                 [[KEYS, PAST_KEYS], [VALUES, PAST_VALUES]].into_iter().enumerate()
@@ -221,6 +239,38 @@ impl Kernel for Attention {
 }
 
 impl Prepared {
+    /// The kernel packs the keys and the values of a head. It widens 16-bit ones first.
+    fn require_room(&self, dtype: DType) -> Result<()> {
+        let rows = if dtype.is_half() { 2 * self.keys + self.queries.dims[2] } else { self.keys };
+        require_room(&[rows + 3, self.given[0].dims[3] + self.given[1].dims[3] + 32])
+    }
+
+    /// The same attention for more keys, if there are more. `orders` has those of the keys, the
+    /// values and the mask.
+    fn grown(
+        &self,
+        operands: &Operands,
+        orders: &[Order; 3],
+        dtype: DType,
+    ) -> Result<Option<Prepared>> {
+        let dims = tensor(operands, KEYS)?.dims();
+        if dims[dims.len() - 2] == self.given[0].dims[2] {
+            return Ok(None);
+        }
+        let heads = self.attributes.kv_num_heads;
+        let given = [
+            Geometry::new(dims, &orders[0], heads),
+            Geometry::new(tensor(operands, VALUES)?.dims(), &orders[1], heads),
+        ];
+        let mask = operands
+            .get(MASK)
+            .and_then(Option::as_ref)
+            .map(|mask| Geometry::new(mask.dims(), &orders[2], None));
+        let keys = keys_in_use(&self.attributes, mask, given[1]);
+        let grown = Prepared { given, read: given, mask, keys, ..self.clone() };
+        grown.require_room(dtype).map(|()| Some(grown))
+    }
+
     fn compute(&self, operands: &Operands, cache: &[Tensor], out: &mut Tensor) -> Result<()> {
         let mask = operands.get(MASK).and_then(Option::as_ref);
         let widened = mask.map(|mask| mask.cast(mask.dtype().widened())).transpose()?;

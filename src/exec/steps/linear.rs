@@ -1,4 +1,4 @@
-//! A float32 product with a constant matrix, which is packed once, in 8, 16 or 32 bits.
+//! A float32 product with a constant matrix, which is packed once, in 4 to 32 bits.
 
 use crate::error::Result;
 use crate::exec::choice::{Choice, Chooser};
@@ -7,8 +7,8 @@ use crate::exec::shapes::{Action, Shapes, count, tensor, values};
 use crate::exec::step::{Fuses, Kernel};
 use crate::exec::weights::{Quantized, Stored, Weights};
 use crate::graph::attributes::Gemm;
-use crate::graph::{Fact, Graph, Node};
-use crate::kernels::{self, Matrix, Narrow};
+use crate::graph::{Fact, Graph, Node, Op};
+use crate::kernels::{self, Matrix, Narrow, Precision};
 use crate::tensor::DType;
 
 const INPUT: usize = 0;
@@ -18,6 +18,7 @@ struct Linear {
     weights: Prepacked<Weights>,
     depth: usize,
     cols: usize,
+    precision: Precision,
 }
 
 /// Without attributes, the node is a MatMul.
@@ -34,6 +35,10 @@ pub fn choose(chooser: &Chooser, node: &Node, gemm: Option<&Gemm>) -> Option<Cho
     if fact.dtype != DType::F32 || fact.len() == 0 || !is_plain {
         return None;
     }
+    let (matrix, precision) = match chooser.matcher.made_by(Op::ForInt8Activations, matrix) {
+        Some(mark) => (mark.input(0)?, Precision::Int8),
+        None => (matrix, Precision::Float32),
+    };
     let stored = Stored::of(chooser, matrix, is_transposed);
     let weights =
         match Quantized::of(chooser, stored, [depth, cols]).filter(|_| Narrow::suits(cols)) {
@@ -50,7 +55,7 @@ pub fn choose(chooser: &Chooser, node: &Node, gemm: Option<&Gemm>) -> Option<Cho
                 move |sources| Weights::of_floats(tensor(sources, 0)?, stored.is_transposed),
             ),
         };
-    Some(Choice::new(Linear { weights, depth, cols }, &[node.input(0), node.input(2)]))
+    Some(Choice::new(Linear { weights, depth, cols, precision }, &[node.input(0), node.input(2)]))
 }
 
 /// Whether a Gemm is `x weights + bias`, with one row as its bias.
@@ -71,7 +76,7 @@ impl Kernel for Linear {
     }
 
     fn prepare(&self, shapes: &Shapes) -> Result<Action> {
-        let &Linear { depth, cols, .. } = self;
+        let &Linear { depth, cols, precision, .. } = self;
         let rows = count(shapes.dims(INPUT)?) / depth;
         let epilogue = shapes.epilogue(rows.saturating_mul(cols), cols, Some(BIAS))?;
         let weights = self.weights.get()?;
@@ -82,6 +87,7 @@ impl Kernel for Linear {
                     kernels::gemm(Matrix::row_major(x, rows, depth), packed, epilogue, out, cols)
                 }
                 Weights::Narrow(narrow) => narrow.multiply(x, epilogue, out),
+                Weights::LowBit(levels) => levels.multiply(x, precision, epilogue, out),
             })
         })
     }

@@ -21,6 +21,8 @@ mod non_zero;
 mod norm;
 mod pad;
 mod pool;
+mod quantized;
+mod quantized_add;
 mod ranking;
 mod rearrange;
 mod recurrent;
@@ -37,6 +39,7 @@ mod view;
 
 pub use self::elementwise::{Elementwise, require_no_failure};
 pub use self::linear::is_plain as is_plain_gemm;
+use self::quantized::Product;
 pub use self::rearrange::Rearrange;
 pub use self::reference::reference;
 use super::choice::{Choice, Chooser};
@@ -50,8 +53,8 @@ pub type Fusion = for<'a> fn(&Chooser<'a>, &Node) -> Option<(Choice, Vec<&'a Nod
 
 /// The kernels that compute several nodes at once, apart from programs and epilogues.
 pub const FUSIONS: &[Fusion] = &[
-    integer_linear::fuse_scale,
-    integer_convolution::fuse_scale,
+    quantized::fuse_product,
+    quantized_add::fuse,
     converting::fuse_casts,
     reduce::fuse_term,
     matmul::fuse_casts,
@@ -134,24 +137,26 @@ pub fn fast_path(chooser: &Chooser, node: &Node) -> Option<Choice> {
         },
         Operator::Large(op) => match op {
             LargeOp::Attention(attention) => attention::choose(chooser, node, attention),
-            LargeOp::AppendToCache => cache::choose(node),
+            LargeOp::AppendToCache => cache::choose(chooser, node),
             LargeOp::RotaryEmbedding(rotary) => rotary::choose(chooser, node, rotary),
             LargeOp::Swish(_) | LargeOp::QuantizeLinear(_) | LargeOp::DequantizeLinear(_) => {
                 Elementwise::of(chooser, &[node])
             }
             LargeOp::DynamicQuantizeLinear => dynamic_quantize::choose(chooser, node),
             LargeOp::MatMulInteger | LargeOp::QLinearMatMul => {
-                integer_linear::choose(chooser, node)
+                integer_linear::choose(chooser, Product::of(chooser, node)?)
             }
 
             LargeOp::RMSNormalization(norm) => norm::choose(chooser, node, norm),
-            LargeOp::DepthToSpace(_) | LargeOp::SpaceToDepth(_) => None,
+            LargeOp::DepthToSpace(_) | LargeOp::SpaceToDepth(_) | LargeOp::ForInt8Activations => {
+                None
+            }
 
             LargeOp::LRN(_) | LargeOp::ReduceL2(_) | LargeOp::TfIdfVectorizer(_) => None,
             LargeOp::Forest(own) => forest::choose(chooser, node, own),
             LargeOp::Col2Im(sliding) => col2im::choose(chooser, node, sliding),
             LargeOp::ConvInteger(conv) | LargeOp::QLinearConv(conv) => {
-                integer_convolution::choose(chooser, node, conv)
+                integer_convolution::choose(chooser, Product::of(chooser, node)?, conv)
             }
         },
         Operator::Recurrent(op) => recurrent::choose(chooser, node, op),

@@ -83,7 +83,10 @@ pub fn attention(query: &Query, attention: &Attention) -> Result<Vec<Fact>> {
 /// length of the result. ONNX has no such operator.
 pub fn append_to_cache(query: &mut Query) -> Result<Fact> {
     let dtype = query.common_dtype(0..2)?;
-    let [batch, heads, _, depth] = with_past(query, 0, query.sizes(1)?)?;
+    let [past, new]: [[Dim; 4]; 2] = [query.sizes(0)?, query.sizes(1)?];
+    let [batch, heads] = [same_size(past[0], new[0])?, same_size(past[1], new[1])?];
+    // transformers.js starts with an empty cache in which every free size is 0, the depth too.
+    let depth = if past[2] == 0 { new[3] } else { same_size(new[3], past[3]).map(|_| new[3])? };
     same_shape(&query.input(2)?.shape, &[batch])?;
     ensure!(query.common_dtype(2..4)? == DType::I64, InvalidInput, "its positions must be int64");
     query.require_scalars([3])?;

@@ -33,7 +33,7 @@ pub fn infer(query: &mut Query, op: &LargeOp) -> Result<Vec<Fact>> {
             let [rows, _] = query.sizes(0)?;
             Fact::new(DType::F32, vec![rows, Dim::Fixed(vocabulary.pool_strings.len() as i64)])
         }
-        LargeOp::Swish(_) => query.floats(0)?.like(),
+        LargeOp::Swish(_) | LargeOp::ForInt8Activations => query.floats(0)?.like(),
         LargeOp::DepthToSpace(blocks) => depth_to_space(query, blocks)?,
         LargeOp::SpaceToDepth(blocks) => space_to_depth(query, blocks)?,
         LargeOp::Col2Im(window) => col2im(query, window)?,

@@ -6,11 +6,9 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::Element::{self, *};
 use super::with_type;
-use crate::simd::{F32x4, LANES, constant};
+use crate::simd::{F32x4, LANES, SHIFTER, constant};
 use crate::words::{self, as_words};
 
-/// Adding this rounds a small number, and leaves it in the low bits.
-const SHIFTER: f32 = 12_582_912.0;
 /// How many values pass through float32 at a time.
 const CHUNK: usize = 1024;
 /// The difference between the exponent biases of float32 and float16, in its place in the former.

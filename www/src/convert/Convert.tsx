@@ -10,7 +10,7 @@ import { MoreOptions } from './MoreOptions.tsx';
 import { Opsets } from './Opsets.tsx';
 import { Shrink } from './Shrink.tsx';
 import { Snippet } from './Snippet.tsx';
-import { outputNames, type Settings } from './settings.ts';
+import { outputNames, type Settings, withWeights } from './settings.ts';
 import { Verify } from './Verify.tsx';
 import './convert.css';
 
@@ -72,7 +72,7 @@ export function Convert({ original, model, settings, conversion, onSettings, onM
         <Shrink
           value={settings.weights}
           report={conversion?.report}
-          onChange={(weights) => onSettings({ ...settings, weights })}
+          onChange={(weights) => onSettings(withWeights(settings, weights))}
         />
       </div>
       <MoreOptions settings={settings} onChange={onSettings} />

@@ -20,3 +20,10 @@ export function outputNames(model: OpenModel, { opset, weights }: Settings): { o
 export function optionsFor(model: OpenModel, settings: Settings): ConvertOptions {
   return { ...model.options, ...settings, externalDataName: outputNames(model, settings).externalData };
 }
+
+const INT4_OPSET = 21;
+
+/** Raises the opset if it is too old for these weights. */
+export function withWeights(settings: Settings, weights: Settings['weights']): Settings {
+  return { ...settings, weights, opset: weights === 'int4' ? Math.max(settings.opset, INT4_OPSET) : settings.opset };
+}

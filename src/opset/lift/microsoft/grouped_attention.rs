@@ -82,19 +82,15 @@ impl Places {
     /// Gives the cache that is handed on, and the one that this run reads.
     fn append(self, past: Val, new: Val) -> [Val; 2] {
         let held = past.size(2);
-        // transformers.js starts with an empty cache in which every free size is 0, the depth too.
-        let shape = past.shape_with(3, &[new.size(3)]);
-        let with_depth =
-            || emit(Op::Reshape, attrs!(allowzero = true), &[past, Val::sizes(&shape)]);
-        let past = if past.shape() == shape { past } else { with_depth().assume_shape(&shape) };
+
         let length =
             if self.dropped.is_some() { held + new.size(2) } else { self.total.at_least(held) };
         let inputs = [past, new, self.in_cache(self.starts), length.to_val(I64)];
         let all =
-            emit(Op::AppendToCache, attrs!(), &inputs).assume_shape(&past.shape_with(2, &[length]));
+            emit(Op::AppendToCache, attrs!(), &inputs).assume_shape(&new.shape_with(2, &[length]));
         let Some([before, after]) = self.dropped else { return [all; 2] };
-        let rows = (past.positions(2) + (after - before).align(0, 4)).minimum(length - 1);
-        [all.gather_elements(2, rows.expand(&past.shape())), all]
+        let rows = (Val::iota(held).align(2, 4) + (after - before).align(0, 4)).minimum(length - 1);
+        [all.gather_elements(2, rows.expand(&new.shape_with(2, &[held]))), all]
     }
 }
 

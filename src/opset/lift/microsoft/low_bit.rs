@@ -159,7 +159,7 @@ fn size(node: &Foreign, name: &str) -> Result<i64> {
     Ok(size)
 }
 
-/// `accuracy_level` allows less precision and demands none, so the arithmetic is always float32.
+/// `accuracy_level` allows less precision and demands none. Only 8-bit activations are any faster.
 fn matmul_nbits(node: &Foreign) -> Result<Vec<Val>> {
     ensure!(
         node.int("weight_prepacked", 0) == 0,
@@ -190,7 +190,10 @@ fn matmul_nbits(node: &Foreign) -> Result<Vec<Val>> {
         None => {
             let filler = weights.blocks * block_size - depth;
             let x = if filler == 0 { x } else { x.pad_axis(-1, 0, filler, 0) };
-            x.matmul(weights.dequantized()?.transposed())
+            let matrix = weights.dequantized()?.transposed();
+            let allows_bytes =
+                node.int("accuracy_level", 0) == 4 && weights.bytes.as_constant().is_some();
+            x.matmul(if allows_bytes { matrix.unary(Op::ForInt8Activations) } else { matrix })
         }
     };
     let result = node.optional(5).map_or(product, |bias| product + wide(bias));

@@ -1,6 +1,7 @@
 //! Channels-last convolution, as a product whose left rows are patches read in place.
 
 use super::gemm::{Patches, Segment, multiply};
+use super::line_winograd::{self, LineWinograd};
 use super::outliers::Outliers;
 use super::simd::LANES;
 use super::tile::SKIPPED;
@@ -43,6 +44,7 @@ pub struct Filter {
     is_finite: bool,
     /// This is made for the first image that it suits. It is `None` if the weights rule it out.
     winograd: OnceLock<Option<Winograd>>,
+    line_winograd: OnceLock<Option<LineWinograd>>,
 }
 
 impl Filter {
@@ -71,6 +73,7 @@ impl Filter {
             matrices: (0..count).map(pack).collect(),
             is_finite: taps > 1 && winograd::is_safe(weights),
             winograd: OnceLock::new(),
+            line_winograd: OnceLock::new(),
         }
     }
 
@@ -80,7 +83,7 @@ impl Filter {
 
     /// Always convolves directly, which is exact for small whole numbers.
     pub fn without_winograd(self) -> Self {
-        Self { winograd: None.into(), ..self }
+        Self { winograd: None.into(), line_winograd: None.into(), ..self }
     }
 
     /// Lists the weights of one output channel, in the order height, width, input.
@@ -144,6 +147,14 @@ impl Filter {
         {
             with_scratch(|scratch| filter.convolve(image, window, epilogue, out, scratch));
             return outliers.recompute(&self.matrices[0], image, window, epilogue, out);
+        }
+
+        if line_winograd::is_quicker(self.shape, window)
+            && let Some(filter) =
+                self.line_winograd.get_or_init(|| LineWinograd::new(&self.matrices[0], width))
+            && filter.convolve(&self.matrices[0], image, window.x, epilogue, out)
+        {
+            return;
         }
 
         let depthwise = self.shape.is_depthwise();

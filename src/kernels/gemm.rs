@@ -8,7 +8,9 @@ use super::pack::Panels;
 use super::simd::LANES;
 use super::threads::{parallel_ranges, pieces_for};
 use super::tile::{KernelArgs, SKIPPED, microkernel};
-use super::{Activation, Epilogue, Matrix, Packed, extent, is_cancelled, small_product, volume};
+use super::{
+    Activation, Epilogue, Matrix, Packed, extent, is_cancelled, one_row, small_product, volume,
+};
 use std::ops::Range;
 
 /// A block of the right operand has so many floats: a third of a small second-level cache.
@@ -64,6 +66,9 @@ fn multiply_matrix(a: Matrix, b: Panels, epilogue: Epilogue, out: &mut [f32], ou
     if small_product::suits(&a, b.cols) && a.cols == b.rows && out_stride == b.cols {
         let out = &mut out[..volume([a.rows, b.cols])];
         return small_product::multiply_tall(a, &b.data[..b.rows], b.cols, epilogue, out);
+    }
+    if a.rows == 1 && a.col_stride == 1 && a.cols == b.rows && b.rows >= one_row::LEAST_DEPTH {
+        return one_row::multiply(&a.data[..a.cols], b, epilogue, &mut out[..b.cols]);
     }
     let spaced: Vec<usize>;
     let (segments, len) = if a.col_stride == 1 {

@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use bytemuck::{Zeroable, cast_slice_mut};
 
 use super::dot::ByteDot;
-use super::low_bit_tile::{Digits, GROUP, Panel, Parameters, Step, Sums, WIDTH, round, tile_for};
+use super::low_bit_tile::{
+    Digits, GROUP, Panel, Scales, Step, Sums, WIDTH, ZeroPoints, round, tile_for,
+};
 use super::simd::{F32x4, LANES};
 use super::threads::{Shared, parallel_ranges, parallel_rows};
 use super::words::{self, as_floats};
@@ -35,7 +37,9 @@ pub struct LowBit {
     bits: usize,
     steps: Vec<Step>,
     /// These go by panel, and then by block of rows.
-    parameters: Vec<Parameters>,
+    scales: Vec<Scales>,
+    /// It is empty if every zero point is the centre.
+    zero_points: Vec<ZeroPoints>,
     groups_per_block: usize,
     centre: i16,
     rows: usize,
@@ -78,15 +82,16 @@ impl LowBit {
         };
         let panels = cols.div_ceil(WIDTH);
         let blocks = rows.div_ceil(block);
-        let mut parameters = filled(panels * blocks, Parameters::default())?;
+        let mut parameters = filled(panels * blocks, (Scales::default(), ZeroPoints::default()))?;
         let is_exact = AtomicBool::new(true);
         parallel_rows(&mut parameters, blocks, 256, &|first, all| {
-            for (index, own) in (first * blocks..).zip(all) {
-                for (lane, col) in (0..WIDTH).zip(index / blocks * WIDTH..cols) {
+            for (index, (scales, zero_points)) in (first * blocks..).zip(all) {
+                for lane in 0..WIDTH {
+                    let col = (index / blocks * WIDTH + lane).min(cols - 1);
                     let (zero_point, scale) = parameters_of(index % blocks, col);
                     let stored = zero_point - (levels.shift() + i32::from(least) + centre) as f32;
-                    own.zero_points[lane] = stored as i8;
-                    own.scales[lane / LANES][lane % LANES] = scale;
+                    zero_points[lane] = stored as i8;
+                    scales[lane / LANES][lane % LANES] = scale;
                     // A larger scale could overflow before that of the activations makes up for it.
                     if f32::from(stored as i8) != stored || !(..1e20).contains(&scale.abs()) {
                         is_exact.store(false, Relaxed);
@@ -95,6 +100,13 @@ impl LowBit {
             }
         });
         is_exact.into_inner().then_some(())?;
+        let (scales, mut zero_points): (Vec<_>, Vec<_>) = parameters.into_iter().unzip();
+        let mut centre = centre as i16;
+        let first = zero_points[0][0];
+        if zero_points.iter().all(|&own| own == [first; WIDTH]) {
+            centre += i16::from(first);
+            zero_points = Vec::new();
+        }
 
         let panel_len = rows.div_ceil(GROUP) * bits;
         let mut steps = filled(panels * panel_len, Step::default())?;
@@ -120,16 +132,7 @@ impl LowBit {
             }
         });
         let groups_per_block = block.div_ceil(GROUP);
-        Some(Self {
-            dot,
-            bits,
-            steps,
-            parameters,
-            groups_per_block,
-            centre: centre as i16,
-            rows,
-            cols,
-        })
+        Some(Self { dot, bits, steps, scales, zero_points, groups_per_block, centre, rows, cols })
     }
 
     fn groups(&self) -> usize {
@@ -139,10 +142,12 @@ impl LowBit {
     fn panel(&self, number: usize) -> Panel<'_> {
         let &Self { dot, groups_per_block, centre, .. } = self;
         let steps = self.groups() * self.bits;
-        let blocks = self.groups().div_ceil(groups_per_block);
+        let count = self.groups().div_ceil(groups_per_block);
+        let blocks = number * count..(number + 1) * count;
         Panel {
             steps: &self.steps[number * steps..][..steps],
-            parameters: &self.parameters[number * blocks..][..blocks],
+            zero_points: self.zero_points.get(blocks.clone()).unwrap_or_default(),
+            scales: &self.scales[blocks],
             dot,
             groups_per_block,
             centre,
@@ -178,6 +183,7 @@ impl LowBit {
         let band_len = self.groups() * height;
         let count = (x.len() / self.rows).div_ceil(bands.rows) * band_len;
         let left: &mut [Digits] = cast_slice_mut(aligned(room, count * size_of::<Digits>() / 4));
+        let zero_point = self.zero_points.is_empty().then_some(self.centre);
         let is_rounded = AtomicBool::new(true);
         parallel_rows(left, band_len, 8 * GROUP, &|first, left| {
             for (band, left) in (first..).zip(left.chunks_exact_mut(band_len)) {
@@ -200,7 +206,7 @@ impl LowBit {
                                 &last
                             }
                         };
-                        if !round(values, to) {
+                        if !round(values, zero_point, to) {
                             return is_rounded.store(false, Relaxed);
                         }
                     }
@@ -280,9 +286,10 @@ impl LowBit {
         for (group, (steps, floats)) in
             panel.steps.chunks_exact(self.bits).zip(floats.chunks_mut(GROUP)).enumerate()
         {
-            let parameters = &panel.parameters[group / self.groups_per_block];
-            let scale = F32x4::from_array(&parameters.scales[half]);
-            let zero_points = parameters.zero_points.as_chunks::<LANES>().0[half];
+            let block = group / self.groups_per_block;
+            let scale = F32x4::from_array(&panel.scales[block][half]);
+            let zero_points =
+                panel.zero_points.get(block).map_or([0; LANES], |own| own.as_chunks().0[half]);
             let zero = F32x4::from_array(&zero_points.map(|own| f32::from(own) + centre));
             for (quad, to) in floats.chunks_mut(4).enumerate() {
                 let (step, shift) =

@@ -20,13 +20,10 @@ const BASE: f32 = 254.0;
 /// has eight: the first four in the low halves of its bytes, and the others in the high halves.
 pub type Step = [[i32; LANES]; 2];
 
-/// A stored level stands for `(level - zero_point) * scale`.
-#[derive(Clone, Copy, Default)]
-pub struct Parameters {
-    pub scales: [[f32; LANES]; 2],
-    /// Each is a zero point less the matrix's centre.
-    pub zero_points: [i8; WIDTH],
-}
+/// A stored level stands for `(level - zero_point) * scale`. A block of a panel has these.
+pub type Scales = [[f32; LANES]; 2];
+/// Each is a zero point less the matrix's centre.
+pub type ZeroPoints = [i8; WIDTH];
 
 /// A group of activations, rounded to signed bytes.
 #[derive(Clone, Copy)]
@@ -34,8 +31,9 @@ pub struct Parameters {
 pub struct Digits {
     quads: [i32; GROUP / 4],
     scale: f32,
-    /// The low 16 bits have the negated sum of the bytes, and the others are zero.
-    minus_total: i32,
+    /// This is the negated sum of the bytes, times the zero point if all weights have the same.
+    /// Otherwise it is in the low 16 bits, and the others are zero.
+    correction: i32,
 }
 
 // SAFETY: any bits are valid for the fields, and there is no padding between them.
@@ -47,7 +45,7 @@ unsafe impl Pod for Digits {}
 /// as fine as float32 is at the largest of them. It fails for values that are not finite, or so
 /// large or small that a scale would not be normal.
 #[inline(always)]
-pub fn round(values: &[f32; GROUP], to: &mut [Digits]) -> bool {
+pub fn round(values: &[f32; GROUP], zero_point: Option<i16>, to: &mut [Digits]) -> bool {
     let mut vectors: [_; GROUP / LANES] = from_fn(|v| F32x4::from_array(&values.as_chunks().0[v]));
     // The bits of a NaN are larger than those of any number.
     let sizes =
@@ -73,7 +71,8 @@ pub fn round(values: &[f32; GROUP], to: &mut [Digits]) -> bool {
         let bytes: [_; 2] =
             from_fn(|half| words::narrow_to_signed_bytes(levels.as_chunks().0[half]));
         let total: i32 = words::to_array(total).iter().sum();
-        *digits = Digits { quads: cast(bytes), scale, minus_total: -total & 0xffff };
+        let correction = zero_point.map_or(-total & 0xffff, |own| -total * i32::from(own));
+        *digits = Digits { quads: cast(bytes), scale, correction };
         scale /= BASE;
         factor = F32x4::splat(BASE);
     }
@@ -84,7 +83,9 @@ pub fn round(values: &[f32; GROUP], to: &mut [Digits]) -> bool {
 pub struct Panel<'a> {
     pub dot: ByteDot,
     pub steps: &'a [Step],
-    pub parameters: &'a [Parameters],
+    pub scales: &'a [Scales],
+    /// There are none if every zero point is the centre.
+    pub zero_points: &'a [ZeroPoints],
     pub groups_per_block: usize,
     pub centre: i16,
 }
@@ -127,16 +128,20 @@ fn tile<const R: usize, const BITS: usize, const QUADS: bool>(
     let out = black_box(out);
     let (mut block, mut remaining) = (0, panel.groups_per_block);
     for (steps, left) in panel.steps.as_chunks::<BITS>().0.iter().zip(left.as_chunks::<R>().0) {
-        let parameters = &panel.parameters[block];
+        let scales = &panel.scales[block];
+        let zero_points = panel.zero_points.get(block);
         remaining -= 1;
         if remaining == 0 {
             (block, remaining) = (block + 1, panel.groups_per_block);
         }
         let corrections = || -> [[Words; 2]; R] {
-            let zero_points = words::add_halves(words::widen(&parameters.zero_points), centre);
+            let Some(zero_points) = zero_points else {
+                return from_fn(|r| [words::splat(left[r].correction); 2]);
+            };
+            let zero_points = words::add_halves(words::widen(zero_points), centre);
             let halves =
                 [words::widen_low_halves(zero_points), words::widen_high_halves(zero_points)];
-            from_fn(|r| halves.map(|half| words::dot(half, words::splat(left[r].minus_total))))
+            from_fn(|r| halves.map(|half| words::dot(half, words::splat(left[r].correction))))
         };
         let mut sums = if QUADS { corrections() } else { [[words::splat(0); 2]; R] };
         let mut add = |quad: usize, weights: [Words; 2]| {
@@ -167,7 +172,7 @@ fn tile<const R: usize, const BITS: usize, const QUADS: bool>(
                 from_fn(|v| words::add(words::dot(sums[r][v], ones), corrections[r][v]))
             });
         }
-        let scales = parameters.scales.each_ref().map(F32x4::from_array);
+        let scales = scales.each_ref().map(F32x4::from_array);
         for r in 0..R {
             for v in 0..2 {
                 let product = as_floats(words::to_floats(sums[r][v])) * scales[v];

@@ -61,6 +61,16 @@ fn half_bits(x: f32, scale: f32) -> Option<u32> {
     is_exact.then_some(fields | x.to_bits() >> 31 << 15)
 }
 
+/// Copies a row, times the power of two that takes its largest finite value to about 2^100, and gives
+/// that power. Its products with the tiny floats of unscaled halves are then ordinary numbers.
+fn enlarge(row: &[f32], to: &mut [f32]) -> f64 {
+    let exponents = row.iter().map(|x| x.to_bits() >> 23 & 0xff);
+    let largest = exponents.fold(0, |most, own| most.max(if own == 0xff { 0 } else { own }));
+    let power = f64::from_bits(u64::from(1023 + 127 + 100 - largest) << 52);
+    to.iter_mut().zip(row).for_each(|(to, &x)| *to = (f64::from(x) * power) as f32);
+    power
+}
+
 impl Narrow {
     /// The matrix in 16 bits, if that loses nothing.
     pub fn of_floats(matrix: Matrix) -> Option<Self> {
@@ -157,9 +167,14 @@ impl Narrow {
         self.cols
     }
 
-    /// Hands each vector of a tile to `visit`, with its row and its place in the row.
+    /// Hands each vector of a tile to `visit`, with its row and its place in the row. Unless it
+    /// `SCALES_HALVES`, those lack their `half_scale`.
     #[inline(always)]
-    fn each<const FORMAT: u8>(&self, tile: usize, mut visit: impl FnMut(usize, usize, F32x4)) {
+    fn each<const FORMAT: u8, const SCALES_HALVES: bool>(
+        &self,
+        tile: usize,
+        mut visit: impl FnMut(usize, usize, F32x4),
+    ) {
         let per_word = per_word(FORMAT);
         let line = VECTORS / per_word;
         // The mask is opaque, since V8 rebuilds a literal vector at each use.
@@ -190,7 +205,10 @@ impl Narrow {
                     };
                     let vector = match FORMAT {
                         BFLOAT => as_floats(if above == 0 { words::and(top, mask) } else { top }),
-                        HALF => as_floats(words::and(shift_right(top, 3), mask)) * half_scale,
+                        HALF => {
+                            let fields = as_floats(words::and(shift_right(top, 3), mask));
+                            if SCALES_HALVES { fields * half_scale } else { fields }
+                        }
                         _ => {
                             let level = shift_right(top, 32 - 32 / per_word as u32);
                             (as_floats(words::to_floats(level)) + offsets[v]) * scales[v]
@@ -206,7 +224,7 @@ impl Narrow {
     fn times_row<const FORMAT: u8>(&self, tile: usize, x: &[f32]) -> [[f32; LANES]; VECTORS] {
         let x = &x[..self.rows];
         let mut sums = [F32x4::splat(0.0); VECTORS];
-        self.each::<FORMAT>(tile, |row, v, weights| {
+        self.each::<FORMAT, false>(tile, |row, v, weights| {
             sums[v] = F32x4::splat(x[row]).mul_add(weights, sums[v])
         });
         sums.map(F32x4::to_array)
@@ -214,7 +232,7 @@ impl Narrow {
 
     #[inline(never)]
     fn widen<const FORMAT: u8>(&self, tile: usize, panels: &mut [[f32; LANES]]) {
-        self.each::<FORMAT>(tile, |row, v, weights| {
+        self.each::<FORMAT, true>(tile, |row, v, weights| {
             // The last tile may have fewer panels.
             if let Some(to) = panels.get_mut(v * self.rows + row) {
                 weights.store(to);
@@ -239,6 +257,17 @@ impl Narrow {
                 Self::times_row::<NIBBLE>,
             ][format];
             return with_scratch(|scratch| {
+                let mut x = &x[..rows * depth];
+                let mut factors = [1.0; FEW_ROWS];
+                if self.format == HALF {
+                    let scaled = super::aligned(&mut scratch.image, x.len());
+                    for ((to, row), factor) in
+                        scaled.chunks_mut(depth).zip(x.chunks(depth)).zip(&mut factors)
+                    {
+                        *factor = f64::from(self.half_scale) / enlarge(row, to);
+                    }
+                    x = scaled;
+                }
                 // It goes tile by tile, so that the later rows find the weights in cache.
                 let sums =
                     super::aligned(&mut scratch.products, cols.div_ceil(WIDTH) * rows * WIDTH);
@@ -246,7 +275,10 @@ impl Narrow {
                     for (index, sums) in sums.as_chunks_mut::<WIDTH>().0.iter_mut().enumerate() {
                         let tile =
                             times_row(self, first + index / rows, &x[index % rows * depth..]);
-                        sums.copy_from_slice(tile.as_flattened());
+                        let factor = factors[index % rows];
+                        for (sum, &own) in sums.iter_mut().zip(tile.as_flattened()) {
+                            *sum = (f64::from(own) * factor) as f32;
+                        }
                     }
                 });
                 for (row, out) in out.chunks_exact_mut(cols).enumerate() {

@@ -32,8 +32,8 @@ pub fn has_large_weights(filter: &Packed) -> bool {
 }
 
 /// How much each input channel counts: its largest weight, over the largest of all.
-pub fn channel_gains(filter: &Packed) -> Vec<f32> {
-    let mut largest = vec![F32x4::splat(0.0); filter.rows() / 9];
+pub fn channel_gains(filter: &Packed, inputs: usize) -> Vec<f32> {
+    let mut largest = vec![F32x4::splat(0.0); inputs];
     for tap in filter.panels().chunks_exact(largest.len()) {
         for (largest, row) in largest.iter_mut().zip(tap) {
             *largest = largest.at_least(F32x4::from_array(row).abs());
@@ -73,11 +73,7 @@ impl Outliers {
                     let pixels = &image[row * x.input * gains.len()..][..x.input * gains.len()];
                     let sizes = &mut sizes[x.pad.min(line)..];
                     let count = x.input.min(sizes.len());
-                    for (sizes, four) in
-                        sizes[..count].chunks_mut(LANES).zip(pixels.chunks(LANES * gains.len()))
-                    {
-                        pixel_sizes(four, gains).store(sizes);
-                    }
+                    measure_pixels(pixels, gains, &mut sizes[..count]);
                 }
             }
         });
@@ -141,6 +137,18 @@ impl Outliers {
                 }
             }
         }
+    }
+}
+
+/// Whether a tile with this largest pixel is precise in a window that sees at most `least`.
+pub fn is_within_range(largest: f32, least: f32) -> bool {
+    largest < (least * PIXEL_RANGE).clamp(f32::MIN_POSITIVE, LARGEST)
+}
+
+/// Fills `sizes` with those of the first pixels.
+pub fn measure_pixels(pixels: &[f32], gains: &[f32], sizes: &mut [f32]) {
+    for (sizes, four) in sizes.chunks_mut(LANES).zip(pixels.chunks(LANES * gains.len())) {
+        pixel_sizes(four, gains).store(sizes);
     }
 }
 

@@ -82,7 +82,7 @@ impl Winograd {
                 }
             }
         }
-        Some(Self { matrices, gains: channel_gains(direct) })
+        Some(Self { matrices, gains: channel_gains(direct, inputs) })
     }
 
     pub(super) fn convolve(
@@ -285,7 +285,7 @@ fn transform_output_tile(planes: &[f32], plane: usize, tile: &OutputTile, out: &
 /// The filter as a polynomial at each point, over the product of that point's distances to the
 /// others.
 #[inline(always)]
-fn transform_filter([g0, g1, g2]: [F32x4; 3]) -> [F32x4; POINTS] {
+pub(super) fn transform_filter([g0, g1, g2]: [F32x4; 3]) -> [F32x4; POINTS] {
     let splat = F32x4::splat;
     let pair = |point: f32, other: f32| {
         let scale = splat(1.0 / (2.0 * point * point * (point * point - other * other)));
@@ -300,7 +300,7 @@ fn transform_filter([g0, g1, g2]: [F32x4; 3]) -> [F32x4; POINTS] {
 
 /// Each row holds the coefficients of the polynomial that is zero at all the other points.
 #[inline(always)]
-fn transform_input([d0, d1, d2, d3, d4, d5]: [F32x4; POINTS]) -> [F32x4; POINTS] {
+pub(super) fn transform_input([d0, d1, d2, d3, d4, d5]: [F32x4; POINTS]) -> [F32x4; POINTS] {
     let end = |low: F32x4, middle: F32x4, high: F32x4| {
         low.mul_add(constant(&(A * A * B * B)), middle.mul_add(constant(&(-A * A - B * B)), high))
     };
@@ -316,7 +316,9 @@ fn transform_input([d0, d1, d2, d3, d4, d5]: [F32x4; POINTS]) -> [F32x4; POINTS]
 
 /// Output `i` sums each product times its point to the power `i`.
 #[inline(always)]
-fn transform_output([zero, a, minus_a, b, minus_b, infinity]: [F32x4; POINTS]) -> [F32x4; TILE] {
+pub(super) fn transform_output(
+    [zero, a, minus_a, b, minus_b, infinity]: [F32x4; POINTS],
+) -> [F32x4; TILE] {
     let [even_a, odd_a] = [a + minus_a, a - minus_a];
     let [even_b, odd_b] = [b + minus_b, b - minus_b];
     [

@@ -1,6 +1,6 @@
 //! A graph as protobuf messages, all but the data of its constants.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -146,7 +146,18 @@ impl<'a> Encoder<'a> {
                 ..self.blank_node("Identity", "")
             });
         }
-        Ok(proto::Graph { node, name: title.to_owned(), input, output, ..proto::Graph::default() })
+        // ONNX's checker does not see the constants around a subgraph, and fails on a Resize whose
+        // number of sizes it therefore cannot infer.
+        let resizes = body.nodes.iter().filter(|node| node.op == Op::Resize && !is_main);
+        let sizes: BTreeSet<ValueId> = resizes
+            .filter_map(|node| node.input(3))
+            .filter(|own| unclaimed.contains(own))
+            .collect();
+        let stated =
+            |own: ValueId| proto::ValueInfo::of(&self.name(own, "sizes"), &graph[own], false);
+        let value_info = sizes.into_iter().map(stated).collect();
+        let name = title.to_owned();
+        Ok(proto::Graph { node, name, input, output, value_info, ..proto::Graph::default() })
     }
 
     fn blank_node(&mut self, op_type: &'static str, module: &str) -> proto::Node {

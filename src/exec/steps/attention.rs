@@ -321,6 +321,7 @@ impl Prepared {
             } else {
                 window(attributes.right_window_size)
             },
+            is_one_position: false,
         };
         Ok(kernels::Attention {
             q: self.queries.rows(values(operands, QUERIES)?, heads),

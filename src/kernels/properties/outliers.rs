@@ -2,7 +2,7 @@
 
 use super::noise;
 use crate::outliers::{Outliers, channel_gains, has_large_weights};
-use crate::{Axis, Epilogue, Filter, FilterShape, Matrix, Packed, Window, winograd};
+use crate::{Axis, Epilogue, Filter, FilterShape, Matrix, Packed, Window, line_winograd, winograd};
 
 const SIDE: usize = 22;
 const CHANNELS: usize = 40;
@@ -19,22 +19,33 @@ fn weights() -> Vec<f32> {
 
 /// Each output may be off by a small part of the sizes of its own terms.
 fn compare(image: &[f32], weights: &[f32]) {
-    let shape = FilterShape { groups: 1, outputs: CHANNELS, inputs: CHANNELS, height: 3, width: 3 };
-    assert!(winograd::is_quicker(shape, WINDOW));
+    compare_in(WINDOW, image, weights)
+}
+
+fn compare_in(window @ Window { y, x }: Window, image: &[f32], weights: &[f32]) {
+    let shape = FilterShape {
+        groups: 1,
+        outputs: CHANNELS,
+        inputs: CHANNELS,
+        height: y.kernel,
+        width: x.kernel,
+    };
+    let taps = y.kernel * x.kernel;
+    assert!(winograd::is_quicker(shape, window) || line_winograd::is_quicker(shape, window));
     let bias = noise(CHANNELS, 3);
     let epilogue = Epilogue { bias: Some(&bias), ..Epilogue::default() };
     let mut got = vec![77.0; image.len()];
-    Filter::new(weights, shape).convolve(image, WINDOW, epilogue, &mut got);
+    Filter::new(weights, shape).convolve(image, window, epilogue, &mut got);
     for (at, &got) in got.iter().enumerate() {
         let [pixel, output] = [at / CHANNELS, at % CHANNELS];
         let mut want = f64::from(bias[output]);
         let mut size = want.abs();
-        for tap in 0..9 {
-            let row = (pixel / SIDE + tap / 3).wrapping_sub(1);
-            let col = (pixel % SIDE + tap % 3).wrapping_sub(1);
-            for input in (0..CHANNELS).filter(|_| row < SIDE && col < SIDE) {
-                let term = f64::from(image[(row * SIDE + col) * CHANNELS + input])
-                    * f64::from(weights[(output * CHANNELS + input) * 9 + tap]);
+        for tap in 0..taps {
+            let row = (pixel / x.input + tap / x.kernel).wrapping_sub(y.pad);
+            let col = (pixel % x.input + tap % x.kernel * x.dilation).wrapping_sub(x.pad);
+            for input in (0..CHANNELS).filter(|_| row < y.input && col < x.input) {
+                let term = f64::from(image[(row * x.input + col) * CHANNELS + input])
+                    * f64::from(weights[(output * CHANNELS + input) * taps + tap]);
                 want += term;
                 size += term.abs();
             }
@@ -69,6 +80,29 @@ fn large_pixels_stay_in_their_windows() {
 }
 
 #[test]
+fn large_samples_stay_in_their_windows() {
+    let y = Axis { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad: 0 };
+    for (kernel, dilation) in [(3, 1), (3, 5), (5, 2), (11, 3)] {
+        let x = Axis {
+            input: 601,
+            output: 601,
+            kernel,
+            stride: 1,
+            dilation,
+            pad: kernel / 2 * dilation,
+        };
+        let weights = noise(CHANNELS * CHANNELS * kernel, 2);
+        for [large, small] in [[1.0, 1.0]].into_iter().chain(SCALES) {
+            let mut signal = noise(x.input * CHANNELS, 1);
+            for (at, value) in signal.iter_mut().enumerate() {
+                *value *= if [0, 301, 600].contains(&(at / CHANNELS)) { large } else { small };
+            }
+            compare_in(Window { y, x }, &signal, &weights);
+        }
+    }
+}
+
+#[test]
 fn a_large_weight_does_not_spoil_the_outputs_at_which_it_meets_zeros() {
     let image: Vec<f32> = noise(SIDE * SIDE * CHANNELS, 1).iter().map(|x| x.max(0.0)).collect();
     for large in [50.0, 1e3, 1e9] {
@@ -85,7 +119,7 @@ fn sparse_activations_have_no_outliers() {
     for threshold in [0.0, 0.9] {
         let mut image = noise(SIDE * SIDE * CHANNELS, 1);
         image.iter_mut().for_each(|x| *x = (*x - threshold).max(0.0));
-        let found = Outliers::find(&image, &channel_gains(&filter), WINDOW);
+        let found = Outliers::find(&image, &channel_gains(&filter, CHANNELS), WINDOW);
         assert!(found.is_some_and(|found| found.tiles.is_empty()));
     }
 }

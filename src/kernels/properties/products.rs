@@ -171,6 +171,30 @@ fn winograd_matches_and_keeps_nan_in_its_place() {
 }
 
 #[test]
+fn winograd_along_one_axis_matches() {
+    let y = Axis { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad: 0 };
+    let kernels = prop::sample::select(vec![3, 5, 6, 9, 11]);
+    check(
+        12,
+        (500..700usize, kernels, 1..6usize, 0..20usize, endings()),
+        |(input, kernel, dilation, pad, ending)| {
+            let x = Axis {
+                input,
+                output: input + pad + 3 - (kernel - 1) * dilation,
+                kernel,
+                stride: 1,
+                dilation,
+                pad,
+            };
+            let shape =
+                FilterShape { groups: 1, outputs: 52, inputs: 40, height: 1, width: kernel };
+            assert!(crate::line_winograd::is_quicker(shape, Window { y, x }));
+            compare_convolution(Window { y, x }, (1, 40, 52), 0.5, ending);
+        },
+    );
+}
+
+#[test]
 fn pooling_matches() {
     let cases = (axes(), axes(), prop_oneof![1..11usize, 30..40usize], any::<[bool; 2]>());
     check(400, cases, |(y, x, channels, [is_max, has_nan])| {

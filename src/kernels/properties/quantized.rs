@@ -168,7 +168,7 @@ fn low_bit(
     [k, n]: [usize; 2],
     block: usize,
     bits: u32,
-    [is_signed, by_rows]: [bool; 2],
+    [is_signed, by_rows, is_symmetric]: [bool; 3],
 ) -> Option<(LowBit, Vec<f64>)> {
     let narrowed =
         |byte: &u8| if is_signed { (*byte as i8 >> (8 - bits)) as u8 } else { byte >> (8 - bits) };
@@ -176,10 +176,8 @@ fn low_bit(
     let b = levels(&b, [k, n], is_signed, by_rows);
     let scales = noise(k * n, 6);
     let parameters = |block: usize, col: usize| {
-        (
-            level(zeros[block * n + col], is_signed) as f32,
-            scales[block * n + col] / (1 << bits) as f32,
-        )
+        let zero_point = zeros[if is_symmetric { 0 } else { block * n + col }];
+        (level(zero_point, is_signed) as f32, scales[block * n + col] / (1 << bits) as f32)
     };
     let weight = |at: usize| {
         let (zero_point, scale) = parameters(at / n / block, at % n);
@@ -200,7 +198,7 @@ fn low_bit_products_match() {
     let forms = (select(ByteDot::available()), select(vec![32, 64, 2000]), select(vec![4, 8]));
     check(
         200,
-        (sizes, forms, any::<[bool; 2]>(), endings()),
+        (sizes, forms, any::<[bool; 3]>(), endings()),
         |((m, k, n), (dot, block, bits), flags, ending)| {
             let Some((weights, floats)) = low_bit(dot, [k, n], block, bits, flags) else { return };
             let exact = noise(m * k, 1);
@@ -227,7 +225,7 @@ fn low_bit_products_match() {
 #[test]
 fn low_bit_products_keep_values_that_bytes_cannot_hold() {
     for dot in ByteDot::available() {
-        let (weights, floats) = low_bit(dot, [64, 16], 32, 4, [false; 2]).unwrap();
+        let (weights, floats) = low_bit(dot, [64, 16], 32, 4, [false; 3]).unwrap();
         for value in [f32::NAN, f32::INFINITY, 1e30, -1e-30, 0.0] {
             let mut x = [0.0; 64];
             x[40] = value;

@@ -3,6 +3,7 @@ import { Option } from 'commander';
 import { timeCancelling } from './bench/cancel.ts';
 import { compareFiles, timeScaling } from './bench/conversion.ts';
 import { timeGraphs } from './bench/graph.ts';
+import { raceLanguageModels } from './bench/language.ts';
 import { timeRefusals } from './bench/limits.ts';
 import { raceOperators } from './bench/operators.ts';
 import type { BenchOptions } from './bench/options.ts';
@@ -26,6 +27,7 @@ const SUITES: Record<string, (filters: string[], options: BenchOptions) => void 
   cancel: timeCancelling,
   limits: timeRefusals,
   graph: timeGraphs,
+  language: raceLanguageModels,
   size: breakDownSize,
 };
 

@@ -1,7 +1,7 @@
 // The session option `preferredOutputLocation`, and what it means for the feeds and outputs of a run.
 
-import { EngineTensor, Holding } from './engine-tensor.ts';
 import type { Engine, Feeds } from './engine/protocol.ts';
+import { EngineTensor, Holding } from './engine-tensor.ts';
 import { describe, invalid, LowtorchError } from './error.ts';
 import type { LoadOptions, RawTensor, ValueInfo } from './generated/types.js';
 import { checkedTensor, fromRaw, type Tensor, type Tensors, toRaw } from './tensor.ts';

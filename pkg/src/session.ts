@@ -157,12 +157,18 @@ export class InferenceSession {
     const ids = this.#kept?.map((isKept, index) => (isKept && stays(this.outputNames[index]) ? newId() : 0));
     try {
       const raw = await this.#start('run', feeds, options, ids);
-      const tensors = raw.map((output, index) => [this.outputNames[index], outputOf(output, this.#engine, ids?.[index] ?? 0)]);
+      const tensors = raw.map((output, index) => [
+        this.outputNames[index],
+        outputOf(output, this.#engine, ids?.[index] ?? 0),
+      ]);
       const outputs = Object.fromEntries(tensors);
       return wanted ? fetched(wanted, outputs) : outputs;
     } catch (error) {
       // A run that was aborted may still be about to end.
-      if (ids) this.#enqueue(async () => { for (const id of ids) this.#engine.dropHeld(id); });
+      if (ids)
+        this.#enqueue(async () => {
+          for (const id of ids) this.#engine.dropHeld(id);
+        });
       throw error;
     }
   }

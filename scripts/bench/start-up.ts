@@ -1,36 +1,17 @@
 // The time to the first result, and the size of the wasm's memory, which never shrinks.
 
-import type { Page } from 'playwright-core';
 import { openHarness } from '../../tests/support/chromium.ts';
 import { fixtures } from '../../tests/support/fixtures.ts';
 import { median } from '../../tests/support/median.ts';
 import { exportModels, modelsFolder, sourceOf } from '../../tests/support/models.ts';
+import { watchMemory } from './memory.ts';
 import { type BenchOptions, row } from './options.ts';
+import { geometricMean } from './ratios.ts';
 import type * as InPage from './start-up-page.ts';
 
 const FRESH_PAGES = 3;
-const NOTE_MEMORIES = `globalThis.memories = [];
-WebAssembly.Memory = new Proxy(WebAssembly.Memory, {
-  construct: (Memory, options) => (memories.push(new Memory(...options)), memories.at(-1)),
-});`;
 
 const open = () => openHarness<typeof InPage>(new URL('start-up-page.ts', import.meta.url), modelsFolder, fixtures);
-
-/** Gives a function that tells how many megabytes the page and its worker have. */
-async function watchMemory(page: Page): Promise<() => Promise<number>> {
-  await page.evaluate(NOTE_MEMORIES);
-  const worker = page.waitForEvent('worker').then(async (worker) => {
-    await worker.evaluate(NOTE_MEMORIES);
-    return worker;
-  });
-  worker.catch(() => {});
-  const total = 'memories.reduce((sum, memory) => sum + memory.buffer.byteLength / 1e6, 0)';
-  return async () => {
-    const megabytes = (await page.evaluate<number>(total)) || (await (await worker).evaluate<number>(total));
-    if (!megabytes) throw new Error('the memory was made before it could be watched');
-    return megabytes;
-  };
-}
 
 export async function startUp(filters: string[], { only, threads }: BenchOptions): Promise<void> {
   const names = exportModels(filters, { peer: true });
@@ -45,6 +26,7 @@ export async function startUp(filters: string[], { only, threads }: BenchOptions
   try {
     console.log(`Chromium ${harness.version}, ${threads} thread(s). Each cell is ours / that of onnxruntime-web`);
     row('model', 'first result, ms', 'share', 'peak memory, MB');
+    const shares = [];
     for (const name of names) {
       const pairs: (readonly [number, number])[][] = [];
       for (let page = 0; page < FRESH_PAGES; page++) {
@@ -57,7 +39,9 @@ export async function startUp(filters: string[], { only, threads }: BenchOptions
         [0, 1].map((side) => Math.round(median(pairs.map((pair) => pair[side]?.[figure] ?? 0))));
       const [ours = 0, peer = 0] = both(0);
       row(name, both(0).join(' / '), (ours / peer).toFixed(2), both(1).join(' / '));
+      shares.push(ours / peer);
     }
+    row('geometric mean', '', geometricMean(shares).toFixed(2));
   } finally {
     await harness.close();
   }

@@ -15,6 +15,7 @@ const SUITES: Record<string, () => Promise<{ run(filters: string[], options: Ope
   runtimes: () => import('./runtimes.ts'),
   huge: () => import('./huge.ts'),
   shrinking: () => import('./shrinking.ts'),
+  language: () => import('./language.ts'),
   page: () => import('./page.ts'),
   libraries: () => import('./libraries.ts'),
   docs: () => import('./manual.ts'),

@@ -28,7 +28,8 @@ export function feedWords(feeds: Feeds, dtypes: readonly string[]): [Uint32Array
   for (const [name, { type, dims, bytes, inbox, held }] of feeds) {
     const given = bytes.length > MAX_INLINE_BYTES ? APART : AFTER_THE_NAME;
     const place = held === undefined ? (inbox ?? given) : IN_THE_ENGINE;
-    for (const word of [dtypes.indexOf(type), dims.length, name.length, held ?? bytes.length, place]) words[end++] = word;
+    for (const word of [dtypes.indexOf(type), dims.length, name.length, held ?? bytes.length, place])
+      words[end++] = word;
     for (const size of dims) {
       if (size > MAX_SIZE) throw invalid(`the input ${describe(name)} has a size of ${size}. Keep sizes under 2^32.`);
       words[end++] = size;

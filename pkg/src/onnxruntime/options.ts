@@ -45,7 +45,7 @@ export function refuseSessionOptions(options: OrtSessionOptions & { optimizedMod
       "Add 'wasm' to it",
     );
   }
-  
+
   if (optimizedModelFilePath) refuse('a session writes no optimizedModelFilePath', 'Call convert for that file');
 }
 

@@ -10,7 +10,9 @@ const CHOICES = { unchanged: 'Unchanged', float16: 'float16', int8: 'int8', int4
 function Outcome({ report: { weights, onnxBytes, externalDataBytes } }: { report: Report }) {
   if (!weights) {
     return (
-      <p class="muted">float16 halves the file, int8 leaves a quarter, and int4 a sixth. Inputs and outputs keep their types.</p>
+      <p class="muted">
+        float16 halves the file, int8 leaves a quarter, and int4 a sixth. Inputs and outputs keep their types.
+      </p>
     );
   }
   if (weights.count === 0) return <p class="muted">No weight of this model gets smaller as {weights.type}.</p>;

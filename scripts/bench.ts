@@ -4,6 +4,7 @@ import { timeCancelling } from './bench/cancel.ts';
 import { compareFiles, timeScaling } from './bench/conversion.ts';
 import { timeGraphs } from './bench/graph.ts';
 import { timeRefusals } from './bench/limits.ts';
+import { raceLiteRt } from './bench/litert.ts';
 import { raceOperators } from './bench/operators.ts';
 import type { BenchOptions } from './bench/options.ts';
 import { profilePublished, racePublished } from './bench/published.ts';
@@ -18,6 +19,7 @@ const SUITES: Record<string, (filters: string[], options: BenchOptions) => void 
   speed: race,
   operators: raceOperators,
   published: racePublished,
+  litert: raceLiteRt,
   profile,
   'start-up': startUp,
   memory: steadyMemory,

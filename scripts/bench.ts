@@ -5,6 +5,7 @@ import { compareFiles, timeScaling } from './bench/conversion.ts';
 import { timeGraphs } from './bench/graph.ts';
 import { raceLanguageModels } from './bench/language.ts';
 import { timeRefusals } from './bench/limits.ts';
+import { raceLiteRt } from './bench/litert.ts';
 import { raceOperators } from './bench/operators.ts';
 import type { BenchOptions } from './bench/options.ts';
 import { profilePublished, racePublished } from './bench/published.ts';
@@ -19,6 +20,7 @@ const SUITES: Record<string, (filters: string[], options: BenchOptions) => void 
   speed: race,
   operators: raceOperators,
   published: racePublished,
+  litert: raceLiteRt,
   profile,
   'start-up': startUp,
   memory: steadyMemory,

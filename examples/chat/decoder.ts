@@ -1,7 +1,7 @@
 import { InferenceSession, Tensor } from 'lowtorch';
 
 /** A prompt is read in parts, since some files give logits for each of its tokens. */
-const MAX_TOKENS_A_RUN = 128;
+const MAX_TOKENS_A_RUN = 64;
 
 const integers = (values: number[]) => new Tensor('int64', values, [1, values.length]);
 
@@ -15,7 +15,9 @@ export class Decoder {
   length = 0;
 
   static async load(model: string, options: InferenceSession.SessionOptions = {}): Promise<Decoder> {
-    return new Decoder(await InferenceSession.create(model, { ...options, preferredOutputLocation: 'engine' }));
+    // Products with quantised weights may then round their activations to 8 bits, which is faster.
+    const extra = { session: { qdq_matmulnbits_accuracy_level: '4' } };
+    return new Decoder(await InferenceSession.create(model, { extra, ...options, preferredOutputLocation: 'engine' }));
   }
 
   private constructor(session: InferenceSession) {

@@ -12,6 +12,7 @@ import {
   type ExecutionProviderConfig as Provider,
   refuseRunOptions,
   refuseSessionOptions,
+  roundsActivations,
 } from './onnxruntime/options.ts';
 import { checkOptions } from './options.ts';
 import { keptOutputs, loadOptionsFor, type OutputLocations, outputOf, rawFeeds } from './output-locations.ts';
@@ -132,7 +133,7 @@ export class InferenceSession {
     checkOptions(options);
     refuseSessionOptions(options);
     const { threads = defaultThreads(), worker, guards } = options;
-    const load = loadOptionsFor(options.preferredOutputLocation);
+    const load = { ...loadOptionsFor(options.preferredOutputLocation), roundsActivations: roundsActivations(options) };
     const job: ModelJob<InferenceSession> = async (input, driver) => {
       const handle = await perform({ kind: 'load', input, load, threads }, driver);
       try {

@@ -8,6 +8,8 @@ export interface Round {
   written: string | number[];
 }
 
+const TIMED_TOKENS = 48;
+
 let decoder: Decoder;
 
 export async function load(model: string, threads: number): Promise<void> {
@@ -39,19 +41,22 @@ export async function round(prompt: number[], count: number): Promise<Round> {
   };
 }
 
-/** Repeats the prompt up to a position. Gives the median milliseconds of a token there, and of its attention. */
-export async function tokenAt(prompt: number[], position: number): Promise<{ token: number; attention: number }> {
-  const filler = Array.from(
-    { length: position - decoder.length },
-    (_, index) => prompt[index % prompt.length] as number,
-  );
-  const [tokens, times] = await write(likeliest(await decoder.read(filler)), 24);
-  const attentions = [];
+/** Repeats the prompt until just before a position, and gives the median milliseconds of the tokens that lead up to it. */
+export async function tokenAt(prompt: number[], position: number): Promise<number> {
+  const length = position - TIMED_TOKENS - decoder.length;
+  const filler = Array.from({ length }, (_, index) => prompt[index % prompt.length] as number);
+  const [, times] = await write(likeliest(await decoder.read(filler)), TIMED_TOKENS);
+  return median(times);
+}
+
+/** The milliseconds that attention takes of the next token. */
+export async function attentionTime(): Promise<number> {
+  const times = [];
   for (let run = 0; run < 5; run++) {
-    const { steps } = await decoder.session.profile(decoder.feedsFor(tokens.slice(-1)));
-    attentions.push(steps.reduce((sum, step) => sum + (step.kernel === 'attention' ? step.milliseconds : 0), 0));
+    const { steps } = await decoder.session.profile(decoder.feedsFor([1]));
+    times.push(steps.reduce((sum, step) => sum + (step.kernel === 'attention' ? step.milliseconds : 0), 0));
   }
-  return { token: median(times), attention: median(attentions) };
+  return median(times);
 }
 
 /** What the benchmark uses of wllama. */

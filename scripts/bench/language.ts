@@ -69,15 +69,17 @@ export async function raceLanguageModels(_: string[], { only = 'relaxed', thread
 
     row('\nfile and position', 'a token', 'its attention', 'memory');
     for (const name of ['genai', 'int4'] as const) {
-      const tab = await harness.openPage(only);
-      const megabytes = await watchMemory(tab.page);
-      await tab.call('load', FILES[name], threads);
+      // A profile copies the cache, so each position has a page of its own.
       for (const position of POSITIONS) {
-        const { token, attention } = await tab.call('tokenAt', prompt, position);
-        const cells = [token, attention].map((milliseconds) => `${milliseconds.toFixed(1)} ms`);
-        row(`${name}, ${position}`, ...cells, `${(await megabytes()).toFixed(0)} MB`);
+        const tab = await harness.openPage(only);
+        const megabytes = await watchMemory(tab.page);
+        await tab.call('load', FILES[name], threads);
+        const token = await tab.call('tokenAt', prompt, position);
+        const memory = `${(await megabytes()).toFixed(0)} MB`;
+        const cells = [token, await tab.call('attentionTime')].map((milliseconds) => `${milliseconds.toFixed(1)} ms`);
+        row(`${name}, ${position}`, ...cells, memory);
+        await tab.close();
       }
-      await tab.close();
     }
   } finally {
     await harness.close();

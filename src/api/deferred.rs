@@ -101,7 +101,8 @@ impl Deferred {
                 (graph, _) => {
                     self.latest = Some((
                         key,
-                        Planned::new(host, optimize(host, graph?).await?, Style::Fast, &[]).await?,
+                        Planned::new(host, optimize(host, graph?).await?, &Style::Fast.into())
+                            .await?,
                     ))
                 }
             }

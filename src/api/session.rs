@@ -11,7 +11,7 @@ use super::source::Source;
 use super::writing::graph_to_write;
 use super::{LoadOptions, ReadOptions, ValueInfo, outputs_of, stated_value};
 use crate::error::{Code, Result, ensure, error};
-use crate::exec::{Held, Plan, Profile, StepProfile, Style, Trace, Traced};
+use crate::exec::{Held, Plan, Profile, Settings, StepProfile, Style, Trace, Traced};
 use crate::graph::{Graph, Site};
 use crate::host::{Environment, Host, Job};
 use crate::onnx::Model;
@@ -34,20 +34,12 @@ pub(super) struct Planned {
 }
 
 impl Planned {
-    pub(super) async fn new(
-        host: &Host,
-        graph: Graph,
-        style: Style,
-        kept: &[bool],
-    ) -> Result<Planned> {
+    pub(super) async fn new(host: &Host, graph: Graph, settings: &Settings) -> Result<Planned> {
         let uses = graph.use_counts();
         let inputs = Inputs::of(host, &graph).await?;
         let used = graph.values.iter().zip(uses).filter(|(_, uses)| *uses > 0);
         let bytes = total_bytes(&mut used.filter_map(|(value, _)| value.fact.constant.as_ref()));
-        Ok(Planned {
-            inputs,
-            plan: loading(bytes, Plan::in_style(host, graph, style, kept)).await?,
-        })
+        Ok(Planned { inputs, plan: loading(bytes, Plan::with(host, graph, settings)).await? })
     }
 
     fn outermost(&self, input: &str) -> usize {
@@ -151,17 +143,10 @@ impl Session {
                         None => None,
                     };
                     graph.remove_dead_nodes();
-                    let is_kept = |name| {
-                        load.keeps_all == Some(true)
-                            || load.kept.iter().flatten().any(|own| own == name)
-                    };
-                    let kept: Vec<bool> = graph.output_names.iter().map(is_kept).collect();
+                    let settings = load.settings(style, &graph);
                     (
                         outputs_of(&graph),
-                        Engine::Planned(
-                            Planned::new(&host, graph, style, &kept).await?.into(),
-                            spare,
-                        ),
+                        Engine::Planned(Planned::new(&host, graph, &settings).await?.into(), spare),
                     )
                 }
             };

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, ensure};
+use crate::exec::{Settings, Style};
 use crate::graph::Graph;
 pub use crate::graph::{GraphInfo, InputSpec, Literal, Size, ValueInfo};
+use crate::kernels;
 use crate::onnx::Stated;
 pub use crate::onnx::{OtherValue, Role};
 use crate::opset::{DEFAULT_OPSET, check_opset};
@@ -90,6 +92,21 @@ pub struct LoadOptions {
     /// The outputs that the caller keeps in the engine: all of them, or these.
     pub keeps_all: Option<bool>,
     pub kept: Option<Vec<String>>,
+    /// Products with weights from a DequantizeLinear may round their activations to 8 bits.
+    pub rounds_activations: Option<bool>,
+}
+
+impl LoadOptions {
+    pub(super) fn settings(&self, style: Style, graph: &Graph) -> Settings {
+        let is_kept = |name| {
+            self.keeps_all == Some(true) || self.kept.iter().flatten().any(|own| own == name)
+        };
+        let precision = match self.rounds_activations {
+            Some(true) => kernels::Precision::Int8,
+            _ => kernels::Precision::Float32,
+        };
+        Settings { style, kept: graph.output_names.iter().map(is_kept).collect(), precision }
+    }
 }
 
 /// As far as an ONNX file tells.

@@ -126,7 +126,7 @@ pub fn append_to_cache(inputs: Inputs) -> Val {
     let with_depth = || emit(Op::Reshape, attrs!(allowzero = true), &[past, Val::sizes(&shape)]);
     let past = if past.shape() == shape { past } else { with_depth().assume_shape(&shape) };
     let starts = inputs.required(2).align(0, 4);
-    let length = inputs.required(3).item_as_size();
+    let length = inputs.required(3).item_as_size().at_least(past.size(2));
     let padded =
         past.pad_axis(2, 0, length - past.size(2), 0).assume_shape(&past.shape_with(2, &[length]));
     let kept = padded.positions(2).less(starts).choose(padded, 0);

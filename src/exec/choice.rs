@@ -12,6 +12,7 @@ use super::steps;
 use crate::error::Result;
 use crate::graph::pattern::Matcher;
 use crate::graph::{Family, Graph, Node, ValueId};
+use crate::kernels::Precision;
 use crate::tensor::Tensor;
 
 /// A kernel with its operands, where `None` stands for one that is left out.
@@ -31,6 +32,7 @@ pub struct Chooser<'a> {
     pub matcher: Matcher<'a>,
     pub constants: &'a Constants<'a>,
     pub caches: Caches,
+    pub precision: Precision,
     /// What the kernel that is being chosen has asked for.
     requests: RefCell<Vec<Packing>>,
 }
@@ -42,6 +44,7 @@ impl<'a> Chooser<'a> {
             matcher: Matcher::new(graph),
             constants,
             caches: Caches::default(),
+            precision: Precision::Float32,
             requests: RefCell::default(),
         }
     }

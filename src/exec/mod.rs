@@ -43,6 +43,7 @@ use crate::decompose;
 use crate::error::Result;
 use crate::graph::Graph;
 use crate::host::Host;
+use crate::kernels::Precision;
 use crate::tensor::Tensor;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,6 +51,21 @@ pub enum Style {
     Fast,
     /// Each node runs by itself, through `ops`. That is slow, and serves to check what is not.
     Plain,
+}
+
+#[derive(Clone)]
+pub struct Settings {
+    pub style: Style,
+    /// It tells for each output whether the caller keeps it in the engine.
+    pub kept: Vec<bool>,
+    /// This is for products with quantised weights whose file does not say.
+    pub precision: Precision,
+}
+
+impl From<Style> for Settings {
+    fn from(style: Style) -> Settings {
+        Settings { style, kept: Vec::new(), precision: Precision::Float32 }
+    }
 }
 
 /// Sees the results of each step, and how many milliseconds it took.
@@ -71,11 +87,11 @@ pub struct Plan {
 impl Plan {
     /// Reads every weight that the graph uses. The plan needs the source no longer.
     pub async fn new(host: &Host, graph: Graph) -> Result<Plan> {
-        Plan::in_style(host, graph, Style::Fast, &[]).await
+        Plan::with(host, graph, &Style::Fast.into()).await
     }
 
-    /// `kept` tells for each output whether the caller keeps it in the engine.
-    pub async fn in_style(host: &Host, graph: Graph, style: Style, kept: &[bool]) -> Result<Plan> {
+    pub async fn with(host: &Host, graph: Graph, settings: &Settings) -> Result<Plan> {
+        let style = settings.style;
         let graph = match style {
             Style::Fast => for_kernels(host, graph).await?,
             Style::Plain => {
@@ -85,7 +101,8 @@ impl Plan {
         };
         let constants = Constants::new(&graph);
         let mut chooser = Chooser::new(&graph, &constants);
-        chooser.caches = caches::find(&graph, kept);
+        chooser.caches = caches::find(&graph, &settings.kept);
+        chooser.precision = settings.precision;
         let mut main = fuse::fuse(&chooser, style);
         let caches = chooser.caches;
         let slots = layout::arrange(&graph, &caches, &mut main);

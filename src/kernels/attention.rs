@@ -27,17 +27,16 @@ impl<'a, T> Heads<'a, T> {
         let start = batch * self.strides[0] + head / self.group * self.strides[1];
         self.data.get(start + row * self.strides[2]..).unwrap_or_default()
     }
-
-    /// Each run of so many heads, which have one row each, as the rows of one head.
-    fn as_rows(self, count: usize) -> Option<Self> {
-        let [batch, head, _, col] = self.strides;
-        let strides = [batch, count * head, head, col];
-        (self.group == 1 || head == 0).then_some(Heads { data: self.data, strides, group: 1 })
-    }
 }
 
 impl<'a> Heads<'a> {
-    fn matrix(&self, batch: usize, head: usize, rows: Range<usize>, cols: usize) -> Matrix<'a> {
+    pub(super) fn matrix(
+        &self,
+        batch: usize,
+        head: usize,
+        rows: Range<usize>,
+        cols: usize,
+    ) -> Matrix<'a> {
         let [.., row_stride, col_stride] = self.strides;
         let data = self.from(batch, head, rows.start);
         Matrix { data, rows: rows.len(), cols, row_stride, col_stride }
@@ -62,8 +61,6 @@ pub struct Reach<'a> {
     /// How far a query sees before and after its own position. Causal attention sees 0 after it.
     pub before: Option<usize>,
     pub after: Option<usize>,
-    /// Whether all queries are at one position.
-    pub is_one_position: bool,
 }
 
 /// What becomes of a query whose softmax is NaN, as it is when all its keys are masked.
@@ -95,12 +92,12 @@ pub struct Attention<'a, T = f32> {
 }
 
 /// Some queries of one head.
-struct Band {
-    batch: usize,
-    head: usize,
-    queries: Range<usize>,
+pub(super) struct Band {
+    pub batch: usize,
+    pub head: usize,
+    pub queries: Range<usize>,
     /// The keys that any of them reaches, from a whole panel on.
-    keys: Range<usize>,
+    pub keys: Range<usize>,
 }
 
 impl Attention<'_> {
@@ -108,17 +105,8 @@ impl Attention<'_> {
     pub fn compute(&self, batches: usize, heads: usize, out: &mut [f32], out_strides: [usize; 3]) {
         let rows = [batches, heads, self.queries].into_iter().zip(out_strides);
         assert!(is_dense(rows.collect(), self.value_depth, out.len()), "the result does not fit");
-        let group = self.k.group;
-        if self.queries == 1
-            && (2..=BAND).contains(&group)
-            && self.v.group == group
-            && heads.is_multiple_of(group)
-        {
-            let [batch_stride, head_stride, _] = out_strides;
-            let strides = [batch_stride, group * head_stride, head_stride];
-            if let Some(grouped) = self.with_group_as_queries() {
-                return grouped.compute(batches, heads / group, out, strides);
-            }
+        if self.suits_one_token(heads) {
+            return self.compute_one_token([batches, heads], out, [out_strides[0], out_strides[1]]);
         }
         let bands = self.queries.div_ceil(BAND);
         let out = Shared(out.as_mut_ptr());
@@ -148,31 +136,9 @@ impl Attention<'_> {
         });
     }
 
-    /// For one token, the heads that share their keys become the queries of one head. The cache then
-    /// comes from memory once.
-    fn with_group_as_queries(&self) -> Option<Self> {
-        let group = self.k.group;
-        let mask = match self.mask {
-            Some(Mask::Additive(mask)) => Some(Mask::Additive(mask.as_rows(group)?)),
-            Some(Mask::Boolean(mask)) => Some(Mask::Boolean(mask.as_rows(group)?)),
-            None => None,
-        };
-        Some(Attention {
-            q: self.q.as_rows(group)?,
-            k: Heads { group: 1, ..self.k },
-            v: Heads { group: 1, ..self.v },
-            mask,
-            reach: Reach { is_one_position: true, ..self.reach },
-            queries: group,
-            ..*self
-        })
-    }
-
     fn packs(&self) -> bool {
         let lies_well = |all: Heads| unpacked::suits(&all.matrix(0, 0, 0..0, 0));
-        (self.queries > FEW_ROWS && !self.reach.is_one_position)
-            || !lies_well(self.k)
-            || !lies_well(self.v)
+        self.queries > FEW_ROWS || !lies_well(self.k) || !lies_well(self.v)
     }
 
     fn keys_of(&self, band: &Band, keys: Range<usize>) -> Matrix<'_> {
@@ -184,11 +150,11 @@ impl Attention<'_> {
     }
 
     /// The keys that one query reaches.
-    fn reached(&self, batch: usize, query: usize) -> Range<usize> {
-        let Reach { offset, lengths, before, after, is_one_position } = self.reach;
-        let [query, queries] = if is_one_position { [0, 1] } else { [query, self.queries] };
+    pub(super) fn reached(&self, batch: usize, query: usize) -> Range<usize> {
+        let Reach { offset, lengths, before, after } = self.reach;
         let length = lengths.map(|lengths| lengths[batch]);
-        let first = length.map_or(offset as i64, |length| length.saturating_sub(queries as i64));
+        let first =
+            length.map_or(offset as i64, |length| length.saturating_sub(self.queries as i64));
         let position = first.saturating_add(query as i64);
         let limit = length.unwrap_or(i64::MAX).clamp(0, self.keys as i64);
         let end =
@@ -257,7 +223,7 @@ impl Attention<'_> {
 
     /// Turns the products of one query into weights, and gives their sum. `None` means that the
     /// result is zero.
-    fn weigh(&self, band: &Band, query: usize, products: &mut [f32]) -> Option<f32> {
+    pub(super) fn weigh(&self, band: &Band, query: usize, products: &mut [f32]) -> Option<f32> {
         let own = self.reached(band.batch, query);
         let (before, rest) = products.split_at_mut(own.start - band.keys.start);
         let (row, after) = rest.split_at_mut(own.len());

@@ -8,6 +8,9 @@ use std::sync::OnceLock;
 
 use super::words::{self, Words};
 
+const IS_PLAIN_BUILD: bool =
+    cfg!(all(target_feature = "simd128", not(target_feature = "relaxed-simd")));
+
 /// How the machine takes the second operand of `add_quads`. The first is always signed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ByteDot {
@@ -22,13 +25,19 @@ pub enum ByteDot {
 impl ByteDot {
     pub fn here() -> ByteDot {
         static FOUND: OnceLock<ByteDot> = OnceLock::new();
-        if cfg!(all(target_feature = "simd128", not(target_feature = "relaxed-simd"))) {
+        if IS_PLAIN_BUILD {
             return ByteDot::Lacking;
         }
         *FOUND.get_or_init(|| {
             let exact = [ByteDot::Unsigned, ByteDot::Signed].into_iter().find(|dot| dot.is_exact());
             exact.unwrap_or(ByteDot::Lacking)
         })
+    }
+
+    /// Whether `add_quads` is to be used. The plain build drops the code that asks for it.
+    #[inline(always)]
+    pub(super) fn has_quads(self) -> bool {
+        !IS_PLAIN_BUILD && self != ByteDot::Lacking
     }
 
     /// Tries the extremes, where a sum in 16 bits would saturate or wrap around.

@@ -129,7 +129,7 @@ impl IntegerWeights {
     pub(super) fn recoding(&self, x: Bytes) -> Recoding {
         let wants_signed = self.dot == ByteDot::Signed;
         let shift = 128 * (i32::from(x.is_signed) - i32::from(wants_signed));
-        let size = if self.dot == ByteDot::Lacking { 2 } else { 1 };
+        let size = if self.dot.has_quads() { 1 } else { 2 };
         Recoding { flip: shift as u8, size, zero_point: x.zero_point + shift }
     }
 
@@ -168,7 +168,7 @@ impl IntegerWeights {
     pub(super) fn multiply_recoded(&self, left: &Recoded, target: Target) {
         let Target { conversion, out, at, stride, first_col } = target;
         let rows = volume([left.lines.0, left.rows.0]);
-        let size = if self.dot == ByteDot::Lacking { 2 } else { 1 };
+        let size = if self.dot.has_quads() { 1 } else { 2 };
         let reach = extent([left.lines, left.rows, (self.segment_len.next_multiple_of(4), 1)]);
         let last_segment = left.segments.iter().copied().max().unwrap_or(0);
         assert_eq!(volume([left.segments.len(), self.segment_len]), self.rows, "the depths differ");
@@ -235,11 +235,11 @@ impl IntegerWeights {
         cols: Range<usize>,
         room: &mut Room,
     ) {
-        let tiles = match (height, self.dot) {
-            (1, ByteDot::Lacking) => tiles::<1, false>,
-            (_, ByteDot::Lacking) => tiles::<HEIGHT, false>,
-            (1, _) => tiles::<1, true>,
-            _ => tiles::<HEIGHT, true>,
+        let tiles = match (height, self.dot.has_quads()) {
+            (1, false) => tiles::<1, false>,
+            (_, false) => tiles::<HEIGHT, false>,
+            (1, true) => tiles::<1, true>,
+            (_, true) => tiles::<HEIGHT, true>,
         };
         let steps = self.segment_len.div_ceil(4);
         let band = Band { dot: self.dot, starts, segments, steps };
@@ -293,7 +293,7 @@ fn pack(dot: ByteDot, levels: Levels, segment_len: usize) -> Vec<Step> {
             for (panel, steps) in (8 * skipped..).zip(steps.chunks_exact_mut(panel_len)) {
                 for (step, [row, end]) in steps[first..].iter_mut().zip(rows) {
                     let quads = levels.quads(row, end, panel * WIDTH);
-                    *step = if dot == ByteDot::Lacking {
+                    *step = if !dot.has_quads() {
                         let [low, high]: [[u64; 2]; 2] =
                             cast(quads.map(|own| words::to_array(words::separate_pairs(own))));
                         cast([low[0], high[0], low[1], high[1]])
@@ -310,7 +310,7 @@ fn pack(dot: ByteDot, levels: Levels, segment_len: usize) -> Vec<Step> {
 fn column_totals(dot: ByteDot, panel: &[Step]) -> [i32; WIDTH] {
     let mut sums = [[words::splat(0); 2]];
     for step in panel {
-        if dot == ByteDot::Lacking {
+        if !dot.has_quads() {
             step.iter().for_each(|pair| add_pair(&mut sums, pair, |_| 0x0001_0001));
         } else {
             add_quad(dot, &mut sums, step, |_| 0x0101_0101);

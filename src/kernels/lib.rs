@@ -34,6 +34,7 @@ mod narrow;
 mod nibbles;
 mod norm;
 mod one_row;
+mod one_token;
 mod outliers;
 mod pack;
 mod plane_conv;

@@ -7,7 +7,7 @@ use bytemuck::{Zeroable, cast_slice_mut};
 
 use super::dot::ByteDot;
 use super::low_bit_tile::{
-    Digits, GROUP, Panel, Scales, Step, Sums, WIDTH, ZeroPoints, round, tile_for,
+    Digits, Format, GROUP, Panel, Scales, Step, Sums, WIDTH, ZeroPoints, round,
 };
 use super::simd::{F32x4, LANES};
 use super::threads::{Shared, parallel_ranges, parallel_rows};
@@ -33,15 +33,12 @@ pub enum Precision {
 
 /// A matrix as panels of eight columns. The rows are filled up to whole groups.
 pub struct LowBit {
-    dot: ByteDot,
-    bits: usize,
+    format: Format,
     steps: Vec<Step>,
     /// These go by panel, and then by block of rows.
     scales: Vec<Scales>,
     /// It is empty if every zero point is the centre.
     zero_points: Vec<ZeroPoints>,
-    groups_per_block: usize,
-    centre: i16,
     rows: usize,
     cols: usize,
 }
@@ -131,8 +128,8 @@ impl LowBit {
                 }
             }
         });
-        let groups_per_block = block.div_ceil(GROUP);
-        Some(Self { dot, bits, steps, scales, zero_points, groups_per_block, centre, rows, cols })
+        let format = Format { dot, bits, groups_per_block: block.div_ceil(GROUP), centre };
+        Some(Self { format, steps, scales, zero_points, rows, cols })
     }
 
     fn groups(&self) -> usize {
@@ -140,17 +137,13 @@ impl LowBit {
     }
 
     fn panel(&self, number: usize) -> Panel<'_> {
-        let &Self { dot, groups_per_block, centre, .. } = self;
-        let steps = self.groups() * self.bits;
-        let count = self.groups().div_ceil(groups_per_block);
+        let steps = self.groups() * self.format.bits;
+        let count = self.groups().div_ceil(self.format.groups_per_block);
         let blocks = number * count..(number + 1) * count;
         Panel {
             steps: &self.steps[number * steps..][..steps],
             zero_points: self.zero_points.get(blocks.clone()).unwrap_or_default(),
             scales: &self.scales[blocks],
-            dot,
-            groups_per_block,
-            centre,
         }
     }
 
@@ -183,7 +176,7 @@ impl LowBit {
         let band_len = self.groups() * height;
         let count = (x.len() / self.rows).div_ceil(bands.rows) * band_len;
         let left: &mut [Digits] = cast_slice_mut(aligned(room, count * size_of::<Digits>() / 4));
-        let zero_point = self.zero_points.is_empty().then_some(self.centre);
+        let zero_point = self.zero_points.is_empty().then_some(self.format.centre);
         let is_rounded = AtomicBool::new(true);
         parallel_rows(left, band_len, 8 * GROUP, &|first, left| {
             for (band, left) in (first..).zip(left.chunks_exact_mut(band_len)) {
@@ -219,8 +212,9 @@ impl LowBit {
     fn in_digits(&self, left: &[Digits], bands: Bands, epilogue: Epilogue, out: &mut [f32]) {
         let rows = out.len() / self.cols;
         let height = bands.rows * bands.digits;
-        let tile = tile_for(height, self.bits, self.dot);
-        let block = (BLOCK / self.rows).max(WIDTH) / WIDTH * WIDTH;
+        let tile = self.format.tile(height);
+        let block =
+            if rows == 1 { self.cols } else { (BLOCK / self.rows).max(WIDTH) / WIDTH * WIDTH };
         let cost = volume([rows * bands.digits + 4, self.rows, self.cols]) / 3;
         let out = Shared(out.as_mut_ptr());
         // Threads share out pairs of panels, so that no two write to one cache line.
@@ -238,16 +232,23 @@ impl LowBit {
                     let part = |row: usize| unsafe {
                         std::slice::from_raw_parts_mut(out.at(row * self.cols + start), width)
                     };
-                    for offset in (0..width).step_by(WIDTH) {
+                    let count = width.div_ceil(WIDTH);
+                    // One row takes two panels at a time. Far apart, they make two long streams.
+                    let half = if height == 1 { count.div_ceil(2) } else { count };
+                    for index in 0..half {
+                        let pair = [index, (index + half).min(count - 1)];
                         let mut sums = Sums::default();
-                        tile(&self.panel((start + offset) / WIDTH), left, &mut sums);
+                        tile(
+                            &self.format,
+                            &pair.map(|own| self.panel(start / WIDTH + own)),
+                            left,
+                            &mut sums,
+                        );
                         for (row, digits) in own_rows.clone().zip(sums.chunks(bands.digits)) {
-                            for (v, to) in part(row)[offset..].chunks_mut(LANES).take(2).enumerate()
-                            {
-                                let places =
-                                    digits.iter().rev().map(|own| F32x4::from_array(&own[v]));
-                                places.fold(F32x4::splat(0.0), |sum, own| sum + own).store(to);
-                            }
+                            store_total(digits, &mut part(row)[index * WIDTH..]);
+                        }
+                        if height == 1 {
+                            store_total(&sums[1..2], &mut part(first_row)[pair[1] * WIDTH..]);
                         }
                     }
                     own_rows.for_each(|row| {
@@ -279,21 +280,21 @@ impl LowBit {
 
     /// Widens the first or the second half of a panel's columns.
     fn widen(&self, panel: &Panel, half: usize, floats: &mut [[f32; LANES]]) {
-        let is_signed = self.bits == 8 && self.dot == ByteDot::Signed;
+        let Format { dot, bits, groups_per_block, centre } = self.format;
+        let is_signed = bits == 8 && dot == ByteDot::Signed;
         let flips = words::splat(if is_signed { i32::from_le_bytes([0x80; 4]) } else { 0 });
-        let centre = f32::from(self.centre) + if is_signed { 128.0 } else { 0.0 };
-        let mask = words::splat((1 << self.bits) - 1);
+        let centre = f32::from(centre) + if is_signed { 128.0 } else { 0.0 };
+        let mask = words::splat((1 << bits) - 1);
         for (group, (steps, floats)) in
-            panel.steps.chunks_exact(self.bits).zip(floats.chunks_mut(GROUP)).enumerate()
+            panel.steps.chunks_exact(bits).zip(floats.chunks_mut(GROUP)).enumerate()
         {
-            let block = group / self.groups_per_block;
+            let block = group / groups_per_block;
             let scale = F32x4::from_array(&panel.scales[block][half]);
             let zero_points =
                 panel.zero_points.get(block).map_or([0; LANES], |own| own.as_chunks().0[half]);
             let zero = F32x4::from_array(&zero_points.map(|own| f32::from(own) + centre));
             for (quad, to) in floats.chunks_mut(4).enumerate() {
-                let (step, shift) =
-                    if self.bits == 4 { (quad / 2, quad % 2 * 4) } else { (quad, 0) };
+                let (step, shift) = if bits == 4 { (quad / 2, quad % 2 * 4) } else { (quad, 0) };
                 let word = words::shift_right(
                     words::xor(words::load(&steps[step][half]), flips),
                     shift as u32,
@@ -309,6 +310,16 @@ impl LowBit {
             }
         }
     }
+}
+
+/// Stores the sums of a panel, as far as there is room. The least digit is added first.
+#[inline(always)]
+fn store_total(digits: &[[[f32; LANES]; 2]], out: &mut [f32]) {
+    let total = |v: usize| {
+        digits.iter().rfold(F32x4::splat(0.0), |sum, own| sum + F32x4::from_array(&own[v]))
+    };
+    total(0).store(out);
+    total(1).store(out.get_mut(LANES..).unwrap_or_default());
 }
 
 fn filled<T: Clone>(len: usize, value: T) -> Option<Vec<T>> {

@@ -80,105 +80,141 @@ pub fn round(values: &[f32; GROUP], zero_point: Option<i16>, to: &mut [Digits]) 
 }
 
 /// Eight columns of a matrix.
+#[derive(Clone, Copy)]
 pub struct Panel<'a> {
-    pub dot: ByteDot,
     pub steps: &'a [Step],
     pub scales: &'a [Scales],
     /// There are none if every zero point is the centre.
     pub zero_points: &'a [ZeroPoints],
+}
+
+/// What all panels of a matrix share.
+#[derive(Clone, Copy)]
+pub struct Format {
+    pub dot: ByteDot,
+    pub bits: usize,
     pub groups_per_block: usize,
     pub centre: i16,
 }
 
+/// There are eight sums for each row of a tile. With one row, there are eight for each panel.
 pub type Sums = [[[f32; LANES]; 2]; 4];
-pub type Tile = fn(&Panel, &[Digits], &mut Sums);
+pub type Tile = fn(&Format, &[Panel; 2], &[Digits], &mut Sums);
 
-/// The function for one, three or four rows of digits, whose groups take turns in memory.
-pub fn tile_for(rows: usize, bits: usize, dot: ByteDot) -> Tile {
-    fn of_height<const R: usize>(bits: usize, dot: ByteDot) -> Tile {
-        match (bits, dot) {
-            _ if cfg!(all(target_feature = "simd128", not(target_feature = "relaxed-simd"))) => {
-                tile::<R, 4, false>
-            }
-            (_, ByteDot::Lacking) => tile::<R, 4, false>,
-            (4, _) => tile::<R, 4, true>,
-            _ => tile::<R, 8, true>,
+impl Format {
+    /// The function for one, three or four rows of digits, whose groups take turns in memory. That
+    /// for one row takes both panels, and the others the first.
+    pub fn tile(&self, rows: usize) -> Tile {
+        match rows {
+            1 => self.tile_of::<1, 2>(),
+            3 => self.tile_of::<3, 1>(),
+            _ => self.tile_of::<4, 1>(),
         }
     }
-    match rows {
-        1 => of_height::<1>(bits, dot),
-        3 => of_height::<3>(bits, dot),
-        _ => of_height::<4>(bits, dot),
+
+    fn tile_of<const R: usize, const P: usize>(&self) -> Tile {
+        match (self.bits, self.dot.has_quads()) {
+            (_, false) => tile::<R, P, 4, false>,
+            (4, true) => tile::<R, P, 4, true>,
+            _ => tile::<R, P, 8, true>,
+        }
     }
 }
 
-/// Adds the products of `R` rows to `out`. Without `QUADS`, a group is summed in 16 bits.
+/// Adds the products of `R` rows with `P` panels to `out`. Without `QUADS`, a group is summed in 16
+/// bits.
 #[inline(never)]
-fn tile<const R: usize, const BITS: usize, const QUADS: bool>(
-    panel: &Panel,
+fn tile<const R: usize, const P: usize, const BITS: usize, const QUADS: bool>(
+    format: &Format,
+    panels: &[Panel; 2],
     left: &[Digits],
     out: &mut Sums,
 ) {
-    // These are opaque, since V8 rebuilds a literal vector at each use, and spills the sums if the
-    // loop is unrolled.
+    // V8 rebuilds a literal vector at each use.
     let low_nibbles = words::splat(black_box(0x0f0f_0f0f));
+    // An exit after each step keeps LLVM from putting all loads first, which makes V8 spill.
     let step_count = black_box(BITS).min(BITS);
-    let centre = i32::from(panel.centre) & 0xffff;
+    let centre = i32::from(format.centre) & 0xffff;
     let centre = words::splat(centre << 16 | centre);
-    let out = black_box(out);
-    let (mut block, mut remaining) = (0, panel.groups_per_block);
-    for (steps, left) in panel.steps.as_chunks::<BITS>().0.iter().zip(left.as_chunks::<R>().0) {
-        let scales = &panel.scales[block];
-        let zero_points = panel.zero_points.get(block);
-        remaining -= 1;
-        if remaining == 0 {
-            (block, remaining) = (block + 1, panel.groups_per_block);
+    let left = left.as_chunks::<R>().0;
+    let steps: [_; P] = from_fn(|p| &panels[p].steps.as_chunks::<BITS>().0[..left.len()]);
+    // Many sums stay in memory, since the integer ones need the registers.
+    let out = if R == 1 { out } else { black_box(out) };
+    let mut block = 0;
+    let mut block_end = format.groups_per_block;
+    for (group, left) in left.iter().enumerate() {
+        if group == block_end {
+            block += 1;
+            block_end += format.groups_per_block;
         }
-        let corrections = || -> [[Words; 2]; R] {
-            let Some(zero_points) = zero_points else {
-                return from_fn(|r| [words::splat(left[r].correction); 2]);
-            };
-            let zero_points = words::add_halves(words::widen(zero_points), centre);
-            let halves =
-                [words::widen_low_halves(zero_points), words::widen_high_halves(zero_points)];
-            from_fn(|r| halves.map(|half| words::dot(half, words::splat(left[r].correction))))
-        };
-        let mut sums = if QUADS { corrections() } else { [[words::splat(0); 2]; R] };
-        let mut add = |quad: usize, weights: [Words; 2]| {
-            for r in 0..R {
-                let x = words::splat(left[r].quads[quad]);
-                sums[r] = from_fn(|v| match QUADS {
-                    true => panel.dot.add_quads(x, weights[v], sums[r][v]),
-                    false => words::add_halves(sums[r][v], pairs(x, weights[v])),
-                });
-            }
-        };
+        let mut sums = [[[words::splat(0); 2]; P]; R];
+        if QUADS {
+            correct(&mut sums, panels, block, centre, left);
+        }
         for index in 0..step_count {
-            let stored = [words::load(&steps[index][0]), words::load(&steps[index][1])];
-            if BITS == 8 {
-                add(index, stored);
-            } else {
-                add(2 * index, stored.map(|own| words::and(own, low_nibbles)));
-                add(
-                    2 * index + 1,
-                    stored.map(|own| words::and(words::shift_right(own, 4), low_nibbles)),
-                );
+            let stored: [_; P] = from_fn(|p| steps[p][group][index].each_ref().map(words::load));
+            for half in 0..8 / BITS {
+                let nibble =
+                    |own| words::and(words::shift_right(own, 4 * half as u32), low_nibbles);
+                let weights: [[_; 2]; P] =
+                    if BITS == 8 { stored } else { from_fn(|p| from_fn(|v| nibble(stored[p][v]))) };
+                for r in 0..R {
+                    let x = words::splat(left[r].quads[index * 8 / BITS + half]);
+                    for p in 0..P {
+                        for v in 0..2 {
+                            sums[r][p][v] = match QUADS {
+                                true => format.dot.add_quads(x, weights[p][v], sums[r][p][v]),
+                                false => words::add_halves(sums[r][p][v], pairs(x, weights[p][v])),
+                            };
+                        }
+                    }
+                }
             }
         }
         if !QUADS {
-            let corrections = corrections();
-            let ones = words::splat(0x0001_0001);
-            sums = from_fn(|r| {
-                from_fn(|v| words::add(words::dot(sums[r][v], ones), corrections[r][v]))
-            });
-        }
-        let scales = scales.each_ref().map(F32x4::from_array);
-        for r in 0..R {
-            for v in 0..2 {
-                let product = as_floats(words::to_floats(sums[r][v])) * scales[v];
-                let before = F32x4::from_array(&out[r][v]);
-                out[r][v] = product.mul_add(F32x4::splat(left[r].scale), before).to_array();
+            for sum in sums.as_flattened_mut().as_flattened_mut() {
+                *sum = words::dot(*sum, words::splat(0x0001_0001));
             }
+            correct(&mut sums, panels, block, centre, left);
+        }
+        for p in 0..P {
+            let scales = panels[p].scales[block].each_ref().map(F32x4::from_array);
+            for r in 0..R {
+                for v in 0..2 {
+                    let product = as_floats(words::to_floats(sums[r][p][v])) * scales[v];
+                    let before = F32x4::from_array(&out[r + p][v]);
+                    out[r + p][v] = product.mul_add(F32x4::splat(left[r].scale), before).to_array();
+                }
+            }
+        }
+    }
+}
+
+/// Takes away what the zero points of a block add to the sums.
+#[inline(always)]
+fn correct<const R: usize, const P: usize>(
+    sums: &mut [[[Words; 2]; P]; R],
+    panels: &[Panel; 2],
+    block: usize,
+    centre: Words,
+    left: &[Digits; R],
+) {
+    let totals: [_; R] = from_fn(|r| words::splat(left[r].correction));
+    if panels[0].zero_points.is_empty() {
+        for r in 0..R {
+            for p in 0..P {
+                sums[r][p][0] = words::add(sums[r][p][0], totals[r]);
+                sums[r][p][1] = words::add(sums[r][p][1], totals[r]);
+            }
+        }
+        return;
+    }
+    for p in 0..P {
+        let all = words::add_halves(words::widen(&panels[p].zero_points[block]), centre);
+        let [low, high] = [words::widen_low_halves(all), words::widen_high_halves(all)];
+        for r in 0..R {
+            sums[r][p][0] = words::add(sums[r][p][0], words::dot(low, totals[r]));
+            sums[r][p][1] = words::add(sums[r][p][1], words::dot(high, totals[r]));
         }
     }
 }

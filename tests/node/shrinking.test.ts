@@ -64,9 +64,9 @@ test('a weight that streams in several pieces gets the right scale in each', asy
 });
 
 test('another type is refused, in the API and on the command line, which prints the saving', async () => {
-  await refused(convert(mixed, { weights: 'int4' as never }), 'INVALID_INPUT', 'int8');
+  await refused(convert(mixed, { weights: 'int2' as never }), 'INVALID_INPUT', 'int8');
   const args = ['convert', mixed, '-o', join(temporaryFolder(), 'a.onnx'), '--weights'];
-  lowtorch(2, ...args, 'int4');
+  lowtorch(2, ...args, 'int2');
   assert.match(
     lowtorch(0, ...args, 'float16').stdout,
     /Stored 8 weights as float16.*huge stays.*scores +largest error/s,

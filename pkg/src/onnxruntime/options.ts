@@ -56,3 +56,9 @@ export function refuseRunOptions(
   if (options.activeLoraAdapters?.length)
     refuse('run takes no LoRA adapters', 'Merge them into the model before the export');
 }
+
+/** onnxruntime's setting for the products that it makes of DequantizeLinear and MatMul. Level 4 allows 8-bit activations. */
+export function roundsActivations({ extra }: OrtSessionOptions): boolean {
+  const settings = extra?.session as { qdq_matmulnbits_accuracy_level?: unknown } | undefined;
+  return String(settings?.qdq_matmulnbits_accuracy_level) === '4';
+}

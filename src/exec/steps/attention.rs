@@ -321,7 +321,6 @@ impl Prepared {
             } else {
                 window(attributes.right_window_size)
             },
-            is_one_position: false,
         };
         Ok(kernels::Attention {
             q: self.queries.rows(values(operands, QUERIES)?, heads),

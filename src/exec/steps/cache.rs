@@ -47,7 +47,7 @@ impl Kernel for AppendToCache {
         Ok(Box::new(move |operands, buffers| {
             let [past, new] = [tensor(operands, PAST)?, tensor(operands, NEW)?];
             let [held, added] = [past, new].map(|own| own.dims()[POSITIONS]);
-            let length = values::<i64>(operands, LENGTH)?[0] as usize;
+            let length = held.max(values::<i64>(operands, LENGTH)?[0] as usize);
             let dims @ [batch, heads, _, depth] = [prepared[0], prepared[1], length, prepared[3]];
             let starts: &[i64] = values(operands, STARTS)?;
             for &start in starts {

@@ -37,7 +37,7 @@ pub fn choose(chooser: &Chooser, node: &Node, gemm: Option<&Gemm>) -> Option<Cho
     }
     let (matrix, precision) = match chooser.matcher.made_by(Op::ForInt8Activations, matrix) {
         Some(mark) => (mark.input(0)?, Precision::Int8),
-        None => (matrix, Precision::Float32),
+        None => (matrix, chooser.precision),
     };
     let stored = Stored::of(chooser, matrix, is_transposed);
     let weights =

@@ -2,6 +2,7 @@
 
 mod along;
 mod attention;
+mod caches;
 mod convolutions;
 mod elementwise;
 mod fusion;
@@ -13,6 +14,7 @@ mod quantized;
 mod recurrent;
 mod runs;
 mod sampling;
+mod static_int8;
 mod walkthrough;
 mod windows;
 

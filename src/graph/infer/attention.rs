@@ -80,7 +80,7 @@ pub fn attention(query: &Query, attention: &Attention) -> Result<Vec<Fact>> {
 }
 
 /// It takes the past and the new rows, where the new ones start in each entry of the batch, and the
-/// length of the result. ONNX has no such operator.
+/// least length of the result, which is never shorter than the past. ONNX has no such operator.
 pub fn append_to_cache(query: &mut Query) -> Result<Fact> {
     let dtype = query.common_dtype(0..2)?;
     let [past, new]: [[Dim; 4]; 2] = [query.sizes(0)?, query.sizes(1)?];
@@ -90,7 +90,7 @@ pub fn append_to_cache(query: &mut Query) -> Result<Fact> {
     same_shape(&query.input(2)?.shape, &[batch])?;
     ensure!(query.common_dtype(2..4)? == DType::I64, InvalidInput, "its positions must be int64");
     query.require_scalars([3])?;
-    Ok(Fact::new(dtype, vec![batch, heads, query.new_sizes(3)?[0], depth]))
+    Ok(Fact::new(dtype, vec![batch, heads, query.new_sizes(3)?[0].at_least(past[2]), depth]))
 }
 
 pub fn rotary_embedding(query: &Query, rotary: &RotaryEmbedding) -> Result<Fact> {

@@ -35,7 +35,7 @@ fn attention_matches() {
             k: second_head(&k, depth),
             v: second_head(&v, value_depth),
             mask,
-            reach: Reach { offset, before, after, ..Reach::default() },
+            reach: Reach { offset, lengths: None, before, after },
             queries,
             keys,
             depth,

@@ -39,7 +39,7 @@ fn outputs(program: &Program, is_optimised: bool) -> Result<Vec<Vec<Tensor>>> {
     let work = async move |host: &Host| {
         let mut plan = match is_optimised {
             true => Plan::new(host, optimize(host, graph).await?).await?,
-            false => Plan::in_style(host, graph, Style::Plain, &[]).await?,
+            false => Plan::with(host, graph, &Style::Plain.into()).await?,
         };
         let mut outputs = Vec::new();
         for inputs in runs {

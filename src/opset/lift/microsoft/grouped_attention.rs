@@ -83,9 +83,9 @@ impl Places {
     fn append(self, past: Val, new: Val) -> [Val; 2] {
         let held = past.size(2);
 
-        let length =
-            if self.dropped.is_some() { held + new.size(2) } else { self.total.at_least(held) };
-        let inputs = [past, new, self.in_cache(self.starts), length.to_val(I64)];
+        let least = if self.dropped.is_some() { held + new.size(2) } else { self.total };
+        let length = if self.dropped.is_some() { least } else { least.at_least(held) };
+        let inputs = [past, new, self.in_cache(self.starts), least.to_val(I64)];
         let all =
             emit(Op::AppendToCache, attrs!(), &inputs).assume_shape(&new.shape_with(2, &[length]));
         let Some([before, after]) = self.dropped else { return [all; 2] };

@@ -1,7 +1,7 @@
 import numpy as np
 
 from bench.operators.declare import case, extension_case
-from bench.operators.values import Values, fed, typical
+from bench.operators.values import Values, fed, typical, uniform, weight
 
 token = [typical((1, 1, heads * 64)) for heads in (9, 3, 3)]
 cache = [typical((1, 3, 511, 64))] * 2
@@ -41,3 +41,16 @@ WORDS = [f"word{number}" for number in range(2000)]
 texts = Values("str", lambda generator: generator.choice(WORDS, (16, 200)))
 unigrams = {"min_gram_length": 1, "max_gram_length": 1, "max_skip_count": 0, "ngram_counts": [0], "mode": "TF"}
 case("TfIdfVectorizer", "words", texts, pool_strings=WORDS, ngram_indexes=range(len(WORDS)), **unigrams)
+
+
+def whole_steps(rows: int, depth: int) -> Values:
+    """Activations that 8 bits hold exactly, so that it does not matter which side rounds them."""
+    is_largest = np.arange(depth) % 32 == 0
+    return Values("float32", lambda generator: np.where(is_largest, 127, generator.integers(-127, 127, (rows, depth))))
+
+
+nibbles = [weight(typical((1536, 18, 16), "uint8")), weight(uniform((1536, 18), 0.001, 0.002))]
+four_bits = {"K": 576, "N": 1536, "bits": 4, "block_size": 32, "accuracy_level": 4}
+for label, rows in (("one_row", 1), ("prompt", 128)):
+    product = "com.microsoft::MatMulNBits"
+    extension_case("ForInt8Activations", label, product, whole_steps(rows, 576), *nibbles, **four_bits)

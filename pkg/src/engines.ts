@@ -2,7 +2,7 @@
 
 import { platform } from '#platform';
 import { LocalEngine } from './engine/engine.ts';
-import type { Engine } from './engine/protocol.ts';
+import type { Engine, PoolSize } from './engine/protocol.ts';
 import { detectVariant } from './engine/variant.ts';
 import { LowtorchError, reasonOf } from './error.ts';
 import { perform } from './job.ts';
@@ -10,8 +10,8 @@ import { perform } from './job.ts';
 let local: LocalEngine | undefined;
 let lacksWorkers = false;
 
-async function prepared(engine: Engine): Promise<Engine> {
-  await perform({ kind: 'prepare' }, { engine });
+async function prepared(engine: Engine, pool?: PoolSize): Promise<Engine> {
+  await perform({ kind: 'prepare', pool }, { engine });
   return engine;
 }
 
@@ -34,10 +34,10 @@ async function inPlaceOfWorker(workerFailure: LowtorchError): Promise<Engine> {
 }
 
 /** An engine with its wasm loaded. Unless `worker` says which, it is the worker's wherever one can be started. */
-export async function chooseEngine(worker?: boolean): Promise<Engine> {
+export async function chooseEngine(worker?: boolean, pool?: PoolSize): Promise<Engine> {
   if (worker === false || (worker === undefined && lacksWorkers)) return onThisThread();
   try {
-    return await prepared(platform.worker);
+    return await prepared(platform.worker, pool);
   } catch (error) {
     if (worker || platform.worker.hasAnswered) throw error;
     return inPlaceOfWorker(error as LowtorchError);

@@ -1,3 +1,4 @@
+import type { PoolSize } from './engine/protocol.ts';
 import { chooseEngine } from './engines.ts';
 import { type ExternalData, ExternalFiles, openSource } from './external-data.ts';
 import type { Input, InputSpec, Progress, ReadOptions } from './generated/types.js';
@@ -24,6 +25,7 @@ interface Setting {
   needs?: Opening['needs'];
   /** As in the options of a session. */
   worker?: boolean;
+  pool?: PoolSize;
   /** The options of this kind of call that change how the model is read. */
   reading?: Partial<ReadOptions>;
 }
@@ -33,13 +35,13 @@ export async function withModel<T>(
   source: Source,
   options: ModelOptions,
   use: ModelJob<T>,
-  { needs = 'all', worker, reading }: Setting = {},
+  { needs = 'all', worker, pool, reading }: Setting = {},
 ): Promise<T> {
   checkOptions(options);
   const { inputs, method, onProgress, signal } = options;
   signal?.throwIfAborted();
   // The wasm loads while the model downloads. Nobody waits for it if the model cannot be opened.
-  const choosing = chooseEngine(worker);
+  const choosing = chooseEngine(worker, pool);
   choosing.catch(() => {});
   const opening = { needs, signal, onProgress };
   const model = await openSource(source, 'the model', opening);

@@ -143,7 +143,7 @@ export class InferenceSession {
         throw error;
       }
     };
-    return withModel(source, options, job, { worker, reading: { guards } });
+    return withModel(source, options, job, { worker, pool: { threads }, reading: { guards } });
   }
 
   /** Runs the model on one tensor per input name. The feeds are copied before this returns. */

@@ -46,7 +46,10 @@ export async function buildWasm(variant: Variant, quick: boolean): Promise<void>
   const profile = quick ? 'quick' : 'release';
   say(`building the ${variant} SIMD wasm (${profile})`);
   // Panic messages name source files, and the package must not reveal who built it.
-  const flags = cargoEnvironment(variant, ...SHARED_MEMORY, `--remap-path-prefix=${homedir()}=~`);
+  const paths = [`--remap-path-prefix=${homedir()}=~`];
+  // Their line numbers would add much to the download, and a quick build still has them.
+  if (!quick) paths.push('-Zlocation-detail=file');
+  const flags = cargoEnvironment(variant, ...SHARED_MEMORY, ...paths);
   // Threads need a standard library with atomics, and only an unstable flag of cargo rebuilds that.
   const env = { ...flags, RUSTC_BOOTSTRAP: '1' };
   // Both variants write lowtorch.wasm, so in one folder each would make the other stale.

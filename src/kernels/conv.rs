@@ -253,14 +253,16 @@ fn unpadded_outputs(axis: Axis) -> Range<usize> {
 fn pack_by_taps(weights: &[f32], outputs: usize, inputs: usize, taps: usize) -> Packed {
     let depth = inputs * taps;
     let mut packed = Packed::default();
-    let panels = packed.resize(depth, outputs).chunks_exact_mut(depth);
-    for (panel, weights) in panels.zip(weights.chunks(LANES * depth)) {
-        for (tap, rows) in panel.chunks_exact_mut(inputs).enumerate() {
-            for (input, row) in rows.iter_mut().enumerate() {
-                let weight = |lane: usize| weights.get(lane * depth + input * taps + tap);
-                *row = std::array::from_fn(|lane| weight(lane).copied().unwrap_or(0.0));
+    parallel_rows(packed.resize(depth, outputs), depth, 32, &|first, panels| {
+        let weights = weights[first * LANES * depth..].chunks(LANES * depth);
+        for (panel, weights) in panels.chunks_exact_mut(depth).zip(weights) {
+            for (tap, rows) in panel.chunks_exact_mut(inputs).enumerate() {
+                for (input, row) in rows.iter_mut().enumerate() {
+                    let weight = |lane: usize| weights.get(lane * depth + input * taps + tap);
+                    *row = std::array::from_fn(|lane| weight(lane).copied().unwrap_or(0.0));
+                }
             }
         }
-    }
+    });
     packed
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::simd::{F32x4, LANES};
+use super::threads::{PASS_COST, parallel_rows};
 use super::{aligned, extent, line_start, volume};
 
 /// Element `(i, j)` is `data[i * row_stride + j * col_stride]`.
@@ -98,33 +99,44 @@ impl Packed {
     /// Packs another matrix into the same memory.
     pub fn fill(&mut self, matrix: Matrix) {
         matrix.check();
-        let Matrix { data, rows, cols, row_stride, col_stride } = matrix;
-        let panels = self.resize(rows, cols);
-        if col_stride == 1 {
-            copy_whole_panels(matrix, panels);
+        // Four panels share the cache lines of a row-major matrix.
+        let panels = self.resize(matrix.rows, matrix.cols);
+        parallel_rows(panels, 4 * matrix.rows, LANES * PASS_COST, &|first, panels| {
+            let first = 4 * first * LANES;
+            let cols = (matrix.cols - first).min(panels.len() / matrix.rows * LANES);
+            fill_panels(
+                Matrix { data: &matrix.data[first * matrix.col_stride..], cols, ..matrix },
+                panels,
+            );
+        });
+    }
+}
+
+fn fill_panels(matrix: Matrix, panels: &mut [[f32; LANES]]) {
+    let Matrix { data, rows, cols, row_stride, col_stride } = matrix;
+    if col_stride == 1 {
+        copy_whole_panels(matrix, panels);
+    }
+    for (index, panel) in panels.chunks_exact_mut(rows.max(1)).enumerate() {
+        let width = LANES.min(cols - index * LANES);
+        let data = &data[index * LANES * col_stride..];
+        let mut done = 0;
+        if width == LANES && col_stride == 1 {
+            done = rows;
+        } else if width == LANES && row_stride == 1 {
+            let [a, b, c, d] = [0, 1, 2, 3].map(|j| data[j * col_stride..][..rows].as_chunks().0);
+            for (i, block) in panel.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
+                let load = F32x4::from_array;
+                let transposed =
+                    F32x4::transpose([load(&a[i]), load(&b[i]), load(&c[i]), load(&d[i])]);
+                block.iter_mut().zip(transposed).for_each(|(row, vector)| vector.store(row));
+            }
+            done = rows / LANES * LANES;
         }
-        for (index, panel) in panels.chunks_exact_mut(rows.max(1)).enumerate() {
-            let width = LANES.min(cols - index * LANES);
-            let data = &data[index * LANES * col_stride..];
-            let mut done = 0;
-            if width == LANES && col_stride == 1 {
-                done = rows;
-            } else if width == LANES && row_stride == 1 {
-                let [a, b, c, d] =
-                    [0, 1, 2, 3].map(|j| data[j * col_stride..][..rows].as_chunks().0);
-                for (i, block) in panel.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
-                    let load = F32x4::from_array;
-                    let transposed =
-                        F32x4::transpose([load(&a[i]), load(&b[i]), load(&c[i]), load(&d[i])]);
-                    block.iter_mut().zip(transposed).for_each(|(row, vector)| vector.store(row));
-                }
-                done = rows / LANES * LANES;
-            }
-            for (i, row) in panel.iter_mut().enumerate().skip(done) {
-                *row = std::array::from_fn(|j| {
-                    if j < width { data[i * row_stride + j * col_stride] } else { 0.0 }
-                });
-            }
+        for (i, row) in panel.iter_mut().enumerate().skip(done) {
+            *row = std::array::from_fn(|j| {
+                if j < width { data[i * row_stride + j * col_stride] } else { 0.0 }
+            });
         }
     }
 }

@@ -7,6 +7,7 @@ use super::inflate::{Inflater, Marks};
 use crate::buffer::Buffer;
 use crate::error::{Result, bail, ensure};
 use crate::host::Host;
+use crate::kernels::parallel_rows;
 
 /// Large enough to hide the cost of a request, and small enough to stay in the cache between its
 /// uses.
@@ -108,6 +109,20 @@ impl Stored {
     }
 }
 
+/// The checksums of parts can be combined, so each thread takes some.
+fn update_on_all_threads(checksum: &mut crc32fast::Hasher, bytes: &[u8]) {
+    const PART_BYTES: usize = 1 << 17;
+    if bytes.len() <= PART_BYTES {
+        return checksum.update(bytes);
+    }
+    let mut parts = vec![crc32fast::Hasher::new(); bytes.len().div_ceil(PART_BYTES)];
+    parallel_rows(&mut parts, 1, 4 * PART_BYTES, &|first, parts| {
+        let pairs = parts.iter_mut().zip(bytes.chunks(PART_BYTES).skip(first));
+        pairs.for_each(|(part, bytes)| part.update(bytes));
+    });
+    parts.iter().for_each(|part| checksum.combine(part));
+}
+
 /// Reads a `Stored`, best from front to back.
 pub struct Reader<'a> {
     stored: &'a Stored,
@@ -140,7 +155,7 @@ impl<'a> Reader<'a> {
             }
         };
         if let Some(checksum) = &mut self.checksum {
-            checksum.update(&bytes);
+            update_on_all_threads(checksum, &bytes);
         }
         self.position += length;
         Ok(bytes)

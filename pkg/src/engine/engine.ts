@@ -80,12 +80,19 @@ export class LocalEngine implements Engine {
   }
 
   async #startOnModel(id: number, task: Exclude<Task, SessionTask>): Promise<Request> {
-    if (task.kind === 'prepare') return this.#healthyInstance().then(() => ({ kind: 'done', value: undefined }));
+    if (task.kind === 'prepare') {
+      await this.#healthyInstance();
+      if (task.pool) this.#pool?.grow(task.pool.threads);
+      return { kind: 'done', value: undefined };
+    }
     this.#slots.set(id, {});
     const instance = await this.#healthyInstance();
     const slot = this.#slots.get(id);
     if (slot) Object.assign(slot, { instance, job: instance.enter(this.#starter(instance, task)) });
-    if (slot && task.kind === 'load') slot.starting = this.#pool?.grow(task.threads);
+    if (slot && task.kind === 'load') {
+      // The threads check and pack weights too, as soon as they are there.
+      slot.starting = this.#pool?.grow(task.threads).then((threads) => Object.assign(slot, { threads }).threads);
+    }
     return this.resume(id, undefined);
   }
 

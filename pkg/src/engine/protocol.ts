@@ -26,8 +26,8 @@ export type Task =
   | { kind: 'inspect'; input: Input; options: InspectOptions }
   | { kind: 'weights'; input: Input; selection: WeightSelection }
   | { kind: 'operators' }
-  /** Only loads the wasm. */
-  | { kind: 'prepare' }
+  /** Only loads the wasm. With `pool`, threads start too, for a session whose model is still on its way. */
+  | { kind: 'prepare'; pool?: PoolSize }
   | { kind: 'load'; input: Input; load: LoadOptions; threads: number | undefined }
   | { kind: 'example'; session: number; sizes: Sizes }
   /** Reads a tensor that the engine holds. */
@@ -36,6 +36,10 @@ export type Task =
   | ({ kind: 'run'; ids?: number[] } & Feeding)
   | ({ kind: 'profile' } & Feeding)
   | ({ kind: 'trace' } & Feeding);
+
+export interface PoolSize {
+  threads: number | undefined;
+}
 
 interface Feeding {
   session: number;

@@ -64,7 +64,7 @@ fn integer_convolutions_are_exact() {
                 emit(Op::QLinearConv, attrs.clone(), operands.as_flattened()),
             ]
         });
-        let steps = kernels(&load(&graph)).replace("rearrange", "");
+        let steps = kernels(&load(&graph)).replace("rearrange", "").replace("in groups", "");
         let words: Vec<&str> = steps.split_whitespace().collect();
         assert_eq!(words, ["integer", "convolution"].repeat(4));
         compare_with_reference(&graph, &inputs);
@@ -75,7 +75,7 @@ fn integer_convolutions_are_exact() {
 fn the_largest_sums_of_a_depthwise_filter_are_exact() {
     let full = |dims: &[usize]| Tensor::scalar(255u8).broadcast_to(dims).unwrap();
     for taps in [257, 259, 301] {
-        check_on("rearrange integer convolution rearrange", &[full(&[1, 2, 310])], |x| {
+        check_on("rearrange integer convolution in groups rearrange", &[full(&[1, 2, 310])], |x| {
             let weights = Val::constant(full(&[2, 1, taps]));
             vec![emit(Op::ConvInteger, attrs!(group = 2i64), &[x[0], weights])]
         });

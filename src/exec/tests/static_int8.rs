@@ -76,7 +76,8 @@ fn a_linear_layer_takes_its_weights_either_way_round() {
 fn sums_and_maxima_stay_in_bytes() {
     let image = [2, 3, 6, 7];
     check("quantised sum", &image, |x, result| {
-        let other = grid(0.031, 5, I8).dequantize(Val::constant(spread(I8, &image, 3)));
+        let levels = x.input_of(Op::DequantizeLinear).unwrap();
+        let other = grid(0.031, 5, levels.dtype()).dequantize(levels);
         result.quantize((x + other).unary(Op::Relu))
     });
     let pool = |x| emit(Op::MaxPool, attrs!(kernel_shape = vec![2i64, 2]), &[x]);

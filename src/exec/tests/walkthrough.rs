@@ -35,7 +35,7 @@ async fn stages(host: &Host) -> Result<Vec<(&'static str, &'static str, String)>
     let constants = Constants::new(&graph);
     let mut block = fuse::fuse(&Chooser::new(&graph, &constants), Style::Fast);
     stages.push(("executor", "fused", text_of(&graph, &block)));
-    layout::arrange(&graph, &mut block);
+    layout::arrange(&graph, &Default::default(), &mut block);
     liveness::mark(&mut block);
     stages.push(("executor", "planned", text_of(&graph, &block)));
     Ok(stages)

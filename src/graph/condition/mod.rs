@@ -114,12 +114,13 @@ impl Term {
 
     /// Whether this is one of the guards that PyTorch adds for a slice of this size. A model's own
     /// `size > 0` is none of them.
-    pub fn only_rules_out_0_or_1(&self, size: &Term) -> bool {
+    pub fn is_about_0_or_1(&self, size: &Term) -> bool {
         use Function::*;
         use Term::{Call, Integer};
         let Call(function, sides) = self else { return false };
         match (function, &sides[..]) {
-            (Unequal | Greater, [own, Integer(1)]) | (AtLeast, [own, Integer(2)]) => own == size,
+            (Equal | Unequal | Greater, [own, Integer(1)])
+            | (Less | AtLeast, [own, Integer(2)]) => own == size,
             (Unequal | Less, [Call(Mul, factors), Integer(0)]) => factors.last() == Some(size),
             _ => false,
         }

@@ -23,29 +23,30 @@ fn compare(image: &[f32], weights: &[f32]) {
 }
 
 fn compare_in(window @ Window { y, x }: Window, image: &[f32], weights: &[f32]) {
+    let channels = image.len() / (y.input * x.input);
     let shape = FilterShape {
         groups: 1,
-        outputs: CHANNELS,
-        inputs: CHANNELS,
+        outputs: channels,
+        inputs: channels,
         height: y.kernel,
         width: x.kernel,
     };
     let taps = y.kernel * x.kernel;
     assert!(winograd::is_quicker(shape, window) || line_winograd::is_quicker(shape, window));
-    let bias = noise(CHANNELS, 3);
+    let bias = noise(channels, 3);
     let epilogue = Epilogue { bias: Some(&bias), ..Epilogue::default() };
     let mut got = vec![77.0; image.len()];
     Filter::new(weights, shape).convolve(image, window, epilogue, &mut got);
     for (at, &got) in got.iter().enumerate() {
-        let [pixel, output] = [at / CHANNELS, at % CHANNELS];
+        let [pixel, output] = [at / channels, at % channels];
         let mut want = f64::from(bias[output]);
         let mut size = want.abs();
         for tap in 0..taps {
             let row = (pixel / x.input + tap / x.kernel).wrapping_sub(y.pad);
             let col = (pixel % x.input + tap % x.kernel * x.dilation).wrapping_sub(x.pad);
-            for input in (0..CHANNELS).filter(|_| row < y.input && col < x.input) {
-                let term = f64::from(image[(row * x.input + col) * CHANNELS + input])
-                    * f64::from(weights[(output * CHANNELS + input) * taps + tap]);
+            for input in (0..channels).filter(|_| row < y.input && col < x.input) {
+                let term = f64::from(image[(row * x.input + col) * channels + input])
+                    * f64::from(weights[(output * channels + input) * taps + tap]);
                 want += term;
                 size += term.abs();
             }
@@ -81,21 +82,22 @@ fn large_pixels_stay_in_their_windows() {
 
 #[test]
 fn large_samples_stay_in_their_windows() {
+    const WIDE: usize = 96;
     let y = Axis { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad: 0 };
     for (kernel, dilation) in [(3, 1), (3, 5), (5, 2), (11, 3)] {
         let x = Axis {
-            input: 601,
-            output: 601,
+            input: 401,
+            output: 401,
             kernel,
             stride: 1,
             dilation,
             pad: kernel / 2 * dilation,
         };
-        let weights = noise(CHANNELS * CHANNELS * kernel, 2);
+        let weights = noise(WIDE * WIDE * kernel, 2);
         for [large, small] in [[1.0, 1.0]].into_iter().chain(SCALES) {
-            let mut signal = noise(x.input * CHANNELS, 1);
+            let mut signal = noise(x.input * WIDE, 1);
             for (at, value) in signal.iter_mut().enumerate() {
-                *value *= if [0, 301, 600].contains(&(at / CHANNELS)) { large } else { small };
+                *value *= if [0, 201, 400].contains(&(at / WIDE)) { large } else { small };
             }
             compare_in(Window { y, x }, &signal, &weights);
         }

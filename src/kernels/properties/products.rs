@@ -175,8 +175,8 @@ fn winograd_along_one_axis_matches() {
     let y = Axis { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad: 0 };
     let kernels = prop::sample::select(vec![3, 5, 6, 9, 11]);
     check(
-        12,
-        (500..700usize, kernels, 1..6usize, 0..20usize, endings()),
+        8,
+        (500..600usize, kernels, 1..6usize, 0..20usize, endings()),
         |(input, kernel, dilation, pad, ending)| {
             let x = Axis {
                 input,
@@ -187,9 +187,9 @@ fn winograd_along_one_axis_matches() {
                 pad,
             };
             let shape =
-                FilterShape { groups: 1, outputs: 52, inputs: 40, height: 1, width: kernel };
+                FilterShape { groups: 1, outputs: 100, inputs: 64, height: 1, width: kernel };
             assert!(crate::line_winograd::is_quicker(shape, Window { y, x }));
-            compare_convolution(Window { y, x }, (1, 40, 52), 0.5, ending);
+            compare_convolution(Window { y, x }, (1, 64, 100), 0.5, ending);
         },
     );
 }

@@ -55,7 +55,7 @@ impl Guards {
         let graph = &program.exported.graph_module.graph;
         let wrapped = graph.nodes.iter().flat_map(|node| wrapped_widths(graph, node));
         let wrapped: Vec<Term> = wrapped.filter_map(|text| Term::parse(text, &by_symbol)).collect();
-        terms.retain(|term| !wrapped.iter().any(|width| term.only_rules_out_0_or_1(width)));
+        terms.retain(|term| !wrapped.iter().any(|width| term.is_about_0_or_1(width)));
         let counts: Vec<&str> =
             graph.nodes.iter().filter_map(|node| box_count(graph, node)).collect();
         for node in &graph.nodes {

@@ -7,14 +7,21 @@ import { bytesAt, MAX_SPREADS } from '../../tests/support/cases.ts';
 import type { Tensors } from './duel.ts';
 import { mismatch, signatureMismatch } from './mismatch.ts';
 
-export interface PublishedCase {
-  kind: string;
+interface Recording {
+  outputs: Tensors;
   /** How far native onnxruntime is from itself after last-bit changes, as `distance` measures it. */
   spread: number;
+}
+
+export interface PublishedCase extends Recording {
+  kind: string;
+  /** The model magnifies its rounding, even if it is not quantised. */
+  isChaotic?: boolean;
   /** Only the loudness of the output over time can be compared. */
   envelope?: boolean;
   inputs: Tensors;
-  outputs: Tensors;
+  /** Outputs of other shapes, which onnxruntime gives too after such changes. */
+  alternatives: Recording[];
 }
 
 type Encoded = Record<string, { dtype: TensorType; shape: number[]; b64: string }>;
@@ -33,11 +40,20 @@ export async function decoded(tensors: Encoded): Promise<Tensors> {
   return Object.fromEntries(await Promise.all(entries));
 }
 
-type Written = Omit<PublishedCase, 'inputs' | 'outputs'> & { inputs: Encoded; outputs: Encoded };
+type WrittenRecording = { spread: number; outputs: Encoded };
+type Written = Omit<PublishedCase, 'inputs' | 'outputs' | 'alternatives'> &
+  WrittenRecording & { inputs: Encoded; alternatives?: WrittenRecording[] };
 
-export async function caseOf({ inputs, outputs, ...notes }: Written): Promise<PublishedCase> {
-  return { ...notes, inputs: await decoded(inputs), outputs: await decoded(outputs) };
+const recordingOf = async ({ spread, outputs }: WrittenRecording) => ({ spread, outputs: await decoded(outputs) });
+
+export async function caseOf(written: Written): Promise<PublishedCase> {
+  const alternatives = await Promise.all((written.alternatives ?? []).map(recordingOf));
+  return { ...written, ...(await recordingOf(written)), inputs: await decoded(written.inputs), alternatives };
 }
+
+/** The recording that has the shapes of these outputs, or else the first. */
+const recordingFor = (got: Tensors, recorded: PublishedCase): Recording =>
+  recorded.alternatives.find(({ outputs }) => !signatureMismatch(got, outputs)) ?? recorded;
 
 export const publishedCase = async (name: string) => caseOf(await (await fetch(`${name}/case.json`)).json());
 
@@ -51,8 +67,9 @@ function envelopeOf(sound: Tensor): Tensor {
 }
 
 /** The largest Euclidean distance of an output from the recorded one, as a share of its length. */
-export async function distance(got: Tensors, { outputs, envelope }: PublishedCase): Promise<number> {
-  const view = envelope ? envelopeOf : (tensor: Tensor) => tensor;
+export async function distance(got: Tensors, recorded: PublishedCase): Promise<number> {
+  const { outputs } = recordingFor(got, recorded);
+  const view = recorded.envelope ? envelopeOf : (tensor: Tensor) => tensor;
   let largest = 0;
   for (const [name, expected] of Object.entries(outputs)) {
     const { relativeError } = await errorOf(name, { got: view(got[name] as Tensor), expected: view(expected) });
@@ -66,10 +83,11 @@ export async function distance(got: Tensors, { outputs, envelope }: PublishedCas
  * of onnxruntime-web, which is one more measure of how far onnxruntime is from itself.
  */
 export async function faultOf(got: Tensors, recorded: PublishedCase, peerDistance = 0) {
-  const wrong = await mismatch(got, recorded.outputs, recorded.kind === 'float16' ? 1e-2 : undefined);
-  const isChaotic = QUANTISED_KINDS.includes(recorded.kind) || recorded.envelope;
-  if (!wrong || !isChaotic || signatureMismatch(got, recorded.outputs)) return wrong;
-  const spreads = [recorded.spread, peerDistance].filter(Number.isFinite);
+  const { outputs, spread } = recordingFor(got, recorded);
+  const wrong = await mismatch(got, outputs, recorded.kind === 'float16' ? 1e-2 : undefined);
+  const isChaotic = QUANTISED_KINDS.includes(recorded.kind) || recorded.envelope || recorded.isChaotic;
+  if (!wrong || !isChaotic || signatureMismatch(got, outputs)) return wrong;
+  const spreads = [spread, peerDistance].filter(Number.isFinite);
   const allowed = MAX_SPREADS * Math.max(...spreads);
   const actual = await distance(got, recorded);
   return actual <= allowed ? undefined : `the distance is ${actual.toPrecision(3)}, over ${allowed.toPrecision(3)}`;

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import gguf
 from huggingface_hub import hf_hub_download
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, PretrainedConfig
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-def describe(file: gguf.GGUFWriter, config) -> None:
+def describe(file: gguf.GGUFWriter, config: PretrainedConfig) -> None:
     file.add_context_length(2048)
     file.add_embedding_length(config.hidden_size)
     file.add_block_count(config.num_hidden_layers)
@@ -40,7 +40,9 @@ def main(path: str) -> None:
         values = weight.detach().numpy()
         if "q_proj" in name or "k_proj" in name:
             # llama.cpp rotates neighbouring channels, and not the halves of a head.
-            values = values.reshape(-1, 2, config.head_dim // 2, config.hidden_size).swapaxes(1, 2).reshape(values.shape)
+            values = (
+                values.reshape(-1, 2, config.head_dim // 2, config.hidden_size).swapaxes(1, 2).reshape(values.shape)
+            )
         kind = gguf.GGMLQuantizationType.Q4_0 if values.ndim == 2 else gguf.GGMLQuantizationType.F32
         file.add_tensor(names.get_name(name, (".weight",)), gguf.quantize(values, kind), raw_dtype=kind)
     file.write_header_to_file()

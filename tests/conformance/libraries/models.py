@@ -1,6 +1,7 @@
 """Writes three models in the layout that transformers.js reads.
 
-It prints what native onnxruntime makes of a text and of speech. Downloads go into the working directory. It needs uv on PATH.
+It prints what native onnxruntime makes of a text and of speech. Downloads go into the working directory.
+It needs uv on PATH.
 """
 
 import argparse

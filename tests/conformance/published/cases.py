@@ -36,14 +36,16 @@ class Case:
     envelope: bool
     # A part of another case is only checked.
     is_timed: bool
+    # A model that magnifies its rounding is also run so many times with the last bits of its weights changed.
+    nudges: int
 
 
 CASES: dict[str, Case] = {}
 
 
-def case(kind: str, envelope: bool = False, is_timed: bool = True) -> Callable[[Make], Make]:
+def case(kind: str, envelope: bool = False, is_timed: bool = True, nudges: int = 0) -> Callable[[Make], Make]:
     def register(make: Make) -> Make:
-        CASES[make.__name__] = Case(kind, make, envelope, is_timed)
+        CASES[make.__name__] = Case(kind, make, envelope, is_timed, nudges)
         return make
 
     return register
@@ -114,7 +116,7 @@ def ocr_read() -> Made:
     return rapidocr("ch_PP-OCRv4_rec_infer.onnx"), {"x": stripes(48, 320)}
 
 
-@case("float32")
+@case("float32", nudges=6)
 def piper() -> Made:
     phonemes = [1, 20, 59, 24, 120, 27, 100, 3, 35, 120, 62, 122, 24, 17, 10, 2]
     # Piper wants a 0 between any two.
@@ -137,7 +139,7 @@ def kokoro_features() -> Made:
     return before_vocoder(*kokoro_file(""))
 
 
-@case("int8", is_timed=False)
+@case("int8", is_timed=False, nudges=16)
 def kokoro_q8_features() -> Made:
     return before_vocoder(*kokoro_file("_quantized"))
 
@@ -157,7 +159,7 @@ def resnet18_fp16() -> Made:
     return float16(*timm_model("resnet18.a1_in1k"))
 
 
-@case("int8")
+@case("int8", nudges=6)
 def minilm_q8() -> Made:
     return hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"), tokens()
 
@@ -167,7 +169,7 @@ def whisper_first_q8() -> Made:
     return whisper_decoder("_quantized", has_past=False)
 
 
-@case("int8", envelope=True)
+@case("int8", envelope=True, nudges=16)
 def kokoro_q8() -> Made:
     return kokoro_file("_quantized")
 

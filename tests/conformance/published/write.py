@@ -4,8 +4,9 @@ Each gets a folder with model.onnx, and a case.json with the feeds and native on
 the working directory. It needs uv and npm on PATH.
 
 Quantised models magnify last-bit differences. So case.json has `spread`: how far onnxruntime is from itself with its
-optimisations off, with the float feeds changed in their last bits, or with float32 where an `accuracy_level`
-allows less.
+optimisations off, with the float feeds changed in their last bits, with float32 where an `accuracy_level`
+allows less, or for some cases with the last bits of the weights changed. Such changes alter how long Kokoro speaks, so
+`alternatives` has the outputs and the spread for each other shape that onnxruntime gives more than once.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+from onnx import numpy_helper
 
 from conformance.published.cases import CASES, Case
 from conformance.published.feeds import Feeds
@@ -30,8 +32,8 @@ FRAME_SAMPLES = 600
 
 
 def distance(got: list[np.ndarray], wanted: list[np.ndarray]) -> float:
-    """The largest Euclidean distance of an output, as a share of its length. Outputs of two shapes have none."""
-    pairs = [(a, np.float64(b)) for a, b in zip(got, wanted, strict=True) if a.shape == b.shape]
+    """The largest Euclidean distance of an output, as a share of its length."""
+    pairs = [(a, np.float64(b)) for a, b in zip(got, wanted, strict=True)]
     return max((float(np.linalg.norm(a - b) / (np.linalg.norm(b) + 1e-30)) for a, b in pairs), default=0)
 
 
@@ -49,15 +51,32 @@ def without_accuracy_levels(path: Path) -> bytes | None:
     return model.SerializeToString() if levels else None
 
 
-def spread_of(case: Case, path: Path, feeds: Feeds, outputs: list[np.ndarray]) -> float:
+def with_nudged_vectors(path: Path, seed: int) -> bytes:
+    """The model with its float32 biases and gains up to one step of their last bit away."""
+    model = onnx.load(path)
+    generator = np.random.default_rng(seed)
+    for weight in model.graph.initializer:
+        if weight.data_type == onnx.TensorProto.FLOAT and len(weight.dims) == 1 and weight.dims[0] >= 64:
+            factors = 1 + np.finfo(np.float32).eps * generator.integers(-1, 2, weight.dims).astype(np.float32)
+            weight.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(weight) * factors, weight.name))
+    return model.SerializeToString()
+
+
+def other_runs(case: Case, path: Path, feeds: Feeds) -> list[list[np.ndarray]]:
     # The shortest feeds are settings, such as a speed, and must stay as they are.
     nudged = {name: x * np.float32(1 + 3e-7) for name, x in feeds.items() if x.dtype == np.float32 and x.size > 3}
     unoptimised = native_session(path, onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL)
     others = [native_session(path).run(None, feeds | nudged), unoptimised.run(None, feeds)]
     if exact := without_accuracy_levels(path):
         others.append(native_session(exact).run(None, feeds))
+    return others + [native_session(with_nudged_vectors(path, seed)).run(None, feeds) for seed in range(case.nudges)]
+
+
+def summary(case: Case, names: list[str], runs: list[list[np.ndarray]]) -> dict:
+    """The outputs of the first of some runs that agree in their shapes, and how far the others are from it."""
     view = envelope_of if case.envelope else np.asarray
-    return max(distance([*map(view, other)], [*map(view, outputs)]) for other in others)
+    spread = max(distance([*map(view, run)], [*map(view, runs[0])]) for run in runs)
+    return {"spread": spread, "outputs": encoded(dict(zip(names, runs[0], strict=True)))}
 
 
 def encoded(arrays: Feeds) -> dict[str, dict]:
@@ -84,14 +103,18 @@ def write(case: Case, folder: Path) -> None:
     path = folder / "model.onnx"
     save_model(source, path)
     session = native_session(path)
-    outputs = session.run(None, feeds)
+    by_shapes: dict[tuple, list] = {}
+    for run in [session.run(None, feeds), *other_runs(case, path, feeds)]:
+        by_shapes.setdefault(tuple(output.shape for output in run), []).append(run)
+    first, *others = by_shapes.values()
     names = [output.name for output in session.get_outputs()]
     record = {
         "kind": case.kind,
-        "spread": spread_of(case, path, feeds, outputs),
+        "isChaotic": case.nudges > 0,
         "envelope": case.envelope,
         "inputs": encoded(feeds),
-        "outputs": encoded(dict(zip(names, outputs, strict=True))),
+        **summary(case, names, first),
+        "alternatives": [summary(case, names, runs) for runs in others if len(runs) > 1],
     }
     (folder / "case.json").write_text(json.dumps(record))
 

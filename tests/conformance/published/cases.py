@@ -194,12 +194,12 @@ def minilm_q4() -> Made:
     return four_bit(*minilm())
 
 
-@case("int4")
+@case("int4", nudges=6)
 def smollm2_prompt() -> Made:
     return smollm2_q4()
 
 
-@case("decode")
+@case("decode", nudges=6)
 def smollm2_token() -> Made:
     path, feeds = smollm2_q4()
     session = native_session(path)

@@ -13,6 +13,7 @@ pub mod onnx;
 pub mod ops;
 pub mod opset;
 pub mod optimize;
+mod sorting;
 pub mod tensor;
 pub mod torch;
 #[cfg(target_arch = "wasm32")]

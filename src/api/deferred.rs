@@ -11,6 +11,7 @@ use crate::exec::Style;
 use crate::host::Host;
 use crate::onnx::{Defaults, Model};
 use crate::optimize::optimize;
+use crate::sorting::inserted;
 use crate::tensor::Tensor;
 
 /// No list of axes or sizes is longer.
@@ -69,7 +70,7 @@ impl Deferred {
     ) -> Result<&mut Planned> {
         let fed =
             feeds.iter().map(|feed| &feed.0).filter(|name| self.with_defaults.contains(*name));
-        let defaults = Defaults::Fed(fed.cloned().collect());
+        let defaults = Defaults::Fed(inserted(fed.cloned()));
         if self.model.defaults != defaults {
             self.model.defaults = defaults;
             self.inputs = Inputs::declared(&self.model);

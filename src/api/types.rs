@@ -13,6 +13,7 @@ use crate::onnx::Stated;
 pub use crate::onnx::{OtherValue, Role};
 use crate::opset::{DEFAULT_OPSET, check_opset};
 pub use crate::optimize::{Precision, Savings, WeightType};
+use crate::sorting::sort_by_key;
 use crate::tensor::DType;
 
 /// How to read a model. All entry points take these.
@@ -148,7 +149,7 @@ impl OperatorUse {
             .into_iter()
             .map(|(name, (count, supported))| OperatorUse { name, count, supported })
             .collect();
-        ranked.sort_by_cached_key(|operator| -i64::from(operator.count));
+        sort_by_key(&mut ranked, |operator| -i64::from(operator.count));
         ranked
     }
 }

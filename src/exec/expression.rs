@@ -9,6 +9,7 @@ use crate::graph::{BinaryOp, LargeOp, Node, Operator, UnaryOp, ValueId, wrap_axi
 use crate::kernels::{
     Access, Activation, Binary, Comparison, Element, Function, Operation, Term, Unary,
 };
+use crate::sorting::sort_by_key;
 use crate::tensor::DType;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -182,7 +183,7 @@ impl Translator<'_> {
         if is_swapped {
             inputs.reverse();
         } else if matches!(op, BinaryOp::Add | BinaryOp::Mul | BinaryOp::And | BinaryOp::Or) {
-            inputs.sort_by_cached_key(|&input| -self.merit(input, node));
+            sort_by_key(&mut inputs, |&input| -self.merit(input, node));
         }
         let mut result = self.term_as(inputs[0], dtype)?;
         for &input in &inputs[1..] {

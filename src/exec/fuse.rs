@@ -13,6 +13,7 @@ use super::pack::Packing;
 use super::step::{Block, Fuses, Place, Role, Step, Work};
 use super::steps::{self, Elementwise, FUSIONS};
 use crate::graph::{Body, Family, Node, Op, ValueId};
+use crate::sorting::{sort, sort_by_key};
 use crate::tensor::DType;
 
 /// This bounds the blocks that a program keeps in cache, and the time to compile it.
@@ -170,7 +171,7 @@ impl<'a> Groups<'a> {
             group.nodes.extend(other.nodes);
             group.choice = group.choice.take().or(other.choice);
         }
-        group.nodes.sort_unstable();
+        sort(&mut group.nodes);
         group
     }
 
@@ -283,7 +284,7 @@ impl<'a> Groups<'a> {
                 .flat_map(|group| group.nodes.clone())
                 .collect::<Vec<_>>();
             let group = self.merge(index, &path.into_iter().rev().collect::<Vec<_>>());
-            group.nodes.sort_by_cached_key(|node| i64::from(!own.contains(node)));
+            sort_by_key(&mut group.nodes, |node| i64::from(!own.contains(node)));
             group.epilogue = Some(epilogue);
         }
     }

@@ -14,6 +14,7 @@ use std::ops::{Add, Mul, Neg, Sub};
 use rustc_hash::FxHashSet;
 
 use crate::error::{Result, ensure};
+use crate::sorting::sort;
 
 /// Expressions with more operations than this become [`Dim::is_opaque`], which bounds the time
 /// spent on each.
@@ -243,7 +244,7 @@ impl Dim {
                 for (left, a) in self.terms().iter() {
                     for (right, b) in other.terms().iter() {
                         let mut factors = [left.as_slice(), right].concat();
-                        factors.sort();
+                        sort(&mut factors);
                         products.push((factors, a.saturating_mul(*b)));
                     }
                 }

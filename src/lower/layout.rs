@@ -1,6 +1,7 @@
 //! Strides, which decide whether an operator gives a view or a copy.
 
 use crate::graph::Dim;
+use crate::sorting::sort_by_key;
 
 /// Where a tensor's elements lie in its storage, counted in elements.
 #[derive(Clone, PartialEq)]
@@ -53,7 +54,7 @@ impl Layout {
     pub fn memory_order(&self, shape: &[Dim]) -> Option<Vec<usize>> {
         let mut order: Vec<usize> = (0..shape.len()).collect();
         if !self.is_dense_in(shape, &order) {
-            order.sort_by_cached_key(|&axis| {
+            sort_by_key(&mut order, |&axis| {
                 self.strides[axis].hint().unwrap_or(i64::MAX).saturating_neg()
             });
         }

@@ -33,12 +33,13 @@ pub use self::call::call;
 pub(crate) use self::call::torch;
 pub use self::registry::is_supported;
 use crate::graph::{Cut, InputSpec};
+use crate::sorting::sort;
 
 /// Every operator that has a rule for some overload or needs none, sorted.
 pub fn operator_names() -> Vec<String> {
     let mut names: Vec<String> =
         registry::lowered_names().chain(script::builtin_names()).map(str::to_owned).collect();
-    names.sort_unstable();
+    sort(&mut names);
     names.dedup();
     names
 }

@@ -1,6 +1,6 @@
 //! A graph as protobuf messages, all but the data of its constants.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -10,6 +10,7 @@ use crate::error::{Result, error};
 use crate::graph::{Attr, Body, Fact, Graph, Names, Node, Op, Origin, ValueId};
 use crate::host::require_not_cancelled;
 use crate::opset::{Spelled, spell};
+use crate::sorting::sort;
 use crate::tensor::{Constant, DType};
 
 pub struct Encoder<'a> {
@@ -149,10 +150,10 @@ impl<'a> Encoder<'a> {
         // ONNX's checker does not see the constants around a subgraph, and fails on a Resize whose
         // number of sizes it therefore cannot infer.
         let resizes = body.nodes.iter().filter(|node| node.op == Op::Resize && !is_main);
-        let sizes: BTreeSet<ValueId> = resizes
-            .filter_map(|node| node.input(3))
-            .filter(|own| unclaimed.contains(own))
-            .collect();
+        let sizes = resizes.filter_map(|node| node.input(3));
+        let mut sizes: Vec<ValueId> = sizes.filter(|own| unclaimed.contains(own)).collect();
+        sort(&mut sizes);
+        sizes.dedup();
         let stated =
             |own: ValueId| proto::ValueInfo::of(&self.name(own, "sizes"), &graph[own], false);
         let value_info = sizes.into_iter().map(stated).collect();

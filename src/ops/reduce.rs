@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::graph::attributes::{Cumulative, Reduce};
 use crate::graph::infer::reduced_axes;
 use crate::graph::{Op, ReduceOp, wrap_axis};
+use crate::sorting::sort_by;
 use crate::tensor::{DType, Tensor, Walk, contiguous_strides};
 
 pub fn compute(call: &Call, op: &ReduceOp) -> Result<Vec<Tensor>> {
@@ -159,7 +160,7 @@ fn rank_values<T: Number>(call: &Call, x: &Tensor, ranking: Ranking) -> Result<V
                 lane_values.extend(lane_entries.min_by(order));
             } else {
                 lane_values.extend(lane_entries);
-                lane_values.sort_unstable_by(order);
+                sort_by(&mut lane_values, order);
             }
             for (place, &(value, index)) in lane_values[..count].iter().enumerate() {
                 let slot = (row * count + place) * inner + lane;

@@ -10,6 +10,7 @@ use crate::graph::attributes::Interpolation::{Cubic, Linear, Nearest};
 use crate::graph::attributes::{NearestMode, Resize};
 use crate::graph::infer::{ResizedAxis, resized_axes};
 use crate::host::require_not_cancelled;
+use crate::sorting::sort_by_key;
 use crate::tensor::{DType, Tensor};
 
 pub fn compute(call: &Call, attributes: &Resize) -> Result<Tensor> {
@@ -17,7 +18,7 @@ pub fn compute(call: &Call, attributes: &Resize) -> Result<Tensor> {
     let x = call.input(0)?;
     let given = [1, 2, 3].map(|position| call.optional(position));
     let mut lines = resized_lines(attributes, x.dims(), &call.dims(0)?, given)?;
-    lines.sort_by_cached_key(|line| line.turn(x.rank()));
+    sort_by_key(&mut lines, |line| line.turn(x.rank()));
     let rounds = !x.dtype().is_float() && attributes.mode != Nearest;
     let mut x = if rounds { x.cast(DType::F64)? } else { x.clone() };
     for line in &lines {

@@ -5,6 +5,7 @@ use crate::buffer::with_room;
 use crate::error::Result;
 
 use crate::graph::attributes::Unique;
+use crate::sorting::sort_by_key;
 use crate::tensor::{DType, Tensor};
 
 /// This bit marks the first of some equal rows. No axis is long enough to need it.
@@ -35,7 +36,7 @@ pub fn compute(call: &Call, unique: &Unique) -> Result<Vec<Tensor>> {
         group[0] |= STARTS_GROUP;
     }
     if !unique.sorted {
-        groups.sort_unstable_by_key(|&start| rows[start as usize]);
+        sort_by_key(&mut groups, |&start| rows[start as usize]);
     }
 
     let mut firsts = Tensor::zeros(DType::I32, &[groups.len()])?;

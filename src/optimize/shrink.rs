@@ -1,8 +1,9 @@
 //! Stores weights in fewer bits. Nodes in front of the graph widen them again, so that all else
 //! stays as it is.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -138,9 +139,9 @@ fn candidates(graph: &Graph, kind: WeightType) -> Vec<(ValueId, Constant, Option
 
 /// For each value that a layer takes as its weight or table: the axis along which it has that
 /// layer's outputs.
-fn channel_axes(graph: &Graph) -> BTreeMap<ValueId, usize> {
+fn channel_axes(graph: &Graph) -> FxHashMap<ValueId, usize> {
     let mut nodes = Vec::new();
-    let mut axes = BTreeMap::new();
+    let mut axes = FxHashMap::default();
     graph.body.for_each_node(&mut |node| nodes.push(node));
     for node in nodes.into_iter().rev() {
         let rank = |position| node.input(position).map_or(0, |input| graph[input].rank());

@@ -4,6 +4,7 @@ use super::stored::{PIECE_BYTES, Reader};
 use super::{DType, Stored, Tensor, Walk, byte_size, contiguous_strides};
 use crate::error::Result;
 use crate::host::Host;
+use crate::sorting::sort_by_key;
 
 /// What is put in order at a time. A transposed weight takes one pass over its storage for each
 /// such band.
@@ -74,7 +75,7 @@ impl View<'_> {
         let mut result = Tensor::zeros(self.dtype, &band.dims)?;
         let to_strides = contiguous_strides(&band.dims);
         let mut widest_first: Vec<usize> = (0..band.dims.len()).collect();
-        widest_first.sort_by_key(|&axis| std::cmp::Reverse(self.strides[axis]));
+        sort_by_key(&mut widest_first, |&axis| std::cmp::Reverse(self.strides[axis]));
         let size = self.dtype.size() as u64;
         let mut reader = Reader::new(self.stored);
         let mut pending = vec![band];

@@ -11,6 +11,7 @@ use super::pt2::FLAT_PROGRAM;
 use crate::buffer::Buffer;
 use crate::error::{Result, bail, ensure, error};
 use crate::host::Host;
+use crate::sorting::{inserted, sort_by};
 use crate::tensor::{Origin, Start, Stored};
 
 const MAX_ENTRIES: u64 = 1_000_000;
@@ -244,7 +245,7 @@ impl Archive {
                 files.push((name.to_owned(), self.read(host, entry).await?));
             }
         }
-        files.sort_by(|a, b| a.0.cmp(&b.0));
+        sort_by(&mut files, |a, b| a.0.cmp(&b.0));
         Ok(files)
     }
 
@@ -298,8 +299,7 @@ fn without_root_folders(mut entries: BTreeMap<String, Entry>) -> BTreeMap<String
     } else {
         String::new()
     };
-    entries
-        .into_iter()
-        .filter_map(|(name, entry)| Some((name.strip_prefix(&root)?.to_owned(), entry)))
-        .collect()
+    let below_root =
+        |(name, entry): (String, Entry)| Some((name.strip_prefix(&root)?.to_owned(), entry));
+    inserted(entries.into_iter().filter_map(below_root))
 }

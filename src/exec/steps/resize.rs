@@ -16,6 +16,7 @@ use crate::graph::attributes::{self, CoordinateTransformation, Interpolation};
 use crate::graph::{Node, Operator};
 use crate::kernels::{self, Indices};
 use crate::ops::{ResizedLine, require_room, resized_lines};
+use crate::sorting::sort_by_key;
 use crate::tensor::{DType, Tensor};
 
 const INPUT: usize = 0;
@@ -72,7 +73,7 @@ impl Resize {
         mut stored: Vec<usize>,
         mut lines: Vec<ResizedLine>,
     ) -> Result<Action> {
-        lines.sort_by_cached_key(|line| line.turn(stored.len()));
+        sort_by_key(&mut lines, |line| line.turn(stored.len()));
         let dtype = shapes.dtype(INPUT)?;
         let mut gathers = Vec::new();
         for line in lines {

@@ -9,6 +9,7 @@ use crate::exec::shapes::{Action, Shapes, required, tensor};
 use crate::exec::step::Kernel;
 use crate::graph::infer::transpose_order;
 use crate::graph::{Dim, LayoutOp, Node, Op, Operator};
+use crate::sorting::sort_by_key;
 use crate::tensor::Tensor;
 
 const INPUT: usize = 0;
@@ -57,7 +58,7 @@ fn reshape_in_place(layouts: &Layouts) -> Option<Arrangement> {
     let shapes = [&layouts.operand(INPUT)?.shape, &layouts.result().shape];
     let mut runs = matching_runs(shapes[0], shapes[1])?;
     let place = |axes: &[usize]| own.iter().rposition(|axis| axes.contains(axis));
-    runs.sort_by_cached_key(|run| place(&run[0]).map_or(-1, |place| place as i64));
+    sort_by_key(&mut runs, |run| place(&run[0]).map_or(-1, |place| place as i64));
     let [from, to] = [0, 1].map(|side| {
         let ones = (0..shapes[side].len()).filter(|&axis| shapes[side][axis] == 1);
         ones.chain(runs.iter().flat_map(|run| run[side].iter().copied())).collect::<Order>()

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use super::Condition;
 use super::Function::{self, *};
 use super::Term::{self, Axis, Call, Integer};
+use crate::sorting::{sort, sort_by_key};
 
 /// A guard on one symbol is tried at every size up to this, and at some larger ones.
 const EXHAUSTIVE: i64 = 2048;
@@ -48,7 +49,7 @@ impl Pruner<'_> {
             .filter_map(|guard| Some(Condition { term: not_negative(&guard.term)?, ..*guard }));
         let mut guards = [weaker.collect(), guards].concat();
         // Of two guards that say the same, the shorter one stays.
-        guards.sort_by_cached_key(|guard| (guard.is_range, length_of(&guard.term)));
+        sort_by_key(&mut guards, |guard| (guard.is_range, length_of(&guard.term)));
         if self.examples.len() > MAX_SYMBOLS {
             return guards;
         }
@@ -92,7 +93,7 @@ impl Pruner<'_> {
         term.add_leaves(&mut leaves);
         let mut symbols: Vec<usize> =
             leaves.into_iter().filter_map(|leaf| (self.leaf)(leaf)?.symbol).collect();
-        symbols.sort_unstable();
+        sort(&mut symbols);
         symbols.dedup();
         symbols
     }

@@ -3,6 +3,7 @@ use crate::error::{Result, bail, ensure};
 use crate::graph::attributes::{Reshape, Split, Transpose};
 use crate::graph::fact::MAX_SYMBOLIC_ELEMENTS;
 use crate::graph::{Dim, Fact, LayoutOp, broadcast_shapes, wrap_axes, wrap_axis};
+use crate::sorting::sort;
 use crate::tensor::DType;
 
 /// Slice bounds beyond this mean "to the end": no tensor is so long.
@@ -31,7 +32,7 @@ pub fn infer(query: &mut Query, op: &LayoutOp) -> Result<Vec<Fact>> {
         LayoutOp::Unsqueeze => {
             let axes = query.constant_ints(1)?.unwrap_or_default();
             let mut axes = wrap_axes(&axes, x.rank() + axes.len())?;
-            axes.sort_unstable();
+            sort(&mut axes);
             let mut shape = x.shape.clone();
             axes.into_iter().for_each(|axis| shape.insert(axis, 1.into()));
             same_elements(shape)

@@ -9,6 +9,7 @@ use super::sizes::Sizes;
 use crate::build::warn_of_model;
 use crate::graph::{Condition, Dim, Formula, Linear, Pruner, Site, Size, Symbol, Term, site_of};
 use crate::lower::rules::asserted_expression;
+use crate::sorting::{inserted, sort_by_key};
 use crate::torch::pt2::Program;
 use crate::torch::pt2::schema::{Argument, Graph, NamedArgument, Node, Operand, SymInt};
 
@@ -219,7 +220,7 @@ fn linear_form(size: Dim) -> Option<(&'static Symbol, i64, i64)> {
 fn ties(leaves: &[Leaf]) -> Vec<Term> {
     let mut forms: Vec<_> =
         leaves.iter().filter_map(|leaf| Some((leaf, linear_form(leaf.size)?))).collect();
-    forms.sort_by_key(|&(_, (_, scale, shift))| (scale, shift != 0));
+    sort_by_key(&mut forms, |&(_, (_, scale, shift))| (scale, shift != 0));
     let mut roots: FxHashMap<&Symbol, (Term, Dim)> = FxHashMap::default();
     let mut ties = Vec::new();
     for (leaf, (symbol, scale, shift)) in forms {
@@ -277,7 +278,7 @@ fn pruned(guards: Vec<Condition>, leaves: &[Leaf], program: &Program) -> Vec<Con
     };
     let tensors = program.exported.graph_module.graph.tensor_values.values();
     let formulas: BTreeSet<&str> =
-        tensors.flat_map(|meta| &meta.sizes).filter_map(formula_of).collect();
+        inserted(tensors.flat_map(|meta| &meta.sizes).filter_map(formula_of));
     let named = |name: &str| number_of(name).map(|_| Term::Named(name.to_owned()));
     let sizes: Vec<Term> =
         formulas.into_iter().filter_map(|text| Term::parse(text, &named)).collect();

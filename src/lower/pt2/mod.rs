@@ -10,7 +10,7 @@ mod subclass;
 mod walker;
 mod weights;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -29,6 +29,7 @@ use crate::build::{Builder, Val};
 use crate::error::{Result, bail, ensure};
 use crate::graph::{Cut, Graph, InputSpec as InputOverride, MissingOperators, Names, site_of};
 use crate::host::{Host, Stage};
+use crate::sorting::inserted;
 use crate::torch::pt2::schema::{Argument, InputSpec, Node, OutputSpec};
 use crate::torch::pt2::{Program, for_each_node, operator_of};
 
@@ -123,7 +124,7 @@ impl<'a> Lowering<'a> {
             .into_iter()
             .filter(|state| state.is_saved && state.tensor.was_written());
         let graph = Graph { conditions: guards.conditions, ..builder.finish(outputs) };
-        Ok((graph, changed.map(|state| state.key).collect()))
+        Ok((graph, inserted(changed.map(|state| state.key))))
     }
 
     fn declare_inputs(
@@ -144,7 +145,7 @@ impl<'a> Lowering<'a> {
         for input in &user_inputs {
             self.declare_user_input(input)?;
         }
-        let mut known = BTreeMap::new();
+        let mut known = FxHashMap::default();
         for (spec, argument) in specs.iter().zip(&module.graph.inputs) {
             let value = match spec {
                 InputSpec::Saved { name } if !self.program.tensors.contains_key(name) => {

@@ -12,6 +12,7 @@ use crate::graph::{Dim, Formula, Size, Symbol};
 use crate::lower::layout::Layout;
 use crate::lower::rules::require_within;
 use crate::lower::tensor::Tensor;
+use crate::sorting::sort_by_key;
 use crate::tensor::DType;
 use crate::torch::ScalarType;
 use crate::torch::pt2::schema::{Range, SymInt, TensorMeta};
@@ -79,7 +80,7 @@ impl Sizes {
             })
             .collect();
         // What the caller says comes first, and a plain symbol before a formula in it.
-        sizes.sort_by_key(|(_, _, (size, wanted))| {
+        sort_by_key(&mut sizes, |(_, _, (size, wanted))| {
             (
                 !matches!(wanted, Some(Size::Fixed(0..))),
                 !matches!(formula(size), Some(Formula::Symbol(_))),

@@ -1,8 +1,9 @@
 //! Saved tensor subclasses, such as torchao's weights. A graph only reads the tensors inside one,
 //! so its value is a function from the name of an attribute to that tensor.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
 
 use super::weights::Weights;
 use super::{Lowering, State};
@@ -16,9 +17,9 @@ impl Lowering<'_> {
         &mut self,
         weights: &'w Weights,
         name: &str,
-        known: &mut BTreeMap<&'w str, Tensor>,
+        known: &mut FxHashMap<&'w str, Tensor>,
     ) -> Result<Value> {
-        let mut tensors = BTreeMap::new();
+        let mut tensors = FxHashMap::default();
         for path in self.program.inner_names(name) {
             let key = weights.first_name(path)?;
             if !known.contains_key(key) {
@@ -34,7 +35,7 @@ impl Lowering<'_> {
 }
 
 /// The tensor at a path, or else the subclass that holds those below it.
-fn attribute(tensors: Rc<BTreeMap<String, Tensor>>, path: String) -> Value {
+fn attribute(tensors: Rc<FxHashMap<String, Tensor>>, path: String) -> Value {
     if let Some(tensor) = tensors.get(&path) {
         return Value::Tensor(tensor.clone());
     }

@@ -15,8 +15,8 @@ use crate::torch::pt2::schema::InputSpec;
 
 pub struct Weights {
     /// Tied tensors have several names. This gives the first for each.
-    first_names: BTreeMap<String, String>,
-    constants: BTreeMap<String, Constant>,
+    first_names: FxHashMap<String, String>,
+    constants: FxHashMap<String, Constant>,
     /// By first name.
     views: BTreeMap<String, Weight>,
     /// The names of the tensors inside tensor subclasses.
@@ -26,8 +26,8 @@ pub struct Weights {
 impl Weights {
     pub async fn load(host: &Host, program: &Program) -> Result<Weights> {
         let mut weights = Weights {
-            first_names: BTreeMap::new(),
-            constants: BTreeMap::new(),
+            first_names: FxHashMap::default(),
+            constants: FxHashMap::default(),
             views: BTreeMap::new(),
             inner: BTreeSet::new(),
         };

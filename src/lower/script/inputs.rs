@@ -1,6 +1,6 @@
 //! The arguments of the method: from what it was traced with, and from what the caller says.
 
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 
 use super::heap::{Container, Kind, NONE, Object};
 use super::machine::Machine;
@@ -28,7 +28,7 @@ pub struct Declared {
 pub struct Inputs<'a> {
     /// The items of the option `inputs` that are left.
     specs: Option<&'a [InputSpec]>,
-    sizes: BTreeMap<String, Dim>,
+    sizes: FxHashMap<String, Dim>,
     pub names: Names,
     pub tensors: Vec<Declared>,
     pub warnings: Vec<String>,
@@ -79,7 +79,7 @@ impl<'a> Inputs<'a> {
     pub fn new(specs: Option<&'a [InputSpec]>) -> Self {
         Inputs {
             specs,
-            sizes: BTreeMap::new(),
+            sizes: FxHashMap::default(),
             names: Names::default(),
             tensors: Vec::new(),
             warnings: Vec::new(),

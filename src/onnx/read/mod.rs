@@ -31,6 +31,7 @@ use crate::build::Builder;
 use crate::error::{Code, Result, error};
 use crate::graph::{Graph, GraphInfo, InputSpec, MissingOperators, Origin, Outline, Size};
 use crate::host::{Host, Stage};
+use crate::sorting::inserted;
 use crate::tensor::{Constant, DType, Tensor, total_bytes};
 
 /// Before this version, every initializer has to be listed as an input, and none may be fed.
@@ -175,7 +176,7 @@ impl Model {
 
     /// What the model hands on as `NAME.next` is state, which is always an optional input.
     fn states(&self) -> BTreeSet<&str> {
-        self.graph.output.iter().filter_map(|output| output.name.strip_suffix(".next")).collect()
+        inserted(self.graph.output.iter().filter_map(|output| output.name.strip_suffix(".next")))
     }
 
     /// The inputs that `defaults` decides on.
@@ -186,7 +187,7 @@ impl Model {
                 && self.initializers.contains_key(name)
                 && !states.contains(name.as_str())
         };
-        self.graph.input.iter().map(|input| input.name.clone()).filter(has_default).collect()
+        inserted(self.graph.input.iter().map(|input| input.name.clone()).filter(has_default))
     }
 
     fn is_fed(&self, name: &str) -> bool {

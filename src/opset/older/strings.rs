@@ -3,6 +3,7 @@
 use crate::build::{Val, emit};
 use crate::graph::attributes::Counting;
 use crate::graph::{Op, attrs};
+use crate::sorting::sort;
 use crate::tensor::{DType, Tensor};
 
 /// Compares with constant strings, by the place of each string among them.
@@ -10,7 +11,7 @@ pub fn equal(x: Val, constant: Val) -> Option<Val> {
     let constant = constant.as_tensor()?;
     let texts = constant.to_strings();
     let mut pool = texts.clone();
-    pool.sort_unstable();
+    sort(&mut pool);
     pool.dedup();
     // Places count from 1, since a string that is not in the pool gets 0.
     let place = |text| pool.binary_search(text).map_or(0, |index| index as i32 + 1);

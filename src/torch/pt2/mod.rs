@@ -7,6 +7,8 @@ pub mod schema;
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
+
 use self::json::{parse, parse_program};
 pub use self::node::{for_each_node, operator_of};
 use self::schema::{ExportedProgram, PayloadConfig, SymInt};
@@ -77,7 +79,7 @@ impl Program {
     /// From PyTorch 2.9 on, each storage is an entry of the archive itself.
     async fn find_raw_tensors(&mut self, host: &Host, kind: &str, entry: &str) -> Result<()> {
         let PayloadConfig { config } = parse(&self.archive.read(host, entry).await?, entry)?;
-        let mut subclasses = BTreeMap::new();
+        let mut subclasses = FxHashMap::default();
         for (name, payload) in config {
             if payload.use_pickle && payload.tensor_meta.is_some() {
                 let path = format!("data/{kind}/{}", payload.path_name);

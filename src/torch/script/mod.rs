@@ -13,6 +13,7 @@ pub use self::data::Datum;
 use super::archive::Archive;
 use crate::error::{Result, bail, ensure};
 use crate::host::{Host, Stage};
+use crate::sorting::inserted;
 
 /// Of all files together. Parsed, they take many times as much.
 const MAX_SOURCE_BYTES: u64 = 32 << 20;
@@ -112,7 +113,7 @@ impl Script {
         };
         let members = self.code.functions.iter().filter(|member| is_method(member.1));
         let methods: std::collections::BTreeSet<&str> =
-            members.filter_map(|member| member.0.strip_prefix(&prefix)).collect();
+            inserted(members.filter_map(|member| member.0.strip_prefix(&prefix)));
         if !methods.contains(name) {
             bail!(
                 InvalidInput,

@@ -2,6 +2,7 @@
 
 use super::matrix::Matrix;
 use crate::lower::rules::prelude::*;
+use crate::sorting::sort;
 
 /// Letters stand for themselves. The axes of an ellipsis count down from -1, starting with its
 /// last.
@@ -142,7 +143,7 @@ rules!(
             && lists.iter().zip(&tensors).all(|(labels, x)| labels.len() as i64 == x.re.rank());
         ensure!(fits, InvalidInput, "the equation {equation:?} does not fit the operands");
         let mut all = lists.concat();
-        all.sort_unstable();
+        sort(&mut all);
         let result = match wanted {
             Some(wanted) => labels_of(wanted, all.first().map_or(0, |&least| -least)),
             None => all

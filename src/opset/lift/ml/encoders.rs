@@ -5,6 +5,7 @@ use crate::build::{Operand, Val};
 use crate::error::{Result, ensure};
 use crate::opset::lift::Foreign;
 use crate::opset::lift::extensions::Definitions;
+use crate::sorting::sort;
 use crate::tensor::DType::{self, I64, Str};
 use crate::tensor::Tensor;
 
@@ -49,7 +50,7 @@ fn positions(x: Val, keys: Tensor, wins: Wins) -> Result<Val> {
     let absent = keys.len() as i64;
     let ranks = ranks(&keys);
     let mut order: Vec<(i64, i64)> = ranks.into_iter().zip(0..).collect();
-    order.sort_unstable();
+    sort(&mut order);
     if wins == Wins::Last {
         order.reverse();
     }
@@ -61,7 +62,7 @@ fn positions(x: Val, keys: Tensor, wins: Wins) -> Result<Val> {
     let mut order: Vec<i64> = order.into_iter().map(|key| key.1).collect();
     // The order of strings differs from one load to the next, and a converted file must not.
     if dtype == Str {
-        order.sort_unstable();
+        sort(&mut order);
     }
     let count = order.len();
     let order = Val::ints(&order);

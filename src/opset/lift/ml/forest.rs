@@ -12,6 +12,7 @@ use crate::error::{Result, ensure};
 use crate::graph::attributes::Aggregate;
 use crate::graph::{Op, attrs};
 use crate::host::require_not_cancelled;
+use crate::sorting::{sort, sort_by};
 use crate::tensor::{DType, Tensor};
 
 /// They are in the order of their numbers in TreeEnsemble.
@@ -152,7 +153,7 @@ impl Forest {
         if !self.is_float64 {
             values.iter_mut().for_each(|value| *value = f64::from(*value as f32));
         }
-        values.sort_unstable_by(f64::total_cmp);
+        sort_by(&mut values, f64::total_cmp);
         values.dedup();
         let mut cuts = Vec::new();
         for &value in &values {
@@ -271,7 +272,7 @@ impl Forest {
         let mut voters = vec![0; self.target_count];
         let mut distinct: Vec<(i64, i64)> =
             votes.iter().map(|vote| (vote.leaf as i64, vote.target as i64)).collect();
-        distinct.sort_unstable();
+        sort(&mut distinct);
         distinct.dedup();
         let mut counts = vec![0; self.leaves - 1];
         for (leaf, target) in distinct {

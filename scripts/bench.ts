@@ -6,6 +6,7 @@ import { timeGraphs } from './bench/graph.ts';
 import { raceLanguageModels } from './bench/language.ts';
 import { timeRefusals } from './bench/limits.ts';
 import { raceLiteRt } from './bench/litert.ts';
+import { timeNeighbours } from './bench/neighbours.ts';
 import { raceOperators } from './bench/operators.ts';
 import type { BenchOptions } from './bench/options.ts';
 import { profilePublished, racePublished } from './bench/published.ts';
@@ -27,6 +28,7 @@ const SUITES: Record<string, (filters: string[], options: BenchOptions) => void 
   files: compareFiles,
   scaling: timeScaling,
   cancel: timeCancelling,
+  neighbours: timeNeighbours,
   limits: timeRefusals,
   graph: timeGraphs,
   language: raceLanguageModels,
@@ -34,7 +36,7 @@ const SUITES: Record<string, (filters: string[], options: BenchOptions) => void 
 };
 
 /** These run every case unless there is a filter. The others default to the six models of the README. */
-const EXHAUSTIVE = [raceOperators, racePublished, profilePublished];
+const EXHAUSTIVE = [timeNeighbours, raceOperators, racePublished, profilePublished];
 
 const command = buildingCommand('bench')
   .description('Times lowtorch beside its peers. docs/performance.md describes each suite.')

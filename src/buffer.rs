@@ -10,6 +10,9 @@ use crate::error::{Error, Result, error};
 /// large tensors.
 pub const MAX_BYTES: u64 = if cfg!(fuzzing) { 1 << 20 } else { i32::MAX as u64 };
 
+/// A long fill or copy has a checkpoint after so many bytes.
+pub const STRIDE_BYTES: usize = 1 << 21;
+
 pub fn no_memory(bytes: u64) -> Error {
     error!(Limit, "{} MB of memory are not available. Use a smaller model or input", bytes >> 20)
 }
@@ -40,11 +43,24 @@ fn words_for(len: usize) -> usize {
     len.div_ceil(16) * 2 + usize::from(len > 0)
 }
 
+/// Wasm's allocator fills all that it hands out as zeros, which takes long for a large buffer.
+fn zeroed_words(count: usize) -> Option<Vec<u64>> {
+    const STRIDE: usize = STRIDE_BYTES / size_of::<u64>();
+    if count <= STRIDE || !cfg!(target_arch = "wasm32") {
+        return bytemuck::try_zeroed_vec(count).ok();
+    }
+    let mut words = Vec::new();
+    words.try_reserve_exact(count).ok()?;
+    while words.len() < count {
+        words.resize(count.min(words.len() + STRIDE), 0);
+        crate::kernels::checkpoint();
+    }
+    Some(words)
+}
+
 impl Buffer {
     pub fn zeroed(len: u64) -> Result<Self> {
-        let words = (len <= MAX_BYTES)
-            .then(|| bytemuck::try_zeroed_vec(words_for(len as usize)).ok())
-            .flatten();
+        let words = (len <= MAX_BYTES).then(|| zeroed_words(words_for(len as usize))).flatten();
         Ok(Buffer { words: words.ok_or_else(|| no_memory(len))?, len: len as usize })
     }
 

@@ -13,7 +13,7 @@ use crate::buffer::Buffer;
 use crate::error::{Error, Result, bail, ensure};
 
 /// How long a job may keep the thread before it lets its driver see messages.
-const TIME_SLICE_MS: f64 = 25.0;
+const TIME_SLICE_MS: f64 = 15.0;
 
 /// For work that cannot pause, and after a kernel, which skips its work once its job is cancelled.
 /// The driver has given up on the job by then, so nobody sees the error.
@@ -80,6 +80,8 @@ pub struct Environment {
     pub model_size: u64,
     /// Whether the driver has any way to find a file of weights.
     pub has_external_data: bool,
+    /// Whether each read is a request to a server.
+    pub is_remote: bool,
     /// Milliseconds since any fixed moment.
     pub clock: fn() -> f64,
 }
@@ -90,6 +92,7 @@ struct Mailbox {
     answer: RefCell<Option<Buffer>>,
     slice_start: Cell<f64>,
     stage: Cell<Option<Stage>>,
+    skims: Cell<bool>,
 }
 
 /// A job's way to reach its driver.
@@ -103,6 +106,19 @@ impl Host {
 
     pub fn has_external_data(&self) -> bool {
         self.0.environment.has_external_data
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.0.environment.is_remote
+    }
+
+    /// A job that skims needs the shapes of weights, and reads as few of their values as it can.
+    pub fn skims(&self) -> bool {
+        self.0.skims.get()
+    }
+
+    pub fn set_skims(&self, skims: bool) {
+        self.0.skims.set(skims);
     }
 
     pub fn now(&self) -> f64 {
@@ -165,6 +181,13 @@ impl Host {
         }
     }
 
+    /// A job that has interrupted another waits for a turn of its own before it builds a graph.
+    pub async fn stop_being_guest(&self) {
+        if crate::kernels::is_guest() {
+            self.ask(Request::Pause).await;
+        }
+    }
+
     /// Like `pause`, but also reports progress: at a stage's start, at its end, and once per time
     /// slice.
     pub async fn progress(&self, stage: Stage, done: u64, total: u64) {
@@ -206,6 +229,7 @@ impl<T> Job<T> {
             answer: RefCell::new(None),
             slice_start: Cell::new((environment.clock)()),
             stage: Cell::new(None),
+            skims: Cell::new(false),
         }));
         Job { work: Some(Box::pin(work(host.clone()))), host }
     }
@@ -246,6 +270,7 @@ impl MemoryFiles {
         Environment {
             model_size: self.model.len() as u64,
             has_external_data: self.external_data.is_some(),
+            is_remote: false,
             clock: || 0.0,
         }
     }

@@ -92,7 +92,9 @@ function convertInto(source: Source, sink: Sink, options: ConvertOptions): Promi
     const model = { input, driver };
     return withWeightErrors(await writeOpened(model, sink, writingOf(options)), model, computingOf(options));
   };
-  return withModel(source, options, write, { reading: readingOf(options) });
+  // Smaller weights are chosen, written and tried in passes of their own.
+  const needs = options.weights ? 'repeatedly' : 'all';
+  return withModel(source, options, write, { needs, reading: readingOf(options) });
 }
 
 /** Converts a model into streams, in bounded memory. They are closed on success, and aborted on failure. */

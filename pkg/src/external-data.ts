@@ -3,23 +3,43 @@
 import { platform } from '#platform';
 import type { Answer } from './engine/protocol.ts';
 import { describe, invalid, LowtorchError } from './error.ts';
-import { memoryReader, type Opening, type Reader, type Source } from './source.ts';
+import { openResponse, openUrl, remoteBeside } from './http/open.ts';
+import {
+  isRequest,
+  isResponse,
+  isUrl,
+  locationOf,
+  memoryReader,
+  type Opening,
+  type Reader,
+  type Source,
+} from './source.ts';
 
 /** The one file of a model's weights, or each of them with the path by which the model names it. A string is both. */
 export type ExternalData = Source | readonly (string | { path: string; data: Source })[];
 
-const isLocation = (source: unknown): source is string | URL => typeof source === 'string' || source instanceof URL;
+/** A model may have a file for each weight, and a process has few descriptors. */
+const MAX_OPEN_FILES = 16;
 
 export async function openSource(source: Source, what: string, opening: Opening): Promise<Reader> {
   if (source instanceof Blob) return platform.openBlob(source);
-  return isLocation(source) ? platform.open(source, opening) : memoryReader(source, what);
+  if (isResponse(source)) return { ...(await openResponse(source, opening, platform.network)), isRemote: true };
+  const location = locationOf(source);
+  if (location === undefined) return memoryReader(source, what);
+  if (platform.files && !isUrl(location)) return platform.files.open(location as string | URL);
+  return openUrl(location, opening, platform.network);
 }
 
 /** For a small file. */
-export async function readWhole(source: Source, what: string, signal: AbortSignal | undefined): Promise<Uint8Array> {
-  const reader = await openSource(source, what, { needs: 'all', signal });
+export async function readWhole(
+  source: Source,
+  what: string,
+  { signal, fetch }: Pick<Opening, 'signal' | 'fetch'>,
+): Promise<Uint8Array> {
+  const reader = await openSource(source, what, { needs: 'all', signal, fetch, held: { bytes: 0 } });
   try {
     const answer = await reader.read(0, reader.size);
+    if (answer instanceof ArrayBuffer) return new Uint8Array(answer);
     return answer instanceof Uint8Array ? answer : await platform.readAll(answer);
   } finally {
     await reader.close?.();
@@ -33,8 +53,8 @@ export class ExternalFiles {
   readonly #model: Source;
   readonly #given: ExternalData | undefined;
   readonly #opening: Opening;
-  /** One at a time, since a model may have a file for each weight. */
-  #current?: { location: string; reader: Reader };
+  /** By location, with the one that was read last at the end. */
+  readonly #readers = new Map<string, Reader>();
 
   constructor(model: Source, given: ExternalData | null | undefined, opening: Opening) {
     this.#model = model;
@@ -43,24 +63,33 @@ export class ExternalFiles {
   }
 
   get canBeFound(): boolean {
-    return this.#given !== undefined || (isLocation(this.#model) && !/^(data|blob):/i.test(String(this.#model)));
+    const location = locationOf(this.#model);
+    const url = isRequest(location) ? location.url : location;
+    return this.#given !== undefined || (url !== undefined && !/^(data|blob):/i.test(String(url)));
   }
 
   async read(location: string, offset: number, length: number): Promise<Answer> {
-    if (this.#current?.location !== location) {
-      const reader = await this.#open(location);
-      await this.close();
-      this.#current = { location, reader };
-    }
-    const { reader } = this.#current;
+    const reader = this.#readers.get(location) ?? (await this.#open(location));
+    this.#readers.delete(location);
+    this.#readers.set(location, reader);
+    if (this.#readers.size > MAX_OPEN_FILES) await this.#closeOldest();
     if (offset + length <= reader.size) return reader.read(offset, length);
     const problem = `${location} ends at byte ${reader.size}, but the model has data up to byte ${offset + length}`;
     throw new LowtorchError('DAMAGED', `${problem}. Check that it belongs to this model, or download it again.`);
   }
 
   async close(): Promise<void> {
-    await this.#current?.reader.close?.();
-    this.#current = undefined;
+    await Promise.all([...this.#readers.values()].map((reader) => reader.close?.()));
+    this.#readers.clear();
+  }
+
+  /** Remote files stay open, so that none is fetched twice. */
+  async #closeOldest(): Promise<void> {
+    const local = [...this.#readers].filter(([, { isRemote }]) => !isRemote);
+    for (const [location, reader] of local.slice(0, -MAX_OPEN_FILES)) {
+      this.#readers.delete(location);
+      await reader.close?.();
+    }
   }
 
   #open(location: string): Promise<Reader> {
@@ -79,7 +108,7 @@ export class ExternalFiles {
       return openSource(file.data, 'the data in externalData', this.#opening);
     }
     if (this.#given !== undefined) {
-      if (!this.#current) return openSource(this.#given as Source, 'externalData', this.#opening);
+      if (this.#readers.size === 0) return openSource(this.#given as Source, 'externalData', this.#opening);
       throw invalid(`the model keeps weights in ${location} too. Pass externalData as a list of { path, data }.`);
     }
     if (parts.some((part) => ['', '..'].includes(part) || /^[a-z]:$/i.test(part))) {
@@ -87,6 +116,8 @@ export class ExternalFiles {
         `the weights are in "${location}", outside the model's folder. If you trust it, pass it as externalData.`,
       );
     }
-    return platform.openBeside(this.#model as string | URL, parts, this.#opening);
+    const model = locationOf(this.#model) as string | URL | Request;
+    if (platform.files && !isUrl(model)) return platform.files.openBeside(model as string | URL, parts);
+    return openUrl(remoteBeside(model, parts), this.#opening, platform.network);
   }
 }

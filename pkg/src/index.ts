@@ -17,6 +17,6 @@ export { type InspectOptions, inspect, inspectWeights, type ModelInfo, type Weig
 export type { ModelOptions } from './model.ts';
 export { type Env, env } from './onnxruntime/env.ts';
 export { InferenceSession, type Profile, type RunOptions, type SessionOptions, type ValueMetadata } from './session.ts';
-export type { Source } from './source.ts';
+export type { Fetch, Source } from './source.ts';
 export { type OnnxValue, Tensor, type TensorType, type TypedTensor } from './tensor.ts';
 export { type Verification, type VerifyOptions, verify } from './verify.ts';

@@ -32,6 +32,8 @@ export async function perform<T extends Task>(task: T, driver: Driver): Promise<
   const { engine, signal } = driver;
   signal?.throwIfAborted();
   const id = newId();
+  const session = 'feeds' in task ? task.session : undefined;
+  engine.spare.makeRoom(session);
   try {
     let request = await abortable(engine.start(id, task), signal);
     while (request.kind !== 'done') {
@@ -45,6 +47,7 @@ export async function perform<T extends Task>(task: T, driver: Driver): Promise<
       const next = signal?.aborted ? Promise.reject(signal.reason) : engine.resume(id, answer);
       [request] = await abortable(Promise.all([next, written]), signal);
     }
+    if (session !== undefined) engine.spare.note(session, id, request.spareBytes ?? 0);
     return request.value as Results[T['kind']];
   } catch (error) {
     engine.drop(id);

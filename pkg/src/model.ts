@@ -4,7 +4,7 @@ import { type ExternalData, ExternalFiles, openSource } from './external-data.ts
 import type { Input, InputSpec, Progress, ReadOptions } from './generated/types.js';
 import { abortable, type Driver } from './job.ts';
 import { checkOptions } from './options.ts';
-import type { Opening, Source } from './source.ts';
+import type { Fetch, Opening, Source } from './source.ts';
 
 /** The options of every call that reads a model. */
 export interface ModelOptions {
@@ -14,6 +14,8 @@ export interface ModelOptions {
   method?: string;
   /** The weights of an ONNX model that keeps them apart. For a path or a URL, they are found beside it. */
   externalData?: ExternalData | null;
+  /** Replaces the global `fetch`, for tokens and caches. It never gets an address in an origin that a redirect led to. */
+  fetch?: Fetch;
   onProgress?: (progress: Progress) => void;
   /** An abort rejects the call with the signal's reason. */
   signal?: AbortSignal;
@@ -38,12 +40,12 @@ export async function withModel<T>(
   { needs = 'all', worker, pool, reading }: Setting = {},
 ): Promise<T> {
   checkOptions(options);
-  const { inputs, method, onProgress, signal } = options;
+  const { inputs, method, fetch, onProgress, signal } = options;
   signal?.throwIfAborted();
   // The wasm loads while the model downloads. Nobody waits for it if the model cannot be opened.
   const choosing = chooseEngine(worker, pool);
   choosing.catch(() => {});
-  const opening = { needs, signal, onProgress };
+  const opening = { needs, fetch, signal, onProgress, held: { bytes: 0 } };
   const model = await openSource(source, 'the model', opening);
   const external = new ExternalFiles(source, options.externalData, opening);
   try {
@@ -52,6 +54,7 @@ export async function withModel<T>(
     const input = {
       modelSize: model.size,
       hasExternalData: external.canBeFound,
+      isRemote: model.isRemote ?? false,
       options: { inputs, method, ...reading },
     };
     const engine = await abortable(choosing, signal);

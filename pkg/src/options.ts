@@ -34,6 +34,7 @@ const RULES: Record<string, Rule> = {
   externalDataName: text,
   executionProviders: ["an array such as ['wasm']", Array.isArray],
   freeDimensionOverrides: ['an object of sizes', (value) => isObject(value) && Object.values(value).every(isCount)],
+  fetch: ['a function', (value) => typeof value === 'function'],
   onProgress: ['a function', (value) => typeof value === 'function'],
   signal: ['an AbortSignal', (value) => isObject(value) && 'throwIfAborted' in value],
 };

@@ -1,5 +1,6 @@
 import type { Engine, Results, SessionHandle, Task } from './engine/protocol.ts';
 import { describe, invalid } from './error.ts';
+import { freedWhenForgotten, unwatch } from './forgotten.ts';
 import type { StepProfile, ValueInfo } from './generated/types.js';
 import { abortable, newId, perform } from './job.ts';
 import { type ModelJob, type ModelOptions, withModel } from './model.ts';
@@ -18,6 +19,7 @@ import { checkOptions } from './options.ts';
 import { keptOutputs, loadOptionsFor, type OutputLocations, outputOf, rawFeeds } from './output-locations.ts';
 import { partOfBuffer, type Source } from './source.ts';
 import { byName, Tensor, type TensorType } from './tensor.ts';
+import { Turns } from './turns.ts';
 
 export interface SessionOptions extends ModelOptions, OrtSessionOptions {
   /** The default is one for each core, up to 8. `session.threads` says how many are used. */
@@ -59,9 +61,6 @@ function speedOf({ milliseconds, flops }: Omit<Speed, 'gflops'>): Speed {
   return { milliseconds, flops, gflops: milliseconds > 0 ? flops / milliseconds / 1e6 : 0 };
 }
 
-/** Frees the sessions that their owners forgot to release. */
-const forgotten = new FinalizationRegistry(({ engine, id }: { engine: Engine; id: number }) => engine.drop(id));
-
 /** Most runs have none, and checking them would be a good part of a tiny model's time. */
 const NO_OPTIONS: RunOptions = {};
 
@@ -95,8 +94,7 @@ export class InferenceSession {
   /** Whether each output stays in the engine, unless none does. */
   readonly #kept?: boolean[];
   /** A session has one set of buffers, so its runs take turns. */
-  #queue: Promise<unknown> = Promise.resolve();
-  #unfinished = 0;
+  readonly #turns = new Turns();
   #released = false;
 
   private constructor(engine: Engine, { id, inputs, outputs, threads }: SessionHandle, options: SessionOptions) {
@@ -117,7 +115,6 @@ export class InferenceSession {
     this.outputNames = Object.freeze(outputs.map(({ name }) => name));
     this.inputMetadata = Object.freeze(inputs.map(metadataOf));
     this.outputMetadata = Object.freeze(outputs.map(metadataOf));
-    forgotten.register(this, { engine, id });
   }
 
   /** Loads a PyTorch file or an `.onnx` file. */
@@ -137,7 +134,12 @@ export class InferenceSession {
     const job: ModelJob<InferenceSession> = async (input, driver) => {
       const handle = await perform({ kind: 'load', input, load, threads }, driver);
       try {
-        return new InferenceSession(driver.engine, handle, options);
+        return freedWhenForgotten(
+          new InferenceSession(driver.engine, handle, options),
+          driver.engine,
+          handle.id,
+          input.modelSize,
+        );
       } catch (error) {
         driver.engine.drop(handle.id);
         throw error;
@@ -167,7 +169,7 @@ export class InferenceSession {
     } catch (error) {
       // A run that was aborted may still be about to end.
       if (ids)
-        this.#enqueue(async () => {
+        this.#turns.take(async () => {
           for (const id of ids) this.#engine.dropHeld(id);
         });
       throw error;
@@ -185,13 +187,14 @@ export class InferenceSession {
   async exampleInputs(): Promise<Record<string, Tensor>> {
     this.#checkAlive();
     const task = { kind: 'example', session: this.#id, sizes: this.#fixedSizes.all() } as const;
-    return byName(this.inputNames, await this.#enqueue(() => perform(task, { engine: this.#engine })));
+    return byName(this.inputNames, await this.#turns.take(() => perform(task, { engine: this.#engine })));
   }
 
   /** Frees the model, once the runs that were already started have ended. */
   async release(): Promise<void> {
     this.#released = true;
-    await this.#enqueue(async () => this.#engine.drop(this.#id));
+    unwatch(this);
+    await this.#turns.take(async () => this.#engine.drop(this.#id));
   }
 
   #start<Kind extends 'run' | 'profile'>(kind: Kind, feeds: Feeds, options: RunOptions, ids?: number[]) {
@@ -206,7 +209,8 @@ export class InferenceSession {
     const [raw, holdings] = rawFeeds(feeds, this.#engine);
     this.#fixedSizes.check(raw);
     // A run that starts at once copies its feeds into the wasm. One that must wait keeps its own copies meanwhile.
-    const areCopies = this.#unfinished > 0;
+    const largeRuns = this.#engine.spare.turnsOf(this.#id);
+    const areCopies = this.#turns.isTaken || (largeRuns?.isTaken ?? false);
     if (areCopies) for (const [, tensor] of raw) tensor.bytes = tensor.bytes.slice();
     const task = { kind, session: this.#id, feeds: raw, areCopies, ids } as Task & { kind: Kind };
     // The caller may dispose of a feed as soon as this returns.
@@ -216,19 +220,10 @@ export class InferenceSession {
       for (const holding of holdings) holding.release();
       return running;
     };
-    return abortable(this.#enqueue(work), signal) as Promise<Results[Kind]>;
+    return abortable(this.#turns.take(largeRuns ? () => largeRuns.take(work) : work), signal) as Promise<Results[Kind]>;
   }
 
   #checkAlive(): void {
     if (this.#released) throw invalid('this session was released. Create a new one.');
-  }
-
-  /** Work that has nothing to wait for starts before this returns. */
-  #enqueue<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#unfinished++ > 0 ? this.#queue.then(work) : work();
-    // The queue must keep neither a failure nor the last outputs.
-    const finish = () => void this.#unfinished--;
-    this.#queue = result.then(finish, finish);
-    return result;
   }
 }

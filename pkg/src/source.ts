@@ -3,12 +3,18 @@ import { describe, invalid } from './error.ts';
 import type { Progress } from './generated/types.js';
 
 /** A file. A string is a URL, and in Node may also be a path. */
-export type Source = Uint8Array | ArrayBufferLike | Blob | URL | string;
+export type Source = Uint8Array | ArrayBufferLike | Blob | URL | string | Request | Response;
+
+/** What lowtorch needs of `fetch`. The headers are a plain object. */
+export type Fetch = (url: string, init: RequestInit & { headers: Record<string, string> }) => Promise<Response>;
 
 /** What a file is opened for. */
 export interface Opening {
   /** How much of it will be read, which decides how a URL is fetched. */
-  needs: 'parts' | 'all';
+  needs: 'parts' | 'all' | 'repeatedly';
+  fetch?: Fetch;
+  /** How many downloaded bytes the call holds in memory, over all its files. */
+  held: { bytes: number };
   signal?: AbortSignal;
   onProgress?(progress: Progress): void;
 }
@@ -19,11 +25,29 @@ export interface Reader {
   /** The bytes are good until the next read. Where it can, it leaves the whole file for the engine to read. */
   read(offset: number, length: number): Answer | Promise<Answer>;
   close?(): Promise<void>;
+  /** Whether reading it, or opening it again, makes requests. */
+  isRemote?: boolean;
 }
 
 export function blobReader(blob: Blob): Reader {
   return { size: blob.size, read: () => blob };
 }
+
+/** The tag also holds for the classes of another realm, or of a library such as undici. */
+const hasTag = (value: unknown, tag: string) => Object.prototype.toString.call(value) === `[object ${tag}]`;
+
+export const isRequest = (value: unknown): value is Request => hasTag(value, 'Request');
+export const isResponse = (value: unknown): value is Response => hasTag(value, 'Response');
+
+/** Where a file is, for the sources that tell. */
+export function locationOf(source: unknown): string | URL | Request | undefined {
+  if (typeof source === 'string' || source instanceof URL || isRequest(source)) return source;
+  return (isResponse(source) && source.url) || undefined;
+}
+
+/** Only these schemes, since `C:\model.pt2` and `epoch:3.pt2` parse as URLs too. */
+export const isUrl = (location: string | URL | Request) =>
+  isRequest(location) || /^(https?|data|blob):/i.test(String(location));
 
 const isBuffer = (value: unknown): value is ArrayBufferLike =>
   /ArrayBuffer]$/.test(Object.prototype.toString.call(value));
@@ -44,7 +68,7 @@ export function partOfBuffer(buffer: unknown, offset: number, length?: number): 
 export function memoryReader(source: unknown, what: string): Reader {
   if (!isBuffer(source) && !ArrayBuffer.isView(source)) {
     throw invalid(
-      `${what} must be a Uint8Array, an ArrayBuffer, a Blob, a URL or a string, but is ${describe(source)}.`,
+      `${what} must be a Uint8Array, an ArrayBuffer, a Blob, a URL, a string, a Request or a Response, but is ${describe(source)}.`,
     );
   }
   const memory = source as ArrayBuffer | ArrayBufferView;

@@ -50,10 +50,10 @@ interface Given {
 /** By how much of its length a float32 value may differ on the way. Rounding alone gives a hundredth of this. */
 const VALUE_TOLERANCE = 1e-4;
 
-async function arraysOf(given: VerifyOptions['feeds'], what: string, signal?: AbortSignal) {
+async function arraysOf(given: VerifyOptions['feeds'], what: string, options: VerifyOptions) {
   if (given === undefined) return undefined;
   if (Object.prototype.toString.call(given) !== '[object Object]') {
-    return arraysInNumpy(await readWhole(given as Source, what, signal));
+    return arraysInNumpy(await readWhole(given as Source, what, options));
   }
   const array = ([name, value]: [string, Tensor]): GivenArray => {
     const tensor = checkedTensor(value, `${describe(name)} in ${what}`);
@@ -227,8 +227,8 @@ async function compareFile(model: Opened, file: Opened, given: Given, options: V
 export async function verify(source: Source, options: VerifyOptions = {}): Promise<Verification> {
   checkOptions(options);
   const { onnx, onnxExternalData, onProgress, signal } = options;
-  const feedArrays = await arraysOf(options.feeds, 'feeds', signal);
-  const expectedArrays = await arraysOf(options.expected, 'expected', signal);
+  const feedArrays = await arraysOf(options.feeds, 'feeds', options);
+  const expectedArrays = await arraysOf(options.expected, 'expected', options);
 
   async function givenBy(trial: Trial): Promise<Given> {
     const feeds = feedArrays
@@ -248,9 +248,11 @@ export async function verify(source: Source, options: VerifyOptions = {}): Promi
       onnx === undefined
         ? await gatherBlobs((sink) => writeOpened(model, sink, writingOf(options)))
         : { onnx, externalData: onnxExternalData };
-    return withModel(file.onnx, { externalData: file.externalData, onProgress, signal }, (input, driver) =>
-      compareFile(model, { input, driver }, given, options),
+    return withModel(
+      file.onnx,
+      { externalData: file.externalData, fetch: options.fetch, onProgress, signal },
+      (input, driver) => compareFile(model, { input, driver }, given, options),
     );
   };
-  return withModel(source, options, compare, { reading: readingOf(options) });
+  return withModel(source, options, compare, { needs: 'repeatedly', reading: readingOf(options) });
 }

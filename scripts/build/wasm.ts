@@ -4,7 +4,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { transformSync } from 'esbuild';
 import { WASM_TARGET } from '../setup/rust.ts';
-import { root, runMeanwhile, say } from '../setup/shell.ts';
+import { fail, root, runMeanwhile, say } from '../setup/shell.ts';
 import { writeWithExactBounds } from './exact-bounds.ts';
 
 const TARGET_FEATURES = { plain: '+simd128', relaxed: '+simd128,+relaxed-simd' };
@@ -33,7 +33,9 @@ function asFactory(glue: string): string {
   // The engine frees its objects itself. A finalizer would enter an instance that has crashed.
   const define = { FinalizationRegistry: 'undefined' };
   const { code } = transformSync(glue, { format: 'iife', globalName: 'bindings', define });
-  return `export default function createBindings() {\n${code}return bindings;\n}\n`;
+  // The engine makes the memory, so that it can settle for a smaller one.
+  const [, pages] = /initial: (\d+)/.exec(code) ?? fail("wasm-bindgen's glue does not state the size of its memory");
+  return `export default function createBindings() {\n${code}return { ...bindings, initialPages: ${pages} };\n}\n`;
 }
 
 /** The plain-data types alone. The glue's own would ask users for TypeScript libraries that they may lack. */
@@ -73,7 +75,7 @@ export async function buildWasm(variant: Variant, quick: boolean): Promise<void>
   writeFileSync(join(folder, 'factory.js'), asFactory(readFileSync(join(folder, 'core.js'), 'utf8')));
   writeFileSync(
     join(folder, 'factory.d.ts'),
-    "export default function createBindings(): typeof import('./core.js');\n",
+    "export default function createBindings(): typeof import('./core.js') & { initialPages: number };\n",
   );
   writeFileSync(join(generated, 'types.d.ts'), dataTypes(readFileSync(join(folder, 'core.d.ts'), 'utf8')));
   if (!quick) {

@@ -63,6 +63,10 @@ impl Deferred {
         &self.inputs
     }
 
+    pub fn latest(&mut self) -> Option<&mut Planned> {
+        self.latest.as_mut().map(|latest| &mut latest.1)
+    }
+
     pub async fn plan_for(
         &mut self,
         host: &Host,
@@ -83,6 +87,7 @@ impl Deferred {
             if let Some((key, planned)) = self.latest.take().filter(|latest| latest.0 == key) {
                 return Ok(&mut self.latest.insert((key, planned)).1);
             }
+            host.stop_being_guest().await;
             let spec = |dims: &Vec<usize>| InputSpec {
                 dims: Some(dims.iter().map(|&size| Size::Fixed(size as i64)).collect()),
                 ..InputSpec::default()

@@ -3,13 +3,14 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::opsets::{support_at, support_from};
+use super::skim::needs_skipped_values;
 use super::source::Source;
 use super::writing::{at_opset, writable};
 use super::{
     DynamicSize, Format, GraphInfo, InspectOptions, ModelInfo, OperatorUse, ReadOptions, Role,
     ValueInfo, WriteOptions, inputs_of, outputs_of,
 };
-use crate::error::{Code, Result};
+use crate::error::{Code, Result, ensure};
 use crate::graph::{Fact, Graph, MissingOperators, Site, Size, flops};
 use crate::host::{Environment, Host, Job};
 use crate::onnx;
@@ -26,57 +27,82 @@ pub fn inspect(
 ) -> Job<ModelInfo> {
     Job::new(environment, async move |host| {
         options.opset.map(check_opset).transpose()?;
-        let source = match identify(&host).await? {
-            Identified::Checkpoint(checkpoint) => {
-                let opsets = OPSETS
-                    .map(|opset| support_at(opset, Some(&MissingOperators::default())))
-                    .collect();
-                let nothing =
-                    stated(&host, Format::Checkpoint, checkpoint.producer(), GraphInfo::default());
-                return Ok(with_weights(
-                    ModelInfo { opsets, ..nothing },
-                    checkpoint.tensors(&host).await?,
-                ));
+        // Folding shapes the converted graph, so that needs the values.
+        host.set_skims(host.is_remote() && options.opset.is_none());
+        loop {
+            match description(&host, &read, &options).await {
+                Err(_) if host.skims() => host.set_skims(false),
+                outcome => return outcome,
             }
-            file => Source::of(&host, file).await?,
-        };
-        let mut info = describe(&host, &source, &read)?;
-        info.metadata = source.notes(&host).await?.0.metadata();
-        if options.shallow == Some(true) {
-            return Ok(info);
         }
-        let lacks_inputs = |code| {
-            code == Code::InvalidInput
-                && read.inputs.is_none()
-                && matches!(source, Source::Script(_))
-        };
-        match writable(&host, &source, &read, None).await {
-            Ok(graph) => add_lowering(&host, &mut info, optimize(&host, graph).await?).await?,
-            // What the file declares stands for a model that does not convert.
-            Err(error)
-                if matches!(error.code(), Code::Unsupported | Code::Undecided)
-                    || lacks_inputs(error.code()) =>
-            {
-                let missing = unsupported(&info.graph, error.message());
-                info.opsets = OPSETS.map(|opset| support_at(opset, Some(&missing))).collect();
-            }
-            Err(error) => return Err(error),
-        }
-        if let Some(opset) = options
-            .opset
-            .filter(|&opset| info.opsets.iter().any(|at| at.opset == opset && at.converts))
-            && let Ok(graph) = at_opset(
-                &host,
-                &source,
-                &read,
-                &WriteOptions { opset: Some(opset), ..Default::default() },
-            )
-            .await?
-        {
-            info.converted = Some(with_origins(onnx::outline(&graph, opset)?, &info.graph));
-        }
-        Ok(info)
     })
+}
+
+async fn description(
+    host: &Host,
+    read: &ReadOptions,
+    options: &InspectOptions,
+) -> Result<ModelInfo> {
+    let source = match identify(host).await? {
+        Identified::Checkpoint(checkpoint) => {
+            let opsets =
+                OPSETS.map(|opset| support_at(opset, Some(&MissingOperators::default()))).collect();
+            let nothing =
+                stated(host, Format::Checkpoint, checkpoint.producer(), GraphInfo::default());
+            return Ok(with_weights(
+                ModelInfo { opsets, ..nothing },
+                checkpoint.tensors(host).await?,
+            ));
+        }
+        file => Source::of(host, file).await?,
+    };
+    let mut info = describe(host, &source, read)?;
+    info.metadata = source.notes(host).await?.0.metadata();
+    if options.shallow == Some(true) {
+        return Ok(info);
+    }
+    let lacks_inputs = |code| {
+        code == Code::InvalidInput && read.inputs.is_none() && matches!(source, Source::Script(_))
+    };
+    match writable(host, &source, read, None).await {
+        Ok(graph) => {
+            ensure!(
+                !host.skims() || !needs_skipped_values(&graph),
+                Undecided,
+                "a value was skipped"
+            );
+            add_lowering(host, &mut info, optimize(host, graph).await?).await?
+        }
+        Err(error)
+            if host.skims()
+                && !lacks_inputs(error.code())
+                && info.graph.missing_operators().is_empty() =>
+        {
+            return Err(error);
+        }
+        // What the file declares stands for a model that does not convert.
+        Err(error)
+            if matches!(error.code(), Code::Unsupported | Code::Undecided)
+                || lacks_inputs(error.code()) =>
+        {
+            let missing = unsupported(&info.graph, error.message());
+            info.opsets = OPSETS.map(|opset| support_at(opset, Some(&missing))).collect();
+        }
+        Err(error) => return Err(error),
+    }
+    if let Some(opset) =
+        options.opset.filter(|&opset| info.opsets.iter().any(|at| at.opset == opset && at.converts))
+        && let Ok(graph) = at_opset(
+            host,
+            &source,
+            read,
+            &WriteOptions { opset: Some(opset), ..Default::default() },
+        )
+        .await?
+    {
+        info.converted = Some(with_origins(onnx::outline(&graph, opset)?, &info.graph));
+    }
+    Ok(info)
 }
 
 fn describe(host: &Host, source: &Source, read: &ReadOptions) -> Result<ModelInfo> {

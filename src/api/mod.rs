@@ -5,6 +5,7 @@ mod feeds;
 mod inspect;
 mod opsets;
 mod session;
+mod skim;
 mod source;
 mod types;
 mod weights;

@@ -1,6 +1,6 @@
 //! A loaded model, and its runs.
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -64,6 +64,18 @@ enum Engine {
     /// With the model as it was read, if a run may feed what the plan takes as constants.
     Planned(Box<Planned>, Option<Box<Deferred>>),
     Deferred(Box<Deferred>),
+}
+
+impl Engine {
+    fn plans(&mut self) -> impl Iterator<Item = &mut Plan> {
+        let both = match self {
+            Engine::Planned(planned, spare) => {
+                [Some(&mut **planned), spare.as_mut().and_then(|spare| spare.latest())]
+            }
+            Engine::Deferred(deferred) => [deferred.latest(), None],
+        };
+        both.into_iter().flatten().map(|planned| &mut planned.plan)
+    }
 }
 
 /// A loaded model. It needs its files no longer. Runs must not overlap.
@@ -169,6 +181,19 @@ impl Session {
 
     pub fn outputs(&self) -> &[ValueInfo] {
         &self.outputs
+    }
+
+    /// How much memory it keeps between runs, only to make the next one faster.
+    pub fn spare_bytes(&self) -> usize {
+        let sum = |mut engine: RefMut<Engine>| engine.plans().map(|plan| plan.spare_bytes()).sum();
+        self.engine.try_borrow_mut().map_or(0, sum)
+    }
+
+    /// Frees that memory, unless a run is under way.
+    pub fn trim(&self) {
+        if let Ok(mut engine) = self.engine.try_borrow_mut() {
+            engine.plans().for_each(Plan::trim);
+        }
     }
 
     /// One tensor per input: those that the file was exported with if they have `sizes`, or else

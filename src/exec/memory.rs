@@ -120,6 +120,13 @@ impl Buffers {
         self.lent.clear();
     }
 
+    /// What it keeps between runs.
+    pub fn bytes(&self) -> usize {
+        let outputs = self.outputs.iter().filter(|output| !output.is_shared());
+        let outputs = outputs.map(|output| output.bytes().len());
+        self.free.iter().map(Buffer::capacity).chain(outputs).sum()
+    }
+
     fn remove(&mut self, least: u64, most: u64) -> Option<Buffer> {
         let fits = |buffer: &Buffer| (least..=most).contains(&(buffer.capacity() as u64));
         let position = self.free.iter().rposition(fits)?;

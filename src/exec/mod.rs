@@ -116,6 +116,16 @@ impl Plan {
         self.caches.get(&self.main.inputs[input]).copied().unwrap_or(0)
     }
 
+    /// How much memory it keeps only to make its next run faster.
+    pub fn spare_bytes(&self) -> usize {
+        self.buffers.bytes()
+    }
+
+    pub fn trim(&mut self) {
+        self.buffers = Buffers::default();
+        crate::kernels::release_scratch();
+    }
+
     /// Tells how the outputs of a run lie.
     pub fn held(&self, outputs: Vec<Tensor>) -> Vec<Held> {
         let axes = self.main.outputs.iter().map(|output| self.caches.get(&output.value));

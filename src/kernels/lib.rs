@@ -24,6 +24,7 @@ mod half_conv;
 mod integer;
 mod integer_conv;
 mod integer_sums;
+mod interlude;
 mod inverse;
 mod levels;
 mod line_winograd;
@@ -70,7 +71,7 @@ pub use append_only::AppendOnly;
 pub use attention::{Attention, Heads, Mask, Reach, UnseenRows};
 pub use bits::{pack_bits, subtract_from_bytes, unpack_bits};
 pub use boxes::{Bounds, overlaps_any};
-pub use cancel::{CANCELLED_JOBS, as_job, is_cancelled};
+pub use cancel::{CANCELLED_JOBS, as_job, is_cancelled, is_guest};
 pub use col2im::col2im;
 pub use conv::{Filter, FilterShape};
 pub use elementwise::{
@@ -83,6 +84,7 @@ pub use grid_sample::{GridPadding, GridSampler};
 pub use integer::IntegerWeights;
 pub use integer_conv::IntegerFilter;
 pub use integer_sums::Conversion;
+pub use interlude::{RUNS_ARE_WAITING, checkpoint, host_guests};
 pub use levels::{Bytes, Levels};
 pub use low_bit::{LowBit, Precision};
 pub use moves::{

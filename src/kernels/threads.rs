@@ -6,6 +6,9 @@
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use super::interlude::checkpoint;
 
 pub const MAX_THREADS: usize = 32;
 /// About half a millisecond, which spans the steps between two large ones. Waking a thread takes a
@@ -13,6 +16,10 @@ pub const MAX_THREADS: usize = 32;
 const SPINS: usize = 1 << 20;
 /// Multiply-adds that repay handing a piece to another thread.
 const LEAST_PIECE: usize = 100_000;
+/// A pass over rows has a checkpoint after about so many multiply-adds.
+const LONGEST_PIECE: usize = 20_000_000;
+/// The thread that hands out work has a checkpoint this often while it waits for the others.
+const NAP: Duration = Duration::from_millis(4);
 /// What a pass over one float costs, in multiply-adds.
 pub(super) const PASS_COST: usize = 6;
 
@@ -29,14 +36,19 @@ struct Signal {
 }
 
 impl Signal {
-    fn wait_until(&self, holds: impl Fn() -> bool) {
+    /// With a `limit`, it may return before the condition holds.
+    fn wait_until(&self, limit: Option<Duration>, holds: impl Fn() -> bool) {
         let keeps_spinning = || LIMIT.load(Relaxed) > 1;
         if (0..SPINS).take_while(|_| keeps_spinning()).any(|_| holds()) {
             return;
         }
         let guard = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
         self.is_asleep.store(true, SeqCst);
-        drop(self.woken.wait_while(guard, |()| !holds()));
+        match limit {
+            None => drop(self.woken.wait_while(guard, |()| !holds())),
+            Some(limit) if !holds() => drop(self.woken.wait_timeout(guard, limit)),
+            Some(_) => {}
+        }
         self.is_asleep.store(false, SeqCst);
     }
 
@@ -67,10 +79,19 @@ pub fn with_threads<T>(count: usize, work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Keeps `work` on this thread, and leaves the pool to whatever it is doing.
+pub(super) fn alone<T>(work: impl FnOnce() -> T) -> T {
+    let was_busy = IS_BUSY.swap(true, SeqCst);
+    let result = work();
+    IS_BUSY.store(was_busy, SeqCst);
+    result
+}
+
 /// Helps for good, as the thread of this number, from 1 on.
 pub fn serve(number: usize) -> ! {
     loop {
-        SIGNALS[number].wait_until(|| UNCLAIMED.load(SeqCst) > 0 && number < LIMIT.load(SeqCst));
+        let has_work = || UNCLAIMED.load(SeqCst) > 0 && number < LIMIT.load(SeqCst);
+        SIGNALS[number].wait_until(None, has_work);
         work_off();
     }
 }
@@ -89,6 +110,7 @@ fn work_off() {
         if UNFINISHED.fetch_sub(1, SeqCst) == 1 {
             SIGNALS[0].wake();
         }
+        checkpoint();
     }
 }
 
@@ -113,7 +135,7 @@ pub(super) fn pieces_for(cost: usize) -> usize {
 pub(super) fn parallel(count: usize, work: &(dyn Fn(usize) + Sync)) {
     let threads = LIMIT.load(Relaxed).min(count);
     if threads <= 1 || IS_BUSY.swap(true, SeqCst) {
-        return (0..count).for_each(work);
+        return (0..count).inspect(|_| checkpoint()).for_each(work);
     }
     /// Other threads may still read the task, so a panic must not unwind its frame.
     struct AbortOnUnwind;
@@ -129,7 +151,11 @@ pub(super) fn parallel(count: usize, work: &(dyn Fn(usize) + Sync)) {
     UNCLAIMED.store(count, SeqCst);
     SIGNALS[1..threads].iter().for_each(Signal::wake);
     work_off();
-    SIGNALS[0].wait_until(|| UNFINISHED.load(SeqCst) == 0 || IS_BROKEN.load(SeqCst));
+    let is_over = || UNFINISHED.load(SeqCst) == 0 || IS_BROKEN.load(SeqCst);
+    while !is_over() {
+        SIGNALS[0].wait_until(Some(NAP), is_over);
+        checkpoint();
+    }
     assert!(!IS_BROKEN.load(SeqCst), "a thread has crashed");
     std::mem::forget(guard);
     IS_BUSY.store(false, SeqCst);
@@ -141,7 +167,11 @@ pub(super) fn parallel_ranges(
     cost: usize,
     work: &(dyn Fn(std::ops::Range<usize>) + Sync),
 ) {
-    let pieces = pieces_for(cost).min(count);
+    in_pieces(count, pieces_for(cost), work);
+}
+
+fn in_pieces(count: usize, pieces: usize, work: &(dyn Fn(std::ops::Range<usize>) + Sync)) {
+    let pieces = pieces.min(count);
     let bound = |piece: usize| (piece as u64 * count as u64 / pieces as u64) as usize;
     parallel(pieces, &|piece| work(bound(piece)..bound(piece + 1)));
 }
@@ -168,7 +198,10 @@ pub fn parallel_rows<T: Send>(
 ) {
     let len = all.len();
     let start = Shared(all.as_mut_ptr());
-    parallel_ranges(len.div_ceil(row.max(1)), len.saturating_mul(cost), &|rows| {
+    let cost = len.saturating_mul(cost);
+    let even = pieces_for(cost);
+    let pieces = (cost / LONGEST_PIECE).next_multiple_of(even).max(even);
+    in_pieces(len.div_ceil(row.max(1)), pieces, &|rows| {
         let from = rows.start * row.max(1);
         let to = len.min(rows.end.saturating_mul(row.max(1)));
         // SAFETY: the ranges are inside `all`, and do not overlap.

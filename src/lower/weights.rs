@@ -13,8 +13,6 @@ use crate::host::Host;
 use crate::tensor::{Constant, Weight};
 use crate::torch::SavedTensor;
 
-/// Enough for the statistics of any batch norm.
-const SMALL_BYTES: u64 = 1 << 16;
 const ALL_SMALL_BYTES: u64 = 1 << 26;
 
 #[derive(Default)]
@@ -23,9 +21,12 @@ pub struct SmallWeights {
 }
 
 impl SmallWeights {
-    pub async fn constant(&mut self, host: &Host, weight: Weight) -> Result<Constant> {
+    pub async fn constant(&mut self, host: &Host, name: &str, weight: Weight) -> Result<Constant> {
         let constant = Constant::Lazy(Rc::new(weight));
-        if constant.byte_size() > SMALL_BYTES.min(ALL_SMALL_BYTES - self.bytes_read) {
+        // Every batch norm has this counter, which only training reads.
+        let is_skipped = host.skims() && name.ends_with("num_batches_tracked");
+        let fits = constant.byte_size() <= ALL_SMALL_BYTES - self.bytes_read;
+        if is_skipped || !fits || !constant.is_worth_reading(host) {
             return Ok(constant);
         }
         self.bytes_read += constant.byte_size();

@@ -8,10 +8,9 @@ use super::proto::{self, GRAPH_INITIALIZER, MODEL_GRAPH, TENSOR_RAW_DATA};
 use crate::buffer::Buffer;
 use crate::error::{Error, Result, ensure, error};
 use crate::host::{Host, Stage};
+use crate::tensor::SMALL_BYTES;
 
 const WINDOW_BYTES: u64 = 1 << 14;
-/// Smaller tensors are read at once, so that they can fold.
-pub const SMALL_BYTES: u64 = 1 << 16;
 /// A key and a length, at their longest.
 const HEADER_BYTES: u64 = 20;
 /// Of one message. A graph has one for each node, weight and stated type.

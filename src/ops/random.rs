@@ -13,8 +13,10 @@ use crate::tensor::{DType, Tensor};
 /// So many values are drawn as float64 before they are rounded into the result.
 const BLOCK: usize = 512;
 
+type Twister = RefCell<Box<MersenneTwister>>;
+
 thread_local! {
-    static SHARED: RefCell<Box<MersenneTwister>> = RefCell::default();
+    static SHARED: Twister = Twister::default();
 }
 
 pub fn seed_random(seed: u64) {
@@ -23,27 +25,27 @@ pub fn seed_random(seed: u64) {
 
 /// The generator of one node with a seed. Each draw goes on where the last one ended.
 #[derive(Clone)]
-pub struct Generator(Rc<RefCell<MersenneTwister>>);
+pub struct Generator(Rc<Twister>);
 
 impl Generator {
     pub fn of(op: &RandomOp) -> Option<Self> {
-        op.draw()
-            .seed
-            .map(|seed| Generator(Rc::new(MersenneTwister::new(seed as i64 as u32).into())))
+        op.draw().seed.map(|seed| {
+            Generator(Rc::new(Box::new(MersenneTwister::new(seed as i64 as u32)).into()))
+        })
     }
 
     pub fn draw(&self, call: &Call, op: &RandomOp) -> Result<Tensor> {
-        draw(call, op, &mut self.0.borrow_mut())?.cast(call.outputs[0].dtype)
+        draw(call, op, &self.0)?.cast(call.outputs[0].dtype)
     }
 }
 
 /// Draws for a node without a seed.
 pub fn compute(call: &Call, op: &RandomOp) -> Result<Tensor> {
-    SHARED.with_borrow_mut(|generator| draw(call, op, generator))
+    SHARED.with(|generator| draw(call, op, generator))
 }
 
 /// Seeded uniform draws are those of NumPy, and so those of ONNX's reference.
-fn draw(call: &Call, op: &RandomOp, generator: &mut MersenneTwister) -> Result<Tensor> {
+fn draw(call: &Call, op: &RandomOp, generator: &Twister) -> Result<Tensor> {
     let dtype = call.outputs[0].dtype;
     let is_single = dtype == DType::F32;
     let mut result = Tensor::zeros(if is_single { dtype } else { DType::F64 }, &call.dims(0)?)?;
@@ -53,6 +55,8 @@ fn draw(call: &Call, op: &RandomOp, generator: &mut MersenneTwister) -> Result<T
     let mut units = [[0.0; 2]; BLOCK];
     for first in (0..result.len()).step_by(BLOCK) {
         require_not_cancelled()?;
+        // Another run may draw at the checkpoint above, so the borrow lasts for one block.
+        let generator = &mut **generator.borrow_mut();
         let own = first..result.len().min(first + BLOCK);
         match op {
             RandomOp::RandomUniformLike(uniform) => {

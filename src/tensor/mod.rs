@@ -28,7 +28,7 @@ pub use self::shrink::{Channels, Rounding, Shrinking};
 pub use self::stored::{Origin, Start, Stored};
 pub use self::strided::{Walk, contiguous_strides};
 pub use self::strings::Lease;
-pub use self::weight::{Constant, Weight};
+pub use self::weight::{Constant, SMALL_BYTES, Weight};
 use crate::buffer::{Buffer, MAX_BYTES};
 use crate::error::{Result, ensure};
 use crate::kernels::{AppendOnly, Elements};

@@ -119,23 +119,20 @@ impl Tensor {
 
     /// Each string as UTF-8, after its length in bytes as a little-endian `u32`.
     pub(super) fn packed_strings(&self) -> Result<Tensor> {
-        TABLE.with_borrow(|table| {
-            let text = |&number: &u32| {
-                let entry = table.entries.get((number as usize).wrapping_sub(1));
-                entry.map_or("", |entry| &entry.text)
-            };
-            let texts = || self.as_slice().iter().map(text);
-            let size = texts().fold(0, |size: usize, text| size.saturating_add(4 + text.len()));
-            let mut packed = Tensor::zeros(DType::U8, &[size])?;
-            let mut rest = packed.as_mut_slice::<u8>();
-            for text in texts() {
-                let (own, after) = rest.split_at_mut(4 + text.len());
-                own[..4].copy_from_slice(&(text.len() as u32).to_le_bytes());
-                own[4..].copy_from_slice(text.as_bytes());
-                rest = after;
-            }
-            Ok(packed)
-        })
+        let text = |&number: &u32| {
+            TABLE.with_borrow_mut(|table| table.entry(number).map(|entry| entry.text.clone()))
+        };
+        let texts = || self.as_slice().iter().map(|number| text(number).unwrap_or_default());
+        let size = texts().fold(0, |size: usize, text| size.saturating_add(4 + text.len()));
+        let mut packed = Tensor::zeros(DType::U8, &[size])?;
+        let mut rest = packed.as_mut_slice::<u8>();
+        for text in texts() {
+            let (own, after) = rest.split_at_mut(4 + text.len());
+            own[..4].copy_from_slice(&(text.len() as u32).to_le_bytes());
+            own[4..].copy_from_slice(text.as_bytes());
+            rest = after;
+        }
+        Ok(packed)
     }
 }
 

@@ -6,7 +6,7 @@ mod views;
 
 use std::rc::Rc;
 
-pub use self::constant::Constant;
+pub use self::constant::{Constant, SMALL_BYTES};
 use super::scattered::{Part, View, span};
 use super::stored::{PIECE_BYTES, Reader};
 use super::{Channels, DType, Shrinking, Stored, Tensor, byte_size};

@@ -34,6 +34,10 @@ impl Inboxes {
         self.free.iter().map(|buffer| (buffer.as_ptr().addr(), buffer.capacity())).collect()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.free.iter().map(Buffer::capacity).sum()
+    }
+
     /// The inbox at this index of `places`, into which the caller has written `len` bytes.
     pub fn take_filled(&mut self, index: usize, len: usize) -> Result<Buffer> {
         let inbox = self.free.get_mut(index).filter(|inbox| len <= inbox.capacity());

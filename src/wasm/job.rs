@@ -12,7 +12,7 @@ use super::inboxes::Inboxes;
 use crate::buffer::Buffer;
 use crate::error::Result;
 use crate::host::{self, File, Progress, Request};
-use crate::kernels::{as_job, with_threads};
+use crate::kernels::as_job;
 use crate::tensor::Lease;
 
 /// The bytes at `address` are the driver's to fill or to copy, until the next step.
@@ -104,9 +104,7 @@ impl Job {
 impl Job {
     pub fn step(&mut self, number: u32, threads: usize) -> Result<Ts<Step>, JsError> {
         self.writing = None;
-        let step = match as_job(number, || {
-            with_threads(threads, || (self.advance)(self.reading.take()))
-        }) {
+        let step = match as_job(number, threads, || (self.advance)(self.reading.take())) {
             host::Step::Wants(Request::Read { location, offset, buffer }) => {
                 let buffer = self.reading.insert(buffer);
                 Step::Read {

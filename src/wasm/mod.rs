@@ -8,11 +8,12 @@ mod tensor;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use js_sys::Array;
+use js_sys::{Array, Function};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tsify::{Ts, Tsify};
 use wasm_bindgen::prelude::*;
+use web_sys::{Performance, WorkerGlobalScope};
 
 use self::inboxes::Inboxes;
 use self::job::Job;
@@ -23,10 +24,15 @@ use crate::exec::Held;
 use crate::host::Environment;
 use crate::tensor::{DType, Lease};
 
-#[wasm_bindgen]
-extern "C" {
-    #[wasm_bindgen(js_namespace = performance)]
-    fn now() -> f64;
+thread_local! {
+    /// Pages, workers and the runtimes of servers all have it, but share no type for their global.
+    static PERFORMANCE: Performance =
+        js_sys::global().unchecked_into::<WorkerGlobalScope>().performance().unwrap_throw();
+    static GUEST_HOST: RefCell<Option<Function>> = const { RefCell::new(None) };
+}
+
+fn now() -> f64 {
+    PERFORMANCE.with(Performance::now)
 }
 
 #[wasm_bindgen(start)]
@@ -45,6 +51,8 @@ fn start() {
 pub struct Input {
     model_size: u64,
     has_external_data: bool,
+    /// Whether each read is a request to a server.
+    is_remote: bool,
     options: ReadOptions,
 }
 
@@ -53,6 +61,7 @@ impl Input {
         Environment {
             model_size: self.model_size,
             has_external_data: self.has_external_data,
+            is_remote: self.is_remote,
             clock: now,
         }
     }
@@ -114,6 +123,20 @@ pub fn cancelled_jobs() -> Vec<usize> {
     vec![table.as_ptr() as usize, table.len()]
 }
 
+/// Has `host` called at checkpoints while the `u32` at the address that this gives is not 0.
+#[wasm_bindgen(js_name = hostGuests)]
+pub fn host_guests(host: Function) -> usize {
+    GUEST_HOST.set(Some(host));
+    crate::kernels::host_guests(|| {
+        let host = GUEST_HOST.with_borrow(Clone::clone);
+        // It throws only if a guest has crashed the instance, which ends this job too.
+        if let Some(Err(crash)) = host.map(|host| host.call0(&JsValue::UNDEFINED)) {
+            wasm_bindgen::throw_val(crash);
+        }
+    });
+    crate::kernels::RUNS_ARE_WAITING.as_ptr().addr()
+}
+
 /// Makes the calling thread one of the pool, for good.
 #[wasm_bindgen]
 pub fn serve(number: usize) {
@@ -165,6 +188,18 @@ impl Session {
     #[wasm_bindgen(unchecked_return_type = "[ValueInfo[], ValueInfo[]]")]
     pub fn signature(&self) -> Result<JsValue, JsError> {
         Ok(to_js(&[self.model.inputs(), self.model.outputs()])?)
+    }
+
+    /// How much memory it keeps only to make its next run faster.
+    #[wasm_bindgen(js_name = spareBytes)]
+    pub fn spare_bytes(&self) -> usize {
+        self.model.spare_bytes() + self.inboxes.borrow().bytes()
+    }
+
+    /// Frees that memory. No run may be under way, and the caller must have let go of the inboxes.
+    pub fn trim(&self) {
+        self.inboxes.borrow_mut().clear();
+        self.model.trim();
     }
 
     #[wasm_bindgen(js_name = exampleInputs)]

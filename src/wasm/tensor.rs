@@ -1,5 +1,7 @@
 //! Tensors on their way in and out, with one copy each way.
 
+use std::ops::Range;
+
 use js_sys::{Array, Uint8Array};
 use serde::{Deserialize, Serialize};
 use tsify::Tsify;
@@ -8,7 +10,7 @@ use wasm_bindgen::{JsCast, JsValue};
 use super::held::{held, hold};
 use super::inboxes::Inboxes;
 use super::to_js;
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, STRIDE_BYTES};
 use crate::error::Result;
 use crate::exec::Held;
 use crate::tensor::{DType, Lease, Tensor, packed_size};
@@ -58,7 +60,8 @@ impl Feed<'_> {
     fn copied_into(&self, mut buffer: Buffer) -> Buffer {
         match &self.data {
             Data::Inline(bytes) => buffer.copy_from_slice(bytes),
-            Data::Apart(bytes) => bytes.copy_to(&mut buffer),
+            Data::Apart(bytes) if buffer.len() <= STRIDE_BYTES => bytes.copy_to(&mut buffer),
+            Data::Apart(bytes) => in_strides(bytes, |own, range| own.copy_to(&mut buffer[range])),
             Data::Inbox(_) => {}
         }
         buffer
@@ -153,8 +156,26 @@ impl<'a> Feeds<'a> {
     }
 }
 
+/// Hands `copy` each part of a large array, with its place.
+fn in_strides(array: &Uint8Array, mut copy: impl FnMut(Uint8Array, Range<usize>)) {
+    let len = array.length() as usize;
+    for start in (0..len).step_by(STRIDE_BYTES) {
+        let end = len.min(start + STRIDE_BYTES);
+        copy(array.subarray(start as u32, end as u32), start..end);
+        crate::kernels::checkpoint();
+    }
+}
+
 fn copy_out(tensor: &Tensor) -> Result<RawTensor> {
-    let bytes = tensor.packed()?.bytes().into();
+    let packed = tensor.packed()?;
+    let data = packed.bytes();
+    let bytes = if data.len() <= STRIDE_BYTES {
+        data.into()
+    } else {
+        let bytes = Uint8Array::new_with_length(data.len() as u32);
+        in_strides(&bytes, |own, range| own.copy_from(&data[range]));
+        bytes
+    };
     Ok(RawTensor { dtype: tensor.dtype(), dims: tensor.dims().to_vec(), bytes })
 }
 

@@ -18,6 +18,7 @@ const SUITES: Record<string, () => Promise<{ run(filters: string[], options: Ope
   language: () => import('./language.ts'),
   page: () => import('./page.ts'),
   libraries: () => import('./libraries.ts'),
+  places: () => import('./places.ts'),
   docs: () => import('./manual.ts'),
   install: () => import('./install.ts'),
 };

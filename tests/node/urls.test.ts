@@ -2,15 +2,33 @@ import assert from 'node:assert/strict';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { InferenceSession } from 'lowtorch';
-import { temporaryFolder } from '../support/fixtures.ts';
+import { InferenceSession, inspect } from 'lowtorch';
+import { fixtures, samples, temporaryFolder } from '../support/fixtures.ts';
 import { host } from '../support/host.ts';
+import { testNetworks } from '../support/network-tests.ts';
 import { fieldHeader, graph, node, TYPES, VERSIONS, value, vector } from '../support/onnx-file.ts';
 import { refused } from '../support/refusals.ts';
+import { serve } from '../support/server.ts';
 import * as calls from '../support/url-calls.ts';
 import { type Call, testUrls } from '../support/url-tests.ts';
 
-testUrls(((name, ...args) => Reflect.apply(Reflect.get(calls, name), undefined, args)) as Call);
+const call = ((name, ...args) => Reflect.apply(Reflect.get(calls, name), undefined, args)) as Call;
+testUrls(call);
+testNetworks(call);
+
+test('a server that is not there is not blamed on CORS', async () => {
+  const server = await serve();
+  server.close();
+  assert.match(await calls.failure(server.url), /ECONNREFUSED.*Check the address and the network\.$/);
+});
+
+test('a description by URL is the same as that of the file', async (t) => {
+  const server = await serve(fixtures);
+  t.after(server.close);
+  for (const sample of samples) {
+    assert.deepEqual(await inspect(server.url + sample), await inspect(join(fixtures, sample)), sample);
+  }
+});
 
 const TABLE_BYTES = 401e6;
 const PERIOD = 251;
@@ -41,7 +59,7 @@ test('a model too large to hold is streamed by ranges, each fetched once', async
   assert.deepEqual(await calls.lookUp(server.url, POSITIONS), entries);
   const ranges = server.requests.slice(1);
   assert.ok(ranges.every(({ range, bytes }) => range && bytes <= 2 ** 22));
-  assert.ok(ranges.reduce((sum, { bytes }) => sum + bytes, 0) < 1.02 * large.length);
+  assert.ok(ranges.reduce((sum, { bytes }) => sum + bytes, 0) === large.length);
 });
 
 test('without ranges it goes through a temporary file', async (t) => {

@@ -22,7 +22,7 @@ export function testUrls(call: Call): void {
     assert.deepEqual(await call('inspected', server.url, wide.length), { ...described, downloaded: false });
     t.diagnostic(`${server.requests.length} requests for ${server.bytes()} of ${wide.length} bytes`);
     assert.ok(server.requests.every(({ method, range }) => method !== 'OPTIONS' && range));
-    assert.ok(server.requests.length <= 30);
+    assert.ok(server.requests.length <= 4);
     assert.ok(server.bytes() < wide.length / 20);
   });
 

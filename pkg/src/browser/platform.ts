@@ -1,9 +1,9 @@
 import { WorkerEngine } from '../engine/worker-engine.ts';
-import { openUrl, urlBeside } from '../http/open.ts';
 import type { Platform } from '../platform.ts';
 import { blobReader } from '../source.ts';
 import { workerAt } from './link.ts';
 import { runtime } from './runtime.ts';
+import { spillToBlob } from './spill.ts';
 
 const ADVICE = "Check that the file is deployed, and that the page's content security policy allows workers.";
 
@@ -14,8 +14,8 @@ export const platform: Platform = {
     ADVICE,
   ),
   runtime,
-  open: openUrl,
-  openBeside: (model, parts, opening) => openUrl(urlBeside(model, parts), opening),
+  // A phone ends a tab that holds much, and counts no Blob against it.
+  network: { isBrowser: true, heldBytes: 128e6, spill: spillToBlob },
   openBlob: blobReader,
   readAll: async (file) => new Uint8Array(await (file as Blob).arrayBuffer()),
   maxBlobBytes: Number.POSITIVE_INFINITY,

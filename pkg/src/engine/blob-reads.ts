@@ -7,7 +7,8 @@ function unreadable(cause: unknown): never {
 
 export class BlobReads extends WindowedReads {
   constructor(blob: Blob) {
-    const load = (start: number, end: number) => blob.slice(start, end).arrayBuffer().catch(unreadable);
-    super(blob.size, load, { small: 2 ** 18, large: { bytes: 2 ** 22, ahead: 1 }, kept: 2 ** 24 });
+    const load = async (start: number, end: number) =>
+      new Uint8Array(await blob.slice(start, end).arrayBuffer().catch(unreadable));
+    super(blob.size, load, { small: 2 ** 18, large: 2 ** 22, gap: 2 ** 18, ahead: 1, kept: 2 ** 23 });
   }
 }

@@ -2,14 +2,18 @@ import { type ErrorCode, LowtorchError } from '../error.ts';
 import type { Job, Session } from '../generated/plain/core.js';
 import type { Step } from '../generated/types.js';
 import { feedWords } from './feed-words.ts';
-import { type Compiled, compile, Instance, lost } from './instance.ts';
+import { type Compiled, compile, Instance, lost, type Signals } from './instance.ts';
 import type { Answer, Engine, OpenFile, Reads, Request, SessionHandle, Task } from './protocol.ts';
+import { SpareMemory } from './spare-memory.ts';
 import { Pool, type Threads } from './threads.ts';
 import type { Variant } from './variant.ts';
 import { fill } from './windowed-reads.ts';
 
 /** Wasm memory never shrinks. An instance that has grown beyond this is let go as soon as nothing lives in it. */
 const MAX_IDLE_BYTES = 2 ** 30;
+
+/** A job pauses every 15 ms if it can. One that has gone on for this long is interrupted for the runs that wait. */
+const PATIENCE_MILLISECONDS = 20;
 
 const NO_IDS = new Uint32Array();
 
@@ -23,6 +27,14 @@ export interface Runtime {
   threads?: Threads;
 }
 
+/** What a worker does for a caller with which it shares memory. */
+export interface Sharing {
+  /** Without signals, the instance is gone. */
+  announce(signals?: Signals): void;
+  /** Starts the runs that wait, with `startAsGuest`. */
+  admitGuests(): void;
+}
+
 type SessionTask = Extract<Task, { session: number }>;
 
 /** A job, or the session that it made. It is empty while the wasm loads. */
@@ -30,6 +42,10 @@ interface Slot {
   instance?: Instance;
   job?: Job;
   session?: Session;
+  /** Of a run: the slot of its session. */
+  owner?: Slot;
+  /** Of a session: the id of the job that it started last. */
+  latestRun?: number;
   /** How many threads the job or the session may use. */
   threads?: number;
   /** Of a session that is loading. Threads start meanwhile. */
@@ -42,9 +58,10 @@ interface Slot {
 
 /** Runs jobs on this thread. */
 export class LocalEngine implements Engine {
+  readonly spare = new SpareMemory((session, run) => this.trim(session, run));
   readonly #variant: Variant;
   readonly #runtime: Runtime;
-  readonly #onInstance: (cancelledJobs?: Uint32Array) => void;
+  readonly #sharing?: Sharing;
   readonly #slots = new Map<number, Slot>();
   /** The ids of the tensors that the present instance holds, or is about to. */
   readonly #held = new Set<number>();
@@ -52,21 +69,35 @@ export class LocalEngine implements Engine {
   #instantiating?: Promise<Instance>;
   #instance?: Instance;
   #pool?: Pool;
+  #stepStart = 0;
 
-  constructor(variant: Variant, runtime: Runtime, onInstance: (cancelledJobs?: Uint32Array) => void = () => {}) {
+  constructor(variant: Variant, runtime: Runtime, sharing?: Sharing) {
     this.#variant = variant;
     this.#runtime = runtime;
-    this.#onInstance = onInstance;
+    this.#sharing = sharing;
   }
 
-  start(id: number, task: Task): Promise<Request> {
-    return 'session' in task ? this.#startOnSession(id, task) : this.#startOnModel(id, task);
+  async start(id: number, task: Task): Promise<Request> {
+    if (!('session' in task)) return this.#startOnModel(id, task);
+    this.#feed(id, task);
+    return this.resume(id, undefined);
+  }
+
+  /** For a run in the middle of another job, where no promise can settle. It gives one only if the run is long. */
+  startAsGuest(id: number, task: SessionTask): Request | Promise<Request> {
+    this.#feed(id, task);
+    const slot = this.#slots.get(id) as Slot;
+    const step = this.#step(id, slot);
+    if (step.kind === 'done' || step.kind === 'failed') return this.#end(id, slot, step);
+    return this.#runtime.nextTask().then(() => this.resume(id, undefined));
   }
 
   /** It waits for nothing, so the feeds are in the wasm when it returns. */
-  async #startOnSession(id: number, task: SessionTask): Promise<Request> {
-    const { instance, session, threads } = this.#slots.get(task.session) ?? {};
-    if (!instance || !session) throw lost();
+  #feed(id: number, task: SessionTask): void {
+    const owner = this.#slots.get(task.session);
+    if (!owner?.instance || !owner.session) throw lost();
+    const { instance, session, threads } = owner;
+    if (task.kind !== 'example') owner.latestRun = id;
     let job: Job;
     if (task.kind === 'example') job = instance.enter(() => session.exampleInputs(task.sizes));
     else {
@@ -75,8 +106,7 @@ export class LocalEngine implements Engine {
       for (const held of ids) if (held !== 0) this.#held.add(held);
       job = instance.enter(() => session[task.kind](words, apart, ids.length > 0 ? Uint32Array.from(ids) : NO_IDS));
     }
-    this.#slots.set(id, { instance, job, threads });
-    return this.resume(id, undefined);
+    this.#slots.set(id, { instance, job, threads, owner });
   }
 
   async #startOnModel(id: number, task: Exclude<Task, SessionTask>): Promise<Request> {
@@ -97,9 +127,11 @@ export class LocalEngine implements Engine {
   }
 
   async resume(id: number, answer: Answer | undefined): Promise<Request> {
-    let pieces = answer instanceof Uint8Array ? [answer] : undefined;
+    let pieces: Uint8Array[] = [];
     const asking = this.#slots.get(id);
-    if (asking?.reading && answer && !(answer instanceof Uint8Array)) {
+    if (answer instanceof ArrayBuffer) pieces = [new Uint8Array(answer)];
+    else if (answer instanceof Uint8Array) pieces = [answer];
+    else if (asking?.reading && answer) {
       asking.file = { location: asking.reading.location, reads: this.#runtime.readsOf(answer) };
       pieces = await asking.file.reads.read(asking.reading.offset, asking.reading.length);
     }
@@ -107,10 +139,10 @@ export class LocalEngine implements Engine {
       // Looked up after every wait, since the job may have been dropped meanwhile.
       const slot = this.#slots.get(id);
       if (!slot?.instance || !slot.job) throw lost();
-      const { instance, job, reading, file } = slot;
-      if (reading) fill(instance.view(reading.address, reading.length), pieces ?? []);
+      const { instance, reading, file } = slot;
+      if (reading) fill(instance.view(reading.address, reading.length), pieces);
       slot.reading = undefined;
-      const step: Step = instance.enter(() => job.step(id, slot.threads ?? 1));
+      const step = this.#step(id, slot);
       switch (step.kind) {
         case 'pause':
           await this.#runtime.nextTask();
@@ -124,23 +156,47 @@ export class LocalEngine implements Engine {
           break;
         case 'write':
           return { kind: 'write', file: step.file, bytes: instance.view(step.address, step.length) };
-        case 'done':
-          instance.enter(() => job.free());
-          slot.job = undefined;
-          if (step.value instanceof instance.bindings.Session) {
-            return { kind: 'done', value: await this.#keep(id, slot, instance, step.value) };
-          }
-          this.drop(id);
-          return { kind: 'done', value: step.value, inboxes: this.#sharedViews(instance, step.inboxes) };
-        case 'failed':
-          throw new LowtorchError(step.code as ErrorCode, step.message);
+        default:
+          return this.#end(id, slot, step);
       }
     }
   }
 
+  #step(id: number, { instance, job, threads = 1 }: Slot): Step {
+    if (!instance || !job) throw lost();
+    if (this.#sharing) this.#stepStart = performance.now();
+    return instance.enter(() => job.step(id, threads));
+  }
+
+  /** Only a new session is waited for. */
+  #end(id: number, slot: Slot, step: Extract<Step, { kind: 'done' | 'failed' }>): Request | Promise<Request> {
+    const instance = slot.instance as Instance;
+    const { job, owner } = slot;
+    if (step.kind === 'failed') {
+      const note = step.code === 'LIMIT' && /memory/.test(step.message) ? instance.memoryNote : '';
+      throw new LowtorchError(step.code as ErrorCode, step.message + note);
+    }
+    instance.enter(() => job?.free());
+    slot.job = undefined;
+    if (step.value instanceof instance.bindings.Session) return this.#keep(id, slot, instance, step.value);
+    const spareBytes = instance.enter(() => owner?.session?.spareBytes());
+    this.drop(id);
+    return { kind: 'done', value: step.value, inboxes: this.#sharedViews(instance, step.inboxes), spareBytes };
+  }
+
+  /** Frees what a session has kept of a run, unless it has started another since. */
+  trim(id: number, run: number): void {
+    const { instance, session, latestRun } = this.#slots.get(id) ?? {};
+    if (latestRun === run && !instance?.crashed) instance?.enter(() => session?.trim());
+  }
+
   drop(id: number): void {
-    const { instance, job, session } = this.#slots.get(id) ?? {};
+    const slot = this.#slots.get(id) ?? {};
+    const { instance, job, session } = slot;
     this.#slots.delete(id);
+    if (session) this.spare.forget(id);
+    // A run that is still under way must not reach a session that is freed.
+    slot.session = undefined;
     if (instance && !instance.crashed) instance.enter(() => (job ?? session)?.free());
     this.#retireIfIdle();
   }
@@ -172,9 +228,17 @@ export class LocalEngine implements Engine {
     this.#instance = instance;
     const { threads } = this.#runtime;
     this.#pool = threads && new Pool({ compiled: this.#compiled, memory: instance.memory }, threads);
-    const [address, length] = instance.enter(() => instance.bindings.cancelledJobs());
-    this.#onInstance(new Uint32Array(instance.memory.buffer, address, length));
+    this.#sharing?.announce(instance.signals((flag) => this.#admitIfOverdue(flag)));
     return instance;
+  }
+
+  /** A guest gets only one thread, so a run that can have its own turn soon waits for that. */
+  #admitIfOverdue(flag: Uint32Array): void {
+    const start = this.#stepStart;
+    if (performance.now() - start < PATIENCE_MILLISECONDS) return;
+    Atomics.store(flag, 0, 0);
+    this.#sharing?.admitGuests();
+    this.#stepStart = start;
   }
 
   /** Afterwards nothing keeps the instance's memory alive. */
@@ -183,7 +247,7 @@ export class LocalEngine implements Engine {
     this.#held.clear();
     this.#pool?.stop();
     this.#instance = this.#pool = undefined;
-    this.#onInstance();
+    this.#sharing?.announce();
   }
 
   #starter({ bindings }: Instance, task: Exclude<Task, SessionTask | { kind: 'prepare' }>): () => Job {
@@ -205,13 +269,13 @@ export class LocalEngine implements Engine {
 
   /** Only a worker that can have threads shares its memory with the caller. */
   #sharedViews(instance: Instance, places: [number, number][] | undefined): Uint8Array[] | undefined {
-    return this.#runtime.threads && places?.map(([address, length]) => instance.view(address, length));
+    return this.#sharing && places?.map(([address, length]) => instance.view(address, length));
   }
 
-  async #keep(id: number, slot: Slot, instance: Instance, session: Session): Promise<SessionHandle> {
+  async #keep(id: number, slot: Slot, instance: Instance, session: Session): Promise<Request> {
     Object.assign(slot, { session, file: undefined });
     const [inputs, outputs] = instance.enter(() => session.signature());
     slot.threads = (await slot.starting) ?? 1;
-    return { id, inputs, outputs, threads: slot.threads };
+    return { kind: 'done', value: { id, inputs, outputs, threads: slot.threads } satisfies SessionHandle };
   }
 }

@@ -1,7 +1,7 @@
 // What passes between the caller's thread and the worker.
 
 import type { ErrorCode } from '../error.ts';
-import type { Compiled } from './instance.ts';
+import type { Compiled, Signals } from './instance.ts';
 import type { Answer, Request, Task } from './protocol.ts';
 import type { Variant } from './variant.ts';
 
@@ -15,7 +15,9 @@ export interface ThreadStart {
 export type Call =
   | { method: 'configure'; variant: Variant }
   | { method: 'serve'; start: ThreadStart }
-  | { method: 'start'; id: number; task: Task }
+  /** `slot` is where the task also lies in the mailbox. */
+  | { method: 'start'; id: number; task: Task; slot?: number }
+  | { method: 'trim'; session: number; run: number }
   | { method: 'resume'; id: number; answer: Answer | undefined }
   | { method: 'drop'; id: number }
   | { method: 'dropHeld'; ids: number[] };
@@ -26,8 +28,8 @@ export type Reply =
   | { kind: 'failure'; id: number; code: ErrorCode; message: string }
   /** Some items of the list at `path` in the result that follows. */
   | { kind: 'part'; id: number; path: [string, string]; items: unknown[] }
-  /** The table of src/kernels/cancel.rs in the present instance, where memory can be shared. */
-  | { kind: 'instance'; cancelledJobs: Uint32Array | undefined }
+  /** Only where memory can be shared. It has no signals while there is no instance. */
+  | { kind: 'instance'; signals: Signals | undefined; mailbox: SharedArrayBuffer }
   /** From a thread. */
   | { kind: 'ready' };
 

@@ -17,6 +17,7 @@ import type {
   WeightStatistics,
   WriteOptions,
 } from '../generated/types.js';
+import type { SpareMemory } from './spare-memory.ts';
 
 /** `bytes` is empty if the data is already in the inbox of the index `inbox`, or is the engine's tensor `held`. */
 export type Feeds = [name: string, tensor: RawTensor & { inbox?: number; held?: number }][];
@@ -78,7 +79,7 @@ export type Request =
   | { kind: 'write'; file: File; bytes: Uint8Array }
   | { kind: 'progress'; progress: Progress }
   /** `inboxes` are views of shared memory for the feeds of the session's next run. They are good until that starts. */
-  | { kind: 'done'; value: unknown; inboxes?: Uint8Array[] };
+  | { kind: 'done'; value: unknown; inboxes?: Uint8Array[]; spareBytes?: number };
 
 /** In Node. All of its threads share their file descriptors. */
 export interface OpenFile {
@@ -87,8 +88,8 @@ export interface OpenFile {
   path: string;
 }
 
-/** The bytes that a read asked for, or else the whole file. */
-export type Answer = Uint8Array | Blob | OpenFile;
+/** The bytes that a read asked for, or else the whole file. An ArrayBuffer is the engine's to keep. */
+export type Answer = Uint8Array | ArrayBuffer | Blob | OpenFile;
 
 /** A whole file, as the engine reads it. */
 export interface Reads {
@@ -99,6 +100,7 @@ export interface Reads {
 
 /** `start` and `resume` work until the job needs its driver, or is done. */
 export interface Engine {
+  readonly spare: SpareMemory;
   start(id: number, task: Task): Promise<Request>;
   resume(id: number, answer: Answer | undefined): Promise<Request>;
   /** Cancels a job or frees a session. An id that is gone already is fine. */

@@ -2,7 +2,8 @@
 
 import { LowtorchError, reasonOf } from '../error.ts';
 import type { ModelInfo, RawTensor } from '../generated/types.js';
-import { LocalEngine, type Runtime } from './engine.ts';
+import { LocalEngine, type Runtime, type Sharing } from './engine.ts';
+import { Mailbox } from './mailbox.ts';
 import type { Call, Reply } from './messages.ts';
 import type { Request } from './protocol.ts';
 import { serve } from './threads.ts';
@@ -46,12 +47,20 @@ function die(error: unknown): void {
 
 export function service(runtime: Runtime, post: Post): (call: Call) => void {
   const canShare = runtime.threads !== undefined;
-  const announce = (table?: Uint32Array) => canShare && post({ kind: 'instance', cancelledJobs: table }, []);
+  const mailbox = canShare ? new Mailbox() : undefined;
+  const sharing: Sharing | undefined = mailbox && {
+    announce: (signals) => post({ kind: 'instance', signals, mailbox: mailbox.buffer }, []),
+    admitGuests() {
+      for (const [id, task] of mailbox.take()) reply(id, () => engine.startAsGuest(id, task));
+    },
+  };
   let engine: LocalEngine;
 
-  async function reply(id: number, work: Promise<Request>): Promise<void> {
+  /** What is no promise is sent before this returns. */
+  async function reply(id: number, work: () => Request | Promise<Request>): Promise<void> {
     try {
-      send(id, await work, post, canShare);
+      const request = work();
+      send(id, request instanceof Promise ? await request : request, post, canShare);
     } catch (error) {
       const { code, message } =
         error instanceof LowtorchError ? error : { code: 'INTERNAL' as const, message: reasonOf(error) };
@@ -60,11 +69,28 @@ export function service(runtime: Runtime, post: Post): (call: Call) => void {
   }
 
   return (call) => {
-    if (call.method === 'configure') engine = new LocalEngine(call.variant, runtime, announce);
-    else if (call.method === 'serve') serve(call.start, () => post({ kind: 'ready' }, [])).catch(die);
-    else if (call.method === 'start') reply(call.id, engine.start(call.id, call.task));
-    else if (call.method === 'resume') reply(call.id, engine.resume(call.id, call.answer));
-    else if (call.method === 'drop') engine.drop(call.id);
-    else for (const id of call.ids) engine.dropHeld(id);
+    switch (call.method) {
+      case 'configure':
+        engine = new LocalEngine(call.variant, runtime, sharing);
+        break;
+      case 'serve':
+        serve(call.start, () => post({ kind: 'ready' }, [])).catch(die);
+        break;
+      case 'start':
+        if (call.slot === undefined || mailbox?.withdraw(call.slot, call.id))
+          reply(call.id, () => engine.start(call.id, call.task));
+        break;
+      case 'resume':
+        reply(call.id, () => engine.resume(call.id, call.answer));
+        break;
+      case 'trim':
+        engine.trim(call.session, call.run);
+        break;
+      case 'drop':
+        engine.drop(call.id);
+        break;
+      case 'dropHeld':
+        for (const id of call.ids) engine.dropHeld(id);
+    }
   };
 }

@@ -1,25 +1,34 @@
-// Where each read is a trip to another process or machine, small reads share one, and large ones are started ahead.
+// Where each read is a trip to another process or machine, reads that lie close together share one.
 
 import { invalid } from '../error.ts';
 
 export interface WindowSizes {
   /** The least that is loaded at a time. */
   small: number;
-  /** What is loaded at a time for large reads, and how many more such windows. Without it, only what they ask for. */
-  large?: { bytes: number; ahead: number };
-  /** How many bytes are kept. */
+  /** The most that is loaded beyond what a read asks for. Windows grow to this while reads go forward. */
+  large: number;
+  /** Reads still count as going forward if they skip this much, which costs about as much as a trip. */
+  gap: number;
+  /** How many large windows are started ahead. */
+  ahead: number;
+  /** How many bytes are kept. Windows that are yet to be read may take four times that. */
   kept: number;
 }
 
 interface Window {
   start: number;
   end: number;
-  bytes: Promise<ArrayBuffer>;
+  bytes: Promise<Uint8Array>;
+  /** About how many of its bytes no read has asked for. */
+  unread: number;
 }
 
-type Load = (start: number, end: number) => Promise<ArrayBuffer>;
+type Load = (start: number, end: number) => Promise<Uint8Array>;
 
-export function fill(target: Uint8Array, pieces: Uint8Array[]): Uint8Array {
+/** Files have padding and headers that nobody reads. */
+const isSpent = ({ start, end, unread }: Window) => unread <= (end - start) / 64;
+
+export function fill<Target extends Uint8Array>(target: Target, pieces: Uint8Array[]): Target {
   const length = pieces.reduce((sum, piece) => sum + piece.length, 0);
   if (length !== target.length) throw invalid('the file changed while it was read. Open it again.');
   let filled = 0;
@@ -34,8 +43,11 @@ export class WindowedReads {
   readonly size: number;
   readonly #load: Load;
   readonly #sizes: WindowSizes;
-  /** The latest comes last. */
-  #windows: Window[] = [];
+  /** The oldest comes first. */
+  readonly #windows = new Set<Window>();
+  #held = 0;
+  /** The part of the file that the latest reads have gone through from front to back. */
+  #streak = { start: 0, end: 0 };
 
   constructor(size: number, load: Load, sizes: WindowSizes) {
     this.size = size;
@@ -45,16 +57,20 @@ export class WindowedReads {
 
   /** The range, which must lie inside the file, in one or more pieces. */
   async read(offset: number, length: number): Promise<Uint8Array[]> {
-    const { small } = this.#sizes;
-    const large = length > small / 4 ? this.#sizes.large : undefined;
+    const { small, large, ahead } = this.#sizes;
+    const end = offset + length;
+    const streak = this.#extendStreak(offset, end);
     const pieces: Uint8Array[] = [];
-    for (let position = offset; position < offset + length; ) {
-      const { start, end, bytes } = this.load(position, large?.bytes ?? Math.max(small, offset + length - position));
-      for (let count = 0, next = end; large && count < large.ahead && next < this.size; count++) {
-        next = this.load(next, large.bytes).end;
+    for (let position = offset; position < end; ) {
+      const window = this.#windowAt(position, Math.max(small, end - position, Math.min(2 * streak, large)));
+      let next = window.end;
+      for (let count = 1; count <= Math.min(ahead, streak / large) && next < this.size; count++) {
+        next = this.#windowAt(next, large).end;
       }
-      pieces.push(new Uint8Array(await bytes).subarray(position - start, offset + length - start));
-      position = end;
+      const piece = (await window.bytes).subarray(position - window.start, end - window.start);
+      window.unread -= piece.length;
+      pieces.push(piece);
+      position = window.end;
     }
     return pieces;
   }
@@ -64,22 +80,44 @@ export class WindowedReads {
     return pieces.length === 1 ? (pieces[0] as Uint8Array) : fill(new Uint8Array(length), pieces);
   }
 
+  /** Takes in bytes that were loaded in another way. */
+  add(start: number, bytes: Uint8Array): void {
+    this.#keep(start, start + bytes.length, Promise.resolve(bytes));
+  }
+
+  /** Gives how many bytes the streak had before this read. */
+  #extendStreak(offset: number, end: number): number {
+    const streak = this.#streak;
+    const goesOn = offset >= streak.start && offset <= streak.end + this.#sizes.gap;
+    this.#streak = goesOn ? { start: streak.start, end: Math.max(end, streak.end) } : { start: offset, end };
+    return offset - this.#streak.start;
+  }
+
   /** The window that holds a position. A new one starts there, and stops short of what is loaded already. */
-  load(position: number, length: number, load = this.#load): Window {
-    let window = this.#windows.find(({ start, end }) => start <= position && position < end);
-    if (!window) {
-      const later = this.#windows.map(({ start }) => start).filter((start) => start > position);
-      const end = Math.min(position + length, this.size, ...later);
-      window = { start: position, end, bytes: load(position, end) };
-      // Nobody may ever wait for a window that is read ahead.
-      window.bytes.catch(() => {});
+  #windowAt(position: number, length: number): Window {
+    let end = Math.min(position + length, this.size);
+    for (const window of this.#windows) {
+      if (window.start <= position && position < window.end) return window;
+      if (window.start > position) end = Math.min(end, window.start);
     }
-    this.#windows = [...this.#windows.filter((other) => other !== window), window];
-    let held = this.#windows.reduce((sum, { start, end }) => sum + end - start, 0);
-    while (held > this.#sizes.kept && this.#windows.length > 1) {
-      const { start, end } = this.#windows.shift() as Window;
-      held -= end - start;
-    }
+    return this.#keep(position, end, this.#load(position, end));
+  }
+
+  #keep(start: number, end: number, bytes: Promise<Uint8Array>): Window {
+    // Nobody may ever wait for a window that is read ahead.
+    bytes.catch(() => {});
+    this.#held += end - start;
+    this.#evict(this.#sizes.kept, isSpent);
+    this.#evict(4 * this.#sizes.kept, () => true);
+    const window = { start, end, bytes, unread: end - start };
+    this.#windows.add(window);
     return window;
+  }
+
+  #evict(limit: number, mayGo: (window: Window) => boolean): void {
+    for (const window of this.#windows) {
+      if (this.#held <= limit) return;
+      if (mayGo(window) && this.#windows.delete(window)) this.#held -= window.end - window.start;
+    }
   }
 }

@@ -1,7 +1,10 @@
 import { invalid, LowtorchError, reasonOf } from '../error.ts';
 import { packed } from './inboxes.ts';
+import type { Signals } from './instance.ts';
+import { Mailbox, type RunTask } from './mailbox.ts';
 import type { Call, Link, Reply, StartWorker } from './messages.ts';
 import type { Answer, Engine, Request, Task } from './protocol.ts';
+import { SpareMemory } from './spare-memory.ts';
 import { detectVariant } from './variant.ts';
 
 type Part = Extract<Reply, { kind: 'part' }>;
@@ -20,6 +23,10 @@ function withParts(request: Request, parts: Part[]): Request {
 
 /** Runs jobs in a worker, which starts at the first call and is replaced if it dies. */
 export class WorkerEngine implements Engine {
+  readonly spare = new SpareMemory((session, run) => {
+    this.#inboxes.delete(session);
+    this.#worker?.post({ method: 'trim', session, run });
+  });
   readonly #startWorker: StartWorker;
   readonly #advice: string;
   readonly #pending = new Map<number, Pending>();
@@ -28,7 +35,8 @@ export class WorkerEngine implements Engine {
   /** A cache is many tensors, which are disposed of together, and so share a message. */
   readonly #unwanted: number[] = [];
   #worker?: Link;
-  #cancelledJobs?: Uint32Array;
+  #signals?: Signals;
+  #mailbox?: Mailbox;
   #hasAnswered = false;
 
   /** `advice` is for when the worker fails. */
@@ -48,12 +56,15 @@ export class WorkerEngine implements Engine {
     this.#inboxes.delete(task.session);
     const feeds = packed(task.feeds, inboxes, task.areCopies ?? false);
     const transfer = feeds.flatMap(([, { bytes }]) => (bytes.length > 0 ? bytes.buffer : []));
-    const request = await this.#call({ method: 'start', id, task: { ...task, feeds } }, transfer);
+    const posted = { ...task, feeds };
+    const slot = posted.kind === 'run' ? this.#knock(id, posted) : undefined;
+    const request = await this.#call({ method: 'start', id, task: posted, slot }, transfer);
     if (request.kind === 'done' && request.inboxes) this.#inboxes.set(task.session, request.inboxes);
     return request;
   }
 
   resume(id: number, answer: Answer | undefined): Promise<Request> {
+    if (answer instanceof ArrayBuffer) return this.#call({ method: 'resume', id, answer }, [answer]);
     if (!(answer instanceof Uint8Array)) return this.#call({ method: 'resume', id, answer }, []);
     // Posting a view would copy all of the caller's buffer.
     const copy = answer.slice();
@@ -62,8 +73,10 @@ export class WorkerEngine implements Engine {
 
   drop(id: number): void {
     this.#inboxes.delete(id);
+    this.spare.forget(id);
     // A worker inside a kernel hears no message.
-    if (this.#take(id) && this.#cancelledJobs) Atomics.store(this.#cancelledJobs, id % this.#cancelledJobs.length, id);
+    const table = this.#signals?.cancelledJobs;
+    if (this.#take(id) && table) Atomics.store(table, id % table.length, id);
     this.#worker?.post({ method: 'drop', id });
   }
 
@@ -73,6 +86,14 @@ export class WorkerEngine implements Engine {
       const ids = this.#unwanted.splice(0);
       this.#worker?.post({ method: 'dropHeld', ids });
     });
+  }
+
+  /** Lets a run in past the jobs that are under way. Gives its slot in the mailbox. */
+  #knock(id: number, task: RunTask): number | undefined {
+    if (this.#pending.size === 0 || !this.#signals) return undefined;
+    const slot = this.#mailbox?.leave(id, task);
+    if (slot !== undefined) Atomics.store(this.#signals.runsAreWaiting, 0, 1);
+    return slot;
   }
 
   async #call(call: Call & { id: number }, transfer: ArrayBuffer[]): Promise<Request> {
@@ -95,7 +116,7 @@ export class WorkerEngine implements Engine {
 
   #receive(reply: Reply): void {
     this.#hasAnswered = true;
-    if (reply.kind === 'instance') this.#changeInstance(reply.cancelledJobs);
+    if (reply.kind === 'instance') this.#changeInstance(reply.signals, new Mailbox(reply.mailbox));
     else if (reply.kind === 'part') this.#pending.get(reply.id)?.parts.push(reply);
     else if (reply.kind === 'failure') this.#take(reply.id)?.reject(new LowtorchError(reply.code, reply.message));
     else if (reply.kind === 'request') {
@@ -105,8 +126,9 @@ export class WorkerEngine implements Engine {
   }
 
   /** Views of the old instance would keep its memory alive. */
-  #changeInstance(cancelledJobs: Uint32Array | undefined): void {
-    this.#cancelledJobs = cancelledJobs;
+  #changeInstance(signals?: Signals, mailbox?: Mailbox): void {
+    this.#signals = signals;
+    this.#mailbox = mailbox;
     this.#inboxes.clear();
   }
 
@@ -118,7 +140,7 @@ export class WorkerEngine implements Engine {
     const fail = (reason: string) => {
       this.#worker?.stop();
       this.#worker = undefined;
-      this.#changeInstance(undefined);
+      this.#changeInstance();
       for (const id of [...this.#pending.keys()]) this.#take(id)?.reject(this.#failure(reason));
     };
     try {

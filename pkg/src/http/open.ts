@@ -1,66 +1,97 @@
 // Chooses how a URL is read: by ranges, or by one download.
 
-import { blobReader, type Opening, type Reader } from '../source.ts';
-import { rangeReader, requestHead } from './ranges.ts';
-import { discard, lengthOf, RemoteFile } from './remote-file.ts';
+import { describe, invalid, LowtorchError, reasonOf } from '../error.ts';
+import { abortable } from '../job.ts';
+import { isRequest, type Opening, type Reader } from '../source.ts';
+import { bytesOf, chunksOf } from './body.ts';
+import { download, type Network } from './download.ts';
+import { HEAD_RANGE, rangeReader } from './ranges.ts';
+import { RemoteFile, refusal } from './remote-file.ts';
+import { discard, lengthOf } from './responses.ts';
 
-/** A larger file is not held in memory. */
-const MAX_HELD_BYTES = 400e6;
-const PART_BYTES = 2 ** 23;
+/** A larger file is streamed, if it is read only once. */
+const MAX_DOWNLOAD_BYTES = 400e6;
 
-/** Keeps a download that outgrew memory: the part that has arrived, then the rest. */
-export type Spill = (held: Blob, rest: AsyncIterable<Uint8Array>) => Promise<Reader>;
+type Remote = string | URL | Request;
 
-/** A browser needs no `spill`, since it moves large Blobs to disk itself. */
-async function download(file: RemoteFile, response: Response, spill: Spill | undefined): Promise<Reader> {
-  file.check(response);
-  // The browser does this off the main thread.
-  if (!spill && !file.isWatched) return blobReader(await response.blob().catch((cause) => file.fail(cause)));
-  const chunks = file.chunksOf(response);
-  const parts: Blob[] = [];
-  let loose: Uint8Array<ArrayBuffer>[] = [];
-  let size = 0;
-  for await (const chunk of chunks) {
-    loose.push(chunk);
-    size += chunk.length;
-    if (size < (parts.length + 1) * PART_BYTES) continue;
-    parts.push(new Blob(loose));
-    loose = [];
-    if (spill && Math.max(size, lengthOf(response) ?? 0) > MAX_HELD_BYTES) return await spill(new Blob(parts), chunks);
-  }
-  return blobReader(new Blob([...parts, ...loose]));
-}
-
-async function openByRanges(file: RemoteFile, needs: Opening['needs'], spill: Spill | undefined): Promise<Reader> {
-  // An older browser sends a preflight for any range, which the server may refuse.
-  const first = await requestHead(file).catch(() => undefined);
-  if (first?.status === 200) return download(file, first, spill);
-  return (first && (await rangeReader(file, first, needs))) ?? download(file, await file.request(), spill);
-}
-
-async function openAll(file: RemoteFile, spill: Spill | undefined): Promise<Reader> {
-  const whole = file.check(await file.request());
-  if ((lengthOf(whole) ?? 0) <= MAX_HELD_BYTES) return download(file, whole, spill);
-  // Before the next request, which a server may make wait for this one.
-  discard(whole);
-  return openByRanges(file, 'all', spill);
-}
-
-export async function openUrl(url: string | URL, opening: Opening, spill?: Spill): Promise<Reader> {
-  const file = new RemoteFile(url, opening);
+function absolute(url: string | URL): URL {
   try {
-    const reader = await (opening.needs === 'parts' ? openByRanges(file, 'parts', spill) : openAll(file, spill));
+    return new URL(url, globalThis.location?.href);
+  } catch (cause) {
+    throw invalid(`could not fetch ${describe(String(url))}: it is not a valid address.`, { cause });
+  }
+}
+
+async function openFile(file: RemoteFile, opening: Opening, network: Network): Promise<Reader> {
+  const { needs } = opening;
+  function whole(response: Response): Promise<Reader> {
+    const declared = lengthOf(response) ?? 0;
+    return download(bytesOf(file, response, { start: 0, least: declared }), declared, opening, network);
+  }
+  if (needs !== 'parts') {
+    const response = await file.request();
+    if (needs === 'repeatedly' || (lengthOf(response) ?? 0) <= MAX_DOWNLOAD_BYTES) return whole(response);
+    // Before the next request, which a server may make wait for this one.
+    discard(response);
+  }
+  const first = await file.request(HEAD_RANGE).catch((error) => {
+    // An older browser sends a preflight for any range, which the server may refuse.
+    if (!network.isBrowser || !(error instanceof LowtorchError && error.cause)) throw error;
+    return file.request();
+  });
+  if (first.status === 200) return whole(first);
+  return (await rangeReader(file, first, needs, whole)) ?? whole(await file.request());
+}
+
+export async function openUrl(source: Remote, opening: Opening, network: Network): Promise<Reader> {
+  const address = isRequest(source) ? source : absolute(source);
+  if (isRequest(address) && address.method !== 'GET') {
+    throw invalid(`a Request for a file must be a GET, but is a ${address.method}. Fetch it, and pass the Response.`);
+  }
+  const file = new RemoteFile(address, opening, network.isBrowser);
+  try {
+    const reader = await openFile(file, opening, network);
     const close = async () => {
       file.close();
       await reader.close?.();
     };
-    return { ...reader, close };
+    return { ...reader, close, isRemote: true };
   } catch (error) {
     file.close();
     throw error;
   }
 }
 
-export function urlBeside(model: string | URL, parts: string[]): URL {
-  return new URL(`./${parts.map(encodeURIComponent).join('/')}`, new URL(model, globalThis.location?.href));
+/** Only the caller knows how it was asked for, so it cannot be asked for again. */
+export async function openResponse(response: Response, opening: Opening, network: Network): Promise<Reader> {
+  const name = response.url.slice(0, 300) || 'the Response';
+  if (response.bodyUsed || response.body?.locked) throw invalid('the Response has been read. Pass a clone of it.');
+  if (response.type === 'opaque') throw invalid("the Response is opaque. Fetch it without the mode 'no-cors'.");
+  if (!response.ok) throw refusal(name, response);
+  if (response.status === 206) throw invalid('the Response holds a part of a file. Fetch it without a Range.');
+  async function* body() {
+    const chunks = chunksOf(response);
+    try {
+      for (;;) {
+        const { value } = await abortable(chunks.next(), opening.signal);
+        if (!value) return;
+        yield value;
+      }
+    } catch (cause) {
+      opening.signal?.throwIfAborted();
+      const advice = 'Try again, or pass a URL or a Request, whose downloads resume.';
+      throw invalid(`could not read ${name}: ${reasonOf(cause)}. ${advice}`, { cause });
+    } finally {
+      chunks.return(undefined);
+    }
+  }
+  return download(body(), lengthOf(response) ?? 0, opening, network);
+}
+
+/** A file in the folder of another, or below it. A Request lends it its headers. */
+export function remoteBeside(model: Remote, parts: string[]): URL | Request {
+  const url = new URL(`./${parts.map(encodeURIComponent).join('/')}`, absolute(isRequest(model) ? model.url : model));
+  if (!isRequest(model)) return url;
+  const { headers, credentials, cache, mode, redirect, referrerPolicy, signal } = model;
+  return new Request(url, { headers, credentials, cache, mode, redirect, referrerPolicy, signal });
 }

@@ -1,77 +1,94 @@
 // Reads a remote file by range requests.
 
-import { WindowedReads, type WindowSizes } from '../engine/windowed-reads.ts';
-import { invalid } from '../error.ts';
+import { fill, WindowedReads, type WindowSizes } from '../engine/windowed-reads.ts';
 import type { Opening, Reader } from '../source.ts';
-import { discard, lengthOf, type RemoteFile } from './remote-file.ts';
+import { bytesOf, type Chunk, rangeOf, type Span } from './body.ts';
+import type { RemoteFile } from './remote-file.ts';
+import { contentRangeOf, discard, isCompressed, lengthOf } from './responses.ts';
 
 const HEAD_BYTES = 2 ** 16;
-/** PyTorch writes the graph and the zip's directory after the weights. */
-const TAIL_BYTES = 2 ** 18;
+/** PyTorch writes the graph and the zip's directory after the weights, and ONNX the inputs and outputs. */
+const TAIL_BYTES = { zip: 2 ** 18, other: 2 ** 15 };
 
-const WINDOWS: Record<Opening['needs'], WindowSizes> = {
-  parts: { small: 2 ** 15, kept: 2 ** 24 },
-  all: { small: 2 ** 18, large: { bytes: 2 ** 22, ahead: 3 }, kept: 2 ** 26 },
-};
+const PARTS: WindowSizes = { small: 2 ** 15, large: 2 ** 22, gap: 2 ** 18, ahead: 0, kept: 2 ** 26 };
+const ALL: WindowSizes = { small: 2 ** 16, large: 2 ** 22, gap: 2 ** 16, ahead: 3, kept: 2 ** 26 };
 
-export const requestHead = (file: RemoteFile) => file.request(`0-${HEAD_BYTES - 1}`);
-
-/** Across origins, the header is hidden unless the server exposes it. */
-function contentRangeOf({ headers }: Response): { start?: number; size?: number } {
-  const [, start, size] = /^bytes (\d+)-\d+\/(\d+)?/i.exec(headers.get('content-range') ?? '') ?? [];
-  return { start: start ? Number(start) : undefined, size: size ? Number(size) : undefined };
-}
+export const HEAD_RANGE = rangeOf(0, HEAD_BYTES);
 
 /** The length of the range that is the whole file. A signed URL may allow no method but GET. */
 async function askSize(file: RemoteFile): Promise<number | undefined> {
-  for (const method of ['HEAD', 'GET']) {
-    const response = await file.request('0-', method).catch(() => undefined);
-    if (!response) continue;
-    discard(response);
-    const size = response.ok && lengthOf(response);
-    if (size) return size;
-  }
+  const head = await file.send('0-', 'HEAD').catch(() => undefined);
+  const response = head?.ok && lengthOf(head) ? head : await file.request('0-');
+  discard(response);
+  return response.ok ? lengthOf(response) : undefined;
 }
 
-/** What tells one version of a file from the next, as far as the server shows it. */
-function versionOf(response: Response): string {
-  const { headers } = response;
-  return `${headers.get('etag') ?? headers.get('last-modified')} ${contentRangeOf(response).size}`;
+async function joined(file: RemoteFile, response: Response, span: Span): Promise<Uint8Array<ArrayBuffer>> {
+  const chunks: Chunk[] = [];
+  for await (const chunk of bytesOf(file, response, span)) chunks.push(chunk);
+  const length = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
+  if (span.start + length < span.least) throw file.changed();
+  return fill(new Uint8Array(length), chunks);
 }
 
-/** `first` is the answer to `requestHead`. Gives nothing if it shows that the server's ranges are of no use. */
-export async function rangeReader(file: RemoteFile, first: Response, needs: Opening['needs']) {
-  // Ranges of a compressed answer count its compressed bytes.
-  if (first.status !== 206 || /gzip|br|deflate|zstd/.test(first.headers.get('content-encoding') ?? '')) {
-    discard(first);
-    return undefined;
-  }
+/** Thrown at the reads that are under way when a server stops answering ranges. */
+const NO_MORE_RANGES = Symbol();
+
+/**
+ * `first` is the answer to `HEAD_RANGE`. Gives nothing if it shows that the server's ranges are of no use.
+ * `whole` takes over an answer with the whole file.
+ */
+export async function rangeReader(
+  file: RemoteFile,
+  first: Response,
+  needs: Opening['needs'],
+  whole: (response: Response) => Promise<Reader>,
+): Promise<Reader | undefined> {
+  if (first.status !== 206 || isCompressed(first)) return void discard(first);
+  const stated = contentRangeOf(first);
   const [head, size] = await Promise.all([
-    first.arrayBuffer().catch(() => undefined),
-    contentRangeOf(first).size ?? askSize(file),
+    stated.size
+      ? joined(file, first, { start: 0, end: HEAD_BYTES, least: Math.min(stated.size, HEAD_BYTES) })
+      : first.arrayBuffer().then(
+          (bytes) => new Uint8Array(bytes),
+          () => undefined,
+        ),
+    stated.size ?? askSize(file),
   ]);
-  // That header is hidden across origins too, but then the lengths disagree.
-  if (!size || head?.byteLength !== Math.min(size, HEAD_BYTES)) return undefined;
+  // The encoding is hidden across origins too, but then the lengths disagree.
+  if (!size || head?.length !== Math.min(size, HEAD_BYTES)) return undefined;
 
-  async function load(start: number, end: number): Promise<ArrayBuffer> {
-    const response = await file.request(`${start}-${end - 1}`);
-    if (response.status !== 416) file.check(response);
-    const isSame = response.status === 206 && versionOf(response) === versionOf(first);
-    if (isSame && (contentRangeOf(response).start ?? start) === start) {
-      const bytes = await response.arrayBuffer().catch((cause) => file.fail(cause));
-      if (bytes.byteLength === end - start) return bytes;
+  let downloaded: Promise<Reader> | undefined;
+  async function load(start: number, end: number, least = end): Promise<Uint8Array<ArrayBuffer>> {
+    let response = await file.request(rangeOf(start, end));
+    if (response.status === 200) {
+      // A cache that does not have the file yet may answer so once.
+      discard(response);
+      if (!downloaded) response = await file.request(rangeOf(start, end));
     }
-    const problem =
-      response.status === 200 ? 'its server stopped answering range requests' : 'it changed on the server';
-    throw invalid(`could not read ${file.name}: ${problem} meanwhile. Try again, or download it and pass the file.`);
+    if (response.status !== 200) return joined(file, response, { start, end, least });
+    if (downloaded) discard(response);
+    downloaded ??= whole(response);
+    downloaded.catch(() => {});
+    throw NO_MORE_RANGES;
   }
-
-  const reads = new WindowedReads(size, load, WINDOWS[needs]);
-  reads.load(0, HEAD_BYTES, async () => head);
-  const isZip = new TextDecoder().decode(head.slice(0, 2)) === 'PK';
-  if (isZip && size > HEAD_BYTES) reads.load(Math.max(size - TAIL_BYTES, HEAD_BYTES), TAIL_BYTES);
+  const reads = new WindowedReads(size, load, needs === 'parts' ? PARTS : ALL);
+  reads.add(0, head);
+  const unlessRanged = (error: unknown) => (error === NO_MORE_RANGES ? undefined : Promise.reject(error));
+  if (size > HEAD_BYTES || (size === HEAD_BYTES && !stated.size)) {
+    const isZip = new TextDecoder().decode(head.subarray(0, 2)) === 'PK';
+    const start = Math.min(Math.max(size - TAIL_BYTES[isZip ? 'zip' : 'other'], HEAD_BYTES), size - 1);
+    // A server that shortens its ranges gives too small a size, which a byte beyond it shows.
+    const tail = await load(start, stated.size ?? size + 1, size).catch(unlessRanged);
+    if (tail && start + tail.length > size) return undefined;
+    if (tail) reads.add(start, tail);
+  }
   return {
     size,
-    read: (offset, length) => reads.readJoined(offset, length),
-  } satisfies Reader;
+    async read(offset, length) {
+      const bytes = downloaded ? undefined : await reads.readJoined(offset, length).catch(unlessRanged);
+      return bytes ?? (await (downloaded as Promise<Reader>)).read(offset, length);
+    },
+    close: async () => (await downloaded?.catch(() => undefined))?.close?.(),
+  };
 }

@@ -3,7 +3,10 @@ import { dirname, join, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { invalid } from '../error.ts';
 import { memoryReader, type Reader } from '../source.ts';
-import { unreadable } from './descriptor-reads.ts';
+import { readsOf, unreadable } from './descriptor-reads.ts';
+
+/** Each of Deno's threads has descriptors of its own. */
+const THREADS_SHARE_FILES = !process.versions.deno;
 
 /** Reads by handle, since Node's Blobs stop at 4 GB. */
 export async function fileReader(path: string | URL): Promise<Reader> {
@@ -15,7 +18,9 @@ export async function fileReader(path: string | URL): Promise<Reader> {
     // A pipe has no size and no random access.
     if (!status.isFile()) return memoryReader(await handle.readFile().finally(() => handle.close()), 'the file');
     const whole = { descriptor: handle.fd, size: status.size, path: String(path) };
-    return { size: status.size, read: () => whole, close: () => handle.close() };
+    const here = readsOf(whole);
+    const readHere = async (offset: number, length: number) => (await here.read(offset, length))[0] as Uint8Array;
+    return { size: status.size, read: THREADS_SHARE_FILES ? () => whole : readHere, close: () => handle.close() };
   } catch (cause) {
     await file?.close();
     throw unreadable(path, cause);

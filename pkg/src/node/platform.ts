@@ -2,7 +2,6 @@ import { constants } from 'node:buffer';
 import { BlobReads } from '../engine/blob-reads.ts';
 import { fill } from '../engine/windowed-reads.ts';
 import { WorkerEngine } from '../engine/worker-engine.ts';
-import { openUrl, urlBeside } from '../http/open.ts';
 import type { Platform } from '../platform.ts';
 import type { Reader } from '../source.ts';
 import { readsOf } from './descriptor-reads.ts';
@@ -10,9 +9,6 @@ import { fileBeside, fileReader } from './file.ts';
 import { workerAt } from './link.ts';
 import { runtime } from './runtime.ts';
 import { spillToFile } from './spill.ts';
-
-/** Only these schemes, since `C:\model.pt2` and `epoch:3.pt2` parse as URLs too. */
-const isRemote = (location: string | URL) => /^(https?|data|blob):/i.test(String(location));
 
 function pathOf(location: string | URL): string | URL {
   const text = String(location);
@@ -36,8 +32,9 @@ export const platform: Platform = {
   openBlob,
   readAll: async (file) => fill(new Uint8Array(file.size), await readsOf(file).read(0, file.size)),
   maxBlobBytes: constants.MAX_LENGTH,
-  open: (location, opening) =>
-    isRemote(location) ? openUrl(location, opening, spillToFile) : fileReader(pathOf(location)),
-  openBeside: (model, parts, opening) =>
-    isRemote(model) ? openUrl(urlBeside(model, parts), opening, spillToFile) : fileBeside(pathOf(model), parts),
+  network: { isBrowser: false, heldBytes: 400e6, spill: spillToFile },
+  files: {
+    open: (path) => fileReader(pathOf(path)),
+    openBeside: (model, parts) => fileBeside(pathOf(model), parts),
+  },
 };

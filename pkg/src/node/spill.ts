@@ -2,7 +2,7 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { invalid, reasonOf } from '../error.ts';
-import type { Spill } from '../http/open.ts';
+import type { Reader } from '../source.ts';
 import { fileReader } from './file.ts';
 
 /** Only the system's own errors. Those of the download and of the caller's callbacks pass as they are. */
@@ -12,15 +12,14 @@ function failedWrite(cause: unknown): never {
   throw invalid(`could not keep the download in ${tmpdir()}: ${reasonOf(cause)}. ${advice}`, { cause });
 }
 
-export const spillToFile: Spill = async (held, rest) => {
+export async function spillToFile(chunks: AsyncIterable<Uint8Array>): Promise<Reader> {
   const folder = await mkdtemp(join(tmpdir(), 'lowtorch-')).catch(failedWrite);
   const path = join(folder, 'download');
   try {
-    await writeFile(path, held.stream() as unknown as AsyncIterable<Uint8Array>).catch(failedWrite);
-    await writeFile(path, rest, { flag: 'a' }).catch(failedWrite);
+    await writeFile(path, chunks).catch(failedWrite);
     return await fileReader(path);
   } finally {
     // An open file outlives its name, so nothing is left behind if the process is killed later.
     await rm(folder, { recursive: true, force: true }).catch(() => {});
   }
-};
+}

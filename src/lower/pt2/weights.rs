@@ -50,7 +50,9 @@ impl Weights {
                 weights.first_names.insert(name.clone(), first.clone());
                 if first == name {
                     weights.views.insert(name.clone(), weight.clone());
-                    weights.constants.insert(name.clone(), small.constant(host, weight).await?);
+                    weights
+                        .constants
+                        .insert(name.clone(), small.constant(host, name, weight).await?);
                 }
             }
         }

@@ -36,7 +36,7 @@ impl Weights {
                 let constant = if saved.is_quantized {
                     Constant::Lazy(Rc::new(weight))
                 } else {
-                    small.constant(host, weight).await?
+                    small.constant(host, path, weight).await?
                 };
                 weights.constants.insert(*id, constant);
             }

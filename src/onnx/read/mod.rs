@@ -24,7 +24,7 @@ use self::other::UnreadWeight;
 pub(super) use self::other::element_name;
 pub use self::other::{OtherValue, Role};
 use super::outline::Describer;
-use super::skeleton::{self, SMALL_BYTES};
+use super::skeleton;
 use super::write::Encoder;
 use super::{NAMESAKES_KEY, Notes, PRODUCER, conditions, proto};
 use crate::build::Builder;
@@ -32,6 +32,7 @@ use crate::error::{Code, Result, error};
 use crate::graph::{Graph, GraphInfo, InputSpec, MissingOperators, Origin, Outline, Size};
 use crate::host::{Host, Stage};
 use crate::sorting::inserted;
+use crate::tensor::SMALL_BYTES;
 use crate::tensor::{Constant, DType, Tensor, total_bytes};
 
 /// Before this version, every initializer has to be listed as an input, and none may be fed.
@@ -86,7 +87,7 @@ impl Model {
             external_files.extend(tensor.external_entry("location").map(str::to_owned));
             match tensor.constant() {
                 Ok(mut constant) => {
-                    if constant.byte_size() <= small_bytes {
+                    if constant.byte_size() <= small_bytes && constant.is_worth_reading(host) {
                         constant = Constant::Loaded(constant.load(host).await?);
                     }
                     initializers.insert(name.clone(), constant);
@@ -270,8 +271,11 @@ impl Model {
 
     /// Reads every weight, so that the model needs its files no longer.
     pub async fn load_weights(&mut self, host: &Host) -> Result<()> {
-        for constant in self.initializers.values_mut() {
-            *constant = Constant::Loaded(constant.load(host).await?);
+        // The order of the list is that of the data, which a download can then stream.
+        for tensor in &self.graph.initializer {
+            if let Some(constant) = self.initializers.get_mut(&tensor.name) {
+                *constant = Constant::Loaded(constant.load(host).await?);
+            }
         }
         self.load_nested(host, u64::MAX).await
     }

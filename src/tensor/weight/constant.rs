@@ -9,6 +9,11 @@ use crate::tensor::{
     Channels, DType, Shrinking, Tensor, byte_size, contiguous_strides, packed_size,
 };
 
+/// It is enough for the statistics of any batch norm.
+pub const SMALL_BYTES: u64 = 1 << 16;
+/// Scales, bounds and pads are floats that operators must know, and they take no more than this.
+const SETTING_BYTES: u64 = 32;
+
 #[derive(Clone)]
 pub enum Constant {
     Loaded(Tensor),
@@ -32,6 +37,17 @@ impl Constant {
 
     pub fn byte_size(&self) -> u64 {
         byte_size(self.dtype(), self.dims())
+    }
+
+    /// A small constant is read at once, so that it can fold.
+    pub fn is_small(&self) -> bool {
+        self.byte_size() <= SMALL_BYTES
+    }
+
+    /// Whether to read it at once. A job that skims leaves out what seldom decides a shape.
+    pub fn is_worth_reading(&self, host: &Host) -> bool {
+        let is_data = self.dtype().is_float() && self.byte_size() > SETTING_BYTES;
+        self.is_small() && !(host.skims() && is_data)
     }
 
     pub fn loaded(&self) -> Option<&Tensor> {

@@ -49,7 +49,12 @@ fn finish<T>(file: &[u8], mut job: Job<T>) -> Option<T> {
 }
 
 fn environment(file: &[u8]) -> Environment {
-    Environment { model_size: file.len() as u64, has_external_data: false, clock: racing_clock }
+    Environment {
+        model_size: file.len() as u64,
+        has_external_data: false,
+        is_remote: false,
+        clock: racing_clock,
+    }
 }
 
 fn opset(file: &[u8]) -> Option<i64> {

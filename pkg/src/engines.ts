@@ -17,7 +17,7 @@ async function prepared(engine: Engine, pool?: PoolSize): Promise<Engine> {
 
 /** It has no threads: they would be workers, and a page's main thread may not wait for them. */
 async function onThisThread(): Promise<Engine> {
-  local ??= new LocalEngine(detectVariant(), platform.runtime);
+  local ??= new LocalEngine(detectVariant(platform.locate), platform.runtime);
   return prepared(local);
 }
 
@@ -28,6 +28,7 @@ async function inPlaceOfWorker(workerFailure: LowtorchError): Promise<Engine> {
     lacksWorkers = true;
     return engine;
   } catch (cause) {
+    if (reasonOf(cause) === reasonOf(workerFailure)) throw cause;
     const message = `${workerFailure.message} The calling thread failed too: ${reasonOf(cause)}.`;
     throw new LowtorchError('INTERNAL', message);
   }
@@ -35,7 +36,7 @@ async function inPlaceOfWorker(workerFailure: LowtorchError): Promise<Engine> {
 
 /** An engine with its wasm loaded. Unless `worker` says which, it is the worker's wherever one can be started. */
 export async function chooseEngine(worker?: boolean, pool?: PoolSize): Promise<Engine> {
-  if (worker === false || (worker === undefined && lacksWorkers)) return onThisThread();
+  if (worker === false || (worker === undefined && (lacksWorkers || !platform.hasWorkers()))) return onThisThread();
   try {
     return await prepared(platform.worker, pool);
   } catch (error) {

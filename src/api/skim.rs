@@ -30,8 +30,8 @@ pub fn needs_skipped_values(graph: &Graph) -> bool {
         needs_values |= inputs().any(|input| is_unread(input) && is_integer(input));
         if inputs().any(is_unread) && inputs().all(is_known) {
             let is_usual = |value: ValueId| matches!(graph[value].dtype, DType::F32 | DType::F16);
-let mut floats = inputs().filter(|&input| is_unread(input)).chain(node.outputs.clone());
-needs_values |= !is_harmless(node.op) || !floats.all(is_usual);
+            let mut floats = inputs().filter(|&input| is_unread(input)).chain(node.outputs.clone());
+            needs_values |= !is_harmless(node.op) || !floats.all(is_usual);
             unfolded.extend(&node.outputs);
         }
     });

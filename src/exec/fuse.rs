@@ -13,6 +13,7 @@ use super::pack::Packing;
 use super::step::{Block, Fuses, Place, Role, Step, Work};
 use super::steps::{self, Elementwise, FUSIONS};
 use crate::graph::{Body, Family, Node, Op, ValueId};
+use crate::kernels::checkpoint;
 use crate::sorting::{sort, sort_by_key};
 use crate::tensor::DType;
 
@@ -63,6 +64,7 @@ impl Fuser<'_> {
                 .groups
                 .into_iter()
                 .flatten()
+                .inspect(|_| checkpoint())
                 .map(|group| self.step(body, group))
                 .collect(),
             outputs: body.outputs.iter().map(output).collect(),
@@ -148,6 +150,7 @@ impl<'a> Groups<'a> {
         let mut groups = Vec::new();
         let mut producers = FxHashMap::default();
         for (index, node) in body.nodes.iter().enumerate() {
+            checkpoint();
             let runs = !node.outputs.iter().any(|&output| fuser.chooser.is_constant(output));
             groups.push(runs.then(|| Group { nodes: vec![index], choice: None, epilogue: None }));
             producers.extend(node.outputs.iter().map(|&output| (output, index)));
@@ -157,6 +160,7 @@ impl<'a> Groups<'a> {
 
     /// Whether a node is still alone, and without a kernel.
     fn is_free(&self, index: usize) -> bool {
+        checkpoint();
         self.groups[index]
             .as_ref()
             .is_some_and(|group| group.nodes.len() == 1 && group.choice.is_none())

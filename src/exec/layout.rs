@@ -8,6 +8,7 @@ use super::order::{Order, agree, channels_last, row_major, trimmed, without};
 use super::step::{Block, Place, Role, Slot, Step, Work};
 use super::steps::Rearrange;
 use crate::graph::{Fact, Graph, Node, ValueId};
+use crate::kernels::checkpoint;
 
 /// What a kernel answers to the layout pass.
 pub struct Arrangement {
@@ -136,6 +137,7 @@ impl Arranger<'_> {
     fn block(&mut self, block: &mut Block, orders: &FxHashMap<ValueId, Order>) {
         let first_new_slot = self.slots;
         for mut step in std::mem::take(&mut block.steps) {
+            checkpoint();
             self.step(&mut step, &mut block.steps);
             block.steps.push(step);
         }

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::step::{Block, Slot, Step, Work};
+use crate::kernels::checkpoint;
 
 pub fn mark(block: &mut Block) {
     // The slots of the blocks around this one are left to them.
@@ -11,6 +12,7 @@ pub fn mark(block: &mut Block) {
     block.leftovers = block.outputs.iter().filter_map(|output| own.take(&output.slot)).collect();
     // Going backwards, the first step to touch a slot is its last user.
     for step in block.steps.iter_mut().rev() {
+        checkpoint();
         let mut last_uses = Vec::new();
         // A subgraph may read a value after its step has been handed the operands.
         for inner in step.blocks_mut() {

@@ -46,6 +46,7 @@ pub use self::signature::{InputSpec, Literal, Size};
 pub use self::text::Labels;
 pub use self::window::WindowAxis;
 use crate::error::{Error, Result, ensure};
+use crate::kernels::checkpoint;
 use crate::tensor::Constant;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -143,6 +144,8 @@ impl Node {
 
     /// Visits each value that the node reads, in its subgraphs too, once per use.
     pub fn for_each_use(&self, visit: &mut dyn FnMut(ValueId)) {
+        // Nearly every pass over a long graph comes by here.
+        checkpoint();
         self.inputs.iter().flatten().for_each(|&input| visit(input));
         self.bodies.iter().for_each(|body| body.for_each_use(visit));
     }
@@ -176,6 +179,7 @@ impl Body {
 
     pub fn for_each_node<'a>(&'a self, visit: &mut dyn FnMut(&'a Node)) {
         for node in &self.nodes {
+            checkpoint();
             visit(node);
             node.bodies.iter().for_each(|body| body.for_each_node(visit));
         }

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::{Fact, MissingOperators, Names, Origin, Site, Size};
+use crate::kernels::checkpoint;
 use crate::tensor::DType;
 
 /// A longer list in an attribute is cut short.
@@ -13,14 +14,22 @@ const MAX_LISTED: usize = 32;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct ValueInfo {
+    #[serde(serialize_with = "after_checkpoint")]
     pub name: String,
     #[serde(rename = "type")]
     pub dtype: DType,
     pub dims: Vec<Size>,
 }
 
+/// Handing over a long graph takes a second, and cannot pause.
+fn after_checkpoint<S: serde::Serializer>(name: &str, to: S) -> Result<S::Ok, S::Error> {
+    checkpoint();
+    to.serialize_str(name)
+}
+
 impl ValueInfo {
     pub fn new(name: &str, fact: &Fact) -> Self {
+        checkpoint();
         ValueInfo {
             name: name.to_owned(),
             dtype: fact.dtype,
@@ -41,6 +50,7 @@ pub struct AttributeInfo {
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct NodeInfo {
     /// Unique in its graph.
+    #[serde(serialize_with = "after_checkpoint")]
     pub name: String,
     pub operator: String,
     /// The path of the module that called it, such as `features.0`. Empty for the model itself.

@@ -31,7 +31,7 @@ enum Form {
     },
     /// Depthwise and other shallow filters would leave the integer tiles mostly empty, and have sums
     /// that float32 holds exactly.
-    Floats(Filter),
+    Floats(Box<Filter>),
 }
 
 impl IntegerFilter {
@@ -75,7 +75,7 @@ impl IntegerFilter {
                 .all(|filter| largest_sum(filter) < f64::from(1 << 24))
             {
                 let filter = Filter::new(&differences, shape).without_winograd();
-                return Self { shape, form: Form::Floats(filter) };
+                return Self { shape, form: Form::Floats(Box::new(filter)) };
             }
         }
         let mut data = vec![0; outputs * depth];

@@ -218,7 +218,7 @@ pub fn load(from: &[i32; LANES]) -> Words {
 #[inline(always)]
 pub fn to_array(words: Words) -> [i32; LANES] {
     // SAFETY: any 16 bytes are four words.
-    unsafe { transmute::<Words, [i32; LANES]>(words) }
+    unsafe { std::mem::transmute_copy(&words) }
 }
 
 /// The bits of these floats.

@@ -2,6 +2,7 @@
 //! values.
 
 mod cast;
+mod checksum;
 mod dtype;
 mod growing;
 mod inflate;

@@ -3,11 +3,11 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use super::checksum::Checksum;
 use super::inflate::{Inflater, Marks};
 use crate::buffer::Buffer;
 use crate::error::{Result, bail, ensure};
 use crate::host::Host;
-use crate::kernels::parallel_rows;
 
 /// Large enough to hide the cost of a request, and small enough to stay in the cache between its
 /// uses.
@@ -109,32 +109,18 @@ impl Stored {
     }
 }
 
-/// The checksums of parts can be combined, so each thread takes some.
-fn update_on_all_threads(checksum: &mut crc32fast::Hasher, bytes: &[u8]) {
-    const PART_BYTES: usize = 1 << 17;
-    if bytes.len() <= PART_BYTES {
-        return checksum.update(bytes);
-    }
-    let mut parts = vec![crc32fast::Hasher::new(); bytes.len().div_ceil(PART_BYTES)];
-    parallel_rows(&mut parts, 1, 4 * PART_BYTES, &|first, parts| {
-        let pairs = parts.iter_mut().zip(bytes.chunks(PART_BYTES).skip(first));
-        pairs.for_each(|(part, bytes)| part.update(bytes));
-    });
-    parts.iter().for_each(|part| checksum.combine(part));
-}
-
 /// Reads a `Stored`, best from front to back.
 pub struct Reader<'a> {
     stored: &'a Stored,
     position: u64,
-    checksum: Option<crc32fast::Hasher>,
+    checksum: Option<Checksum>,
     inflater: Option<Inflater>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(stored: &'a Stored) -> Self {
         let inflater = stored.deflated_len.map(|len| Inflater::before(stored, len, 0).1);
-        let checksum = stored.pending_checksum.get().map(|_| crc32fast::Hasher::new());
+        let checksum = stored.pending_checksum.get().map(|_| Checksum::default());
         Reader { stored, position: 0, checksum, inflater }
     }
 
@@ -155,7 +141,7 @@ impl<'a> Reader<'a> {
             }
         };
         if let Some(checksum) = &mut self.checksum {
-            update_on_all_threads(checksum, &bytes);
+            checksum.update(&bytes);
         }
         self.position += length;
         Ok(bytes)
@@ -190,7 +176,7 @@ impl<'a> Reader<'a> {
     pub async fn finish(mut self, host: &Host) -> Result<()> {
         if let Some(expected) = self.stored.pending_checksum.get() {
             self.skip_to(host, self.stored.len).await?;
-            let matches = self.checksum.is_some_and(|checksum| checksum.finalize() == expected);
+            let matches = self.checksum.is_some_and(|checksum| checksum.value() == expected);
             ensure!(matches, Damaged, "the checksum of {} is wrong", self.stored.label);
             self.stored.pending_checksum.set(None);
         }

@@ -39,9 +39,11 @@ fn now() -> f64 {
 fn start() {
     crate::ops::seed_random(js_sys::Math::random().to_bits());
     std::panic::set_hook(Box::new(|panic| {
-        console_error_panic_hook::hook(panic);
+        let message = panic.to_string();
+        // The browser adds the stack to an error.
+        web_sys::console::error_1(&js_sys::Error::new(&message));
         // The trap that would follow carries no message.
-        wasm_bindgen::throw_str(&panic.to_string());
+        wasm_bindgen::throw_str(&message);
     }));
 }
 

@@ -63,6 +63,13 @@ test('a batch of one and an empty cache keep working', async () => {
   assert.deepEqual((await convert(path('cache.pt2'))).report.warnings, []);
 });
 
+test('a mask that covers the cache and the new tokens may be 1 long, and must still cover them', async () => {
+  for (const source of await formsOf('covering.pt2')) {
+    assert.deepEqual([...(await run(source, { x: ones(2, 1), y: ones(2, 0), mask: ones(2, 1) })).data], [2, 2]);
+    await assert.rejects(run(source, { x: ones(2, 2), y: ones(2, 2), mask: ones(2, 3) }), refusal(/mask/));
+  }
+});
+
 test('a declared range holds in the ONNX file too, and at a size of 1', async () => {
   for (const source of await formsOf('ranged.pt2')) {
     await assert.rejects(run(source, { x: ones(2, 1), y: ones(2, 5) }), refusal(/at least 5/));

@@ -76,6 +76,15 @@ class Masked(nn.Module):
         return (normed @ normed.T / 8 + hidden).softmax(-1) @ normed
 
 
+class Covering(torch.nn.Module):
+    """Its mask covers a cache and the new tokens, from which PyTorch infers that it is at least 4 long."""
+
+    def forward(self, x, y, mask):
+        torch._check(mask.shape[1] <= x.shape[1] + y.shape[1])
+        torch._check(mask.shape[1] >= x.shape[1] + y.shape[1])
+        return torch.cat([y, x], 1).sum(1) + mask.sum(1)
+
+
 def guarded() -> None:
     rows = {"x": {0: AUTO, 1: AUTO}, "y": {0: AUTO, 1: AUTO}}
     example = {"x": torch.randn(2, 20), "y": torch.randn(2, 5)}
@@ -83,6 +92,7 @@ def guarded() -> None:
     save(FOLDER / "multiple.pt2", Pair(lambda x, y: x + 1 if x.shape[1] % 4 == 0 else y), example, rows)
     cache = Pair(lambda x, y: torch.cat([y, x], 1).transpose(0, 1).reshape(-1))
     save(FOLDER / "cache.pt2", cache, example, rows)
+    save(FOLDER / "covering.pt2", Covering(), {**example, "mask": torch.ones(2, 25)}, {**rows, "mask": {1: AUTO}})
     declared = {"x": {1: Dim("length", min=5, max=30)}, "y": None}
     save(FOLDER / "ranged.pt2", Pair(lambda x, y: x + 1 if x.shape[1] > 4 else y), example, declared)
     save(

@@ -12,9 +12,14 @@ export const samples = readdirSync(join(fixtures, 'samples'), { recursive: true 
   .filter((path) => existsSync(join(fixtures, `${path}.json`)))
   .sort();
 
+const temporary: string[] = [];
+process.on('exit', () => {
+  for (const folder of temporary) rmSync(folder, { recursive: true, force: true });
+});
+
 /** A folder outside the checkout, removed when the process ends. */
 export function temporaryFolder(): string {
   const folder = mkdtempSync(join(tmpdir(), 'lowtorch-'));
-  process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
+  temporary.push(folder);
   return folder;
 }

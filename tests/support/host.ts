@@ -77,6 +77,7 @@ export async function host(t: TestContext, files: Uint8Array | Record<string, Ui
     const range = habits.ignoresRanges || mishap.ignoresRange ? '' : (headers.range ?? '');
     const [, first, last] = /^bytes=(\d+)-(\d*)$/.exec(range) ?? [];
     const start = Number(first ?? 0);
+    if (first && start >= content.length) return void response.writeHead(416).end();
     const asked = content.subarray(start, last ? Number(last) + 1 : undefined);
     const body = first ? asked.subarray(0, habits.longestRange) : asked;
     if (first) response.setHeader('Content-Range', `bytes ${start}-${start + body.length - 1}/${content.length}`);

@@ -1,7 +1,7 @@
 import { WorkerEngine } from '../engine/worker-engine.ts';
 import type { Platform } from '../platform.ts';
 import { blobReader } from '../source.ts';
-import { workerAt } from './link.ts';
+import { locate, workerAt } from './link.ts';
 import { runtime } from './runtime.ts';
 import { spillToBlob } from './spill.ts';
 
@@ -11,8 +11,12 @@ export const platform: Platform = {
   // The script imports nothing, so a bundler has only to copy it, as it does with the wasm.
   worker: new WorkerEngine(
     workerAt(() => new URL('./worker.js', import.meta.url)),
+    locate,
     ADVICE,
   ),
+  locate,
+  // A service worker has none, nor has the background of an extension.
+  hasWorkers: () => typeof Worker !== 'undefined',
   runtime,
   // A phone ends a tab that holds much, and counts no Blob against it.
   network: { isBrowser: true, heldBytes: 128e6, spill: spillToBlob },

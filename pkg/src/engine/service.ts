@@ -25,15 +25,18 @@ function* partsOf(id: number, info: Partial<ModelInfo> | undefined): Generator<R
   }
 }
 
-function send(id: number, request: Request, post: Post, canShare: boolean): void {
+function send(id: number, request: Request, post: Post, sharing: Sharing | undefined): void {
   let transfer: ArrayBuffer[] = [];
-  if (request.kind === 'write' && !canShare) {
+  if (request.kind === 'write' && !sharing) {
     const bytes = request.bytes.slice();
     [request, transfer] = [{ ...request, bytes }, [bytes.buffer]];
   } else if (request.kind === 'done' && Array.isArray(request.value)) {
     transfer = request.value.flatMap(({ bytes }: Partial<RawTensor>) => (bytes?.length ? bytes.buffer : []));
   } else if (request.kind === 'done') {
-    for (const part of partsOf(id, request.value as Partial<ModelInfo>)) post(part, []);
+    for (const part of partsOf(id, request.value as Partial<ModelInfo>)) {
+      post(part, []);
+      sharing?.admitGuests();
+    }
   }
   post({ kind: 'request', id, request }, transfer);
 }
@@ -46,8 +49,7 @@ function die(error: unknown): void {
 }
 
 export function service(runtime: Runtime, post: Post): (call: Call) => void {
-  const canShare = runtime.threads !== undefined;
-  const mailbox = canShare ? new Mailbox() : undefined;
+  const mailbox = runtime.threads && new Mailbox();
   const sharing: Sharing | undefined = mailbox && {
     announce: (signals) => post({ kind: 'instance', signals, mailbox: mailbox.buffer }, []),
     admitGuests() {
@@ -60,7 +62,7 @@ export function service(runtime: Runtime, post: Post): (call: Call) => void {
   async function reply(id: number, work: () => Request | Promise<Request>): Promise<void> {
     try {
       const request = work();
-      send(id, request instanceof Promise ? await request : request, post, canShare);
+      send(id, request instanceof Promise ? await request : request, post, sharing);
     } catch (error) {
       const { code, message } =
         error instanceof LowtorchError ? error : { code: 'INTERNAL' as const, message: reasonOf(error) };

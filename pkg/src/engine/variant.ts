@@ -1,4 +1,4 @@
-import { installed } from './installed.ts';
+import { LowtorchError, reasonOf } from '../error.ts';
 
 /** `(func (param v128 v128 v128) (result v128) (f32x4.relaxed_madd (local.get 0) (local.get 1) (local.get 2)))` */
 const RELAXED_PROBE = [
@@ -13,11 +13,23 @@ export interface Variant {
   url: string;
 }
 
+/** Turns what a bundler has made of the address of one of the package's files into where that is. */
+export type Locate = (bundled: URL, name: string) => URL;
+
 export const hasRelaxedSimd = () => WebAssembly.validate(new Uint8Array(RELAXED_PROBE.flat()));
 
 /** Picks the wasm that this machine runs fastest. Bundlers find the files by these literal URLs. */
-export function detectVariant(): Variant {
-  return hasRelaxedSimd()
-    ? { name: 'relaxed', url: installed(new URL('./relaxed.wasm', import.meta.url)).href }
-    : { name: 'plain', url: installed(new URL('./plain.wasm', import.meta.url)).href };
+export function detectVariant(locate: Locate): Variant {
+  try {
+    return hasRelaxedSimd()
+      ? { name: 'relaxed', url: locate(new URL('./relaxed.wasm', import.meta.url), 'relaxed.wasm').href }
+      : { name: 'plain', url: locate(new URL('./plain.wasm', import.meta.url), 'plain.wasm').href };
+  } catch (cause) {
+    const problem =
+      typeof WebAssembly === 'undefined'
+        ? 'this runtime has no WebAssembly. A locked-down or restricted mode of a browser turns it off.'
+        : `the bundle does not say where lowtorch's files are (${reasonOf(cause)}), since it lacks import.meta.url. ` +
+          'Bundle it as an ES module, or leave the package lowtorch out of the bundle.';
+    throw new LowtorchError('INTERNAL', problem);
+  }
 }

@@ -5,7 +5,7 @@ import { Mailbox, type RunTask } from './mailbox.ts';
 import type { Call, Link, Reply, StartWorker } from './messages.ts';
 import type { Answer, Engine, Request, Task } from './protocol.ts';
 import { SpareMemory } from './spare-memory.ts';
-import { detectVariant } from './variant.ts';
+import { detectVariant, type Locate } from './variant.ts';
 
 type Part = Extract<Reply, { kind: 'part' }>;
 
@@ -28,6 +28,7 @@ export class WorkerEngine implements Engine {
     this.#worker?.post({ method: 'trim', session, run });
   });
   readonly #startWorker: StartWorker;
+  readonly #locate: Locate;
   readonly #advice: string;
   readonly #pending = new Map<number, Pending>();
   /** By the id of their session. */
@@ -40,7 +41,8 @@ export class WorkerEngine implements Engine {
   #hasAnswered = false;
 
   /** `advice` is for when the worker fails. */
-  constructor(startWorker: StartWorker, advice: string) {
+  constructor(startWorker: StartWorker, locate: Locate, advice: string) {
+    this.#locate = locate;
     this.#startWorker = startWorker;
     this.#advice = advice;
   }
@@ -143,9 +145,10 @@ export class WorkerEngine implements Engine {
       this.#changeInstance();
       for (const id of [...this.#pending.keys()]) this.#take(id)?.reject(this.#failure(reason));
     };
+    const variant = detectVariant(this.#locate);
     try {
       const worker = this.#startWorker((reply) => this.#receive(reply), fail);
-      worker.post({ method: 'configure', variant: detectVariant() });
+      worker.post({ method: 'configure', variant });
       return worker;
     } catch (cause) {
       throw this.#failure(reasonOf(cause));

@@ -23,6 +23,13 @@ async function askSize(file: RemoteFile): Promise<number | undefined> {
   return response.ok ? lengthOf(response) : undefined;
 }
 
+/** A server that shortens its ranges gives too small a size to `askSize`. A byte beyond that size shows it. */
+async function goesOn(file: RemoteFile, size: number): Promise<boolean> {
+  const response = await file.send(rangeOf(size, size + 1)).catch(() => undefined);
+  if (response) discard(response);
+  return response?.status === 206;
+}
+
 async function joined(file: RemoteFile, response: Response, span: Span): Promise<Uint8Array<ArrayBuffer>> {
   const chunks: Chunk[] = [];
   for await (const chunk of bytesOf(file, response, span)) chunks.push(chunk);
@@ -57,6 +64,7 @@ export async function rangeReader(
   ]);
   // The encoding is hidden across origins too, but then the lengths disagree.
   if (!size || head?.length !== Math.min(size, HEAD_BYTES)) return undefined;
+  if (!stated.size && size <= HEAD_BYTES && (await goesOn(file, size))) return undefined;
 
   let downloaded: Promise<Reader> | undefined;
   async function load(start: number, end: number, least = end): Promise<Uint8Array<ArrayBuffer>> {
@@ -75,10 +83,10 @@ export async function rangeReader(
   const reads = new WindowedReads(size, load, needs === 'parts' ? PARTS : ALL);
   reads.add(0, head);
   const unlessRanged = (error: unknown) => (error === NO_MORE_RANGES ? undefined : Promise.reject(error));
-  if (size > HEAD_BYTES || (size === HEAD_BYTES && !stated.size)) {
+  if (size > HEAD_BYTES) {
     const isZip = new TextDecoder().decode(head.subarray(0, 2)) === 'PK';
-    const start = Math.min(Math.max(size - TAIL_BYTES[isZip ? 'zip' : 'other'], HEAD_BYTES), size - 1);
-    // A server that shortens its ranges gives too small a size, which a byte beyond it shows.
+    const start = Math.max(size - TAIL_BYTES[isZip ? 'zip' : 'other'], HEAD_BYTES);
+    // This asks for a byte more, for the reason that `goesOn` has.
     const tail = await load(start, stated.size ?? size + 1, size).catch(unlessRanged);
     if (tail && start + tail.length > size) return undefined;
     if (tail) reads.add(start, tail);

@@ -6,7 +6,7 @@ import type { Platform } from '../platform.ts';
 import type { Reader } from '../source.ts';
 import { readsOf } from './descriptor-reads.ts';
 import { fileBeside, fileReader } from './file.ts';
-import { workerAt } from './link.ts';
+import { locate, workerAt } from './link.ts';
 import { runtime } from './runtime.ts';
 import { spillToFile } from './spill.ts';
 
@@ -25,9 +25,12 @@ const ADVICE = 'Check that it is installed. If you bundle for Node, leave the pa
 
 export const platform: Platform = {
   worker: new WorkerEngine(
-    workerAt(() => new URL('./node-worker.mjs', import.meta.url)),
+    workerAt(() => locate(new URL('./node-worker.mjs', import.meta.url), 'node-worker.mjs')),
+    locate,
     ADVICE,
   ),
+  locate,
+  hasWorkers: () => true,
   runtime,
   openBlob,
   readAll: async (file) => fill(new Uint8Array(file.size), await readsOf(file).read(0, file.size)),

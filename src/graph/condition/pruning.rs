@@ -43,7 +43,11 @@ pub struct Pruner<'a> {
 }
 
 impl Pruner<'_> {
-    pub fn prune(&self, guards: Vec<Condition>) -> Vec<Condition> {
+    pub fn prune(&self, mut guards: Vec<Condition>) -> Vec<Condition> {
+        if self.examples.len() <= MAX_SYMBOLS {
+            let stated: Vec<_> = guards.iter().filter(|guard| !guard.is_range).cloned().collect();
+            guards.retain(|guard| !self.follows_from_twos(guard, &stated));
+        }
         let weaker = guards
             .iter()
             .filter_map(|guard| Some(Condition { term: not_negative(&guard.term)?, ..*guard }));
@@ -86,6 +90,23 @@ impl Pruner<'_> {
             .zip(is_kept)
             .filter_map(|(guard, is_kept)| is_kept.then_some(guard))
             .collect()
+    }
+
+    /// PyTorch narrows a range by what the guards say where all other sizes are 2. So a mask that
+    /// covers a cache and the new tokens has the least size 4, though it works with 1.
+    fn follows_from_twos(&self, range: &Condition, stated: &[Condition]) -> bool {
+        let (true, Call(AtLeast, sides)) = (range.is_range, &range.term) else { return false };
+        let [size, Integer(least)] = &sides[..] else { return false };
+        let Some(Linear { symbol: Some(symbol), scale, shift }) = (self.leaf)(size) else {
+            return false;
+        };
+        let root = (least.saturating_sub(shift) / scale) as f64;
+        let mut columns = vec![Column::from([2.0; 2]); self.examples.len()];
+        columns[symbol] = Column::from([root - 1.0, root]);
+        let mut trials = Trials::new(self, columns);
+        stated.iter().any(|guard| {
+            self.symbols_in(&guard.term).len() > 1 && trials.column(&guard.term)[..] == [0.0, 1.0]
+        })
     }
 
     fn symbols_in(&self, term: &Term) -> Vec<usize> {

@@ -174,8 +174,8 @@ fn leaf_at(path: &str, inputs: &[UserInput], leaves: &[Leaf]) -> Option<Term> {
         None => (path, None),
     };
     let words = |text: &str| -> Vec<String> {
-        let parts = text.split(|letter: char| !letter.is_alphanumeric());
-        parts.filter(|part| !part.is_empty()).map(str::to_lowercase).collect()
+        let parts = text.split(|letter: char| !letter.is_ascii_alphanumeric());
+        parts.filter(|part| !part.is_empty()).map(str::to_ascii_lowercase).collect()
     };
     let (first, rest) = path.strip_prefix("L['")?.split_once("']")?;
     let with_key = |wanted: Vec<String>| {

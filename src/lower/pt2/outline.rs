@@ -50,6 +50,7 @@ fn names(argument: &Argument) -> impl Iterator<Item = &str> {
 
 fn add_nodes(outline: &mut Outline, graph: &Graph) {
     for node in &graph.nodes {
+        crate::kernels::checkpoint();
         let origin = origin_of(node);
         let first_output = node.outputs.iter().flat_map(names).next();
         let (operator, overload) =

@@ -1,7 +1,7 @@
 // The licences of other people's code in the package, read from that code's own folders.
 
 import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { WASM_TARGET } from '../setup/rust.ts';
 import { root } from '../setup/shell.ts';
@@ -42,8 +42,11 @@ function npmPackages(files: string[]): Library[] {
 }
 
 function textsOf({ folder, license }: Library): string[] {
-  const files = readdirSync(folder).filter((name) => /^(licen[cs]e|copying|notice)/i.test(name));
-  const texts = files.map((name) => readFileSync(join(folder, name), 'utf8').trim());
+  const named = readdirSync(folder).filter((name) => /^(licen[cs]e|copying|notice)/i.test(name));
+  // Some libraries have a folder of licences.
+  const within = (path: string) =>
+    statSync(path).isDirectory() ? readdirSync(path).map((name) => join(path, name)) : path;
+  const texts = named.flatMap((name) => within(join(folder, name))).map((path) => readFileSync(path, 'utf8').trim());
   return texts.length > 0 ? texts : [`Licensed under ${license}. The library ships no text of its own.`];
 }
 

@@ -42,7 +42,7 @@ const modelsFolder = join(cache, 'library-models');
 const SPOKEN_SECONDS: [number, number] = [12.5, 20.1];
 
 /** What native onnxruntime makes of `SENTENCE`, and of those seconds of the recording. */
-type Native = { embedding: number[]; transcript: string };
+type Native = { embedding: number[]; transcripts: string[] };
 
 function writeModels(recording: string): Native {
   const downloads = join(cache, 'published-sources');
@@ -141,7 +141,8 @@ function checksWith(call: Call, native: Native, turns: [number, number][]): Chec
         // The model is quantised, so runtimes differ in its punctuation and in where it stops.
         const words = (all: string) => all.match(/[\w']+/g)?.slice(0, 14);
         assert.equal(words(text)?.length, 14);
-        assert.deepEqual(words(text), words(native.transcript));
+        const natives = native.transcripts.map((own) => words(own)?.join(' '));
+        assert.ok(natives.includes(words(text)?.join(' ')), [text, ...native.transcripts].join('\n'));
         return text.trim();
       },
     ],

@@ -50,10 +50,10 @@ def embedding(folder: Path, sentence: str) -> list[float]:
     return (mean / np.linalg.norm(mean)).tolist()
 
 
-def transcript(folder: Path, recording: Path, seconds: list[float]) -> str:
+def transcript(folder: Path, recording: Path, seconds: list[float], gain: float) -> str:
     """It takes the likeliest token at each step, as transformers.js does."""
     rate, samples = wavfile.read(recording)
-    speech = samples[round(seconds[0] * rate) : round(seconds[1] * rate)] / 32768
+    speech = samples[round(seconds[0] * rate) : round(seconds[1] * rate)] / 32768 * gain
     features = WhisperFeatureExtractor.from_pretrained(folder)(speech, sampling_rate=rate, return_tensors="np")
     encoder = native_session(folder / "onnx/encoder_model_quantized.onnx")
     decoder = native_session(folder / "onnx/decoder_model_merged_quantized.onnx")
@@ -93,8 +93,9 @@ def main() -> None:
         download("Xenova/whisper-tiny", TEXT_FILES + settings + graphs, whisper)
         download(SMOLLM2, [*TEXT_FILES, "generation_config.json"], smollm2)
         save_once(lambda: onnx.load(four_bit_language_model(SMOLLM2)), smollm2 / "onnx/model_q4.onnx")
-    text = transcript(whisper, options.recording, options.seconds)
-    print(json.dumps({"embedding": embedding(minilm, options.sentence), "transcript": text}))
+    # The model is quantised, so a change in the last bits of the sound can tip a near tie between two tokens.
+    texts = [transcript(whisper, options.recording, options.seconds, 1 + nudge * 1e-6) for nudge in range(8)]
+    print(json.dumps({"embedding": embedding(minilm, options.sentence), "transcripts": texts}))
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ use crate::onnx;
 use crate::opset::{OPSETS, check_opset};
 use crate::optimize::optimize;
 use crate::tensor::Constant;
+use crate::torch::script::signature::arguments_of;
 use crate::torch::{Identified, Listed, identify};
 
 /// Describes the model without loading its large weights.
@@ -56,7 +57,7 @@ async fn description(
         }
         file => Source::of(host, file).await?,
     };
-    let mut info = describe(host, &source, read)?;
+    let mut info = describe(host, &source, read, options.shallow == Some(true))?;
     info.metadata = source.notes(host).await?.0.metadata();
     if options.shallow == Some(true) {
         return Ok(info);
@@ -105,8 +106,17 @@ async fn description(
     Ok(info)
 }
 
-fn describe(host: &Host, source: &Source, read: &ReadOptions) -> Result<ModelInfo> {
-    let graph = source.outline(read)?;
+fn describe(
+    host: &Host,
+    source: &Source,
+    read: &ReadOptions,
+    is_shallow: bool,
+) -> Result<ModelInfo> {
+    // A model without `forward` still tells which methods it has.
+    let lacks_forward =
+        matches!(source, Source::Script(script) if !script.methods()?.contains("forward"));
+    let is_unchosen = is_shallow && lacks_forward && read.method.is_none();
+    let graph = if is_unchosen { GraphInfo::default() } else { source.outline(read)? };
     let info = match source {
         Source::Pt2(program) => {
             let mut info = stated(host, Format::Pt2, &program.producer(), graph);
@@ -116,7 +126,15 @@ fn describe(host: &Host, source: &Source, read: &ReadOptions) -> Result<ModelInf
                 .for_each(|(output, name)| output.name = name);
             info
         }
-        Source::Script(_) => stated(host, Format::TorchScript, "PyTorch", graph),
+        Source::Script(script) => {
+            let methods = script.methods()?.into_iter().filter(|name| !name.starts_with("__"));
+            let method = script.method(read.method()).ok();
+            ModelInfo {
+                methods: methods.map(str::to_owned).collect(),
+                arguments: method.map(|method| arguments_of(&method)).unwrap_or_default(),
+                ..stated(host, Format::TorchScript, "PyTorch", graph)
+            }
+        }
         Source::Onnx(model) => ModelInfo {
             opset: model.opset(),
             other_values: model.other_values(),
@@ -171,6 +189,8 @@ fn stated(host: &Host, format: Format, producer: &str, graph: GraphInfo) -> Mode
         size: host.model_size(),
         inputs: known(&graph.inputs),
         outputs: known(&graph.outputs),
+        methods: Vec::new(),
+        arguments: Vec::new(),
         dynamic_sizes: Vec::new(),
         conditions: Vec::new(),
         metadata: Vec::new(),

@@ -15,6 +15,7 @@ use crate::opset::{DEFAULT_OPSET, check_opset};
 pub use crate::optimize::{Precision, Savings, WeightType};
 use crate::sorting::sort_by_key;
 use crate::tensor::DType;
+use crate::torch::script::signature::ArgumentInfo;
 
 /// How to read a model. All entry points take these.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -225,6 +226,10 @@ pub struct ModelInfo {
     pub size: u64,
     pub inputs: Vec<ValueInfo>,
     pub outputs: Vec<ValueInfo>,
+    /// The methods of a TorchScript model, without Python's special ones.
+    pub methods: Vec<String>,
+    /// What the chosen one takes.
+    pub arguments: Vec<ArgumentInfo>,
     /// Those of the inputs.
     pub dynamic_sizes: Vec<DynamicSize>,
     /// What the export assumes of the sizes, in words.

@@ -12,6 +12,8 @@ export interface OutputError {
   /** The Euclidean distance, as a share of the expected tensor's length. */
   relativeError: number;
   cosine: number;
+  /** Only if they differ. */
+  shapes?: { got: readonly number[]; expected: readonly number[] };
 }
 
 export interface Criteria {
@@ -76,7 +78,8 @@ function errorOfStrings(name: string, { got, expected }: Compared): OutputError 
 
 export async function errorOf(name: string, compared: Compared): Promise<OutputError> {
   if (compared.got.dims.join() !== compared.expected.dims.join()) {
-    return { name, maxError: Infinity, relativeError: Infinity, cosine: NaN };
+    const shapes = { got: compared.got.dims, expected: compared.expected.dims };
+    return { name, maxError: Infinity, relativeError: Infinity, cosine: NaN, shapes };
   }
   if (compared.got.type === 'string' || compared.expected.type === 'string') return errorOfStrings(name, compared);
   const sums = { maxError: 0, errors: 0, products: 0, ours: 0, theirs: 0 };

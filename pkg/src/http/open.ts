@@ -14,9 +14,9 @@ const MAX_DOWNLOAD_BYTES = 400e6;
 
 type Remote = string | URL | Request;
 
-function absolute(url: string | URL): URL {
+export function absolute(url: string | URL, base = globalThis.location?.href): URL {
   try {
-    return new URL(url, globalThis.location?.href);
+    return new URL(url, base);
   } catch (cause) {
     throw invalid(`could not fetch ${describe(String(url))}: it is not a valid address.`, { cause });
   }

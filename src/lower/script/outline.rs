@@ -10,6 +10,7 @@ use super::overloads::has_rule;
 use crate::graph::{AttributeInfo, GraphInfo, NodeInfo, Origin, Outline, Site, list_text, site_of};
 use crate::lower::schema;
 use crate::torch::script::code::{Action, Assignment, Block, Function, Operation, RESULT};
+use crate::torch::script::signature::literal_text;
 use crate::torch::script::{Datum, Script};
 
 const MAX_INSTRUCTIONS: usize = 1_000_000;
@@ -40,14 +41,8 @@ fn combined(all: &[Known]) -> Known {
 }
 
 fn literal(datum: &Datum) -> Known {
-    let text = match datum {
-        Datum::None => "None".to_owned(),
-        Datum::Bool(flag) => if *flag { "True" } else { "False" }.to_owned(),
-        Datum::Int(number) => number.to_string(),
-        Datum::Float(number) => format!("{number:?}"),
-        Datum::Text(text) => text.chars().take(MAX_TEXT_BYTES).collect(),
-        _ => return Known::default(),
-    };
+    let Some(text) = literal_text(datum) else { return Known::default() };
+    let text: String = text.chars().take(MAX_TEXT_BYTES).collect();
     let flag = if let Datum::Bool(flag) = datum { Some(*flag) } else { None };
     Known { flag, text: Some(text.into()), ..Known::default() }
 }

@@ -3,6 +3,7 @@
 pub mod code;
 mod data;
 mod expressions;
+pub mod signature;
 mod statements;
 mod tokens;
 
@@ -102,25 +103,33 @@ impl Script {
         }
     }
 
-    /// A method of the model.
-    pub fn method(&self, name: &str) -> Result<Rc<Function>> {
+    /// What the names of the model's methods start with.
+    fn method_prefix(&self) -> Result<String> {
         let Datum::Instance { class, .. } = &self.data[self.root] else {
             bail!(Damaged, "data.pkl holds no module")
         };
-        let prefix = format!("{class}.");
+        Ok(format!("{class}."))
+    }
+
+    pub fn methods(&self) -> Result<std::collections::BTreeSet<&str>> {
+        let prefix = self.method_prefix()?;
         let is_method = |function: &Result<Rc<Function>>| {
             function.as_ref().map_or(true, |f| !f.parameters.is_empty())
         };
         let members = self.code.functions.iter().filter(|member| is_method(member.1));
-        let methods: std::collections::BTreeSet<&str> =
-            inserted(members.filter_map(|member| member.0.strip_prefix(&prefix)));
+        Ok(inserted(members.filter_map(|member| member.0.strip_prefix(&prefix))))
+    }
+
+    /// A method of the model.
+    pub fn method(&self, name: &str) -> Result<Rc<Function>> {
+        let methods = self.methods()?;
         if !methods.contains(name) {
             bail!(
                 InvalidInput,
                 "the model has no method {name}. Set the option method to one of {methods:?}"
             );
         }
-        self.code.function(&(prefix + name))
+        self.code.function(&(self.method_prefix()? + name))
     }
 
     /// What the model and its constants hold, each once, with its path, such as

@@ -3,10 +3,12 @@ import { Operators } from '../overview/Operators.tsx';
 import { Capped } from '../ui/Capped.tsx';
 import { Card } from '../ui/Card.tsx';
 import { formatShape } from '../ui/format.ts';
-import type { OpenModel } from '../ui/model.ts';
+import { forPage } from '../ui/messages.ts';
+import { lacksInputs, type OpenModel } from '../ui/model.ts';
 import { Downloads } from './Downloads.tsx';
 import { InputEditor } from './InputEditor.tsx';
-import { MoreOptions } from './MoreOptions.tsx';
+import { Target } from './Target.tsx';
+import type { InputForm } from './useInputForm.ts';
 import { Opsets } from './Opsets.tsx';
 import { Shrink } from './Shrink.tsx';
 import { Snippet } from './Snippet.tsx';
@@ -22,7 +24,7 @@ interface Props {
   settings: Settings;
   conversion: Conversion | undefined;
   onSettings(settings: Settings): void;
-  onModel(model?: OpenModel): void;
+  form: InputForm;
 }
 
 function Result({ model, settings, conversion }: Pick<Props, 'model' | 'settings'> & { conversion: Conversion }) {
@@ -50,7 +52,7 @@ function Result({ model, settings, conversion }: Pick<Props, 'model' | 'settings
         {(shown) =>
           shown.map((warning) => (
             <p key={warning} class="notice warn">
-              {warning}
+              {forPage(warning)}
             </p>
           ))
         }
@@ -59,27 +61,26 @@ function Result({ model, settings, conversion }: Pick<Props, 'model' | 'settings
   );
 }
 
-export function Convert({ original, model, settings, conversion, onSettings, onModel }: Props) {
+export function Convert({ original, model, form, settings, conversion, onSettings }: Props) {
+  const { opsets } = model.info;
   return (
     <>
-      <Opsets
-        opsets={model.info.opsets}
-        value={settings.opset}
-        onChange={(opset) => onSettings({ ...settings, opset })}
-      />
+      {lacksInputs(model) ? (
+        <p class="notice">This file does not say what its inputs are. Fill in Input sizes below, and it converts.</p>
+      ) : (
+        <>
+          <Target {...{ model, form, settings }} onChange={onSettings} />
+          <Opsets opsets={opsets} value={settings.opset} onChange={(opset) => onSettings({ ...settings, opset })} />
+        </>
+      )}
       <div class="columns">
-        <InputEditor original={original} onChange={onModel} />
-        <Shrink
-          value={settings.weights}
-          report={conversion?.report}
-          onChange={(weights) => onSettings(withWeights(settings, weights))}
-        />
+        <InputEditor original={original} form={form} />
+        <Shrink {...{ model, settings, conversion }} onChange={(weights) => onSettings(withWeights(settings, weights))} />
       </div>
-      <MoreOptions settings={settings} onChange={onSettings} />
       {conversion && <Result model={model} settings={settings} conversion={conversion} />}
       <div class="columns">
         <Verify model={model} settings={settings} conversion={conversion} />
-        <Snippet model={model} settings={settings} />
+        <Snippet model={model} settings={settings} hasSecondFile={Boolean(conversion?.externalData)} />
       </div>
       {conversion && <Operators title="Operators after conversion" operators={conversion.report.operators} />}
     </>

@@ -1,8 +1,29 @@
 import type { OutputError } from 'lowtorch';
 import { Capped } from '../ui/Capped.tsx';
+import { formatShape } from '../ui/format.ts';
+
+const figure = (value: number) => (value === 0 ? '0' : value.toPrecision(2));
+
+function Figures({ maxError, relativeError, cosine, shapes }: OutputError) {
+  if (shapes) {
+    return (
+      <td colSpan={3}>
+        The shapes differ: the file gives {formatShape(shapes.got)}, and {formatShape(shapes.expected)} was expected.
+      </td>
+    );
+  }
+  if (!Number.isFinite(maxError)) return <td colSpan={3}>One side has a NaN or an infinity that the other lacks.</td>;
+  // Both have no meaning beside an output that is all zeros.
+  return (
+    <>
+      <td class="number">{figure(maxError)}</td>
+      <td class="number wide-only">{Number.isFinite(relativeError) ? figure(relativeError) : '–'}</td>
+      <td class="number">{Number.isNaN(cosine) ? '–' : cosine.toFixed(5)}</td>
+    </>
+  );
+}
 
 export function Errors({ errors }: { errors: (OutputError & { matches?: boolean })[] }) {
-  const figure = (value: number) => (value === 0 ? '0' : value.toPrecision(2));
   return (
     <Capped items={errors} step={12}>
       {(shown) => (
@@ -16,14 +37,12 @@ export function Errors({ errors }: { errors: (OutputError & { matches?: boolean 
             </tr>
           </thead>
           <tbody>
-            {shown.map(({ name, maxError, relativeError, cosine, matches }) => (
-              <tr key={name}>
+            {shown.map(({ matches, ...error }) => (
+              <tr key={error.name}>
                 <th scope="row">
-                  <span class="mono">{name}</span> {matches === false && <span class="badge bad">differs</span>}
+                  <span class="mono">{error.name}</span> {matches === false && <span class="badge bad">differs</span>}
                 </th>
-                <td class="number">{figure(maxError)}</td>
-                <td class="number wide-only">{figure(relativeError)}</td>
-                <td class="number">{cosine.toFixed(5)}</td>
+                <Figures {...error} />
               </tr>
             ))}
           </tbody>

@@ -1,56 +1,48 @@
-import { inspect, type TensorType } from 'lowtorch';
-import { useMemo, useState } from 'preact/hooks';
+import { Fragment } from 'preact';
 import { Card } from '../ui/Card.tsx';
-import type { OpenModel } from '../ui/model.ts';
+import { lacksInputs, type OpenModel } from '../ui/model.ts';
 import { Status } from '../ui/Status.tsx';
-import { useWork } from '../ui/work.ts';
-import { type Argument, argumentsOf, inputOf } from './arguments.ts';
+import { type Argument, type Kind, withLength, withRow } from './arguments.ts';
+import type { InputForm } from './useInputForm.ts';
 
-const TYPES: TensorType[] = [
-  'float32',
-  'float16',
-  'bfloat16',
-  'float64',
-  'int64',
-  'int32',
-  'int16',
-  'int8',
-  'uint8',
-  'bool',
-];
-
-interface FieldsProps {
-  argument: Argument;
-  /** Whether the file leaves the type open. */
-  isOpen: boolean;
-  onChange(argument: Argument): void;
+function labelOf(kind: Kind, { scalar }: Argument): string {
+  if (kind === 'none') return 'None';
+  if (!scalar) return kind;
+  return kind === 'value' ? `fixed ${scalar}` : `${kind}, fed to each run`;
 }
 
-function Fields({ argument, isOpen, onChange }: FieldsProps) {
-  const { name, kind, text } = argument;
+function placeholderOf({ kind, kinds, scalar = '', hasDefault }: Argument): string {
+  if (kind === 'none' || (scalar && kind !== 'value')) return '';
+  if (kinds.includes('none')) return 'Blank for None';
+  if (hasDefault) return 'Blank for its default';
+  return kind === 'value' ? ({ int: '16000', float: '0.5', bool: 'True' }[scalar] ?? '') : 'batch, 3, 224, 224';
+}
+
+function Row({ argument, onChange }: { argument: Argument; onChange(argument: Argument): void }) {
+  const { name, kind, kinds, text, scalar } = argument;
   return (
     <div class="argument">
       <span class="mono">{name}</span>
-      {isOpen ? (
+      {kinds.length > 1 ? (
         <select
           aria-label={`Type of ${name}`}
           value={kind}
-          onChange={({ currentTarget }) => onChange({ ...argument, kind: currentTarget.value as Argument['kind'] })}
+          onChange={({ currentTarget }) => onChange({ ...argument, kind: currentTarget.value as Kind })}
         >
-          {TYPES.map((type) => (
-            <option key={type}>{type}</option>
+          {kinds.map((own) => (
+            <option key={own} value={own}>
+              {labelOf(own, argument)}
+            </option>
           ))}
-          <option value="value">fixed value</option>
-          <option value="none">None</option>
         </select>
       ) : (
-        <span class="badge">{kind}</span>
+        <span class="badge">{labelOf(kind, argument)}</span>
       )}
       <input
         class="mono"
-        aria-label={`${kind === 'value' ? 'Value' : 'Shape'} of ${name}`}
-        placeholder={{ value: '16000', none: '' }[kind as string] ?? 'batch, 3, 224, 224'}
-        disabled={kind === 'none'}
+        aria-label={`${scalar ? 'Value' : 'Shape'} of ${name}`}
+        placeholder={placeholderOf(argument)}
+        disabled={kind === 'none' || (scalar !== undefined && kind !== 'value')}
         spellcheck={false}
         value={text}
         onInput={({ currentTarget }) => onChange({ ...argument, text: currentTarget.value })}
@@ -69,69 +61,43 @@ function advice({ info }: OpenModel): string {
   return 'Give a dynamic axis a name of your own, or a number to fix it. The numbers here were fixed by the export.';
 }
 
-/** `original` is the model as its file has it. `onChange` gets it with other inputs, or nothing to go back. */
-export function InputEditor({ original, onChange }: { original: OpenModel; onChange(model?: OpenModel): void }) {
-  const stated = useMemo(() => argumentsOf(original), [original.info]);
-  const [edited, setEdited] = useState<Argument[]>();
-  const work = useWork<void>();
-  const fields = edited ?? stated;
-  const isOpen = original.info.format === 'torchscript';
-
-  function apply(event: Event) {
+/** `original` is the model as its file has it. */
+export function InputEditor({ original, form }: { original: OpenModel; form: InputForm }) {
+  const { rows } = form;
+  const change = (at: number, next: Argument) => form.edit(withRow(rows, at, next, original.info.format === 'onnx'));
+  function submit(event: Event) {
     event.preventDefault();
-    // What was not touched is left to the file, whose formulas would otherwise be taken for names.
-    const isStated = (field: Argument, at: number) => original.info.inputs.length > 0 && field === stated[at];
-    const options = {
-      ...original.options,
-      inputs: fields.map((field, at) => (isStated(field, at) ? {} : inputOf(field))),
-    };
-    work.start(async (controls) => {
-      onChange({ ...original, options, info: await inspect(original.source, { ...options, ...controls }) });
-    });
+    form.apply();
   }
-
-  function reset() {
-    work.cancel();
-    setEdited(undefined);
-    onChange();
-  }
-
   return (
     <Card title="Input sizes">
       <p class="muted">{advice(original)}</p>
-      <form class="stack" onSubmit={apply}>
-        {fields.map((argument, at) => (
-          <Fields key={at} argument={argument} isOpen={isOpen} onChange={(next) => setEdited(fields.with(at, next))} />
+      <form class="stack" onSubmit={submit}>
+        {rows.map((row, at) => (
+          <Fragment key={row.name}>
+            <Row argument={row} onChange={(next) => change(at, next)} />
+            {row.list !== undefined && rows[at + 1]?.list !== row.list && (
+              <div class="row">
+                <button type="button" class="quiet" onClick={() => form.edit(withLength(rows, row.list as string, 1))}>
+                  Add an item to {row.list}
+                </button>
+                <button type="button" class="quiet" onClick={() => form.edit(withLength(rows, row.list as string, -1))}>
+                  Remove the last<span class="visually-hidden"> of {row.list}</span>
+                </button>
+              </div>
+            )}
+          </Fragment>
         ))}
         <div class="row">
-          <button type="submit" disabled={!edited}>
+          <button type="submit" class={form.isPending ? 'primary' : undefined} disabled={!form.isEdited && !lacksInputs(original)}>
             Apply
           </button>
-          <button type="button" class="quiet" disabled={!edited} onClick={reset}>
+          <button type="button" class="quiet" disabled={!form.isEdited} onClick={form.reset}>
             Reset
           </button>
-          {isOpen && original.info.inputs.length === 0 && (
-            <>
-              <button
-                type="button"
-                class="quiet"
-                onClick={() => setEdited([...fields, { name: `item ${fields.length + 1}`, kind: 'float32', text: '' }])}
-              >
-                Add an item
-              </button>
-              <button
-                type="button"
-                class="quiet"
-                disabled={fields.length === 0}
-                onClick={() => setEdited(fields.slice(0, -1))}
-              >
-                Remove the last
-              </button>
-            </>
-          )}
         </div>
       </form>
-      <Status work={work} doing="Checking" failed="These inputs do not fit" />
+      <Status work={form.check} doing="Checking" failed="These inputs do not fit" />
     </Card>
   );
 }

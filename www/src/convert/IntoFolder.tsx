@@ -11,9 +11,9 @@ declare const showDirectoryPicker: ((options: { mode: 'readwrite' }) => Promise<
 
 /** For a result that the browser cannot hold, as in a private window, which keeps nothing on disk. */
 export function IntoFolder({ model, settings }: { model: OpenModel; settings: Settings }) {
-  const work = useWork<string>();
+  const work = useWork<string>([model.info, settings]);
   if (typeof showDirectoryPicker === 'undefined') {
-    return <p class="notice">For a file this large, use a window that is not private, or npx lowtorch convert.</p>;
+    return <p class="notice">For a file this large, use Chrome or Edge, or a window that is not private.</p>;
   }
 
   async function start() {

@@ -1,4 +1,3 @@
-import { Card } from '../ui/Card.tsx';
 import { Segmented } from '../ui/Segmented.tsx';
 import type { Settings } from './settings.ts';
 
@@ -35,7 +34,8 @@ export function MoreOptions({ settings, onChange }: { settings: Settings; onChan
     />
   );
   return (
-    <Card title="Arithmetic" aside={precision}>
+    <>
+<div class="row"><span>Arithmetic</span>{precision}</div>
       <label class="row">
         <input
           type="checkbox"
@@ -51,6 +51,7 @@ export function MoreOptions({ settings, onChange }: { settings: Settings; onChan
             <label key={key} class="argument">
               <span>{LISTS[key].label}</span>
               <input
+                key={settings[key]?.join()}
                 placeholder={LISTS[key].example}
                 spellcheck={false}
                 defaultValue={settings[key]?.join(', ')}
@@ -69,6 +70,6 @@ export function MoreOptions({ settings, onChange }: { settings: Settings; onChan
           </label>
         </div>
       </details>
-    </Card>
+    </>
   );
 }

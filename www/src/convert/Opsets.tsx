@@ -1,6 +1,7 @@
 import type { ModelInfo } from 'lowtorch';
 import { Capped } from '../ui/Capped.tsx';
 import { Card } from '../ui/Card.tsx';
+import { forPage } from '../ui/messages.ts';
 
 type Support = ModelInfo['opsets'][number];
 
@@ -59,7 +60,7 @@ export function Opsets({
               <ul>
                 {shown.map(({ operator, modules }) => (
                   <li key={operator}>
-                    <code>{operator}</code> <span class="muted">in {places(modules)}</span>
+                    <code>{forPage(operator)}</code> <span class="muted">in {places(modules)}</span>
                   </li>
                 ))}
               </ul>

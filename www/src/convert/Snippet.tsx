@@ -1,7 +1,7 @@
 import { useState } from 'preact/hooks';
 import { Card } from '../ui/Card.tsx';
 import type { OpenModel } from '../ui/model.ts';
-import type { Settings } from './settings.ts';
+import { outputNames, type Settings } from './settings.ts';
 
 /** Plain data as people write it in JavaScript. */
 function literal(value: unknown): string {
@@ -12,20 +12,34 @@ function literal(value: unknown): string {
   return entries.length > 0 ? `{ ${entries.join(', ')} }` : '{}';
 }
 
-function snippetOf({ name, options: { inputs } }: OpenModel, settings: Settings): string {
-  const options = Object.entries({ ...settings, inputs }).filter(([, value]) => value !== undefined);
+interface Props {
+  model: OpenModel;
+  settings: Settings;
+  /** Whether the weights go into a second file. */
+  hasSecondFile: boolean;
+}
+
+function snippetOf({ model, settings, hasSecondFile }: Props): string {
+  const { name, address, info } = model;
+  const { inputs, method } = model.options;
+  // Beside a link they are found by themselves.
+  const isGiven = !address && info.externalData.length > 0;
+  const externalData = isGiven ? info.externalData.map((path) => ({ path, data: path })) : undefined;
+  const externalDataName = hasSecondFile ? outputNames(model, settings).externalData : undefined;
+  const all = { ...settings, method, inputs, externalData, externalDataName };
+  const options = Object.entries(all).filter(([, value]) => value !== undefined);
   return [
     'import { convert } from "lowtorch";',
     '',
     '// A URL, a File or bytes. In Node, also a path.',
-    `const { onnx, report } = await convert(${literal(name)}, {`,
+    `const { onnx, ${hasSecondFile ? 'externalData, ' : ''}report } = await convert(${literal(address ?? name)}, {`,
     ...options.map(([key, value]) => `  ${key}: ${literal(value)},`),
     '});',
   ].join('\n');
 }
 
-export function Snippet({ model, settings }: { model: OpenModel; settings: Settings }) {
-  const code = snippetOf(model, settings);
+export function Snippet(props: Props) {
+  const code = snippetOf(props);
   const [copied, setCopied] = useState<string>();
   // A page that is served over plain HTTP has no clipboard.
   const copy = isSecureContext && (

@@ -1,4 +1,4 @@
-import type { ConvertOptions } from 'lowtorch';
+import type { Conversion, ConvertOptions, VerifyOptions } from 'lowtorch';
 import { type OpenModel, stemOf } from '../ui/model.ts';
 
 /** What the user chose, beyond how the model is read. */
@@ -19,6 +19,10 @@ export function outputNames(model: OpenModel, { opset, weights }: Settings): { o
 
 export function optionsFor(model: OpenModel, settings: Settings): ConvertOptions {
   return { ...model.options, ...settings, externalDataName: outputNames(model, settings).externalData };
+}
+
+export function verifying(model: OpenModel, settings: Settings, { onnx, externalData }: Conversion): VerifyOptions {
+  return { ...model.options, ...settings, onnx, onnxExternalData: externalData };
 }
 
 const INT4_OPSET = 21;

@@ -40,15 +40,17 @@ async function activate(): Promise<void> {
 
 const cached = (url: string) => caches.match(url, { cacheName: CACHE, ignoreVary: true });
 
-/** From the network if there is one, so that a new build shows at once. */
+/** A server that takes longer than this is as good as none. */
+const PATIENCE_MILLISECONDS = 3000;
+
+/** From the network if that works, so that a new build shows at once. */
 async function index(request: Request): Promise<Response> {
-  try {
-    return await fetch(request);
-  } catch {
-    const response = await cached(INDEX);
-    // A navigation refuses an answer that was redirected, as index.html is on some hosts. The copy keeps its headers.
-    return response ? new Response(response.body, response) : Response.error();
-  }
+  const fetching = fetch(request);
+  const timeUp = new Promise<undefined>((resolve) => setTimeout(resolve, PATIENCE_MILLISECONDS));
+  const fresh = await Promise.race([fetching.catch(() => undefined), timeUp]);
+  const copy = fresh && fresh.status < 500 ? undefined : await cached(INDEX);
+  // A navigation refuses an answer that was redirected, as index.html is on some hosts. The copy keeps its headers.
+  return copy ? new Response(copy.body, copy) : fetching;
 }
 
 self.addEventListener('install', (event) => event.waitUntil(install()));

@@ -22,8 +22,11 @@ export function Welcome({ onFiles }: { onFiles(files: [File, ...File[]]): void }
               <path d="M12 4v11m-4.5-4.5L12 15l4.5-4.5M5 16v2a2 2 0 0 0 2 2h10a2 2 0 0 0 2-2v-2" />
             </svg>
             <strong>Drop a model here</strong>
-            <span class="muted">.pt2, TorchScript or .onnx</span>
+            <span class="muted">.pt2, TorchScript or .onnx, alone or in its folder</span>
             <span class="button primary">Choose a file</span>
+          </FileButton>
+          <FileButton isForFolder onFiles={onFiles}>
+            Choose a folder
           </FileButton>
           <Card title="How to make a .pt2 file">
             <pre>{EXPORT_RECIPE}</pre>

@@ -12,7 +12,7 @@ const TABS = Object.keys(TITLES) as PreviewTab[];
 const OPSET = 18;
 
 export function Preview({ src, tab, onTab }: { src: string; tab: PreviewTab; onTab(tab: PreviewTab): void }) {
-  const { model, opening, open } = useOpenModel((controls) => modelAt(src, controls, { byRanges: true }));
+  const { model, opening } = useOpenModel((controls) => modelAt(src, controls, { byRanges: true }));
   const panels = model && {
     [TITLES.overview]: <Overview model={model} />,
     ...(model.info.format !== 'checkpoint' && {
@@ -24,7 +24,7 @@ export function Preview({ src, tab, onTab }: { src: string; tab: PreviewTab; onT
     <div class="lowtorch-preview">
       <div class="row preview-title">
         <strong class="preview-name">{model?.name ?? 'Model preview'}</strong>
-        <Status work={opening} doing="Opening" failed="This model did not open" retry={open} />
+        <Status work={opening} doing="Opening" failed="This model did not open" retry={opening.retry} mayPass />
       </div>
       {panels && (
         <Tabs<string>

@@ -113,7 +113,7 @@ function Playground({ model }: { model: OpenModel }) {
   return <Runner key={key} {...{ model, setups, inputCards, classNames, onClassNames }} />;
 }
 
-export function TryIt({ model }: { model: OpenModel }) {
+export function TryIt({ model }: { model: OpenModel; onDescribeInputs?(): void }) {
   const { method, externalData } = model.options;
   // A new key starts afresh. A model whose `info` alone is replaced keeps its session.
   const key = useMemo(() => Symbol(), [model.source, method, externalData]);

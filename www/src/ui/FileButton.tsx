@@ -3,12 +3,14 @@ import type { ComponentChildren } from 'preact';
 interface Props {
   accept?: string;
   multiple?: boolean;
+  /** Picks a folder, and gives all the files below it. */
+  isForFolder?: boolean;
   class?: string;
   onFiles(files: [File, ...File[]]): void;
   children: ComponentChildren;
 }
 
-export function FileButton({ accept, multiple, class: className = 'button', onFiles, children }: Props) {
+export function FileButton({ accept, multiple, isForFolder, class: className = 'button', onFiles, children }: Props) {
   return (
     <label class={className}>
       <input
@@ -16,6 +18,7 @@ export function FileButton({ accept, multiple, class: className = 'button', onFi
         class="visually-hidden"
         accept={accept}
         multiple={multiple}
+        {...(isForFolder && { webkitdirectory: true })}
         onChange={({ currentTarget }) => {
           const [first, ...others] = Array.from(currentTarget.files ?? []);
           if (first) onFiles([first, ...others]);

@@ -1,4 +1,5 @@
 import { LowtorchError, type Progress } from 'lowtorch';
+import { forPage } from './messages.ts';
 import type { Work } from './work.ts';
 
 const STAGES: Record<Progress['stage'], string> = {
@@ -8,13 +9,20 @@ const STAGES: Record<Progress['stage'], string> = {
   loading: 'Loading the weights',
 };
 
-export function Failure({ title, error }: { title: string; error: Error }) {
+export function Failure({ title, error, retry }: { title: string; error: Error; retry?(): void }) {
   return (
     <div class="notice bad" role="alert">
       <div>
         <strong>{title}</strong> {error instanceof LowtorchError && <code>{error.code}</code>}
       </div>
-      <p>{error.message}</p>
+      <p>{forPage(error.message)}</p>
+      {retry && (
+        <div class="row">
+          <button type="button" onClick={retry}>
+            Try again
+          </button>
+        </div>
+      )}
     </div>
   );
 }
@@ -27,11 +35,14 @@ interface Props {
   failed: string;
   /** Offered after a cancellation. */
   retry?(): void;
+  /** Whether its failure may be over the next time, as that of a download may. Then that offers `retry` too. */
+  mayPass?: boolean;
 }
 
 /** Progress and Cancel while the work goes on, and its error if it fails. */
-export function Status({ work: { busy, progress, error, cancel, wasCancelled }, doing, failed, retry }: Props) {
-  if (error) return <Failure title={failed} error={error} />;
+export function Status({ work, doing, failed, retry, mayPass }: Props) {
+  const { busy, progress, error, cancel, wasCancelled } = work;
+  if (error) return <Failure title={failed} error={error} retry={mayPass ? retry : undefined} />;
   if (wasCancelled && retry) {
     return (
       <div class="row">

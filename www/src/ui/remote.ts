@@ -1,6 +1,12 @@
-import { inspect, LowtorchError } from 'lowtorch';
+import { inspect } from 'lowtorch';
+import { spillToBlob } from '../../../pkg/src/browser/spill.ts';
+import { absolute, openResponse, openUrl } from '../../../pkg/src/http/open.ts';
+import { companionsBeside } from './companions.ts';
 import type { ModelFile } from './useOpenModel.ts';
 import type { Controls } from './work.ts';
+
+/** All views read one download, so it goes straight into a Blob. */
+const INTO_BLOB = { isBrowser: true, heldBytes: -1, spill: spillToBlob };
 
 function nameIn(url: URL): string {
   const last = url.pathname.split('/').at(-1) ?? '';
@@ -8,45 +14,30 @@ function nameIn(url: URL): string {
   return new URLSearchParams(`name=${last.replace(/[+&]/g, encodeURIComponent)}`).get('name') || 'model';
 }
 
-/** Gives nothing if the server answers range requests, and else its answer with the whole file. */
-async function unlessRanged(url: URL, signal: AbortSignal): Promise<Response | undefined> {
-  const probe = await fetch(url, { headers: { Range: 'bytes=0-0' }, cache: 'no-store', signal }).catch(() => undefined);
-  if (probe?.status === 200) return probe;
+/** Tells whether the server answers range requests, unless it answers with the whole file. */
+async function probe(url: URL, signal: AbortSignal): Promise<Response | boolean> {
+  const answer = await fetch(url, { headers: { Range: 'bytes=0-0' }, cache: 'no-store', signal }).catch(() => undefined);
+  if (answer?.status === 200) return answer;
   // One byte of a compressed answer decodes to none.
-  const byte = probe?.status === 206 ? await probe.blob().catch(() => undefined) : undefined;
-  return byte?.size === 1 ? undefined : fetch(url, { signal });
+  const byte = answer?.status === 206 ? await answer.blob().catch(() => undefined) : undefined;
+  return byte?.size === 1;
 }
 
-async function download(response: Response, { onProgress }: Controls): Promise<Blob> {
-  if (!response.ok) throw new Error(`the server answered ${response.status}`);
-  const total = Number(response.headers.get('content-length'));
-  let done = 0;
-  const counter = new TransformStream<Uint8Array>({
-    transform(chunk, output) {
-      done += chunk.length;
-      if (total > 0) onProgress({ stage: 'reading', done, total });
-      output.enqueue(chunk);
-    },
-  });
-  return new Response(response.body?.pipeThrough(counter)).blob();
+async function download(from: URL | Response, controls: Controls): Promise<Blob> {
+  const opening = { ...controls, needs: 'repeatedly', held: { bytes: 0 } } as const;
+  const reader = await (from instanceof URL ? openUrl(from, opening, INTO_BLOB) : openResponse(from, opening, INTO_BLOB));
+  await reader.close?.();
+  return reader.read(0, reader.size) as Blob;
 }
 
 /** Downloads a model once for all views. With `byRanges`, only if they cannot read the parts that they need. */
 export async function modelAt(address: string, controls: Controls, { byRanges = false } = {}): Promise<ModelFile> {
-  let url: URL;
-  let file: Blob;
-  try {
-    url = new URL(address, document.baseURI);
-    const { signal } = controls;
-    const response = await (byRanges ? unlessRanged(url, signal) : fetch(url, { signal }));
-    if (!response) return { name: nameIn(url), source: url.href, options: {} };
-    file = await download(response, controls);
-  } catch (cause) {
-    const advice = 'Check the address, and that its server allows this site to read it (CORS).';
-    const reason = (cause as Error).message.replace(/\.$/, '');
-    throw new LowtorchError('INVALID_INPUT', `could not fetch ${address}: ${reason}. ${advice}`, { cause });
-  }
+  const url = absolute(address, document.baseURI);
+  const linked = { name: nameIn(url), address: url.href, options: {}, companions: companionsBeside(url) };
+  const answer = byRanges && (await probe(url, controls.signal));
+  if (answer === true) return { ...linked, source: url.href };
+  const file = await download(answer || url, controls);
   // Files of weights are found only beside a URL.
   const { externalData } = await inspect(file, { ...controls, shallow: true });
-  return { name: nameIn(url), source: externalData.length > 0 ? url.href : file, options: {} };
+  return { ...linked, source: externalData.length > 0 ? url.href : file };
 }

@@ -2,6 +2,7 @@
 
 import { type InferenceSession, Tensor } from 'lowtorch';
 import * as ort from 'onnxruntime-web';
+import { settle } from './settle.ts';
 
 export type Tensors = Record<string, Tensor>;
 type Work = () => Promise<unknown>;
@@ -18,6 +19,7 @@ export interface Budget {
   /** How often each side is timed, unless that takes longer than `timedMilliseconds`. */
   runs: number;
   timedMilliseconds: number;
+  threads?: number;
 }
 
 /** An isolated page's clock ticks every 5 microseconds, so shorter runs are repeated inside one timing. */
@@ -36,7 +38,10 @@ async function leastTimes(sides: Work[], budget: Budget): Promise<number[]> {
   const repeats = sides.map(() => 1);
   async function round(): Promise<number[]> {
     const times = [];
-    for (const [side, work] of sides.entries()) times.push(await time(work, repeats[side] as number));
+    for (const [side, work] of sides.entries()) {
+      await settle(budget.threads ?? 1);
+      times.push(await time(work, repeats[side] as number));
+    }
     return times;
   }
 

@@ -2,12 +2,10 @@ import { InferenceSession, type Profile, type Tensor } from 'lowtorch';
 import { assertMatches, bytesAt, caseAt, checkSession, feedsOf } from '../../tests/support/cases.ts';
 import { median } from '../../tests/support/median.ts';
 import { loadPeer } from '../../tests/support/peer.ts';
+import { settle } from './settle.ts';
 
 /** V8 optimises wasm functions only once they are hot. */
 const WARM_UP = { runs: 3, milliseconds: 1500 };
-
-/** Idle threads spin for a while, which must not cost the other side a core. */
-const SETTLING_MILLISECONDS = 60;
 
 async function time(work: () => Promise<unknown>): Promise<number> {
   const start = performance.now();
@@ -23,7 +21,7 @@ export async function race(folder: string, source: string, runs: number, threads
   const peer = await loadPeer(await bytesAt(`${folder}/peer.onnx`), recorded, threads);
   if (session.threads !== threads) throw new Error(`the session has ${session.threads} threads`);
   const settled = async (work: () => Promise<unknown>) => {
-    if (threads > 1) await new Promise((resolve) => setTimeout(resolve, SETTLING_MILLISECONDS));
+    await settle(threads);
     return time(work);
   };
   const pair = async () => ({ ours: await settled(() => session.run(feeds)), peer: await settled(peer.run) });

@@ -27,7 +27,7 @@ export async function measure(name: string, hasExternalData: boolean, options: B
     peer: peer.value && (await distance(peer.value.outputs, recorded)),
   };
   const wrong = ours?.value && (await faultOf(ours.value.outputs, recorded, distances.peer));
-  const budget = { warmUpMilliseconds: 1500, runs: options.runs, timedMilliseconds: 5000 };
+  const budget = { warmUpMilliseconds: 1500, runs: options.runs, timedMilliseconds: 5000, threads: loaded?.threads };
   const times = ours?.value ? await duel(ours.value, peer.value, budget) : {};
   const fault = wrong ?? (ours?.value && (await drift(ours.value)));
   return { kind, times, distances, fault, ourError: session.error ?? ours?.error, peerError: peer.error };

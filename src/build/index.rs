@@ -5,6 +5,20 @@ use crate::graph::{Dim, Op, attrs};
 use crate::tensor::DType;
 
 impl Val {
+    /// How often each row of a matrix holds each of these strings, which must all differ.
+    pub fn count_strings(self, pool: Vec<String>) -> Val {
+        let attrs = attrs!(
+            max_gram_length = 1i64,
+            max_skip_count = 0i64,
+            min_gram_length = 1i64,
+            mode = crate::graph::attributes::Counting::Frequency,
+            ngram_counts = vec![0i64],
+            ngram_indexes = (0..pool.len() as i64).collect::<Vec<_>>(),
+            pool_strings = pool,
+        );
+        emit(Op::TfIdfVectorizer, attrs, &[self])
+    }
+
     /// Puts the shape of `indices` in the place of `axis`.
     pub fn gather(self, axis: i64, indices: Val) -> Val {
         emit(Op::Gather, attrs!(axis = self.axis(axis)), &[self, indices])

@@ -212,6 +212,15 @@ fn range<T: Number>(call: &Call, dims: &[usize]) -> Result<Tensor> {
     let start = operand(0)?;
     let step = operand(2)?;
     let mut result = Tensor::zeros(T::DTYPE, dims)?;
+    if !T::DTYPE.is_float() {
+        // Sums of integers are exact, so no product is needed.
+        let mut next = start;
+        for slot in result.as_mut_slice::<T>() {
+            *slot = next;
+            next = next.plus(step);
+        }
+        return Ok(result);
+    }
     for (index, slot) in result.as_mut_slice::<T>().iter_mut().enumerate() {
         *slot = start.plus(step.times(T::from_f64(index as f64)));
     }

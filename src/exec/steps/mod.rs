@@ -36,6 +36,7 @@ mod slice;
 mod softmax;
 mod triangle;
 mod view;
+mod word_counts;
 
 pub use self::elementwise::{Elementwise, require_no_failure};
 pub use self::linear::is_plain as is_plain_gemm;
@@ -152,7 +153,8 @@ pub fn fast_path(chooser: &Chooser, node: &Node) -> Option<Choice> {
                 None
             }
 
-            LargeOp::LRN(_) | LargeOp::ReduceL2(_) | LargeOp::TfIdfVectorizer(_) => None,
+            LargeOp::LRN(_) | LargeOp::ReduceL2(_) => None,
+            LargeOp::TfIdfVectorizer(vocabulary) => word_counts::choose(node, vocabulary),
             LargeOp::Forest(own) => forest::choose(chooser, node, own),
             LargeOp::Col2Im(sliding) => col2im::choose(chooser, node, sliding),
             LargeOp::ConvInteger(conv) | LargeOp::QLinearConv(conv) => {

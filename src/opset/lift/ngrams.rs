@@ -1,14 +1,22 @@
 //! TfIdfVectorizer, on integers or strings.
 
+use std::collections::BTreeSet;
+
 use super::{Defined, Foreign};
 use crate::build::Val;
 use crate::error::ensure;
 use crate::graph::Dim;
+use crate::sorting::inserted;
 use crate::tensor::DType::{F32, Str};
 use crate::tensor::Tensor;
 
 /// Each length and skip has nodes of its own.
 const MAX_LENGTH_OR_SKIP: i64 = 64;
+
+fn are_distinct(words: &[String]) -> bool {
+    let distinct: BTreeSet<&str> = inserted(words.iter().map(String::as_str));
+    !words.is_empty() && distinct.len() == words.len()
+}
 
 pub fn define(node: &Foreign) -> Defined {
     if node.name != "TfIdfVectorizer" {
@@ -40,7 +48,12 @@ pub fn define(node: &Foreign) -> Defined {
         let grams = Val::constant(pool.clone())
             .narrow(0, start, end - start)
             .reshape(&[Dim::Fixed((end - start) / length), length.into()]);
+        let words = node.attrs.texts("pool_strings").get(start as usize..end as usize);
+        let words = words.filter(|words| length == 1 && own.dtype() == Str && are_distinct(words));
         let found = |gap: i64| {
+            if let Some(words) = words {
+                return rows.count_strings(words.to_vec());
+            }
             let places = Val::iota((rows.size(1) - (length - 1) * gap).at_least(0)).unsqueeze(1)
                 + Val::iota(length.into()) * gap;
             rows.gather(1, places)

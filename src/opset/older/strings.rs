@@ -1,8 +1,6 @@
 //! Equal takes strings from opset 19 on. Before that, only TfIdfVectorizer can tell them apart.
 
-use crate::build::{Val, emit};
-use crate::graph::attributes::Counting;
-use crate::graph::{Op, attrs};
+use crate::build::Val;
 use crate::sorting::sort;
 use crate::tensor::{DType, Tensor};
 
@@ -16,21 +14,12 @@ pub fn equal(x: Val, constant: Val) -> Option<Val> {
     // Places count from 1, since a string that is not in the pool gets 0.
     let place = |text| pool.binary_search(text).map_or(0, |index| index as i32 + 1);
     let wanted = Tensor::vector(&texts.iter().map(place).collect::<Vec<_>>());
-    let indices: Vec<i64> = (0..pool.len() as i64).collect();
-    let places = (Val::ints(&indices) + 1).cast(DType::F32);
-    let attrs = attrs!(
-        max_gram_length = 1i64,
-        max_skip_count = 0i64,
-        min_gram_length = 1i64,
-        mode = Counting::Frequency,
-        ngram_counts = vec![0i64],
-        ngram_indexes = indices,
-        pool_strings = pool,
-    );
+    let places: Vec<i64> = (1..=pool.len() as i64).collect();
+    let places = Val::ints(&places).cast(DType::F32);
     // onnxruntime refuses a batch without rows, so there is always one more.
     let spare = Val::constant(Tensor::of_strings(&[String::new()]));
     let rows = Val::concat(&[x.ravel(), spare], 0).unsqueeze(1);
-    let found = emit(Op::TfIdfVectorizer, attrs, &[rows]).matmul(places).cast(DType::I32);
+    let found = rows.count_strings(pool).matmul(places).cast(DType::I32);
     let wanted = Val::constant(wanted.reshaped(constant.dims()).ok()?);
     Some(found.narrow(0, 0, x.numel()).reshape(&x.shape()).equal(wanted))
 }

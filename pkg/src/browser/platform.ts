@@ -18,7 +18,7 @@ export const platform: Platform = {
   // A service worker has none, nor has the background of an extension.
   hasWorkers: () => typeof Worker !== 'undefined',
   runtime,
-    network: { isBrowser: true, heldBytes: 400e6, spill: spillToBlob },
+  network: { isBrowser: true, heldBytes: 400e6, spill: spillToBlob },
   openBlob: blobReader,
   readAll: async (file) => new Uint8Array(await (file as Blob).arrayBuffer()),
   maxBlobBytes: Number.POSITIVE_INFINITY,

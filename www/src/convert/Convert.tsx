@@ -7,12 +7,12 @@ import { forPage } from '../ui/messages.ts';
 import { lacksInputs, type OpenModel } from '../ui/model.ts';
 import { Downloads } from './Downloads.tsx';
 import { InputEditor } from './InputEditor.tsx';
-import { Target } from './Target.tsx';
-import type { InputForm } from './useInputForm.ts';
 import { Opsets } from './Opsets.tsx';
 import { Shrink } from './Shrink.tsx';
 import { Snippet } from './Snippet.tsx';
 import { outputNames, type Settings, withWeights } from './settings.ts';
+import { Target } from './Target.tsx';
+import type { InputForm } from './useInputForm.ts';
 import { Verify } from './Verify.tsx';
 import './convert.css';
 
@@ -75,7 +75,10 @@ export function Convert({ original, model, form, settings, conversion, onSetting
       )}
       <div class="columns">
         <InputEditor original={original} form={form} />
-        <Shrink {...{ model, settings, conversion }} onChange={(weights) => onSettings(withWeights(settings, weights))} />
+        <Shrink
+          {...{ model, settings, conversion }}
+          onChange={(weights) => onSettings(withWeights(settings, weights))}
+        />
       </div>
       {conversion && <Result model={model} settings={settings} conversion={conversion} />}
       <div class="columns">

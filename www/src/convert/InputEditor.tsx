@@ -89,7 +89,11 @@ export function InputEditor({ original, form }: { original: OpenModel; form: Inp
           </Fragment>
         ))}
         <div class="row">
-          <button type="submit" class={form.isPending ? 'primary' : undefined} disabled={!form.isEdited && !lacksInputs(original)}>
+          <button
+            type="submit"
+            class={form.isPending ? 'primary' : undefined}
+            disabled={!form.isEdited && !lacksInputs(original)}
+          >
             Apply
           </button>
           <button type="button" class="quiet" disabled={!form.isEdited} onClick={form.reset}>

@@ -35,7 +35,10 @@ export function MoreOptions({ settings, onChange }: { settings: Settings; onChan
   );
   return (
     <>
-<div class="row"><span>Arithmetic</span>{precision}</div>
+      <div class="row">
+        <span>Arithmetic</span>
+        {precision}
+      </div>
       <label class="row">
         <input
           type="checkbox"

@@ -33,7 +33,8 @@ interface OutcomeProps extends Pick<Props, 'model' | 'settings'> {
 
 function Outcome({ model, settings, conversion, feeds, onFeeds }: OutcomeProps) {
   const { weights, onnxBytes, externalDataBytes } = conversion.report;
-  const measure = (controls: Controls) => verify(model.source, { ...verifying(model, settings, conversion), feeds, ...controls });
+  const measure = (controls: Controls) =>
+    verify(model.source, { ...verifying(model, settings, conversion), feeds, ...controls });
   const measured = useComputed(feeds && weights ? measure : undefined, [conversion, feeds]);
   if (!weights) {
     return (
@@ -49,7 +50,9 @@ function Outcome({ model, settings, conversion, feeds, onFeeds }: OutcomeProps) 
     <>
       <p>
         This saves <strong>{formatBytes(weights.savedBytes)}</strong>, or {share.toFixed(0)}%.{' '}
-        {errors && <span class="muted">{feeds ? `The errors are on the inputs of ${feeds.name}.` : basisOf(model)}</span>}
+        {errors && (
+          <span class="muted">{feeds ? `The errors are on the inputs of ${feeds.name}.` : basisOf(model)}</span>
+        )}
       </p>
       {errors && <Errors errors={errors} />}
       <Status work={measured} doing="Measuring" failed="The errors could not be measured" retry={measured.retry} />
@@ -69,7 +72,12 @@ export function Shrink({ model, settings, conversion, onChange }: Props) {
   const [feeds, setFeeds] = useState<File>();
   const choose = (choice: keyof typeof CHOICES) => onChange(choice === 'unchanged' ? undefined : choice);
   const choices = (
-    <Segmented label="Type of the weights" choices={CHOICES} value={settings.weights ?? 'unchanged'} onChange={choose} />
+    <Segmented
+      label="Type of the weights"
+      choices={CHOICES}
+      value={settings.weights ?? 'unchanged'}
+      onChange={choose}
+    />
   );
   return (
     <Card title="Smaller weights" aside={choices}>

@@ -15,7 +15,10 @@ const PLAIN: Preset = { opset: 18, assumeFinite: undefined, precision: undefined
 
 /** docs/runtimes.md gives the reasons. */
 const TARGETS: Record<Name, { preset: Preset; note: string; needsFixedSizes?: string }> = {
-  onnxruntime: { preset: PLAIN, note: "The file keeps PyTorch's results, on NaN too. It also runs in lowtorch and tract." },
+  onnxruntime: {
+    preset: PLAIN,
+    note: "The file keeps PyTorch's results, on NaN too. It also runs in lowtorch and tract.",
+  },
   opencv: {
     preset: { ...PLAIN, assumeFinite: true, precision: 'float32' },
     note: 'Plain operators in float32. OpenCV 4 lacks some that text models need, and OpenCV 5 has them.',
@@ -32,7 +35,8 @@ const TARGETS: Record<Name, { preset: Preset; note: string; needsFixedSizes?: st
   },
 };
 
-const settingsFor = (name: Name, settings: Settings) => withWeights({ ...settings, ...TARGETS[name].preset }, settings.weights);
+const settingsFor = (name: Name, settings: Settings) =>
+  withWeights({ ...settings, ...TARGETS[name].preset }, settings.weights);
 
 interface Props {
   model: OpenModel;
@@ -46,14 +50,21 @@ export function Target({ model: { info }, form, settings, onChange }: Props) {
   const [name, setName] = useState<Name>('onnxruntime');
   const { note, needsFixedSizes } = TARGETS[name];
   const preset = settingsFor(name, settings);
-  const isChanged = (Object.keys(PLAIN) as (keyof Preset)[]).some((key) => String(preset[key]) !== String(settings[key]));
+  const isChanged = (Object.keys(PLAIN) as (keyof Preset)[]).some(
+    (key) => String(preset[key]) !== String(settings[key]),
+  );
   function choose(chosen: Name) {
     setName(chosen);
     onChange(settingsFor(chosen, settings));
   }
   return (
-    <Card title="Where will it run?" aside={<Segmented label="Runtime" choices={CHOICES} value={name} onChange={choose} />}>
-      <p class="muted">{isChanged ? 'You have changed the settings that suit this runtime. Choose it again to get them back.' : note}</p>
+    <Card
+      title="Where will it run?"
+      aside={<Segmented label="Runtime" choices={CHOICES} value={name} onChange={choose} />}
+    >
+      <p class="muted">
+        {isChanged ? 'You have changed the settings that suit this runtime. Choose it again to get them back.' : note}
+      </p>
       {needsFixedSizes && info.dynamicSizes.length > 0 && (
         <div class="notice warn pointer">
           <span>{needsFixedSizes} Type yours under Input sizes, or take the example's.</span>

@@ -1,9 +1,9 @@
 import { type Conversion, type Verification, verify } from 'lowtorch';
 import { useRef, useState } from 'preact/hooks';
 import { distanceTo, useArrivals } from '../ui/arrivals.ts';
-import { forPage } from '../ui/messages.ts';
 import { Card } from '../ui/Card.tsx';
 import { FileButton } from '../ui/FileButton.tsx';
+import { forPage } from '../ui/messages.ts';
 import type { OpenModel } from '../ui/model.ts';
 import { Status } from '../ui/Status.tsx';
 import { useWork } from '../ui/work.ts';
@@ -25,17 +25,32 @@ interface Props {
 const OUTPUTS_IN_NAME = /out|expect|result|target/i;
 
 /** Rounding moves the scores a little, and so may change an index or a flag where two of them nearly tie. */
-function onlyTiesFlipped({ outputs, otherSizes }: Verification, { weights, precision }: Settings, { report }: Conversion): boolean {
+function onlyTiesFlipped(
+  { outputs, otherSizes }: Verification,
+  { weights, precision }: Settings,
+  { report }: Conversion,
+): boolean {
   const isDiscrete = (name: string, at: number) => {
-    const output = report.outputs.find((own) => own.name === name) ?? (outputs.length === report.outputs.length ? report.outputs[at] : undefined);
+    const output =
+      report.outputs.find((own) => own.name === name) ??
+      (outputs.length === report.outputs.length ? report.outputs[at] : undefined);
     return output !== undefined && !output.type.includes('float');
   };
-  const mayFlip = (all: typeof outputs) => all.every(({ name, matches, shapes }, at) => matches || (!shapes && isDiscrete(name, at)));
+  const mayFlip = (all: typeof outputs) =>
+    all.every(({ name, matches, shapes }, at) => matches || (!shapes && isDiscrete(name, at)));
   const isRounded = weights !== undefined || precision === 'float16';
   return isRounded && !otherSizes?.error && mayFlip(outputs) && mayFlip(otherSizes?.outputs ?? []);
 }
 
-function Verdict({ result, settings, conversion }: { result: Verification; settings: Settings; conversion: Conversion }) {
+function Verdict({
+  result,
+  settings,
+  conversion,
+}: {
+  result: Verification;
+  settings: Settings;
+  conversion: Conversion;
+}) {
   if (!result.matches && onlyTiesFlipped(result, settings, conversion)) {
     return (
       <div class="notice warn" role="status">

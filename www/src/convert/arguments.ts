@@ -28,7 +28,18 @@ export interface Argument {
   isTyped?: boolean;
 }
 
-const TENSORS: Kind[] = ['float32', 'float16', 'bfloat16', 'float64', 'int64', 'int32', 'int16', 'int8', 'uint8', 'bool'];
+const TENSORS: Kind[] = [
+  'float32',
+  'float16',
+  'bfloat16',
+  'float64',
+  'int64',
+  'int32',
+  'int16',
+  'int8',
+  'uint8',
+  'bool',
+];
 /** A number or a flag can also be an input that each run feeds. */
 const FED: Record<string, Kind[]> = { int: ['int64'], float: ['float32'], bool: ['bool'] };
 
@@ -66,7 +77,7 @@ export function argumentsOf({ info }: OpenModel): Argument[] {
   }));
 }
 
-function valueOf({ text, scalar }: Argument): number | boolean | string {
+function literalOf({ text, scalar }: Argument): number | boolean | string {
   const word = text.trim();
   if (scalar === 'bool') {
     if (/^(true|false|0|1)$/i.test(word)) return /true|1/i.test(word);
@@ -83,7 +94,7 @@ const isBlank = ({ kind, text, scalar }: Argument) => text.trim() === '' && (kin
 function inputOf(row: Argument): Input {
   const { kind, kinds, text, stated } = row;
   if (kind === 'none' || (isBlank(row) && kinds.includes('none'))) return {};
-  if (kind === 'value') return { value: valueOf(row) };
+  if (kind === 'value') return { value: literalOf(row) };
   if (row.scalar) return { type: kind };
   if (isBlank(row) && stated?.length !== 0) throw new Error('give its shape, or () for a scalar.');
   return { type: kind, dims: sizesOf(text, stated) };
@@ -91,7 +102,13 @@ function inputOf(row: Argument): Input {
 
 /** An error names the row. */
 export function inputsOf(rows: Argument[], original: Argument[]): Input[] {
-  const given = rows.slice(0, 1 + rows.findLastIndex((row) => !row.hasDefault || !(isBlank(row) || row.kind === 'none' && original.includes(row))));
+  const given = rows.slice(
+    0,
+    1 +
+      rows.findLastIndex(
+        (row) => !row.hasDefault || !(isBlank(row) || (row.kind === 'none' && original.includes(row))),
+      ),
+  );
   return given.map((row) => {
     // What was not touched is left to the file, whose formulas would otherwise be taken for names.
     if (row.stated && original.includes(row)) return {};
@@ -134,7 +151,8 @@ export function withRow(rows: Argument[], at: number, next: Argument, sparesType
 
 /** Each dynamic size becomes what it was in the export's example, or else 1. */
 export function withFixedSizes(rows: Argument[], { inputs, dynamicSizes }: ModelInfo): Argument[] {
-  const fixed = (size: Size) => (typeof size === 'number' ? size : (dynamicSizes.find(({ name }) => name === size)?.example ?? 1));
+  const fixed = (size: Size) =>
+    typeof size === 'number' ? size : (dynamicSizes.find(({ name }) => name === size)?.example ?? 1);
   return rows.map((row) => {
     const dims = row.scalar ? undefined : (wholeShapeOf(row) ?? inputs.find(({ name }) => name === row.name)?.dims);
     return dims?.some((size) => typeof size === 'string') ? { ...row, text: textOf(dims.map(fixed)) } : row;
@@ -148,6 +166,9 @@ export function withLength(rows: Argument[], list: string, step: 1 | -1): Argume
   const lastIndex = Math.max(...own.map(indexOf));
   const last = own.filter((row) => indexOf(row) === lastIndex);
   if (step < 0) return lastIndex === 0 ? rows : rows.filter((row) => !last.includes(row));
-  const copies = last.map((row) => ({ ...row, name: row.name.replace(`${list}.${lastIndex}`, () => `${list}.${lastIndex + 1}`) }));
+  const copies = last.map((row) => ({
+    ...row,
+    name: row.name.replace(`${list}.${lastIndex}`, () => `${list}.${lastIndex + 1}`),
+  }));
   return rows.toSpliced(rows.indexOf(last.at(-1) as Argument) + 1, 0, ...copies);
 }

@@ -38,7 +38,8 @@ export function App() {
     const all = [...files, ...given];
     const rest = given.filter((own) => !isUsedBy(visit?.dropped, all, own)).map(({ file }) => file);
     const values = rest.filter(isValue);
-    const leave = (unused: File[]) => setLeft(({ models }) => ({ models, unused: [...rest.filter((file) => !isValue(file)), ...unused] }));
+    const leave = (unused: File[]) =>
+      setLeft(({ models }) => ({ models, unused: [...rest.filter((file) => !isValue(file)), ...unused] }));
     setFiles(all);
     leave([]);
     if (values.length === 0) return;

@@ -43,7 +43,9 @@ export function ModelView({ visit, files, tab, onTab, onFiles }: Props) {
   const lowered = isRunnable && model.info.opsets.length > 0 ? model : undefined;
   const asksForInputs = lowered !== undefined && lacksInputs(lowered);
   const converting = useComputed(
-    lowered && !asksForInputs ? (controls) => convert(lowered.source, { ...optionsFor(lowered, settings), ...controls }) : undefined,
+    lowered && !asksForInputs
+      ? (controls) => convert(lowered.source, { ...optionsFor(lowered, settings), ...controls })
+      : undefined,
     [sized, settings],
   );
   // While the form says something else than the file was made from, there is no file.
@@ -92,7 +94,13 @@ export function ModelView({ visit, files, tab, onTab, onFiles }: Props) {
           </div>
           {model && conversion && <Downloads conversion={conversion} names={outputNames(model, settings)} />}
           {form.isPending && !asksForInputs && <p class="muted">Apply or reset the input sizes to download.</p>}
-          <Status work={opening} doing="Opening" failed="This file did not open" retry={opening.retry} mayPass={visit.link !== undefined} />
+          <Status
+            work={opening}
+            doing="Opening"
+            failed="This file did not open"
+            retry={opening.retry}
+            mayPass={visit.link !== undefined}
+          />
           <Status work={converting} doing="Converting" failed="This file did not convert" retry={converting.retry} />
         </div>
         {isCheckpoint && <CheckpointNote />}

@@ -15,13 +15,19 @@ const OTHERS = /\.(docx|xlsx|pptx|jar|whl|epub|apk|data|onnx_data)$/i;
 
 export const isArray = ({ name }: File) => ARRAYS.test(name);
 /** Something that an input or an output of Try it may take. */
-export const isValue = (file: File) => isArray(file) || MEDIA.test(file.name) || /^(image|audio)\/|\.(txt|json)$/i.test(`${file.type} ${file.name}`);
+export const isValue = (file: File) =>
+  isArray(file) || MEDIA.test(file.name) || /^(image|audio)\/|\.(txt|json)$/i.test(`${file.type} ${file.name}`);
 
 const rankOf = ({ file }: Given) => MODEL_EXTENSIONS.findIndex((extension) => extension.test(file.name));
 
 async function startsAsModel({ file }: Given): Promise<boolean> {
   if (isValue(file) || OTHERS.test(file.name)) return false;
-  const head = new Uint8Array(await file.slice(0, 4).arrayBuffer().catch(() => new ArrayBuffer(0)));
+  const head = new Uint8Array(
+    await file
+      .slice(0, 4)
+      .arrayBuffer()
+      .catch(() => new ArrayBuffer(0)),
+  );
   return MODEL_STARTS.some((start) => start.every((byte, at) => head[at] === byte));
 }
 

@@ -11,7 +11,8 @@ async function entriesIn(folder: FileSystemDirectoryEntry): Promise<FileSystemEn
   for (;;) {
     // Each call gives only some of them.
     const some = await new Promise<FileSystemEntry[]>((resolve) => reader.readEntries(resolve, () => resolve([])));
-    if (some.length === 0 || entries.push(...some) > MAX_FILES) return entries.filter(({ name }) => !name.startsWith('.'));
+    if (some.length === 0 || entries.push(...some) > MAX_FILES)
+      return entries.filter(({ name }) => !name.startsWith('.'));
   }
 }
 
@@ -23,7 +24,9 @@ async function filesBelow(folder: FileSystemDirectoryEntry): Promise<Given[]> {
       if (pending.length < MAX_FILES) pending.push(...(await entriesIn(entry as FileSystemDirectoryEntry)));
       continue;
     }
-    const file = await new Promise<File | undefined>((resolve) => (entry as FileSystemFileEntry).file(resolve, () => resolve(undefined)));
+    const file = await new Promise<File | undefined>((resolve) =>
+      (entry as FileSystemFileEntry).file(resolve, () => resolve(undefined)),
+    );
     if (file) files.push({ path: entry.fullPath.slice(1), file });
   }
   return files;

@@ -15,7 +15,10 @@ export interface Arrival {
 export const Arrivals = createContext<Arrival | undefined>(undefined);
 
 /** Once there is a `take`, it gets each arrival for `tab`, and gives back the files that it cannot use. */
-export function useArrivals(tab: Arrival['tab'], take: ((files: File[], point: Arrival['point']) => File[]) | undefined) {
+export function useArrivals(
+  tab: Arrival['tab'],
+  take: ((files: File[], point: Arrival['point']) => File[]) | undefined,
+) {
   const arrival = useContext(Arrivals);
   useEffect(() => {
     if (take && arrival?.tab === tab) arrival.settle(take(arrival.files, arrival.point));

@@ -25,7 +25,9 @@ export function companionsAmong(files: readonly Given[], modelPath: string): Com
   const ranked = [...latestFirst.filter(isNear), ...latestFirst].map(({ file }) => file);
   return {
     async find(names, like) {
-      const named = names.flatMap((name) => ranked.find((file) => file.name.toLowerCase() === name.toLowerCase()) ?? []);
+      const named = names.flatMap(
+        (name) => ranked.find((file) => file.name.toLowerCase() === name.toLowerCase()) ?? [],
+      );
       return named[0] ?? ranked.find(({ name }) => like?.test(name));
     },
   };

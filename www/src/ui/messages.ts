@@ -1,7 +1,10 @@
 // The library's messages advise programmers. These are the same in the words of the page's own controls.
 
 const REWORDINGS: [RegExp, string][] = [
-  [/(?:in the file|in) (\S+?)(?: too)?\. (?:Pass that as externalData|Add \{ path, data \} for it to externalData|Pass externalData as a list of \{ path, data \})/g, 'in $1. Drop $1 too'],
+  [
+    /(?:in the file|in) (\S+?)(?: too)?\. (?:Pass that as externalData|Add \{ path, data \} for it to externalData|Pass externalData as a list of \{ path, data \})/g,
+    'in $1. Drop $1 too',
+  ],
   [/Pass that as externalData/g, 'Drop that file too'],
   [/If you trust it, pass it as externalData/g, 'If you trust it, download both files and drop them together'],
   [/Describe them in order with the option inputs.*/gs, 'Describe them under Input sizes, in the Convert tab.'],
@@ -21,7 +24,10 @@ const REWORDINGS: [RegExp, string][] = [
   [/\binputNames\b/g, 'Names of the inputs'],
   [/\boutputNames\b/g, 'Names of the outputs'],
   [/\bcutAt\b/g, 'End at'],
-  [/If it needs a token, send one with a Request or the option fetch/g, 'If it needs a sign-in, download it and open the file'],
+  [
+    /If it needs a token, send one with a Request or the option fetch/g,
+    'If it needs a sign-in, download it and open the file',
+  ],
   [/download it and pass the file/g, 'download it and open the file'],
   [/, or pass a URL or a Request, whose downloads resume/g, ''],
   [/lowtorch's sessions check that/g, 'lowtorch checks that when it runs the file'],
@@ -31,7 +37,8 @@ const REWORDINGS: [RegExp, string][] = [
 ];
 
 /** Any other first word may be a name, whose case must stay. */
-const ORDINARY_START = /^(the|this|that|an?|it|its|no|not|none|could|cannot|there|only|memory|opset|input|give|some|all|one|two|weights)\s/;
+const ORDINARY_START =
+  /^(the|this|that|an?|it|its|no|not|none|could|cannot|there|only|memory|opset|input|give|some|all|one|two|weights)\s/;
 
 export function forPage(message: string): string {
   const reworded = REWORDINGS.reduce((text, [from, to]) => text.replace(from, to), message);

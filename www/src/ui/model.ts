@@ -19,7 +19,11 @@ export interface OpenModel {
 
 /** Whether it is TorchScript that does not say what its inputs are, and the user has not said either. */
 export const lacksInputs = ({ info, options }: OpenModel) =>
-  info.format === 'torchscript' && !options.inputs && info.inputs.length === 0 && info.arguments.some((own) => own.default === null) && info.flops === null;
+  info.format === 'torchscript' &&
+  !options.inputs &&
+  info.inputs.length === 0 &&
+  info.arguments.some((own) => own.default === null) &&
+  info.flops === null;
 
 export const FORMAT_NAMES: Record<ModelInfo['format'], string> = {
   pt2: 'torch.export',

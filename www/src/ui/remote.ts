@@ -16,7 +16,9 @@ function nameIn(url: URL): string {
 
 /** Tells whether the server answers range requests, unless it answers with the whole file. */
 async function probe(url: URL, signal: AbortSignal): Promise<Response | boolean> {
-  const answer = await fetch(url, { headers: { Range: 'bytes=0-0' }, cache: 'no-store', signal }).catch(() => undefined);
+  const answer = await fetch(url, { headers: { Range: 'bytes=0-0' }, cache: 'no-store', signal }).catch(
+    () => undefined,
+  );
   if (answer?.status === 200) return answer;
   // One byte of a compressed answer decodes to none.
   const byte = answer?.status === 206 ? await answer.blob().catch(() => undefined) : undefined;
@@ -25,7 +27,9 @@ async function probe(url: URL, signal: AbortSignal): Promise<Response | boolean>
 
 async function download(from: URL | Response, controls: Controls): Promise<Blob> {
   const opening = { ...controls, needs: 'repeatedly', held: { bytes: 0 } } as const;
-  const reader = await (from instanceof URL ? openUrl(from, opening, INTO_BLOB) : openResponse(from, opening, INTO_BLOB));
+  const reader = await (from instanceof URL
+    ? openUrl(from, opening, INTO_BLOB)
+    : openResponse(from, opening, INTO_BLOB));
   await reader.close?.();
   return reader.read(0, reader.size) as Blob;
 }

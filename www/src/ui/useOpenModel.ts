@@ -19,7 +19,11 @@ export const isComplete = ({ info, options, missing }: OpenModel) =>
  * Shows what the file states as soon as that is read, and then what lowering adds. `find` is called again when its
  * `inputs` change. A new `method` needs no new download.
  */
-export function useOpenModel(find: (controls: Controls) => Promise<ModelFile>, inputs: unknown[] = [], method?: string): Opening {
+export function useOpenModel(
+  find: (controls: Controls) => Promise<ModelFile>,
+  inputs: unknown[] = [],
+  method?: string,
+): Opening {
   const found = useComputed(find, inputs);
   const file = useMemo(() => {
     const { result } = found;

@@ -57,11 +57,11 @@ async function weighSessions(pages: () => number, threads: number): Promise<void
 export async function timeNeighbours(filters: string[], { only, threads }: BenchOptions): Promise<void> {
   const isKept = (name: string) => filters.length === 0 || filters.some((part) => name.includes(part));
   const folder = modelFolder();
-  const pages = watchMemory();
-  if (isKept('memory')) await weighSessions(pages, threads);
   const { longestWait } = await import('./neighbours-page.ts');
   const harness = await openHarness<typeof InPage>(new URL('neighbours-page.ts', import.meta.url), folder);
   try {
+    // Only now, since it changes every worker that starts, and esbuild has one.
+    if (isKept('memory')) await weighSessions(watchMemory(), threads);
     console.log(`${threads} thread(s). Each cell is the longest tiny run / the other work, in milliseconds`);
     row('behind', 'Node', 'Chromium');
     const tab = await harness.openPage(only ?? 'relaxed');

@@ -20,6 +20,10 @@ export interface WeightOptions extends Omit<ModelOptions, 'inputs' | 'method'> {
   names?: readonly string[];
   /** How many bins each histogram has. The default is none. */
   bins?: number;
+  /** Without `names`, also reads the `embeddedTensors`. */
+  embedded?: boolean;
+  /** Gives a tensor that cannot be read an `error`, and goes on to the next. */
+  lenient?: boolean;
 }
 
 /** Describes a model, even one that does not convert. It loads no large weight. */
@@ -35,8 +39,9 @@ export function inspect(source: Source, options: InspectOptions = {}): Promise<M
 /** Reads weights a piece at a time, and gives the statistics of each. */
 export function inspectWeights(source: Source, options: WeightOptions = {}): Promise<WeightStatistics[]> {
   const measure: ModelJob<WeightStatistics[]> = (input, driver) => {
-    const { names, bins } = options;
-    return perform({ kind: 'weights', input, selection: { names: names && [...names], bins } }, driver);
+    const { names, bins, embedded, lenient } = options;
+    const selection = { names: names && [...names], bins, embedded, lenient };
+    return perform({ kind: 'weights', input, selection }, driver);
   };
   return withModel(source, options, measure, { needs: options?.names ? 'parts' : 'all' });
 }

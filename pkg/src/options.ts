@@ -20,6 +20,8 @@ const RULES: Record<string, Rule> = {
   method: text,
   worker: flag,
   shallow: flag,
+  embedded: flag,
+  lenient: flag,
   useExternalData: flag,
   guards: flag,
   assumeFinite: flag,

@@ -6,6 +6,8 @@ import { bundle, dist, source } from './bundle.ts';
 
 const page = join(root, 'www/src');
 const WORKER = /new URL\('(\.[^']+)\.ts', import\.meta\.url\)/g;
+/** Workers hold JSX too, to write a graph as SVG. */
+const COMPILING = { minify: true, jsx: 'automatic', jsxImportSource: 'preact' } as const;
 
 /** Points `lowtorch` at the package's own copy, and each worker at a file that is still to be built. */
 function beside(workers: Record<string, string>): Plugin {
@@ -40,9 +42,7 @@ export async function bundlePreview(): Promise<string[]> {
     'browser',
     { preview: join(page, 'preview/element.tsx') },
     {
-      minify: true,
-      jsx: 'automatic',
-      jsxImportSource: 'preact',
+      ...COMPILING,
       plugins: [beside(workers)],
       inject: [join(source, 'browser/link.ts')],
       define: { PREVIEW_CSS: JSON.stringify(styles.outputFiles[0]?.text) },
@@ -50,7 +50,7 @@ export async function bundlePreview(): Promise<string[]> {
   );
   // Like the engine's worker, these import nothing, so a bundler has only to copy them.
   const alias = { lowtorch: './index.ts', 'lowtorch/numpy': './numpy/index.ts' };
-  const inWorkers = await bundle('browser', workers, { minify: true, alias });
+  const inWorkers = await bundle('browser', workers, { ...COMPILING, alias });
   copyFileSync(join(page, 'preview/types.d.ts'), join(dist, 'types/preview.d.ts'));
   return [...inElement, ...inWorkers];
 }

@@ -7,18 +7,19 @@ use super::skim::needs_skipped_values;
 use super::source::Source;
 use super::writing::{at_opset, writable};
 use super::{
-    DynamicSize, Format, GraphInfo, InspectOptions, ModelInfo, OperatorUse, ReadOptions, Role,
-    ValueInfo, WriteOptions, inputs_of, outputs_of,
+    DynamicSize, Format, GraphInfo, InspectOptions, ModelInfo, OperatorUse, OtherValue,
+    ReadOptions, Role, ValueInfo, WriteOptions, inputs_of, outputs_of,
 };
 use crate::error::{Code, Result, ensure};
 use crate::graph::{Fact, Graph, MissingOperators, Site, Size, flops};
 use crate::host::{Environment, Host, Job};
+use crate::lower::script::ControlFlow;
 use crate::onnx;
 use crate::opset::{OPSETS, check_opset};
 use crate::optimize::optimize;
 use crate::tensor::Constant;
 use crate::torch::script::signature::arguments_of;
-use crate::torch::{Identified, Listed, identify};
+use crate::torch::{Identified, Listed, Tensors, identify};
 
 /// Describes the model without loading its large weights.
 pub fn inspect(
@@ -116,7 +117,11 @@ fn describe(
     let lacks_forward =
         matches!(source, Source::Script(script) if !script.methods()?.contains("forward"));
     let is_unchosen = is_shallow && lacks_forward && read.method.is_none();
-    let graph = if is_unchosen { GraphInfo::default() } else { source.outline(read)? };
+    let graph = if is_unchosen {
+        GraphInfo::default()
+    } else {
+        source.outline(read, ControlFlow::Nested)?
+    };
     let info = match source {
         Source::Pt2(program) => {
             let mut info = stated(host, Format::Pt2, &program.producer(), graph);
@@ -137,8 +142,9 @@ fn describe(
         }
         Source::Onnx(model) => ModelInfo {
             opset: model.opset(),
+            onnx: Some(model.declarations()),
             other_values: model.other_values(),
-            external_data: model.external_files.iter().cloned().collect(),
+            external_data: model.external_files.names.iter().cloned().collect(),
             inputs: model
                 .inputs()
                 .filter(|input| input.1.is_some())
@@ -156,23 +162,33 @@ fn describe(
             ..stated(host, Format::Onnx, &model.producer(), graph)
         },
     };
-    Ok(with_weights(info, source.weights()))
+    Ok(with_weights(info, source.tensors()))
 }
 
-fn with_weights(mut info: ModelInfo, weights: Vec<Listed>) -> ModelInfo {
+fn with_weights(mut info: ModelInfo, tensors: Tensors) -> ModelInfo {
+    let Tensors { weights, embedded } = tensors;
     let number = |size: &Size| if let Size::Fixed(size) = size { *size as f64 } else { 1.0 };
     let count = |dims: &[Size]| dims.iter().map(number).product::<f64>();
     for weight in info.other_values.iter().filter(|value| value.role == Role::Weight) {
         info.parameters += count(&weight.dims);
     }
     let mut seen = FxHashSet::default();
-    for Listed { info: weight, values } in &weights {
+    for Listed { info: weight, values, .. } in &weights {
         let stored = if let Ok(Constant::Lazy(stored)) = values { Some(stored) } else { None };
         if stored.is_none_or(|stored| seen.insert(stored.identity())) {
             info.parameters += count(&weight.dims);
         }
     }
-    info.weights = weights.into_iter().map(|listed| listed.info).collect();
+    for (listed, known) in [(weights, &mut info.weights), (embedded, &mut info.embedded_tensors)] {
+        for Listed { info: own, other_type, .. } in listed {
+            let Some(kind) = other_type else {
+                known.push(own);
+                continue;
+            };
+            let ValueInfo { name, dims, .. } = own;
+            info.other_values.push(OtherValue { name, role: Role::Weight, kind, dims });
+        }
+    }
     info
 }
 
@@ -195,7 +211,9 @@ fn stated(host: &Host, format: Format, producer: &str, graph: GraphInfo) -> Mode
         conditions: Vec::new(),
         metadata: Vec::new(),
         opset: None,
+        onnx: None,
         weights: Vec::new(),
+        embedded_tensors: Vec::new(),
         other_values: Vec::new(),
         parameters: 0.0,
         external_data: Vec::new(),

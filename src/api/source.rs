@@ -2,12 +2,13 @@
 
 use super::ReadOptions;
 use crate::error::{Result, ensure};
-use crate::graph::{Cut, Fact, Graph, GraphInfo, ValueInfo};
+use crate::graph::{Cut, Graph, GraphInfo};
 use crate::host::Host;
+use crate::lower::script::ControlFlow;
 use crate::tensor::{Constant, total_bytes};
 use crate::torch::pt2::Program;
 use crate::torch::script::{Datum, Script};
-use crate::torch::{Identified, Listed, SavedTensor, identify};
+use crate::torch::{Identified, Listed, SavedTensor, Tensors, identify};
 use crate::{lower, onnx};
 
 /// Weights may be deflated, and may be views that repeat or share bytes. Together they may take
@@ -86,11 +87,11 @@ impl Source {
     }
 
     /// The graph as the file has it.
-    pub fn outline(&self, options: &ReadOptions) -> Result<GraphInfo> {
+    pub fn outline(&self, options: &ReadOptions, control_flow: ControlFlow) -> Result<GraphInfo> {
         Ok(match self {
             Source::Pt2(program) => lower::pt2::outline(program),
             Source::Script(script) => {
-                lower::script::outline(script, &*script.method(options.method())?)
+                lower::script::outline(script, &*script.method(options.method())?, control_flow)
             }
             Source::Onnx(model) => model.outline(),
         })
@@ -100,7 +101,8 @@ impl Source {
         let Some(names) = options.cut_at.as_ref().filter(|names| !names.is_empty()) else {
             return Ok(Vec::new());
         };
-        let outline = self.outline(options)?;
+        // Lowering may decide a branch of TorchScript, and can then end inside it.
+        let outline = self.outline(options, ControlFlow::Flat)?;
         let output_names =
             if let Source::Pt2(program) = self { program.output_names() } else { Vec::new() };
         let mut cuts = Vec::new();
@@ -146,10 +148,15 @@ impl Source {
         model.inputs_with_defaults().into_iter().collect()
     }
 
+    pub fn tensors(&self) -> Tensors {
+        let embedded =
+            if let Source::Onnx(model) = self { model.embedded_tensors() } else { Vec::new() };
+        Tensors::new(self.weights(), embedded)
+    }
+
     pub fn weights(&self) -> Vec<Listed> {
-        let saved = |name: &str, tensor: &SavedTensor| Listed {
-            info: tensor.describe(name),
-            values: tensor.constant(),
+        let saved = |name: &str, tensor: &SavedTensor| {
+            Listed::new(tensor.describe(name), tensor.constant())
         };
         match self {
             Source::Pt2(program) => {
@@ -162,13 +169,9 @@ impl Source {
                 };
                 script.paths().into_iter().filter_map(weight).collect()
             }
-            Source::Onnx(model) => model
-                .weights()
-                .map(|(name, own)| Listed {
-                    info: ValueInfo::new(name, &Fact::of_constant(own.clone())),
-                    values: Ok(own.clone()),
-                })
-                .collect(),
+            Source::Onnx(model) => {
+                model.weights().map(|(name, own)| Listed::of(name, own.clone())).collect()
+            }
         }
     }
 

@@ -10,7 +10,7 @@ use crate::graph::Graph;
 pub use crate::graph::{GraphInfo, InputSpec, Literal, Size, ValueInfo};
 use crate::kernels;
 use crate::onnx::Stated;
-pub use crate::onnx::{OtherValue, Role};
+pub use crate::onnx::{OnnxInfo, OtherValue, Role};
 use crate::opset::{DEFAULT_OPSET, check_opset};
 pub use crate::optimize::{Precision, Savings, WeightType};
 use crate::sorting::sort_by_key;
@@ -239,8 +239,13 @@ pub struct ModelInfo {
     /// The version of the standard operators that an ONNX file uses.
     #[cfg_attr(target_arch = "wasm32", tsify(type = "number | null"))]
     pub opset: Option<i64>,
+    /// What an ONNX file declares, with nothing inferred.
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "OnnxInfo | null"))]
+    pub onnx: Option<OnnxInfo>,
     pub weights: Vec<ValueInfo>,
-    /// The inputs, outputs and weights of an ONNX file that those lists lack, for their types.
+    /// The tensors in an ONNX file's nodes and subgraphs, and the NumPy arrays of a checkpoint.
+    pub embedded_tensors: Vec<ValueInfo>,
+    /// The inputs, outputs and weights that those lists lack, for their types.
     pub other_values: Vec<OtherValue>,
     /// How many numbers the weights hold. Tied ones count once.
     pub parameters: f64,

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::source::{Source, check_expansion};
-use crate::error::{Result, bail, ensure};
+use crate::error::{Code, Result, bail, ensure};
 use crate::host::{Environment, Host, Job, Stage};
 use crate::tensor::{Constant, DType, total_bytes};
-use crate::torch::{Identified, Listed, identify};
+use crate::torch::{Identified, Listed, Tensors, identify};
 
 const MAX_BINS: u32 = 1 << 16;
 
@@ -15,6 +15,10 @@ const MAX_BINS: u32 = 1 << 16;
 pub struct WeightSelection {
     pub names: Option<Vec<String>>,
     pub bins: Option<u32>,
+    /// Without `names`, also takes the embedded tensors.
+    pub embedded: Option<bool>,
+    /// A tensor that cannot be read gets an `error`, and the others are read.
+    pub lenient: Option<bool>,
 }
 
 /// Of one weight. The range, the moments and the histogram are those of its finite values, and NaN
@@ -33,6 +37,9 @@ pub struct WeightStatistics {
     pub infinities: u64,
     /// Counts in equal bins from `min` to `max`.
     pub histogram: Vec<u64>,
+    /// With the option `lenient`: why it could not be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
 }
 
 pub fn inspect_weights(
@@ -46,20 +53,26 @@ pub fn inspect_weights(
             InvalidInput,
             "{bins} bins are too many. Ask for {MAX_BINS} at most"
         );
-        let all = match identify(&host).await? {
+        let Tensors { weights, embedded } = match identify(&host).await? {
             Identified::Checkpoint(checkpoint) => checkpoint.tensors(&host).await?,
-            file => Source::of(&host, file).await?.weights(),
+            file => Source::of(&host, file).await?.tensors(),
         };
-        let find = |name: &String| match all.iter().find(|weight| weight.info.name == *name) {
+        let find = |name: &String| match weights
+            .iter()
+            .chain(&embedded)
+            .find(|own| own.info.name == *name)
+        {
             Some(weight) => Ok(weight),
             None => bail!(
                 InvalidInput,
                 "the model has no weight {name}. Take a name from the weights of inspect"
             ),
         };
-        let chosen: Vec<_> = selection
-            .names
-            .map_or_else(|| Ok(all.iter().collect()), |names| names.iter().map(find).collect())?;
+        let also = if selection.embedded == Some(true) { &embedded[..] } else { &[] };
+        let chosen: Vec<_> = match selection.names {
+            Some(names) => names.iter().map(find).collect::<Result<_>>()?,
+            None => weights.iter().chain(also).filter(|own| own.other_type.is_none()).collect(),
+        };
         check_expansion(&host, &mut chosen.iter().flat_map(|weight| &weight.values))?;
         let bytes = total_bytes(&mut chosen.iter().flat_map(|weight| &weight.values));
         let mut scan = Scan {
@@ -68,13 +81,29 @@ pub fn inspect_weights(
             total: bytes.saturating_mul(if bins > 0 { 2 } else { 1 }),
         };
         let mut results = Vec::new();
-        for Listed { info, values } in chosen {
-            let statistics = scan
-                .statistics(values.as_ref().map_err(|error| error.clone().at(&info.name))?, bins);
-            results.push(WeightStatistics { name: info.name.clone(), ..statistics.await? });
+        for Listed { info, values, .. } in chosen {
+            let outcome = match values {
+                Ok(values) => scan.statistics(values, bins).await,
+                Err(error) => Err(error.clone()),
+            };
+            let statistics = match outcome {
+                Ok(statistics) => statistics,
+                Err(error) if selection.lenient == Some(true) && is_of_the_tensor(error.code()) => {
+                    let error = Some(error.message().to_owned());
+                    WeightStatistics { error, ..Summary::default().finish() }
+                }
+                Err(error) if values.is_err() => return Err(error.at(&info.name)),
+                Err(error) => return Err(error),
+            };
+            results.push(WeightStatistics { name: info.name.clone(), ..statistics });
         }
         Ok(results)
     })
+}
+
+/// Any other failure would be the same for the next tensor.
+fn is_of_the_tensor(code: Code) -> bool {
+    matches!(code, Code::Unsupported | Code::Damaged | Code::Limit)
 }
 
 struct Scan<'a> {

@@ -41,7 +41,9 @@ pub use self::missing::MissingOperators;
 pub use self::names::Names;
 pub use self::namesakes::Namesakes;
 pub use self::op::*;
-pub use self::outline::{AttributeInfo, GraphInfo, NodeInfo, Outline, ValueInfo, list_text};
+pub use self::outline::{
+    AttributeInfo, GraphInfo, NodeInfo, Outline, SubgraphInfo, ValueInfo, elements_text, list_text,
+};
 pub use self::signature::{InputSpec, Literal, Size};
 pub use self::text::Labels;
 pub use self::window::WindowAxis;

@@ -1,11 +1,13 @@
 //! A graph of any format as plain data, for people to look at.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::{Fact, MissingOperators, Names, Origin, Site, Size};
 use crate::kernels::checkpoint;
-use crate::tensor::DType;
+use crate::tensor::{Constant, DType};
 
 /// A longer list in an attribute is cut short.
 const MAX_LISTED: usize = 32;
@@ -62,10 +64,29 @@ pub struct NodeInfo {
     /// The node whose subgraph holds it. What a subgraph gives counts as an input of that node.
     #[cfg_attr(target_arch = "wasm32", tsify(type = "string | null"))]
     pub parent: Option<String>,
+    /// The position of that subgraph among the graph's `subgraphs`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subgraph: Option<usize>,
+    /// If it calls one of an ONNX file's own functions, the position of that among them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub function: Option<usize>,
     /// In a converted graph: the nodes of the source that it comes from.
     pub origins: Vec<String>,
     #[serde(skip)]
     pub sites: Vec<Site>,
+}
+
+/// A branch, or the body of a loop.
+#[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct SubgraphInfo {
+    /// The node that holds it.
+    pub node: String,
+    /// What that node calls it, such as `then_branch`.
+    pub name: String,
+    /// The values that it is given anew on each entry. It may also read values from outside.
+    pub inputs: Vec<String>,
+    pub outputs: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -79,6 +100,9 @@ pub struct GraphInfo {
     pub inputs: Vec<String>,
     pub outputs: Vec<String>,
     pub weights: Vec<String>,
+    pub subgraphs: Vec<SubgraphInfo>,
+    /// The elements of an ONNX graph's small weights and constants, by the names of their values.
+    pub constants: Vec<AttributeInfo>,
 }
 
 impl GraphInfo {
@@ -98,14 +122,8 @@ pub struct Outline {
     pub graph: GraphInfo,
     node_names: Names,
     value_names: Names,
-    /// The open graphs, innermost last.
-    scopes: Vec<Scope>,
-}
-
-struct Scope {
-    parent: Option<String>,
-    /// What the file's names stand for.
-    values: FxHashMap<String, String>,
+    /// For each open graph, what the file's names stand for. The innermost comes last.
+    scopes: Vec<FxHashMap<String, String>>,
 }
 
 impl Outline {
@@ -118,19 +136,19 @@ impl Outline {
     }
 
     pub fn alias(&mut self, name: &str, value: String) {
-        self.scopes.last_mut().and_then(|scope| scope.values.insert(name.to_owned(), value));
+        self.scopes.last_mut().and_then(|scope| scope.insert(name.to_owned(), value));
     }
 
     /// Whether the innermost graph does.
     pub fn defines(&self, name: &str) -> bool {
-        self.scopes.last().is_some_and(|scope| scope.values.contains_key(name))
+        self.scopes.last().is_some_and(|scope| scope.contains_key(name))
     }
 
     pub fn value(&self, name: &str) -> String {
         self.scopes
             .iter()
             .rev()
-            .find_map(|scope| scope.values.get(name))
+            .find_map(|scope| scope.get(name))
             .map_or(name, String::as_str)
             .to_owned()
     }
@@ -141,23 +159,55 @@ impl Outline {
             name: self.node_names.unique(if name.is_empty() { operator } else { name }),
             operator: operator.to_owned(),
             module: origin.module.clone(),
-            parent: self.scopes.last().and_then(|scope| scope.parent.clone()),
             sites: origin.sites.clone(),
             ..NodeInfo::default()
         }
     }
 
-    /// Starts a subgraph of `parent`, or else the main graph.
-    pub fn open(&mut self, parent: Option<&NodeInfo>) {
-        self.scopes.push(Scope {
-            parent: parent.map(|node| node.name.clone()),
-            values: FxHashMap::default(),
-        });
+    /// Starts a graph with names of its own, and gives the position of its first node.
+    pub fn open(&mut self) -> usize {
+        self.scopes.push(FxHashMap::default());
+        self.graph.nodes.len()
     }
 
     pub fn close(&mut self) {
         self.scopes.pop();
     }
+
+    /// Makes `nodes` a subgraph of `parent`, which then takes the subgraph's outputs as inputs.
+    pub fn nest(&mut self, parent: &mut NodeInfo, nodes: Range<usize>, subgraph: SubgraphInfo) {
+        for node in self.graph.nodes[nodes].iter_mut().filter(|node| node.parent.is_none()) {
+            node.parent = Some(parent.name.clone());
+            node.subgraph = Some(self.graph.subgraphs.len());
+        }
+        parent.inputs.extend_from_slice(&subgraph.outputs);
+        self.graph.subgraphs.push(SubgraphInfo { node: parent.name.clone(), ..subgraph });
+    }
+}
+
+impl SubgraphInfo {
+    pub fn new(name: &str, inputs: Vec<String>, outputs: Vec<String>) -> Self {
+        SubgraphInfo { node: String::new(), name: name.to_owned(), inputs, outputs }
+    }
+}
+
+/// All the elements in row-major order, if they are few and at hand.
+pub fn elements_text(constant: &Constant) -> Option<String> {
+    let tensor = constant.loaded().filter(|tensor| tensor.len() <= MAX_LISTED)?;
+    let dtype = tensor.dtype();
+    let mut texts = if dtype == DType::Str { tensor.to_strings() } else { Vec::new() };
+    if dtype != DType::Str {
+        for (number, whole) in tensor.to_f64s().into_iter().zip(tensor.to_i64s()) {
+            texts.push(match dtype {
+                DType::Bool => (whole != 0).to_string(),
+                DType::U64 => (whole as u64).to_string(),
+                DType::F64 => format!("{number:?}"),
+                _ if dtype.is_integer() => whole.to_string(),
+                _ => format!("{:?}", number as f32),
+            });
+        }
+    }
+    if tensor.rank() == 0 { texts.pop() } else { Some(list_text(&mut texts.into_iter())) }
 }
 
 pub fn list_text(items: &mut dyn ExactSizeIterator<Item = String>) -> String {

@@ -13,7 +13,7 @@ mod write;
 pub use self::file::{ExternalData, Written, write};
 pub use self::notes::Notes;
 pub use self::outline::outline;
-pub use self::read::{Defaults, Model, OtherValue, Role, Stated, check_attributes};
+pub use self::read::{Defaults, Model, OnnxInfo, OtherValue, Role, Stated, check_attributes};
 
 /// The producer that our own files name.
 const PRODUCER: &str = env!("CARGO_PKG_NAME");

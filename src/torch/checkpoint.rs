@@ -4,19 +4,22 @@ use std::rc::Rc;
 
 use serde_json::{Map, Value as Json};
 
-use super::ScalarType;
 use super::archive::{Archive, MAX_PICKLE_MB};
+use super::arrays::named_arrays;
 use super::identify::HOW_TO_EXPORT;
 use super::pickle::{Object, Pickle};
 use super::state::named_tensors;
+use super::{Listed, ScalarType, Tensors};
 use crate::error::{Code, Error, Result, bail, ensure, error};
-use crate::graph::{Size, ValueInfo};
+use crate::graph::Size;
 use crate::host::Host;
 use crate::tensor::DType::{self, *};
 use crate::tensor::{Constant, Origin, Stored, Weight, stated_dims};
 
 /// The limit that the safetensors format sets for its header.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
+/// Tensors may share the name of their type, so a long one could be copied without end.
+const MAX_TYPE_NAME: usize = 64;
 
 pub enum Checkpoint {
     Zip(Box<Archive>),
@@ -25,13 +28,6 @@ pub enum Checkpoint {
     Safetensors {
         header_bytes: u64,
     },
-}
-
-/// A weight, in a file of any kind.
-pub struct Listed {
-    pub info: ValueInfo,
-    /// The error says why they cannot be read.
-    pub values: Result<Constant>,
 }
 
 impl Checkpoint {
@@ -55,10 +51,9 @@ impl Checkpoint {
             .followed_by(HOW_TO_EXPORT)
     }
 
-    /// A type that we lack, such as float8, counts as uint8.
-    pub async fn tensors(&self, host: &Host) -> Result<Vec<Listed>> {
+    pub async fn tensors(&self, host: &Host) -> Result<Tensors> {
         if let Checkpoint::Safetensors { header_bytes } = *self {
-            return list_safetensors(host, header_bytes).await;
+            return Ok(Tensors::new(list_safetensors(host, header_bytes).await?, Vec::new()));
         }
         let pickle = self.pickle(host).await?;
         let readable = match self {
@@ -69,13 +64,18 @@ impl Checkpoint {
             )),
         };
         let list = pickle.iter().flat_map(named_tensors).map(|(name, tensor)| {
-            let sizes = &mut tensor.sizes.iter().copied().map(Size::Fixed);
-            let info = tensor.scalar_type().unwrap_or(ScalarType::real(U8)).describe(&name, sizes);
+            let tensor = tensor.allowing_float8();
+            let Ok(scalar_type) = tensor.scalar_type() else {
+                let kind = tensor.type_name.chars().take(MAX_TYPE_NAME).collect();
+                return Listed::other(&name, kind, &tensor.sizes);
+            };
+            let info =
+                scalar_type.describe(&name, &mut tensor.sizes.iter().copied().map(Size::Fixed));
             let values =
                 readable.clone().and_then(|archive| tensor.locate(archive, "data")?.constant());
-            Listed { info, values }
+            Listed::new(info, values)
         });
-        Ok(list.collect())
+        Ok(Tensors::new(list.collect(), pickle.as_ref().map(named_arrays).unwrap_or_default()))
     }
 
     async fn pickle(&self, host: &Host) -> Result<Option<Pickle>> {
@@ -134,24 +134,18 @@ async fn list_safetensors(host: &Host, header_bytes: u64) -> Result<Vec<Listed>>
         let mut sizes: Vec<i64> = numbers("shape")?.into_iter().map(|size| size as i64).collect();
         let type_name = entry["dtype"].as_str()?;
         let &[start, end] = &numbers("data_offsets")?[..] else { return None };
-        let scalar_type = safetensors_type(type_name);
-        let shown = scalar_type.unwrap_or(ScalarType::real(U8));
-        let info = shown.describe(name, &mut sizes.iter().copied().map(Size::Fixed));
+        let Some(own) = safetensors_type(type_name) else {
+            return Some(Listed::other(name, type_name.to_owned(), &sizes));
+        };
+        let info = own.describe(name, &mut sizes.iter().copied().map(Size::Fixed));
         let offset = start.checked_add(8 + header_bytes)?;
         let len = end.checked_sub(start)?;
         let stored =
             Rc::new(Stored::plain(format!("the tensor {name}"), Origin::Model, offset, len));
-        sizes.extend(shown.complex.then_some(2));
-        let values = match scalar_type {
-            Some(own) => {
-                stated_dims(&sizes).and_then(|dims| Weight::contiguous(stored, own.dtype, dims))
-            }
-            None => Err(error!(
-                Unsupported,
-                "the type {type_name} is not supported. Cast the tensor to float32"
-            )),
-        };
-        Some(Listed { info, values: values.map(Rc::new).map(Constant::Lazy) })
+        sizes.extend(own.complex.then_some(2));
+        let weight =
+            stated_dims(&sizes).and_then(|dims| Weight::contiguous(stored, own.dtype, dims));
+        Some(Listed::new(info, weight.map(Rc::new).map(Constant::Lazy)))
     };
     let entries = header
         .as_object()
@@ -163,11 +157,14 @@ async fn list_safetensors(host: &Host, header_bytes: u64) -> Result<Vec<Listed>>
 
 fn safetensors_type(name: &str) -> Option<ScalarType> {
     let spelled = match name.split_at_checked(1).unwrap_or_default() {
-        ("F", bits) => format!("float{bits}"),
+        ("F", "8_E4M3") => return Some(ScalarType::real(F8E4M3FN)),
+        ("F", bits) => format!("float{}", bits.replace('_', "").to_ascii_lowercase()),
         ("I", bits) => format!("int{bits}"),
         ("U", bits) => format!("uint{bits}"),
         ("C", "64") => return Some(ScalarType { dtype: F32, complex: true }),
         _ => name.replace("BF", "bfloat").to_ascii_lowercase(),
     };
-    DType::from_name(&spelled).map(ScalarType::real)
+    DType::from_name(&spelled)
+        .filter(|dtype| dtype.bits() >= 8 && *dtype != Str)
+        .map(ScalarType::real)
 }

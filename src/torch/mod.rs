@@ -1,8 +1,10 @@
 //! Parses PyTorch's files, and no more.
 
 mod archive;
+mod arrays;
 mod checkpoint;
 mod identify;
+mod listed;
 mod pickle;
 pub mod pt2;
 mod saved;
@@ -10,8 +12,9 @@ mod scalar_type;
 pub mod script;
 mod state;
 
-pub use self::checkpoint::{Checkpoint, Listed};
+pub use self::checkpoint::Checkpoint;
 pub use self::identify::{Identified, identify};
+pub use self::listed::{Listed, Tensors};
 pub use self::saved::SavedTensor;
 pub use self::scalar_type::ScalarType;
 

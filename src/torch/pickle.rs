@@ -19,6 +19,7 @@ pub enum Object {
     Int(i64),
     Float(f64),
     Text(String),
+    Bytes(Vec<u8>),
     Global {
         module: String,
         name: String,
@@ -154,14 +155,14 @@ impl<'a> Machine<'a> {
             b'K' => Object::Int(self.number(1)? as i64),
             b'M' => Object::Int(self.number(2)? as i64),
             b'J' => Object::Int((self.number(4)? as i32).into()),
-            // Bytes, and integers of over 64 bits, describe no tensor.
+            // Integers of over 64 bits describe no tensor.
             0x8a if *self.input.first()? > 8 => {
                 self.number(1).and_then(|bytes| self.take(bytes)).map(|_| Object::None)?
             }
             b'B' | b'C' => self
                 .length(opcode == b'C')
                 .and_then(|bytes| self.take(bytes))
-                .map(|_| Object::None)?,
+                .map(|bytes| Object::Bytes(bytes.to_vec()))?,
             0x8a => {
                 let bytes = self.number(1)?;
                 let unused = (64 - 8 * bytes) % 64;

@@ -77,13 +77,11 @@ pub async fn inner_tensors(host: &Host, file: &Rc<Stored>) -> Result<Vec<(String
     let archive = Archive::open(host, file).await?;
     let pickle = Pickle::parse(&archive.read(host, "data.pkl").await?)?;
     let mut tensors = Vec::new();
-    for (path, mut tensor) in named_tensors(&pickle) {
+    for (path, tensor) in named_tensors(&pickle) {
         // The numbers are positions among the arguments of the functions that rebuild a subclass.
         let names: Vec<&str> = path.split('.').filter(|key| key.parse::<u32>().is_err()).collect();
-        let float8 = DType::from_name(&tensor.type_name.replace('_', ""));
-        tensor.type_name = float8.map_or(tensor.type_name, |dtype| dtype.name());
         if tensor.is_plain && !path.is_empty() {
-            tensors.push((names.join("."), tensor.locate(&archive, "data")?));
+            tensors.push((names.join("."), tensor.allowing_float8().locate(&archive, "data")?));
         }
     }
     Ok(tensors)
@@ -92,7 +90,7 @@ pub async fn inner_tensors(host: &Host, file: &Rc<Stored>) -> Result<Vec<(String
 /// What a pickle says about a tensor.
 pub struct PickledTensor<'a> {
     /// The name of a dtype, or else of a storage class.
-    type_name: &'a str,
+    pub type_name: &'a str,
     key: &'a str,
     offset: i64,
     pub sizes: Vec<i64>,
@@ -162,6 +160,12 @@ impl<'a> PickledTensor<'a> {
             strides: ints(strides)?,
             is_plain,
         })
+    }
+
+    /// PyTorch spells these types with an underscore, as in `float8_e5m2`.
+    pub fn allowing_float8(self) -> Self {
+        let float8 = DType::from_name(&self.type_name.replace('_', ""));
+        PickledTensor { type_name: float8.map_or(self.type_name, |dtype| dtype.name()), ..self }
     }
 
     /// That of a quantised tensor is the type of its integers.

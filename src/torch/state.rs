@@ -56,12 +56,21 @@ pub async fn read_dict(host: &Host, file: &Rc<Stored>) -> Result<Vec<(String, Sa
 
 /// Every tensor with the path that leads to it, in the order of a depth-first walk.
 pub fn named_tensors(pickle: &Pickle) -> Vec<(Rc<str>, PickledTensor<'_>)> {
-    let (mut tensors, mut entered) = (Vec::new(), vec![false; pickle.objects.len()]);
+    let mut tensors = Vec::new();
+    walk(pickle, &mut |id, path| {
+        let Some(tensor) = PickledTensor::at(pickle, id) else { return false };
+        tensors.push((path.clone(), tensor));
+        true
+    });
+    tensors
+}
+
+/// Offers each object to `take` with the path that leads to it, and enters those that it leaves.
+pub fn walk(pickle: &Pickle, take: &mut dyn FnMut(Id, &Rc<str>) -> bool) {
+    let mut entered = vec![false; pickle.objects.len()];
     let mut pending = vec![(pickle.root, Rc::<str>::from(""))];
     while let Some((id, path)) = pending.pop() {
-        if let Some(tensor) = PickledTensor::at(pickle, id) {
-            tensors.push((path, tensor));
-        } else if !std::mem::replace(&mut entered[id], true) {
+        if !take(id, &path) && !std::mem::replace(&mut entered[id], true) {
             let longer = |key: Option<String>| match key
                 .filter(|key| !MODULE_DICTS.contains(&key.as_str()))
             {
@@ -74,7 +83,6 @@ pub fn named_tensors(pickle: &Pickle) -> Vec<(Rc<str>, PickledTensor<'_>)> {
             );
         }
     }
-    tensors
 }
 
 fn key(pickle: &Pickle, id: Id) -> Option<String> {

@@ -29,6 +29,8 @@ const graphOf = (nodes: GraphNode[]): Graph => ({
   inputs: ['x'],
   outputs: nodes.at(-1)?.outputs ?? [],
   weights: [],
+  subgraphs: [],
+  constants: [],
 });
 
 function outline(nodes: GraphNode[]): string {

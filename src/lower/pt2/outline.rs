@@ -1,8 +1,8 @@
 //! Describes an exported program as its file has it, without lowering it.
 
 use crate::graph::{
-    AttributeInfo, Formula, GraphInfo, NodeInfo, Origin, Outline, Size, ValueInfo, list_text,
-    site_of,
+    AttributeInfo, Formula, GraphInfo, NodeInfo, Origin, Outline, Size, SubgraphInfo, ValueInfo,
+    list_text, site_of,
 };
 use crate::lower::is_supported;
 use crate::torch::ScalarType;
@@ -23,7 +23,7 @@ pub fn origin_of(node: &Node) -> Origin {
 pub fn outline(program: &Program) -> GraphInfo {
     let module = &program.exported.graph_module;
     let mut outline = Outline::default();
-    outline.open(None);
+    outline.open();
     for (spec, input) in module.signature.input_specs.iter().zip(&module.graph.inputs) {
         for name in names(input) {
             let path =
@@ -48,6 +48,15 @@ fn names(argument: &Argument) -> impl Iterator<Item = &str> {
     argument.names().into_iter().flatten()
 }
 
+/// The file passes subgraphs by position.
+fn subgraph_labels(operator: &str) -> &'static [&'static str] {
+    match operator {
+        "higher_order::cond" => &["then", "else"],
+        "higher_order::while_loop" => &["condition", "body"],
+        _ => &[],
+    }
+}
+
 fn add_nodes(outline: &mut Outline, graph: &Graph) {
     for node in &graph.nodes {
         crate::kernels::checkpoint();
@@ -63,12 +72,13 @@ fn add_nodes(outline: &mut Outline, graph: &Graph) {
         let operands: Vec<Option<String>> =
             operands.map(|name| name.map(|name| outline.value(name))).collect();
         info.inputs.extend(operands.iter().flatten().cloned());
+        let mut labels = subgraph_labels(&operator).iter();
         for input in &node.inputs {
             info.attributes.extend(
                 text_of(&input.arg).map(|value| AttributeInfo { name: input.name.clone(), value }),
             );
             if let Argument::AsGraph { graph } = &input.arg {
-                outline.open(Some(&info));
+                let first = outline.open();
                 // Every higher-order operator hands its last operands on, in order.
                 for (own, given) in graph.inputs.iter().rev().zip(operands.iter().rev()) {
                     names(own)
@@ -76,8 +86,13 @@ fn add_nodes(outline: &mut Outline, graph: &Graph) {
                         .for_each(|(name, given)| outline.alias(name, given.clone()));
                 }
                 add_nodes(outline, graph);
-                info.inputs
-                    .extend(graph.outputs.iter().flat_map(names).map(|name| outline.value(name)));
+                let outputs = graph.outputs.iter().flat_map(names).map(|name| outline.value(name));
+                let subgraph = SubgraphInfo::new(
+                    labels.next().unwrap_or(&"body"),
+                    Vec::new(),
+                    outputs.collect(),
+                );
+                outline.nest(&mut info, first..outline.graph.nodes.len(), subgraph);
                 outline.close();
             }
         }

@@ -26,7 +26,7 @@ use self::heap::{Kind, Object};
 use self::inputs::Inputs;
 use self::liveness::{ignore_idle_numbers, mark_needed};
 use self::machine::Machine;
-pub use self::outline::outline;
+pub use self::outline::{ControlFlow, outline};
 use self::saved::Weights;
 use self::state::{Attribute, Roles, State};
 use super::Options;
@@ -156,7 +156,8 @@ impl Pass<'_> {
     fn explain(&self, error: Error) -> Error {
         let mut missing = MissingOperators::default();
         if let Some(first) = &self.machine.missing {
-            missing = outline(self.machine.script, &self.method).missing_operators();
+            missing =
+                outline(self.machine.script, &self.method, ControlFlow::Flat).missing_operators();
             missing.add(&first.operator, &first.module);
         }
         let advice = format!(

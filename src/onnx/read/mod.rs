@@ -4,6 +4,8 @@ mod attributes;
 mod containers;
 mod control;
 mod cut;
+mod declared;
+mod embedded;
 mod fork;
 mod inputs;
 mod nested;
@@ -17,19 +19,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 pub use self::attributes::check_attributes;
+pub use self::declared::OnnxInfo;
+pub(super) use self::embedded::constant_in;
 use self::inputs::sizes_of;
 pub(super) use self::inputs::stated;
-use self::nodes::{Scope, is_standard, module_of, origin_of};
+use self::nested::ExternalFiles;
+use self::nodes::{Scope, is_standard, origin_of};
 use self::other::UnreadWeight;
 pub(super) use self::other::element_name;
 pub use self::other::{OtherValue, Role};
-use super::outline::Describer;
 use super::skeleton;
 use super::write::Encoder;
 use super::{NAMESAKES_KEY, Notes, PRODUCER, conditions, proto};
 use crate::build::Builder;
 use crate::error::{Code, Result, error};
-use crate::graph::{Graph, GraphInfo, InputSpec, MissingOperators, Origin, Outline, Size};
+use crate::graph::{Graph, InputSpec, MissingOperators, Origin, Size};
 use crate::host::{Host, Stage};
 use crate::sorting::inserted;
 use crate::tensor::SMALL_BYTES;
@@ -46,7 +50,7 @@ pub struct Model {
     unread: BTreeMap<String, UnreadWeight>,
     /// Positions in the model's functions, by `function_key`.
     functions: FxHashMap<String, usize>,
-    pub external_files: BTreeSet<String>,
+    pub external_files: ExternalFiles,
     /// Whether the graph is only to be run. A branch that we do not support then fails only a run
     /// that takes it.
     pub is_for_running: bool,
@@ -79,12 +83,12 @@ impl Model {
         let mut proto = skeleton::read(host).await?;
         let mut graph = proto.graph.take().unwrap_or_default();
         let mut initializers = FxHashMap::default();
-        let mut external_files = BTreeSet::new();
+        let mut external_files = ExternalFiles::default();
         let small_bytes = if host.has_external_data() { SMALL_BYTES } else { 0 };
         let mut unread = BTreeMap::new();
         for tensor in &mut graph.initializer {
             let name = tensor.name.clone();
-            external_files.extend(tensor.external_entry("location").map(str::to_owned));
+            external_files.note(tensor);
             match tensor.constant() {
                 Ok(mut constant) => {
                     if constant.byte_size() <= small_bytes && constant.is_worth_reading(host) {
@@ -242,21 +246,6 @@ impl Model {
         self.function(node).is_some()
             || (node.domain.as_str(), node.op_type.as_str()) == ("ai.onnx.preview", "FlexAttention")
             || crate::opset::is_supported(&operator_of(node))
-    }
-
-    /// A call of one of the model's functions is one node.
-    pub fn outline(&self) -> GraphInfo {
-        let judge = |node: &proto::Node| {
-            let mut origin = origin_of(node);
-            // A name without a path stands for the module in messages, but makes no group.
-            let is_named = module_of(node).is_some();
-            origin.module.retain(|_| is_named);
-            let body = self.function(node).map_or(&[][..], |function| &function.node);
-            (origin, self.knows(node) && body.iter().all(|inner| self.knows(inner)))
-        };
-        let describer =
-            Describer { outline: Outline::default(), types: FxHashMap::default(), judge: &judge };
-        describer.describe(&self.graph, &self.weights().collect::<Vec<_>>())
     }
 
     fn function(&self, call: &proto::Node) -> Option<&proto::Function> {

@@ -1,12 +1,42 @@
 //! The tensors inside nodes: attributes, and the initializers of subgraphs. They too may be in
 //! other files.
 
+use std::collections::BTreeSet;
+
 use prost::bytes::Bytes;
+use rustc_hash::FxHashMap;
 
 use super::Model;
 use crate::error::Result;
 use crate::host::Host;
 use crate::onnx::proto;
+
+/// The files in which a model keeps tensors.
+#[derive(Default)]
+pub struct ExternalFiles {
+    pub names: BTreeSet<String>,
+    /// Where the last tensor in each ends.
+    ends: FxHashMap<String, u64>,
+}
+
+impl ExternalFiles {
+    /// Tells whether the tensor is in such a file.
+    pub(super) fn note(&mut self, tensor: &proto::Tensor) -> bool {
+        let Some(location) = tensor.external_entry("location") else { return false };
+        self.names.insert(location.to_owned());
+        let number = |key| tensor.external_entry(key)?.parse::<u64>().ok();
+        let length = number("length").or_else(|| Some(tensor.constant().ok()?.packed_size()));
+        let end = number("offset").unwrap_or(0).saturating_add(length.unwrap_or(0));
+        let last = self.ends.get(location).map_or(end, |&other| other.max(end));
+        self.ends.insert(location.to_owned(), last);
+        true
+    }
+
+    /// It is a float, since a file may state more than a JavaScript integer holds.
+    pub fn bytes(&self) -> f64 {
+        self.ends.values().map(|&end| end as f64).sum()
+    }
+}
 
 fn find_in_nodes<'a>(nodes: &'a mut [proto::Node], found: &mut Vec<&'a mut proto::Tensor>) {
     nodes.iter_mut().for_each(|node| find_in_attributes(&mut node.attribute, found));
@@ -35,8 +65,9 @@ impl Model {
             find_in_attributes(&mut function.attribute_defaults, &mut tensors);
         }
         for tensor in tensors {
-            let Some(location) = tensor.external_entry("location") else { continue };
-            self.external_files.insert(location.to_owned());
+            if !self.external_files.note(tensor) {
+                continue;
+            }
             // A faulty one is an error only where it is used.
             if let Some(constant) =
                 tensor.constant().ok().filter(|constant| constant.byte_size() <= most_bytes)

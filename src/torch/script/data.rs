@@ -74,7 +74,7 @@ fn quantization(pickle: &Pickle, id: Id) -> Option<(Id, &[Id])> {
 fn plain(object: &Object, first: usize) -> Datum {
     let moved = |items: &[Id]| items.iter().map(|item| first + item).collect();
     match object {
-        Object::None => Datum::None,
+        Object::None | Object::Bytes(_) => Datum::None,
         Object::Bool(flag) => Datum::Bool(*flag),
         Object::Int(number) => Datum::Int(*number),
         Object::Float(number) => Datum::Float(*number),

@@ -64,7 +64,10 @@ fn opset(file: &[u8]) -> Option<i64> {
 fn inspect(file: &[u8]) -> Option<()> {
     finish(
         file,
-        api::inspect_weights(environment(file), WeightSelection { names: None, bins: Some(4) }),
+        api::inspect_weights(
+            environment(file),
+            WeightSelection { bins: Some(4), embedded: Some(true), ..Default::default() },
+        ),
     );
     let options = InspectOptions { opset: opset(file), ..InspectOptions::default() };
     finish(file, api::inspect(environment(file), options_of(file), options)).map(drop)

@@ -14,6 +14,7 @@ import type { Aim, Drawing, Explorer } from './explorer.ts';
 import { useGestures } from './gestures.ts';
 import { printable } from './labels.ts';
 import type { Size } from './layout/level.ts';
+import type { Box } from './layout/scene.ts';
 import { ancestorsOf } from './tree.ts';
 import { Visible } from './Visible.tsx';
 
@@ -21,6 +22,8 @@ const KEY_PAN = 80;
 const ZOOM_STEP = 1.4;
 
 const boxOf = (drawing: Drawing | undefined, key: string | undefined) => drawing?.boxes.find((box) => box.key === key);
+
+const canFold = (box: Box | undefined) => box?.unfolded !== undefined && box.kind !== 'subgraph';
 
 /** The camera for a new drawing or aim. With no aim, what was in the middle stays there, or the group that took it in. */
 function carriedOver(camera: Camera, before: Drawing, after: Drawing, aim: Aim | undefined, view: Size): Camera {
@@ -39,9 +42,11 @@ interface Props {
   explorer: Explorer;
   hits: ReadonlySet<string>;
   hidden: boolean;
+  /** A tap has picked a box that does not unfold. */
+  onTapped(): void;
 }
 
-export function Canvas({ explorer, hits, hidden }: Props) {
+export function Canvas({ explorer, hits, hidden, onTapped }: Props) {
   const { drawing, aim, picked } = explorer;
   const element = useRef<HTMLDivElement>(null);
   const [view, setView] = useState<Size>();
@@ -78,12 +83,14 @@ export function Canvas({ explorer, hits, hidden }: Props) {
   const fit = () => move((_, scene, view) => fitted(scene, view));
 
   function activate(key: string | undefined) {
-    if (key !== undefined && boxOf(drawing, key)?.unfolded !== undefined) explorer.toggle(key);
+    if (key !== undefined && canFold(boxOf(drawing, key))) explorer.toggle(key);
     else explorer.pick(key);
   }
   function tap(target: Element) {
     const shown = target.closest('[data-key]')?.getAttribute('data-key');
-    activate(shown ? drawing?.boxes.find(({ key }) => printable(key) === shown)?.key : undefined);
+    const box = shown ? drawing?.boxes.find(({ key }) => printable(key) === shown) : undefined;
+    activate(box?.key);
+    if (box && !canFold(box)) onTapped();
   }
   function goTo(position: (current: number) => number) {
     const boxes = drawing?.boxes ?? [];

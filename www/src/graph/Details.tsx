@@ -4,8 +4,9 @@ import { counted } from '../ui/counts.ts';
 import { formatShape } from '../ui/format.ts';
 import { CATEGORIES } from './categories.ts';
 import type { Drawing, Explorer } from './explorer.ts';
-import { placeOf, printable } from './labels.ts';
-import { type GraphNode, type Item, nodeKey } from './tree.ts';
+import { placeOf, printable, printableLines } from './labels.ts';
+import { ancestorsOf, type Graph, type GraphNode, type Item, nodeKey, operandsOf, subgraphsOf } from './tree.ts';
+import { valuesOf } from './values.ts';
 
 const MAX_ROWS = 100;
 
@@ -65,38 +66,49 @@ interface Props {
   children: ComponentChildren;
 }
 
+/** A module goes by its whole path, since its last part may be a bare number. */
+export const nameOf = ({ kind, module, title }: Item) => printable(kind === 'module' ? module : title);
+
+/** The values that an item takes, and those that it gives. */
+function endsOf(graph: Graph, { kind, index, value = '' }: Item): { inputs: string[]; outputs: string[] } {
+  const node = kind === 'node' ? graph.nodes[index] : undefined;
+  if (node) return { inputs: operandsOf(node, graph, subgraphsOf(graph).get(node.name)), outputs: node.outputs };
+  const subgraph = kind === 'subgraph' ? graph.subgraphs[index] : undefined;
+  return subgraph ?? { inputs: kind === 'output' ? [value] : [], outputs: kind === 'input' ? [value] : [] };
+}
+
 export function Details({ explorer, drawing: { graph, items, unfolded }, item, children }: Props) {
-  const values = useMemo(() => new Map(graph.values.map((value) => [value.name, value])), [graph]);
-  const weights = useMemo(() => new Set(graph.weights), [graph]);
+  const { types, weights, literals, elements } = useMemo(() => valuesOf(graph), [graph]);
+  const { inputs, outputs } = useMemo(() => endsOf(graph, item), [graph, item]);
   const { kind, index, held, unsupported } = item;
   const node = kind === 'node' ? graph.nodes[index] : undefined;
-  const ends = kind === 'input' ? graph.inputs : kind === 'output' ? graph.outputs : [];
-  const own = ends.slice(index, index + 1);
-  const [inputs, outputs] = [
-    node?.inputs ?? (kind === 'output' ? own : []),
-    node?.outputs ?? (kind === 'input' ? own : []),
-  ];
   const sharing = (names: string[], side: 'inputs' | 'outputs') => {
     const wanted = new Set(names.filter(Boolean));
     return graph.nodes.filter((other) => other[side].some((name) => wanted.has(name)));
   };
-  const parent = items[item.parent];
+  const parent = ancestorsOf(items, item).find((group) => group.kind !== 'subgraph');
   const facts = Object.entries({ Name: node?.name, Module: item.module, Holds: held > 0 && counted(held, 'node') });
 
   const pair = (name: string, value: string) => (
     <>
       <span class="muted">{printable(name)}</span>
-      <span>{printable(value)}</span>
+      <span class="graph-text">{printableLines(value)}</span>
     </>
   );
   const valueRow = (name: string) => {
-    const value = values.get(name);
-    return pair(name || '(none)', value ? `${value.type} ${formatShape(value.dims)}` : '');
+    const { type = '', dims } = types.get(name) ?? {};
+    const text = elements.get(name);
+    return (
+      <>
+        {pair(name || '(none)', dims ? `${type} ${formatShape(dims)}` : type)}
+        {text !== undefined && <span class="mono graph-elements">{printable(text)}</span>}
+      </>
+    );
   };
   return (
     <>
       <div class="row spread">
-        <h2 class="mono">{printable(item.title)}</h2>
+        <h2 class="mono">{nameOf(item)}</h2>
         {unsupported > 0 ? (
           <span class="badge bad">{node && !node.supported ? 'unsupported' : `${unsupported} unsupported`}</span>
         ) : (
@@ -113,7 +125,10 @@ export function Details({ explorer, drawing: { graph, items, unfolded }, item, c
       <Section title="Inputs" rows={inputs.filter((name) => !weights.has(name))}>
         {valueRow}
       </Section>
-      <Section title="Weights" rows={inputs.filter((name) => weights.has(name))}>
+      <Section title="Weights" rows={inputs.filter((name) => weights.has(name) && !literals.has(name))}>
+        {valueRow}
+      </Section>
+      <Section title="Constants" rows={inputs.filter((name) => literals.has(name))}>
         {valueRow}
       </Section>
       <Section title="Outputs" rows={outputs}>
@@ -122,7 +137,7 @@ export function Details({ explorer, drawing: { graph, items, unfolded }, item, c
       <NodeLinks title="Fed by" nodes={sharing(inputs, 'outputs')} onShow={explorer.show} />
       <NodeLinks title="Feeds" nodes={sharing(outputs, 'inputs')} onShow={explorer.show} />
       <div class="row">
-        {held > 0 && (
+        {held > 0 && kind !== 'subgraph' && (
           <button type="button" onClick={() => explorer.toggle(item.key)}>
             {unfolded.includes(item.key) ? 'Fold' : 'Unfold'}
           </button>

@@ -22,7 +22,7 @@ function BoxShape({ box, isPicked, isHit }: BoxProps) {
   const colour = category && CATEGORIES[category].colour;
   const isBare = height === HEADER;
   const header = `M0 ${HEADER}V6q0-6 6-6H${width - 6}q6 0 6 6V${HEADER}z`;
-  const sign = unfolded === undefined ? '' : unfolded ? '− ' : '+ ';
+  const sign = unfolded === undefined || kind === 'subgraph' ? '' : unfolded ? '− ' : '+ ';
   const mark = unfolded && warning ? ' ⚠' : '';
   return (
     <g
@@ -40,6 +40,8 @@ function BoxShape({ box, isPicked, isHit }: BoxProps) {
       )}
       {isBare && colour ? (
         <rect width={width} height={height} rx={radius} fill={colour} />
+      ) : kind === 'subgraph' ? (
+        <rect width={width} height={height} fill={PAPER} fill-opacity={0} />
       ) : unfolded ? (
         <rect
           class="graph-handle"
@@ -67,6 +69,7 @@ function BoxShape({ box, isPicked, isHit }: BoxProps) {
         y={colour || unfolded ? 17 : 20}
         font-size={12}
         font-weight={600}
+        font-style={kind === 'subgraph' ? 'italic' : undefined}
         fill={colour ? PAPER : INK}
       >
         {sign + title + mark}
@@ -109,8 +112,18 @@ export function Figure({ boxes, edges, picked, hits }: Props) {
     <g font-family={FONT} font-size={11}>
       <g class="graph-frames" fill={STROKE} fill-opacity={0.06} stroke={STROKE} stroke-opacity={0.6}>
         {boxes.map(
-          ({ key, unfolded, x, y, width, height }) =>
-            unfolded && <rect key={key} x={x} y={y} width={width} height={height} rx={6} />,
+          ({ key, kind, unfolded, x, y, width, height }) =>
+            unfolded && (
+              <rect
+                key={key}
+                x={x}
+                y={y}
+                width={width}
+                height={height}
+                rx={6}
+                stroke-dasharray={kind === 'subgraph' ? '5 3' : undefined}
+              />
+            ),
         )}
       </g>
       <g class="graph-edges" fill="none" stroke={STROKE} stroke-width={1.3} stroke-linejoin="round">

@@ -1,12 +1,14 @@
-import { useEffect, useMemo, useState } from 'preact/hooks';
-import { type OpenModel, stemOf } from '../ui/model.ts';
+import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { forPage } from '../ui/messages.ts';
+import { lacksInputs, type OpenModel, stemOf } from '../ui/model.ts';
 import { Segmented } from '../ui/Segmented.tsx';
 import { Status } from '../ui/Status.tsx';
 import { Canvas } from './Canvas.tsx';
 import { type Converted, useConverted } from './converted.ts';
-import { Details, Legend, NodeLinks } from './Details.tsx';
+import { Details, Legend, NodeLinks, nameOf } from './Details.tsx';
 import { type Explorer, useExplorer } from './explorer.ts';
-import { printable } from './labels.ts';
+import { printableLines } from './labels.ts';
+import { readable } from './readable.ts';
 import { type GraphNode, nodeKey, search } from './tree.ts';
 
 type Side = 'source' | 'onnx';
@@ -14,16 +16,22 @@ type Side = 'source' | 'onnx';
 const MAX_REASONS = 8;
 
 export function GraphView({ model, opset }: { model: OpenModel; opset: number }) {
-  const { graph, outputs, format } = model.info;
+  const { outputs, format } = model.info;
+  const graph = useMemo(() => readable(model.info.graph, model), [model.info]);
   const [side, setSide] = useState<Side>('source');
   const [query, setQuery] = useState('');
   const source = useExplorer(
     graph,
-    outputs.length === graph.outputs.length ? outputs.map(({ name }) => name) : undefined,
+    format !== 'onnx' && outputs.length === graph.outputs.length ? outputs.map(({ name }) => name) : undefined,
   );
   const sourceNode = usePicked(source).node;
-  const converted = useConverted(model, opset, side === 'onnx' || sourceNode !== undefined);
-  const onnx = useExplorer(converted.graph ?? undefined);
+  const canConvert = !model.missing?.length && !lacksInputs(model);
+  const converted = useConverted(model, opset, canConvert && (side === 'onnx' || sourceNode !== undefined));
+  const convertedGraph = useMemo(
+    () => (converted.graph ? readable(converted.graph, model) : undefined),
+    [converted.graph],
+  );
+  const onnx = useExplorer(convertedGraph);
   const explorers = { source, onnx };
   const explorer = explorers[side];
   const { drawing, work } = explorer;
@@ -43,6 +51,16 @@ export function GraphView({ model, opset }: { model: OpenModel; opset: number })
     setEarlyStep(undefined);
     step(found, earlyStep);
   }, [drawing, earlyStep]);
+  // On a narrow screen the details lie below the graph. They are brought into view once they are rendered.
+  const details = useRef<HTMLElement>(null);
+  const [taps, setTaps] = useState(0);
+  useEffect(() => {
+    const panel = details.current;
+    if (!panel || taps === 0) return;
+    panel.scrollTo(0, 0);
+    if (panel.offsetLeft < panel.offsetWidth / 2) panel.scrollIntoView({ block: 'nearest' });
+  }, [taps]);
+  const onTapped = () => setTaps(taps + 1);
   if (format === 'checkpoint') return <p class="notice">This file holds weights and no graph.</p>;
 
   const position = found.indexOf(explorer.picked ?? '');
@@ -56,15 +74,17 @@ export function GraphView({ model, opset }: { model: OpenModel; opset: number })
     setSide(side);
     explorers[side].show(key);
   };
-  function relatives({ name, origins }: GraphNode) {
+  function relatives({ name, origins, caller }: GraphNode) {
     if (side === 'onnx') {
       const nodes = graph.nodes.filter((other) => origins.includes(other.name));
       return <NodeLinks title="Came from" nodes={nodes} onShow={showIn('source')} />;
     }
-    if (!converted.graph) return <Conversion converted={converted} />;
-    const nodes = converted.graph.nodes.filter((other) => other.origins.includes(name));
+    if (!convertedGraph) return <Conversion model={model} converted={converted} />;
+    const nodes = convertedGraph.nodes.filter((other) => other.origins.includes(caller ?? name));
     if (nodes.length === 0) return <p class="muted">It has no ONNX node of its own: it was folded away or merged.</p>;
-    return <NodeLinks title="Became" nodes={nodes} onShow={showIn('onnx')} />;
+    return (
+      <NodeLinks title={caller === undefined ? 'Became' : 'Its call became'} nodes={nodes} onShow={showIn('onnx')} />
+    );
   }
 
   return (
@@ -80,7 +100,7 @@ export function GraphView({ model, opset }: { model: OpenModel; opset: number })
           <input
             type="search"
             aria-label="Search the graph"
-            placeholder="Find a node, operator or module"
+            placeholder="Find a node, module, weight or value"
             value={query}
             onInput={({ currentTarget }) => setQuery(currentTarget.value)}
             onKeyDown={({ key, shiftKey }) => key === 'Enter' && findNext(shiftKey ? -1 : 1)}
@@ -127,11 +147,11 @@ export function GraphView({ model, opset }: { model: OpenModel; opset: number })
         </button>
       </div>
       <div class="graph-panes" aria-busy={work.busy || (side === 'onnx' && converted.work.busy)}>
-        <Canvas explorer={source} hits={hits} hidden={side !== 'source'} />
-        <Canvas explorer={onnx} hits={hits} hidden={side !== 'onnx'} />
+        <Canvas explorer={source} hits={hits} hidden={side !== 'source'} onTapped={onTapped} />
+        <Canvas explorer={onnx} hits={hits} hidden={side !== 'onnx'} onTapped={onTapped} />
         <div class="graph-status">
           {side === 'onnx' && !converted.graph ? (
-            <Conversion converted={converted} />
+            <Conversion model={model} converted={converted} />
           ) : (
             <Status
               work={work}
@@ -143,7 +163,7 @@ export function GraphView({ model, opset }: { model: OpenModel; opset: number })
           <Status work={explorer.saving} doing="Saving" failed="The graph was not saved" />
         </div>
         {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, which takes the focus by keyboard. */}
-        <section class="graph-details" aria-label="Details" tabIndex={0}>
+        <section ref={details} class="graph-details" aria-label="Details" tabIndex={0}>
           {drawing && item ? (
             <Details explorer={explorer} drawing={drawing} item={item}>
               {node && relatives(node)}
@@ -154,8 +174,11 @@ export function GraphView({ model, opset }: { model: OpenModel; opset: number })
         </section>
       </div>
       <span class="visually-hidden" aria-live="polite">
-        {item && `${item.kind} ${printable(item.title)}`}
-        {item && item.held > 0 && (drawing?.unfolded.includes(item.key) ? ', unfolded' : ', folded')}
+        {item && `${item.kind} ${nameOf(item)}`}
+        {item &&
+          item.held > 0 &&
+          item.kind !== 'subgraph' &&
+          (drawing?.unfolded.includes(item.key) ? ', unfolded' : ', folded')}
         {item && item.unsupported > 0 && ', unsupported'}
       </span>
     </div>
@@ -168,13 +191,17 @@ function usePicked({ drawing, picked }: Explorer) {
 }
 
 /** Why there is no ONNX graph, or none yet. */
-function Conversion({ converted: { graph, reasons, opset, work, start } }: { converted: Converted }) {
+function Conversion({ model, converted }: { model: OpenModel; converted: Converted }) {
+  const { graph, reasons, opset, work, start } = converted;
+  if (model.missing?.length)
+    return <p class="notice">There is no ONNX graph until the files of weights are dropped.</p>;
+  if (lacksInputs(model)) return <p class="notice">There is no ONNX graph until the model's inputs are described.</p>;
   if (graph === null) {
     const more = reasons.length > MAX_REASONS ? [`and ${reasons.length - MAX_REASONS} more`] : [];
     return (
       <div class="notice warn">
         <strong>This model does not convert at opset {opset}</strong>
-        <p>{[...reasons.slice(0, MAX_REASONS).map(printable), ...more].join('\n')}</p>
+        <p>{[...reasons.slice(0, MAX_REASONS).map(forPage).map(printableLines), ...more].join('\n')}</p>
       </div>
     );
   }

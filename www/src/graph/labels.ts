@@ -3,12 +3,15 @@
 import { counted } from '../ui/counts.ts';
 import { type Category, categoryOf } from './categories.ts';
 import { type Graph, type Item, pathWithin } from './tree.ts';
+import { valuesOf } from './values.ts';
 
 export const HEADER = 26;
 export const LINE = 16;
 const CHARACTER = 7.3;
 const SMALL_CHARACTER = 6.7;
 const MAX_WEIGHTS = 5;
+/** A box lists the elements of a constant if they take no more characters than this. */
+const MAX_ELEMENTS_TEXT = 28;
 
 export interface Label {
   title: string;
@@ -24,6 +27,9 @@ export const printable = (text: string) =>
     /[\p{Cc}\p{Cs}\p{Bidi_Control}\ufffe\uffff]/gu,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
+
+/** As `printable`, for a text that may have several lines. */
+export const printableLines = (text: string) => text.split(/\r?\n/).map(printable).join('\n');
 
 /** Keeps both ends, since names tend to differ at one of them. */
 function shortened(text: string, most = 40): string {
@@ -50,13 +56,24 @@ export function placeOf({ module, parent }: Item, items: Item[]): string {
   return /^\d+$/.test(place) ? module.split('.').slice(-2).join('.') : place;
 }
 
+/** A formula would crowd out the other sizes. The details of a node have it in full. */
+const briefSize = (size: number | string) =>
+  typeof size === 'string' && size.length > 16 && size.includes('(') ? '?' : size;
+
 export function labelsOf(graph: Graph, items: Item[]) {
-  const values = new Map(graph.values.map((value) => [value.name, value]));
-  const weights = new Set(graph.weights);
+  const { types, weights, literals, elements } = valuesOf(graph);
   const shapeOf = (name: string) => {
-    const dims = values.get(name)?.dims;
-    return dims ? shortened(dims.join('×') || 'scalar', 30) : '';
+    const dims = types.get(name)?.dims;
+    return dims ? shortened(dims.map(briefSize).join('×') || 'scalar', 34) : '';
   };
+
+  function constantLine(name: string, module: string): string {
+    const text = elements.get(name);
+    const isShort = text !== undefined && text.length <= MAX_ELEMENTS_TEXT;
+    const content = isShort ? `= ${printable(text)}` : `⟨${shapeOf(name) || '?'}⟩`;
+    if (literals.has(name)) return isShort ? content : `constant ${content}`;
+    return `${shortened(pathWithin(name, module), 22)} ${content}`;
+  }
 
   function labelOf(item: Item): Label {
     const { kind, index, held, unsupported, module } = item;
@@ -67,17 +84,16 @@ export function labelsOf(graph: Graph, items: Item[]) {
     if (kind === 'module') {
       return { title: shortened(placeOf(item, items)) + (index > 1 ? ` (${index})` : ''), lines: contents, warning };
     }
+    if (kind === 'subgraph') return { title: shortened(item.title), lines: [] };
     if (!node) {
-      const type = values.get((kind === 'input' ? graph.inputs : graph.outputs)[index] ?? '')?.type;
-      return { title: shortened(item.title), lines: [type ? `${kind}, ${type}` : kind] };
+      const type = types.get(item.value ?? '')?.type;
+      return { title: shortened(item.title), lines: [type ? shortened(`${kind}, ${type}`, 48) : kind] };
     }
-    const own = node.inputs.filter((name) => weights.has(name));
+    const own = node.operator === 'Constant' ? node.outputs : node.inputs.filter((name) => weights.has(name));
     const place = placeOf(item, items);
     const lines = [
       ...(place ? [shortened(place, 32)] : []),
-      ...own
-        .slice(0, MAX_WEIGHTS)
-        .map((name) => `${shortened(pathWithin(name, module), 22)} ⟨${shapeOf(name) || '?'}⟩`),
+      ...own.slice(0, MAX_WEIGHTS).map((name) => constantLine(name, module)),
       ...(own.length > MAX_WEIGHTS ? [`and ${own.length - MAX_WEIGHTS} more`] : []),
       ...contents,
     ];

@@ -1,21 +1,41 @@
 // Nests the nodes of a graph by module and by subgraph.
 
-import type { ModelInfo } from 'lowtorch';
+import type { GraphInfo, NodeInfo } from 'lowtorch';
+import type { Described } from '../ui/signature.ts';
 
-export type Graph = ModelInfo['graph'];
-export type GraphNode = Graph['nodes'][number];
+export interface GraphNode extends NodeInfo {
+  /** In the body of a function: the call in the model's own graph that leads to it. */
+  caller?: string;
+}
+
+type Subgraph = GraphInfo['subgraphs'][number] & {
+  /** The values that its inputs get, if that is known. */
+  sources?: string[];
+};
+
+export interface Graph extends GraphInfo {
+  nodes: GraphNode[];
+  subgraphs: Subgraph[];
+  /** The weights that were Constant nodes. Their names say nothing. */
+  literals?: string[];
+  /** The inputs and outputs as an ONNX file declares them, which goes for any type. */
+  ends?: Described[];
+}
 
 export interface Item {
   /** The same for the same thing in every inspection of a model. */
   key: string;
-  kind: 'input' | 'output' | 'node' | 'module';
+  /** A subgraph is a labelled frame inside its node, and is never folded by itself. */
+  kind: 'input' | 'output' | 'node' | 'module' | 'subgraph';
   /** A position among the items, or `TOP`. */
   parent: number;
-  /** A node's operator, a module's path within its parent, or the name of an input or output. */
+  /** A node's operator, a module's path within its parent, or the name of a subgraph, an input or an output. */
   title: string;
   module: string;
-  /** Its position in the graph's `nodes`, `inputs` or `outputs`. For a module, which part of it this is, from 1. */
+  /** Its position among the nodes, the subgraphs, the inputs or the outputs. For a module, which part of it this is, from 1. */
   index: number;
+  /** That of an input or an output. */
+  value?: string;
   /** How many nodes it holds. With any, it can be unfolded. */
   held: number;
   /** Among those and itself. */
@@ -47,6 +67,19 @@ export function pathWithin(path: string, base: string): string {
   return base && path.startsWith(`${base}.`) ? path.slice(base.length + 1) : path;
 }
 
+/** Each node's subgraphs, as positions in the graph's list, by the name of the node. */
+export function subgraphsOf(graph: Graph): Map<string, number[]> {
+  const owned = new Map<string, number[]>();
+  for (const [index, { node }] of graph.subgraphs.entries()) addTo(owned, node, index);
+  return owned;
+}
+
+/** Its inputs without what its subgraphs give, which comes last. */
+export function operandsOf({ inputs }: GraphNode, graph: Graph, subgraphs: number[] = []): string[] {
+  const results = subgraphs.reduce((sum, index) => sum + (graph.subgraphs[index]?.outputs.length ?? 0), 0);
+  return inputs.slice(0, inputs.length - results);
+}
+
 export function addTo<Key, Value>(lists: Map<Key, Value[]>, key: Key, value: Value): void {
   const list = lists.get(key);
   if (list) list.push(value);
@@ -70,12 +103,13 @@ interface Draft {
   kind: Item['kind'];
   module: string;
   index: number;
+  value?: string;
   /** Its position among the items, once it has one. */
   item?: number;
 }
 
-function addDraft(parent: Draft, kind: Item['kind'], module: string, index: number): Draft {
-  const draft = { parent, order: parent.children.length, children: [], kind, module, index };
+function addDraft(parent: Draft, kind: Item['kind'], module: string, index: number, value?: string): Draft {
+  const draft = { parent, order: parent.children.length, children: [], kind, module, index, value };
   parent.children.push(draft);
   return draft;
 }
@@ -109,9 +143,12 @@ function groupFor(scope: Draft, module: string, sources: Draft[]): Draft {
 function draftOf(graph: Graph) {
   const root: Draft = { order: 0, children: [], kind: 'module', module: '', index: 1 };
   const flows: { from: Draft; to: Draft; value: string }[] = [];
-  const scopes = new Map<string | null, [number, GraphNode][]>();
-  for (const [index, node] of graph.nodes.entries()) addTo(scopes, node.parent ?? null, [index, node]);
-  const makers = new Map(graph.inputs.map((name, index) => [name, addDraft(root, 'input', '', index)]));
+  /** By the position of their subgraph, or else by their parent. */
+  const scopes = new Map<number | string | null, [number, GraphNode][]>();
+  for (const [index, node] of graph.nodes.entries()) addTo(scopes, node.subgraph ?? node.parent, [index, node]);
+  const parents = new Set(graph.nodes.map(({ parent }) => parent));
+  const owned = subgraphsOf(graph);
+  const makers = new Map<string, Draft>();
 
   function connect(to: Draft, values: string[]) {
     for (const value of new Set(values)) {
@@ -120,18 +157,36 @@ function draftOf(graph: Graph) {
     }
   }
 
-  function fill(scope: Draft, parent: string | null) {
-    for (const [index, node] of scopes.get(parent) ?? []) {
+  function fill(scope: Draft, key: number | string | null) {
+    for (const [index, node] of scopes.get(key) ?? []) {
       const sources = node.inputs.flatMap((value) => makers.get(value) ?? []);
       const draft = addDraft(groupFor(scope, node.module, sources), 'node', node.module, index);
+      // Subgraphs that only hand values on would be frames around nothing.
+      const subgraphs = parents.has(node.name) ? (owned.get(node.name) ?? []) : [];
+      for (const position of subgraphs) {
+        fillWithEnds(
+          addDraft(draft, 'subgraph', node.module, position),
+          position,
+          graph.subgraphs[position] as Subgraph,
+        );
+      }
       fill(draft, node.name);
-      connect(draft, node.inputs);
+      connect(draft, operandsOf(node, graph, subgraphs));
       for (const value of node.outputs) makers.set(value, draft);
     }
   }
 
-  fill(root, null);
-  for (const [index, name] of graph.outputs.entries()) connect(addDraft(root, 'output', '', index), [name]);
+  function fillWithEnds(scope: Draft, key: number | null, ends: Omit<Subgraph, 'node' | 'name'>) {
+    for (const [index, value] of ends.inputs.entries()) {
+      const draft = addDraft(scope, 'input', '', index, value);
+      connect(draft, ends.sources?.slice(index, index + 1) ?? []);
+      makers.set(value, draft);
+    }
+    fill(scope, key);
+    for (const [index, value] of ends.outputs.entries()) connect(addDraft(scope, 'output', '', index, value), [value]);
+  }
+
+  fillWithEnds(root, null, graph);
   return { root, flows };
 }
 
@@ -147,17 +202,29 @@ export function treeOf(graph: Graph, outputNames = graph.outputs): Tree {
   const items: Item[] = [];
   const groupCounts = new Map<string, number>();
 
+  function titleOf({ kind, module, index, value = '' }: Draft, parent: Item | undefined): string {
+    if (kind === 'module') return pathWithin(module, parent?.module ?? '');
+    if (kind === 'node') return graph.nodes[index]?.operator ?? '';
+    if (kind === 'subgraph') return graph.subgraphs[index]?.name || 'subgraph';
+    if (!parent) return kind === 'output' ? (outputNames[index] ?? value) : value;
+    const prefix = `${graph.subgraphs[parent.index]?.node}/`;
+    return value.startsWith(prefix) ? value.slice(prefix.length) : value;
+  }
+
+  function keyOf({ kind, module, index }: Draft, parent: Item | undefined): string {
+    if (kind === 'node') return nodeKey(graph.nodes[index]?.name ?? '');
+    if (kind !== 'module')
+      return parent && kind !== 'subgraph' ? `${kind} ${index} of ${parent.key}` : `${kind} ${index}`;
+    groupCounts.set(module, (groupCounts.get(module) ?? 0) + 1);
+    return `${kind} ${groupCounts.get(module)} ${module}`;
+  }
+
   function add(draft: Draft, parent: number): Item {
-    const { kind, module, index } = draft;
-    const node = kind === 'node' ? graph.nodes[index] : undefined;
-    const base = items[parent]?.module ?? '';
-    const titles = { input: graph.inputs[index], output: outputNames[index], node: node?.operator };
-    const title = kind === 'module' ? pathWithin(module, base) : (titles[kind] ?? '');
-    if (kind === 'module') groupCounts.set(module, (groupCounts.get(module) ?? 0) + 1);
-    const key = node
-      ? nodeKey(node.name)
-      : `${kind} ${kind === 'module' ? `${groupCounts.get(module)} ${module}` : index}`;
-    const item = { key, kind, parent, title, module, index, held: 0, unsupported: node && !node.supported ? 1 : 0 };
+    const { kind, module, index, value } = draft;
+    const key = keyOf(draft, items[parent]);
+    const title = titleOf(draft, items[parent]);
+    const unsupported = kind === 'node' && !graph.nodes[index]?.supported ? 1 : 0;
+    const item = { key, kind, parent, title, module, index, value, held: 0, unsupported };
     draft.item = items.push(item) - 1;
     for (const child of draft.children) {
       const inner = add(unwrapped(child), draft.item);
@@ -177,15 +244,20 @@ export function treeOf(graph: Graph, outputNames = graph.outputs): Tree {
   return { items, flows: flows.map(({ from, to, value }) => ({ from: from.item ?? TOP, to: to.item ?? TOP, value })) };
 }
 
-/** The keys of the items whose name, operator or module has the text, in any case. */
+/** The keys of the items whose name, operator, module, weights or results have the text, in any case. */
 export function search(graph: Graph, items: Item[], text: string): string[] {
   const wanted = text.trim().toLowerCase();
   if (!wanted) return [];
   const has = (name = '') => name.toLowerCase().includes(wanted);
-  const isHit = ({ kind, title, module, index, parent }: Item) =>
-    has(title) ||
-    (kind === 'node' && has(graph.nodes[index]?.name)) ||
-    // A module that matches stands for all that it holds.
-    (has(module) && !has(items[parent]?.module));
+  const weights = new Set(graph.weights.filter(has));
+  function isHit({ kind, title, module, index, parent }: Item): boolean {
+    const node = kind === 'node' ? graph.nodes[index] : undefined;
+    if (has(title) || has(node?.name)) return true;
+    // A module that matches stands for all that it holds, and for their weights.
+    if (has(items[parent]?.module)) return false;
+    return (
+      has(module) || (node !== undefined && (node.outputs.some(has) || node.inputs.some((name) => weights.has(name))))
+    );
+  }
   return items.filter(isHit).map((item) => item.key);
 }

@@ -1,16 +1,17 @@
-import type { ModelInfo, ValueInfo } from 'lowtorch';
 import { Capped } from '../ui/Capped.tsx';
 import { Card } from '../ui/Card.tsx';
-import { counted } from '../ui/counts.ts';
-import { formatBytes, formatCount, formatShape } from '../ui/format.ts';
-import { FORMAT_NAMES, type OpenModel } from '../ui/model.ts';
+import { formatShape } from '../ui/format.ts';
+import type { OpenModel } from '../ui/model.ts';
+import { type Described, signatureOf } from '../ui/signature.ts';
+import { otherWeightsOf } from '../ui/tensors.ts';
+import { Facts } from './Facts.tsx';
+import { Metadata } from './Metadata.tsx';
 import { Operators } from './Operators.tsx';
 
-type Listed = Omit<ValueInfo, 'type'> & { type: string };
+/** Sequences, maps and optional values have no shape to tell. */
+const shapeOf = ({ type, dims }: Described) => (dims ? formatShape(dims) : type.includes('(') ? '' : 'any shape');
 
-const othersOf = (info: ModelInfo, wanted: string) => info.otherValues.filter(({ role }) => role === wanted);
-
-function Values({ title, values, empty }: { title: string; values: Listed[]; empty: string }) {
+function Values({ title, values, empty }: { title: string; values: Described[]; empty: string }) {
   return (
     <Card title={title}>
       {values.length === 0 && <p class="muted">{empty}</p>}
@@ -26,7 +27,7 @@ function Values({ title, values, empty }: { title: string; values: Listed[]; emp
                   <td>
                     <span class="badge">{type}</span>
                   </td>
-                  <td class="mono shape">{formatShape(dims)}</td>
+                  <td class="mono shape">{shapeOf({ name, type, dims })}</td>
                 </tr>
               ))}
             </tbody>
@@ -37,62 +38,24 @@ function Values({ title, values, empty }: { title: string; values: Listed[]; emp
   );
 }
 
-const siPrefixed = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
-
-function formatFlops(flops: number): string {
-  const power = Math.min(Math.floor(Math.log10(Math.max(flops, 1)) / 3), 5);
-  return `${siPrefixed.format(flops / 1000 ** power)}${['', 'K', 'M', 'G', 'T', 'P'][power]}`;
-}
-
-function flopsNote({ flops, dynamicSizes, opsets }: ModelInfo): string {
-  if (flops === null) return opsets.length > 0 ? 'known once it converts' : 'not counted yet';
-  const sizes = dynamicSizes.slice(0, 4).map(({ name, example }) => `${name} = ${example ?? 1}`);
-  return sizes.length > 0 ? `a run, at ${sizes.join(', ')}` : 'a run';
-}
-
-function factsOf(info: ModelInfo): [title: string, value: string, note: string][] {
-  const otherWeights = othersOf(info, 'weight');
-  const facts: ReturnType<typeof factsOf> = [
-    ['Format', FORMAT_NAMES[info.format], info.producer],
-    [
-      'Parameters',
-      formatCount(info.parameters),
-      `in ${counted(info.weights.length + otherWeights.length, 'tensor')}, buffers included`,
-    ],
-    ['Size', formatBytes(info.size), 'of the file'],
-    ['FLOPs', info.flops === null ? '–' : formatFlops(info.flops), flopsNote(info)],
-    ['Nodes', info.graph.nodes.length.toLocaleString('en'), `of ${counted(info.operators.length, 'operator')}`],
-  ];
-  return info.format === 'checkpoint' ? facts.slice(0, 3) : facts;
-}
-
-export function Overview({ model: { info } }: { model: OpenModel }) {
+export function Overview({ model }: { model: OpenModel }) {
+  const { info } = model;
+  const { inputs, outputs } = signatureOf(model);
+  const otherWeights = otherWeightsOf(info);
+  const hasGraph = info.format !== 'checkpoint';
   const empty = info.format === 'torchscript' && info.flops === null ? 'The file does not say.' : 'None.';
   return (
     <>
-      <section aria-label="Facts">
-        <dl class="facts">
-          {factsOf(info).map(([title, value, note]) => (
-            <div key={title}>
-              <dt>{title}</dt>
-              <dd class="fact">{value}</dd>
-              <dd class="muted">{note}</dd>
-            </div>
-          ))}
-        </dl>
-      </section>
-      {info.format !== 'checkpoint' && (
-        <>
-          <div class="columns">
-            <Values title="Inputs" values={[...info.inputs, ...othersOf(info, 'input')]} empty={empty} />
-            <Values title="Outputs" values={[...info.outputs, ...othersOf(info, 'output')]} empty={empty} />
-          </div>
-          {othersOf(info, 'weight').length > 0 && (
-            <Values title="Weights that cannot be read" values={othersOf(info, 'weight')} empty="" />
-          )}
-          <Operators title="Operators in the file" operators={info.operators} />
-        </>
+      <Facts info={info} />
+      {hasGraph && (
+        <div class="columns">
+          <Values title="Inputs" values={inputs} empty={empty} />
+          <Values title="Outputs" values={outputs} empty={empty} />
+        </div>
       )}
+      <Metadata info={info} />
+      {otherWeights.length > 0 && <Values title="Weights that cannot be read" values={otherWeights} empty="" />}
+      {hasGraph && <Operators title="Operators in the file" operators={info.operators} />}
     </>
   );
 }

@@ -52,7 +52,8 @@ export function arranger(graph: Graph, tree: Tree): (unfolded: ReadonlySet<strin
   function blockOf(group: number, unfolded: ReadonlySet<string>, place: ReturnType<typeof placer>): Block {
     const item = items[group];
     const label = item && labelOf(item);
-    if (label && !(item.held > 0 && unfolded.has(item.key))) return { ...sizeOf(label), label };
+    const isOpen = !item || item.kind === 'subgraph' || (item.held > 0 && unfolded.has(item.key));
+    if (label && !isOpen) return { ...sizeOf(label), label };
 
     const [members, links] = [childrenOf.get(group) ?? [], linksIn.get(group) ?? []];
     const portsAt = (end: 'from' | 'to') => [
@@ -154,7 +155,7 @@ export function arranger(graph: Graph, tree: Tree): (unfolded: ReadonlySet<strin
     for (const { item, block, ...corner } of children) {
       const { key, kind, held } = at(items, item);
       const [x, y] = [Math.round(left + corner.x), Math.round(top + corner.y)];
-      const unfolded = held > 0 ? block.children !== undefined : undefined;
+      const unfolded = held > 0 || kind === 'subgraph' ? block.children !== undefined : undefined;
       scene.boxes.push({
         key,
         kind,

@@ -1,59 +1,33 @@
 //! Lists the operators that a method may call without running it, so that no inputs are needed.
 
+mod control;
+mod known;
+
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use self::known::{Known, combined, list, literal};
 use super::builtins;
 use super::machine::MAX_CALL_DEPTH;
 use super::overloads::has_rule;
-use crate::graph::{AttributeInfo, GraphInfo, NodeInfo, Origin, Outline, Site, list_text, site_of};
+use crate::graph::{AttributeInfo, GraphInfo, NodeInfo, Origin, Outline, Site, site_of};
 use crate::lower::schema;
 use crate::torch::script::code::{Action, Assignment, Block, Function, Operation, RESULT};
-use crate::torch::script::signature::literal_text;
 use crate::torch::script::{Datum, Script};
 
 const MAX_INSTRUCTIONS: usize = 1_000_000;
-/// How many sources a list or a branch passes on.
-const MAX_SOURCES: usize = 64;
-const MAX_TEXT_BYTES: usize = 256;
 
-/// What is known of a variable.
-#[derive(Clone, Default)]
-struct Known {
-    /// Its position in the script's data.
-    saved: Option<usize>,
-    flag: Option<bool>,
-    /// A literal, as text.
-    text: Option<Rc<str>>,
-    /// The inputs, weights and calls that it comes from.
-    sources: Vec<Rc<str>>,
-}
+/// The operators that put their other operands into the first.
+const FILLING: [&str; 4] = ["aten::append", "aten::extend", "aten::insert", "aten::_set_item"];
 
-fn combined(all: &[Known]) -> Known {
-    let mut sources = Vec::new();
-    for source in all.iter().flat_map(|known| &known.sources) {
-        if sources.len() < MAX_SOURCES && !sources.contains(source) {
-            sources.push(source.clone());
-        }
-    }
-    Known { sources, ..Known::default() }
-}
-
-fn literal(datum: &Datum) -> Known {
-    let Some(text) = literal_text(datum) else { return Known::default() };
-    let text: String = text.chars().take(MAX_TEXT_BYTES).collect();
-    let flag = if let Datum::Bool(flag) = datum { Some(*flag) } else { None };
-    Known { flag, text: Some(text.into()), ..Known::default() }
-}
-
-fn list(items: &[Known]) -> Known {
-    let texts: Option<Vec<&str>> = items.iter().map(|item| item.text.as_deref()).collect();
-    let text = texts.map(|texts| list_text(&mut texts.into_iter().map(str::to_owned)));
-    Known {
-        text: text.filter(|text| text.len() <= MAX_TEXT_BYTES).map(Rc::from),
-        ..combined(items)
-    }
+/// How loops, and branches that no saved flag decides, are shown.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ControlFlow {
+    /// Their operators stand among the others.
+    Flat,
+    /// Each is a node with subgraphs.
+    Nested,
 }
 
 struct Signature {
@@ -85,18 +59,19 @@ struct Outliner<'a> {
     /// `None` for one that Python evaluates.
     operators: FxHashMap<String, Option<Rc<Signature>>>,
     outline: Outline,
+    control_flow: ControlFlow,
     instructions: usize,
     depth: usize,
 }
 
 /// Loops count once, and branches on a saved flag such as `training` are followed.
-pub fn outline(script: &Script, method: &Function) -> GraphInfo {
+pub fn outline(script: &Script, method: &Function, control_flow: ControlFlow) -> GraphInfo {
     let mut outline = Outline::default();
     let mut paths = FxHashMap::default();
     let mut arguments = Vec::new();
     for parameter in method.parameters.iter().skip(1) {
         let name = outline.define(&parameter.name, &parameter.name, None);
-        arguments.push(Known { sources: vec![name.as_str().into()], ..Known::default() });
+        arguments.push(Known::of(&name));
         outline.graph.inputs.push(name);
     }
     for (id, mut path) in script.paths() {
@@ -111,15 +86,14 @@ pub fn outline(script: &Script, method: &Function) -> GraphInfo {
         paths,
         operators: FxHashMap::default(),
         outline,
+        control_flow,
         instructions: 0,
         depth: 0,
     };
     arguments.insert(0, outliner.saved(script.root));
     let result = outliner.call(method, &arguments, Place { module: "", site: 0 });
-    GraphInfo {
-        outputs: result.sources.iter().map(|source| source.to_string()).collect(),
-        ..outliner.outline.graph
-    }
+    result.add_leaves(&mut outliner.outline.graph.outputs);
+    outliner.outline.graph
 }
 
 impl Outliner<'_> {
@@ -151,34 +125,17 @@ impl Outliner<'_> {
         self.depth += 1;
         for instruction in block.iter() {
             self.instructions += 1;
+            let site = site_of(place.site, instruction);
             match &instruction.action {
                 _ if self.instructions > MAX_INSTRUCTIONS || self.depth > MAX_CALL_DEPTH => break,
                 Action::Set(assignment) => {
-                    let place = Place { site: site_of(place.site, instruction), ..place };
+                    let place = Place { site, ..place };
                     slots[assignment.target] = self.evaluate(assignment, slots, place);
                 }
-                Action::Loop(repeat) => {
-                    repeat
-                        .carried
-                        .iter()
-                        .for_each(|&slot| (slots[slot].flag, slots[slot].text) = (None, None));
-                    self.block(&repeat.body, slots, place);
-                    repeat
-                        .carried
-                        .iter()
-                        .for_each(|&slot| (slots[slot].flag, slots[slot].text) = (None, None));
-                }
+                Action::Loop(repeat) => self.repeat(repeat, slots, place, site),
                 Action::If { condition, yes, no, results } => match slots[*condition].flag {
                     Some(flag) => self.block(if flag { yes } else { no }, slots, place),
-                    None => {
-                        self.block(yes, slots, place);
-                        let first: Vec<Known> =
-                            results.iter().map(|&slot| slots[slot].clone()).collect();
-                        self.block(no, slots, place);
-                        results.iter().zip(first).for_each(|(&slot, first)| {
-                            slots[slot] = combined(&[first, slots[slot].clone()])
-                        });
-                    }
+                    None => self.branch(*condition, [yes, no], results, slots, place, site),
                 },
             }
         }
@@ -195,6 +152,13 @@ impl Outliner<'_> {
             Operation::Copy => operands.first().cloned(),
             Operation::Literal(datum) => Some(literal(datum)),
             Operation::List | Operation::Tuple => Some(list(&operands)),
+            Operation::Dict => {
+                let values: Vec<Known> = operands.iter().skip(1).step_by(2).cloned().collect();
+                Some(Known { text: None, ..list(&values) })
+            }
+            Operation::Unpack { position, .. } => {
+                operands.first().and_then(|all| all.item(*position))
+            }
             Operation::Constant(number) => script.constants.get(*number).map(|&id| self.saved(id)),
             Operation::Attribute(name) => {
                 let entries = owner.map(|owner| script.entries(owner)).unwrap_or_default();
@@ -212,7 +176,9 @@ impl Outliner<'_> {
                 let path = self.paths.get(&owner)?.clone();
                 Some(self.call(&function, positional, Place { module: &path, ..place }))
             }),
-            Operation::Operator(name) if name == "aten::append" && !operands.is_empty() => {
+            Operation::Operator(name)
+                if FILLING.contains(&name.as_str()) && !operands.is_empty() =>
+            {
                 slots[assignment.operands[0]] = combined(&operands);
                 None
             }
@@ -257,13 +223,13 @@ impl Outliner<'_> {
             sites: vec![place.site],
         };
         let node = NodeInfo {
-            inputs: combined(operands).sources.iter().map(|source| source.to_string()).collect(),
+            inputs: combined(operands).names(),
             outputs: vec![output.clone()],
             attributes: operands.iter().enumerate().filter_map(attribute).collect(),
             supported: signature.has_rule,
             ..self.outline.node(&output, name, &origin)
         };
         self.outline.graph.nodes.push(node);
-        Some(Known { sources: vec![output.into()], ..Known::default() })
+        Some(Known::of(&output))
     }
 }

@@ -1,10 +1,14 @@
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer, type RequestListener } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { after, type TestContext, test } from 'node:test';
 import { setTimeout as pause } from 'node:timers/promises';
 import type { Page } from 'playwright-core';
+import sirv from 'sirv';
 import { servePageIsolated } from '../../scripts/build/page.ts';
 import { root } from '../../scripts/setup/shell.ts';
 import { checkModel } from '../support/cases.ts';
@@ -72,6 +76,20 @@ test('after one visit to npm start, the page works without the server, and on se
   assert.equal(threads > 1, availableParallelism() > 1);
   await (await openTab(page, 'Graph')).locator('svg').getByText('<img').first().waitFor();
   assert.equal((await cachedUrls(page)).filter((url) => url.endsWith('.wasm')).length, 1);
+});
+
+test('a second visit gets the offline copy when the server answers 502, or hangs', async (t) => {
+  const files = sirv(join(root, 'www/dist'), { dev: true });
+  let answer: RequestListener = files;
+  const server = createServer((request, response) => answer(request, response));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  t.after(() => server.close().closeAllConnections());
+  const page = await visit(t, `http://127.0.0.1:${(server.address() as AddressInfo).port}/`);
+  const failures: RequestListener[] = [(_, response) => void response.writeHead(502).end('Bad gateway'), () => {}];
+  for (answer of failures) {
+    await page.reload();
+    await page.getByText('Drop a model here').waitFor();
+  }
 });
 
 test('linked models and range requests pass the cache by', async (t) => {

@@ -145,7 +145,7 @@ test('an unsupported model and a checkpoint show what they hold, and the next fi
   assert.match(await textOf(page, 'Operators in the file'), /fixture::warp\s+unsupported\s+1/);
   assert.equal(await page.getByRole('button', { name: /^Download/ }).count(), 0);
   await pick(page, join(fixtures, 'samples/not-models/weights.safetensors'));
-  await page.getByRole('alert').getByText('torch.export.save').waitFor();
+  await region(page, 'Model').getByText('torch.export.save').waitFor();
   assert.deepEqual(await page.getByRole('tab').allInnerTexts(), ['Overview', 'Weights']);
   await pick(page, convnet);
   await downloadButton(page).waitFor();
@@ -166,7 +166,10 @@ test('an ONNX file comes with its files of weights, by a drop or by a link', asy
 
 test('a link is downloaded once, can be cancelled and tried again, and is named if it fails', async (t) => {
   const page = await openPage(t, '?model=/missing.pt2');
-  assert.match(await page.getByRole('alert').innerText(), /Could not fetch \/missing\.pt2: the server answered 404/);
+  assert.match(
+    await page.getByRole('alert').innerText(),
+    /Could not fetch http:\S+\/missing\.pt2: the server answered 404/,
+  );
   let requests = 0;
   await page.route(`${server.url}samples/**`, (route) => (++requests > 1 ? route.continue() : undefined));
   await page.goto(`${server.url}dist/?model=${server.url}samples/torch-2.16/convnet.pt2`);

@@ -38,7 +38,7 @@ const REWORDINGS: [RegExp, string][] = [
 
 /** Any other first word may be a name, whose case must stay. */
 const ORDINARY_START =
-  /^(the|this|that|an?|it|its|no|not|none|could|cannot|there|only|memory|opset|input|give|some|all|one|two|weights)\s/;
+  /^(the|this|that|an?|it|its|no|not|none|could|cannot|there|only|memory|opset|axis|input|inputs|output|give|some|all|one|two|weights)\s/;
 
 export function forPage(message: string): string {
   const reworded = REWORDINGS.reduce((text, [from, to]) => text.replace(from, to), message);

@@ -74,7 +74,7 @@ test("the library's errors reach the page without the names of options and flags
     ),
     () => verify(model, { feeds: read('try/photo.png') }),
     () => verify(model, { feeds: read('try/row.npy') }),
-    () => verify(model, { expected: read('try/named.npz') }),
+    () => verify(model, { expected: read('shrinking/other.npz') }),
   ];
   for (const call of calls) {
     const message = forPage(
@@ -83,7 +83,10 @@ test("the library's errors reach the page without the names of options and flags
         ({ message }) => message,
       ),
     );
-    assert.doesNotMatch(message, /\boptions?\b|--\w|`lowtorch|externalData|Names\b(?! of)|cutAt|\bexclude\b|\bfeeds\b/);
+    assert.doesNotMatch(
+      message,
+      /\boptions?\b|--\w|`lowtorch|externalData|Names\b(?! of)|cutAt|\bexclude\b|\bfeeds\b|\binspect\b/,
+    );
     assert.match(message, /^[A-Z"]|::/);
   }
 });

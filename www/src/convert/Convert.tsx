@@ -63,16 +63,18 @@ function Result({ model, settings, conversion }: Pick<Props, 'model' | 'settings
 
 export function Convert({ original, model, form, settings, conversion, onSettings }: Props) {
   const { opsets } = model.info;
+  if (lacksInputs(model)) {
+    return (
+      <>
+        <p class="notice">This file does not say what its inputs are. Fill in Input sizes below, and it converts.</p>
+        <InputEditor original={original} form={form} />
+      </>
+    );
+  }
   return (
     <>
-      {lacksInputs(model) ? (
-        <p class="notice">This file does not say what its inputs are. Fill in Input sizes below, and it converts.</p>
-      ) : (
-        <>
-          <Target {...{ model, form, settings }} onChange={onSettings} />
-          <Opsets opsets={opsets} value={settings.opset} onChange={(opset) => onSettings({ ...settings, opset })} />
-        </>
-      )}
+      <Target {...{ model, form, settings }} onChange={onSettings} />
+      <Opsets opsets={opsets} value={settings.opset} onChange={(opset) => onSettings({ ...settings, opset })} />
       <div class="columns">
         <InputEditor original={original} form={form} />
         <Shrink
@@ -83,7 +85,9 @@ export function Convert({ original, model, form, settings, conversion, onSetting
       {conversion && <Result model={model} settings={settings} conversion={conversion} />}
       <div class="columns">
         <Verify model={model} settings={settings} conversion={conversion} />
-        <Snippet model={model} settings={settings} hasSecondFile={Boolean(conversion?.externalData)} />
+        {!form.isPending && (
+          <Snippet model={model} settings={settings} hasSecondFile={Boolean(conversion?.externalData)} />
+        )}
       </div>
       {conversion && <Operators title="Operators after conversion" operators={conversion.report.operators} />}
     </>

@@ -39,7 +39,7 @@ export function MoreOptions({ settings, onChange }: { settings: Settings; onChan
         <span>Arithmetic</span>
         {precision}
       </div>
-      <label class="row">
+      <label class="row tick">
         <input
           type="checkbox"
           checked={settings.assumeFinite ?? false}

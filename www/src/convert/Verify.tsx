@@ -51,6 +51,16 @@ function Verdict({
   settings: Settings;
   conversion: Conversion;
 }) {
+  if (result.reference === 'expected' && result.outputs.some(({ shapes }) => shapes)) {
+    return (
+      <div class="notice warn" role="status">
+        <strong>The shapes differ</strong>
+        <p>
+          Those outputs come from inputs of other sizes, such as another batch. Choose the .npz of their inputs too.
+        </p>
+      </div>
+    );
+  }
   if (!result.matches && onlyTiesFlipped(result, settings, conversion)) {
     return (
       <div class="notice warn" role="status">

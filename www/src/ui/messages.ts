@@ -14,6 +14,7 @@ const REWORDINGS: [RegExp, string][] = [
   [/Leave the option method out|Set the option method to one of \{.*\}/g, 'Choose another method'],
   [/With the option precision/g, 'With float32 as the type of the arithmetic'],
   [/For a number that a run feeds, give its type and no dims/g, 'For a number that each run feeds, choose its type'],
+  [/\binspect lists the values/g, 'The Graph tab shows the values'],
   [/or exclude less/g, 'or leave out less'],
   [/ ?`lowtorch ops` lists the operators that convert\.?/g, ''],
   [/Write it to a file with convertToStream/g, 'Convert it into a folder'],

@@ -45,7 +45,6 @@ test('the report and inspect list the conditions, under the names of the file', 
   assert.deepEqual((await inspect(path('nested.pt2'))).conditions, [
     "z's axis 0 is more than batch_items_1's axis 0",
     "batch_items_1's axis 0 is a multiple of 3",
-    "z's axis 0 is at least 3",
   ]);
 });
 

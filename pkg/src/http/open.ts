@@ -28,6 +28,8 @@ async function openFile(file: RemoteFile, opening: Opening, network: Network): P
     const declared = lengthOf(response) ?? 0;
     return download(bytesOf(file, response, { start: 0, least: declared }), declared, opening, network);
   }
+  // A blob: or a data: URL is in memory already, and Node 20 cuts its ranges a byte short.
+  if (!file.name.startsWith('http')) return whole(await file.request());
   if (needs !== 'parts') {
     const response = await file.request();
     if (needs === 'repeatedly' || (lengthOf(response) ?? 0) <= MAX_DOWNLOAD_BYTES) return whole(response);

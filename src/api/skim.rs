@@ -3,14 +3,19 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::graph::{Graph, Op, ValueId};
+use crate::graph::Op::{self, *};
+use crate::graph::{Graph, ValueId};
 use crate::tensor::{Constant, DType};
 
-/// Every opset has these for float32 and float16, and they count as no operations.
-fn is_harmless(op: Op) -> bool {
-    use Op::*;
+/// No input of these decides a shape.
+fn takes_only_data(op: Op) -> bool {
     matches!(op, Add | Sub | Mul | Div | Neg | Sqrt | Exp | Cast)
-        || matches!(op, Transpose | Reshape | Squeeze | Unsqueeze | Expand | Slice | Split | Concat)
+        || matches!(op, Concat | Gather | DequantizeLinear)
+}
+
+/// The first input of these decides no shape.
+fn rearranges(op: Op) -> bool {
+    matches!(op, Transpose | Reshape | Squeeze | Unsqueeze | Expand | Slice | Split)
 }
 
 /// Whether the values of a weight that was skipped might have changed a shape, the count of
@@ -26,12 +31,15 @@ pub fn needs_skipped_values(graph: &Graph) -> bool {
         let is_unread =
             |input| unfolded.contains(&input) || constant(input).is_some_and(is_skipped);
         let is_known = |input| is_unread(input) || constant(input).is_some();
-        let is_integer = |value: ValueId| !graph[value].dtype.is_float();
-        needs_values |= inputs().any(|input| is_unread(input) && is_integer(input));
+        let may_be_a_size = |input| is_unread(input) && graph[input].dtype == DType::I64;
+        let mut settings = inputs().skip(usize::from(rearranges(node.op)));
+        needs_values |= !takes_only_data(node.op) && settings.any(may_be_a_size);
         if inputs().any(is_unread) && inputs().all(is_known) {
-            let is_usual = |value: ValueId| matches!(graph[value].dtype, DType::F32 | DType::F16);
-            let mut floats = inputs().filter(|&input| is_unread(input)).chain(node.outputs.clone());
-            needs_values |= !is_harmless(node.op) || !floats.all(is_usual);
+            // Every opset has those operators for the other dtypes, and they count as no operations.
+            let is_rare = |value: ValueId| matches!(graph[value].dtype, DType::BF16 | DType::F64);
+            let mut values = inputs().chain(node.outputs.iter().copied());
+            needs_values |=
+                !(takes_only_data(node.op) || rearranges(node.op)) || values.any(is_rare);
             unfolded.extend(&node.outputs);
         }
     });

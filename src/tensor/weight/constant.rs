@@ -11,8 +11,8 @@ use crate::tensor::{
 
 /// It is enough for the statistics of any batch norm.
 pub const SMALL_BYTES: u64 = 1 << 16;
-/// Scales, bounds and pads are floats that operators must know, and they take no more than this.
-const SETTING_BYTES: u64 = 32;
+/// Scales, bounds, sizes and pads are values that operators must know, and none has more elements.
+const SETTING_ELEMENTS: u64 = 10;
 
 #[derive(Clone)]
 pub enum Constant {
@@ -46,7 +46,7 @@ impl Constant {
 
     /// Whether to read it at once. A job that skims leaves out what seldom decides a shape.
     pub fn is_worth_reading(&self, host: &Host) -> bool {
-        let is_data = self.dtype().is_float() && self.byte_size() > SETTING_BYTES;
+        let is_data = self.byte_size() > SETTING_ELEMENTS * self.dtype().size() as u64;
         self.is_small() && !(host.skims() && is_data)
     }
 

@@ -135,7 +135,11 @@ pub(super) fn pieces_for(cost: usize) -> usize {
 pub(super) fn parallel(count: usize, work: &(dyn Fn(usize) + Sync)) {
     let threads = LIMIT.load(Relaxed).min(count);
     if threads <= 1 || IS_BUSY.swap(true, SeqCst) {
-        return (0..count).inspect(|_| checkpoint()).for_each(work);
+        for piece in 0..count {
+            checkpoint();
+            work(piece);
+        }
+        return;
     }
     /// Other threads may still read the task, so a panic must not unwind its frame.
     struct AbortOnUnwind;

@@ -14,8 +14,11 @@ use lowtorch::tensor::Tensor;
 fn a_cancelled_job_skips_its_work_and_keeps_no_result() {
     products();
     CANCELLED_JOBS[8].store(8, Relaxed);
-    assert_eq!((as_job(8, pooled), as_job(9, pooled)), (0.0, 1.0));
-    assert!(!as_job(8, aligns_for_hours));
+    assert_eq!((as_job(8, 1, pooled), as_job(9, 1, pooled)), (0.0, 1.0));
+    assert!(!as_job(8, 1, aligns_for_hours));
+    // A guest and the job that it interrupts are cancelled apart.
+    assert_eq!(as_job(8, 1, || (as_job(9, 1, pooled), pooled())), (1.0, 0.0));
+    assert_eq!(as_job(9, 1, || (as_job(8, 1, pooled), pooled())), (0.0, 1.0));
 }
 
 fn pooled() -> f32 {
@@ -48,6 +51,6 @@ fn products() {
         (product[15], evaluate(&ProductOp::MatMul.into(), &[Some(&ones); 2], 1).is_ok())
     };
     CANCELLED_JOBS[7].store(7, Relaxed);
-    assert_eq!(as_job(7, attempt), (0.0, false));
-    assert_eq!(as_job(135, attempt), (4.0, true));
+    assert_eq!(as_job(7, 1, attempt), (0.0, false));
+    assert_eq!(as_job(135, 1, attempt), (4.0, true));
 }

@@ -34,7 +34,8 @@ fn append_at(past: Val, new: Val, lag: i64) -> Val {
 
 #[test]
 fn a_cache_grows_in_place_and_its_steps_stay_prepared() {
-    let forms: [(fn(Val, Val) -> Val, bool); 3] = [
+    type Form = fn(Val, Val) -> Val;
+    let forms: [(Form, bool); 3] = [
         (|past, new| Val::concat(&[past, new], 2), true),
         (|past, new| append_at(past, new, 0), true),
         (|past, new| append_at(past, new, 2), false),

@@ -138,8 +138,8 @@ function checksWith(call: Call, native: Native, turns: [number, number][]): Chec
       'transformers.js transcribes with Whisper',
       async () => {
         const text = await call('transcribe', SPOKEN_SECONDS);
-        // The model is quantised, so runtimes differ in its punctuation and in where it stops.
-        const words = (all: string) => all.match(/[\w']+/g)?.slice(0, 14);
+        // onnxruntime's own transcripts differ in where their sentences end, and so in their capitals too.
+        const words = (all: string) => all.toLowerCase().match(/[\w']+/g)?.slice(0, 14);
         assert.equal(words(text)?.length, 14);
         const natives = native.transcripts.map((own) => words(own)?.join(' '));
         assert.ok(natives.includes(words(text)?.join(' ')), [text, ...native.transcripts].join('\n'));

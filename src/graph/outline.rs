@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::{Fact, MissingOperators, Names, Origin, Site, Size};
@@ -59,6 +59,10 @@ pub struct NodeInfo {
     pub module: String,
     pub inputs: Vec<String>,
     pub outputs: Vec<String>,
+    /// The positions of the optional inputs that an ONNX node leaves out. `inputs` lacks them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(target_arch = "wasm32", tsify(optional))]
+    pub omitted: Vec<usize>,
     pub attributes: Vec<AttributeInfo>,
     pub supported: bool,
     /// The node whose subgraph holds it. What a subgraph gives counts as an input of that node.
@@ -122,6 +126,8 @@ pub struct Outline {
     pub graph: GraphInfo,
     node_names: Names,
     value_names: Names,
+    /// The names that are kept for values of the main graph which are yet to be defined.
+    kept: FxHashSet<String>,
     /// For each open graph, what the file's names stand for. The innermost comes last.
     scopes: Vec<FxHashMap<String, String>>,
 }
@@ -129,10 +135,19 @@ pub struct Outline {
 impl Outline {
     /// Makes the file's `name` stand for a new value, and gives the name to show for that.
     pub fn define(&mut self, name: &str, wanted: &str, info: Option<ValueInfo>) -> String {
-        let shown = self.value_names.unique(wanted);
+        let is_kept = self.scopes.len() == 1 && self.kept.remove(wanted);
+        let shown = if is_kept { wanted.to_owned() } else { self.value_names.unique(wanted) };
         self.graph.values.extend(info.map(|info| ValueInfo { name: shown.clone(), ..info }));
         self.alias(name, shown.clone());
         shown
+    }
+
+    /// Keeps a name of the main graph from a subgraph that comes first and uses it too.
+    pub fn keep(&mut self, name: &str) {
+        if self.scopes.len() == 1 && !self.defines(name) {
+            self.value_names.reserve(name);
+            self.kept.insert(name.to_owned());
+        }
     }
 
     pub fn alias(&mut self, name: &str, value: String) {

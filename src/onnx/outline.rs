@@ -87,6 +87,7 @@ impl<'a> Describer<'a> {
                 inputs.push(self.define(&input.name));
             }
         }
+        graph.node.iter().flat_map(|node| &node.output).for_each(|name| self.outline.keep(name));
         graph.node.iter().for_each(|node| self.node(node));
         (inputs, graph.output.iter().map(|output| self.outline.value(&output.name)).collect())
     }
@@ -98,6 +99,7 @@ impl<'a> Describer<'a> {
             NodeInfo { supported, function, ..self.outline.node(&node.name, &operator, &origin) };
         let present = |names: &'a [String]| names.iter().filter(|name| !name.is_empty());
         info.inputs = present(&node.input).map(|name| self.outline.value(name)).collect();
+        info.omitted = (0..node.input.len()).filter(|&at| node.input[at].is_empty()).collect();
         for attribute in &node.attribute {
             let Some(graph) = &attribute.graph else {
                 info.attributes.push(describe_attribute(attribute));

@@ -1,70 +1,15 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
-import { type TestContext, test } from 'node:test';
-import type { BrowserContextOptions, Locator, Route } from 'playwright-core';
-import { convnet, fixtures, temporaryFolder } from '../support/fixtures.ts';
+import { test } from 'node:test';
+import type { Locator, Route } from 'playwright-core';
+import { convnet, fixtures } from '../support/fixtures.ts';
+import { openGraph } from '../support/graph-view.ts';
 import { longNodes, writeOnnx } from '../support/onnx-file.ts';
-import { downloadBy, holdNextMessage, opened, openTab, pick, region, servePage } from '../support/page.ts';
-import { serveSite } from '../support/preview.ts';
+import { holdNextMessage, opened, openTab, pick } from '../support/page.ts';
+import { serveViews } from '../support/views.ts';
 
-const { openPage, browser } = await servePage();
-const embed = await serveSite(browser);
-const folder = temporaryFolder();
+const { folder, openPage, embed, onPage, testBoth } = await serveViews();
 const modules = join(fixtures, 'graph/modules.pt2');
-
-async function openGraph(t: TestContext, path: string, options?: BrowserContextOptions) {
-  const page = await openPage(t, '', { viewport: { width: 1280, height: 1100 }, ...options });
-  await pick(page, path);
-  const view = await openTab(page, 'Graph');
-  const canvas = view.getByRole('application');
-  const boxes = canvas.locator('.graph-box');
-  await boxes.first().waitFor();
-  const details = region(view, 'Details');
-  const settled = () => view.locator('.graph-panes[aria-busy=false]').waitFor();
-  const button = (name: string | RegExp) => view.getByRole('button', { name, exact: true });
-  return {
-    page,
-    view,
-    canvas,
-    details,
-    button,
-    settled,
-    box: (title: string) =>
-      boxes
-        .filter({ has: page.getByText(title, { exact: true }) })
-        .locator('text')
-        .first(),
-    picked: canvas.locator('.graph-box[data-picked]'),
-    titles: () => settled().then(() => boxes.locator('> text:first-of-type').allTextContents()),
-    async rows(title: string) {
-      const list = details.getByRole('list', { name: title, exact: true });
-      await list.waitFor();
-      return (await list.getByRole('listitem').allInnerTexts()).map((row) => row.replace(/\s+/g, ' '));
-    },
-    async camera() {
-      const transform = await canvas.locator('.graph-camera').getAttribute('transform');
-      const [x = 0, y = 0, scale = 0] = transform?.match(/-?[\d.]+(e-?\d+)?/g)?.map(Number) ?? [];
-      return { x, y, scale };
-    },
-    async find(text: string) {
-      await view.getByRole('searchbox').fill(text);
-      await view.getByRole('searchbox').press('Enter');
-      await settled();
-    },
-    async savedSvg() {
-      const { name, bytes } = await downloadBy(button('Save as SVG'));
-      const parsed = await page.evaluate((text) => {
-        const file = new DOMParser().parseFromString(text, 'image/svg+xml');
-        return {
-          tags: [...new Set(Array.from(file.querySelectorAll('*'), (element) => element.localName))].sort(),
-          texts: Array.from(file.querySelectorAll('text'), (element) => element.textContent),
-          boxes: file.querySelectorAll('.graph-box').length,
-        };
-      }, bytes.toString());
-      return { name, source: bytes.toString(), ...parsed };
-    },
-  };
-}
 
 async function centreOf(locator: Locator) {
   const box = await locator.boundingBox();
@@ -77,8 +22,8 @@ const assertNear = (got: number, want: number, within = 0.01) =>
 
 const FOLDED = ['input', '+ net.shared', '+ net.middle', '+ net.shared (2)', 'flatten', 'linear', 'output'];
 
-test('modules start folded, and unfold in place', async (t) => {
-  const { page, canvas, titles, box, picked, button, find, view, settled, savedSvg } = await openGraph(t, modules);
+testBoth('modules start folded, and unfold in place', async (open) => {
+  const { page, canvas, titles, box, picked, button, find, view, settled, savedSvg } = await openGraph(open, modules);
   assert.deepEqual(await titles(), FOLDED);
   assert.deepEqual(await canvas.locator('.graph-shapes text').allTextContents(), [
     ...new Array(4).fill('1×2×4×4'),
@@ -114,7 +59,7 @@ test('modules start folded, and unfold in place', async (t) => {
   await settled();
   await button('Fit').click();
   // The save and the first click's layout are both unfinished at the second click.
-  const saver = new Promise<Route>((hold) => page.route('**/layout.worker*', hold, { times: 1 }));
+  const saver = new Promise<Route>((hold) => page.route(/layout.worker/, hold, { times: 1 }));
   const saved = savedSvg();
   await saver;
   await holdNextMessage(page, 'message.rest?.unfolded?.length === 1');
@@ -130,8 +75,8 @@ test('modules start folded, and unfold in place', async (t) => {
   assert.equal((await saved).boxes, FOLDED.length);
 });
 
-test('a node shows its attributes and shapes, and links to what it became', async (t) => {
-  const { find, rows, details, button, picked } = await openGraph(t, modules);
+testBoth('a node shows its attributes and shapes, and links to what it became', async (open) => {
+  const { find, rows, details, button, picked } = await openGraph(open, modules);
   await find('conv2d_1');
   assert.deepEqual(await rows('About'), ['Name conv2d_1', 'Module net.middle.0.conv']);
   assert.deepEqual(await rows('Attributes'), ['stride [1, 1]', 'padding [1, 1]']);
@@ -154,8 +99,8 @@ test('a node shows its attributes and shapes, and links to what it became', asyn
   assert.equal(await picked.getAttribute('data-key'), 'node linear');
 });
 
-test('the graph pans and zooms by mouse, touch and keys, and unfolds by keys', async (t) => {
-  const { page, canvas, camera, button, titles, picked } = await openGraph(t, modules, { hasTouch: true });
+testBoth('the graph pans and zooms by mouse, touch and keys, and unfolds by keys', async (open) => {
+  const { page, canvas, camera, button, titles, picked } = await openGraph(open, modules, { hasTouch: true });
   const start = await camera();
   const corner = await canvas.boundingBox();
   assert.ok(corner);
@@ -211,10 +156,14 @@ test("in a preview, the wheel scrolls the host's page until the graph is clicked
   assert.equal(await page.evaluate(() => scrollY), 40);
 });
 
-test('unsupported nodes are marked and found, and say why there is no ONNX graph', async (t) => {
-  const { canvas, button, picked, view, details, settled } = await openGraph(t, join(fixtures, 'api/unsupported.pt2'), {
-    viewport: { width: 375, height: 800 },
-  });
+testBoth('unsupported nodes are marked and found, and say why there is no ONNX graph', async (open) => {
+  const { canvas, button, picked, view, details, settled } = await openGraph(
+    open,
+    join(fixtures, 'api/unsupported.pt2'),
+    {
+      viewport: { width: 375, height: 800 },
+    },
+  );
   assert.deepEqual(await canvas.locator('.graph-warning').allTextContents(), ['⚠ 1 unsupported', '⚠ unsupported']);
   for (const operator of ['fixture::warp', 'fixture::weft']) {
     await button(/Next unsupported/).click();
@@ -229,16 +178,16 @@ test('unsupported nodes are marked and found, and say why there is no ONNX graph
   );
 });
 
-test('a control-flow node unfolds to its subgraphs', async (t) => {
-  const { titles, box } = await openGraph(t, join(fixtures, 'samples/torch-2.16/cond.pt2'));
+testBoth('a control-flow node unfolds to its labelled subgraphs and their outputs', async (open) => {
+  const { titles, box } = await openGraph(open, join(fixtures, 'samples/torch-2.16/cond.pt2'));
   const folded = await titles();
   await box('+ higher_order::cond').click();
   const added = (await titles()).filter((title) => !folded.includes(title));
-  assert.deepEqual(added, ['− higher_order::cond', 'linear', 'sin', 'mul']);
+  assert.deepEqual(added, ['− higher_order::cond', 'then', 'linear', 'sin', 'sin', 'else', 'mul', 'mul']);
 });
 
 test('the view keeps its state for another opset and other inputs', async (t) => {
-  const { page, canvas, find, camera, picked, rows, button, details } = await openGraph(t, convnet);
+  const { page, canvas, find, camera, picked, rows, button, details } = await openGraph(onPage(t), convnet);
   await find('conv2d');
   await canvas.press('ArrowLeft');
   const before = await camera();
@@ -288,7 +237,7 @@ test('Enter in the search box before the first layout is kept for it', async (t)
   assert.match((await view.locator('.graph-box[data-picked]').textContent()) ?? '', /conv2d/);
 });
 
-test('names that hold markup stay text in the view and in the saved file', async (t) => {
+testBoth('names that hold markup stay text in the view and in the saved file', async (open) => {
   const named = (what: string) => `<i ${what}="&'\x01">`;
   const shown = (what: string) => `<i ${what}="&'\\u0001">`;
   const path = writeOnnx(
@@ -307,7 +256,7 @@ test('names that hold markup stay text in the view and in the saved file', async
     ],
     [named('w')],
   );
-  const { view, find, titles, rows, savedSvg, button } = await openGraph(t, path);
+  const { view, find, titles, rows, savedSvg, button } = await openGraph(open, path);
   assert.equal(await button('File').getAttribute('aria-pressed'), 'true');
   await find('<i op');
   assert.deepEqual(await titles(), [shown('x'), `− ${shown('m')} ⚠`, shown('op'), 'Relu', 'Neg', shown('y')]);
@@ -325,9 +274,9 @@ test('names that hold markup stay text in the view and in the saved file', async
   assert.doesNotMatch(source, /var\(|href|url\(/);
 });
 
-test('a model of 10,000 nodes draws only what is in view, and saves all of it', async (t) => {
+testBoth('a model of 10,000 nodes draws only what is in view, and saves all of it', async (open) => {
   const path = writeOnnx(join(folder, 'long.onnx'), 'x', longNodes(10_000, 'flat'));
-  const { canvas, button, find, picked, savedSvg } = await openGraph(t, path);
+  const { canvas, button, find, picked, savedSvg } = await openGraph(open, path);
   const assertFewElements = async () => assert.ok((await canvas.locator('*').count()) < 500);
   await assertFewElements();
   assert.equal((await savedSvg()).boxes, 10_002);

@@ -139,7 +139,11 @@ function checksWith(call: Call, native: Native, turns: [number, number][]): Chec
       async () => {
         const text = await call('transcribe', SPOKEN_SECONDS);
         // onnxruntime's own transcripts differ in where their sentences end, and so in their capitals too.
-        const words = (all: string) => all.toLowerCase().match(/[\w']+/g)?.slice(0, 14);
+        const words = (all: string) =>
+          all
+            .toLowerCase()
+            .match(/[\w']+/g)
+            ?.slice(0, 14);
         assert.equal(words(text)?.length, 14);
         const natives = native.transcripts.map((own) => words(own)?.join(' '));
         assert.ok(natives.includes(words(text)?.join(' ')), [text, ...native.transcripts].join('\n'));

@@ -15,10 +15,15 @@ const POLICY = [
   'connect-src http://127.0.0.1:*',
 ].join(';');
 
-/** A site with a strict policy that embeds previews. It serves pkg/dist and the fixtures. */
-export async function serveSite(browser: Browser) {
+/** A site with a strict policy that embeds previews. It serves pkg/dist, the fixtures and `folders`. */
+export async function serveSite(browser: Browser, ...folders: string[]) {
   const site = temporaryFolder();
-  const server = await serveWith({ 'Content-Security-Policy': POLICY }, [site, join(root, 'pkg/dist'), fixtures]);
+  const server = await serveWith({ 'Content-Security-Policy': POLICY }, [
+    site,
+    join(root, 'pkg/dist'),
+    fixtures,
+    ...folders,
+  ]);
   after(server.close);
 
   return async function embed(t: TestContext, body: string, css = '', options?: BrowserContextOptions): Promise<Page> {

@@ -29,7 +29,7 @@ export function opening(scene: Scene, view: Size): Camera {
   const scale = clamp(view.width / scene.width, READABLE_SCALE, 1);
   const top = { x: (view.width - scene.width * scale) / 2, y: 0, scale };
   // Among many inputs side by side, the first may be far from anything else.
-  const group = scene.width > 4 * view.width && scene.boxes.find((box) => box.kind === 'module');
+  const group = scene.width > 4 * view.width && scene.boxes.find((box) => box.unfolded !== undefined);
   return group ? centred(top, group, view) : including(top, first, view);
 }
 

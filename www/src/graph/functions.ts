@@ -1,6 +1,7 @@
 // Puts the body of each of an ONNX file's own functions inside the nodes that call it.
 
 import type { ModelInfo } from 'lowtorch';
+import { positional } from './operands.ts';
 import type { Graph, GraphNode } from './tree.ts';
 
 type Functions = NonNullable<ModelInfo['onnx']>['functions'];
@@ -10,7 +11,7 @@ const MAX_PARTS = 300_000;
 
 const partsOf = ({ nodes, inputs, outputs, weights }: Graph) =>
   nodes.reduce(
-    (sum, node) => sum + 1 + node.inputs.length + node.outputs.length + node.attributes.length,
+    (sum, node) => sum + 1 + positional(node).length + node.outputs.length + node.attributes.length,
     inputs.length + outputs.length + weights.length,
   );
 
@@ -21,8 +22,7 @@ function addBody(graph: Graph, call: GraphNode, { attributes, graph: body }: Fun
   const given = new Map([...attributes, ...call.attributes].map(({ name, value }) => [`@${name}`, value]));
   const position = graph.subgraphs.length;
   const outputs = body.outputs.map(own);
-  // An input that the call leaves out is not in its list, so the others may then have moved.
-  const sources = call.inputs.length === body.inputs.length ? call.inputs : undefined;
+  const sources = positional(call);
   graph.subgraphs.push({ node: call.name, name: 'function', inputs: body.inputs.map(own), outputs, sources });
   for (const { node, name, inputs, outputs } of body.subgraphs) {
     graph.subgraphs.push({ node: own(node), name, inputs: inputs.map(own), outputs: outputs.map(own) });

@@ -2,7 +2,8 @@
 
 import { counted } from '../ui/counts.ts';
 import { type Category, categoryOf } from './categories.ts';
-import { type Graph, type Item, pathWithin } from './tree.ts';
+import { operandName, positional } from './operands.ts';
+import { type Graph, type GraphNode, type Item, pathWithin } from './tree.ts';
 import { valuesOf } from './values.ts';
 
 export const HEADER = 26;
@@ -64,19 +65,29 @@ export function labelsOf(graph: Graph, items: Item[]) {
   const { types, weights, literals, elements } = valuesOf(graph);
   const shapeOf = (name: string) => {
     const dims = types.get(name)?.dims;
-    return dims ? shortened(dims.map(briefSize).join('×') || 'scalar', 34) : '';
+    return dims ? shortened(dims.map(briefSize).join('×') || 'scalar', 30) : '';
   };
 
-  function constantLine(name: string, module: string): string {
+  function contentOf(name: string): string {
     const text = elements.get(name);
-    const isShort = text !== undefined && text.length <= MAX_ELEMENTS_TEXT;
-    const content = isShort ? `= ${printable(text)}` : `⟨${shapeOf(name) || '?'}⟩`;
-    if (literals.has(name)) return isShort ? content : `constant ${content}`;
-    return `${shortened(pathWithin(name, module), 22)} ${content}`;
+    return text !== undefined && text.length <= MAX_ELEMENTS_TEXT
+      ? `= ${printable(text)}`
+      : `⟨${shapeOf(name) || '?'}⟩`;
+  }
+
+  /** A line for each weight and constant that the node takes, or for its own value. */
+  function constantLines(node: GraphNode): string[] {
+    if (node.operator === 'Constant') return node.outputs.slice(0, 1).map((name) => `value ${contentOf(name)}`);
+    const own = [...positional(node).entries()].filter(([, name]) => weights.has(name));
+    const lines = own.slice(0, MAX_WEIGHTS).map(([position, name]) => {
+      const label = literals.has(name) ? operandName(node.operator, position) : pathWithin(name, node.module);
+      return `${shortened(label, 22)} ${contentOf(name)}`;
+    });
+    return own.length > MAX_WEIGHTS ? [...lines, `and ${own.length - MAX_WEIGHTS} more`] : lines;
   }
 
   function labelOf(item: Item): Label {
-    const { kind, index, held, unsupported, module } = item;
+    const { kind, index, held, unsupported } = item;
     const node = kind === 'node' ? graph.nodes[index] : undefined;
     const isItself = node !== undefined && !node.supported;
     const warning = unsupported === 0 ? undefined : isItself ? '⚠ unsupported' : `⚠ ${unsupported} unsupported`;
@@ -89,14 +100,8 @@ export function labelsOf(graph: Graph, items: Item[]) {
       const type = types.get(item.value ?? '')?.type;
       return { title: shortened(item.title), lines: [type ? shortened(`${kind}, ${type}`, 48) : kind] };
     }
-    const own = node.operator === 'Constant' ? node.outputs : node.inputs.filter((name) => weights.has(name));
     const place = placeOf(item, items);
-    const lines = [
-      ...(place ? [shortened(place, 32)] : []),
-      ...own.slice(0, MAX_WEIGHTS).map((name) => constantLine(name, module)),
-      ...(own.length > MAX_WEIGHTS ? [`and ${own.length - MAX_WEIGHTS} more`] : []),
-      ...contents,
-    ];
+    const lines = [...(place ? [shortened(place, 32)] : []), ...constantLines(node), ...contents];
     return { title: shortened(item.title.replace(/^aten::/, '')), lines, category: categoryOf(item.title), warning };
   }
 

@@ -40,8 +40,9 @@ export function signatureOf({ info, options }: Pick<OpenModel, 'info' | 'options
     return inferred ?? declared;
   });
 
+  const shownSizes = new Set(inputs.flatMap(({ dims }) => dims ?? []));
   function shownSize(declared: Size, inferred: Size): Size {
-    if (declared === UNNAMED) return inferred;
+    if (declared === UNNAMED) return typeof inferred === 'number' || shownSizes.has(inferred) ? inferred : UNNAMED;
     if (typeof inferred === 'number' || inputSizes.has(inferred)) return isResized ? inferred : declared;
     const name = typeof declared === 'string' ? (resized.get(declared) ?? declared) : declared;
     if (!sizeNames.has(inferred)) sizeNames.set(inferred, name);

@@ -28,7 +28,8 @@ interface Listed extends Omit<ValueInfo, 'type'> {
 function Row({ model, weight, found }: { model: OpenModel; weight: Listed; found?: WeightStatistics }) {
   const [isOpen, setOpen] = useState(false);
   const isUnread = weight.isOther || found?.error !== undefined;
-  const range = found && !isUnread ? [found.min, found.max].map(formatterApart(found.min, found.max)) : [];
+  const range =
+    found && !Number.isNaN(found.min) ? [found.min, found.max].map(formatterApart(found.min, found.max)) : [];
   return (
     <>
       <tr>

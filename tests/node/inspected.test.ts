@@ -78,11 +78,11 @@ test('safetensors of float8 are read, and those of other types are named', async
   assert.deepEqual([eighth?.max, eighth?.nans], [1, 1]);
 });
 
-test('a model can still end at a value of a TorchScript file that has a loop', async () => {
-  const options = { inputs: [{ dims: [2, 3, 4] }], cutAt: ['stack'] };
+test('a model can still end inside a TorchScript loop that lowering unrolls', async () => {
+  const options = { inputs: [{ dims: [1, 4] }], cutAt: ['tanh'] };
   const { report } = await convert(join(fixtures, 'samples/torch-2.15/loop.scripted.pt'), options);
   assert.deepEqual(
     report.outputs.map(({ name }) => name),
-    ['stack'],
+    ['tanh'],
   );
 });

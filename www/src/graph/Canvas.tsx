@@ -70,6 +70,9 @@ export function Canvas({ explorer, hits, hidden, onTapped }: Props) {
     if (last ? last.drawing !== drawing || last.aim !== aim : aim) {
       camera = carriedOver(camera, last?.drawing ?? drawing, drawing, aim, view);
     }
+    const isResized = last && (last.view.width !== view.width || last.view.height !== view.height);
+    const kept = isResized && boxOf(drawing, picked);
+    if (kept) camera = including(camera, kept, view);
     shot.current = { camera, drawing, aim, view };
   }
   function move(next: (camera: Camera, scene: Drawing, view: Size) => Camera) {

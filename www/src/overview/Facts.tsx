@@ -35,10 +35,12 @@ function factsOf(info: ModelInfo): Fact[] {
   }
   facts.push(['Size', formatBytes(bytesOf(info)), sizeNote(info)]);
   if (format === 'checkpoint') return facts;
+  // These take in the nodes of an ONNX file's functions.
+  const nodes = info.operators.reduce((sum, { count }) => sum + count, 0);
   return [
     ...facts,
     ['FLOPs', flops === null ? '–' : formatFlops(flops), flopsNote(info)],
-    ['Nodes', info.graph.nodes.length.toLocaleString('en'), `of ${counted(info.operators.length, 'operator')}`],
+    ['Nodes', nodes.toLocaleString('en'), `of ${counted(info.operators.length, 'operator')}`],
   ];
 }
 

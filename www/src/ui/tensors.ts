@@ -8,7 +8,7 @@ const MAX_SETTING = 16;
 
 /** PyTorch's optimizers keep `state.NUMBER.NAME`. Others are known by the name of their part of the file. */
 const OPTIMIZER =
-  /(^|\.)(state\.\d+\.\w+|exp_avg(_sq)?|momentum_buffer|square_avg)$|^(optim|optimi[sz]er\w*|optim_\w+)\./;
+  /(^|\.)(state\.\d+\.(?!weight|bias|running_)\w+|exp_avg(_sq)?|momentum_buffer|square_avg)$|^(optim|optimi[sz]er\w*|optim_\w+)\./;
 
 export const isOptimizerState = ({ format }: ModelInfo, name: string) =>
   format === 'checkpoint' && OPTIMIZER.test(name);

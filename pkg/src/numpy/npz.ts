@@ -10,20 +10,27 @@ import { unzip } from './zip.ts';
 const NO_DATE = new Date(1980, 0, 1);
 const MAX_NAME_BYTES = 0xffff - '.npy'.length;
 
-/** Reads a file of `numpy.savez` or `numpy.savez_compressed`. */
-export function readNpz(bytes: Bytes): Record<string, Tensor> {
+/** The name of each array in a .npz file, and a function that reads it. */
+export function arraysOfNpz(bytes: Bytes): [name: string, read: () => Tensor][] {
   const file = viewOf(bytes);
   if (startsWith(file, NPY_MAGIC)) throw invalid('this is a .npy file, and not a .npz file. Read it as one.');
   if (!startsWith(file, 'PK')) throw invalid('this is not a .npz file. Write one with numpy.savez.');
-  const arrays = unzip(file).map(([name, content]) => {
-    try {
-      return [name.replace(/\.npy$/, ''), readNpy(content)];
-    } catch (error) {
-      if (!(error instanceof LowtorchError)) throw error;
-      throw new LowtorchError(error.code, `${describe(name)} in the .npz file: ${error.message}`);
-    }
+  return unzip(file).map(([name, content]) => {
+    const read = () => {
+      try {
+        return readNpy(content);
+      } catch (error) {
+        if (!(error instanceof LowtorchError)) throw error;
+        throw new LowtorchError(error.code, `${describe(name)} in the .npz file: ${error.message}`);
+      }
+    };
+    return [name.replace(/\.npy$/, ''), read];
   });
-  return Object.fromEntries(arrays);
+}
+
+/** Reads a file of `numpy.savez` or `numpy.savez_compressed`. */
+export function readNpz(bytes: Bytes): Record<string, Tensor> {
+  return Object.fromEntries(arraysOfNpz(bytes).map(([name, read]) => [name, read()]));
 }
 
 /** A file for `numpy.load`, without compression. */

@@ -1,8 +1,8 @@
 import type { Profile } from 'lowtorch';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
-import { useCapped } from '../ui/Capped.tsx';
 import { counted } from '../ui/counts.ts';
 import { Segmented } from '../ui/Segmented.tsx';
+import type { MeanProfile } from './run.ts';
 
 type Step = Profile['steps'][number];
 
@@ -55,13 +55,19 @@ interface Props {
   depth: number;
   /** The time of the whole run. */
   total: number;
+  /** The time of the next row that is not a part of this group. No faster row may come before that one unasked. */
+  next: number;
 }
+
+const formatTime = (milliseconds: number) =>
+  milliseconds >= 0.1 || milliseconds === 0 ? milliseconds.toFixed(2) : milliseconds.toPrecision(2);
 
 const indent = (depth: number) => ({ paddingInlineStart: `${depth * 0.9}em` });
 
-function Row({ group, depth, total }: Props) {
+function Row({ group, depth, total, next }: Props) {
   const share = total > 0 ? group.milliseconds / total : 0;
-  const [isOpen, setOpen] = useState(share > 0.5);
+  const [choice, setOpen] = useState<boolean>();
+  const isOpen = choice ?? (share > 0.5 && [...group.parts.values()].some((part) => part.milliseconds >= next));
   return (
     <>
       <tr>
@@ -80,26 +86,37 @@ function Row({ group, depth, total }: Props) {
           </span>
         </td>
         <td class="number">{(100 * share).toFixed(0)}%</td>
-        <td class="number">{group.milliseconds.toFixed(2)}</td>
+        <td class="number">{formatTime(group.milliseconds)}</td>
         <td class="number">{formatSpeed(group)}</td>
       </tr>
-      {isOpen && <Rows group={group} depth={depth + 1} total={total} />}
+      {isOpen && <Rows group={group} depth={depth + 1} total={total} next={choice ? 0 : next} />}
     </>
   );
 }
 
-function Rows({ group, depth, total }: Props) {
+function Rows({ group, depth, total, next }: Props) {
   const parts = [...group.parts].sort(([, a], [, b]) => b.milliseconds - a.milliseconds);
-  const { shown, button } = useCapped(parts, ROWS_AT_ONCE);
+  const [extra, setExtra] = useState(0);
+  const slowEnough = parts.filter(([, part]) => part.milliseconds >= next).length;
+  const shown = parts.slice(0, Math.min(slowEnough, ROWS_AT_ONCE) + extra);
+  const left = parts.length - shown.length;
   return (
     <>
-      {shown.map(([key, part]) => (
-        <Row key={key} group={joined(part)} depth={depth} total={total} />
+      {shown.map(([key, part], index) => (
+        <Row
+          key={key}
+          group={joined(part)}
+          depth={depth}
+          total={total}
+          next={shown[index + 1]?.[1].milliseconds ?? next}
+        />
       ))}
-      {button && (
+      {left > 0 && (
         <tr>
           <td colSpan={5} style={indent(depth)}>
-            {button}
+            <button type="button" class="quiet" onClick={() => setExtra(extra + ROWS_AT_ONCE)}>
+              Show {left > ROWS_AT_ONCE ? `${ROWS_AT_ONCE} more of ${left}` : `${left} more`}
+            </button>
           </td>
         </tr>
       )}
@@ -107,20 +124,21 @@ function Rows({ group, depth, total }: Props) {
   );
 }
 
-export function ProfileView({ profile }: { profile: Profile }) {
+export function ProfileView({ profile }: { profile: MeanProfile }) {
   const [by, setBy] = useState<keyof typeof PATHS>('module');
   const tree = useMemo(() => treeOf(profile, PATHS[by]), [profile, by]);
   const heading = useRef<HTMLHeadingElement>(null);
   useEffect(() => void heading.current?.scrollIntoView({ block: 'nearest' }), [profile]);
-  const { milliseconds, steps, gflops } = profile;
+  const { milliseconds, steps, gflops, runs } = profile;
   return (
     <section class="card" aria-label="Profile">
       <div class="row spread">
         <div>
           <h2 ref={heading}>Where the time goes</h2>
           <p class="try-note">
-            {milliseconds.toFixed(1)} ms in {counted(steps.length, 'step')}
+            {formatTime(milliseconds)} ms in {counted(steps.length, 'step')}
             {gflops > 0 && `, at ${formatSpeed(profile)} GFLOP/s`}.
+            {runs > 1 && ` That is the mean of ${counted(runs, 'run')}.`}
           </p>
         </div>
         <Segmented
@@ -143,7 +161,7 @@ export function ProfileView({ profile }: { profile: Profile }) {
           </tr>
         </thead>
         <tbody>
-          <Rows group={tree} depth={0} total={milliseconds} />
+          <Rows key={by} group={tree} depth={0} total={milliseconds} next={0} />
         </tbody>
       </table>
     </section>

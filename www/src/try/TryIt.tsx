@@ -1,121 +1,119 @@
-import { cast, LowtorchError, type Profile, type Tensor } from 'lowtorch';
-import type { ComponentChild, ComponentProps } from 'preact';
-import { useMemo, useState } from 'preact/hooks';
-import { counted } from '../ui/counts.ts';
-import { type OpenModel, stemOf } from '../ui/model.ts';
-import { Status } from '../ui/Status.tsx';
-import { type Controls, useWork } from '../ui/work.ts';
+import { useMemo, useRef, useState } from 'preact/hooks';
+import { useArrivals } from '../ui/arrivals.ts';
+import { lacksInputs, type OpenModel, stemOf } from '../ui/model.ts';
+import { Failure } from '../ui/Status.tsx';
+import { useWork } from '../ui/work.ts';
+import { Actions } from './Actions.tsx';
 import { sizeLabels } from './inputs/choice.ts';
-import { completeFeeds, gatherFiles } from './inputs/feeds.ts';
-import { useInputs } from './inputs/Inputs.tsx';
-import type { Setup } from './inputs/prepare.ts';
-import { Outputs, type Run } from './outputs/Outputs.tsx';
+import { Inputs } from './inputs/Inputs.tsx';
+import { useSetups } from './inputs/useSetups.ts';
+import { useKit } from './kit/kit.ts';
+import { LateStatus } from './LateStatus.tsx';
+import { TextTools } from './language/TextTools.tsx';
+import { useLabelStore } from './outputs/labels.tsx';
+import { Outputs } from './outputs/Outputs.tsx';
 import { ProfileView } from './ProfileView.tsx';
+import { place } from './placing.ts';
+import { type MeanProfile, profileModel, type Run, runModel } from './run.ts';
 import { useSession } from './session.ts';
-import { useMap } from './useMap.ts';
+import { PassesDrops } from './TensorCard.tsx';
 
-/** The views read an element at a time, which the types that pack or encode theirs in bytes do not allow. */
-function readable(tensor: Tensor): Tensor {
-  if (/^float[48]e/.test(tensor.type)) return cast(tensor, 'float32');
-  return /^u?int[24]$/.test(tensor.type) ? cast(tensor, 'int8') : tensor;
+const listed = new Intl.ListFormat('en-GB');
+
+interface Props {
+  model: OpenModel;
+  /** Goes to the form of the Convert tab. A preview has none. */
+  onDescribeInputs?(): void;
 }
 
-function Timing({ milliseconds, threads, isFirst }: Run) {
+function Undescribed({ onDescribeInputs }: Pick<Props, 'onDescribeInputs'>) {
+  const advice = onDescribeInputs
+    ? 'Describe them under Input sizes, in the Convert tab.'
+    : "To run it, open it in lowtorch's own page and describe them there.";
   return (
-    <>
-      Ran in <strong>{milliseconds.toFixed(1)} ms</strong> on {counted(threads, 'thread')}.
-      {isFirst && <span class="muted"> The first run is the slowest.</span>}
-    </>
+    <div class="notice warn">
+      <p>The model cannot run until its inputs are known, and a scripted file does not record them. {advice}</p>
+      {onDescribeInputs && (
+        <div class="row">
+          <button type="button" onClick={onDescribeInputs}>
+            Describe the inputs
+          </button>
+        </div>
+      )}
+    </div>
   );
 }
 
-interface RunnerProps extends Pick<ComponentProps<typeof Outputs>, 'classNames' | 'onClassNames'> {
-  model: OpenModel;
-  setups: Setup[];
-  inputCards: ComponentChild;
-}
+/** Holds what the user has chosen, which outlasts a change of the input sizes. Every result is tied to that. */
+function Playground({ model, onDescribeInputs }: Props) {
+  const { info } = model;
+  const session = useSession(model);
+  const { kit, work: finding } = useKit(model);
+  const inputs = useSetups(info, kit, session);
+  const { setups, guessing } = inputs;
+  const labels = useLabelStore();
+  const [runs, setRuns] = useState(0);
+  const running = useWork<Run>([session, inputs.key]);
+  // A profile gives way to a new run, whose outputs it would push out of view.
+  const profiling = useWork<MeanProfile>([session, inputs.key, runs]);
 
-/** Holds one session, and its last run. */
-function Runner({ model, setups, inputCards, ...labels }: RunnerProps) {
-  const work = useWork<void>();
-  const openSession = useSession(model, work.error);
-  const [doing, setDoing] = useState('Running');
-  const [run, setRun] = useState<Run>();
-  const [profile, setProfile] = useState<Profile>();
+  const view = useRef<HTMLElement>(null);
+  const isLowered = info.opsets.length > 0;
+  const isUndescribed = lacksInputs(model);
+  const outputNames = info.outputs.map(({ name }) => name);
+  useArrivals(
+    'Try it',
+    isUndescribed && !isLowered
+      ? undefined
+      : (files, point) => place(files, point, { view: view.current, inputs, outputNames, labels }),
+  );
+  if (isUndescribed && isLowered) return <Undescribed onDescribeInputs={onDescribeInputs} />;
+  if (isUndescribed) return <p class="try-empty muted">The inputs are known once the model has opened.</p>;
 
-  async function getReady(controls: Controls) {
-    // Before the model is loaded, so that a missing file is reported at once.
-    const { tensors, ...context } = await gatherFiles(setups, controls.signal);
-    const session = await openSession(controls);
-    controls.onProgress();
-    return { session, context, ...(await completeFeeds(session, setups, tensors, controls.signal)) };
+  function run() {
+    setRuns(runs + 1);
+    running.start((controls) => runModel(session, setups, controls));
+  }
+  function profile() {
+    if (running.busy) running.cancel();
+    profiling.start((controls) => profileModel(session, setups, controls));
   }
 
-  async function runModel(controls: Controls) {
-    setDoing('Running');
-    setProfile(undefined);
-    const { session, feeds, context, notes } = await getReady(controls);
-    const begin = performance.now();
-    const results = await session.run(feeds, { signal: controls.signal });
-    const milliseconds = performance.now() - begin;
-    const outputs = session.outputNames.map((name) => [name, readable(results[name] as Tensor)]) as Run['outputs'];
-    setRun({ outputs, context, notes, milliseconds, threads: session.threads, isFirst: !run });
-  }
-
-  async function profileModel(controls: Controls) {
-    setDoing('Profiling');
-    const { session, feeds } = await getReady(controls);
-    setProfile(await session.profile(feeds, { signal: controls.signal }));
-  }
-
-  const isRefused = work.error instanceof LowtorchError && work.error.code === 'INVALID_INPUT';
+  const isReady = !finding.busy && !guessing.work.busy;
   const hasSizes = setups.some(({ input, choice }) => sizeLabels(input, choice.kind).size > 0);
-  const isStale = work.busy || work.error !== undefined || work.wasCancelled === true;
   return (
-    <section class="stack try" aria-label="Try it">
-      <div class="stack try-actions">
-        <div class="row">
-          <button type="button" class="primary" onClick={() => work.start(runModel)}>
-            Run the model
-          </button>
-          <button type="button" onClick={() => work.start(profileModel)}>
-            Profile
-          </button>
-          <p role="status">
-            {work.wasCancelled && <span class="muted">Cancelled.</span>}
-            {!isStale && (run ? <Timing {...run} /> : <span class="muted">It runs here. Nothing is uploaded.</span>)}
-          </p>
-        </div>
-        <Status work={work} doing={doing} failed="The run failed" />
-        {isRefused && hasSizes && (
-          <p class="try-note">
-            If a size is out of range, set it on its input below. Text, sound and images are fitted to it.
-          </p>
-        )}
-      </div>
-      {profile && <ProfileView profile={profile} />}
+    <section ref={view} class="stack try" aria-label="Try it">
+      {kit.sources.length > 0 && <p class="try-note">Set up from {listed.format(kit.sources)}.</p>}
+      {kit.problems.map((problem) => (
+        <Failure key={problem} title="A file of the model was not used" error={new Error(problem)} />
+      ))}
+      <LateStatus
+        work={finding}
+        doing="Reading the model's other files"
+        failed="They were not read"
+        retry={finding.retry}
+      />
+      <TextTools {...{ info, kit, session, inputs }} />
+      <Actions {...{ running, profiling, isReady, hasSizes }} onRun={run} onProfile={profile} />
+      <LateStatus work={guessing.work} doing="Reading the examples" failed="The examples were not read" />
+      {profiling.result && <ProfileView profile={profiling.result} />}
       <div class="try-columns">
-        {inputCards}
-        <div class="stack try-results" aria-busy={work.busy}>
-          {run && isStale && !work.busy && <p class="notice">These outputs are from an earlier run.</p>}
-          <Outputs run={run} stem={stemOf(model)} {...labels} />
+        <Inputs state={inputs} kit={kit} />
+        <div class="stack try-results" aria-busy={running.busy}>
+          <Outputs run={running.result} kit={kit} store={labels} stem={stemOf(model)} />
         </div>
       </div>
     </section>
   );
 }
 
-/** Holds what the user has chosen, which outlasts a change of the option `inputs`. */
-function Playground({ model }: { model: OpenModel }) {
-  const { setups, view: inputCards } = useInputs(model.info);
-  const [classNames, onClassNames] = useMap<string[]>();
-  const key = JSON.stringify(model.options.inputs ?? null);
-  return <Runner key={key} {...{ model, setups, inputCards, classNames, onClassNames }} />;
-}
-
-export function TryIt({ model }: { model: OpenModel; onDescribeInputs?(): void }) {
-  const { method, externalData } = model.options;
-  // A new key starts afresh. A model whose `info` alone is replaced keeps its session.
-  const key = useMemo(() => Symbol(), [model.source, method, externalData]);
-  return <Playground key={key} model={model} />;
+export function TryIt(props: Props) {
+  const { source, options } = props.model;
+  // A new key starts afresh. A model whose `info` or companions alone are replaced keeps its session.
+  const key = useMemo(() => Symbol(), [source, options.method, options.externalData]);
+  return (
+    <PassesDrops.Provider value={props.onDescribeInputs !== undefined}>
+      <Playground key={key} {...props} />
+    </PassesDrops.Provider>
+  );
 }

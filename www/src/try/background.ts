@@ -1,5 +1,4 @@
-import { useEffect } from 'preact/hooks';
-import { useWork, type Work } from '../ui/work.ts';
+import { useComputed } from '../ui/work.ts';
 import { arraysIn, copyOf } from './transfer.ts';
 import type { Reply, Tasks } from './worker.ts';
 
@@ -64,8 +63,5 @@ export function inBackground<Name extends keyof Tasks>(name: Name, request: Requ
 
 /** Runs a task again whenever one of `causes` changes. */
 export function useTask<Name extends keyof Tasks>(name: Name, request: Request<Name>, causes: unknown[]) {
-  const work: Work<Result<Name>> = useWork();
-  const retry = () => void work.start(({ signal }) => inBackground(name, request, signal));
-  useEffect(retry, causes);
-  return { ...work, retry };
+  return useComputed(({ signal }) => inBackground(name, request, signal), causes);
 }

@@ -1,31 +1,64 @@
-import { InferenceSession, LowtorchError } from 'lowtorch';
-import { useEffect, useRef } from 'preact/hooks';
+import { InferenceSession, LowtorchError, type Tensor } from 'lowtorch';
+import { useEffect, useMemo } from 'preact/hooks';
 import type { OpenModel } from '../ui/model.ts';
 import type { Controls } from '../ui/work.ts';
+import { cacheOf } from './language/cache.ts';
 
-/**
- * A function that gives the model's session. That is made at first need, and released when the component goes.
- * `failure` is the error of its last use.
- */
-export function useSession({ source, options }: OpenModel, failure?: Error) {
-  const session = useRef<InferenceSession>(undefined);
-  function release() {
-    session.current?.release();
-    session.current = undefined;
+/** A model's session, which is made at first need. */
+export class LazySession {
+  readonly #model: OpenModel;
+  #session?: InferenceSession;
+  #lastOpening: Promise<unknown> = Promise.resolve();
+  hasRun = false;
+
+  constructor(model: OpenModel) {
+    this.#model = model;
   }
-  useEffect(() => release, []);
-  // No session outlives a crash of the wasm.
-  useEffect(() => {
-    if (failure instanceof LowtorchError && failure.code === 'INTERNAL') release();
-  }, [failure]);
 
-  return async (controls: Controls): Promise<InferenceSession> => {
-    if (session.current) return session.current;
-    const created = await InferenceSession.create(source, { ...options, ...controls });
+  async use<T>(controls: Controls, work: (session: InferenceSession) => Promise<T>): Promise<T> {
+    // Two users must not load the model twice.
+    const opening = this.#lastOpening.then(() => this.#open(controls));
+    this.#lastOpening = opening.catch(() => {});
+    try {
+      const session = await opening;
+      controls.onProgress();
+      return await work(session);
+    } catch (error) {
+      // No session outlives a crash of the wasm.
+      if (error instanceof LowtorchError && error.code === 'INTERNAL') this.release();
+      throw error;
+    }
+  }
+
+  release(): void {
+    this.#session?.release();
+    this.#session = undefined;
+    this.hasRun = false;
+  }
+
+  async #open(controls: Controls): Promise<InferenceSession> {
+    controls.signal.throwIfAborted();
+    if (this.#session) return this.#session;
+    const { source, options, info } = this.#model;
+    const preferredOutputLocation = cacheOf(info).length > 0 ? 'engine' : 'cpu';
+    const created = await InferenceSession.create(source, { ...options, ...controls, preferredOutputLocation });
     // Nobody else would release one that arrives after a cancel.
     if (controls.signal.aborted) await created.release();
     controls.signal.throwIfAborted();
-    session.current = created;
+    this.#session = created;
     return created;
-  };
+  }
+}
+
+/** Other input sizes need another session. Each is released when it is replaced, or when the component goes. */
+export function useSession(model: OpenModel): LazySession {
+  const session = useMemo(() => new LazySession(model), [JSON.stringify(model.options.inputs ?? null)]);
+  useEffect(() => () => session.release(), [session]);
+  return session;
+}
+
+/** Brings an output back, if it has stayed in the engine. */
+export async function fetched(tensor: Tensor): Promise<Tensor> {
+  if (tensor.location === 'engine') await tensor.getData(true);
+  return tensor;
 }

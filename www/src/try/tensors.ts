@@ -17,6 +17,8 @@ const MAX_ELEMENTS = 2 ** 27;
 
 export const isFloat = (type: TensorType) => type.includes('float');
 
+export const isIndex = (type: TensorType) => type === 'int64' || type === 'int32';
+
 export function checkedCount(dims: readonly number[]): number {
   if (countOf(dims) <= MAX_ELEMENTS) return countOf(dims);
   throw new Error(
@@ -54,7 +56,9 @@ export function imageLayout(dims: Dims): Layout | undefined {
   if (dims.length !== 3 && dims.length !== 4) return undefined;
   const first = dims.length - 3;
   for (const isChannelsLast of [false, true]) {
-    const channels = dims[isChannelsLast ? first + 2 : first];
+    const size = dims[isChannelsLast ? first + 2 : first];
+    // Some exporters leave even the channels dynamic.
+    const channels = /channel/i.test(`${size}`) ? 3 : size;
     const height = isChannelsLast ? first : first + 1;
     if ((channels === 1 || channels === 3) && isSide(dims[height]) && isSide(dims[height + 1])) {
       return { first, height, width: height + 1, channels, isChannelsLast };

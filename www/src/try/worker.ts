@@ -1,25 +1,43 @@
 import { writeNpz } from 'lowtorch/numpy';
-import { readArrays } from './tasks/arrays.ts';
+import { readArrays, typedTensor } from './tasks/arrays.ts';
 import { audioTensor } from './tasks/audio.ts';
-import { readLabels, topClasses } from './tasks/classes.ts';
-import { imageTensor } from './tasks/image.ts';
+import { findBoxes } from './tasks/boxes.ts';
+import { topClasses } from './tasks/classes.ts';
+import { imageTensor, shownImage } from './tasks/image.ts';
+import { readKit } from './tasks/kit.ts';
+import { readLabels } from './tasks/labels.ts';
+import { cosineOf, describeTokenizer, encodeText, nextToken } from './tasks/language.ts';
 import { paintImage, paintMask } from './tasks/paint.ts';
-import { randomTensor } from './tasks/random.ts';
+import { randomTensor, resizedExample } from './tasks/random.ts';
+import { playable, wavOf } from './tasks/sound.ts';
 import { summarise } from './tasks/summary.ts';
 import { textTensors } from './tasks/text.ts';
+import { transcribe } from './tasks/transcript.ts';
 import type { PlainTensor } from './tensors.ts';
 import { arraysIn } from './transfer.ts';
 
 const TASKS = {
+  readKit,
   readArrays,
+  typedTensor,
   randomTensor,
+  resizedExample,
   imageTensor,
   textTensors,
   audioTensor,
+  describeTokenizer,
+  encodeText,
+  nextToken,
+  cosineOf,
   readLabels,
   topClasses,
   paintImage,
   paintMask,
+  shownImage,
+  findBoxes,
+  transcribe,
+  playable,
+  wavOf,
   summarise,
   // As pairs, since a tensor may have any name.
   packArrays: (tensors: [string, PlainTensor][]) => new Blob([writeNpz(Object.fromEntries(tensors))]),

@@ -1,47 +1,36 @@
-import type { ModelInfo } from 'lowtorch';
-import { useMemo } from 'preact/hooks';
 import { CardList } from '../CardList.tsx';
+import type { Kit } from '../kit/kit.ts';
 import { useMap } from '../useMap.ts';
-import { type Choice, firstChoice, stillSuits } from './choice.ts';
 import { InputCard } from './InputCard.tsx';
-import type { Setup } from './prepare.ts';
+import type { Setups } from './useSetups.ts';
 
-/** What is chosen for each input, and the cards that change it. */
-export function useInputs({ inputs, dynamicSizes }: ModelInfo) {
-  const [choices, setChoice] = useMap<Choice>();
-  const [sizes, setSize] = useMap<number>();
+export function Inputs({ state, kit }: { state: Setups; kit: Kit }) {
+  const { setups, edit, sizes, setSize, guessing } = state;
   const [fills, setFills] = useMap<string[]>();
-  const firstChoices = useMemo(() => inputs.map(firstChoice), [inputs]);
-  const setups: Setup[] = inputs.map((input, index) => {
-    const longest = dynamicSizes.find(({ name }) => name === input.dims.at(-1))?.max ?? Infinity;
-    const chosen = choices.get(input.name);
-    const choice = chosen && stillSuits(chosen, input) ? chosen : (firstChoices[index] as Choice);
-    return { input, inputs, sizes, longest, choice };
-  });
-  const fillers = new Map(
-    inputs.flatMap(({ name }) => fills.get(name)?.map((filled) => [filled, name] as const) ?? []),
-  );
+  const leaders = setups.filter(({ choice }) => choice.kind !== 'example');
+  const hasSequence = leaders.some(({ choice }) => choice.kind === 'text' || choice.kind === 'audio');
   const cards = setups.map((setup) => {
     const { name } = setup.input;
+    const filler = leaders.find(({ input }) => input.name !== name && fills.get(input.name)?.includes(name));
     return (
       <InputCard
         key={name}
-        {...setup}
-        filledBy={fillers.get(name) === name ? undefined : fillers.get(name)}
-        onChange={(choice) => setChoice(name, choice)}
+        {...{ setup, kit, sizes, hasSequence }}
+        filledBy={filler?.input.name}
+        guessedFrom={guessing.guesses.has(name) ? guessing.source : undefined}
+        onEdit={(edits) => edit(name, edits)}
         onSize={setSize}
         onFill={(names) => setFills(name, names)}
       />
     );
   });
-  const view = (
+  return (
     <div class="stack">
       <div class="row try-title">
         <h2>Inputs</h2>
       </div>
-      {inputs.length === 0 && <p class="try-empty muted">This model takes no input.</p>}
+      {setups.length === 0 && <p class="try-empty muted">This model takes no input.</p>}
       <CardList cards={cards} />
     </div>
   );
-  return { setups, view };
 }

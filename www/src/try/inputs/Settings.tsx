@@ -1,39 +1,33 @@
 // The controls of each kind of input.
 
-import type { ValueInfo } from 'lowtorch';
 import { FileButton } from '../../ui/FileButton.tsx';
-import { SelectField } from '../fields.tsx';
-import { PRESETS, presetTitles } from '../presets.ts';
-import { imageLayout } from '../tensors.ts';
-import { type Choice, withFile } from './choice.ts';
+import { RateField, SelectField } from '../fields.tsx';
+import { type Choice, type Edits, withFile } from './choice.ts';
+import type { Setup } from './prepare.ts';
+import { PURPOSES, type Purpose } from './roles.ts';
 
-interface Props {
-  input: ValueInfo;
-  choice: Choice;
-  onChange(choice: Choice): void;
+export interface SettingsProps {
+  setup: Setup;
+  onEdit(edits: Edits): void;
 }
 
-const RATES = Object.fromEntries(
-  [8000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000].map((rate) => [rate, `${rate / 1000} kHz`]),
-);
-
 const FILES = {
-  array: { noun: 'a .npy or .npz file', accept: '.npy,.npz', of: (choice: Choice) => choice.arrays },
-  image: { noun: 'an image', accept: 'image/*', of: (choice: Choice) => choice.image.file },
+  array: { noun: 'a .npy or .npz file', accept: '.npy,.npz', of: (choice: Choice) => choice.array },
+  image: { noun: 'an image', accept: 'image/*', of: (choice: Choice) => choice.image },
   text: { noun: 'a tokenizer.json', accept: '.json', of: (choice: Choice) => choice.tokenizer?.file },
-  audio: { noun: 'an audio file', accept: 'audio/*', of: (choice: Choice) => choice.audio.file },
+  audio: { noun: 'an audio file', accept: 'audio/*', of: (choice: Choice) => choice.audio },
 };
 
-export function FilePicker({ choice, onChange }: Props) {
+export function FilePicker({ setup: { choice }, onEdit }: SettingsProps) {
   const { kind } = choice;
-  if (kind === 'example' || kind === 'random') return null;
+  if (kind === 'example' || kind === 'random' || kind === 'numbers') return null;
   const { noun, accept, of } = FILES[kind];
   const file = of(choice);
   return (
     <FileButton
       class={file ? 'button try-file' : 'button try-file empty'}
       accept={accept}
-      onFiles={([file]) => onChange(withFile(choice, kind, file))}
+      onFiles={([file]) => onEdit(withFile(kind, file))}
     >
       <span>{file ? file.name : `Choose ${noun}`}</span>{' '}
       <span class="muted">{file ? 'Change' : 'or drop it here'}</span>
@@ -41,56 +35,59 @@ export function FilePicker({ choice, onChange }: Props) {
   );
 }
 
-export function ImageFields({ input, choice, onChange }: Props) {
-  const { image } = choice;
+export function AudioFields({ setup: { choice }, onEdit }: SettingsProps) {
   return (
     <>
-      {input.type !== 'uint8' && (
-        <SelectField
-          label="Preset"
-          choices={presetTitles(imageLayout(input.dims)?.channels ?? 1)}
-          value={image.preset}
-          onChange={(preset) => onChange({ ...choice, image: { ...image, preset, fit: PRESETS[preset].fit } })}
-        />
-      )}
-      <SelectField
-        label="Fit"
-        choices={{ crop: 'Crop the middle', stretch: 'Stretch' }}
-        value={image.fit}
-        onChange={(fit) => onChange({ ...choice, image: { ...image, fit } })}
-      />
-    </>
-  );
-}
-
-export function AudioFields({ choice, onChange }: Props) {
-  const { audio } = choice;
-  return (
-    <>
-      <SelectField
-        label="Sample rate"
-        choices={RATES}
-        value={`${audio.rate}`}
-        onChange={(rate) => onChange({ ...choice, audio: { ...audio, rate: Number(rate) } })}
-      />
+      <RateField value={choice.rate} onChange={(rate) => onEdit({ rate })} />
       <SelectField
         label="Normalise"
         choices={{ unchanged: 'No', peak: 'Peak of 1', standard: 'Mean 0, variance 1' }}
-        value={audio.level}
-        onChange={(level) => onChange({ ...choice, audio: { ...audio, level } })}
+        value={choice.level}
+        onChange={(level) => onEdit({ level })}
       />
     </>
   );
 }
 
-export function TextField({ input, choice, onChange }: Props) {
+export function TextField({ setup: { input, choice }, onEdit }: SettingsProps) {
   return (
     <textarea
       aria-label={`Text for ${input.name}`}
       placeholder="Type some text"
       rows={3}
       value={choice.text}
-      onInput={({ currentTarget }) => onChange({ ...choice, text: currentTarget.value })}
+      onInput={({ currentTarget }) => onEdit({ text: currentTarget.value })}
     />
   );
+}
+
+/** Only a text of a set length is ever padded. */
+export function PaddingField({ setup: { sized, choice }, onEdit }: SettingsProps) {
+  if (typeof sized.dims.at(-1) !== 'number') return null;
+  return (
+    <SelectField
+      label="Padding"
+      choices={{ auto: 'Auto', right: 'After the text', left: 'Before the text' }}
+      value={choice.padding}
+      onChange={(padding) => onEdit({ padding })}
+    />
+  );
+}
+
+export function NumbersField({ setup: { input, choice }, onEdit }: SettingsProps) {
+  return (
+    <input
+      type="text"
+      class="mono"
+      aria-label={`Numbers for ${input.name}`}
+      placeholder="Numbers, with commas between them"
+      value={choice.numbers}
+      onInput={({ currentTarget }) => onEdit({ numbers: currentTarget.value })}
+    />
+  );
+}
+
+export function PurposeField({ setup: { role }, onEdit }: SettingsProps) {
+  const value = (role ?? 'none') as Purpose;
+  return <SelectField label="Purpose" choices={PURPOSES} value={value} onChange={(purpose) => onEdit({ purpose })} />;
 }

@@ -1,24 +1,25 @@
 // What the user has chosen for an input, and which choices suit it.
 
 import type { ValueInfo } from 'lowtorch';
-import { PRESETS, type Preset, type PresetName, presetTitles } from '../presets.ts';
+import { countOf } from '../../ui/counts.ts';
+import { numberOf } from '../keys.ts';
+import type { Kit } from '../kit/kit.ts';
+import { PRESETS, type Recipe } from '../presets.ts';
+import type { Frame } from '../tasks/geometry.ts';
 import type { Summary } from '../tasks/summary.ts';
 import { imageLayout, isFloat, type Layout, type Pixels, type PlainTensor } from '../tensors.ts';
+import { mayHoldIds, type Purpose } from './roles.ts';
 
-const KINDS = { example: 'Example', random: 'Random', image: 'Image', text: 'Text', audio: 'Audio', array: 'NumPy' };
+const KINDS = {
+  example: 'Example',
+  random: 'Random',
+  image: 'Image',
+  text: 'Text',
+  audio: 'Audio',
+  numbers: 'Numbers',
+  array: 'NumPy',
+};
 export type Kind = keyof typeof KINDS;
-
-export interface ImageChoice {
-  file?: File;
-  preset: PresetName;
-  fit: Preset['fit'];
-}
-
-export interface AudioChoice {
-  file?: File;
-  rate: number;
-  level: 'unchanged' | 'peak' | 'standard';
-}
 
 export interface TokenizerFile {
   file: File;
@@ -29,12 +30,21 @@ export interface TokenizerFile {
 /** The settings of every kind are kept, so that switching back loses nothing. */
 export interface Choice {
   kind: Kind;
-  arrays?: File;
-  image: ImageChoice;
-  audio: AudioChoice;
+  purpose?: Purpose;
+  array?: File;
+  numbers: string;
+  image?: File;
+  recipe: Recipe;
+  audio?: File;
+  rate: number;
+  level: 'unchanged' | 'peak' | 'standard';
   tokenizer?: TokenizerFile;
   text: string;
+  padding: 'auto' | 'left' | 'right';
 }
+
+/** What the user has changed. The rest follows the model and its files, even those that come later. */
+export type Edits = Partial<Choice>;
 
 /** The dynamic sizes that the user has set, by name. */
 export type Sizes = ReadonlyMap<string, number>;
@@ -44,36 +54,28 @@ export interface Prepared {
   feeds: [string, PlainTensor][];
   /** What was done to make them fit. */
   notes: string[];
+  /** Why the result may mislead. */
+  warning?: string;
   /** What the user has yet to do. */
   missing?: string;
-  /** The image as the model sees it. */
-  picture?: { pixels: Pixels; layout: Layout };
+  /** `pixels` is the image as the model sees it. */
+  picture?: { pixels: Pixels; layout: Layout; file: File; frame: Frame };
   waveform?: Summary;
-  /** `count` is without the padding, and `length` with it. */
-  tokens?: { tokenizer: TokenizerFile; vocabulary: number; count: number; length: number; shown: string[] };
+  rate?: number;
+  /** The text has `count` tokens from `start`, among `length` with the padding. */
+  tokens?: {
+    tokenizer: TokenizerFile;
+    vocabulary: number;
+    start: number;
+    count: number;
+    length: number;
+    shown: string[];
+  };
 }
 
 /** Ten milliseconds at 16 kHz. */
-const MIN_SAMPLES = 160;
-
-/** Of an input that goes with token ids, by its usual names. */
-export function roleOf({ name, type, dims }: ValueInfo): 'mask' | 'segment' | 'position' | undefined {
-  if (/(attention|attn|input)_?mask/i.test(name)) return 'mask';
-  if (/mask/i.test(name) && (!isFloat(type) || dims.length <= 2) && !/pad/i.test(name)) return 'mask';
-  if (isFloat(type)) return undefined;
-  if (/token_?type|segment_?id/i.test(name)) return 'segment';
-  return /position/i.test(name) ? 'position' : undefined;
-}
-
-/** The inputs that a text fills along with the ids. */
-export function companionsOf(ids: ValueInfo, inputs: ValueInfo[]): ValueInfo[] {
-  const isDecoders = ({ name }: ValueInfo) => name.startsWith('decoder');
-  // Files name the same dynamic size in different ways, but a sum is that of a cache and the text.
-  const shapeOf = ({ dims }: ValueInfo) => dims.map((size) => `${size}`.replace(/^[a-z_]\w*$/i, '?')).join();
-  return inputs.filter(
-    (input) => roleOf(input) && isDecoders(input) === isDecoders(ids) && shapeOf(input) === shapeOf(ids),
-  );
-}
+export const MIN_SAMPLES = 160;
+const MAX_TYPED = 16;
 
 /** The title of each kind that suits the input's type and shape. */
 export function kindsFor(input: ValueInfo): Partial<Record<Kind, string>> {
@@ -84,55 +86,75 @@ export function kindsFor(input: ValueInfo): Partial<Record<Kind, string>> {
     example: true,
     random: type !== 'string',
     array: true,
+    numbers: type !== 'string' && dims.length <= 1 && !(countOf(dims) > MAX_TYPED),
     image: (isFloat(type) || type === 'uint8') && imageLayout(dims) !== undefined,
-    text: (type === 'int64' || type === 'int32') && dims.length <= 2 && isLong(2) && !roleOf(input),
+    text: mayHoldIds(input) && isLong(2),
     audio: isFloat(type) && (dims.length <= 2 || (dims.length === 3 && dims[1] === 1)) && isLong(MIN_SAMPLES),
   };
   return Object.fromEntries(Object.entries(KINDS).filter(([kind]) => suits[kind as Kind]));
 }
 
-export function firstChoice({ type, dims }: ValueInfo): Choice {
-  const preset = type === 'uint8' ? 'raw' : imageLayout(dims)?.channels === 3 ? 'imagenet' : 'unit';
+/** A model's files speak of the first input that they suit. */
+function usualKind(input: ValueInfo, inputs: ValueInfo[], kit: Kit): Kind {
+  const isFirst = (kind: Kind) => inputs.find((other) => kind in kindsFor(other)) === input;
+  if (kit.tokenizer && isFirst('text')) return 'text';
+  if (kit.recipe && isFirst('image')) return 'image';
+  if (kit.recording && isFirst('audio')) return 'audio';
+  return kit.scales && input.name === 'scales' && 'numbers' in kindsFor(input) ? 'numbers' : 'example';
+}
+
+function recipeFor({ type, dims }: ValueInfo, kit: Kit, edited?: Recipe): Recipe {
+  const channels = imageLayout(dims)?.channels ?? 1;
+  const suits = edited && (edited.mean.length <= channels || edited.title === kit.recipe?.title);
+  const own = suits ? edited : kit.recipe;
+  if (type === 'uint8') return { ...(own ?? PRESETS.raw), mean: PRESETS.raw.mean, deviation: PRESETS.raw.deviation };
+  return own ?? (channels === 3 ? PRESETS.imagenet : PRESETS.unit);
+}
+
+/** An input's type and shape may have changed since the edits were made. */
+export function choiceFor(input: ValueInfo, inputs: ValueInfo[], kit: Kit, edits: Edits = {}): Choice {
+  const hasLaterTokenizer = (edits.tokenizer?.key ?? 0) > (kit.tokenizer?.key ?? 0);
   return {
-    kind: 'example',
-    image: { preset, fit: PRESETS[preset].fit },
-    audio: { rate: 16_000, level: 'unchanged' },
+    numbers: input.name === 'scales' ? (kit.scales?.join(', ') ?? '') : '',
+    rate: kit.recording?.rate ?? 16_000,
+    level: kit.recording?.level ?? 'unchanged',
     text: '',
+    padding: 'auto',
+    ...edits,
+    kind: edits.kind && edits.kind in kindsFor(input) ? edits.kind : usualKind(input, inputs, kit),
+    recipe: recipeFor(input, kit, edits.recipe),
+    tokenizer: hasLaterTokenizer ? edits.tokenizer : kit.tokenizer,
   };
 }
 
-/** An input's type and shape may change after the choice was made. */
-export function stillSuits({ kind, image: { preset } }: Choice, input: ValueInfo): boolean {
-  const presets = presetTitles(imageLayout(input.dims)?.channels ?? 1);
-  return kind in kindsFor(input) && (input.type === 'uint8' ? preset === 'raw' : preset in presets);
-}
+export const asTokenizer = (file: File): TokenizerFile => ({ file, key: numberOf(file) });
 
-let tokenizers = 0;
-
-export function withFile(choice: Choice, kind: Kind, file: File): Choice {
-  if (kind === 'image' || kind === 'audio') return { ...choice, kind, [kind]: { ...choice[kind], file } };
-  if (kind === 'text') return { ...choice, kind, tokenizer: { file, key: ++tokenizers } };
-  return { ...choice, kind: 'array', arrays: file };
-}
+export const withFile = (kind: Kind, file: File): Edits =>
+  kind === 'text' ? { kind, tokenizer: asTokenizer(file) } : { kind, [kind]: file };
 
 export function kindOfFile({ name, type }: File): Kind | undefined {
   if (/\.np[yz]$/i.test(name)) return 'array';
-  if (/\.json$/i.test(name)) return 'text';
-  if (type.startsWith('image/')) return 'image';
-  return /^(audio|video)\//.test(type) ? 'audio' : undefined;
+  if (/token.*\.json$|\.onnx\.json$/i.test(name) && !/(config|map)\.json$/i.test(name)) return 'text';
+  if (type.startsWith('image/') || /\.(png|jpe?g|gif|webp|avif|bmp|tiff?|heic)$/i.test(name)) return 'image';
+  return /^(audio|video)\//.test(type) || /\.(wav|mp3|ogg|opus|flac|m4a|webm)$/i.test(name) ? 'audio' : undefined;
 }
 
 /** The label of each dynamic size, by its name. An export names them s53 and the like, so their meaning is added. */
 export function sizeLabels({ dims }: ValueInfo, kind: Kind): Map<string, string> {
+  if (kind === 'example' || kind === 'array' || kind === 'numbers') return new Map();
   const layout = kind === 'image' ? imageLayout(dims) : undefined;
-  function meaningOf(axis: number): string {
+  function meaningOf(axis: number): string | undefined {
     if (kind === 'random') return `Axis ${axis}`;
-    if (layout) return axis === layout.height ? 'Height' : axis === layout.width ? 'Width' : 'Batch';
-    return axis === dims.length - 1 ? 'Length' : 'Batch';
+    if (!layout) return axis === dims.length - 1 ? 'Length' : 'Batch';
+    if (axis < layout.first) return 'Batch';
+    return axis === layout.height ? 'Height' : axis === layout.width ? 'Width' : undefined;
   }
-  const named = dims.flatMap((size, axis) => (typeof size === 'string' ? [[size, meaningOf(axis)] as const] : []));
-  if (kind === 'example' || kind === 'array') return new Map();
-  return new Map(named.map(([name, meaning]) => [name, /^[su]\d+$/.test(name) ? `${meaning} (${name})` : name]));
+  const labels = new Map<string, string>();
+  for (const [axis, name] of dims.entries()) {
+    const meaning = meaningOf(axis);
+    if (typeof name === 'string' && meaning) labels.set(name, /^[a-z_]+$/i.test(name) ? name : `${meaning} (${name})`);
+  }
+  return labels;
 }
 
 export function sized(input: ValueInfo, sizes: Sizes): ValueInfo {

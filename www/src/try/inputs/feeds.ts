@@ -1,11 +1,11 @@
 import { type InferenceSession, Tensor } from 'lowtorch';
 import { inBackground } from '../background.ts';
 import type { PlainTensor } from '../tensors.ts';
-import { type Prepared, roleOf } from './choice.ts';
+import type { Prepared } from './choice.ts';
 import { prepare, type Setup } from './prepare.ts';
 
 /** What the outputs are shown against. */
-export type Context = Pick<Prepared, 'picture' | 'tokens' | 'waveform'>;
+export type Context = Pick<Prepared, 'picture' | 'tokens' | 'waveform' | 'rate'>;
 
 type Tensors = Map<string, PlainTensor>;
 
@@ -13,18 +13,19 @@ interface Given extends Context {
   tensors: Tensors;
 }
 
+export const tensorOf = ({ type, data, dims }: PlainTensor) => new Tensor(type, data, dims);
+
 /** The tensors that come from files. One input's file may fill others, unless those have a choice of their own. */
 export async function gatherFiles(setups: Setup[], signal: AbortSignal): Promise<Given> {
   const given: Given = { tensors: new Map() };
-  const open = new Set(setups.filter(({ choice }) => choice.kind === 'example').map(({ input }) => input.name));
   for (const setup of setups) {
-    const { feeds, missing, picture, tokens, waveform } = await prepare(setup, signal);
+    const { feeds, missing, picture, tokens, waveform, rate } = await prepare(setup, signal);
     if (missing) throw new Error(`${missing} for ${setup.input.name}, or switch it to Example.`);
-    for (const [name, tensor] of feeds)
-      if (name === setup.input.name || open.has(name)) given.tensors.set(name, tensor);
+    for (const [name, tensor] of feeds) if (!setup.taken.includes(name)) given.tensors.set(name, tensor);
     given.picture ??= picture;
     given.tokens ??= tokens;
     given.waveform ??= waveform;
+    given.rate ??= rate;
   }
   return given;
 }
@@ -37,27 +38,29 @@ export async function completeFeeds(session: InferenceSession, setups: Setup[], 
   const notes: string[] = [];
   const turnOf = ({ input, choice }: Setup) => (given.has(input.name) ? 0 : choice.kind === 'random' ? 1 : 2);
 
-  for (const { input, choice, sizes } of setups.toSorted((a, b) => turnOf(a) - turnOf(b))) {
-    const example = examples.get(input.name);
-    if (!example) continue;
+  async function standIn({ input, sized, choice, role }: Setup, example: PlainTensor): Promise<PlainTensor> {
     const isRandom = choice.kind === 'random';
-    let tensor = given.get(input.name);
-    if (!tensor) {
-      const dims = example.dims.map((size, axis) => {
-        const name = input.dims[axis];
-        return typeof name === 'string' ? (bound.get(name) ?? (isRandom ? sizes.get(name) : size) ?? size) : size;
-      });
-      const keepsExample = !isRandom && dims.join() === example.dims.join();
-      tensor = keepsExample ? example : await inBackground('randomTensor', { input, dims, example }, signal);
-      if (!isRandom && !keepsExample) {
-        notes.push(
-          `The example of ${input.name} has other sizes, so it got ${roleOf(input) || input.type === 'string' ? 'plain' : 'random'} values.`,
-        );
-      }
-    }
-    tensors.set(input.name, tensor);
-    for (const [axis, name] of input.dims.entries()) if (!bound.has(name)) bound.set(name, tensor.dims[axis] as number);
+    const dims = example.dims.map((size, axis) => {
+      const name = input.dims[axis];
+      const chosen = sized.dims[axis];
+      if (typeof name !== 'string') return size;
+      return bound.get(name) ?? (isRandom && typeof chosen === 'number' ? chosen : size);
+    });
+    const request = { input, role, dims, example };
+    if (isRandom) return inBackground('randomTensor', request, signal);
+    if (dims.join() === example.dims.join()) return example;
+    const { tensor, how } = await inBackground('resizedExample', request, signal);
+    notes.push(`The example of ${input.name} has other sizes, so it ${how}.`);
+    return tensor;
   }
-  const feeds = Array.from(tensors, ([name, { type, data, dims }]) => [name, new Tensor(type, data, dims)] as const);
-  return { feeds: Object.fromEntries(feeds), notes };
+
+  for (const setup of setups.toSorted((a, b) => turnOf(a) - turnOf(b))) {
+    const { name, dims } = setup.input;
+    const example = examples.get(name);
+    if (!example) continue;
+    const tensor = given.get(name) ?? (await standIn(setup, example));
+    tensors.set(name, tensor);
+    for (const [axis, size] of dims.entries()) if (!bound.has(size)) bound.set(size, tensor.dims[axis] as number);
+  }
+  return { feeds: Object.fromEntries(Array.from(tensors, ([name, tensor]) => [name, tensorOf(tensor)])), notes };
 }

@@ -1,16 +1,26 @@
 import type { ValueInfo } from 'lowtorch';
 import { inBackground } from '../background.ts';
+import { keyOf } from '../keys.ts';
 import { imageLayout, type Layout } from '../tensors.ts';
-import { type Choice, companionsOf, type Prepared, type Sizes, sized } from './choice.ts';
+import type { Choice, Prepared } from './choice.ts';
+import type { Range } from './ranges.ts';
+import type { Follower, Role } from './roles.ts';
 
 /** Everything that decides what an input's file becomes. */
 export interface Setup {
   input: ValueInfo;
+  /** With the sizes that the user has set. */
+  sized: ValueInfo;
+  /** By axis. */
+  ranges: Range[];
   choice: Choice;
+  role?: Role;
+  followers: Follower[];
   inputs: ValueInfo[];
-  sizes: Sizes;
-  /** The most that the export allows for the last axis. */
-  longest: number;
+  /** The other inputs that have values of their own. */
+  taken: string[];
+  /** The last size of each output that has no axis of positions. */
+  pooledWidths: number[];
 }
 
 /** Decoded, this much compressed sound already takes gigabytes. */
@@ -26,49 +36,49 @@ async function decodeAudio(file: File, sampleRate: number): Promise<Float32Array
   return Array.from({ length: audio.numberOfChannels }, (_, channel) => audio.getChannelData(channel));
 }
 
-async function make(
-  { input: declared, choice, inputs, sizes, longest }: Setup,
-  signal: AbortSignal,
-): Promise<Prepared> {
-  const input = sized(declared, sizes);
+async function make(setup: Setup, signal: AbortSignal): Promise<Prepared> {
+  const { sized: input, ranges, choice, followers, inputs, taken, pooledWidths } = setup;
+  const range = ranges.at(-1) as Range;
   const lacking = (missing?: string) => ({ feeds: [], notes: [], missing });
   switch (choice.kind) {
     case 'array':
-      if (!choice.arrays) return lacking('Choose a NumPy file');
-      return inBackground('readArrays', { file: choice.arrays, target: declared, inputs }, signal);
+      if (!choice.array) return lacking('Choose a NumPy file');
+      return inBackground('readArrays', { file: choice.array, target: setup.input, inputs, taken }, signal);
+    case 'numbers':
+      return inBackground('typedTensor', { text: choice.numbers, input: setup.input }, signal);
     case 'image': {
-      const { file, ...settings } = choice.image;
+      const { image: file, recipe } = choice;
       if (!file) return lacking('Choose an image');
-      const layout = imageLayout(declared.dims) as Layout;
-      return inBackground('imageTensor', { ...settings, file, input, layout }, signal);
+      const layout = imageLayout(setup.input.dims) as Layout;
+      return inBackground('imageTensor', { file, recipe, input, layout, ranges }, signal);
     }
     case 'text': {
-      const { tokenizer, text } = choice;
+      const { tokenizer, text, padding } = choice;
       if (!tokenizer) return lacking('Choose a tokenizer.json');
-      return inBackground(
-        'textTensors',
-        { tokenizer, text, input, longest, companions: companionsOf(declared, inputs) },
-        signal,
-      );
+      return inBackground('textTensors', { tokenizer, text, padding, input, range, followers, pooledWidths }, signal);
     }
     case 'audio': {
-      const { file, rate, level } = choice.audio;
-      if (!file) return lacking('Choose an audio file');
-      return inBackground('audioTensor', { channels: await decodeAudio(file, rate), rate, level, input }, signal);
+      const { audio, rate, level } = choice;
+      if (!audio) return lacking('Choose an audio file');
+      const channels = await decodeAudio(audio, rate);
+      return inBackground('audioTensor', { channels, rate, level, input, range, followers }, signal);
     }
     default:
       return lacking();
   }
 }
 
-const made = new WeakMap<Choice, Pick<Setup, 'sizes' | 'inputs'> & { prepared: Prepared }>();
+/** A decoder has dozens of inputs that keep their example, and those need no long key. */
+export const keyOfSetup = (setup: Setup) => (setup.choice.kind === 'example' ? '' : keyOf(setup));
+
+const made = new WeakMap<ValueInfo, { key: string; prepared: Prepared }>();
 
 /** A card asks for this to show it, and a run asks again. */
 export async function prepare(setup: Setup, signal: AbortSignal): Promise<Prepared> {
-  const { choice, sizes, inputs } = setup;
-  const known = made.get(choice);
-  if (known?.sizes === sizes && known.inputs === inputs) return known.prepared;
+  const key = keyOfSetup(setup);
+  const known = made.get(setup.input);
+  if (known?.key === key) return known.prepared;
   const prepared = await make(setup, signal);
-  made.set(choice, { sizes, inputs, prepared });
+  made.set(setup.input, { key, prepared });
   return prepared;
 }

@@ -1,24 +1,28 @@
-import { useState } from 'preact/hooks';
 import { useTask } from '../background.ts';
 import { Canvas } from '../Canvas.tsx';
 import { NumberField, SelectField } from '../fields.tsx';
 import { LateStatus } from '../LateStatus.tsx';
-import { type PresetName, presetTitles } from '../presets.ts';
+import { type PresetName, presetsFor } from '../presets.ts';
 import type { Plane } from '../tasks/paint.ts';
 import { isFloat } from '../tensors.ts';
 import { useItem } from './item.tsx';
-import { LabelsButton, LabelsMismatch, type ViewProps } from './labels.tsx';
+import { LabelsButton, LabelsMismatch, namesFor } from './labels.tsx';
+import { useRemembered, type ViewProps } from './props.ts';
 import { imagePlane, maskPlane } from './views.ts';
 
 const lengthOf = ({ width, height, channels }: Plane) => width * height * channels;
 
-export function Picture({ tensor }: ViewProps) {
+export function Picture({ tensor, memory }: ViewProps) {
   const plane = imagePlane(tensor) as Plane;
   const { index, part, field } = useItem(tensor, lengthOf(plane), 'Image');
-  const [range, setRange] = useState<PresetName | 'own'>(tensor.type === 'uint8' ? 'raw' : 'own');
+  const [range = tensor.type === 'uint8' ? 'raw' : 'own', setRange] = useRemembered<PresetName | 'own'>(
+    memory,
+    'range',
+  );
   const preset = range === 'own' ? undefined : range;
   const work = useTask('paintImage', { tensor: part, plane, preset }, [tensor, index, range]);
-  const ranges = { own: 'Lowest to highest', ...presetTitles(plane.channels) };
+  const presets = presetsFor(plane.channels).filter(([name]) => name !== 'yolo');
+  const ranges = { own: 'Lowest to highest', ...Object.fromEntries(presets.map(([name, { title }]) => [name, title])) };
   return (
     <>
       {work.result && (
@@ -35,17 +39,19 @@ export function Picture({ tensor }: ViewProps) {
   );
 }
 
-export function Mask({ tensor, context, labels }: ViewProps) {
+export function Mask({ tensor, context, labels, memory }: ViewProps) {
   const plane = maskPlane(tensor, context) as Plane;
   const { index, part, field } = useItem(tensor, lengthOf(plane), 'Mask');
-  const [threshold, setThreshold] = useState<number>();
-  const [opacity, setOpacity] = useState(0.55);
+  const [threshold, setThreshold] = useRemembered<number>(memory, 'threshold');
+  const [opacity = 0.55, setOpacity] = useRemembered<number>(memory, 'opacity');
   const work = useTask('paintMask', { tensor: part, plane, threshold }, [tensor, index, threshold]);
   const { result } = work;
   const { picture } = context;
   const hasThreshold = plane.channels === 1 && isFloat(tensor.type);
+  // One channel of integers holds the classes, and does not say how many there are.
+  const names = plane.channels > 1 ? namesFor(labels, plane.channels) : (labels.given ?? labels.found?.names);
   const nameOf = (index: number) =>
-    hasThreshold ? `${index ? 'Above' : 'Up to'} the threshold` : labels.names?.[index] || `Class ${index}`;
+    hasThreshold ? `${index ? 'Above' : 'Up to'} the threshold` : names?.[index] || `Class ${index}`;
   return (
     <>
       {result && (

@@ -6,7 +6,7 @@ import { NumberField } from '../fields.tsx';
 import { LateStatus } from '../LateStatus.tsx';
 import { Plot } from '../Plot.tsx';
 import { indexOf, isFloat, type PlainTensor, partOf } from '../tensors.ts';
-import type { ViewProps } from './labels.tsx';
+import type { ViewProps } from './props.ts';
 
 const PAGE_SIZE = 8;
 

@@ -1,6 +1,8 @@
 import type { ValueInfo } from 'lowtorch';
 import { countOf } from '../../ui/counts.ts';
-import type { AudioChoice, Prepared } from '../inputs/choice.ts';
+import type { Choice, Prepared } from '../inputs/choice.ts';
+import { type Range, within } from '../inputs/ranges.ts';
+import type { Follower } from '../inputs/roles.ts';
 import { checkedCount } from '../tensors.ts';
 import { rangeOf, repeated, repeatNotes } from './numbers.ts';
 import { summarise } from './summary.ts';
@@ -10,7 +12,7 @@ const FREE_SECONDS = 30;
 /** As in wav2vec 2.0, so that silence stays finite. */
 const VARIANCE_FLOOR = 1e-7;
 
-const LEVELS: Record<AudioChoice['level'], (samples: Float32Array) => Float32Array> = {
+const LEVELS: Record<Choice['level'], (samples: Float32Array) => Float32Array> = {
   unchanged: (samples) => samples,
   peak(samples) {
     const { min, max } = rangeOf(samples);
@@ -23,14 +25,17 @@ const LEVELS: Record<AudioChoice['level'], (samples: Float32Array) => Float32Arr
   },
 };
 
-interface Request extends Omit<AudioChoice, 'file'> {
+interface Request extends Pick<Choice, 'rate' | 'level'> {
   channels: Float32Array[];
   input: ValueInfo;
+  /** Of the last axis. */
+  range: Range;
+  followers: Follower[];
 }
 
-export function audioTensor({ channels, rate, level, input }: Request): Prepared {
+export function audioTensor({ channels, rate, level, input, range, followers }: Request): Prepared {
   const found = channels[0]?.length ?? 0;
-  const free = Math.min(found, FREE_SECONDS * rate);
+  const free = within(Math.min(found, FREE_SECONDS * rate), range);
   const dims = input.dims.map((size, axis) =>
     typeof size === 'number' ? size : axis === input.dims.length - 1 ? free : 1,
   );
@@ -50,5 +55,11 @@ export function audioTensor({ channels, rate, level, input }: Request): Prepared
     ...repeatNotes(countOf(dims.slice(0, -1))),
   ];
   const waveform = summarise({ type: 'float32', data, dims: [length] });
-  return { feeds: [[input.name, repeated(data, input.type, dims)]], notes, waveform };
+  const feeds: Prepared['feeds'] = [[input.name, repeated(data, input.type, dims)]];
+  for (const { input: other, role } of followers) {
+    const batch = other.dims.length > 0 ? [countOf(dims.slice(0, -1))] : [];
+    if (role === 'length') feeds.push([other.name, repeated([mono.length], other.type, batch)]);
+    if (role === 'mask') feeds.push([other.name, repeated(new Uint8Array(length).fill(1, 0, found), other.type, dims)]);
+  }
+  return { feeds, notes, waveform, rate };
 }

@@ -1,14 +1,16 @@
 import type { ValueInfo } from 'lowtorch';
 import { countOf } from '../../ui/counts.ts';
-import type { ImageChoice, Prepared } from '../inputs/choice.ts';
-import { PRESETS, scalingOf } from '../presets.ts';
+import type { Prepared } from '../inputs/choice.ts';
+import type { Range } from '../inputs/ranges.ts';
+import { type Recipe, scalingOf } from '../presets.ts';
 import { checkedCount, type Layout, type Pixels } from '../tensors.ts';
+import { spansOf, targetOf, whole } from './geometry.ts';
 import { repeated, repeatNotes } from './numbers.ts';
-import { resize, type Span } from './resize.ts';
+import { resize } from './resize.ts';
 
 const MAX_PIXELS = 2 ** 27;
-/** Where the model takes any size. Networks that halve an image five times need a multiple of 32. */
-const [FREE_SIDE, FREE_STEP] = [512, 32];
+/** The longer side of an image that is only shown. */
+const SHOWN_SIDE = 960;
 
 /** Upright, and without a colour profile applied, as Python reads it. */
 async function decode(file: File): Promise<Pixels> {
@@ -47,73 +49,65 @@ function turnGrey({ data }: Pixels): void {
   }
 }
 
-/** A free size keeps the image's proportions. */
-function targetOf(image: Pixels, width?: number | string, height?: number | string) {
-  let scale = Math.min(1, FREE_SIDE / Math.max(image.width, image.height));
-  if (typeof width === 'number') scale = width / image.width;
-  if (typeof height === 'number') scale = height / image.height;
-  const free = (side: number) => Math.max(Math.round((side * scale) / FREE_STEP), 1) * FREE_STEP;
-  return {
-    width: typeof width === 'number' ? width : free(image.width),
-    height: typeof height === 'number' ? height : free(image.height),
-  };
-}
-
-function centred(resized: number, length: number): Span {
-  const margin = (resized - length) / 2;
-  // torchvision rounds a half to the even number.
-  return { resized, length, start: Number.isInteger(margin) ? margin : 2 * Math.round(margin / 2) };
-}
-
-/** Covers the target, with a margin if `share` is below 1. */
-function cropSpans(image: Pixels, width: number, height: number, share: number): [Span, Span] {
-  const isWide = image.width * height > image.height * width;
-  const [side, resizedSide] = isWide ? [image.height, height] : [image.width, width];
-  const resized = (size: number) => Math.floor((size * Math.floor(resizedSide / share)) / side);
-  return [centred(Math.max(resized(image.width), width), width), centred(resized(image.height), height)];
-}
-
-function normalised({ data }: Pixels, { channels, isChannelsLast }: Layout, preset: ImageChoice['preset']) {
+function normalised({ data }: Pixels, { channels, isChannelsLast }: Layout, recipe: Recipe) {
   const area = data.length / 4;
   const values = new Float32Array(area * channels);
   for (let channel = 0; channel < channels; channel++) {
-    const { scale, offset } = scalingOf(preset, channel);
+    const { scale, offset } = scalingOf(recipe, channel);
+    const colour = recipe.order === 'bgr' ? 2 - channel : channel;
     for (let pixel = 0; pixel < area; pixel++) {
       const at = isChannelsLast ? pixel * channels + channel : channel * area + pixel;
-      values[at] = (data[4 * pixel + channel] as number) * scale + offset;
+      values[at] = (data[4 * pixel + colour] as number) * scale + offset;
     }
   }
   return values;
 }
 
-interface Request extends Required<ImageChoice> {
+interface Request {
+  file: File;
+  recipe: Recipe;
   input: ValueInfo;
   layout: Layout;
+  /** By axis. */
+  ranges: Range[];
 }
 
-export async function imageTensor({ file, preset, fit, input, layout }: Request): Promise<Prepared> {
+export async function imageTensor({ file, recipe, input, layout, ranges }: Request): Promise<Prepared> {
   const image = await decode(file);
-  const wanted = [input.dims[layout.width], input.dims[layout.height]];
-  const { width, height } = targetOf(image, ...wanted);
+  const axisAt = (axis: number) => ({ size: input.dims[axis] as number | string, range: ranges[axis] as Range });
+  const target = targetOf(image, axisAt(layout.width), axisAt(layout.height), recipe);
+  const { width, height } = target;
   const dims = input.dims.map((size) => (typeof size === 'number' ? size : 1));
-  [dims[layout.width], dims[layout.height]] = [width, height];
+  dims[layout.width] = width;
+  dims[layout.height] = height;
+  dims[layout.first + (layout.isChannelsLast ? 2 : 0)] = layout.channels;
   checkedCount(dims);
 
   const wasTransparent = layOnWhite(image);
   if (layout.channels === 1) turnGrey(image);
-  const { filter, cropShare } = PRESETS[preset];
-  const share = wanted.every((size) => typeof size === 'number') ? cropShare : 1;
-  const [across, down] =
-    fit === 'crop' ? cropSpans(image, width, height, share) : [centred(width, width), centred(height, height)];
-  const picture = resize(image, across, down, filter);
+  const [across, down] = spansOf(image, target, recipe);
+  const pixels = resize(image, across, down, recipe.filter);
 
   const isCropped = across.resized > width || down.resized > height;
+  const isPadded = across.resized < width || down.resized < height;
+  const then = isCropped ? 'cropped to the middle' : isPadded && 'padded with grey to';
   const resized = `Resized from ${image.width} × ${image.height} to ${across.resized} × ${down.resized}`;
   const notes = [
-    isCropped ? `${resized}, and cropped to the middle ${width} × ${height}.` : `${resized}.`,
+    then ? `${resized}, and ${then} ${width} × ${height}.` : `${resized}.`,
+    ...(target.isLimited ? ['That is as near as the model allows.'] : []),
     ...(wasTransparent ? ['Transparent parts are white.'] : []),
     ...repeatNotes(countOf(dims.slice(0, layout.first))),
   ];
-  const tensor = repeated(normalised(picture, layout, preset), input.type, dims);
-  return { feeds: [[input.name, tensor]], notes, picture: { pixels: picture, layout } };
+  const tensor = repeated(normalised(pixels, layout, recipe), input.type, dims);
+  const frame = { width: image.width, height: image.height, across, down };
+  return { feeds: [[input.name, tensor]], notes, picture: { pixels, layout, file, frame } };
+}
+
+/** The whole image, small enough to show. */
+export async function shownImage(file: File): Promise<Pixels> {
+  const image = await decode(file);
+  layOnWhite(image);
+  const scale = Math.min(1, SHOWN_SIDE / Math.max(image.width, image.height));
+  const spanOf = (side: number) => whole(Math.max(Math.round(side * scale), 1));
+  return resize(image, spanOf(image.width), spanOf(image.height), 'bilinear');
 }

@@ -20,6 +20,24 @@ export function rangeOf(values: Float32Array | Float64Array): { min: number; max
   return { min, max };
 }
 
+export function largestAt(values: ArrayLike<number>): number {
+  let best = 0;
+  for (let index = 1; index < values.length; index++) {
+    if ((values[index] as number) > (values[best] as number)) best = index;
+  }
+  return best;
+}
+
+export const sigmoid = (score: number) => 1 / (1 + Math.exp(-score));
+
+/** Wide enough for the rounding of bfloat16. */
+const SUM_TOLERANCE = 0.01;
+
+export const areShares = (values: Iterable<number>) => Array.from(values).every((value) => value >= 0 && value <= 1);
+
+export const addUpToOne = (values: Float32Array | Float64Array) =>
+  areShares(values) && Math.abs(Array.from(values).reduce((sum, value) => sum + value, 0) - 1) < SUM_TOLERANCE;
+
 /** A tensor with a copy of `item` for each member of its batch. */
 export function repeated(item: ArrayLike<number>, type: TensorType, dims: number[]): PlainTensor {
   const data = new Float32Array(checkedCount(dims));

@@ -1,4 +1,4 @@
-import { type PresetName, scalingOf } from '../presets.ts';
+import { PRESETS, type PresetName, scalingOf } from '../presets.ts';
 import { isFloat, type Pixels, type PlainTensor } from '../tensors.ts';
 import { numbersOf, rangeOf } from './numbers.ts';
 
@@ -35,7 +35,7 @@ export function paintImage({ tensor, plane, preset }: { tensor: PlainTensor; pla
   pixels.data.fill(255);
   for (let colour = 0; colour < 3; colour++) {
     const channel = colour % plane.channels;
-    const { scale, offset } = preset ? scalingOf(preset, channel) : { scale: (max - min) / 255, offset: min };
+    const { scale, offset } = preset ? scalingOf(PRESETS[preset], channel) : { scale: (max - min) / 255, offset: min };
     for (let pixel = 0; pixel < plane.width * plane.height; pixel++) {
       pixels.data[4 * pixel + colour] = (read(pixel, channel) - offset) / scale;
     }
@@ -44,7 +44,7 @@ export function paintImage({ tensor, plane, preset }: { tensor: PlainTensor; pla
 }
 
 /** Neighbouring classes get hues that are far apart. */
-function colourOf(index: number): Colour {
+export function colourOf(index: number): Colour {
   const sector = (((Math.abs(index) - 1) * GOLDEN_ANGLE + 375) % 360) / 60;
   const part = (shift: number) => {
     const position = (shift + sector) % 6;

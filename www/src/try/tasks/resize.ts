@@ -1,9 +1,13 @@
 // Antialiased resizing that gives Pillow's result, which most models were trained on. A canvas differs by browser.
 
-import type { Preset } from '../presets.ts';
+import type { Recipe } from '../presets.ts';
 import type { Pixels } from '../tensors.ts';
 
+const sinc = (x: number) => (x === 0 ? 1 : Math.sin(Math.PI * x) / (Math.PI * x));
+
 const FILTERS = {
+  nearest: { radius: 0.5, weigh: () => 1 },
+  lanczos: { radius: 3, weigh: (x: number) => (x < 3 ? sinc(x) * sinc(x / 3) : 0) },
   bilinear: { radius: 1, weigh: (x: number) => Math.max(1 - x, 0) },
   bicubic: {
     radius: 2,
@@ -14,7 +18,10 @@ const FILTERS = {
 /** Weights are fixed-point numbers, as in Pillow, so that halves round the same way. */
 const WEIGHT_BITS = 22;
 
-/** An axis is resized to `resized`, of which `length` pixels from `start` are kept. */
+/** The grey with which YOLO pads. */
+const PADDING = 114;
+
+/** An axis is resized to `resized`, of which `length` pixels from `start` are kept. What lies outside it is padding. */
 export interface Span {
   resized: number;
   start: number;
@@ -22,12 +29,16 @@ export interface Span {
 }
 
 /** Resizes the rows and makes them the columns, so that a second call does the other axis and turns the image back. */
-function resizeRows({ width, height, data }: Pixels, span: Span, filter: Preset['filter']): Pixels {
+function resizeRows({ width, height, data }: Pixels, span: Span, filter: Recipe['filter']): Pixels {
   const { radius, weigh } = FILTERS[filter];
   const scale = width / span.resized;
-  const spread = Math.max(scale, 1);
+  const spread = filter === 'nearest' ? 1 : Math.max(scale, 1);
   const result = new Uint8ClampedArray(4 * span.length * height).fill(255);
   for (let x = 0; x < span.length; x++) {
+    if (span.start + x < 0 || span.start + x >= span.resized) {
+      for (let y = 0; y < height; y++) result.fill(PADDING, 4 * (x * height + y), 4 * (x * height + y) + 3);
+      continue;
+    }
     const centre = (span.start + x + 0.5) * scale;
     const first = Math.max(Math.round(centre - radius * spread), 0);
     const count = Math.min(Math.round(centre + radius * spread), width) - first;
@@ -46,6 +57,6 @@ function resizeRows({ width, height, data }: Pixels, span: Span, filter: Preset[
   return { width: height, height: span.length, data: result };
 }
 
-export function resize(image: Pixels, across: Span, down: Span, filter: Preset['filter']): Pixels {
+export function resize(image: Pixels, across: Span, down: Span, filter: Recipe['filter']): Pixels {
   return resizeRows(resizeRows(image, across, filter), down, filter);
 }

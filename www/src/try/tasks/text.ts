@@ -1,61 +1,72 @@
-import type { Tokenizer } from '@huggingface/tokenizers';
-import { cast, type ValueInfo } from 'lowtorch';
-import { countOf } from '../../ui/counts.ts';
-import { type Prepared, roleOf, type TokenizerFile } from '../inputs/choice.ts';
+import type { ValueInfo } from 'lowtorch';
+import { counted } from '../../ui/counts.ts';
+import type { Choice, Prepared, TokenizerFile } from '../inputs/choice.ts';
+import { type Range, within } from '../inputs/ranges.ts';
+import type { Follower } from '../inputs/roles.ts';
+import { fitsVocabulary, leftPaddingWarning, rowTensors, startOf } from '../language/rows.ts';
 import { checkedCount } from '../tensors.ts';
 import { repeatNotes } from './numbers.ts';
-import { loadTokenizer, textOfToken } from './tokenizer.ts';
+import { type Codec, loadTokenizer } from './tokenizer.ts';
 
 const SHOWN_TOKENS = 64;
+/** An export states this as the least of any dynamic size, although one token runs too. */
+const USUAL_MIN = 2;
+const READS_PADDING =
+  'The model scores only the last position, which is now padding. Set Padding to “Before the text”.';
 
 /** Cuts the end of the text, and keeps the special tokens around it. */
-function truncated(ids: number[], length: number, tokenizer: Tokenizer, text: string): number[] {
-  const bare = tokenizer.encode(text, { add_special_tokens: false }).ids;
+function truncated(ids: number[], length: number, codec: Codec, text: string): number[] {
+  const bare = codec.encode(text, false).ids;
   const specials = ids.length - bare.length;
   if (length <= specials) throw new Error(`A length of ${length} leaves no room for text. Choose a longer one.`);
   const start = ids.findIndex((_, start) => bare.every((id, index) => ids[start + index] === id));
   return ids.toSpliced(start + length - specials, ids.length - length);
 }
 
-interface Request {
+interface Request extends Pick<Choice, 'text' | 'padding'> {
   tokenizer: TokenizerFile;
-  text: string;
   input: ValueInfo;
-  longest: number;
-  /** Its mask, token types and positions. */
-  companions: ValueInfo[];
+  /** Of the last axis. */
+  range: Range;
+  followers: Follower[];
+  /** The last size of each output that has no axis of positions. */
+  pooledWidths: number[];
 }
 
-export async function textTensors({ tokenizer: file, text, input, longest, companions }: Request): Promise<Prepared> {
-  const { tokenizer, padId, vocabulary } = await loadTokenizer(file);
-  const encoding = tokenizer.encode(text, { return_token_type_ids: true });
+export async function textTensors(request: Request): Promise<Prepared> {
+  const { tokenizer, text, padding, input, range, followers, pooledWidths } = request;
+  const codec = await loadTokenizer(tokenizer);
+  const { padId, vocabulary } = codec;
+  const hints = codec.hint ? [codec.hint] : [];
+  const encoding = codec.encode(text);
   const found = encoding.ids.length;
-  if (found === 0 || text === '') return { feeds: [], notes: [], missing: 'Type some text' };
-  if (!encoding.ids.every(Number.isInteger)) throw new Error('The tokenizer has no token for a part of this text.');
-  const dims = input.dims.map((size, axis) =>
-    typeof size === 'number' ? size : axis === input.dims.length - 1 ? Math.min(found, longest) : 1,
-  );
-  const length = dims.at(-1) as number;
-  const ids = found > length ? truncated(encoding.ids, length, tokenizer, text) : encoding.ids;
+  if (found === 0 || text === '') return { feeds: [], notes: hints, missing: 'Type some text' };
 
-  const VALUES = {
-    ids: (position: number) => ids[position] ?? padId,
-    mask: (position: number) => Number(position < ids.length),
-    segment: (position: number) => encoding.token_type_ids?.[position] ?? 0,
-    position: (position: number) => position,
-  };
-  const feeds: Prepared['feeds'] = [input, ...companions].map((each) => {
-    const valueAt = VALUES[roleOf(each) ?? 'ids'];
-    const data = new Float64Array(checkedCount(dims)).map((_, index) => valueAt(index % length));
-    return [each.name, cast({ type: 'float64', data, dims }, each.type)];
-  });
-  const fitted = found === length ? '' : `, ${found > length ? 'truncated' : 'padded'} to ${length}`;
-  const isUnmasked = found < length && !companions.some((each) => roleOf(each) === 'mask');
+  const [first, last] = [input.dims.at(-2), input.dims.at(-1)];
+  const batch = typeof first === 'number' ? first : 1;
+  const free = found < range.min && range.min <= USUAL_MIN ? found : within(found, range);
+  const length = typeof last === 'number' ? last : free;
+  checkedCount([batch, length]);
+  const ids = found > length ? truncated(encoding.ids, length, codec, text) : encoding.ids;
+  const scoresLast = pooledWidths.some((width) => fitsVocabulary(width, vocabulary));
+  const padsLeft = padding === 'auto' ? scoresLast : padding === 'left';
+  const row = { ids, segments: encoding.segments, length, padId, padsLeft, past: 0 };
+
+  const isPadded = found < length;
+  const how = found > length ? 'truncated' : padsLeft ? 'padded on the left' : 'padded';
+  const isUnmasked = isPadded && !scoresLast && !followers.some(({ role }) => role === 'mask' || role === 'length');
   const notes = [
-    `${found} ${found === 1 ? 'token' : 'tokens'}${fitted}.`,
+    `${counted(found, 'token')}${found === length ? '' : `, ${how} to ${length}`}.`,
     ...(isUnmasked ? ['The model has no mask, so it reads the padding too.'] : []),
-    ...repeatNotes(countOf(dims.slice(0, -1))),
+    ...repeatNotes(batch),
+    ...hints,
   ];
-  const shown = ids.slice(0, SHOWN_TOKENS).map((id) => textOfToken(tokenizer, id));
-  return { feeds, notes, tokens: { tokenizer: file, vocabulary, count: ids.length, length, shown } };
+  const aboutPadding = padsLeft ? leftPaddingWarning(followers) : READS_PADDING;
+  const shown = ids.slice(0, SHOWN_TOKENS).map(codec.show);
+  return {
+    feeds: rowTensors(row, batch, input, followers),
+    notes,
+    warning: isPadded && scoresLast ? aboutPadding : encoding.warning,
+    tokens: { tokenizer, vocabulary, start: startOf(row), count: ids.length, length, shown },
+  };
 }

@@ -1,28 +1,32 @@
 import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type TestContext, test } from 'node:test';
-import { cast, Tensor } from 'lowtorch';
+import { Tensor } from 'lowtorch';
 import { readNpz, writeNpy, writeNpz } from 'lowtorch/numpy';
 import type { Locator, Page } from 'playwright-core';
 import { fixtures, temporaryFolder } from '../support/fixtures.ts';
 import { graph, node, onnx, value } from '../support/onnx-file.ts';
-import { drop, holdNextMessage, openTab, region, servePage } from '../support/page.ts';
-import { chooseFile, give, inputCard, openToTry, outputCard, press, rankingOf, runAndSave } from '../support/try.ts';
+import { holdNextMessage, openTab, region } from '../support/page.ts';
+import {
+  chooseFile,
+  dropOn,
+  fill,
+  give,
+  inputCard,
+  numbers,
+  outputCard,
+  press,
+  rankingOf,
+  runAndSave,
+  says,
+  upload,
+} from '../support/try.ts';
+import { serveHosts } from '../support/try-hosts.ts';
 
-const { openPage } = await servePage();
+const { inBoth } = await serveHosts();
 const path = (name: string) => join(fixtures, 'try', name);
 const expected = readNpz(readFileSync(path('expected.npz')));
-const numbers = (tensor?: Tensor) => [...cast(tensor as Tensor, 'float64').data];
-const upload = (name: string, content: string | Uint8Array) => ({ name, mimeType: '', buffer: Buffer.from(content) });
-const says = (scope: Locator, text: string | RegExp) => scope.getByText(text).waitFor();
 const SENTENCE = 'The Cats sat on the mat.';
-
-async function open(t: TestContext, model: string) {
-  const page = await openPage(t, '', { viewport: { width: 1280, height: 1000 } });
-  await openToTry(page, path(model));
-  return page;
-}
 
 function assertClose(got: Tensor | undefined, name: string, tolerance: number) {
   assert.deepEqual(got?.dims, expected[name]?.dims);
@@ -39,11 +43,6 @@ async function assertRanks(card: Locator, name: string, labels: string[]) {
   assert.deepEqual(shown.map(rounded), top.map(rounded));
 }
 
-async function dropOn(card: Locator, file: string) {
-  const { x = 0, y = 0 } = (await card.boundingBox()) ?? {};
-  await drop(card.page(), [path(file)], { x: x + 30, y: y + 20 });
-}
-
 async function applyShape(page: Page, input: string, shape: string) {
   const panel = await openTab(page, 'Convert');
   await panel.getByLabel(`Shape of ${input}`).fill(shape);
@@ -51,19 +50,14 @@ async function applyShape(page: Page, input: string, shape: string) {
   await says(await openTab(page, 'Try it'), 'The results of a run appear here.');
 }
 
-async function fill(scope: Locator, label: string | RegExp, value: string) {
-  await scope.getByRole('spinbutton', { name: label }).fill(value);
-  await scope.page().keyboard.press('Tab');
-}
-
 const bytesOf = (canvas: Locator) =>
   canvas.evaluate((it: HTMLCanvasElement) => [...(it.getContext('2d')?.getImageData(0, 0, 14, 14).data ?? [])]);
 
-test('an image gives the classes, picture and mask of PyTorch, and a profile', async (t) => {
-  const page = await open(t, 'vision.pt2');
+inBoth('an image gives the classes, picture and mask of PyTorch, and a profile', async ({ page, open, isPreview }) => {
+  await open(path('vision.pt2'));
   const input = inputCard(page, 'x');
   assert.deepEqual(await input.getByRole('button').allInnerTexts(), ['Example', 'Random', 'Image', 'NumPy']);
-  await dropOn(input, 'photo.png');
+  await dropOn(input, path('photo.png'));
   await says(input, 'Resized from 70 × 45 to 24 × 16, and cropped to the middle 14 × 14.');
   assertClose((await runAndSave(page)).pixels, 'imagenet', 1e-5);
 
@@ -83,7 +77,7 @@ test('an image gives the classes, picture and mask of PyTorch, and a profile', a
   await chooseFile(logits, path('tokenizer.json'));
   await says(logits, 'tokenizer.json holds no labels');
 
-  await applyShape(page, 'x', '1,3,14,14');
+  if (!isPreview) await applyShape(page, 'x', '1,3,14,14');
   assertClose((await runAndSave(page)).pixels, 'imagenet', 1e-5);
   await assertRanks(logits, 'classes', labels);
 
@@ -129,7 +123,7 @@ test('an image gives the classes, picture and mask of PyTorch, and a profile', a
   const slow = join(temporaryFolder(), 'slow.onnx');
   const nodes = [node('MatMul', ['x', 'x'], 'square'), node('Softmax', ['square'], 'y')];
   writeFileSync(slow, onnx(graph(nodes, [value('x', ['n', 'n'])], [value('y', ['n', 'n'])])));
-  await openToTry(page, slow);
+  await open(slow);
   await says(input, /[a-z]\w* × [a-z]/);
   await press(input, 'Random');
   await fill(input, /./, '300');
@@ -143,8 +137,8 @@ test('an image gives the classes, picture and mask of PyTorch, and a profile', a
   }
 });
 
-test('presets, orientation, transparency and grey give the pixels of Pillow', async (t) => {
-  const page = await open(t, 'vision.pt2');
+inBoth('presets, orientation, transparency and grey give the pixels of Pillow', async ({ page, open }) => {
+  await open(path('vision.pt2'));
   const input = inputCard(page, 'x');
   await give(input, 'Image', upload('broken.png', 'no image'));
   await says(input, 'broken.png is not an image');
@@ -160,15 +154,15 @@ test('presets, orientation, transparency and grey give the pixels of Pillow', as
   }
   await says(input, 'Transparent parts are white.');
 
-  await openToTry(page, path('grey.pt2'));
+  await open(path('grey.pt2'));
   await says(input, 'uint8');
   await give(input, 'Image', path('photo.png'));
   await fill(input, /width/i, '96');
   assertClose((await runAndSave(page)).seen, 'grey', 0);
 });
 
-test('text is tokenised, padded and truncated as by the tokenizers library', async (t) => {
-  const page = await open(t, 'text.pt2');
+inBoth('text is tokenised, padded and truncated as by the tokenizers library', async ({ page, open, isPreview }) => {
+  await open(path('text.pt2'));
   const input = inputCard(page, 'input_ids');
   await give(input, 'Text', path('config.json'));
   await says(input, 'config.json holds no tokenizer');
@@ -187,9 +181,9 @@ test('text is tokenised, padded and truncated as by the tokenizers library', asy
     '[UNK] [CLS] [SEP] [PAD] the cat ##s sat on mat . <b>'.split(' '),
   );
 
-  await openToTry(page, path('ranged.pt2'));
+  await open(path('ranged.pt2'));
   await says(input, /1 × [a-z]/);
-  await dropOn(input, 'tokenizer.json');
+  await dropOn(input, path('tokenizer.json'));
   await input.getByRole('textbox').fill(SENTENCE);
   assert.deepEqual((await runAndSave(page)).seen, expected.whole);
   await input.getByRole('textbox').fill(SENTENCE.repeat(3));
@@ -208,15 +202,17 @@ test('text is tokenised, padded and truncated as by the tokenizers library', asy
   await press(input, 'Text');
   await fill(input, /length/i, '');
   await says(input, /26 tokens, truncated to 16/);
+  // Only the page has a Convert tab.
+  if (isPreview) return;
   await applyShape(page, 'input_ids', '1, 7');
   assert.equal(await input.getByRole('textbox').inputValue(), SENTENCE.repeat(3));
   assert.deepEqual((await runAndSave(page)).seen, expected.truncated);
 });
 
-test('audio is mixed, resampled, fitted and normalised', async (t) => {
-  const page = await open(t, 'audio.pt2');
+inBoth('audio is mixed, resampled, fitted and normalised', async ({ page, open }) => {
+  await open(path('audio.pt2'));
   const input = inputCard(page, 'x');
-  await dropOn(input, 'photo.png');
+  await dropOn(input, path('photo.png'));
   await says(input, 'Drop an audio file or a .npy or .npz file on x.');
   await give(input, 'Audio', upload('broken.wav', 'no sound'));
   await says(input, 'broken.wav is not audio');
@@ -233,8 +229,8 @@ test('audio is mixed, resampled, fitted and normalised', async (t) => {
   assertClose(new Tensor('float32', (await runAndSave(page)).seen?.data as Float32Array), 'standard', 1e-4);
 });
 
-test('NumPy files fill the inputs, and every type of output shows its values', async (t) => {
-  const page = await open(t, 'mixed.pt2');
+inBoth('NumPy files fill the inputs, and every type of output shows its values', async ({ page, open }) => {
+  await open(path('mixed.pt2'));
   const input = inputCard(page, 'x');
   assert.deepEqual((await runAndSave(page)).doubled, expected.example);
   const { arr_0, arr_1 } = readNpz(readFileSync(path('ordered.npz')));
@@ -274,8 +270,8 @@ test('NumPy files fill the inputs, and every type of output shows its values', a
   await says(ids, "ids is int64, which cannot hold the array's value 1.5");
 });
 
-test('an endless run is cancelled, and the next one works', async (t) => {
-  const page = await open(t, '../api/counting.onnx');
+inBoth('an endless run is cancelled, and the next one works', async ({ page, open }) => {
+  await open(path('../api/counting.onnx'));
   const rounds = (count: bigint) => upload('rounds.npy', writeNpy(new Tensor('int64', BigInt64Array.of(count), [])));
   // This loads the model, so that Cancel meets the run.
   assert.deepEqual(numbers((await runAndSave(page)).y), [-1]);

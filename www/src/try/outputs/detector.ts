@@ -44,6 +44,7 @@ type Output = [name: string, tensor: PlainTensor];
 const MAX_FINAL_ROWS = 1000;
 /** Coordinates up to this are shares of the image, and larger ones are pixels. */
 export const MAX_SHARE = 2;
+const LEAST_MASKS = 8;
 const FINAL = { scoring: 'plain', threshold: 0.5, overlap: 1 } as const;
 const YOLO = { threshold: 0.25, overlap: 0.45 };
 
@@ -115,7 +116,8 @@ function candidates(tensor: PlainTensor, others: Output[], labelCount?: number):
   const isTransposed = isLabelled(a) === isLabelled(b) ? a < b : isLabelled(a);
   const [rows, width] = isTransposed ? [b, a] : [a, b];
   // A segmenter ends each row with a weight for each of its masks.
-  const masks = others.find(([, { dims }]) => dims.length === 4 && (dims[1] as number) < width - 4)?.[1].dims[1] ?? 0;
+  const counts = others.map(([, { dims }]) => (dims.length === 4 ? (dims[1] as number) : 0));
+  const masks = counts.find((count) => count >= LEAST_MASKS && count < width - 4) ?? 0;
   const free = width - 4 - masks;
   if (tensor.dims.length !== 3 || free < 1) return undefined;
   const isOld = !isTransposed && rows > MAX_FINAL_ROWS && free > 1 && free !== labelCount;

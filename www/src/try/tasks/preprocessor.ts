@@ -41,8 +41,10 @@ function geometryOf(config: Json): Geometry {
 function recipeOf(config: Json, name: string): Recipe {
   // The file's numbers apply after its own factor, and a recipe's after 1 / 255.
   const factor = config.do_rescale === false ? 255 : 255 * (positive(config.rescale_factor) ?? 1 / 255);
+  // MobileViT's files, which alone speak of flipping, may hold a mean that it never uses.
+  const normalises = config.do_normalize ?? !('do_flip_channel_order' in config || 'do_flip_channels' in config);
   function numbersAt(key: string, usual: number): number[] {
-    const numbers = [config.do_normalize === false ? usual : (config[key] ?? usual)].flat();
+    const numbers = [normalises ? (config[key] ?? usual) : usual].flat();
     const isAllowed = (number: Json) => Number.isFinite(number) && (usual === 0 || number > 0);
     if (numbers.length > 0 && numbers.every(isAllowed)) return numbers.map((number) => number / factor);
     throw new Error(`${name} has no usable numbers as its ${key}. Set the image up on its card instead.`);
@@ -51,7 +53,7 @@ function recipeOf(config: Json, name: string): Recipe {
     title: `From ${name}`,
     mean: numbersAt('image_mean', 0),
     deviation: numbersAt('image_std', 1),
-    order: config.do_flip_channel_order ? 'bgr' : 'rgb',
+    order: (config.do_flip_channel_order ?? config.do_flip_channels) ? 'bgr' : 'rgb',
     filter: FILTERS[config.resample] ?? 'bilinear',
     roundsDown: true,
     ...geometryOf(config),

@@ -87,7 +87,7 @@ inBoth('so do merged decoders and those without a cache, up to their end', async
   const full = await write(page, prompt, 12);
   assert.equal(full.text, texts[8]);
   assert.match(full.tally, /reads no more than 10 tokens/);
-  await assert.rejects(write(page, expected.longPrompt, 12), /The prompt has 64 tokens, and the model reads up to 10/);
+  await assert.rejects(write(page, expected.longPrompt, 12), /The prompt has 73 tokens, and the model reads up to 10/);
 });
 
 inBoth(

@@ -84,7 +84,11 @@ inBoth("YOLO's tensor becomes boxes on the photograph, named by the metadata", a
 
 inBoth('so do the boxes of torchvision and DETR, and offsets do not', async ({ page, open }) => {
   await open(path('torchvision.onnx'));
-  await runOnPhoto(page);
+  await give(inputCard(page, 'x'), 'Image', PHOTO);
+  const preset = inputCard(page, 'x').getByLabel('Preset');
+  assert.equal(await preset.inputValue(), '0 to 1');
+  await preset.selectOption('ImageNet');
+  await runModel(page);
   await assertBoxes(outputCard(page, 'boxes'), detections('torchvision', []));
 
   const config = JSON.stringify({ id2label: { ...expected.names } });

@@ -1,4 +1,4 @@
-import { InferenceSession, LowtorchError, type Tensor } from 'lowtorch';
+import { InferenceSession, LowtorchError, Tensor } from 'lowtorch';
 import { useEffect, useMemo } from 'preact/hooks';
 import type { OpenModel } from '../ui/model.ts';
 import type { Controls } from '../ui/work.ts';
@@ -59,6 +59,6 @@ export function useSession(model: OpenModel): LazySession {
 
 /** Brings an output back, if it has stayed in the engine. */
 export async function fetched(tensor: Tensor): Promise<Tensor> {
-  if (tensor.location === 'engine') await tensor.getData(true);
-  return tensor;
+  if (tensor.location !== 'engine') return tensor;
+  return new Tensor(tensor.type, await tensor.getData(true), tensor.dims);
 }

@@ -1,4 +1,5 @@
 import { useEffect } from 'preact/hooks';
+import { isCompanion } from '../../ui/companions.ts';
 import { Segmented } from '../../ui/Segmented.tsx';
 import { Failure } from '../../ui/Status.tsx';
 import { useComputed, useWork } from '../../ui/work.ts';
@@ -66,7 +67,7 @@ export function InputCard({ setup, kit, sizes, hasSequence, filledBy, guessedFro
 
   function take(file: File): boolean {
     // Any JSON that is dropped here and is no other companion is meant as a tokenizer.
-    const kind = kindOfFile(file) ?? (/(?<!config|vocab|labels)\.json$/i.test(file.name) ? 'text' : undefined);
+    const kind = kindOfFile(file) ?? (/\.json$/i.test(file.name) && !isCompanion(file) ? 'text' : undefined);
     if (!kind || !kinds[kind]) return false;
     onEdit(withFile(kind, file));
     return true;

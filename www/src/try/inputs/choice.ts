@@ -1,6 +1,6 @@
 // What the user has chosen for an input, and which choices suit it.
 
-import type { ValueInfo } from 'lowtorch';
+import type { ModelInfo, ValueInfo } from 'lowtorch';
 import { countOf } from '../../ui/counts.ts';
 import { numberOf } from '../keys.ts';
 import type { Kit } from '../kit/kit.ts';
@@ -76,6 +76,8 @@ export interface Prepared {
 /** Ten milliseconds at 16 kHz. */
 export const MIN_SAMPLES = 160;
 const MAX_TYPED = 16;
+/** YOLO has this many candidates for an image of 224 × 224. */
+const LEAST_CANDIDATES = 1029;
 
 /** The title of each kind that suits the input's type and shape. */
 export function kindsFor(input: ValueInfo): Partial<Record<Kind, string>> {
@@ -103,16 +105,35 @@ function usualKind(input: ValueInfo, inputs: ValueInfo[], kit: Kit): Kind {
   return kit.scales && input.name === 'scales' && 'numbers' in kindsFor(input) ? 'numbers' : 'example';
 }
 
-function recipeFor({ type, dims }: ValueInfo, kit: Kit, edited?: Recipe): Recipe {
+/** Most detectors take values from 0 to 1. torchvision's normalise them by themselves. */
+function usualRecipe(channels: number, outputs: ValueInfo[]): Recipe {
+  const isYolos = ({ name, dims }: ValueInfo) => {
+    const sizes = dims.slice(1).map(Number);
+    const [width, rows] = [Math.min(...sizes), Math.max(...sizes)];
+    return (
+      dims.length === 3 &&
+      width > 4 &&
+      rows >= LEAST_CANDIDATES &&
+      rows > 4 * width &&
+      !/logit|hidden|score/i.test(name)
+    );
+  };
+  if (channels !== 3) return PRESETS.unit;
+  if (outputs[0] && isYolos(outputs[0])) return PRESETS.yolo;
+  const isTorchvisions = ['boxes', 'scores'].every((word) => outputs.some(({ name }) => name.endsWith(word)));
+  return isTorchvisions ? PRESETS.unit : PRESETS.imagenet;
+}
+
+function recipeFor({ type, dims }: ValueInfo, outputs: ValueInfo[], kit: Kit, edited?: Recipe): Recipe {
   const channels = imageLayout(dims)?.channels ?? 1;
   const suits = edited && (edited.mean.length <= channels || edited.title === kit.recipe?.title);
   const own = suits ? edited : kit.recipe;
   if (type === 'uint8') return { ...(own ?? PRESETS.raw), mean: PRESETS.raw.mean, deviation: PRESETS.raw.deviation };
-  return own ?? (channels === 3 ? PRESETS.imagenet : PRESETS.unit);
+  return own ?? usualRecipe(channels, outputs);
 }
 
 /** An input's type and shape may have changed since the edits were made. */
-export function choiceFor(input: ValueInfo, inputs: ValueInfo[], kit: Kit, edits: Edits = {}): Choice {
+export function choiceFor(input: ValueInfo, { inputs, outputs }: ModelInfo, kit: Kit, edits: Edits = {}): Choice {
   const hasLaterTokenizer = (edits.tokenizer?.key ?? 0) > (kit.tokenizer?.key ?? 0);
   return {
     numbers: input.name === 'scales' ? (kit.scales?.join(', ') ?? '') : '',
@@ -122,7 +143,7 @@ export function choiceFor(input: ValueInfo, inputs: ValueInfo[], kit: Kit, edits
     padding: 'auto',
     ...edits,
     kind: edits.kind && edits.kind in kindsFor(input) ? edits.kind : usualKind(input, inputs, kit),
-    recipe: recipeFor(input, kit, edits.recipe),
+    recipe: recipeFor(input, outputs, kit, edits.recipe),
     tokenizer: hasLaterTokenizer ? edits.tokenizer : kit.tokenizer,
   };
 }

@@ -15,7 +15,7 @@ export function useSetups(info: ModelInfo, kit: Kit, session: LazySession) {
   const { inputs, outputs, dynamicSizes } = info;
   const [edits, setEdits] = useMap<Edits>();
   const [sizes, setSize] = useMap<number>();
-  const chosen = inputs.map((input) => ({ input, choice: choiceFor(input, inputs, kit, edits.get(input.name)) }));
+  const chosen = inputs.map((input) => ({ input, choice: choiceFor(input, info, kit, edits.get(input.name)) }));
   const ids = chosen.find(({ input, choice }) => choice.tokenizer && mayHoldIds(input))?.input;
   const guessing = useGuesses(info, ids, session);
   const cache = new Set(cacheOf(info).map(({ input }) => input));

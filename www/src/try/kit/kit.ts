@@ -8,6 +8,7 @@ import { useComputed } from '../../ui/work.ts';
 import { inBackground } from '../background.ts';
 import { asTokenizer, type Choice, kindsFor, type TokenizerFile } from '../inputs/choice.ts';
 import { mayHoldIds, roleByName } from '../inputs/roles.ts';
+import { cacheOf } from '../language/cache.ts';
 import type { Recipe } from '../presets.ts';
 
 export interface Names {
@@ -52,7 +53,7 @@ export interface KitFiles {
 }
 
 const NO_KIT: Kit = { sources: [], problems: [] };
-const USEFUL_METADATA = /^(names|task|imgsz|character|labels|sampl(e|ing)_rate)$/;
+const USEFUL_METADATA = /^(names|task|imgsz|character|labels|sampl(e|ing)_rate|config\.txt)$/;
 /** Half a second at 16 kHz. A shorter fixed axis more likely holds features. */
 const USUAL_SAMPLES = 8000;
 
@@ -63,10 +64,11 @@ function isLikelySound(input: ValueInfo): boolean {
 }
 
 /** Each name costs a request beside a linked model, so only those are asked for that the model could use. */
-function wantsOf({ name, info: { inputs, outputs, format } }: OpenModel) {
+function wantsOf({ name, info }: OpenModel) {
+  const { inputs, outputs, format } = info;
   const hasText = inputs.some(mayHoldIds);
   const hasSound = inputs.some(isLikelySound);
-  const hasMedia = hasSound || inputs.some((input) => 'image' in kindsFor(input));
+  const hasMedia = hasSound || (cacheOf(info).length === 0 && inputs.some((input) => 'image' in kindsFor(input)));
   return {
     name,
     hasText,

@@ -92,7 +92,7 @@ export function Compare({ session, setup, tokenizer, outputs }: Props) {
           <p class="try-figure">
             Cosine <output aria-label="Cosine">{work.result.cosine.toFixed(4)}</output>
           </p>
-          <p class="try-note">1 is the same direction, and 0 is none in common. {work.result.notes.join(' ')}</p>
+          <p class="try-note">The nearer to 1, the more alike. {work.result.notes.join(' ')}</p>
         </div>
       )}
     </>

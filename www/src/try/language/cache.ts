@@ -12,6 +12,9 @@ export interface CachePair {
 
 const TENSES = /past_key_values?|past|present|new|next|updated|out(put)?|in(put)?/gi;
 
+/** Such an input comes from another model, and must not start empty, even if an output has its shape. */
+const FOREIGN = /encoder|embed|image|pixel|audio|feature/i;
+
 /** What past_key_values.0.key and present.0.key, or key_0 and new_key_0, have in common. */
 const stemOf = ({ name }: ValueInfo) =>
   name
@@ -39,7 +42,8 @@ function mayContinue(input: ValueInfo, output: ValueInfo): boolean {
 /** By their names, or else by their order. It is empty unless every input of floats with three axes or more is a part. */
 export function cacheOf({ inputs, outputs }: Record<'inputs' | 'outputs', ValueInfo[]>): CachePair[] {
   const parts = inputs.filter(({ type, dims }) => isFloat(type) && dims.length >= 3);
-  if (!inputs.some(mayHoldIds) || !parts.some(grows)) return [];
+  const hasKeys = parts.some((part) => part.dims.length >= 4 && grows(part));
+  if (!inputs.some(mayHoldIds) || !hasKeys || parts.some(({ name }) => FOREIGN.test(name))) return [];
   const stems = new Map(outputs.map((output) => [stemOf(output), output]));
   const byName = parts.map((input) => stems.get(stemOf(input)));
   const areNamed = byName.every(Boolean) && new Set(byName).size === parts.length;

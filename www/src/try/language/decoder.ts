@@ -1,15 +1,12 @@
 import type { InferenceSession, Tensor } from 'lowtorch';
 import { tensorOf } from '../inputs/feeds.ts';
-import { within } from '../inputs/ranges.ts';
 import { fetched } from '../session.ts';
 import { type PlainTensor, partOf } from '../tensors.ts';
 import type { Plan } from './plan.ts';
-import { type Row, rowTensors, startOf } from './rows.ts';
+import { lengthFor, type Row, rowTensors, startOf } from './rows.ts';
 
 /** A prompt is read in parts, since some files give logits for each of its tokens. */
 const MAX_TOKENS_A_RUN = 64;
-/** An export states this as the least of any dynamic size, although one token runs too. */
-const USUAL_MIN = 2;
 
 /** Runs a language model on a text that grows. A cache stays in the engine from one token to the next. */
 export class Decoder {
@@ -32,8 +29,7 @@ export class Decoder {
     const hasCache = cache.length > 0;
     const past = this.#past;
     const ids = hasCache ? text.slice(past, past + Math.min(MAX_TOKENS_A_RUN, range.max)) : text;
-    const needsNoPadding = hasCache || (range.min <= USUAL_MIN && range.min < range.max && range.step === 1);
-    const length = needsNoPadding ? ids.length : within(ids.length, range);
+    const length = hasCache ? ids.length : lengthFor(ids.length, range);
     const row = { ids, length, padId: this.#padId, padsLeft: scoresLast, past };
     const logits = await this.#run(row, signal);
     if (hasCache) this.#past += ids.length;

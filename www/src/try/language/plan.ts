@@ -55,7 +55,8 @@ export function planOf(
   if (cache.length > 0 && masks.some((size) => typeof size === 'number')) return undefined;
   const pasts = cache.map(({ input }) => Math.min(...input.dims.slice(2).map(limitOf)) + 1);
   const longest = cache.length > 0 ? Math.min(...masks.map(limitOf), ...pasts) : range.max;
-  const scoresLast = logits.dims.length <= ids.dims.length || logits.dims.at(-2) === 1;
+  const keepsOne = followers.some(({ role }) => role === 'kept');
+  const scoresLast = keepsOne || logits.dims.length <= ids.dims.length || logits.dims.at(-2) === 1;
   return { ids, range, followers, cache, logits, scoresLast, longest };
 }
 

@@ -1,6 +1,7 @@
 // The tensors for one row of tokens: its ids, and all that follows from them.
 
 import { cast, type ValueInfo } from 'lowtorch';
+import { type Range, within } from '../inputs/ranges.ts';
 import type { Follower, Role } from '../inputs/roles.ts';
 import { checkedCount, type PlainTensor } from '../tensors.ts';
 import { emptyDims } from './cache.ts';
@@ -14,6 +15,15 @@ export interface Row {
   padsLeft: boolean;
   /** How many earlier tokens the cache holds. */
   past: number;
+}
+
+/** An export states this as the least of any dynamic size, although one token runs too. */
+const USUAL_MIN = 2;
+
+/** What `count` tokens are padded or cut to. */
+export function lengthFor(count: number, range: Range): number {
+  const isFree = range.min <= USUAL_MIN && range.min < range.max && range.step === 1;
+  return isFree ? Math.min(count, range.max) : within(count, range);
 }
 
 export const startOf = ({ ids, length, padsLeft }: Row) => (padsLeft ? length - ids.length : 0);

@@ -39,7 +39,7 @@ function Outline({ box, frame }: { box: Named; frame: Frame }) {
 
 function Table({ boxes }: { boxes: Named[] }) {
   return (
-    <table class="try-values" aria-label="Boxes">
+    <table class="try-values try-boxes" aria-label="Boxes">
       <thead>
         <tr>
           <th scope="col">Class</th>

@@ -68,7 +68,7 @@ export function Outputs({ run, kit, store, stem }: Props) {
       {run && run.notes.length > 0 && (
         <p class="notice warn">
           {run.notes.slice(0, 3).join(' ')}
-          {run.notes.length > 3 && ` So did ${run.notes.length - 3} more.`}
+          {run.notes.length > 3 && ` The same goes for ${run.notes.length - 3} more.`}
         </p>
       )}
       {run ? (

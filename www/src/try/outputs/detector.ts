@@ -93,7 +93,9 @@ function apart([name, tensor]: Output, others: Output[], labelCount?: number): D
     scoring: scoringOf(scores, labelCount),
     overlap: rows > MAX_FINAL_ROWS ? YOLO.overlap : 1,
   };
-  const isLikely = (areCorners(sample) || areSizes(sample)) && !/regress|delta|offset/i.test(name);
+  // One row of four numbers may as well be a classifier's second head.
+  const isMeant = (rows !== 1 || classes !== undefined || /box/i.test(name)) && !/regress|delta|offset/i.test(name);
+  const isLikely = isMeant && (areCorners(sample) || areSizes(sample));
   return { boxes: own(0, 4), scores, classes: classes && tableOf(classes[1], rows, 1)(0, 1), usual, isLikely };
 }
 

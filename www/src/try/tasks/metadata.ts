@@ -34,8 +34,19 @@ function recipeOf({ task, imgsz, character }: Record<string, string>): Recipe | 
   return { ...PRESETS.yolo, title: TITLE, fit: task === 'classify' ? 'crop' : 'pad', size: { width, height } };
 }
 
+/** In TorchScript, Ultralytics keeps its metadata as JSON in an extra file. */
+function entriesIn(json = '{}'): Record<string, string> {
+  const textOf = (value: unknown) => (typeof value === 'string' ? value : JSON.stringify(value));
+  try {
+    return Object.fromEntries(Object.entries(JSON.parse(json)).map(([key, value]) => [key, textOf(value)]));
+  } catch {
+    return {};
+  }
+}
+
 /** Ultralytics writes `names`, `task` and `imgsz`, and RapidOCR writes `character`. */
-export function fromMetadata(metadata: Record<string, string>): Partial<Kit> {
+export function fromMetadata(stated: Record<string, string>): Partial<Kit> {
+  const metadata = { ...entriesIn(stated['config.txt']), ...stated };
   const names = namesOf(metadata.names ?? metadata.labels);
   const characters = metadata.character?.replace(/\r?\n$/, '').split(/\r?\n/);
   return {

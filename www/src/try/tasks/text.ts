@@ -1,16 +1,14 @@
 import type { ValueInfo } from 'lowtorch';
 import { counted } from '../../ui/counts.ts';
 import type { Choice, Prepared, TokenizerFile } from '../inputs/choice.ts';
-import { type Range, within } from '../inputs/ranges.ts';
+import type { Range } from '../inputs/ranges.ts';
 import type { Follower } from '../inputs/roles.ts';
-import { fitsVocabulary, leftPaddingWarning, rowTensors, startOf } from '../language/rows.ts';
+import { fitsVocabulary, leftPaddingWarning, lengthFor, rowTensors, startOf } from '../language/rows.ts';
 import { checkedCount } from '../tensors.ts';
 import { repeatNotes } from './numbers.ts';
 import { type Codec, loadTokenizer } from './tokenizer.ts';
 
 const SHOWN_TOKENS = 64;
-/** An export states this as the least of any dynamic size, although one token runs too. */
-const USUAL_MIN = 2;
 const READS_PADDING =
   'The model scores only the last position, which is now padding. Set Padding to “Before the text”.';
 
@@ -44,11 +42,12 @@ export async function textTensors(request: Request): Promise<Prepared> {
 
   const [first, last] = [input.dims.at(-2), input.dims.at(-1)];
   const batch = typeof first === 'number' ? first : 1;
-  const free = found < range.min && range.min <= USUAL_MIN ? found : within(found, range);
+  const free = lengthFor(found, range);
   const length = typeof last === 'number' ? last : free;
   checkedCount([batch, length]);
   const ids = found > length ? truncated(encoding.ids, length, codec, text) : encoding.ids;
-  const scoresLast = pooledWidths.some((width) => fitsVocabulary(width, vocabulary));
+  const keepsOne = followers.some(({ role }) => role === 'kept');
+  const scoresLast = keepsOne || pooledWidths.some((width) => fitsVocabulary(width, vocabulary));
   const padsLeft = padding === 'auto' ? scoresLast : padding === 'left';
   const row = { ids, segments: encoding.segments, length, padId, padsLeft, past: 0 };
 

@@ -14,6 +14,7 @@ const REWORDINGS: [RegExp, string][] = [
   [/Leave the option method out|Set the option method to one of \{.*\}/g, 'Choose another method'],
   [/With the option precision/g, 'With float32 as the type of the arithmetic'],
   [/For a number that a run feeds, give its type and no dims/g, 'For a number that each run feeds, choose its type'],
+  [/\binspect lists the values/g, 'The Graph tab shows the values'],
   [/or exclude less/g, 'or leave out less'],
   [/ ?`lowtorch ops` lists the operators that convert\.?/g, ''],
   [/Write it to a file with convertToStream/g, 'Convert it into a folder'],
@@ -38,7 +39,7 @@ const REWORDINGS: [RegExp, string][] = [
 
 /** Any other first word may be a name, whose case must stay. */
 const ORDINARY_START =
-  /^(the|this|that|an?|it|its|no|not|none|could|cannot|there|only|memory|opset|input|give|some|all|one|two|weights)\s/;
+  /^(the|this|that|an?|it|its|no|not|none|could|cannot|there|only|memory|opset|axis|input|inputs|output|give|some|all|one|two|weights)\s/;
 
 export function forPage(message: string): string {
   const reworded = REWORDINGS.reduce((text, [from, to]) => text.replace(from, to), message);

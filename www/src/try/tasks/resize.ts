@@ -1,9 +1,12 @@
 // Antialiased resizing that gives Pillow's result, which most models were trained on. A canvas differs by browser.
 
-import type { Preset } from '../presets.ts';
+import type { Recipe } from '../presets.ts';
 import type { Pixels } from '../tensors.ts';
 
+const sinc = (x: number) => (x === 0 ? 1 : Math.sin(Math.PI * x) / (Math.PI * x));
+
 const FILTERS = {
+  lanczos: { radius: 3, weigh: (x: number) => (x < 3 ? sinc(x) * sinc(x / 3) : 0) },
   bilinear: { radius: 1, weigh: (x: number) => Math.max(1 - x, 0) },
   bicubic: {
     radius: 2,
@@ -14,26 +17,44 @@ const FILTERS = {
 /** Weights are fixed-point numbers, as in Pillow, so that halves round the same way. */
 const WEIGHT_BITS = 22;
 
-/** An axis is resized to `resized`, of which `length` pixels from `start` are kept. */
+/** The grey with which YOLO pads. */
+const PADDING = 114;
+
+/** An axis is resized to `resized`, of which `length` pixels from `start` are kept. What lies outside it is padding. */
 export interface Span {
   resized: number;
   start: number;
   length: number;
 }
 
-/** Resizes the rows and makes them the columns, so that a second call does the other axis and turns the image back. */
-function resizeRows({ width, height, data }: Pixels, span: Span, filter: Preset['filter']): Pixels {
+/** The pixels from `first` that make the resized pixel `x`, and their weights. */
+function tapsOf(x: number, width: number, scale: number, filter: Recipe['filter']) {
+  if (filter === 'nearest') {
+    // Pillow adds the steps up, and their rounding decides between two pixels that are equally near.
+    let centre = scale / 2;
+    for (let step = 0; step < x; step++) centre += scale;
+    return { first: Math.min(Math.floor(centre), width - 1), weights: Int32Array.of(2 ** WEIGHT_BITS) };
+  }
   const { radius, weigh } = FILTERS[filter];
-  const scale = width / span.resized;
   const spread = Math.max(scale, 1);
+  const centre = (x + 0.5) * scale;
+  const first = Math.max(Math.round(centre - radius * spread), 0);
+  const count = Math.min(Math.round(centre + radius * spread), width) - first;
+  const exact = new Float64Array(count).map((_, tap) => weigh(Math.abs(first + tap + 0.5 - centre) / spread));
+  const total = exact.reduce((sum, weight) => sum + weight);
+  return { first, weights: Int32Array.from(exact, (weight) => Math.round((weight / total) * 2 ** WEIGHT_BITS)) };
+}
+
+/** Resizes the rows and makes them the columns, so that a second call does the other axis and turns the image back. */
+function resizeRows({ width, height, data }: Pixels, span: Span, filter: Recipe['filter']): Pixels {
   const result = new Uint8ClampedArray(4 * span.length * height).fill(255);
   for (let x = 0; x < span.length; x++) {
-    const centre = (span.start + x + 0.5) * scale;
-    const first = Math.max(Math.round(centre - radius * spread), 0);
-    const count = Math.min(Math.round(centre + radius * spread), width) - first;
-    const exact = new Float64Array(count).map((_, tap) => weigh(Math.abs(first + tap + 0.5 - centre) / spread));
-    const total = exact.reduce((sum, weight) => sum + weight);
-    const weights = Int32Array.from(exact, (weight) => Math.round((weight / total) * 2 ** WEIGHT_BITS));
+    if (span.start + x < 0 || span.start + x >= span.resized) {
+      for (let y = 0; y < height; y++) result.fill(PADDING, 4 * (x * height + y), 4 * (x * height + y) + 3);
+      continue;
+    }
+    const { first, weights } = tapsOf(span.start + x, width, width / span.resized, filter);
+    const count = weights.length;
     for (let y = 0; y < height; y++) {
       for (let channel = 0; channel < 3; channel++) {
         const from = 4 * (y * width + first) + channel;
@@ -46,6 +67,6 @@ function resizeRows({ width, height, data }: Pixels, span: Span, filter: Preset[
   return { width: height, height: span.length, data: result };
 }
 
-export function resize(image: Pixels, across: Span, down: Span, filter: Preset['filter']): Pixels {
+export function resize(image: Pixels, across: Span, down: Span, filter: Recipe['filter']): Pixels {
   return resizeRows(resizeRows(image, across, filter), down, filter);
 }

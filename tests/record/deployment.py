@@ -76,10 +76,10 @@ class Masked(nn.Module):
         return (normed @ normed.T / 8 + hidden).softmax(-1) @ normed
 
 
-class Covering(torch.nn.Module):
+class Covering(nn.Module):
     """Its mask covers a cache and the new tokens, from which PyTorch infers that it is at least 4 long."""
 
-    def forward(self, x, y, mask):
+    def forward(self, x: Tensor, y: Tensor, mask: Tensor) -> Tensor:
         torch._check(mask.shape[1] <= x.shape[1] + y.shape[1])
         torch._check(mask.shape[1] >= x.shape[1] + y.shape[1])
         return torch.cat([y, x], 1).sum(1) + mask.sum(1)

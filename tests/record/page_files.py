@@ -60,5 +60,10 @@ if __name__ == "__main__":
     (FOLDER / "signature.pt").write_bytes(without_sources(script(Signature())))
     (FOLDER / "codec.pt").write_bytes(without_sources(script(Codec())))
     axes = {0: Dim("batch"), 1: Dim("length")}
-    save(FOLDER / "masked.pt2", Masked(), {"ids": torch.ones(2, 5), "mask": torch.ones(2, 5)}, {"ids": axes, "mask": axes})
+    save(
+        FOLDER / "masked.pt2",
+        Masked(),
+        {"ids": torch.ones(2, 5), "mask": torch.ones(2, 5)},
+        {"ids": axes, "mask": axes},
+    )
     save(FOLDER / "chooser.pt2", Chooser(), {"x": torch.randn(64, 32)})

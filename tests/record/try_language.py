@@ -21,7 +21,7 @@ WIDTH, LONGEST, FIXED, WRITTEN = 16, 96, 10, 12
 
 
 class Decoder(nn.Module):
-    """One layer of causal attention with absolute positions, so that a wrong mask, position or cache changes its text."""
+    """Causal attention with absolute positions, so that a wrong mask, position or cache changes its text."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -54,7 +54,7 @@ def record_boxes() -> dict[str, object]:
     corners = ops.box_convert(centres, "cxcywh", "xyxy")
     scores = torch.rand(40, 3) ** 12
     best, classes = scores.max(1)
-    # The photograph of 70 × 45 becomes 32 × 21, with 5 rows of padding above it.
+    # The photograph of 70 by 45 becomes 32 by 21, with 5 rows of padding above it.
     unpadded = (corners - torch.tensor([0, 5] * 2)) * torch.tensor([70 / 32, 45 / 21] * 2)
     kept = ops.batched_nms(corners, best, classes, 0.45)
     metadata = {"names": str(dict(enumerate(NAMES))), "task": "detect", "imgsz": str([SIDE, SIDE])}
@@ -66,7 +66,7 @@ def record_boxes() -> dict[str, object]:
     final = torch.cat([corners, best[:, None], classes[:, None]], 1)[kept][None]
     save_giving("yolo10.onnx", image, {"output0": final}, metadata)
 
-    # ImageNet's preset makes it 56 × 36, and crops from 12 and 2.
+    # ImageNet's preset makes it 56 by 36, and crops from 12 and 2.
     uncropped = (corners + torch.tensor([12, 2] * 2)) * torch.tensor([70 / 56, 45 / 36] * 2)
     save_giving("torchvision.onnx", image, {"scores": best, "labels": classes, "boxes": corners})
     save_giving("anchors.onnx", image, {"offsets": torch.randn(1, 40, 4), "cls_logits": torch.randn(1, 40, 3)})

@@ -1,45 +1,16 @@
 // The main checks of the Graph view in Firefox, on the page and in the packed preview.
 
 import assert from 'node:assert/strict';
-import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
-import { setTimeout } from 'node:timers/promises';
-import { type ElementHandle, launch, type Page } from 'puppeteer-core';
-import { setUpFirefox } from '../../scripts/setup/firefox.ts';
+import type { ElementHandle, Page } from 'puppeteer-core';
 import { root } from '../../scripts/setup/shell.ts';
+import { startFirefox } from '../support/firefox.ts';
 import { fixtures, temporaryFolder } from '../support/fixtures.ts';
 import { serve } from '../support/server.ts';
 
-/** Firefox calls home for updates, lists and telemetry. The tests need only a loopback address, and no names. */
-const WITHOUT_NETWORK = {
-  'network.dns.disabled': true,
-  'network.trr.mode': 5,
-  'network.captive-portal-service.enabled': false,
-  'network.connectivity-service.enabled': false,
-  'app.normandy.enabled': false,
-  'browser.region.update.enabled': false,
-  'datareporting.policy.dataSubmissionEnabled': false,
-  'dom.push.connection.enabled': false,
-  'media.gmp-manager.updateEnabled': false,
-};
-
-const downloads = temporaryFolder();
-const browser = await launch({
-  browser: 'firefox',
-  executablePath: setUpFirefox(),
-  extraPrefsFirefox: { ...WITHOUT_NETWORK, 'browser.download.folderList': 2, 'browser.download.dir': downloads },
-});
-after(() => browser.close());
-
-/** Firefox makes an empty file first, and then moves the finished download over it. */
-async function takeDownload(name: string, signal: AbortSignal): Promise<Buffer> {
-  const path = join(downloads, name);
-  while (!statSync(path, { throwIfNoEntry: false })?.size) await setTimeout(20, undefined, { signal });
-  const bytes = readFileSync(path);
-  rmSync(path);
-  return bytes;
-}
+const { openPage, takeDownload } = await startFirefox();
 
 const site = temporaryFolder();
 writeFileSync(
@@ -68,11 +39,7 @@ async function find(page: Page, selector: string, text = '') {
 
 for (const [place, path] of Object.entries(PLACES)) {
   test(`Firefox unfolds, searches and saves a graph, ${place}`, { timeout: 120_000 }, async (t) => {
-    const page = await browser.newPage();
-    await page.setViewport({ width: 1280, height: 1000 });
-    const problems: unknown[] = [];
-    page.on('pageerror', (error) => problems.push(error));
-    await page.goto(server.url + path);
+    const page = await openPage(t, server.url + path);
     await find(page, '.facts', 'Opset17');
     await find(page, '.facts', 'a run, at batch = 1');
     await (await find(page, '[role=tab]', 'Graph')).click();
@@ -86,7 +53,5 @@ for (const [place, path] of Object.entries(PLACES)) {
     const svg = (await takeDownload('structures.svg', t.signal)).toString();
     const labels = [...svg.matchAll(/font-style="italic"[^>]*>([^<]*)/g)].map(([, label]) => label);
     assert.deepEqual(labels, ['function', 'then_branch', 'else_branch']);
-    assert.deepEqual(problems, []);
-    await page.close();
   });
 }

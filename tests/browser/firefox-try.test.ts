@@ -1,39 +1,19 @@
-// The main checks of Try it in a stock Firefox, which Puppeteer drives.
+// The main checks of Try it in Firefox.
 
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { after, type TestContext, test } from 'node:test';
-import { launch, type Page } from 'puppeteer-core';
-import { setUpFirefox } from '../../scripts/setup/firefox.ts';
+import type { Page } from 'puppeteer-core';
 import { root } from '../../scripts/setup/shell.ts';
+import { shown, startFirefox } from '../support/firefox.ts';
 import { fixtures } from '../support/fixtures.ts';
 import { serve } from '../support/server.ts';
 import { assertNear } from '../support/try.ts';
 
-/** Firefox calls home for updates, lists and telemetry. The tests need only a loopback address, and no names. */
-const WITHOUT_NETWORK = {
-  'network.dns.disabled': true,
-  'network.trr.mode': 5,
-  'network.captive-portal-service.enabled': false,
-  'network.connectivity-service.enabled': false,
-  'app.normandy.enabled': false,
-  'browser.region.update.enabled': false,
-  'datareporting.policy.dataSubmissionEnabled': false,
-  'dom.push.connection.enabled': false,
-  'media.gmp-manager.updateEnabled': false,
-};
-
+const firefox = await startFirefox();
 const server = await serve(join(root, 'www/dist'));
-const browser = await launch({
-  browser: 'firefox',
-  executablePath: setUpFirefox(),
-  extraPrefsFirefox: WITHOUT_NETWORK,
-});
-after(async () => {
-  await browser.close();
-  server.close();
-});
+after(server.close);
 
 const path = (name: string) => join(fixtures, 'try', name);
 const language = JSON.parse(readFileSync(path('language/expected.json'), 'utf8'));
@@ -41,8 +21,6 @@ const media = JSON.parse(readFileSync(path('media/expected.json'), 'utf8'));
 
 const labelled = (label: string) => `[aria-label="${label}"]`;
 const click = (page: Page, text: string) => page.locator(`::-p-xpath(//button[normalize-space()="${text}"])`).click();
-const shown = (page: Page, text: string) =>
-  page.waitForFunction((text) => document.body.textContent.includes(text), {}, text);
 const type = (page: Page, label: string, text: string) => page.locator(labelled(label)).fill(text);
 
 async function textOf(page: Page, selector: string): Promise<string> {
@@ -54,14 +32,7 @@ async function choose(page: Page, scope: string, ...names: string[]): Promise<vo
 }
 
 async function openPage(t: TestContext) {
-  const page = await browser.newPage();
-  const problems: unknown[] = [];
-  page.on('pageerror', (error) => problems.push(error));
-  t.after(async () => {
-    await page.close();
-    assert.deepEqual(problems, []);
-  });
-  await page.goto(server.url);
+  const page = await firefox.openPage(t, server.url);
   async function open(model: string, ...companions: string[]) {
     await choose(page, '', model, ...companions);
     await page.waitForSelector(`h1::-p-text(${basename(model)})`);

@@ -139,7 +139,7 @@ inBoth(
     await check('The settings of an image');
 
     await open(path('bounded.pt2'), ['preprocessor_config.json', '{ "size": ']);
-    await says(page, 'preprocessor_config.json is not JSON in UTF-8.');
+    await says(page, 'preprocessor_config.json is not valid JSON');
     await give(input, 'Image', PHOTO);
     assert.deepEqual((await runAndSave(page)).seen?.dims, [1, 3, 40, 56]);
     await says(input, 'That is as near as the model allows.');

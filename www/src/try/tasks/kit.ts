@@ -1,5 +1,5 @@
 import type { Kit, KitFiles } from '../kit/kit.ts';
-import { type Json, positive, rateOf, readJson } from './json.ts';
+import { type Json, numberIn, positive, rateOf, readJson } from './json.ts';
 import { readLabels } from './labels.ts';
 import { fromMetadata } from './metadata.ts';
 import { fromPreprocessor } from './preprocessor.ts';
@@ -10,7 +10,7 @@ const jsonOf = (file: File) =>
   readJson(file, (why) => new Error(`${file.name} ${why}. Get the file again from where the model came.`));
 
 function endIdsOf({ eos_token_id }: Json): number[] | undefined {
-  const ids = [eos_token_id].flat().filter(Number.isInteger);
+  const ids = [eos_token_id].flat().map(numberIn).filter(Number.isInteger);
   return ids.length > 0 ? ids : undefined;
 }
 

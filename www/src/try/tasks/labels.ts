@@ -1,3 +1,6 @@
+import { parseJson } from './json.ts';
+import { readText, type Wrong } from './utf8.ts';
+
 const MAX_LABEL_BYTES = 2 ** 24;
 const MAX_LABELS = 2 ** 18;
 
@@ -7,7 +10,7 @@ const withoutSynset = (label: string) => label.replace(/^n\d{8}[\s:,]+/, '');
  * A list, a map from index to label, a config.json that holds such a map, or a vocab.json, which maps the other way.
  * Keras pairs a synset with each label.
  */
-function labelsOfJson(json: { id2label?: object }, wrong: (why: string) => Error): string[] {
+function labelsOfJson(json: { id2label?: object }, wrong: Wrong): string[] {
   const labels: string[] = [];
   const entries = Object.entries(json.id2label ?? json);
   const isVocabulary = !Array.isArray(json) && entries.every(([, value]) => Number.isInteger(value));
@@ -25,22 +28,15 @@ function labelsOfJson(json: { id2label?: object }, wrong: (why: string) => Error
 export async function readLabels(file: File): Promise<string[]> {
   const wrong = (why: string) =>
     new Error(
-      `${file.name} ${why}. Choose a text file with a label per line, a JSON list, a config.json or a vocab.json.`,
+      `${file.name} ${why}. Choose a UTF-8 text file with a label per line, a JSON list, a config.json or a vocab.json.`,
     );
   if (file.size > MAX_LABEL_BYTES) throw wrong('is too large for labels');
-  const text = (await file.text()).trimEnd();
-  if (text.includes('\0')) throw wrong('is not UTF-8 text');
-  let labels = text ? text.split(/\r\n?|\n/) : [];
+  const text = (await readText(file, wrong)).trimEnd();
+  if (text.includes('\0')) throw wrong('is not saved as UTF-8');
   // A line such as [UNK] starts no JSON.
-  if (/\.json$/i.test(file.name) || /^\s*[[{]\s*"/.test(text)) {
-    let json: object | null;
-    try {
-      json = JSON.parse(text);
-    } catch {
-      throw wrong('is not valid JSON');
-    }
-    labels = labelsOfJson(json ?? {}, wrong);
-  }
+  const isJson = /\.json$/i.test(file.name) || /^\s*[[{]\s*"/.test(text);
+  const lines = text ? text.split(/\r\n?|\n/) : [];
+  const labels = isJson ? labelsOfJson(parseJson(text, wrong), wrong) : lines;
   if (labels.length === 0) throw wrong('holds no labels');
   if (labels.length > MAX_LABELS) throw wrong('holds too many labels');
   return Array.from(labels, (label = '') => withoutSynset(label.trim() || label));

@@ -53,7 +53,7 @@ export function fromMetadata(stated: Record<string, string>): Partial<Kit> {
     labels: names && { names, source: SOURCE },
     alphabet: characters && { names: characters, source: SOURCE },
     recipe: recipeOf(metadata),
-    outputRate: rateOf(Number(metadata.sample_rate ?? metadata.sampling_rate)),
+    outputRate: rateOf(metadata.sample_rate ?? metadata.sampling_rate),
     hasTurnedBoxes: metadata.task === 'obb',
   };
 }

@@ -2,18 +2,19 @@
 
 import type { Kit } from '../kit/kit.ts';
 import type { Recipe } from '../presets.ts';
-import { type Json, positive, rateOf } from './json.ts';
+import { type Json, numberIn, positive, rateOf } from './json.ts';
 
 /** By Pillow's numbers. */
 const FILTERS: Recipe['filter'][] = ['nearest', 'lanczos', 'bilinear', 'bicubic'];
+const BILINEAR = 2;
 /** From this size on, ConvNeXt's processor stretches and does not crop. */
 const UNCROPPED_SIDE = 384;
 
 type Geometry = Pick<Recipe, 'fit' | 'cropShare' | 'size'>;
 
 function sidesOf(size: Json): { width: number; height: number } | undefined {
-  const height = positive(size?.height ?? size?.[0] ?? size);
-  const width = positive(size?.width ?? size?.[1] ?? size);
+  const height = positive(size?.height ?? (Array.isArray(size) ? size[0] : size));
+  const width = positive(size?.width ?? (Array.isArray(size) ? size.at(-1) : size));
   return width && height ? { width, height } : undefined;
 }
 
@@ -44,17 +45,20 @@ function recipeOf(config: Json, name: string): Recipe {
   // MobileViT's files, which alone speak of flipping, may hold a mean that it never uses.
   const normalises = config.do_normalize ?? !('do_flip_channel_order' in config || 'do_flip_channels' in config);
   function numbersAt(key: string, usual: number): number[] {
-    const numbers = [normalises ? (config[key] ?? usual) : usual].flat();
-    const isAllowed = (number: Json) => Number.isFinite(number) && (usual === 0 || number > 0);
+    const numbers = [normalises ? (config[key] ?? usual) : usual].flat().map(numberIn);
+    const isAllowed = (number: number) => Number.isFinite(number) && (usual === 0 || number > 0);
     if (numbers.length > 0 && numbers.every(isAllowed)) return numbers.map((number) => number / factor);
     throw new Error(`${name} has no usable numbers as its ${key}. Set the image up on its card instead.`);
   }
+  const filter = FILTERS[config.resample ?? BILINEAR];
+  if (!filter)
+    throw new Error(`${name} resamples with a filter that the page lacks. Set the image up on its card instead.`);
   return {
     title: `From ${name}`,
     mean: numbersAt('image_mean', 0),
     deviation: numbersAt('image_std', 1),
     order: (config.do_flip_channel_order ?? config.do_flip_channels) ? 'bgr' : 'rgb',
-    filter: FILTERS[config.resample] ?? 'bilinear',
+    filter,
     roundsDown: true,
     ...geometryOf(config),
   };
@@ -63,5 +67,8 @@ function recipeOf(config: Json, name: string): Recipe {
 export function fromPreprocessor(config: Json, name: string): Partial<Kit> {
   const rate = rateOf(config.sampling_rate);
   if (rate) return { recording: { rate, level: config.do_normalize ? 'standard' : 'unchanged' } };
+  if (config.sampling_rate) {
+    throw new Error(`${name} has no sampling_rate from 8,000 to 96,000. Set the rate on the input's card instead.`);
+  }
   return ['image_mean', 'size', 'crop_size'].some((key) => config[key]) ? { recipe: recipeOf(config, name) } : {};
 }

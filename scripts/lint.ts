@@ -15,7 +15,7 @@ const [uv, ...ruff] = setUpRuff();
 const clippy = (args: string[], env = process.env) =>
   attempt('cargo', ['clippy', ...args, '--', '-Dwarnings'], { env });
 
-runAll({
+await runAll({
   rustfmt: () => attempt('cargo', ['fmt', '--check']),
   'rustfmt on the fuzz targets': () => attempt('cargo', ['fmt', '--check', '--manifest-path', 'fuzz/Cargo.toml']),
   clippy: () => clippy(['--all-targets']),

@@ -9,7 +9,7 @@ import { cargoEnvironment, VARIANTS, type Variant } from './build/wasm.ts';
 import { setUpBrowser } from './setup/browser.ts';
 import { setUpFirefox } from './setup/firefox.ts';
 import { WASM_TARGET } from './setup/rust.ts';
-import { attempt, output, root, runAll } from './setup/shell.ts';
+import { attempt, type Check, output, root, runAll, startWhenIdle } from './setup/shell.ts';
 
 function nodeTests(folder: string): boolean {
   const files = readdirSync(join(root, folder)).filter((file) => file.endsWith('.test.ts'));
@@ -23,7 +23,7 @@ function nodeTests(folder: string): boolean {
   ]);
 }
 
-function kernelTests(variant: Variant): boolean {
+function startKernelTests(variant: Variant): Check {
   // Node 20 has relaxed SIMD behind this flag. Later versions have it on, and some reject the flag.
   const flag = '--experimental-wasm-relaxed-simd';
   const env = {
@@ -32,28 +32,35 @@ function kernelTests(variant: Variant): boolean {
     CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUNNER: 'node --import=tsx ../../scripts/run-kernel-tests.ts',
     NODE_ARGS: variant === 'relaxed' && output(process.execPath, [flag, '--eval', '0']) !== undefined ? flag : '',
   };
-  return attempt('cargo', ['test', '--package', 'lowtorch-kernels', '--target', WASM_TARGET], { env });
+  return startWhenIdle('cargo', ['test', '--package', 'lowtorch-kernels', '--target', WASM_TARGET], { env });
 }
 
-function nativeTests(): boolean {
+function startNativeTests(): Check {
   // Optimising saves more time than it takes when every test runs. A bare `cargo test NAME` stays quick to build.
   const settings = ['opt-level=1', 'incremental=false'].map((setting) => `--config=profile.test.${setting}`);
-  return attempt('cargo', ['test', ...settings]);
+  return startWhenIdle('cargo', ['test', ...settings]);
 }
 
-const PARTS: Record<string, (mode: BuildMode) => boolean> = {
+function browserTests(): boolean {
+  // Once here, and not by several test files at the same time.
+  setUpBrowser();
+  setUpFirefox();
+  return nodeTests('tests/browser');
+}
+
+function allOf(checks: Check[]): Check {
+  return async () => (await Promise.all(checks.map((check) => check()))).every(Boolean);
+}
+
+/** Each gives the check of its part. Cargo's tests start at once and report last, since the others often wait. */
+const PARTS: Record<string, (mode: BuildMode) => Check> = {
   // A quick build is larger, and is never published.
-  size: ({ quick }) => quick || isSmallEnough(),
-  native: nativeTests,
-  kernels: ({ only }) => (only ? [only] : VARIANTS).map(kernelTests).every(Boolean),
-  node: () => nodeTests('tests/node'),
-  browser: () => {
-    // Once here, and not by several test files at the same time.
-    setUpBrowser();
-    setUpFirefox();
-    return nodeTests('tests/browser');
-  },
-  packed: () => nodeTests('tests/packed'),
+  size: ({ quick }) => (quick ? () => true : isSmallEnough),
+  node: () => () => nodeTests('tests/node'),
+  browser: () => browserTests,
+  packed: () => () => nodeTests('tests/packed'),
+  kernels: ({ only }) => allOf((only ? [only] : VARIANTS).map(startKernelTests)),
+  native: startNativeTests,
 };
 
 const command = buildingCommand('test')
@@ -65,4 +72,4 @@ const mode = command.opts<BuildMode>();
 await buildPackage(mode);
 await buildPage();
 const chosen = Object.entries(PARTS).filter(([name]) => command.args.length === 0 || command.args.includes(name));
-runAll(Object.fromEntries(chosen.map(([name, part]) => [`${name} tests`, () => part(mode)])));
+await runAll(Object.fromEntries(chosen.map(([name, part]) => [`${name} tests`, part(mode)])));

@@ -1,6 +1,8 @@
 import { type SpawnOptions, type SpawnSyncOptions, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { basename, delimiter } from 'node:path';
+import { closeSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { basename, delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import envPaths from 'env-paths';
 
@@ -48,12 +50,33 @@ export function putFirstOnPath(folder: string): void {
   process.env.PATH = `${folder}${delimiter}${process.env.PATH}`;
 }
 
+export type Check = () => boolean | Promise<boolean>;
+
+/** Starts a command on the time that other work leaves idle. Its check waits for it, and prints what it wrote. */
+export function startWhenIdle(command: string, args: string[], options: SpawnOptions = {}): Check {
+  // A pipe would fill up while this process waits for another command.
+  const folder = mkdtempSync(join(tmpdir(), 'lowtorch-'));
+  const log = join(folder, 'log');
+  const file = openSync(log, 'w');
+  const child = spawn('nice', ['-n', '19', command, ...args], { cwd: root, stdio: ['ignore', file, file], ...options });
+  closeSync(file);
+  const ended = once(child, 'exit');
+  return async () => {
+    const [status] = await ended;
+    // The next command writes straight to the same output, so this must have arrived by then.
+    await new Promise((resolve) => process.stdout.write(readFileSync(log), resolve));
+    rmSync(folder, { recursive: true });
+    return status === 0;
+  };
+}
+
 /** Runs every check, even after one fails, and then fails if any did. */
-export function runAll(checks: Record<string, () => boolean>): void {
-  const failed = Object.entries(checks).filter(([name, check]) => {
+export async function runAll(checks: Record<string, Check>): Promise<void> {
+  const failed: string[] = [];
+  for (const [name, check] of Object.entries(checks)) {
     say(`running ${name}`);
-    return !check();
-  });
-  if (failed.length > 0) fail(`failed: ${failed.map(([name]) => name).join(', ')}`);
+    if (!(await check())) failed.push(name);
+  }
+  if (failed.length > 0) fail(`failed: ${failed.join(', ')}`);
   say(`passed: ${Object.keys(checks).join(', ')}`);
 }

@@ -10,7 +10,7 @@ use crate::tensor::{Constant, DType};
 /// No input of these decides a shape.
 fn takes_only_data(op: Op) -> bool {
     matches!(op, Add | Sub | Mul | Div | Neg | Sqrt | Exp | Cast)
-        || matches!(op, Concat | Gather | DequantizeLinear)
+        || matches!(op, Concat | Gather | GatherElements | DequantizeLinear | ForInt8Activations)
 }
 
 /// The first input of these decides no shape.

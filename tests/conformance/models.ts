@@ -1,14 +1,16 @@
 // Real models: converted by the built package, and compared with eager PyTorch in every executor.
 
+import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import type { ModelOptions } from 'lowtorch';
+import { inspect, type ModelOptions } from 'lowtorch';
 import { VARIANTS } from '../../scripts/build/wasm.ts';
 import { root } from '../../scripts/setup/shell.ts';
 import { assertMatches, type Case, checkModel } from '../support/cases.ts';
 import { openHarness } from '../support/chromium.ts';
 import { exportModels, modelsFolder, modelsNamed, sourceOf } from '../support/models.ts';
+import { serve } from '../support/server.ts';
 import { type Check, runChecks } from './checks.ts';
 import type * as InPage from './in-page.ts';
 import { runInOnnxruntime } from './onnxruntime.ts';
@@ -26,6 +28,23 @@ const matched = (share: number) => `matches, at ${(100 * share).toFixed(1)}% of 
 
 const inputFlags = ({ inputs = [] }: ModelOptions) =>
   inputs.map(({ type, dims, value }) => `--input=${dims ? `${type}[${dims}]` : value}`);
+
+const MOST_REQUESTS = 10;
+/** It multiplies small weights by each other, so its count of operations depends on reading them. */
+const READS_SMALL_WEIGHTS = 'deberta_v2';
+
+async function inspectByUrl({ name, source }: Subject): Promise<string> {
+  const server = await serve(modelsFolder);
+  let requests = 0;
+  const counting: typeof fetch = (...request) => {
+    requests++;
+    return fetch(...request);
+  };
+  const remote = await inspect(server.url + source, { fetch: counting }).finally(server.close);
+  assert.deepEqual(remote, await inspect(join(modelsFolder, source)));
+  assert.ok(requests <= MOST_REQUESTS || name === READS_SMALL_WEIGHTS, `it took ${requests} requests`);
+  return `the same description, in ${requests} requests`;
+}
 
 function checksOf(subject: Subject, opset: string, harness: Harness): Record<string, Check[1]> {
   const model = join(modelsFolder, subject.source);
@@ -52,6 +71,7 @@ function checksOf(subject: Subject, opset: string, harness: Harness): Record<str
       stdoutOf(process.execPath, join(root, 'pkg/dist/cli.js'), 'convert', model, ...flags);
       return `${((performance.now() - start) / 1000).toFixed(2)} s`;
     },
+    'inspect() by URL': () => inspectByUrl(subject),
     'onnx.checker and onnxruntime': () => {
       const results = runInOnnxruntime(onnx, casePaths);
       return matched(Math.max(...cases.map(({ outputs }, index) => assertMatches(results[index] ?? [], outputs))));

@@ -23,8 +23,23 @@ const WITHOUT_RELAXED_SIMD = `{
   WebAssembly.validate = (bytes) => !bytes.join().endsWith('253,133,2,11') && validate(bytes);
 }`;
 
+/** Chromium would start three more renderers for each context, which takes a third of the tests' time. */
+const IDLE_RENDERERS = ['SpareRendererForSitePerProcess', 'WebUIOmniboxPopup', 'WebUIOmniboxAimPopup'];
+/** Our list replaces Playwright's, so it repeats the features that lose input or ask other hosts. */
+const DISTURBANCES = [
+  'AimEnabled',
+  'AvoidUnnecessaryBeforeUnloadCheckSync',
+  'DestroyProfileOnBrowserClose',
+  'MediaRouter',
+  'NetworkTimeServiceQuerying',
+  'OptimizationHints',
+  'PaintHolding',
+  'PreconnectToSearch',
+];
+
 export function launch(): Promise<Browser> {
-  return chromium.launch({ executablePath: setUpBrowser() });
+  const args = [`--disable-features=${[...IDLE_RENDERERS, ...DISTURBANCES].join()}`];
+  return chromium.launch({ executablePath: setUpBrowser(), args });
 }
 
 /** A folder for `openHarness` with the script of a worker. It holds its own copy of the package, as import maps do not reach it. */

@@ -3,8 +3,8 @@
 import { describe, invalid } from './error.ts';
 
 const LENGTH_BYTES = 4;
-/** UTF-8 needs at most so many bytes for each UTF-16 unit. */
-const BYTES_PER_UNIT = 3;
+/** It keeps the place of a length. */
+const GAP = '\0'.repeat(LENGTH_BYTES);
 
 export function checkedStrings(data: unknown): string[] {
   if (!Array.isArray(data)) throw invalid(`the data of a string tensor must be an array, but is ${describe(data)}.`);
@@ -13,17 +13,33 @@ export function checkedStrings(data: unknown): string[] {
   return data;
 }
 
+/** The bytes that it takes in UTF-8. Half a surrogate pair takes three, as the character that replaces it does. */
+function encodedLength(text: string): number {
+  let length = 0;
+  for (let index = 0; index < text.length; index++) {
+    const point = text.codePointAt(index) ?? 0;
+    if (point < 0x80) length += 1;
+    else if (point < 0x800) length += 2;
+    else if (point < 0x10000) length += 3;
+    else {
+      length += 4;
+      index++;
+    }
+  }
+  return length;
+}
+
 export function packStrings(strings: readonly string[]): Uint8Array<ArrayBuffer> {
-  const bytes = new Uint8Array(strings.reduce((size, text) => size + LENGTH_BYTES + BYTES_PER_UNIT * text.length, 0));
+  // A call to the encoder costs more than a short string does, so all go through it at once.
+  const bytes = new TextEncoder().encode(['', ...strings].join(GAP));
   const fields = new DataView(bytes.buffer);
-  const encoder = new TextEncoder();
   let end = 0;
   for (const text of strings) {
-    const { written } = encoder.encodeInto(text, bytes.subarray(end + LENGTH_BYTES));
-    fields.setUint32(end, written, true);
-    end += LENGTH_BYTES + written;
+    const length = encodedLength(text);
+    fields.setUint32(end, length, true);
+    end += LENGTH_BYTES + length;
   }
-  return bytes.subarray(0, end);
+  return bytes;
 }
 
 export function unpackStrings(bytes: Uint8Array): string[] {

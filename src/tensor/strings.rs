@@ -5,8 +5,9 @@
 //! stay for as long as their `Lease`.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
 
 use super::{DType, Tensor};
 use crate::error::{Result, error};
@@ -23,7 +24,7 @@ struct Entry {
 #[derive(Default)]
 struct Table {
     entries: Vec<Entry>,
-    numbers: HashMap<Rc<str>, u32>,
+    numbers: FxHashMap<Rc<str>, u32>,
     vacant: Vec<u32>,
 }
 

@@ -28,6 +28,9 @@ async function check(source: Buffer | Blob, worker: boolean) {
   assert.deepEqual([...codes.data], [6n, -1n, 5n, -1n, -1n]);
   const again = await session.run({ words: new Tensor('string', ['new', 'Lyon']) });
   assert.deepEqual(again.twice.data, ['new', 'Lyon', 'new', 'Lyon']);
+  // The halves of a pair do not join across two strings.
+  const halves = await session.run({ words: new Tensor(['é\uD83D', '\uDE42', 'Lyon']) });
+  assert.deepEqual(halves.twice.data.slice(3), ['é\uFFFD', '\uFFFD', 'Lyon']);
   await session.release();
 }
 

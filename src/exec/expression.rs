@@ -116,6 +116,10 @@ impl Translator<'_> {
         // A 16-bit float is computed in float32, and rounded again.
         let result = match &*node.operator {
             Operator::Unary(UnaryOp::Cast(_)) => return self.term_as(x, dtype),
+            Operator::Unary(UnaryOp::IsNaN) if self.dtype(x) == DType::F16 => {
+                let bits = self.term(x);
+                return self.apply(Function::IsNan(DType::F16.element()), &[bits]);
+            }
             Operator::Binary(BinaryOp::Where) => {
                 let arguments = [node.input(2)?, x, node.input(1)?].map(|value| self.term(value));
                 return self.apply(Function::Select(dtype.element()), &arguments);

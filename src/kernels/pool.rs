@@ -133,6 +133,20 @@ impl Slide {
         }
     }
 
+    /// As `combine`, at the even positions alone. `out` has at least a vector.
+    fn combine_every_other(&self, out: &mut [f32], data: &[f32], offsets: &[usize]) {
+        let start = F32x4::splat(self.neutral());
+        let last = out.len() - LANES;
+        for at in (0..out.len()).step_by(LANES).map(|at| at.min(last)) {
+            let taps = offsets.iter().map(|offset| F32x4::every_other(&data[offset + 2 * at..]));
+            let total = match self.is_max {
+                true => taps.fold(start, F32x4::max),
+                false => taps.fold(start, |sum, x| sum + x),
+            };
+            total.store(&mut out[at..]);
+        }
+    }
+
     fn combine_run(&self, run: &[f32]) -> f32 {
         let start = F32x4::splat(self.neutral());
         if !self.is_max {
@@ -178,10 +192,17 @@ impl Slide {
         let input_line = window.input * inner;
         let line = window.span().max(window.pad + window.input) * inner;
         let is_copied = line > input_line || group > 1;
+        // An even stride reads no odd position, provided that each block starts at an even one.
+        let skips_odd = inner == 1
+            && window.stride.is_multiple_of(2)
+            && (is_copied || line.is_multiple_of(2))
+            && out.len() >= LANES;
+        let step = if skips_odd { 2 } else { 1 };
+        let line = line.next_multiple_of(step);
         let all = part.blocks * line;
         let partial_len = if group > 1 { all - (group - 1) * tap } else { 0 };
         let held = if is_copied { all + partial_len } else { 0 };
-        let dense_len = all - line + ((window.output - 1) * window.stride + 1) * inner;
+        let dense_len = (all - line + (window.output - 1) * window.stride * inner) / step + inner;
         let is_direct = dense_len == out.len();
         let room = aligned(room, held + if is_direct { 0 } else { dense_len });
         let (held, dense) = room.split_at_mut(held);
@@ -201,13 +222,14 @@ impl Slide {
             }
         }
         let data = if is_copied { &*held } else { source };
+        let combine = if skips_odd { Self::combine_every_other } else { Self::combine };
         if is_direct {
-            return self.combine(out, data, &offsets);
+            return combine(self, out, data, &offsets);
         }
-        self.combine(dense, data, &offsets);
+        combine(self, dense, data, &offsets);
         let picks = &mut [
-            stride(part.blocks, line, window.output * inner),
-            stride(window.output, window.stride * inner, inner),
+            stride(part.blocks, line / step, window.output * inner),
+            stride(window.output, window.stride * inner / step, inner),
             stride(inner, 1, 1),
         ];
         copy_floats(picks, dense, out);

@@ -29,6 +29,11 @@ mod lanes {
     pub fn interleave(a: Lanes, b: Lanes) -> [Lanes; 2] {
         [i32x4_shuffle::<0, 4, 1, 5>(a, b), i32x4_shuffle::<2, 6, 3, 7>(a, b)]
     }
+
+    #[inline(always)]
+    pub fn even_and_odd(a: Lanes, b: Lanes) -> Lanes {
+        i32x4_shuffle::<0, 2, 5, 7>(a, b)
+    }
 }
 
 #[cfg(not(target_feature = "simd128"))]
@@ -77,6 +82,11 @@ mod lanes {
     #[inline(always)]
     pub fn interleave(a: Lanes, b: Lanes) -> [Lanes; 2] {
         [[a[0], b[0], a[1], b[1]], [a[2], b[2], a[3], b[3]]]
+    }
+
+    #[inline(always)]
+    pub fn even_and_odd(a: Lanes, b: Lanes) -> Lanes {
+        [a[0], a[2], b[1], b[3]]
     }
 }
 
@@ -234,6 +244,13 @@ impl F32x4 {
     pub fn sum(self) -> f32 {
         let [a, b, c, d] = self.to_array();
         (a + b) + (c + d)
+    }
+
+    /// The values at the even positions of the first seven.
+    #[inline(always)]
+    pub fn every_other(from: &[f32]) -> Self {
+        let from = &from[..2 * LANES - 1];
+        Self(lanes::even_and_odd(Self::load(from).0, Self::load(&from[LANES - 1..]).0))
     }
 
     #[inline(always)]

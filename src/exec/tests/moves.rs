@@ -124,3 +124,16 @@ fn gathers_and_scatters_take_any_dtype_and_negative_indices() {
         });
     }
 }
+
+#[test]
+fn many_rows_gather_nearby_elements_up_to_their_ends() {
+    let stretched: Vec<i64> = (0..57).map(|index| index / 3).collect();
+    let reversed: Vec<i64> = (1..20).map(|index| -index).collect();
+    let far_apart: Vec<i64> = (0..20).map(|index| index % 2 * 18).collect();
+    let shapes: [&[usize]; 2] = [&[40, 19], &[40, 19, 3]];
+    for (dtype, dims) in WIDTHS.into_iter().flat_map(|dtype| shapes.map(|dims| (dtype, dims))) {
+        check_on("Gather Gather Gather", &[spread(dtype, dims, 1)], |x| {
+            [&stretched, &reversed, &far_apart].map(|at| x[0].gather(1, Val::ints(at))).to_vec()
+        });
+    }
+}

@@ -25,8 +25,15 @@ fn window(rank: usize, [size, stride, dilation, pad]: [i64; 4]) -> Attrs {
 
 #[test]
 fn pools_take_any_window() {
-    let windows =
-        [[3, 2, 1, 1], [2, 2, 1, 0], [13, 1, 1, 6], [3, 1, 2, 2], [6, 5, 1, 3], [1, 1, 1, 0]];
+    let windows = [
+        [3, 2, 1, 1],
+        [2, 2, 1, 0],
+        [3, 4, 2, 0],
+        [13, 1, 1, 6],
+        [3, 1, 2, 2],
+        [6, 5, 1, 3],
+        [1, 1, 1, 0],
+    ];
     let shapes: [&[usize]; 4] =
         [&[2, 3, 9000], &[1, 33, 14, 13], &[1, 1, 150, 70], &[1, 2, 5, 6, 7]];
     for (dims, sizes) in shapes.into_iter().flat_map(|dims| windows.map(|sizes| (dims, sizes))) {
@@ -85,7 +92,9 @@ fn resizing_takes_any_mode() {
                 modes.map(|attrs| resized(x, attrs, scales)).to_vec()
             });
         }
-        in_both_layouts(I64, dims, |x| vec![resized(x, attrs!(), scales)]);
+        for dtype in [U8, I64] {
+            in_both_layouts(dtype, dims, |x| vec![resized(x, attrs!(), scales)]);
+        }
     }
     for (dtype, mode) in [(U8, "linear"), (I8, "cubic")] {
         in_both_layouts(dtype, &[1, 3, 9, 8], |x| {

@@ -328,6 +328,10 @@ impl Function {
             Self::Unary(function, element) => unary(function, element),
             Self::Binary(function, element) => binary(function, element),
             Self::Compare(comparison, element) => compare(comparison, element),
+            // Without its sign, a NaN has larger bits than infinity.
+            Self::IsNan(F16) => Some(|out, [x, _]| {
+                zip(out, x, x, |bits: u16, _: u16| u8::from(bits & 0x7fff > 0x7c00))
+            }),
             Self::IsNan(element) => with_type!(element, T in floats => {
                 (|out, [x, _]| zip_to_bytes(out, x, x, |x: T, _: T| u8::from(x.is_nan()))) as Loop
             }),

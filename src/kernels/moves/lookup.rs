@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::block::{Cursor, with_copy};
+use super::nearby::Shuffles;
 use crate::along::{Combine, with_combine};
 use crate::threads::{PASS_COST, Shared, parallel_ranges};
 use crate::{Element, extent, volume};
@@ -52,11 +53,18 @@ impl Lookup {
             let [rows, tuples] =
                 if shares_repeats { [range, 0..count] } else { [0..repeats, range] };
             let outcome = self.for_each_batch(indices, tuples, &mut |first, offsets| {
+                let readable = data.len().saturating_sub(rows.end.saturating_sub(1) * stride);
                 // SAFETY: the offsets are checked, and this range has its own part of the result.
                 unsafe {
+                    let start_of = |row: usize| Cursor {
+                        from: data.as_ptr().add(row * stride),
+                        to: out.at((row * count + first) * unit),
+                    };
+                    if let Some(shuffles) = Shuffles::of(offsets, unit, rows.len(), readable) {
+                        return rows.clone().for_each(|row| shuffles.gather_row(start_of(row)));
+                    }
                     with_copy!(unit, copy => for row in rows.clone() {
-                        let from = data.as_ptr().add(row * stride);
-                        let mut to = out.at((row * count + first) * unit);
+                        let Cursor { from, mut to } = start_of(row);
                         for &offset in offsets {
                             copy(Cursor { from: from.add(offset), to });
                             to = to.add(unit);

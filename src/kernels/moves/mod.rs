@@ -4,6 +4,7 @@
 mod block;
 mod concat;
 mod lookup;
+mod nearby;
 mod non_zero;
 mod shuffle;
 mod transfer;

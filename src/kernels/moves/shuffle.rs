@@ -49,8 +49,8 @@ mod vectors {
     }
 }
 
-pub use vectors::Vector;
-use vectors::{or, pick, zip};
+pub use vectors::{Vector, pick};
+use vectors::{or, zip};
 
 /// Transposes a square of `N` by `N` elements.
 #[inline(always)]

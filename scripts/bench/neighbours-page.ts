@@ -32,7 +32,9 @@ export async function longestWait(tinySource: string, work: Work, threads: numbe
   const [start, session] = await prepared(work, threads);
   const started = performance.now();
   let took = 0;
-  const working = start().finally(() => {
+  // The worker frees a session after `release` has returned, so one more call waits for that.
+  const ended = start().then(() => inspect(tinySource, { shallow: true }));
+  const working = ended.finally(() => {
     took = performance.now() - started;
   });
   let longest = 0;

@@ -4,7 +4,7 @@ import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { openHarness } from '../../tests/support/chromium.ts';
 import { temporaryFolder } from '../../tests/support/fixtures.ts';
-import { generatedModel } from '../../tests/support/generated-models.ts';
+import { convertOnCommandLine, generatedModel } from '../../tests/support/generated-models.ts';
 import { exportModels, modelsFolder, sourceOf } from '../../tests/support/models.ts';
 import { greedyModel, runGreedily, squareModel, tinyModel } from '../../tests/support/neighbours.ts';
 import { watchMemory } from '../../tests/support/shared-memory.ts';
@@ -21,6 +21,9 @@ const WORKS: Record<string, InPage.Work> = {
   'convert 50,000 nodes': { kind: 'convert', source: 'long.pt2' },
   'create 50,000 nodes': { kind: 'create', source: 'long.pt2' },
   'inspect 50,000 nodes': { kind: 'inspect', source: 'long.pt2' },
+  'convert 50,000 nodes of ONNX': { kind: 'convert', source: 'long.onnx' },
+  'create 50,000 nodes of ONNX': { kind: 'create', source: 'long.onnx' },
+  'inspect 50,000 nodes of ONNX': { kind: 'inspect', source: 'long.onnx' },
 };
 
 function modelFolder(): string {
@@ -28,6 +31,7 @@ function modelFolder(): string {
   const [vit = ''] = exportModels(['vit_base'], { peer: false });
   symlinkSync(join(modelsFolder, sourceOf(vit)), join(folder, 'vit.pt2'));
   symlinkSync(generatedModel('long', 50_000), join(folder, 'long.pt2'));
+  convertOnCommandLine(join(folder, 'long.pt2'), join(folder, 'long.onnx'));
   writeFileSync(join(folder, 'tiny.onnx'), tinyModel());
   writeFileSync(join(folder, 'product.onnx'), squareModel('MatMul'));
   writeFileSync(join(folder, 'softmax.onnx'), squareModel('Softmax', ['x']));

@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
 
+use crate::kernels::Checkpoint;
 use crate::tensor::{DType, Tensor};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -55,7 +56,7 @@ attr_from!(
 /// Nodes in a graph hold their defaults too, so the getters need none. A missing attribute reads as
 /// zero or empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Attrs(Vec<(Cow<'static, str>, Attr)>);
+pub struct Attrs(Vec<(Cow<'static, str>, Attr)>, Checkpoint);
 
 /// `attrs!(axis = 1, mode = "edge")`
 macro_rules! attrs {

@@ -1,6 +1,7 @@
 //! Drops the nodes that no output depends on.
 
 use super::{Body, Graph, Op};
+use crate::kernels::checkpoint;
 
 impl Graph {
     /// Drops the last outputs of an Attention where nothing uses them. A file must keep them, since
@@ -28,6 +29,7 @@ fn trim(body: &mut Body, uses: &[u32]) {
 fn prune(body: &mut Body, is_needed: &mut [bool]) {
     body.outputs.iter().for_each(|output| is_needed[output.index()] = true);
     for mut node in std::mem::take(&mut body.nodes).into_iter().rev() {
+        checkpoint();
         if node.outputs.iter().any(|output| is_needed[output.index()]) || node.asserts() {
             node.bodies.iter_mut().for_each(|body| prune(body, is_needed));
             node.inputs.iter().flatten().for_each(|input| is_needed[input.index()] = true);

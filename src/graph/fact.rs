@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::Dim;
 use crate::error::{Result, ensure};
+use crate::kernels::Checkpoint;
 use crate::tensor::{Constant, DType, Tensor, check_rank};
 
 /// The longest integer vector whose elements are followed symbolically: enough for the pads of any
@@ -20,11 +21,12 @@ pub struct Fact {
     pub constant: Option<Constant>,
     /// The contents of a short int64 scalar or vector that is computed from sizes.
     pub symbolic: Option<Rc<[Dim]>>,
+    pub checkpoint: Checkpoint,
 }
 
 impl Fact {
     pub fn new(dtype: DType, shape: Vec<Dim>) -> Self {
-        Fact { dtype, shape, constant: None, symbolic: None }
+        Fact { dtype, shape, constant: None, symbolic: None, checkpoint: Checkpoint }
     }
 
     pub fn fixed(dtype: DType, dims: &[usize]) -> Self {

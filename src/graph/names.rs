@@ -3,9 +3,11 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::kernels::{Checkpoint, checkpoint};
+
 /// For each name that is taken, the last number that was tried after it.
 #[derive(Clone, Default)]
-pub struct Names(FxHashMap<String, u32>);
+pub struct Names(FxHashMap<String, u32>, Checkpoint);
 
 impl Names {
     /// Renames those that clash. The others go first, so that no number takes a name that one of
@@ -26,6 +28,7 @@ impl Names {
     }
 
     pub fn unique(&mut self, wanted: &str) -> String {
+        checkpoint();
         let wanted = if wanted.is_empty() { "_" } else { wanted };
         let mut name = wanted.to_owned();
         let mut number = self.0.get(wanted).copied().unwrap_or(0);

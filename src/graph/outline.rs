@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::{Fact, MissingOperators, Names, Origin, Site, Size};
-use crate::kernels::checkpoint;
+use crate::kernels::{Checkpoint, checkpoint};
 use crate::tensor::{Constant, DType};
 
 /// A longer list in an attribute is cut short.
@@ -78,6 +78,8 @@ pub struct NodeInfo {
     pub origins: Vec<String>,
     #[serde(skip)]
     pub sites: Vec<Site>,
+    #[serde(skip)]
+    pub checkpoint: Checkpoint,
 }
 
 /// A branch, or the body of a loop.

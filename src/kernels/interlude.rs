@@ -32,6 +32,26 @@ pub fn checkpoint() {
     }
 }
 
+/// A field that makes a checkpoint whenever its owner is cloned or dropped. A long graph has so many
+/// parts that merely freeing them takes a third of a second.
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+pub struct Checkpoint;
+
+impl Clone for Checkpoint {
+    #[inline(never)]
+    fn clone(&self) -> Self {
+        checkpoint();
+        Checkpoint
+    }
+}
+
+impl Drop for Checkpoint {
+    #[inline(never)]
+    fn drop(&mut self) {
+        checkpoint();
+    }
+}
+
 #[cold]
 fn call_host() {
     if let Some(host) = HOST.get() {

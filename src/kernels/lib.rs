@@ -84,7 +84,7 @@ pub use grid_sample::{GridPadding, GridSampler};
 pub use integer::IntegerWeights;
 pub use integer_conv::IntegerFilter;
 pub use integer_sums::Conversion;
-pub use interlude::{RUNS_ARE_WAITING, checkpoint, host_guests};
+pub use interlude::{Checkpoint, RUNS_ARE_WAITING, checkpoint, host_guests};
 pub use levels::{Bytes, Levels};
 pub use low_bit::{LowBit, Precision};
 pub use moves::{

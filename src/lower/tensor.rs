@@ -10,6 +10,7 @@ use super::view::{Step, write_back};
 use crate::build::{Grid, Val};
 use crate::error::{Result, ensure};
 use crate::graph::Dim;
+use crate::kernels::Checkpoint;
 use crate::torch::ScalarType;
 
 thread_local! {
@@ -52,6 +53,7 @@ struct View {
     /// The contents after `writes` writes to the storage.
     parts: Parts,
     writes: u32,
+    _checkpoint: Checkpoint,
 }
 
 impl View {
@@ -78,7 +80,7 @@ impl Tensor {
             grid: Cell::new(None),
             entries: Cell::new(None),
         });
-        Tensor::of(View { storage, chain: None, layout, parts, writes: 0 })
+        Tensor::of(View { storage, chain: None, layout, parts, writes: 0, _checkpoint: Checkpoint })
     }
 
     fn of(view: View) -> Tensor {
@@ -242,6 +244,7 @@ impl Tensor {
             parts: storage.base.get(),
             writes: storage.writes.get(),
             storage,
+            _checkpoint: Checkpoint,
         })
     }
 
@@ -257,7 +260,8 @@ impl Tensor {
         // A failed step gives a placeholder, whose rank the strides must have too.
         let layout = Some(layout).filter(|layout| layout.strides.len() as i64 == parts.re.rank());
         let layout = layout.unwrap_or_else(|| Layout::contiguous(&parts.re.shape()));
-        Tensor::of(View { chain, layout, parts, writes: storage.writes.get(), storage })
+        let writes = storage.writes.get();
+        Tensor::of(View { chain, layout, parts, writes, storage, _checkpoint: Checkpoint })
     }
 
     /// Makes this object stand for another tensor, as `squeeze_` does.

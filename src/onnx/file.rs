@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use prost::Message;
-use prost::encoding::{WireType, encode_key, encode_varint};
+use prost::encoding::{WireType, encode_key, encode_varint, message};
 
 use super::proto::{self, GRAPH_INITIALIZER, MODEL_GRAPH, TENSOR_RAW_DATA};
 use super::write::Encoder;
@@ -162,6 +162,17 @@ fn lay_out<'a>(
     constants.iter().map(place).collect()
 }
 
+/// Takes a node at a time, so that a long graph does not hold up other jobs.
+async fn encoded(host: &Host, mut graph: proto::Graph) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for node in std::mem::take(&mut graph.node) {
+        message::encode(proto::GRAPH_NODE, &node, &mut bytes);
+        host.pause().await;
+    }
+    graph.encode_raw(&mut bytes);
+    bytes
+}
+
 /// `graph` must be retargeted to `opset`.
 pub async fn write(
     host: &Host,
@@ -191,10 +202,8 @@ pub async fn write(
         metadata: [notes.model.metadata, Vec::from_iter(conditions::entry_for(graph))].concat(),
         ..notes.model
     };
-    host.pause().await;
     let model = model.encode_to_vec();
-    let main = main.encode_to_vec();
-    host.pause().await;
+    let main = encoded(host, main).await;
     let plan = |external_name| {
         let initializers = lay_out(&encoder.initializers, external_name);
         let streamed = initializers

@@ -4,6 +4,7 @@ use prost::Message;
 use prost::bytes::Bytes;
 
 pub const MODEL_GRAPH: u32 = 7;
+pub const GRAPH_NODE: u32 = 1;
 pub const GRAPH_INITIALIZER: u32 = 5;
 pub const TENSOR_RAW_DATA: u32 = 9;
 /// A tensor's `data_location` when its bytes are in another file.

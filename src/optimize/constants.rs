@@ -12,6 +12,7 @@ use crate::graph::attributes::Transpose;
 use crate::graph::infer::transpose_order;
 use crate::graph::{Fact, Family, Graph, Node, Op, ValueId, most_steps, wrap_axis};
 use crate::host::Host;
+use crate::kernels::checkpoint;
 use crate::ops::{Call, compute_portably};
 use crate::tensor::{Constant, Tensor, byte_size};
 
@@ -52,6 +53,7 @@ pub async fn fold(host: &Host, graph: Graph) -> Result<Graph> {
     let mut folding =
         Folding { graph: &graph, known: FxHashMap::default(), stored_bytes, room: MAX_BYTES };
     for node in nodes.into_iter().filter(|node| node.origin.is_from_pytorch()) {
+        checkpoint();
         folding.visit(host, node).await?;
     }
     let known = folding.known;
@@ -74,6 +76,7 @@ pub async fn fold(host: &Host, graph: Graph) -> Result<Graph> {
 fn stored_bytes(graph: &Graph, nodes: &[&Node]) -> Vec<u64> {
     let mut bytes = vec![0u64; graph.values.len()];
     for node in nodes {
+        checkpoint();
         let is_view = matches!(node.op, Op::Transpose | Op::Slice | Op::Split);
         for input in node.inputs.iter().flatten() {
             let held = if is_view { &node.outputs[..] } else { std::slice::from_ref(input) };

@@ -13,6 +13,7 @@ use super::{Channels, DType, Shrinking, Stored, Tensor, byte_size};
 use crate::buffer::Buffer;
 use crate::error::{Result, ensure};
 use crate::host::Host;
+use crate::kernels::Checkpoint;
 
 /// A view of stored bytes.
 #[derive(Clone)]
@@ -34,6 +35,7 @@ pub struct Weight {
     shrinking: Option<Shrinking>,
     /// The stored bytes may stand for other elements than bytes.
     unpacking: Option<Unpacking>,
+    _checkpoint: Checkpoint,
 }
 
 #[derive(Clone)]
@@ -71,6 +73,7 @@ impl Weight {
             row_axis: 0,
             shrinking: None,
             unpacking: None,
+            _checkpoint: Checkpoint,
         };
         let end = offset.saturating_add(weight.span()).saturating_mul(dtype.size() as u64);
         let fits = weight.dims.len() == weight.strides.len()

@@ -11,6 +11,7 @@ use super::pt2::FLAT_PROGRAM;
 use crate::buffer::Buffer;
 use crate::error::{Result, bail, ensure, error};
 use crate::host::Host;
+use crate::kernels::{Checkpoint, checkpoint};
 use crate::sorting::{inserted, sort_by};
 use crate::tensor::{Origin, Start, Stored};
 
@@ -58,6 +59,7 @@ struct Entry {
     checksum: u32,
     /// Kept, so that all views of one storage share it.
     stored: RefCell<Option<Rc<Stored>>>,
+    _checkpoint: Checkpoint,
 }
 
 /// Where an archive's bytes are.
@@ -141,6 +143,7 @@ impl Archive {
             while let Some(record) =
                 records.next_entry()?.filter(|_| entries.len() as u64 <= MAX_ENTRIES)
             {
+                checkpoint();
                 let entry = Entry {
                     wayfinder: record.wayfinder(),
                     header_offset: record.local_header_offset(),
@@ -148,6 +151,7 @@ impl Archive {
                     is_encrypted: record.flags().is_encrypted(),
                     checksum: record.crc32(),
                     stored: RefCell::default(),
+                    _checkpoint: Checkpoint,
                 };
                 entries.insert(
                     String::from_utf8_lossy(record.file_path().as_ref()).replace('\\', "/"),
@@ -193,6 +197,7 @@ impl Archive {
 
     /// Finds an entry's bytes without reading them.
     pub fn locate(&self, name: &str) -> Result<Rc<Stored>> {
+        checkpoint();
         let entry = self
             .entries
             .get(name)
@@ -301,5 +306,5 @@ fn without_root_folders(mut entries: BTreeMap<String, Entry>) -> BTreeMap<String
     };
     let below_root =
         |(name, entry): (String, Entry)| Some((name.strip_prefix(&root)?.to_owned(), entry));
-    inserted(entries.into_iter().filter_map(below_root))
+    inserted(entries.into_iter().inspect(|_| checkpoint()).filter_map(below_root))
 }

@@ -2,8 +2,10 @@
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { setTimeout } from 'node:timers/promises';
 import { InferenceSession, Tensor } from 'lowtorch';
 import { squareModel, tinyModel } from '../support/neighbours.ts';
+import { graph, node, onnx, value } from '../support/onnx-file.ts';
 
 const ones = (size: number) => ({ x: new Tensor('float32', new Float32Array(size * size).fill(1), [size, size]) });
 const SIZE = 3072;
@@ -42,4 +44,21 @@ test('aborting a run that has got past another, or that other, leaves the rest r
     const { value } = (await Promise.allSettled(runs))[1 - aborted] as PromiseFulfilledResult<Record<string, Tensor>>;
     assert.ok(value.y?.data.every((sum: unknown) => sum === sizes[1 - aborted]));
   }
+});
+
+test('a session runs again at once after an abort, though a neighbour keeps the worker from hearing of it', async () => {
+  const create = (model: Buffer) => InferenceSession.create(model, { threads: 1 });
+  const chain = Array.from({ length: 2000 }, (_, index) =>
+    node('MatMul', [index === 0 ? 'x' : `y${index - 1}`, 'x'], `y${index}`),
+  );
+  const pausing = await create(onnx(graph(chain, [value('x', ['n', 'n'])], ['y1999'])));
+  const large = await create(squareModel('MatMul'));
+  const stop = new AbortController();
+  const aborted = pausing.run(ones(600), { signal: stop.signal });
+  const product = large.run(ones(SIZE));
+  await setTimeout(200);
+  stop.abort();
+  await assert.rejects(aborted, { name: 'AbortError' });
+  assert.deepEqual([...((await pausing.run(ones(1))).y1999?.data ?? [])], [1]);
+  assert.ok((await product).y?.data.every((sum: unknown) => sum === SIZE));
 });

@@ -12,6 +12,7 @@ export const platform: Platform = {
   worker: new WorkerEngine(
     workerAt(() => new URL('./worker.js', import.meta.url)),
     locate,
+    runtime.nextTask,
     ADVICE,
   ),
   locate,

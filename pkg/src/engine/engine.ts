@@ -46,6 +46,8 @@ interface Slot {
   owner?: Slot;
   /** Of a session: the id of the job that it started last. */
   latestRun?: number;
+  /** Of a session: whether a job or a trim is using it, so that it cannot have a guest. */
+  isInUse?: boolean;
   /** How many threads the job or the session may use. */
   threads?: number;
   /** Of a session that is loading. Threads start meanwhile. */
@@ -69,7 +71,7 @@ export class LocalEngine implements Engine {
   #instantiating?: Promise<Instance>;
   #instance?: Instance;
   #pool?: Pool;
-  #stepStart = 0;
+  #turnStart = 0;
 
   constructor(variant: Variant, runtime: Runtime, sharing?: Sharing) {
     this.#variant = variant;
@@ -83,10 +85,16 @@ export class LocalEngine implements Engine {
     return this.resume(id, undefined);
   }
 
+  /** A run that was cancelled uses its session until it is dropped, and that message may still be on its way. */
+  canStartAsGuest(task: SessionTask): boolean {
+    return !this.#slots.get(task.session)?.isInUse;
+  }
+
   /** For a run in the middle of another job, where no promise can settle. It gives one only if the run is long. */
   startAsGuest(id: number, task: SessionTask): Request | Promise<Request> {
     this.#feed(id, task);
     const slot = this.#slots.get(id) as Slot;
+    this.#beginTurn();
     const step = this.#step(id, slot);
     if (step.kind === 'done' || step.kind === 'failed') return this.#end(id, slot, step);
     return this.#runtime.nextTask().then(() => this.resume(id, undefined));
@@ -98,6 +106,7 @@ export class LocalEngine implements Engine {
     if (!owner?.instance || !owner.session) throw lost();
     const { instance, session, threads } = owner;
     if (task.kind !== 'example') owner.latestRun = id;
+    owner.isInUse = true;
     let job: Job;
     if (task.kind === 'example') job = instance.enter(() => session.exampleInputs(task.sizes));
     else {
@@ -135,6 +144,7 @@ export class LocalEngine implements Engine {
       asking.file = { location: asking.reading.location, reads: this.#runtime.readsOf(answer) };
       pieces = await asking.file.reads.read(asking.reading.offset, asking.reading.length);
     }
+    this.#beginTurn();
     for (;;) {
       // Looked up after every wait, since the job may have been dropped meanwhile.
       const slot = this.#slots.get(id);
@@ -146,6 +156,7 @@ export class LocalEngine implements Engine {
       switch (step.kind) {
         case 'pause':
           await this.#runtime.nextTask();
+          this.#beginTurn();
           break;
         case 'progress':
           return step;
@@ -162,9 +173,13 @@ export class LocalEngine implements Engine {
     }
   }
 
+  /** A read from a file need not let any message in, so the steps around it count as one turn. */
+  #beginTurn(): void {
+    if (this.#sharing) this.#turnStart = performance.now();
+  }
+
   #step(id: number, { instance, job, threads = 1 }: Slot): Step {
     if (!instance || !job) throw lost();
-    if (this.#sharing) this.#stepStart = performance.now();
     return instance.enter(() => job.step(id, threads));
   }
 
@@ -186,18 +201,23 @@ export class LocalEngine implements Engine {
 
   /** Frees what a session has kept of a run, unless it has started another since. */
   trim(id: number, run: number): void {
-    const { instance, session, latestRun } = this.#slots.get(id) ?? {};
-    if (latestRun === run && !instance?.crashed) instance?.enter(() => session?.trim());
+    const slot = this.#slots.get(id) ?? {};
+    const { instance, session, latestRun, isInUse } = slot;
+    if (latestRun !== run || instance?.crashed) return;
+    slot.isInUse = true;
+    instance?.enter(() => session?.trim());
+    slot.isInUse = isInUse;
   }
 
   drop(id: number): void {
     const slot = this.#slots.get(id) ?? {};
-    const { instance, job, session } = slot;
+    const { instance, job, session, owner } = slot;
     this.#slots.delete(id);
     if (session) this.spare.forget(id);
     // A run that is still under way must not reach a session that is freed.
     slot.session = undefined;
     if (instance && !instance.crashed) instance.enter(() => (job ?? session)?.free());
+    if (owner) owner.isInUse = false;
     this.#retireIfIdle();
   }
 
@@ -234,11 +254,11 @@ export class LocalEngine implements Engine {
 
   /** A guest gets only one thread, so a run that can have its own turn soon waits for that. */
   #admitIfOverdue(flag: Uint32Array): void {
-    const start = this.#stepStart;
+    const start = this.#turnStart;
     if (performance.now() - start < PATIENCE_MILLISECONDS) return;
     Atomics.store(flag, 0, 0);
     this.#sharing?.admitGuests();
-    this.#stepStart = start;
+    this.#turnStart = start;
   }
 
   /** Afterwards nothing keeps the instance's memory alive. */

@@ -48,12 +48,13 @@ export class Mailbox {
     return Atomics.compareExchange(this.#states, slot, id, FREE) === id;
   }
 
-  /** Each run that waits, with its id. */
-  *take(): Generator<[number, RunTask]> {
+  /** Each run that waits and can start, with its id. The others start when their messages arrive. */
+  *take(canStart: (task: RunTask) => boolean): Generator<[number, RunTask]> {
     for (let slot = 0; slot < SLOTS; slot++) {
       const id = Atomics.load(this.#states, slot);
       if (id === FREE) continue;
       const task = this.#read(slot);
+      if (!canStart(task)) continue;
       Atomics.store(this.#states, slot, FREE);
       yield [id, task];
     }

@@ -26,8 +26,10 @@ export type Call =
 export type Reply =
   | { kind: 'request'; id: number; request: Request }
   | { kind: 'failure'; id: number; code: ErrorCode; message: string }
-  /** Some items of the list at `path` in the result that follows. */
-  | { kind: 'part'; id: number; path: [string, string]; items: unknown[] }
+  /** Some items of the list at `path` in the result that follows. JSON is quicker to receive than objects are. */
+  | { kind: 'part'; id: number; path: [string, string]; json: string }
+  /** Answers each `drop`. */
+  | { kind: 'dropped' }
   /** Only where memory can be shared. It has no signals while there is no instance. */
   | { kind: 'instance'; signals: Signals | undefined; mailbox: SharedArrayBuffer }
   /** From a thread. */

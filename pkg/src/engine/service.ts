@@ -19,7 +19,7 @@ function* partsOf(id: number, info: Partial<ModelInfo> | undefined): Generator<R
     for (const list of ['nodes', 'values'] as const) {
       const all: unknown[] = info?.[graph]?.[list].splice(0) ?? [];
       for (let start = 0; start < all.length; start += PART_ITEMS) {
-        yield { kind: 'part', id, path: [graph, list], items: all.slice(start, start + PART_ITEMS) };
+        yield { kind: 'part', id, path: [graph, list], json: JSON.stringify(all.slice(start, start + PART_ITEMS)) };
       }
     }
   }
@@ -53,7 +53,8 @@ export function service(runtime: Runtime, post: Post): (call: Call) => void {
   const sharing: Sharing | undefined = mailbox && {
     announce: (signals) => post({ kind: 'instance', signals, mailbox: mailbox.buffer }, []),
     admitGuests() {
-      for (const [id, task] of mailbox.take()) reply(id, () => engine.startAsGuest(id, task));
+      const waiting = mailbox.take((task) => engine.canStartAsGuest(task));
+      for (const [id, task] of waiting) reply(id, () => engine.startAsGuest(id, task));
     },
   };
   let engine: LocalEngine;
@@ -90,6 +91,7 @@ export function service(runtime: Runtime, post: Post): (call: Call) => void {
         break;
       case 'drop':
         engine.drop(call.id);
+        post({ kind: 'dropped' }, []);
         break;
       case 'dropHeld':
         for (const id of call.ids) engine.dropHeld(id);

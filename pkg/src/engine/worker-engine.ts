@@ -1,4 +1,5 @@
 import { invalid, LowtorchError, reasonOf } from '../error.ts';
+import type { Runtime } from './engine.ts';
 import { packed } from './inboxes.ts';
 import type { Signals } from './instance.ts';
 import { Mailbox, type RunTask } from './mailbox.ts';
@@ -10,14 +11,18 @@ import { detectVariant, type Locate } from './variant.ts';
 type Part = Extract<Reply, { kind: 'part' }>;
 
 interface Pending {
-  resolve(request: Request): void;
+  resolve(request: Request | Promise<Request>): void;
   reject(error: LowtorchError): void;
   parts: Part[];
 }
 
-function withParts(request: Request, parts: Part[]): Request {
+/** The replies to other calls get in between two parts. */
+async function withParts(request: Request, parts: Part[], nextTask: Runtime['nextTask']): Promise<Request> {
   const result = (request.kind === 'done' ? request.value : {}) as Record<string, Record<string, unknown[]>>;
-  for (const { path, items } of parts) result[path[0]]?.[path[1]]?.push(...items);
+  for (const { path, json } of parts) {
+    result[path[0]]?.[path[1]]?.push(...JSON.parse(json));
+    await nextTask();
+  }
   return request;
 }
 
@@ -29,6 +34,7 @@ export class WorkerEngine implements Engine {
   });
   readonly #startWorker: StartWorker;
   readonly #locate: Locate;
+  readonly #nextTask: Runtime['nextTask'];
   readonly #advice: string;
   readonly #pending = new Map<number, Pending>();
   /** By the id of their session. */
@@ -39,9 +45,12 @@ export class WorkerEngine implements Engine {
   #signals?: Signals;
   #mailbox?: Mailbox;
   #hasAnswered = false;
+  /** Freeing a long graph keeps the worker as busy as a job does. */
+  #unansweredDrops = 0;
 
   /** `advice` is for when the worker fails. */
-  constructor(startWorker: StartWorker, locate: Locate, advice: string) {
+  constructor(startWorker: StartWorker, locate: Locate, nextTask: Runtime['nextTask'], advice: string) {
+    this.#nextTask = nextTask;
     this.#locate = locate;
     this.#startWorker = startWorker;
     this.#advice = advice;
@@ -79,6 +88,7 @@ export class WorkerEngine implements Engine {
     // A worker inside a kernel hears no message.
     const table = this.#signals?.cancelledJobs;
     if (this.#take(id) && table) Atomics.store(table, id % table.length, id);
+    if (this.#worker) this.#unansweredDrops++;
     this.#worker?.post({ method: 'drop', id });
   }
 
@@ -92,7 +102,7 @@ export class WorkerEngine implements Engine {
 
   /** Lets a run in past the jobs that are under way. Gives its slot in the mailbox. */
   #knock(id: number, task: RunTask): number | undefined {
-    if (this.#pending.size === 0 || !this.#signals) return undefined;
+    if (this.#pending.size + this.#unansweredDrops === 0 || !this.#signals) return undefined;
     const slot = this.#mailbox?.leave(id, task);
     if (slot !== undefined) Atomics.store(this.#signals.runsAreWaiting, 0, 1);
     return slot;
@@ -119,11 +129,12 @@ export class WorkerEngine implements Engine {
   #receive(reply: Reply): void {
     this.#hasAnswered = true;
     if (reply.kind === 'instance') this.#changeInstance(reply.signals, new Mailbox(reply.mailbox));
+    else if (reply.kind === 'dropped') this.#unansweredDrops--;
     else if (reply.kind === 'part') this.#pending.get(reply.id)?.parts.push(reply);
     else if (reply.kind === 'failure') this.#take(reply.id)?.reject(new LowtorchError(reply.code, reply.message));
     else if (reply.kind === 'request') {
       const call = this.#take(reply.id);
-      call?.resolve(withParts(reply.request, call.parts));
+      call?.resolve(call.parts.length > 0 ? withParts(reply.request, call.parts, this.#nextTask) : reply.request);
     }
   }
 
@@ -142,6 +153,7 @@ export class WorkerEngine implements Engine {
     const fail = (reason: string) => {
       this.#worker?.stop();
       this.#worker = undefined;
+      this.#unansweredDrops = 0;
       this.#changeInstance();
       for (const id of [...this.#pending.keys()]) this.#take(id)?.reject(this.#failure(reason));
     };

@@ -27,6 +27,7 @@ export const platform: Platform = {
   worker: new WorkerEngine(
     workerAt(() => locate(new URL('./node-worker.mjs', import.meta.url), 'node-worker.mjs')),
     locate,
+    runtime.nextTask,
     ADVICE,
   ),
   locate,

@@ -54,12 +54,12 @@ impl Guards {
             Some(leaf.term.clone())
         };
         let graph = &program.exported.graph_module.graph;
-        let wrapped = graph.nodes.iter().flat_map(|node| wrapped_widths(graph, node));
+        let nodes = || graph.nodes.iter().inspect(|_| crate::kernels::checkpoint());
+        let wrapped = nodes().flat_map(|node| wrapped_widths(graph, node));
         let wrapped: Vec<Term> = wrapped.filter_map(|text| Term::parse(text, &by_symbol)).collect();
         terms.retain(|term| !wrapped.iter().any(|width| term.is_about_0_or_1(width)));
-        let counts: Vec<&str> =
-            graph.nodes.iter().filter_map(|node| box_count(graph, node)).collect();
-        for node in &graph.nodes {
+        let counts: Vec<&str> = nodes().filter_map(|node| box_count(graph, node)).collect();
+        for node in nodes() {
             let bounded = expression_of(node).and_then(|text| text.strip_suffix(" >= 2"));
             if bounded.is_some_and(|symbol| counts.contains(&symbol)) {
                 guards.assertions.insert(site_of(0, node));

@@ -147,6 +147,7 @@ impl<'a> Lowering<'a> {
         }
         let mut known = FxHashMap::default();
         for (spec, argument) in specs.iter().zip(&module.graph.inputs) {
+            crate::kernels::checkpoint();
             let value = match spec {
                 InputSpec::Saved { name } if !self.program.tensors.contains_key(name) => {
                     self.declare_subclass(weights, name, &mut known)?

@@ -12,6 +12,7 @@ use super::{Model, operator_of};
 use crate::build::{Builder, Item, Val, note_results, set_origin};
 use crate::error::{Result, ensure, error};
 use crate::graph::{Attrs, Fact, Origin, Site, site_of};
+use crate::kernels::checkpoint;
 use crate::onnx::proto;
 use crate::opset::{self, Foreign};
 
@@ -29,6 +30,7 @@ pub fn module_of(node: &proto::Node) -> Option<&str> {
 }
 
 pub fn origin_of(node: &proto::Node) -> Origin {
+    checkpoint();
     let is_from_torch =
         node.doc_string.contains("::") && !node.doc_string.contains(char::is_whitespace);
     let module = module_of(node).unwrap_or(if is_from_torch { "" } else { &node.name });

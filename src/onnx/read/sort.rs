@@ -6,6 +6,7 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::kernels::checkpoint;
 use crate::onnx::proto;
 
 /// Sorts the nodes of their subgraphs too. Nodes that are in order stay as they are.
@@ -23,6 +24,7 @@ pub fn sort_nodes(nodes: &mut Vec<proto::Node>) {
 fn running_order(nodes: &[proto::Node]) -> Option<Vec<usize>> {
     let mut producers = FxHashMap::default();
     for (position, node) in nodes.iter().enumerate().rev() {
+        checkpoint();
         let named = node.output.iter().filter(|name| !name.is_empty());
         producers.extend(named.map(|name| (name.as_str(), position)));
     }
@@ -56,6 +58,7 @@ fn running_order(nodes: &[proto::Node]) -> Option<Vec<usize>> {
 
 /// Visits what a node reads, and what its subgraphs read from outside themselves.
 pub(super) fn for_each_name_read(node: &proto::Node, visit: &mut dyn FnMut(&str)) {
+    checkpoint();
     node.input.iter().for_each(|name| visit(name));
     for graph in node.attribute.iter().flat_map(|attribute| &attribute.graph) {
         let inputs = graph.input.iter().map(|input| &input.name);

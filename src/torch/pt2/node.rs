@@ -1,6 +1,7 @@
 //! What a node's strings mean.
 
 use super::schema::{Argument, Node, Operand};
+use crate::kernels::checkpoint;
 
 impl Node {
     /// The operator as `namespace::name`, and its overload, which is empty for the default one.
@@ -49,6 +50,7 @@ pub fn operator_of(target: &str) -> (String, &str) {
 /// Visits the nodes of subgraphs too.
 pub fn for_each_node<'a>(nodes: &'a [Node], visit: &mut dyn FnMut(&'a Node)) {
     for node in nodes {
+        checkpoint();
         visit(node);
         for input in &node.inputs {
             if let Argument::AsGraph { graph } = &input.arg {

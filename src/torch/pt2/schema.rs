@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
 use crate::host::require_not_cancelled;
+use crate::kernels::Checkpoint;
 
 #[derive(Deserialize)]
 pub struct Versions {
@@ -88,6 +89,8 @@ pub struct Node {
     pub outputs: Vec<Argument>,
     #[serde(deserialize_with = "unless_cancelled")]
     pub metadata: Metadata,
+    #[serde(skip)]
+    _checkpoint: Checkpoint,
 }
 
 /// Parsing cannot pause, and takes a second for a long graph. So each node and each value asks.
@@ -215,6 +218,8 @@ pub struct TensorMeta {
     pub strides: Vec<SymInt>,
     pub storage_offset: SymInt,
     pub layout: i64,
+    #[serde(skip)]
+    _checkpoint: Checkpoint,
 }
 
 /// The `layout` of an ordinary, dense tensor.

@@ -30,8 +30,16 @@ const inputFlags = ({ inputs = [] }: ModelOptions) =>
   inputs.map(({ type, dims, value }) => `--input=${dims ? `${type}[${dims}]` : value}`);
 
 const MOST_REQUESTS = 10;
-/** It multiplies small weights by each other, so its count of operations depends on reading them. */
-const READS_SMALL_WEIGHTS = 'deberta_v2';
+/** The files that take more, as docs/downloads.md explains. None may get worse. */
+const MORE_REQUESTS: Record<string, number> = {
+  // Their descriptions depend on the values of small weights, which lie between the large ones.
+  deberta_v2: 38,
+  'torchscript/quantized_resnet18/traced': 12,
+  'torchscript/ssdlite_whole/traced': 11,
+  // An ONNX file has no index.
+  xenova_float: 42,
+  xenova_int8: 23,
+};
 
 async function inspectByUrl({ name, source }: Subject): Promise<string> {
   const server = await serve(modelsFolder);
@@ -42,7 +50,7 @@ async function inspectByUrl({ name, source }: Subject): Promise<string> {
   };
   const remote = await inspect(server.url + source, { fetch: counting }).finally(server.close);
   assert.deepEqual(remote, await inspect(join(modelsFolder, source)));
-  assert.ok(requests <= MOST_REQUESTS || name === READS_SMALL_WEIGHTS, `it took ${requests} requests`);
+  assert.ok(requests <= (MORE_REQUESTS[name] ?? MOST_REQUESTS), `it took ${requests} requests`);
   return `the same description, in ${requests} requests`;
 }
 

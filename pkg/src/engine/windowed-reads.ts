@@ -93,14 +93,19 @@ export class WindowedReads {
     return offset - this.#streak.start;
   }
 
-  /** The window that holds a position. A new one starts there, and stops short of what is loaded already. */
+  /** The window that holds a position. A new one stops short of what is loaded already, and closes small gaps to it. */
   #windowAt(position: number, length: number): Window {
-    let end = Math.min(position + length, this.size);
+    let before = Number.NEGATIVE_INFINITY;
+    let after = Number.POSITIVE_INFINITY;
     for (const window of this.#windows) {
       if (window.start <= position && position < window.end) return window;
-      if (window.start > position) end = Math.min(end, window.start);
+      if (window.start > position) after = Math.min(after, window.start);
+      else before = Math.max(before, window.end);
     }
-    return this.#keep(position, end, this.#load(position, end));
+    const { gap } = this.#sizes;
+    const start = after - before <= 2 * gap ? before : position;
+    const end = after - (position + length) <= gap ? after : Math.min(position + length, this.size);
+    return this.#keep(start, end, this.#load(start, end));
   }
 
   #keep(start: number, end: number, bytes: Promise<Uint8Array>): Window {

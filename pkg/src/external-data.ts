@@ -2,6 +2,7 @@
 
 import { platform } from '#platform';
 import type { Answer } from './engine/protocol.ts';
+import { fill } from './engine/windowed-reads.ts';
 import { describe, invalid, LowtorchError } from './error.ts';
 import { openResponse, openUrl, remoteBeside } from './http/open.ts';
 import {
@@ -39,7 +40,7 @@ export async function readWhole(
   const reader = await openSource(source, what, { needs: 'all', signal, fetch, held: { bytes: 0 } });
   try {
     const answer = await reader.read(0, reader.size);
-    if (answer instanceof ArrayBuffer) return new Uint8Array(answer);
+    if (Array.isArray(answer)) return fill(new Uint8Array(reader.size), answer);
     return answer instanceof Uint8Array ? answer : await platform.readAll(answer);
   } finally {
     await reader.close?.();

@@ -29,6 +29,9 @@ export interface Reader {
   isRemote?: boolean;
 }
 
+/** A file in memory answers a read with at least so much, since each trip to the worker costs more than copying that. */
+export const LEAST_ANSWER_BYTES = 2 ** 16;
+
 export function blobReader(blob: Blob): Reader {
   return { size: blob.size, read: () => blob };
 }
@@ -76,7 +79,8 @@ export function memoryReader(source: unknown, what: string): Reader {
   const size = memory.byteLength;
   const read = (offset: number, length: number) => {
     if (memory.byteLength < size) throw invalid(`${what} was transferred while in use. Keep it until the call ends.`);
-    return new Uint8Array(buffer, start + offset, length);
+    const generous = Math.max(length, Math.min(LEAST_ANSWER_BYTES, size - offset));
+    return [new Uint8Array(buffer, start + offset, generous)];
   };
   return { size, read };
 }

@@ -7,7 +7,7 @@ import type { Answer, Engine, OpenFile, Reads, Request, SessionHandle, Task } fr
 import { SpareMemory } from './spare-memory.ts';
 import { Pool, type Threads } from './threads.ts';
 import type { Variant } from './variant.ts';
-import { fill } from './windowed-reads.ts';
+import { fill, partOf, totalLength } from './windowed-reads.ts';
 
 /** Wasm memory never shrinks. An instance that has grown beyond this is let go as soon as nothing lives in it. */
 const MAX_IDLE_BYTES = 2 ** 30;
@@ -56,6 +56,8 @@ interface Slot {
   reading?: Extract<Step, { kind: 'read' }>;
   /** The file that was read last, if the driver gave all of it. Its next reads need no driver. */
   file?: { location: string | undefined; reads: Reads };
+  /** The last answer that came as a list, and where it starts. */
+  window?: { location: string | undefined; offset: number; pieces: Uint8Array[] };
 }
 
 /** Runs jobs on this thread. */
@@ -138,9 +140,12 @@ export class LocalEngine implements Engine {
   async resume(id: number, answer: Answer | undefined): Promise<Request> {
     let pieces: Uint8Array[] = [];
     const asking = this.#slots.get(id);
-    if (answer instanceof ArrayBuffer) pieces = [new Uint8Array(answer)];
-    else if (answer instanceof Uint8Array) pieces = [answer];
-    else if (asking?.reading && answer) {
+    if (answer instanceof Uint8Array) pieces = [answer];
+    else if (Array.isArray(answer)) {
+      const { location, offset = 0, length = 0 } = asking?.reading ?? {};
+      if (asking) asking.window = { location, offset, pieces: answer };
+      pieces = partOf(answer, 0, length);
+    } else if (asking?.reading && answer) {
       asking.file = { location: asking.reading.location, reads: this.#runtime.readsOf(answer) };
       pieces = await asking.file.reads.read(asking.reading.offset, asking.reading.length);
     }
@@ -149,7 +154,7 @@ export class LocalEngine implements Engine {
       // Looked up after every wait, since the job may have been dropped meanwhile.
       const slot = this.#slots.get(id);
       if (!slot?.instance || !slot.job) throw lost();
-      const { instance, reading, file } = slot;
+      const { instance, reading, file, window } = slot;
       if (reading) fill(instance.view(reading.address, reading.length), pieces);
       slot.reading = undefined;
       const step = this.#step(id, slot);
@@ -162,6 +167,10 @@ export class LocalEngine implements Engine {
           return step;
         case 'read':
           slot.reading = step;
+          if (window && window.location === step.location && window.offset <= step.offset) {
+            pieces = partOf(window.pieces, step.offset - window.offset, step.length);
+            if (totalLength(pieces) === step.length) break;
+          }
           if (!file || file.location !== step.location || step.offset + step.length > file.reads.size) return step;
           pieces = await file.reads.read(step.offset, step.length);
           break;
@@ -293,7 +302,7 @@ export class LocalEngine implements Engine {
   }
 
   async #keep(id: number, slot: Slot, instance: Instance, session: Session): Promise<Request> {
-    Object.assign(slot, { session, file: undefined });
+    Object.assign(slot, { session, file: undefined, window: undefined });
     const [inputs, outputs] = instance.enter(() => session.signature());
     slot.threads = (await slot.starting) ?? 1;
     return { kind: 'done', value: { id, inputs, outputs, threads: slot.threads } satisfies SessionHandle };

@@ -24,7 +24,8 @@ export type Call =
 
 /** A job has one call in flight at most, so its id also names the reply. */
 export type Reply =
-  | { kind: 'request'; id: number; request: Request }
+  /** `spent` is the buffer of the last answer, which comes back with a read to carry the next. */
+  | { kind: 'request'; id: number; request: Request; spent?: ArrayBuffer }
   | { kind: 'failure'; id: number; code: ErrorCode; message: string }
   /** Some items of the list at `path` in the result that follows. JSON is quicker to receive than objects are. */
   | { kind: 'part'; id: number; path: [string, string]; json: string }

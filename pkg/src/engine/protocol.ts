@@ -88,8 +88,11 @@ export interface OpenFile {
   path: string;
 }
 
-/** The bytes that a read asked for, or else the whole file. An ArrayBuffer is the engine's to keep. */
-export type Answer = Uint8Array | ArrayBuffer | Blob | OpenFile;
+/**
+ * The bytes that a read asked for, or else the whole file. A list has those bytes in pieces, and may go on beyond them.
+ * It stays good, so the engine answers its next reads from it where it can.
+ */
+export type Answer = Uint8Array | Uint8Array[] | Blob | OpenFile;
 
 /** A whole file, as the engine reads it. */
 export interface Reads {

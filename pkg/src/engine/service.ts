@@ -5,7 +5,7 @@ import type { ModelInfo, RawTensor } from '../generated/types.js';
 import { LocalEngine, type Runtime, type Sharing } from './engine.ts';
 import { Mailbox } from './mailbox.ts';
 import type { Call, Reply } from './messages.ts';
-import type { Request } from './protocol.ts';
+import type { Answer, Request } from './protocol.ts';
 import { serve } from './threads.ts';
 
 type Post = (reply: Reply, transfer: ArrayBuffer[]) => void;
@@ -25,7 +25,12 @@ function* partsOf(id: number, info: Partial<ModelInfo> | undefined): Generator<R
   }
 }
 
-function send(id: number, request: Request, post: Post, sharing: Sharing | undefined): void {
+function send(id: number, request: Request, post: Post, sharing?: Sharing, answer?: Answer): void {
+  if (request.kind === 'read' && Array.isArray(answer)) {
+    const spent = answer[0]?.buffer as ArrayBuffer;
+    post({ kind: 'request', id, request, spent }, [spent]);
+    return;
+  }
   let transfer: ArrayBuffer[] = [];
   if (request.kind === 'write' && !sharing) {
     const bytes = request.bytes.slice();
@@ -60,10 +65,10 @@ export function service(runtime: Runtime, post: Post): (call: Call) => void {
   let engine: LocalEngine;
 
   /** What is no promise is sent before this returns. */
-  async function reply(id: number, work: () => Request | Promise<Request>): Promise<void> {
+  async function reply(id: number, work: () => Request | Promise<Request>, answer?: Answer): Promise<void> {
     try {
       const request = work();
-      send(id, request instanceof Promise ? await request : request, post, sharing);
+      send(id, request instanceof Promise ? await request : request, post, sharing, answer);
     } catch (error) {
       const { code, message } =
         error instanceof LowtorchError ? error : { code: 'INTERNAL' as const, message: reasonOf(error) };
@@ -84,7 +89,7 @@ export function service(runtime: Runtime, post: Post): (call: Call) => void {
           reply(call.id, () => engine.start(call.id, call.task));
         break;
       case 'resume':
-        reply(call.id, () => engine.resume(call.id, call.answer));
+        reply(call.id, () => engine.resume(call.id, call.answer), call.answer);
         break;
       case 'trim':
         engine.trim(call.session, call.run);

@@ -28,9 +28,21 @@ type Load = (start: number, end: number) => Promise<Uint8Array>;
 /** Files have padding and headers that nobody reads. */
 const isSpent = ({ start, end, unread }: Window) => unread <= (end - start) / 64;
 
+export const totalLength = (pieces: Uint8Array[]) => pieces.reduce((sum, piece) => sum + piece.length, 0);
+
+/** What `subarray` would give if the pieces were joined. */
+export function partOf(pieces: Uint8Array[], offset: number, length: number): Uint8Array[] {
+  const part = [];
+  let from = offset;
+  for (const piece of pieces) {
+    if (from < piece.length && from + length > 0) part.push(piece.subarray(Math.max(from, 0), from + length));
+    from -= piece.length;
+  }
+  return part;
+}
+
 export function fill<Target extends Uint8Array>(target: Target, pieces: Uint8Array[]): Target {
-  const length = pieces.reduce((sum, piece) => sum + piece.length, 0);
-  if (length !== target.length) throw invalid('the file changed while it was read. Open it again.');
+  if (totalLength(pieces) !== target.length) throw invalid('the file changed while it was read. Open it again.');
   let filled = 0;
   for (const piece of pieces) {
     target.set(piece, filled);

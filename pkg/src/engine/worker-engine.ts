@@ -7,6 +7,7 @@ import type { Call, Link, Reply, StartWorker } from './messages.ts';
 import type { Answer, Engine, Request, Task } from './protocol.ts';
 import { SpareMemory } from './spare-memory.ts';
 import { detectVariant, type Locate } from './variant.ts';
+import { fill, totalLength } from './windowed-reads.ts';
 
 type Part = Extract<Reply, { kind: 'part' }>;
 
@@ -44,6 +45,8 @@ export class WorkerEngine implements Engine {
   #worker?: Link;
   #signals?: Signals;
   #mailbox?: Mailbox;
+  /** The first touch of a fresh buffer costs more than the copy into it. */
+  #spent?: ArrayBuffer;
   #hasAnswered = false;
   /** Freeing a long graph keeps the worker as busy as a job does. */
   #unansweredDrops = 0;
@@ -75,11 +78,14 @@ export class WorkerEngine implements Engine {
   }
 
   resume(id: number, answer: Answer | undefined): Promise<Request> {
-    if (answer instanceof ArrayBuffer) return this.#call({ method: 'resume', id, answer }, [answer]);
-    if (!(answer instanceof Uint8Array)) return this.#call({ method: 'resume', id, answer }, []);
+    const pieces = answer instanceof Uint8Array ? [answer] : answer;
+    if (!Array.isArray(pieces)) return this.#call({ method: 'resume', id, answer }, []);
     // Posting a view would copy all of the caller's buffer.
-    const copy = answer.slice();
-    return this.#call({ method: 'resume', id, answer: copy }, [copy.buffer]);
+    const length = totalLength(pieces);
+    const buffer = this.#spent && this.#spent.byteLength >= length ? this.#spent : new ArrayBuffer(length);
+    this.#spent = undefined;
+    const copy = fill(new Uint8Array(buffer, 0, length), pieces);
+    return this.#call({ method: 'resume', id, answer: [copy] }, [buffer]);
   }
 
   drop(id: number): void {
@@ -133,6 +139,7 @@ export class WorkerEngine implements Engine {
     else if (reply.kind === 'part') this.#pending.get(reply.id)?.parts.push(reply);
     else if (reply.kind === 'failure') this.#take(reply.id)?.reject(new LowtorchError(reply.code, reply.message));
     else if (reply.kind === 'request') {
+      this.#spent = reply.spent;
       const call = this.#take(reply.id);
       call?.resolve(call.parts.length > 0 ? withParts(reply.request, call.parts, this.#nextTask) : reply.request);
     }

@@ -1,7 +1,7 @@
 // Takes in a whole file, and keeps it for reading.
 
-import { fill } from '../engine/windowed-reads.ts';
-import type { Opening, Reader } from '../source.ts';
+import { partOf } from '../engine/windowed-reads.ts';
+import { LEAST_ANSWER_BYTES, type Opening, type Reader } from '../source.ts';
 import type { Chunk } from './body.ts';
 
 const MIN_PROGRESS_STEP = 2 ** 16;
@@ -44,13 +44,10 @@ function chunkReader(chunks: Chunk[]): Reader {
     }
     return low;
   }
-  function read(offset: number, length: number): ArrayBuffer {
+  function read(offset: number, length: number): Uint8Array[] {
+    const generous = Math.max(length, LEAST_ANSWER_BYTES);
     const first = indexOf(offset);
-    const pieces = chunks.slice(first, indexOf(offset + length) + 1).map((chunk, index) => {
-      const from = offset - startOf(first + index);
-      return chunk.subarray(Math.max(from, 0), from + length);
-    });
-    return fill(new Uint8Array(length), pieces).buffer;
+    return partOf(chunks.slice(first, indexOf(offset + generous) + 1), offset - startOf(first), generous);
   }
   return { size: startOf(chunks.length), read };
 }

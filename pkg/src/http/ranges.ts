@@ -1,6 +1,6 @@
 // Reads a remote file by range requests.
 
-import { fill, WindowedReads, type WindowSizes } from '../engine/windowed-reads.ts';
+import { fill, totalLength, WindowedReads, type WindowSizes } from '../engine/windowed-reads.ts';
 import type { Opening, Reader } from '../source.ts';
 import { bytesOf, type Chunk, rangeOf, type Span } from './body.ts';
 import type { RemoteFile } from './remote-file.ts';
@@ -33,7 +33,7 @@ async function goesOn(file: RemoteFile, size: number): Promise<boolean> {
 async function joined(file: RemoteFile, response: Response, span: Span): Promise<Uint8Array<ArrayBuffer>> {
   const chunks: Chunk[] = [];
   for await (const chunk of bytesOf(file, response, span)) chunks.push(chunk);
-  const length = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
+  const length = totalLength(chunks);
   if (span.start + length < span.least) throw file.changed();
   return fill(new Uint8Array(length), chunks);
 }

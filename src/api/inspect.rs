@@ -13,6 +13,7 @@ use super::{
 use crate::error::{Code, Result, ensure};
 use crate::graph::{Fact, Graph, MissingOperators, Site, Size, flops};
 use crate::host::{Environment, Host, Job};
+use crate::kernels::checkpoint;
 use crate::lower::script::ControlFlow;
 use crate::onnx;
 use crate::opset::{OPSETS, check_opset};
@@ -174,6 +175,7 @@ fn with_weights(mut info: ModelInfo, tensors: Tensors) -> ModelInfo {
     }
     let mut seen = FxHashSet::default();
     for Listed { info: weight, values, .. } in &weights {
+        checkpoint();
         let stored = if let Ok(Constant::Lazy(stored)) = values { Some(stored) } else { None };
         if stored.is_none_or(|stored| seen.insert(stored.identity())) {
             info.parameters += count(&weight.dims);
@@ -195,7 +197,7 @@ fn with_weights(mut info: ModelInfo, tensors: Tensors) -> ModelInfo {
 /// What a graph tells by itself.
 fn stated(host: &Host, format: Format, producer: &str, graph: GraphInfo) -> ModelInfo {
     let types: FxHashMap<&String, &ValueInfo> =
-        graph.values.iter().map(|value| (&value.name, value)).collect();
+        graph.values.iter().inspect(|_| checkpoint()).map(|value| (&value.name, value)).collect();
     let known = |names: &[String]| {
         names.iter().filter_map(|name| types.get(name).copied().cloned()).collect()
     };
@@ -270,8 +272,12 @@ fn add_inferred_types(
         inferred
             .extend(outputs.filter_map(|(name, fact)| Some(ValueInfo::new(name, fact.as_ref()?))));
     }
-    let replaced: FxHashSet<&str> = inferred.iter().map(|value| value.name.as_str()).collect();
-    graph.values.retain(|value| !replaced.contains(value.name.as_str()));
+    let replaced: FxHashSet<&str> =
+        inferred.iter().inspect(|_| checkpoint()).map(|value| value.name.as_str()).collect();
+    graph.values.retain(|value| {
+        checkpoint();
+        !replaced.contains(value.name.as_str())
+    });
     graph.values.append(&mut inferred);
 }
 

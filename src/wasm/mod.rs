@@ -96,7 +96,14 @@ pub fn inspect(input: Ts<Input>, options: Ts<InspectOptions>) -> Job {
     let start = |input: Input| {
         Ok(api::inspect(input.environment(), input.options, from_js(options, "options")?))
     };
-    Job::new(from_js(input, "options").and_then(start), |model| to_js(&model))
+    Job::new(from_js(input, "options").and_then(start), |model| {
+        let description = to_js(&model);
+        // Freeing a long list of values takes long too.
+        let converted = model.converted.into_iter().flat_map(|graph| graph.values);
+        let values = model.weights.into_iter().chain(model.graph.values).chain(converted);
+        values.for_each(|_| crate::kernels::checkpoint());
+        description
+    })
 }
 
 #[wasm_bindgen(js_name = inspectWeights)]

@@ -2,6 +2,7 @@
 
 import type { ErrorCode } from '../error.ts';
 import type { Compiled, Signals } from './instance.ts';
+import type { Part } from './parts.ts';
 import type { Answer, Request, Task } from './protocol.ts';
 import type { Variant } from './variant.ts';
 
@@ -27,8 +28,8 @@ export type Reply =
   /** `spent` is the buffer of the last answer, which comes back with a read to carry the next. */
   | { kind: 'request'; id: number; request: Request; spent?: ArrayBuffer }
   | { kind: 'failure'; id: number; code: ErrorCode; message: string }
-  /** Some items of the list at `path` in the result that follows. JSON is quicker to receive than objects are. */
-  | { kind: 'part'; id: number; path: [string, string]; json: string }
+  /** It belongs to the result that follows. */
+  | { kind: 'part'; id: number; part: Part }
   /** Answers each `drop`. */
   | { kind: 'dropped' }
   /** Only where memory can be shared. It has no signals while there is no instance. */

@@ -1,29 +1,15 @@
 // What a worker does with its messages.
 
 import { LowtorchError, reasonOf } from '../error.ts';
-import type { ModelInfo, RawTensor } from '../generated/types.js';
+import type { RawTensor } from '../generated/types.js';
 import { LocalEngine, type Runtime, type Sharing } from './engine.ts';
 import { Mailbox } from './mailbox.ts';
 import type { Call, Reply } from './messages.ts';
+import { partsOf } from './parts.ts';
 import type { Answer, Request } from './protocol.ts';
 import { serve } from './threads.ts';
 
 type Post = (reply: Reply, transfer: ArrayBuffer[]) => void;
-
-/** So many nodes or values take the receiving thread a few milliseconds. */
-const PART_ITEMS = 1000;
-
-/** Takes the long lists out of a model's description, so that no one message holds up a page. */
-function* partsOf(id: number, info: Partial<ModelInfo> | undefined): Generator<Reply> {
-  for (const graph of ['graph', 'converted'] as const) {
-    for (const list of ['nodes', 'values'] as const) {
-      const all: unknown[] = info?.[graph]?.[list].splice(0) ?? [];
-      for (let start = 0; start < all.length; start += PART_ITEMS) {
-        yield { kind: 'part', id, path: [graph, list], json: JSON.stringify(all.slice(start, start + PART_ITEMS)) };
-      }
-    }
-  }
-}
 
 function send(id: number, request: Request, post: Post, sharing?: Sharing, answer?: Answer): void {
   if (request.kind === 'read' && Array.isArray(answer)) {
@@ -38,8 +24,8 @@ function send(id: number, request: Request, post: Post, sharing?: Sharing, answe
   } else if (request.kind === 'done' && Array.isArray(request.value)) {
     transfer = request.value.flatMap(({ bytes }: Partial<RawTensor>) => (bytes?.length ? bytes.buffer : []));
   } else if (request.kind === 'done') {
-    for (const part of partsOf(id, request.value as Partial<ModelInfo>)) {
-      post(part, []);
+    for (const part of partsOf(request)) {
+      post({ kind: 'part', id, part }, []);
       sharing?.admitGuests();
     }
   }

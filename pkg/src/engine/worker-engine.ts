@@ -4,27 +4,16 @@ import { packed } from './inboxes.ts';
 import type { Signals } from './instance.ts';
 import { Mailbox, type RunTask } from './mailbox.ts';
 import type { Call, Link, Reply, StartWorker } from './messages.ts';
+import { type Part, withParts } from './parts.ts';
 import type { Answer, Engine, Request, Task } from './protocol.ts';
 import { SpareMemory } from './spare-memory.ts';
 import { detectVariant, type Locate } from './variant.ts';
 import { fill, totalLength } from './windowed-reads.ts';
 
-type Part = Extract<Reply, { kind: 'part' }>;
-
 interface Pending {
   resolve(request: Request | Promise<Request>): void;
   reject(error: LowtorchError): void;
   parts: Part[];
-}
-
-/** The replies to other calls get in between two parts. */
-async function withParts(request: Request, parts: Part[], nextTask: Runtime['nextTask']): Promise<Request> {
-  const result = (request.kind === 'done' ? request.value : {}) as Record<string, Record<string, unknown[]>>;
-  for (const { path, json } of parts) {
-    result[path[0]]?.[path[1]]?.push(...JSON.parse(json));
-    await nextTask();
-  }
-  return request;
 }
 
 /** Runs jobs in a worker, which starts at the first call and is replaced if it dies. */
@@ -136,7 +125,7 @@ export class WorkerEngine implements Engine {
     this.#hasAnswered = true;
     if (reply.kind === 'instance') this.#changeInstance(reply.signals, new Mailbox(reply.mailbox));
     else if (reply.kind === 'dropped') this.#unansweredDrops--;
-    else if (reply.kind === 'part') this.#pending.get(reply.id)?.parts.push(reply);
+    else if (reply.kind === 'part') this.#pending.get(reply.id)?.parts.push(reply.part);
     else if (reply.kind === 'failure') this.#take(reply.id)?.reject(new LowtorchError(reply.code, reply.message));
     else if (reply.kind === 'request') {
       this.#spent = reply.spent;

@@ -29,10 +29,12 @@ def quantised_experts(draw: Draw) -> Sample:
     hidden, inner, experts = 32 * draw.size(1, 2), 32 * draw.size(1, 3), draw.size(1, 4)
     operands, attributes = routing(draw, hidden, experts)
     bits = draw.choice(2, 4, 4, 8)
-    # With blocks of 8 bits, onnxruntime quantises the activations too.
-    block = draw.maybe(draw.choice(16, 32), 0.5 * (bits < 8))
+    width = inner * (2 if "swiglu_fusion" in attributes else 1)
+    # onnxruntime quantises the activations too with blocks of 8 bits, and with those of 2 bits in 128 rows.
+    is_exact = bits == 4 or (bits == 2 and width % 128 != 0)
+    block = draw.maybe(draw.choice(16, 32), 0.5 * is_exact)
     has_zero_points, zero_points = draw.flag(), []
-    for rows, depth in ((inner * (2 if "swiglu_fusion" in attributes else 1), hidden), (hidden, inner)):
+    for rows, depth in ((width, hidden), (hidden, inner)):
         grid = [experts, rows, depth // block] if block else [experts, rows]
         levels = draw.integers(0, 255, experts, rows, depth * bits // 8, dtype=np.uint8)
         operands += [levels, draw.uniform(0.1, 0.5, *grid) / 2**bits, draw.maybe(draw.normal(experts, rows))]
